@@ -1,0 +1,100 @@
+//! A node's compiled intent: all that a pass needs, so that it never parses a contract.
+//!
+//! These types are stored, as JSON in `@forme`'s truth and as postcard in the cache. Postcard
+//! does not describe itself, so no field may be skipped, flattened or untagged.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Diagnostic, Timing};
+use crate::id::{Digest, Facet, NodeId, NodeName, Slot};
+use crate::truth::{Canonicalizer, Postcondition};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Intent {
+    pub name: NodeName,
+    pub id: Option<NodeId>,
+    pub gateway: bool,
+    /// The contract's file, relative to the root.
+    pub path: String,
+    pub contract_fingerprint: Digest,
+    /// Sorted, each once.
+    pub edges: Vec<Edge>,
+    pub files: Vec<FileSlot>,
+    pub fed_by_events: bool,
+    pub timing: Timing,
+    pub canonicalizer: Canonicalizer,
+    pub postconditions: Vec<Postcondition>,
+    pub runtime: Runtime,
+    /// The words of `command` that could name a file, relative to the project directory.
+    pub named_files: Vec<String>,
+    /// The files, relative to the root, of the functions and patterns it calls, however indirectly.
+    pub calls: Vec<String>,
+    pub environment: Vec<Requirement>,
+    /// As written: `cli:jq`, `mcp:tracker`.
+    pub tools: Vec<Requirement>,
+    pub skills: Vec<Requirement>,
+    /// The names under `### Errors`.
+    pub errors: Vec<String>,
+    /// It has materiality clauses or timing in English that the rules left alone.
+    pub provisional: bool,
+    /// Those about this node. One that `holds` keeps it from rendering.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Edge {
+    pub producer: NodeName,
+    /// A declared facet, a family such as `email:<id>`, `@atomic` or `@files`.
+    pub facet: Facet,
+    /// The key of the need, if it has one.
+    pub key: Option<String>,
+    /// The rule that drew it, and the words that it read.
+    pub rule: String,
+    pub words: String,
+}
+
+/// Files of the project that a node watches.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileSlot {
+    /// Relative to the project directory, with no `.` or `..` steps and no final `/`.
+    pub glob: String,
+    /// The node's `!glob`s, without the `!`.
+    pub except: Vec<String>,
+    /// Where the contract asks for it.
+    pub line: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Runtime {
+    pub command: Option<String>,
+    pub timeout_seconds: Option<u64>,
+    pub model: Option<String>,
+    /// `record: changes`.
+    pub record_changes: bool,
+}
+
+/// Something that the clone must have before the node can render.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Requirement {
+    pub name: String,
+    pub optional: bool,
+}
+
+impl Intent {
+    /// Why the contract keeps this node from rendering, if it does.
+    pub fn hold(&self) -> Option<&Diagnostic> {
+        self.diagnostics.iter().find(|diagnostic| diagnostic.holds)
+    }
+}
+
+impl Edge {
+    pub fn slot(&self) -> Slot {
+        format!("{}#{}", self.producer, self.facet).into()
+    }
+}
+
+impl FileSlot {
+    pub fn slot(&self) -> Slot {
+        format!("files:{}", self.glob).into()
+    }
+}

@@ -1,0 +1,246 @@
+//! The identities and instants that every layer speaks in.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+macro_rules! name_type {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl<T: Into<Arc<str>>> From<T> for $name {
+            fn from(text: T) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+name_type!(
+    /// A contract's `name:`, or `<name>@<key>` for an instance of a family.
+    NodeName
+);
+name_type!(
+    /// A contract's `id:`: the identity that outlives a rename.
+    NodeId
+);
+name_type!(
+    /// A node's directory under `state/world-model/`.
+    NodeDir
+);
+name_type!(
+    /// A part of a truth that can be subscribed to.
+    Facet
+);
+name_type!(
+    /// The name of one input in a memo key.
+    Slot
+);
+name_type!(
+    /// The id of a delivered event.
+    EventId
+);
+
+impl NodeName {
+    /// The compile phase, mounted as a node.
+    pub fn forme() -> Self {
+        "@forme".into()
+    }
+
+    /// The directory of a node that is no instance of a family.
+    pub fn dir(&self) -> NodeDir {
+        match self.as_str() {
+            "@forme" => "@forme".into(),
+            name => encode(name).into(),
+        }
+    }
+}
+
+/// Percent-encodes all but letters, digits, `-`, `_` and an inner `.`.
+fn encode(text: &str) -> String {
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    let mut safe = utf8_percent_encode(text, UNSAFE).to_string();
+    if safe.ends_with('.') {
+        safe.replace_range(safe.len() - 1.., "%2E");
+    }
+    if safe.starts_with('.') {
+        safe.replace_range(..1, "%2E");
+    }
+    safe
+}
+
+impl Facet {
+    /// The whole of a truth.
+    pub const ATOMIC: &'static str = "@atomic";
+    /// A truth with its projections, byte for byte.
+    pub const FILES: &'static str = "@files";
+
+    /// `email` for the family `email:<id>`.
+    pub fn family(&self) -> Option<&str> {
+        let (stem, placeholder) = self.as_str().rsplit_once(":<")?;
+        placeholder.ends_with('>').then_some(stem)
+    }
+}
+
+/// A BLAKE3 hash, written `blake3:<hex>`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Digest([u8; 32]);
+
+impl Digest {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        blake3::hash(bytes.as_ref()).into()
+    }
+
+    pub fn hex(&self) -> impl fmt::Display + std::ops::Deref<Target = str> + use<> {
+        blake3::Hash::from_bytes(self.0).to_hex()
+    }
+
+    /// Enough digits to tell hashes apart on a screen.
+    pub fn short(&self) -> String {
+        self.hex()[..12].to_owned()
+    }
+}
+
+impl From<blake3::Hash> for Digest {
+    fn from(hash: blake3::Hash) -> Self {
+        Self(hash.into())
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "blake3:{}", self.hex())
+    }
+}
+
+impl fmt::Debug for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Digest {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let hash = text.strip_prefix("blake3:").and_then(|hex| blake3::Hash::from_hex(hex).ok());
+        hash.map(Self::from).ok_or("expected `blake3:` and 64 hex digits")
+    }
+}
+
+/// A point in time, to the second, written as RFC 3339 in UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Instant(i64);
+
+impl Instant {
+    pub const MINUTE: i64 = 60;
+    pub const DAY: i64 = 24 * 60 * 60;
+
+    pub fn from_unix(seconds: i64) -> Self {
+        Self(seconds.clamp(jiff::Timestamp::MIN.as_second(), jiff::Timestamp::MAX.as_second()))
+    }
+
+    pub fn unix(self) -> i64 {
+        self.0
+    }
+
+    pub fn plus(self, seconds: i64) -> Self {
+        Self::from_unix(self.0.saturating_add(seconds))
+    }
+
+    pub fn timestamp(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_second(self.0).unwrap_or(jiff::Timestamp::MAX)
+    }
+}
+
+impl From<jiff::Timestamp> for Instant {
+    fn from(timestamp: jiff::Timestamp) -> Self {
+        Self(timestamp.as_second())
+    }
+}
+
+impl fmt::Display for Instant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.timestamp().fmt(f)
+    }
+}
+
+impl FromStr for Instant {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = text.trim().parse::<jiff::Timestamp>();
+        parsed.map(Self::from).map_err(|_| "expected an RFC 3339 instant such as 2026-03-02T09:00:00Z")
+    }
+}
+
+/// Text in JSON, and the bare value in the binary cache.
+macro_rules! serde_as_text {
+    ($name:ident) => {
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                match serializer.is_human_readable() {
+                    true => serializer.collect_str(self),
+                    false => self.0.serialize(serializer),
+                }
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                match deserializer.is_human_readable() {
+                    true => String::deserialize(deserializer)?.parse().map_err(de::Error::custom),
+                    false => Deserialize::deserialize(deserializer).map(Self),
+                }
+            }
+        }
+    };
+}
+
+serde_as_text!(Digest);
+serde_as_text!(Instant);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn directories_are_safe_and_readable() {
+        for (name, dir) in
+            [("api-v1.2_x", "api-v1.2_x"), ("..", "%2E%2E"), (".git", "%2Egit"), ("a/b é", "a%2Fb%20%C3%A9")]
+        {
+            assert_eq!(NodeName::from(name).dir().as_str(), dir);
+        }
+    }
+
+    #[test]
+    fn instants_are_whole_seconds_in_utc() {
+        let instant: Instant = "2026-03-02 10:00:00.7+01:00".parse().unwrap();
+        assert_eq!(instant.to_string(), "2026-03-02T09:00:00Z");
+    }
+}

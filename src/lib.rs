@@ -1,0 +1,5 @@
+//! Runs OpenProse contracts from git. The command line and the state format are the interface;
+//! this library exports only what the binary needs.
+
+mod id;
+mod truth;

@@ -1,0 +1,21 @@
+//! What a truth means: which parts of it count, its fingerprints, and whether it may be published.
+//! No I/O and no clock.
+
+mod canonical;
+pub mod cel;
+mod diff;
+mod freshness;
+mod gate;
+pub mod json;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use canonical::{Fingerprints, Material};
+pub use diff::{Change, changes};
+pub use freshness::expiries;
+pub use gate::{Evidence, Postcondition, Refusal, check};
+pub use rules::{Canonicalizer, Effect, FacetRules, Field, Rule};
+
+/// A node's `truth.json`.
+pub type Truth = serde_json::Map<String, serde_json::Value>;
