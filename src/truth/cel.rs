@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use cel::common::ast::{EntryExpr, Expr};
 use cel::{Context, Program};
 use serde_json::Value;
 
@@ -24,6 +25,20 @@ pub enum Error {
 
 pub struct Condition(Program);
 
+/// What an expression gives, as far as its text tells.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    /// True or false.
+    Test,
+    /// Whatever the field holds.
+    Field,
+    Value,
+}
+
+const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
+const VALUE_FUNCTIONS: &str = "size string bytes double int uint dyn type timestamp duration min max getFullYear \
+    getMonth getDayOfYear getDayOfMonth getDate getDayOfWeek getHours getMinutes getSeconds getMilliseconds";
+
 impl Condition {
     pub fn parse(source: &str) -> Result<Self, Error> {
         if source.len() > MAX_BYTES {
@@ -36,6 +51,58 @@ impl Condition {
 
     pub fn reads(&self, variable: &str) -> bool {
         self.0.references().has_variable(variable)
+    }
+
+    /// The variables that no macro binds.
+    pub fn free_variables(&self) -> Vec<&str> {
+        let (mut free, mut waiting) = (Vec::new(), vec![(self.0.expression(), Vec::<&str>::new())]);
+        while let Some((expression, bound)) = waiting.pop() {
+            let mut parts = Vec::new();
+            match &expression.expr {
+                Expr::Ident(name) if !bound.contains(&&**name) && !TYPES.contains(&&**name) => free.push(&**name),
+                Expr::Call(call) => parts.extend(call.target.as_deref().into_iter().chain(&call.args)),
+                Expr::Select(select) => parts.push(&select.operand),
+                Expr::List(list) => parts.extend(&list.elements),
+                Expr::Map(map) => {
+                    for entry in &map.entries {
+                        if let EntryExpr::MapEntry(entry) = &entry.expr {
+                            parts.extend([&entry.key, &entry.value]);
+                        }
+                    }
+                }
+                Expr::Comprehension(it) => {
+                    parts.push(&it.iter_range);
+                    let own = [&*it.iter_var, &*it.accu_var].into_iter().chain(it.iter_var2.as_deref());
+                    waiting.push((&it.loop_step, bound.iter().copied().chain(own).collect()));
+                }
+                _ => {}
+            }
+            waiting.extend(parts.into_iter().map(|part| (part, bound.clone())));
+        }
+        free
+    }
+
+    pub fn shape(&self) -> Shape {
+        match &self.0.expression().expr {
+            Expr::Select(select) if select.test => Shape::Test,
+            Expr::Select(_) => Shape::Field,
+            Expr::Call(call) => match call.func_name.as_str() {
+                "_[_]" => Shape::Field,
+                "_+_" | "_-_" | "_*_" | "_/_" | "_%_" | "-_" => Shape::Value,
+                name if VALUE_FUNCTIONS.split(' ').any(|known| known == name) => Shape::Value,
+                _ => Shape::Test,
+            },
+            // `map` and `filter` start from an empty list.
+            Expr::Comprehension(it) if !matches!(it.accu_init.expr, Expr::List(_)) => Shape::Test,
+            _ => Shape::Value,
+        }
+    }
+
+    /// A function that it calls and CEL lacks.
+    pub fn unknown_function(&self) -> Option<String> {
+        let known = || VALUE_FUNCTIONS.split(' ').chain(["contains", "startsWith", "endsWith", "matches", "bool"]);
+        let is_unknown = |name: &&str| name.starts_with(char::is_alphabetic) && !known().any(|known| known == *name);
+        self.0.references().functions().into_iter().filter(is_unknown).min().map(str::to_owned)
     }
 
     /// Evaluates with the given variables, and `now` as a timestamp.

@@ -1,0 +1,239 @@
+//! All that can be known from one file alone.
+
+use serde::{Deserialize, Serialize};
+
+use super::calls::{self, Callable};
+use super::diagnostic::{Code, Place, Report};
+use super::need::Need;
+use super::{Diagnostic, FileSlot, Intent, Runtime, Source, Timing};
+use super::{maintains, requires, runtime, shell, timing, words};
+use crate::contract::{self, Block, BlockKind, Contract, Kind, Problem};
+use crate::id::{Digest, Facet, NodeName};
+use crate::truth::{Canonicalizer, json};
+
+const MAX_DIR_BYTES: usize = 180;
+const RETIRED_SECTIONS: [&str; 7] =
+    ["ensures", "criteria", "fulfillment", "constraints", "memory", "services", "wiring"];
+/// A slip in one of these would leave a node unwired or unchecked.
+const VITAL_SECTIONS: [&str; 7] =
+    ["requires", "maintains", "continuity", "schedule", "runtime", "postconditions", "environment"];
+
+/// A function of a file's path and bytes, so it can be cached by them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Draft {
+    pub(super) path: String,
+    pub(super) sources: Vec<Source>,
+    pub(super) nodes: Vec<Node>,
+    pub(super) callables: Vec<Callable>,
+    /// Those about no node.
+    pub(super) diagnostics: Vec<Diagnostic>,
+}
+
+/// A responsibility or a gateway, or a stub for a contract that may be one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Node {
+    /// Without edges, and with the fingerprint of its own text only.
+    pub intent: Intent,
+    /// Of its name.
+    pub place: Place,
+    /// In lower case.
+    pub title: Option<String>,
+    pub fields: Vec<String>,
+    pub needs: Vec<Need>,
+    pub except: Vec<String>,
+    pub emits: Vec<(String, Place)>,
+    pub calls: Vec<String>,
+}
+
+impl Node {
+    pub fn facets(&self) -> impl Iterator<Item = &Facet> {
+        self.intent.canonicalizer.facets.iter().map(|facet| &facet.name)
+    }
+}
+
+/// Reads the contract at `path`, which is relative to the root.
+pub fn draft(path: &str, bytes: &[u8]) -> Draft {
+    let file = contract::parse(path, bytes);
+    let (sources, nodes, callables, diagnostics) = Default::default();
+    let mut draft = Draft { path: path.to_owned(), sources, nodes, callables, diagnostics };
+    for contract in file.contracts.iter().filter(|contract| !contract.inline || file.problem.is_none()) {
+        let mut report = Report { path, file: &file, diagnostics: Vec::new(), provisional: false };
+        check_readable(contract, &mut report);
+        let broken = !report.diagnostics.is_empty();
+        if !broken {
+            check_sections(contract, &mut report);
+        }
+        let (kind, name) = (contract.kind.as_str().to_owned(), contract.name.clone());
+        if !contract.inline {
+            draft.sources.push(Source { path: path.to_owned(), kind, name: Some(name.clone()) });
+        }
+        if !matches!(contract.kind, Kind::Function | Kind::Pattern | Kind::Test) {
+            let mut node = stub(contract, &mut report);
+            if !broken {
+                lower(contract, &mut node, &mut report);
+            }
+            (node.intent.provisional, node.intent.diagnostics) = (report.provisional, report.diagnostics);
+            draft.nodes.push(node);
+        } else {
+            draft.diagnostics.append(&mut report.diagnostics);
+        }
+        // A contract of no known kind may be what another calls.
+        if !matches!(contract.kind, Kind::Responsibility | Kind::Gateway | Kind::Test) {
+            let (place, fingerprint) = (Place::line(&file, contract.name_line), fingerprint(contract));
+            let calls = calls::names(contract);
+            draft.callables.push(Callable { name, place, inline: contract.inline, broken, fingerprint, calls });
+        }
+    }
+    draft
+}
+
+fn check_readable(contract: &Contract, report: &mut Report) {
+    if let Some(problem) = &report.file.problem {
+        let (line, help) = match problem {
+            Problem::TooLarge => (1, "move the bulk into a file, and name that under `### Requires`"),
+            Problem::NotUtf8 => (report.file.line_of(report.file.text.len()), "save it as UTF-8"),
+            Problem::OpenFrontMatter => (1, "end it with a line that holds only `---`"),
+            Problem::FrontMatter { line, .. } => {
+                (*line, "write one `key: value` a line, and quote a value that has a colon")
+            }
+            Problem::TooDeep { line } => (*line, "flatten the list"),
+        };
+        return report.say_at(line.max(1), Code::CONTRACT_UNREADABLE, problem.to_string(), help);
+    }
+    let kinds = "write `kind: responsibility` in the front matter, or `gateway`, `function`, `pattern` or `test`";
+    let (code, message, help) = match &contract.kind {
+        Kind::Retired(kind) => (
+            Code::KIND_RETIRED,
+            format!("`kind: {kind}` is retired; the contract needs an upgrade"),
+            "`prose upgrade` rewrites it: what is called becomes a `function`, and what is kept true a `responsibility`",
+        ),
+        Kind::Unknown(kind) => (Code::KIND_UNKNOWN, format!("`{kind}` is not a kind of contract"), kinds),
+        Kind::Missing => (Code::KIND_UNKNOWN, "the contract does not say what kind it is".to_owned(), kinds),
+        _ => return,
+    };
+    report.say_at(contract.kind_line, code, message, help);
+}
+
+fn check_sections(contract: &Contract, report: &mut Report) {
+    for contract::Section { name, heading, .. } in &contract.sections {
+        let misplaced = name.strip_prefix("# ").filter(|name| VITAL_SECTIONS[..2].contains(name) || *name == "runtime");
+        if RETIRED_SECTIONS.contains(&name.as_str()) {
+            let message =
+                format!("`### {}` is retired and only documents; the contract needs an upgrade", heading.text);
+            let help = "`prose upgrade` folds it into `### Maintains`, `### Returns` or `### Execution`";
+            report.say(heading, Code::SECTION_RETIRED, message, help);
+        } else if let Some(meant) = misplaced.or(VITAL_SECTIONS.into_iter().find(|vital| words::is_typo(name, vital))) {
+            let help = format!("did you mean `### {}{}`?", meant[..1].to_uppercase(), &meant[1..]);
+            report.say(heading, Code::SECTION_UNKNOWN, "this section is read as documentation only", help);
+        }
+    }
+}
+
+/// The contract's name if a node can have it, or else one made from it.
+fn usable_name(contract: &Contract, report: &mut Report) -> NodeName {
+    let (name, reserved) = (&contract.name, |c: char| c == '@' || c == '#' || c.is_control());
+    let fault = if name.trim().is_empty() {
+        "is empty"
+    } else if name.contains(reserved) {
+        "holds `@`, `#` or a control character"
+    } else if NodeName::from(name.as_str()).dir().as_str().len() > MAX_DIR_BYTES {
+        "is longer than the limit of 180 bytes, once encoded for its directory"
+    } else {
+        return name.as_str().into();
+    };
+    let help = "use a short name of letters, digits and hyphens, such as `name: release-notes`";
+    report.say_at(contract.name_line, Code::NAME_INVALID, format!("the name {fault}"), help);
+    let plain: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
+    let place = Digest::of(format!("{}:{}", report.path, contract.name_line));
+    format!("{}-{}", if plain.is_empty() { "unnamed" } else { &plain }, &place.hex()[..6]).into()
+}
+
+fn stub(contract: &Contract, report: &mut Report) -> Node {
+    let intent = Intent {
+        name: usable_name(contract, report),
+        id: contract.id.as_deref().map(Into::into),
+        gateway: contract.kind == Kind::Gateway,
+        path: report.path.to_owned(),
+        contract_fingerprint: fingerprint(contract),
+        edges: Vec::new(),
+        files: Vec::new(),
+        fed_by_events: false,
+        timing: Timing::default(),
+        canonicalizer: Canonicalizer::default(),
+        postconditions: Vec::new(),
+        runtime: Runtime::default(),
+        named_files: Vec::new(),
+        calls: Vec::new(),
+        environment: Vec::new(),
+        tools: Vec::new(),
+        skills: Vec::new(),
+        errors: Vec::new(),
+        provisional: false,
+        diagnostics: Vec::new(),
+    };
+    let title = contract.title.as_deref().map(|title| {
+        let words = words::tokens(title).into_iter().filter(words::Token::is_word);
+        words.map(|word| word.text.to_lowercase()).collect::<Vec<_>>().join(" ")
+    });
+    let (fields, needs, except, emits, calls) = Default::default();
+    let place = Place::line(report.file, contract.name_line);
+    Node { intent, place, title: title.filter(|title| !title.is_empty()), fields, needs, except, emits, calls }
+}
+
+fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
+    let intent = &mut node.intent;
+    let requires = requires::read(contract, report);
+    let maintains = maintains::read(contract, report);
+    intent.runtime = runtime::read(contract, report);
+    let (timing, external) = timing::read(contract, intent.runtime.record_changes, report);
+    intent.timing = timing;
+    intent.fed_by_events = intent.gateway || external || requires.from_caller;
+    intent.files = requires.globs.into_iter().map(|(glob, line)| FileSlot { glob, except: Vec::new(), line }).collect();
+    (intent.canonicalizer, intent.postconditions) = (maintains.canonicalizer, maintains.postconditions);
+    if let Some(command) = &intent.runtime.command {
+        intent.named_files = shell::named_files(command);
+        // White space counts in a command even where it has no backticks.
+        intent.contract_fingerprint = Digest::of(format!("{}{command}", intent.contract_fingerprint));
+    }
+    intent.environment = runtime::requirements(contract, "environment");
+    intent.tools = runtime::requirements(contract, "tools");
+    intent.skills = runtime::requirements(contract, "skills");
+    intent.errors = runtime::requirements(contract, "errors").into_iter().map(|error| error.name).collect();
+    for block in contract.blocks("emits").filter(|block| intent.gateway && block.is_prose()) {
+        let names = runtime::names(block).into_iter().filter(|_| block.is_bullet() || !block.text.contains(' '));
+        node.emits.extend(names.map(|name| (name, Place::of(report.file, block))));
+    }
+    (node.fields, node.needs, node.except) = (maintains.fields, requires.needs, requires.except);
+    node.calls = calls::names(contract);
+}
+
+/// Covers what the contract says, and not how it is laid out or what it is called.
+fn fingerprint(contract: &Contract) -> Digest {
+    fn add(hasher: &mut blake3::Hasher, tag: &str, text: &str) {
+        hasher.update(format!("{tag} {}\n", text.len()).as_bytes()).update(text.as_bytes());
+    }
+    fn add_blocks(hasher: &mut blake3::Hasher, blocks: &[Block]) {
+        for block in blocks {
+            match &block.kind {
+                BlockKind::Paragraph | BlockKind::Html => add(hasher, "text", ""),
+                BlockKind::Bullet => add(hasher, "bullet", ""),
+                BlockKind::Heading(level) => add(hasher, "heading", &level.to_string()),
+                BlockKind::Code { info } => add(hasher, "code", info),
+            }
+            add(hasher, "says", &block.normal());
+            add_blocks(hasher, &block.children);
+            add(hasher, "end", "");
+        }
+    }
+    let mut hasher = blake3::Hasher::new();
+    add(&mut hasher, "kind", contract.kind.as_str());
+    let mut front = contract.front.clone();
+    front.retain(|key, _| !matches!(key.as_str(), "name" | "id" | "version" | "kind" | "description"));
+    hasher.update(&json::canonical(&front.into()));
+    add_blocks(&mut hasher, &contract.preamble);
+    for section in contract.sections.iter().filter(|section| section.name != "description") {
+        add(&mut hasher, "section", &section.name);
+        add_blocks(&mut hasher, &section.blocks);
+    }
+    hasher.finalize().into()
+}

@@ -1,0 +1,229 @@
+//! Joins the drafts of a root into one program, in time linear in their size.
+
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use serde::{Deserialize, Serialize};
+
+use super::calls::Library;
+use super::diagnostic::{Code, Place, listed};
+use super::draft::Node;
+use super::index::Index;
+use super::wire::{self, Wiring};
+use super::{Diagnostic, Draft, Edge, FileSlot, Intent, cycles, schedule};
+use crate::id::{Facet, NodeName};
+
+/// What linking needs to know about the world.
+pub struct Project<'a> {
+    /// A token for a committed file, by its path in the project directory.
+    pub script: &'a dyn Fn(&str) -> Option<String>,
+    pub matches: &'a dyn Fn(&FileSlot, &str) -> bool,
+    /// The IANA zone that "local time" means for a node.
+    pub local_zone: &'a dyn Fn(&NodeName) -> String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    /// Sorted by path.
+    pub sources: Vec<Source>,
+    /// Sorted by name. No two names differ only in case, and every edge's producer is here.
+    pub nodes: Vec<Intent>,
+    /// Those about no node.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub path: String,
+    pub kind: String,
+    pub name: Option<String>,
+}
+
+impl Program {
+    pub fn all_diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().chain(self.nodes.iter().flat_map(|node| &node.diagnostics))
+    }
+}
+
+/// The order of `drafts` does not matter.
+pub fn link(drafts: &[&Draft], project: &Project) -> Program {
+    let mut drafts = drafts.to_vec();
+    drafts.sort_by(|a, b| a.path.cmp(&b.path));
+    let mut diagnostics: Vec<_> = drafts.iter().flat_map(|draft| &draft.diagnostics).cloned().collect();
+    let library = Library::new(&drafts, &mut diagnostics);
+    let (nodes, twins) = distinct(&drafts);
+    let index = Index::new(&nodes);
+    let mut graph = Graph {
+        index: &index,
+        intents: nodes.iter().map(|node| node.intent.clone()).collect(),
+        producers: vec![Vec::new(); nodes.len()],
+    };
+    graph.report_duplicates(&twins);
+    (0..nodes.len()).for_each(|node| graph.wire(node));
+    (0..nodes.len()).for_each(|node| graph.emit(node));
+    graph.report_cycles();
+    for (intent, node) in graph.intents.iter_mut().zip(&nodes) {
+        finish(intent, node, &library, project);
+    }
+    let sources = drafts.iter().flat_map(|draft| &draft.sources).cloned().collect();
+    Program { sources, nodes: graph.intents, diagnostics }
+}
+
+/// The first node of each name, sorted; and each later one, after the first of its name.
+fn distinct<'a>(drafts: &[&'a Draft]) -> (Vec<&'a Node>, Vec<(&'a Node, &'a Node)>) {
+    let (mut nodes, mut twins, mut firsts) = (Vec::new(), Vec::new(), HashMap::with_capacity(drafts.len()));
+    for node in drafts.iter().flat_map(|draft| &draft.nodes) {
+        let first = *firsts.entry(node.intent.name.as_str().to_lowercase()).or_insert(node);
+        if std::ptr::eq(first, node) { nodes.push(node) } else { twins.push((first, node)) }
+    }
+    nodes.sort_by(|a, b| a.intent.name.cmp(&b.intent.name));
+    (nodes, twins)
+}
+
+struct Graph<'a> {
+    index: &'a Index<'a>,
+    intents: Vec<Intent>,
+    producers: Vec<Vec<usize>>,
+}
+
+impl Graph<'_> {
+    fn say(&mut self, node: usize, place: &Place, code: Code, message: String, help: impl Into<String>) {
+        let intent = &mut self.intents[node];
+        intent.diagnostics.push(place.say(&intent.path, code, message, help));
+    }
+
+    fn report_duplicates(&mut self, twins: &[(&Node, &Node)]) {
+        let at = |node: &Node| format!("{}:{}", node.intent.path, node.place.line);
+        for (first, twin) in twins {
+            let Some(kept) = self.index.node(first.intent.name.as_str()) else { continue };
+            let case = if first.intent.name == twin.intent.name { "" } else { ", but for letter case" };
+            let message = format!("{} and {} are both named `{}`{case}", at(first), at(twin), first.intent.name);
+            let said = twin.place.say(&twin.intent.path, Code::DUPLICATE_NAME, message, "rename one of the two");
+            self.intents[kept].diagnostics.push(said);
+        }
+        let (nodes, mut firsts, mut told) = (self.index.nodes, HashMap::new(), HashSet::new());
+        for (node, id) in nodes.iter().enumerate().filter_map(|(index, node)| Some((index, node.intent.id.as_ref()?))) {
+            let first = *firsts.entry(id).or_insert(node);
+            for held in [first, node].into_iter().filter(|held| first != node && told.insert(*held)) {
+                let message = format!("{} and {} both have the id `{id}`", at(nodes[first]), at(nodes[node]));
+                self.say(held, &nodes[held].place, Code::DUPLICATE_ID, message, "remove the `id:` line from the copy");
+            }
+        }
+    }
+
+    fn connect(
+        &mut self,
+        subscriber: usize,
+        producer: usize,
+        facet: Facet,
+        key: Option<&String>,
+        rule: &str,
+        words: String,
+    ) {
+        let name = self.intents[producer].name.clone();
+        self.intents[subscriber].edges.push(Edge {
+            producer: name,
+            facet,
+            key: key.cloned(),
+            rule: rule.to_owned(),
+            words,
+        });
+        self.producers[subscriber].push(producer);
+    }
+
+    fn wire(&mut self, node: usize) {
+        let index = self.index;
+        for need in &index.nodes[node].needs {
+            match wire::wire(need, node, index) {
+                Ok(Wiring::Files(globs)) => {
+                    let slot = |glob| FileSlot { glob, except: Vec::new(), line: need.place.line };
+                    self.intents[node].files.extend(globs.into_iter().map(slot));
+                }
+                Ok(Wiring::Edges { rule, to }) => {
+                    for (producer, facet) in to {
+                        self.connect(node, producer, facet, need.keys.first(), rule, need.words.clone());
+                        let (name, facets) = (index.name(producer), || index.nodes[producer].facets());
+                        if rule == wire::PRODUCER_ONLY && facets().nth(1).is_some() {
+                            let message = format!("this need wakes on every facet of `{name}`: {}", listed(facets()));
+                            let help = format!("write \"`FACET` from `{name}`\", or \"the whole truth of `{name}`\"");
+                            self.say(node, &need.place, Code::NEED_WIDE, message, help);
+                        }
+                    }
+                }
+                Err(doubt) => self.say(node, &need.place, doubt.code, doubt.message, doubt.help),
+            }
+        }
+    }
+
+    fn emit(&mut self, gateway: usize) {
+        let (index, node) = (self.index, self.index.nodes[gateway]);
+        for (name, place) in &node.emits {
+            match index.node(name) {
+                Some(target) if node.facets().next().is_none() => {
+                    let words = format!("`{}` emits `{name}`", node.intent.name);
+                    self.connect(target, gateway, Facet::ATOMIC.into(), None, "emits", words);
+                }
+                Some(_) => {}
+                None => {
+                    let near = index.near_name(name).map(|near| format!("did you mean `{near}`?"));
+                    let help = near.unwrap_or_else(|| "list the names of the nodes that it wakes".to_owned());
+                    self.say(gateway, place, Code::EMITS_UNKNOWN, format!("no node is named `{name}`"), help);
+                }
+            }
+        }
+    }
+
+    fn report_cycles(&mut self) {
+        const SHOWN: usize = 20;
+        let index = self.index;
+        for knot in cycles::knots(&self.producers) {
+            let mut names: Vec<_> = knot.cycle.iter().take(SHOWN).map(|node| index.name(*node)).collect();
+            names.extend((knot.cycle.len() > SHOWN).then_some("…"));
+            names.push(names[0]);
+            let cycle = names.join(" → ");
+            let members: HashSet<_> = knot.members.iter().copied().collect();
+            for node in knot.members {
+                let closes = |need| matches!(wire::wire(need, node, index), Ok(Wiring::Edges { to, .. }) if to.iter().any(|(it, _)| members.contains(it)));
+                let need = index.nodes[node].needs.iter().find(|need| closes(need));
+                let place = need.map_or(&index.nodes[node].place, |need| &need.place);
+                let message = format!("`{}` depends on itself through the cycle {cycle}", index.name(node));
+                let help =
+                    "remove one of these needs; a node reads its own last truth with a need that starts with \"prior\"";
+                self.say(node, place, Code::CYCLE, message, help);
+            }
+        }
+    }
+}
+
+/// Puts an intent in order, and folds what it calls and runs into its fingerprint.
+fn finish<'a>(intent: &mut Intent, node: &'a Node, library: &Library<'a>, project: &Project) {
+    intent.edges.sort_by(|a, b| (&a.producer, &a.facet).cmp(&(&b.producer, &b.facet)));
+    intent.edges.dedup_by(|a, b| a.producer == b.producer && a.facet == b.facet);
+    intent.files.sort_by(|a, b| a.glob.cmp(&b.glob));
+    intent.files.dedup_by(|a, b| a.glob == b.glob);
+    intent.files.iter_mut().for_each(|slot| slot.except.clone_from(&node.except));
+    for local in intent.timing.schedules.iter_mut().filter(|schedule| schedule.local) {
+        // A zone that the bundled database lacks would never fire.
+        local.zone = Some((project.local_zone)(&intent.name))
+            .filter(|zone| schedule::zone(zone).is_some())
+            .unwrap_or("UTC".to_owned());
+    }
+    let reach = library.reach(&node.intent.path, &node.calls);
+    if let Some((path, callable)) = reach.broken {
+        let message = format!("it calls `{}`, which has an error", callable.name);
+        intent.diagnostics.push(node.place.say(&intent.path, Code::CALL_BROKEN, message, format!("mend {path}")));
+    }
+    intent.calls = reach.called.iter().map(|(path, _)| path.to_string()).collect();
+    intent.calls.sort_unstable();
+    intent.calls.dedup();
+    let mut parts: Vec<_> =
+        reach.called.iter().map(|(_, it)| format!("call\0{}\0{}", it.name, it.fingerprint)).collect();
+    parts.sort_unstable();
+    for path in &intent.named_files {
+        let unwatched = |_: &String| !intent.files.iter().any(|slot| (project.matches)(slot, path));
+        parts.extend((project.script)(path).filter(unwatched).map(|token| format!("file\0{path}\0{token}")));
+    }
+    if !parts.is_empty() {
+        intent.contract_fingerprint =
+            crate::id::Digest::of(format!("{}\0{}", intent.contract_fingerprint, parts.join("\0")));
+    }
+    intent.diagnostics.sort_by_key(|diagnostic| (std::cmp::Reverse(diagnostic.severity), diagnostic.line));
+}

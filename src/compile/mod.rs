@@ -1,0 +1,34 @@
+//! The compile phase by rule: contracts to intent. No I/O and no clock.
+//!
+//! [`draft`] reads one file alone, so its result can be cached; [`link`] joins the drafts.
+//! Neither guesses: when unsure, a field stays material and a need stays unresolved.
+
+mod calls;
+mod cycles;
+mod diagnostic;
+mod draft;
+mod duration;
+mod index;
+mod intent;
+mod link;
+mod maintains;
+mod manifest;
+mod materiality;
+mod need;
+mod postcondition;
+mod requires;
+mod runtime;
+mod schedule;
+mod shell;
+mod timing;
+mod wire;
+mod words;
+
+pub use diagnostic::{Diagnostic, Severity};
+pub use draft::{Draft, draft};
+pub use duration::parse_duration;
+pub use intent::{Edge, FileSlot, Intent, Requirement, Runtime};
+pub use link::{Program, Project, Source, link};
+pub use manifest::manifest;
+pub use schedule::Schedule;
+pub use timing::Timing;
