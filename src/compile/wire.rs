@@ -44,13 +44,13 @@ pub fn wire(need: &Need, subscriber: usize, index: &Index) -> Result<Wiring, Dou
 
 type Edges = (&'static str, Vec<(usize, Facet)>);
 
-struct Rules<'a> {
+struct Rules<'a, 'b> {
     need: &'a Need,
     subscriber: usize,
-    index: &'a Index<'a>,
+    index: &'a Index<'b>,
 }
 
-impl Rules<'_> {
+impl Rules<'_, '_> {
     fn dotted(&self, text: &str) -> Option<(usize, Facet)> {
         self.splits(text).find_map(|(node, facet)| Some((node, self.index.facet(node, facet)?)))
     }
