@@ -20,6 +20,8 @@ mod requires;
 mod runtime;
 mod schedule;
 mod shell;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod wire;
 mod words;

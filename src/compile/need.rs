@@ -41,16 +41,15 @@ pub struct Mention {
     pub files: bool,
 }
 
-const HEDGES: [&str; 9] = [
+const HEDGES: [&str; 8] = [
     "like|previously|formerly|maybe|perhaps|possibly",
     "used to",
-    "consumed|read by",
+    "consumed by",
     "no longer",
     "similar to",
     "same as",
     "as in",
     "feeds|goes into|to",
-    "downstream",
 ];
 const NODE_NOUNS: &str = "gateway|responsibility|node|gateways|responsibilities|nodes";
 

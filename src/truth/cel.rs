@@ -10,6 +10,8 @@ use crate::id::Instant;
 
 /// The parser and the evaluator recurse once for each operator.
 const MAX_BYTES: usize = 2000;
+/// Only the pages that are touched take memory.
+const STACK_BYTES: usize = 128 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -46,7 +48,7 @@ impl Condition {
         }
         let first =
             |errors: cel::ParseErrors| errors.errors.into_iter().next().map(|error| error.msg).unwrap_or_default();
-        Program::compile(source).map(Self).map_err(|errors| Error::Syntax(first(errors)))
+        guarded(|| Program::compile(source).map(Self).map_err(|errors| Error::Syntax(first(errors))))
     }
 
     pub fn reads(&self, variable: &str) -> bool {
@@ -107,6 +109,10 @@ impl Condition {
 
     /// Evaluates with the given variables, and `now` as a timestamp.
     pub fn holds(&self, variables: &[(&str, &Value)], now: Instant) -> Result<bool, Error> {
+        guarded(|| self.evaluate(variables, now))
+    }
+
+    fn evaluate(&self, variables: &[(&str, &Value)], now: Instant) -> Result<bool, Error> {
         let failed = |error: cel::ExecutionError| Error::Evaluation(error.to_string().chars().take(200).collect());
         let mut context = Context::default();
         if self.reads("now") {
@@ -121,6 +127,16 @@ impl Condition {
             _ => Err(Error::NotBoolean),
         }
     }
+}
+
+/// Runs the crate on a stack that is deep enough for any text within the limit, and survives its panics.
+fn guarded<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let thread =
+            thread.map_err(|error| Error::Evaluation(format!("no thread could be started for it: {error}")))?;
+        thread.join().unwrap_or_else(|_| Err(Error::Evaluation("the CEL library failed on it".to_owned())))
+    })
 }
 
 /// The crate's own conversion makes every positive integer unsigned, and then `n + 1` fails.

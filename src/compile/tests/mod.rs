@@ -1,0 +1,49 @@
+//! Contracts in, intent out.
+
+mod lowering;
+mod programs;
+mod wiring;
+
+use super::*;
+
+/// A responsibility's file.
+fn node(name: &str, body: &str) -> (String, String) {
+    file(name, "responsibility", body)
+}
+
+fn file(name: &str, kind: &str, body: &str) -> (String, String) {
+    (format!("src/{name}.prose.md"), format!("---\nname: {name}\nkind: {kind}\n---\n\n{body}\n"))
+}
+
+fn compile_with(files: &[(String, String)], script: &dyn Fn(&str) -> Option<String>) -> Program {
+    let drafts: Vec<_> = files.iter().map(|(path, text)| draft(path, text.as_bytes())).collect();
+    let project = Project { script, matches: &|slot, path| slot.glob == path, local_zone: &|_| "Asia/Tokyo".into() };
+    link(&drafts.iter().collect::<Vec<_>>(), &project)
+}
+
+fn compile(files: &[(String, String)]) -> Program {
+    compile_with(files, &|_| None)
+}
+
+/// The intent of the node named `it`.
+fn it(program: Program) -> Intent {
+    program.nodes.into_iter().find(|node| node.name.as_str() == "it").unwrap()
+}
+
+fn intent(body: &str) -> Intent {
+    it(compile(&[node("it", body)]))
+}
+
+/// Compares each row's result, followed by its diagnostics' codes, and reports all that differ.
+fn table(rows: &[(&str, &str)], run: impl Fn(&str) -> Intent, show: impl Fn(&Intent) -> Vec<String>) {
+    let mut wrong = Vec::new();
+    for (text, want) in rows {
+        let intent = run(text);
+        let mut got = show(&intent);
+        got.extend(intent.diagnostics.iter().map(|it| it.code.clone()));
+        if got.join(" ") != *want {
+            wrong.push(format!("{text:?}: got {:?}, want {want:?}", got.join(" ")));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
