@@ -65,6 +65,31 @@ name_type!(
     /// The id of a delivered event.
     EventId
 );
+name_type!(
+    /// The value of a slot: a hash, or for `@clock` an instant.
+    Token
+);
+
+impl Token {
+    pub fn of(value: impl fmt::Display) -> Self {
+        value.to_string().into()
+    }
+}
+
+impl Slot {
+    pub const EVENTS: &'static str = "@events";
+    pub const CLOCK: &'static str = "@clock";
+
+    /// The producer and facet of a subscription.
+    pub fn edge(&self) -> Option<(&str, &str)> {
+        self.as_str().split_once('#').filter(|_| !self.is_external())
+    }
+
+    /// Whether the world outside the graph moves it, other than by a clock.
+    pub fn is_external(&self) -> bool {
+        self.as_str() == Self::EVENTS || self.as_str().starts_with("files:")
+    }
+}
 
 impl NodeName {
     /// The compile phase, mounted as a node.
@@ -118,6 +143,11 @@ impl Digest {
 
     pub fn hex(&self) -> impl fmt::Display + std::ops::Deref<Target = str> + use<> {
         blake3::Hash::from_bytes(self.0).to_hex()
+    }
+
+    /// Half of it, for where millions must be held.
+    pub fn prefix(&self) -> u128 {
+        self.0.first_chunk().copied().map_or(0, u128::from_be_bytes)
     }
 
     /// Enough digits to tell hashes apart on a screen.

@@ -1,0 +1,256 @@
+//! The index and the work tree. Every write to them is git's.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Edits, Entry, Error, Mode, Oid, Repo, Result};
+
+/// One side of a path in the index.
+pub struct Staged {
+    pub path: String,
+    pub entry: Entry,
+    /// 0, or in a conflict 1 for the base, 2 for ours and 3 for theirs.
+    pub stage: u8,
+    /// Outside a sparse checkout.
+    pub skipped: bool,
+}
+
+impl Repo {
+    /// Moves the index and work tree from one tree to another, keeping all of the user's changes,
+    /// and refusing to if one is in the way.
+    pub fn switch_trees(&self, old: Oid, new: Oid, lock: &std::fs::File) -> Result<()> {
+        let read_tree = || {
+            let call = self.git.command([
+                "read-tree",
+                "-m",
+                "-u",
+                "--no-recurse-submodules",
+                &old.to_string(),
+                &new.to_string(),
+            ]);
+            call.holding(lock).run().map(drop)
+        };
+        let mut result = read_tree();
+        for _ in 0..3 {
+            let Err(Error::Command { stderr, .. }) = &result else { break };
+            if stderr.contains("not uptodate") {
+                // A file that was only touched counts as changed until the index is refreshed.
+                // That looks at every file, so it is not done until needed.
+                self.git.command(["update-index", "-q", "--ignore-submodules", "--refresh"]).holding(lock).output()?;
+            } else if !stderr.contains("index.lock") || self.wait_for_index().is_some() {
+                break;
+            }
+            result = read_tree();
+        }
+        result
+    }
+
+    /// Waits a moment for another git command to let go of the index. Returns its lock if that stays.
+    pub fn wait_for_index(&self) -> Option<PathBuf> {
+        let lock = self.git_dir.join("index.lock");
+        for _ in 0..150 {
+            if !lock.exists() {
+                return None;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Some(lock)
+    }
+
+    /// The paths under `dir` that are staged, changed or untracked. Leaves the index as it is.
+    pub fn uncommitted(&self, dir: &str) -> Result<Vec<String>> {
+        if self.work_dir.is_none() {
+            return Ok(Vec::new());
+        }
+        let status =
+            ["--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall"];
+        let records = self
+            .git
+            .command(status)
+            .args(["--ignore-submodules", "--", if dir.is_empty() { "." } else { dir }])
+            .records()?;
+        Ok(records.iter().filter_map(|record| record.get(3..)).map(str::to_owned).collect())
+    }
+
+    /// Whether the files under `dir` on disk are, byte for byte, those of `tree`. Starts no process.
+    pub fn disk_equals(&self, dir: &str, tree: Option<Oid>) -> Result<bool> {
+        let Some(top) = &self.work_dir else { return Ok(true) };
+        let path = top.join(dir);
+        let Some(tree) = tree else { return Ok(path.symlink_metadata().is_err()) };
+        let children = self.objects.children(tree)?;
+        if !path.read_dir().is_ok_and(|listing| listing.count() == children.len()) {
+            return Ok(false);
+        }
+        for (name, entry) in children {
+            let same = match entry.as_dir() {
+                // Archived logs never change, and there is no end to their number.
+                Some(_) if name == "receipts" || name == "events" => true,
+                Some(inner) => self.disk_equals(&super::join(dir, &name), Some(inner))?,
+                None => std::fs::read(path.join(name))
+                    .is_ok_and(|bytes| self.objects.blob_id(&bytes).is_ok_and(|id| id == entry.id)),
+            };
+            if !same {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// `tree` with these paths as they are on disk, in memory only.
+    pub fn overlay(&self, tree: Option<Oid>, paths: &[&str]) -> Result<Oid> {
+        let Some(top) = &self.work_dir else { return Ok(tree.unwrap_or(self.objects.empty_tree())) };
+        let mut edits = Edits::new();
+        for &path in paths {
+            let entry = match read_entry(&top.join(path)).map_err(Error::io(path))? {
+                Some((mode, bytes)) => Some(Entry { mode, id: self.objects.put_blob(self.as_committed(bytes))? }),
+                None => None,
+            };
+            edits.insert(path.to_owned(), entry);
+        }
+        self.objects.edit(tree, &edits)
+    }
+
+    /// Text as `git add` would store it under `core.autocrlf`.
+    fn as_committed(&self, bytes: Vec<u8>) -> Vec<u8> {
+        let converts =
+            self.config_flag("core.autocrlf") || self.config("core.autocrlf").is_some_and(|value| value == "input");
+        if converts && !bytes.contains(&0) { gix::bstr::ByteSlice::replace(&bytes[..], "\r\n", "\n") } else { bytes }
+    }
+
+    pub fn staged(&self, dir: &str) -> Result<Vec<Staged>> {
+        let ls_files =
+            ["--literal-pathspecs", "ls-files", "-z", "--stage", "-t", "--", if dir.is_empty() { "." } else { dir }];
+        let parse = |record: &String| {
+            let (about, path) = record.split_once('\t')?;
+            let [tag, mode, id, stage] = about.split(' ').collect::<Vec<_>>()[..] else { return None };
+            let modes = [Mode::File, Mode::Executable, Mode::Link, Mode::Submodule];
+            let entry = Entry {
+                mode: modes.into_iter().find(|known| known.octal().to_string() == mode)?,
+                id: id.parse().ok()?,
+            };
+            Some(Staged { path: path.to_owned(), entry, stage: stage.parse().ok()?, skipped: tag == "S" })
+        };
+        Ok(self.git.command(ls_files).records()?.iter().filter_map(parse).collect())
+    }
+
+    /// Sets these paths in the index and on disk, whatever is there. Their objects must be on disk.
+    pub fn overwrite(&self, edits: &Edits, lock: &std::fs::File) -> Result<()> {
+        let Some(top) = self.work_dir.as_ref().filter(|_| !edits.is_empty()) else { return Ok(()) };
+        let null = self.objects.hash_kind().null();
+        let (mut info, mut present) = (String::new(), String::new());
+        for (path, entry) in edits {
+            // The first record clears every stage of a conflict.
+            info += &format!("0 {null}\t{path}\0");
+            if let Some(Entry { mode, id }) = entry {
+                info += &format!("{} {id}\t{path}\0", mode.octal());
+                present += &format!("{path}\0");
+            }
+        }
+        self.git.command(["update-index", "-z", "--index-info"]).input(info).holding(lock).run()?;
+        for path in edits.iter().filter(|(_, entry)| entry.is_none()).map(|(path, _)| top.join(path)) {
+            match std::fs::remove_file(&path) {
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::io(path)(error)),
+                _ => drop(path.ancestors().skip(1).take_while(|dir| dir != top).try_for_each(std::fs::remove_dir)),
+            }
+        }
+        self.git.command(["checkout-index", "-f", "-u", "-z", "--stdin"]).input(present).holding(lock).run().map(drop)
+    }
+
+    /// Takes back a `switch_trees(old, new)` that may have stopped anywhere, so that its paths are as in
+    /// `head`. A file that holds neither side, nor the start of the new one, is the user's, and stays.
+    pub fn undo_switch(&self, old: Oid, new: Oid, head: Oid, lock: &std::fs::File) -> Result<()> {
+        let Some(top) = &self.work_dir else { return Ok(()) };
+        let mut touched = Vec::new();
+        self.objects
+            .compare("", Some(old), Some(new), &|_| true, &mut |path, old, new| touched.push((path, old, new)))?;
+        let index: BTreeMap<_, _> = self.staged("")?.into_iter().map(|staged| (staged.path.clone(), staged)).collect();
+        let (mut edits, mut sparse) = (Edits::new(), false);
+        for (path, old, new) in touched {
+            let (wanted, staged) = (self.objects.entry(head, &path)?, index.get(&path));
+            if staged.is_some_and(|staged| staged.stage != 0)
+                || ![old, new, wanted].contains(&staged.map(|staged| staged.entry))
+            {
+                continue;
+            }
+            let on_disk =
+                read_entry(&top.join(&path)).map_err(Error::io(&path))?.map(|(_, bytes)| self.as_committed(bytes));
+            let id = on_disk.as_deref().map(|bytes| self.objects.blob_id(bytes)).transpose()?;
+            let skipped = staged.is_some_and(|staged| staged.skipped);
+            if staged.map(|staged| staged.entry) == wanted && (skipped || id == wanted.map(|entry| entry.id)) {
+                continue;
+            }
+            let ours = match (&on_disk, new) {
+                (None, _) => true,
+                _ if [old, new, wanted].iter().flatten().any(|side| Some(side.id) == id) => true,
+                (Some(bytes), Some(new)) => self.objects.read(new.id)?.starts_with(bytes),
+                (Some(_), None) => false,
+            };
+            if ours {
+                sparse |= skipped;
+                edits.insert(path, wanted);
+            }
+        }
+        self.overwrite(&edits, lock)?;
+        if sparse {
+            self.git.command(["sparse-checkout", "reapply"]).holding(lock).run()?;
+        }
+        Ok(())
+    }
+
+    /// Adds the lines that `.git/info/<file>` lacks.
+    pub fn add_info_lines(&self, file: &str, lines: &[String]) -> Result<()> {
+        let path = self.common_dir.join("info").join(file);
+        let old = std::fs::read(&path).unwrap_or_default();
+        let has =
+            |line: &&String| old.split(|byte| *byte == b'\n').any(|known| known.trim_ascii_end() == line.as_bytes());
+        let mut added: String = lines.iter().filter(|line| !has(line)).map(|line| format!("{line}\n")).collect();
+        if added.is_empty() {
+            return Ok(());
+        }
+        if old.last().is_some_and(|last| *last != b'\n') {
+            added.insert(0, '\n');
+        }
+        std::fs::create_dir_all(self.common_dir.join("info"))
+            .and_then(|()| std::fs::File::options().append(true).create(true).open(&path))
+            .and_then(|mut file| std::io::Write::write_all(&mut file, added.as_bytes()))
+            .map_err(Error::io(path))
+    }
+
+    pub fn is_ignored(&self, path: &str) -> Result<bool> {
+        Ok(self.work_dir.is_some()
+            && self.git.command(["check-ignore", "-q", "--no-index", "--", path]).answer()?.is_some())
+    }
+}
+
+impl super::Git {
+    /// Those of the paths that pass through a content filter.
+    pub fn filtered<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<Vec<String>> {
+        let input: String = paths.flat_map(|path| [path, "\0"]).collect();
+        let records = self.command(["check-attr", "-z", "--stdin", "filter"]).input(input).records()?;
+        let (triples, _) = records.as_chunks::<3>();
+        Ok(triples
+            .iter()
+            .filter(|[_, _, value]| value != "unspecified" && value != "unset")
+            .map(|[path, ..]| path.clone())
+            .collect())
+    }
+
+    /// A blob as a checkout at `path` would have it.
+    pub fn smudge(&self, path: &str, id: Oid) -> Result<Vec<u8>> {
+        self.command(["cat-file", "--filters", &format!("--path={path}"), &id.to_string()]).run()
+    }
+}
+
+fn read_entry(path: &Path) -> std::io::Result<Option<(Mode, Vec<u8>)>> {
+    Ok(match path.symlink_metadata() {
+        Ok(meta) if meta.is_symlink() => Some((Mode::Link, path.read_link()?.into_os_string().into_encoded_bytes())),
+        Ok(meta) if meta.is_file() => Some((
+            if meta.permissions().mode() & 0o100 == 0 { Mode::File } else { Mode::Executable },
+            std::fs::read(path)?,
+        )),
+        _ => None,
+    })
+}

@@ -1,0 +1,192 @@
+//! The only module that knows gix or runs `git`.
+//!
+//! gix reads, and builds objects. The `git` binary writes refs, the index and the work tree, and
+//! does all networking: it alone gets sparse indexes, racy timestamps and reftable right.
+
+mod checkout;
+mod glob;
+mod objects;
+mod pack;
+mod process;
+mod refs;
+mod remote;
+mod repack;
+mod tree;
+
+use std::path::{Path, PathBuf};
+
+pub use glob::Glob;
+pub use objects::{Objects, Oid};
+pub use process::Git;
+pub use refs::RefEdit;
+pub use remote::{Push, Pushed};
+pub use tree::{Edits, Entry, File, Mode, join};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("not in a git repository ({0})")]
+    NoRepository(String),
+    #[error("{} belongs to another user, and its contracts could run any command", .0.display())]
+    Untrusted(PathBuf),
+    #[error("`git {command}` failed: {stderr}")]
+    Command { command: String, stderr: String },
+    #[error("git object {0} is missing; try `git fetch`, or `git fsck`")]
+    Missing(Oid),
+    #[error("cannot read the repository: {0}")]
+    Read(String),
+    #[error("{}: {source}", path.display())]
+    Io { path: PathBuf, source: std::io::Error },
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::Io { path: path.into(), source }
+    }
+
+    fn read(error: impl std::fmt::Display) -> Self {
+        Self::Read(format!("{error:#}"))
+    }
+}
+
+pub struct Repo {
+    gix: gix::Repository,
+    pub git: Git,
+    pub objects: Objects,
+    /// This work tree's own directory, and the one that all work trees share.
+    pub git_dir: PathBuf,
+    pub common_dir: PathBuf,
+    pub work_dir: Option<PathBuf>,
+    reftable: bool,
+}
+
+impl Repo {
+    /// The repository around `dir`, or the one that `GIT_DIR` names, as in a hook.
+    pub fn discover(dir: &Path) -> Result<Self> {
+        Self::new(gix::discover_with_environment_overrides(dir))
+    }
+
+    /// The repository around `dir`, whatever the environment says.
+    pub fn open(dir: &Path) -> Result<Self> {
+        Self::new(gix::discover(dir))
+    }
+
+    fn new(opened: gix::Result<gix::Repository>) -> Result<Self> {
+        let gix = opened.map_err(|error| Error::NoRepository(error.to_string()))?;
+        let real = |path: &Path| path.canonicalize().map_err(Error::io(path));
+        let (git_dir, common_dir) = (real(gix.git_dir())?, real(gix.common_dir())?);
+        if gix.git_dir_trust() != gix::sec::Trust::Full {
+            return Err(Error::Untrusted(git_dir));
+        }
+        let work_dir = gix.workdir().map(real).transpose()?;
+        let git = Git::new(&git_dir, work_dir.as_deref());
+        let objects = Objects::open(
+            common_dir.join("objects"),
+            gix.object_hash(),
+            promisor(&gix).map(|remote| (git.clone(), remote)),
+        )?;
+        let reftable = gix.config_snapshot().string("extensions.refStorage").is_some_and(|format| format == "reftable");
+        Ok(Self { gix, git, objects, git_dir, common_dir, work_dir, reftable })
+    }
+
+    pub fn config(&self, key: &str) -> Option<String> {
+        self.gix.config_snapshot().string(key).map(|value| value.to_string())
+    }
+
+    pub fn config_flag(&self, key: &str) -> bool {
+        self.gix.config_snapshot().boolean(key).unwrap_or(false)
+    }
+
+    /// Every value of a key that may be given several times.
+    pub fn config_all(&self, key: &str) -> Vec<String> {
+        let values = self.gix.config_snapshot().plumbing().strings(key).unwrap_or_default();
+        values.iter().map(|value| value.to_string()).collect()
+    }
+
+    /// Whether any content filter, such as LFS, is set up.
+    pub fn has_filters(&self) -> bool {
+        self.gix.config_snapshot().plumbing().sections_by_name("filter").is_some_and(|mut all| all.next().is_some())
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
+    }
+
+    /// Tells this work tree's private refs from those of the others.
+    pub fn worktree_name(&self) -> String {
+        match self.git_dir.file_name().filter(|_| self.git_dir != self.common_dir) {
+            Some(name) => {
+                format!("wt-{}", gix::validate::reference::name_partial_or_sanitize(name.as_encoded_bytes().into()))
+            }
+            None => "main".to_owned(),
+        }
+    }
+
+    /// Builds a commit in memory, as the user if they have an identity.
+    pub fn commit(&self, tree: Oid, parents: &[Oid], message: &str, unix_time: i64) -> Result<Oid> {
+        let commit = gix::objs::Commit {
+            tree: tree.0,
+            parents: parents.iter().map(|parent| parent.0).collect(),
+            author: self.identity(self.gix.author(), unix_time),
+            committer: self.identity(self.gix.committer(), unix_time),
+            encoding: None,
+            message: message.into(),
+            extra_headers: Vec::new(),
+        };
+        let mut bytes = Vec::new();
+        gix::objs::WriteTo::write_to(&commit, &mut bytes).map_err(Error::read)?;
+        self.objects.put(gix::objs::Kind::Commit, bytes)
+    }
+
+    /// Has git write a signed commit, to disk. Its tree and parents must be there already.
+    pub fn signed_commit(&self, tree: Oid, parents: &[Oid], message: &str, unix_time: i64) -> Result<Oid> {
+        let mut command = self.git.command(["-c", "core.fsync=loose-object", "commit-tree", "-S", &tree.to_string()]);
+        for parent in parents {
+            command = command.args(["-p", &parent.to_string()]);
+        }
+        for (role, who) in [("AUTHOR", self.gix.author()), ("COMMITTER", self.gix.committer())] {
+            let who = self.identity(who, unix_time);
+            command = (command.env(&format!("GIT_{role}_NAME"), who.name.to_string()))
+                .env(&format!("GIT_{role}_EMAIL"), who.email.to_string())
+                .env(&format!("GIT_{role}_DATE"), format!("@{} +0000", who.time.seconds));
+        }
+        command.input(message).text()?.parse()
+    }
+
+    fn identity(
+        &self,
+        configured: Option<gix::Result<gix::actor::SignatureRef>>,
+        unix_time: i64,
+    ) -> gix::actor::Signature {
+        let clean = |text: &[u8]| text.iter().copied().filter(|byte| !b"<>\n".contains(byte)).collect::<Vec<_>>();
+        let user = configured
+            .and_then(Result::ok)
+            .map(|who| (clean(who.name), clean(who.email)))
+            .filter(|(name, _)| !name.is_empty());
+        let (name, email) = user.unwrap_or_else(|| (b"git-prose".into(), b"git-prose@localhost".into()));
+        gix::actor::Signature {
+            name: name.into(),
+            email: email.into(),
+            time: gix::date::Time::new(unix_time.max(0), 0),
+        }
+    }
+}
+
+/// The remote that a partial clone fetches missing objects from.
+fn promisor(repo: &gix::Repository) -> Option<String> {
+    let config = repo.config_snapshot();
+    let promises = |name: &String| config.boolean(format!("remote.{name}.promisor").as_str()) == Some(true);
+    let named = config.string("extensions.partialClone").map(|name| name.to_string());
+    named.or_else(|| repo.remote_names().iter().map(|name| name.to_string()).find(promises))
+}
+
+/// Whether git would check out a file or directory of this name on Linux, macOS and Windows alike.
+pub fn is_portable_name(name: &str) -> bool {
+    name.len() <= 255 && gix::validate::path::component(name.into(), None, Default::default()).is_ok()
+}
+
+pub fn is_branch_name(name: &str) -> bool {
+    !name.starts_with('-')
+        && gix::validate::reference::branch_name(format!("refs/heads/{name}").as_str().into()).is_ok()
+}

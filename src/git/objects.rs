@@ -1,0 +1,217 @@
+//! The object database: what is on disk, under what we have built in memory and not yet packed.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+use gix::objs::{Exists, Find, FindHeader, Kind};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::tree::Tree;
+use super::{Error, Git, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Oid(pub(super) gix::ObjectId);
+
+pub struct Commit {
+    pub tree: Oid,
+    pub parents: Vec<Oid>,
+    pub message: String,
+}
+
+/// A clone is for another thread, and shares the objects in memory.
+#[derive(Clone)]
+pub struct Objects {
+    disk: std::cell::RefCell<gix::odb::Handle>,
+    shared: Arc<Shared>,
+}
+
+type Built = (Kind, Arc<Vec<u8>>);
+
+struct Shared {
+    dir: PathBuf,
+    hash: gix::hash::Kind,
+    promisor: Option<(Git, String)>,
+    memory: Mutex<HashMap<Oid, Built>>,
+    trees: Mutex<HashMap<Oid, Arc<Tree>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Objects {
+    pub(super) fn open(dir: PathBuf, hash: gix::hash::Kind, promisor: Option<(Git, String)>) -> Result<Self> {
+        let shared = Shared { dir, hash, promisor, memory: Mutex::default(), trees: Mutex::default() };
+        Ok(Self { disk: open_disk(&shared)?.into(), shared: Arc::new(shared) })
+    }
+
+    /// gix has room for only a few more packs than it found when it opened the directory.
+    pub fn reopen(&self) -> Result<()> {
+        self.disk.replace(open_disk(&self.shared)?);
+        Ok(())
+    }
+
+    pub(super) fn hash_kind(&self) -> gix::hash::Kind {
+        self.shared.hash
+    }
+
+    pub(super) fn pack_dir(&self) -> PathBuf {
+        self.shared.dir.join("pack")
+    }
+
+    pub fn empty_tree(&self) -> Oid {
+        Oid(gix::ObjectId::empty_tree(self.shared.hash))
+    }
+
+    /// An object's bytes. A partial clone fetches it if need be.
+    pub fn read(&self, id: Oid) -> Result<Arc<Vec<u8>>> {
+        if let Some(bytes) = self.read_if_here(id)? {
+            return Ok(bytes);
+        }
+        self.prefetch([id])?;
+        self.read_if_here(id)?.ok_or(Error::Missing(id))
+    }
+
+    /// An object's bytes, unless a shallow or partial clone lacks it.
+    pub fn read_if_here(&self, id: Oid) -> Result<Option<Arc<Vec<u8>>>> {
+        if let Some((_, bytes)) = self.built(id) {
+            return Ok(Some(bytes));
+        }
+        if id.0.is_empty_tree() {
+            return Ok(Some(Arc::default()));
+        }
+        let mut buffer = Vec::new();
+        let found =
+            self.disk.borrow().try_find(&id.0, &mut buffer).map_err(Error::read)?.map(|object| object.data.to_vec());
+        Ok(found.map(Arc::new))
+    }
+
+    pub fn size(&self, id: Oid) -> Result<u64> {
+        let header = self.disk.borrow().try_header(&id.0).map_err(Error::read)?;
+        header.map_or_else(|| Ok(self.read(id)?.len() as u64), |header| Ok(header.size))
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.shared.promisor.is_some()
+    }
+
+    /// Has a partial clone fetch those of these that it lacks, in one batch. gix never does.
+    pub fn prefetch(&self, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
+        let Some((git, remote)) = &self.shared.promisor else { return Ok(()) };
+        let missing = ids.into_iter().filter(|id| self.built(*id).is_none() && !self.disk.borrow().exists(&id.0));
+        let wanted: String = missing.map(|id| format!("{id}\n")).collect();
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        // These are the flags of git's own lazy fetch.
+        let fetch = [
+            "-c",
+            "fetch.negotiationAlgorithm=noop",
+            "fetch",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--recurse-submodules=no",
+        ];
+        git.command(fetch).args(["--filter=blob:none", "--stdin", "--", remote]).input(wanted).may_prompt().run()?;
+        self.reopen()
+    }
+
+    pub fn commit(&self, id: Oid) -> Result<Commit> {
+        self.commit_if_here(id)?.ok_or(Error::Missing(id))
+    }
+
+    pub fn commit_if_here(&self, id: Oid) -> Result<Option<Commit>> {
+        let Some(bytes) = self.read_if_here(id)? else { return Ok(None) };
+        let commit = gix::objs::CommitRef::from_bytes(&bytes, self.shared.hash).map_err(Error::read)?;
+        Ok(Some(Commit {
+            tree: Oid(commit.tree()),
+            parents: commit.parents().map(Oid).collect(),
+            message: commit.message.to_string(),
+        }))
+    }
+
+    pub(super) fn tree(&self, id: Oid) -> Result<Arc<Tree>> {
+        if let Some(tree) = lock(&self.shared.trees).get(&id) {
+            return Ok(tree.clone());
+        }
+        let tree = Arc::new(Tree::parse(&self.read(id)?, self.shared.hash)?);
+        let mut trees = lock(&self.shared.trees);
+        // The few wide trees are the ones worth keeping.
+        if trees.len() >= 512 {
+            trees.retain(|_, tree| tree.len() > 64);
+            if trees.len() > 32 {
+                trees.clear();
+            }
+        }
+        trees.insert(id, tree.clone());
+        Ok(tree)
+    }
+
+    pub fn blob_id(&self, bytes: &[u8]) -> Result<Oid> {
+        gix::objs::compute_hash(self.shared.hash, Kind::Blob, bytes).map(Oid).map_err(Error::read)
+    }
+
+    pub fn put_blob(&self, bytes: impl Into<Vec<u8>>) -> Result<Oid> {
+        self.put(Kind::Blob, bytes.into())
+    }
+
+    pub(super) fn put(&self, kind: Kind, bytes: Vec<u8>) -> Result<Oid> {
+        let id = Oid(gix::objs::compute_hash(self.shared.hash, kind, &bytes).map_err(Error::read)?);
+        lock(&self.shared.memory).insert(id, (kind, Arc::new(bytes)));
+        Ok(id)
+    }
+
+    pub fn is_in_memory(&self, id: Oid) -> bool {
+        self.built(id).is_some()
+    }
+
+    pub(super) fn built(&self, id: Oid) -> Option<Built> {
+        lock(&self.shared.memory).get(&id).cloned()
+    }
+
+    /// Frees objects that are now on disk.
+    pub(super) fn forget(&self, ids: impl Iterator<Item = Oid>) {
+        let mut memory = lock(&self.shared.memory);
+        ids.for_each(|id| drop(memory.remove(&id)));
+    }
+}
+
+fn open_disk(shared: &Shared) -> Result<gix::odb::Handle> {
+    let slots = gix::odb::store::init::Slots::AsNeededByDiskState { multiplier: 1.1, minimum: 256 };
+    let options = gix::odb::store::init::Options { slots, ..Default::default() };
+    let handle = gix::odb::at_opts(&shared.dir, shared.hash, None, options).map_err(Error::io(&shared.dir))?;
+    Ok(handle.with_pack_cache(|| Box::new(gix::odb::pack::cache::lru::StaticLinkedList::<64>::new(8 << 20))))
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::str::FromStr for Oid {
+    type Err = Error;
+
+    fn from_str(hex: &str) -> Result<Self> {
+        gix::ObjectId::from_hex(hex.as_bytes()).map(Self).map_err(Error::read)
+    }
+}
+
+impl Serialize for Oid {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match serializer.is_human_readable() {
+            true => serializer.collect_str(self),
+            false => serializer.serialize_bytes(self.0.as_slice()),
+        }
+    }
+}
+
+/// Only the cache holds object ids, so only its form is read.
+impl<'de> Deserialize<'de> for Oid {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = <&[u8]>::deserialize(deserializer)?;
+        gix::oid::try_from_bytes(bytes).map(|id| Self(id.to_owned())).map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,108 @@
+//! Refs: read by gix, or by git where they are in a reftable, and always written by git.
+
+use std::fmt::Write;
+
+use super::{Error, Oid, Repo, Result};
+
+#[derive(Clone)]
+pub struct RefEdit {
+    pub name: String,
+    /// `None` deletes it.
+    pub new: Option<Oid>,
+    /// If given, what it must hold now; `Some(None)` means that it must not exist.
+    pub expected: Option<Option<Oid>>,
+}
+
+impl RefEdit {
+    pub fn set(name: impl Into<String>, new: Option<Oid>) -> Self {
+        Self { name: name.into(), new, expected: None }
+    }
+}
+
+impl Repo {
+    /// The full name of the current branch, or `None` when `HEAD` is detached.
+    pub fn branch(&self) -> Result<Option<String>> {
+        if self.reftable {
+            return self.git.command(["symbolic-ref", "-q", "HEAD"]).answer();
+        }
+        let head = self.gix.refs.find("HEAD").map_err(Error::read)?;
+        Ok(head.target.try_name().map(|name| name.as_bstr().to_string()))
+    }
+
+    /// What `HEAD` or a full ref name points at.
+    pub fn resolve(&self, name: &str) -> Result<Option<Oid>> {
+        if self.reftable {
+            return self.rev_parse(name);
+        }
+        match self.gix.refs.try_find(name).map_err(Error::read)?.map(|found| found.target) {
+            Some(gix::refs::Target::Object(id)) => Ok(Some(Oid(id))),
+            Some(gix::refs::Target::Symbolic(_)) if name != "HEAD" => self.rev_parse(name),
+            Some(gix::refs::Target::Symbolic(target)) => self.resolve(&target.as_bstr().to_string()),
+            None => Ok(None),
+        }
+    }
+
+    /// The commit that any revision means to git.
+    pub fn rev_parse(&self, revision: &str) -> Result<Option<Oid>> {
+        let call =
+            self.git.command(["rev-parse", "-q", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]);
+        call.answer()?.map(|hex| hex.parse()).transpose()
+    }
+
+    /// The refs under a prefix that ends in `/`.
+    pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
+        if self.reftable {
+            let lines = self.git.command(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).text()?;
+            return lines
+                .lines()
+                .filter_map(|line| line.split_once(' '))
+                .map(|(id, name)| Ok((name.to_owned(), id.parse()?)))
+                .collect();
+        }
+        let platform = self.gix.references().map_err(Error::read)?;
+        let direct = |found: gix::Reference| Some((found.name().as_bstr().to_string(), Oid(found.try_id()?.detach())));
+        Ok(platform.prefixed(prefix).map_err(Error::read)?.flatten().filter_map(direct).collect())
+    }
+
+    /// Makes all the edits or none, durably.
+    pub fn edit_refs(&self, edits: &[RefEdit], reflog: &str, lock: &std::fs::File) -> Result<()> {
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let hex = |id: Option<Oid>| id.unwrap_or(Oid(self.objects.hash_kind().null()));
+        // With `start`, input that our death cuts short changes nothing.
+        let mut script = "start\0".to_owned();
+        for RefEdit { name, new, expected } in edits {
+            let expected = expected.map(|id| hex(id).to_string()).unwrap_or_default();
+            write!(script, "update {name}\0{}\0{expected}\0", hex(*new)).map_err(Error::read)?;
+        }
+        script.push_str("commit\0");
+        let options = ["-c", "core.fsync=reference", "-c", "core.filesRefLockTimeout=2000"];
+        self.git
+            .command(options)
+            .args(["update-ref", "-m", reflog, "-z", "--stdin"])
+            .input(script)
+            .holding(lock)
+            .run()
+            .map(drop)
+    }
+
+    /// The operation, such as a merge, that a commit of ours would now disturb.
+    pub fn operation_under_way(&self) -> Result<Option<&'static str>> {
+        for (mark, operation) in [
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("sequencer", "cherry-pick or revert"),
+            ("BISECT_LOG", "bisect"),
+        ] {
+            let is_ref = self.reftable && matches!(mark, "CHERRY_PICK_HEAD" | "REVERT_HEAD");
+            if self.git_dir.join(mark).exists() || (is_ref && self.rev_parse(mark)?.is_some()) {
+                return Ok(Some(operation));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,85 @@
+//! Fetching and pushing, through git, so that the user's credentials and settings apply.
+
+use super::{Error, Oid, Repo, Result};
+
+/// One ref of a push.
+pub struct Push {
+    pub name: String,
+    /// `None` deletes it.
+    pub new: Option<Oid>,
+    /// For our own refs only: replace it if it holds this. Without a lease it must fast-forward.
+    pub lease: Option<Option<Oid>>,
+}
+
+#[derive(Debug)]
+pub enum Pushed {
+    Done,
+    /// Someone else moved a ref first.
+    Overtaken,
+    /// The server said no, as it does for a protected branch.
+    Refused(String),
+}
+
+impl Repo {
+    /// Fetches by refspec, pruning what the remote no longer has. A shallow clone stays shallow.
+    pub fn fetch(&self, remote: &str, options: &[&str], refspecs: &[String]) -> Result<()> {
+        let fetch = [
+            "fetch",
+            "-q",
+            "--prune",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--no-auto-maintenance",
+        ];
+        // `fetch.pruneTags` would otherwise delete the user's unpushed tags.
+        let call = self.git.command(["-c", "fetch.pruneTags=false"]).args(fetch).args(options);
+        call.args(["--", remote]).args(refspecs).may_prompt().run()?;
+        self.objects.reopen()
+    }
+
+    /// Pushes all of the refs or none. An `Err` means that the remote did not answer.
+    pub fn push(&self, remote: &str, refs: &[Push], dry_run: bool) -> Result<Pushed> {
+        let hex = |id: Option<Oid>| id.map(|id| id.to_string()).unwrap_or_default();
+        // `pre-push` hooks are about the user's own commits, and none of those is pushed.
+        let call =
+            self.git.command(["push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]);
+        let output = (call.args((refs.len() > 1).then_some("--atomic")).args(dry_run.then_some("--dry-run")))
+            .args(refs.iter().filter_map(|push| Some(format!("--force-with-lease={}:{}", push.name, hex(push.lease?)))))
+            .args(["--", remote])
+            .args(refs.iter().map(|push| format!("{}:{}", hex(push.new), push.name)))
+            .may_prompt()
+            .output()?;
+        let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+        let rejections: Vec<_> = stdout.lines().filter(|line| line.starts_with('!')).collect();
+        // A server that loses a race for a ref's lock reports it as its own refusal.
+        let raced = ["cannot lock ref", "incorrect old value", "reference already exists"];
+        if output.status.success() {
+            Ok(Pushed::Done)
+        } else if rejections.is_empty() {
+            Err(Error::Command { command: "push".to_owned(), stderr: stderr.trim().to_owned() })
+        } else if rejections.iter().any(|line| line.contains("\t[rejected]"))
+            || raced.iter().any(|sign| stderr.contains(sign) || stdout.contains(sign))
+        {
+            Ok(Pushed::Overtaken)
+        } else {
+            let said = stderr.lines().filter_map(|line| line.strip_prefix("remote: ")).map(str::trim);
+            let reasons: Vec<_> =
+                said.chain(rejections.iter().filter_map(|line| line.rsplit('\t').next()).take(1)).collect();
+            Ok(Pushed::Refused(reasons.join("; ")))
+        }
+    }
+
+    pub fn merge_base(&self, one: Oid, other: Oid) -> Result<Option<Oid>> {
+        self.git
+            .command(["merge-base", &one.to_string(), &other.to_string()])
+            .answer()?
+            .map(|hex| hex.parse())
+            .transpose()
+    }
+
+    /// The commits that `tip` has and `known` lacks, newest first.
+    pub fn commits_beyond(&self, tip: Oid, known: Oid) -> Result<Vec<Oid>> {
+        self.git.command(["rev-list", &tip.to_string(), &format!("^{known}")]).text()?.lines().map(str::parse).collect()
+    }
+}
