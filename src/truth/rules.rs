@@ -83,3 +83,18 @@ impl FacetRules {
         self.name.family().unwrap_or(self.name.as_str())
     }
 }
+
+/// In the words that a contract would use.
+impl std::fmt::Display for Rule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` ", self.field)?;
+        match self.effect {
+            Effect::Immaterial => f.write_str("is immaterial"),
+            Effect::Material => f.write_str("is material"),
+            Effect::Unordered => f.write_str("is unordered"),
+            Effect::IgnoreCase => f.write_str("ignores case"),
+            Effect::IgnoreWhiteSpace => f.write_str("ignores white space"),
+            Effect::RoundTo(step) => write!(f, "is rounded to {step}"),
+        }
+    }
+}
