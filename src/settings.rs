@@ -1,0 +1,158 @@
+//! Flags, the environment, the root's `.env` and `git config`, in that order, resolved once.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::git::Repo;
+use crate::id::Instant;
+
+pub struct Settings {
+    fixed_now: Option<Instant>,
+    pub agent: Option<Agent>,
+    pub model: Option<String>,
+    pub jobs: usize,
+    pub promote: Promote,
+    /// The one branch that carries state, by its short name.
+    pub branch: Option<String>,
+    pub pass_env: Vec<String>,
+    pub commit_suffix: Option<String>,
+    /// The process's variables, over those of `.env`.
+    pub env: BTreeMap<String, OsString>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Agent {
+    Command(String),
+}
+
+/// What a pass may compile by itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Promote {
+    Never,
+    Rules,
+    All,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{name} is `{value}`; {expected}")]
+    Value { name: String, value: String, expected: String },
+    #[error("{}: {problem}", path.display())]
+    EnvFile { path: PathBuf, problem: String },
+}
+
+impl Settings {
+    pub fn resolve(repo: &Repo, root: Option<&Path>, now: Option<Instant>) -> Result<Self, Error> {
+        let mut env: BTreeMap<_, _> = root.map(|root| env_file(&root.join(".env"))).transpose()?.unwrap_or_default();
+        env.extend(std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))));
+        let from = Sources { repo, env: &env };
+        let promotes = [("never", Promote::Never), ("rules", Promote::Rules), ("all", Promote::All)];
+        let jobs = from.parsed::<std::num::NonZeroUsize>(
+            "prose.jobs",
+            "OPENPROSE_MAX_PARALLEL",
+            "expected a number from 1 up",
+        )?;
+        // Most renders wait for a network, so even a small machine runs a few.
+        let default_jobs = || std::thread::available_parallelism().map_or(1, usize::from).max(4);
+        Ok(Self {
+            fixed_now: match now {
+                None => {
+                    from.parsed("", "OPENPROSE_NOW", "expected an RFC 3339 instant such as 2026-03-02T09:00:00Z")?
+                }
+                given => given,
+            },
+            agent: from.text("prose.agentCommand", "OPENPROSE_AGENT_COMMAND").map(Agent::Command),
+            model: from.text("prose.model", "OPENPROSE_DEFAULT_MODEL"),
+            jobs: jobs.map_or_else(default_jobs, usize::from),
+            promote: from.choice("prose.promote", "OPENPROSE_PROMOTE", &promotes)?.unwrap_or(Promote::Rules),
+            branch: from
+                .text("prose.branch", "OPENPROSE_BRANCH")
+                .map(|name| name.trim_start_matches("refs/heads/").to_owned()),
+            pass_env: (repo.config_all("prose.passEnv").iter())
+                .flat_map(|names| names.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned))
+                .collect(),
+            commit_suffix: from.text("prose.commitSuffix", ""),
+            env,
+        })
+    }
+
+    pub fn now(&self) -> Instant {
+        self.fixed_now.unwrap_or_else(|| jiff::Timestamp::now().into())
+    }
+
+    /// A variable that is set and not empty.
+    pub fn var(&self, name: &str) -> Option<String> {
+        var(&self.env, name)
+    }
+}
+
+fn var(env: &BTreeMap<String, OsString>, name: &str) -> Option<String> {
+    env.get(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+}
+
+struct Sources<'a> {
+    repo: &'a Repo,
+    env: &'a BTreeMap<String, OsString>,
+}
+
+impl Sources<'_> {
+    /// The value, with the name it was found under. Either name may be empty.
+    fn find<'n>(&self, key: &'n str, variable: &'n str) -> Option<(&'n str, String)> {
+        let configured =
+            || Some((key, (!key.is_empty()).then(|| self.repo.config(key))?.filter(|value| !value.is_empty())?));
+        var(self.env, variable).map(|value| (variable, value)).or_else(configured)
+    }
+
+    fn text(&self, key: &str, variable: &str) -> Option<String> {
+        self.find(key, variable).map(|(_, value)| value)
+    }
+
+    fn read<T>(
+        &self,
+        key: &str,
+        variable: &str,
+        expected: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
+        let Some((name, value)) = self.find(key, variable) else { return Ok(None) };
+        parse(value.trim()).map(Some).ok_or_else(|| Error::Value {
+            name: name.to_owned(),
+            value,
+            expected: expected.to_owned(),
+        })
+    }
+
+    fn parsed<T: std::str::FromStr>(&self, key: &str, variable: &str, expected: &str) -> Result<Option<T>, Error> {
+        self.read(key, variable, expected, |value| value.parse().ok())
+    }
+
+    fn choice<T: Clone>(&self, key: &str, variable: &str, choices: &[(&str, T)]) -> Result<Option<T>, Error> {
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        let pick = |value: &str| {
+            choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|(_, choice)| choice.clone())
+        };
+        self.read(key, variable, &format!("expected one of: {}", names.join(", ")), pick)
+    }
+}
+
+fn env_file(path: &Path) -> Result<BTreeMap<String, OsString>, Error> {
+    let failed = |problem: String| Error::EnvFile { path: path.to_owned(), problem };
+    // A Python virtual environment often has this name.
+    if !path.is_file() {
+        return Ok(BTreeMap::new());
+    }
+    let text = std::fs::read_to_string(path).map_err(|error| failed(error.to_string()))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let pairs = dotenvy::from_read_iter(text.as_bytes()).map(|pair| match pair {
+        Ok((name, value)) => Ok((name, value.into())),
+        // The crate's message quotes the line, which may hold a secret.
+        Err(dotenvy::Error::LineParse(bad, _)) => {
+            let line =
+                1 + text.lines().take_while(|line| !line.contains(bad.lines().next().unwrap_or_default())).count();
+            Err(failed(format!("line {line} is not NAME=value; put quotes around a value that has spaces")))
+        }
+        Err(error) => Err(failed(error.to_string())),
+    });
+    pairs.collect()
+}

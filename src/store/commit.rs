@@ -1,0 +1,257 @@
+//! The commit protocol: objects, then the journal, then the index and work tree, and the branch last.
+//!
+//! Were the branch moved first, a crash would leave an index that is behind it, and the user's next
+//! commit would take the state back without a word.
+
+use std::path::PathBuf;
+
+use super::lock::CommitLock;
+use super::{Error, Log, Result, Store};
+use crate::git::{self, Edits, Oid, RefEdit, Repo};
+use crate::id::Instant;
+use crate::settings::Settings;
+
+/// Marks a commit as ours.
+pub const TRAILER: &str = "Prose-Pass:";
+
+/// The ref that state is committed to.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub name: String,
+    /// It is the current branch, so the index and work tree must follow it.
+    pub is_head: bool,
+}
+
+/// Why nothing can be committed just now.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Blocked {
+    #[error("HEAD is detached; switch to a branch")]
+    Detached,
+    #[error(
+        "state lives on the branch `{wanted}` (prose.branch), and this is `{current}`; switch, or pass `--branch {current}`"
+    )]
+    OtherBranch { wanted: String, current: String },
+    #[error("the branch was switched during the pass; switch back and run it again")]
+    Switched,
+    #[error("a {0} is under way; finish or abort it")]
+    Busy(&'static str),
+    #[error("a `git commit` is under way")]
+    Committing,
+    #[error("{} exists; if no git command is running, one crashed: delete that file", .0.display())]
+    IndexLocked(PathBuf),
+    #[error("uncommitted changes are in the way; commit or restore them: {}", .0.join(", "))]
+    InTheWay(Vec<String>),
+    #[error("git cannot update the work tree: {0}")]
+    Checkout(String),
+}
+
+impl Target {
+    /// The current branch, if it may carry state.
+    pub fn current(repo: &Repo, settings: &Settings) -> Result<Self> {
+        let Some(name) = repo.branch()? else {
+            return Err(repo.operation_under_way()?.map_or(Blocked::Detached, Blocked::Busy).into());
+        };
+        let current = name.trim_start_matches("refs/heads/");
+        match &settings.branch {
+            Some(wanted) if wanted != current && repo.work_dir.is_none() => {
+                Ok(Self { name: format!("refs/heads/{wanted}"), is_head: false })
+            }
+            Some(wanted) if wanted != current => {
+                Err(Blocked::OtherBranch { wanted: wanted.clone(), current: current.to_owned() }.into())
+            }
+            _ => Ok(Self { name, is_head: true }),
+        }
+    }
+
+    pub fn has_work_tree(&self, repo: &Repo) -> bool {
+        self.is_head && repo.work_dir.is_some()
+    }
+
+    /// Fails if a commit would now disturb what the user is doing.
+    pub fn check(&self, repo: &Repo) -> Result<()> {
+        if !self.has_work_tree(repo) {
+            Ok(())
+        } else if let Some(operation) = repo.operation_under_way()? {
+            Err(Blocked::Busy(operation).into())
+        } else if repo.branch()?.as_ref() != Some(&self.name) {
+            Err(Blocked::Switched.into())
+        } else if super::CommitMark::of(repo).is_live() {
+            Err(Blocked::Committing.into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Store<'_> {
+    pub fn private_ref(&self, name: &str) -> String {
+        format!("{}{}/{name}", super::kept::PREFIX, self.repo.worktree_name())
+    }
+
+    /// Commits the changes. Returns the commit, and whether it went on top of one that we had not seen.
+    pub fn commit(&mut self, target: &Target, message: &str, settings: &Settings) -> Result<Option<(Oid, bool)>> {
+        if !self.has_changes() {
+            return Ok(None);
+        }
+        self.commit_under(&CommitLock::acquire(self.repo)?, target, message, settings, Vec::new())
+    }
+
+    /// `also` is done in one step with moving the branch.
+    pub(super) fn commit_under(
+        &mut self,
+        lock: &CommitLock,
+        target: &Target,
+        message: &str,
+        settings: &Settings,
+        also: Vec<RefEdit>,
+    ) -> Result<Option<(Oid, bool)>> {
+        let ours = self.changed_tree()?;
+        for _ in 0..8 {
+            target.check(self.repo)?;
+            self.recover_under(lock)?;
+            let head = self.repo.resolve(&target.name)?.ok_or(Error::Unborn)?;
+            let head_tree = self.objects().commit(head)?.tree;
+            let tree = self.carry_over(ours, head_tree)?;
+            if tree == head_tree {
+                self.rest_on(head)?;
+                return Ok(None);
+            }
+            let commit = self.write_commit(tree, &[head], message, settings)?;
+            if self.publish(lock, target, head, commit, commit, &also)? {
+                let overtaken = Some(head) != self.base;
+                self.rest_on(commit)?;
+                return Ok(Some((commit, overtaken)));
+            }
+        }
+        Err(Error::Overtaken)
+    }
+
+    /// Our changes, made again on a newer tree. New events commute with them; no other state does.
+    fn carry_over(&self, ours: Oid, onto: Oid) -> Result<Oid> {
+        if onto == self.tree {
+            return Ok(ours);
+        }
+        let (objects, world) = (self.objects(), self.root.world());
+        let (mut edits, mut commutes) = (Edits::new(), true);
+        objects.compare("", Some(self.tree), Some(ours), &|_| true, &mut |path, _, new| edits.extend([(path, new)]))?;
+        objects.compare(&world, self.world, objects.dir(onto, &world)?, &|_| true, &mut |path, _, new| {
+            let in_node = path[world.len() + 1..].split_once('/').map(|(_, rest)| rest);
+            commutes &= new.is_some() && in_node.and_then(Log::of) == Some(Log::Events) && !edits.contains_key(&path);
+        })?;
+        if commutes { Ok(objects.edit(Some(onto), &edits)?) } else { Err(Error::Overtaken) }
+    }
+
+    /// A commit of ours, on disk.
+    pub fn write_commit(&self, tree: Oid, parents: &[Oid], message: &str, settings: &Settings) -> Result<Oid> {
+        let now = settings.now();
+        let message = finish_message(message, settings.commit_suffix.as_deref(), now);
+        if self.repo.config_flag("commit.gpgsign") {
+            self.objects().persist([tree])?;
+            return Ok(self.repo.signed_commit(tree, parents, &message, now.unix())?);
+        }
+        let commit = self.repo.commit(tree, parents, &message, now.unix())?;
+        self.objects().persist([commit])?;
+        Ok(commit)
+    }
+
+    /// Moves the target from `old` to any commit, as a fast-forward or a reset would, keeping the user's work.
+    pub fn move_target(&mut self, target: &Target, old: Oid, new: Oid, also: &[RefEdit]) -> Result<()> {
+        let lock = CommitLock::acquire(self.repo)?;
+        target.check(self.repo)?;
+        self.recover_under(&lock)?;
+        let journal = self.repo.commit(self.objects().commit(new)?.tree, &[old], "A checkout under way\n", 0)?;
+        if target.has_work_tree(self.repo) {
+            self.objects().persist([journal])?;
+        }
+        if self.publish(&lock, target, old, new, journal, also)? { self.rest_on(new) } else { Err(Error::Overtaken) }
+    }
+
+    /// `journal` has the new tree, and `old` as its parent. False if the branch had moved.
+    fn publish(
+        &self,
+        lock: &CommitLock,
+        target: &Target,
+        old: Oid,
+        new: Oid,
+        journal: Oid,
+        also: &[RefEdit],
+    ) -> Result<bool> {
+        let reflog = self.objects().commit(new)?.message.lines().next().unwrap_or("prose").to_owned();
+        let mut edits = vec![RefEdit { name: target.name.clone(), new: Some(new), expected: Some(Some(old)) }];
+        edits.extend_from_slice(also);
+        if target.has_work_tree(self.repo) {
+            self.repo.edit_refs(&[RefEdit::set(self.private_ref("journal"), Some(journal))], "prose", &lock.0)?;
+            if let Err(error) =
+                self.repo.switch_trees(old, new, &lock.0).map_err(Error::from).and_then(|()| target.check(self.repo))
+            {
+                let moved = self.repo.resolve(&target.name)? != Some(old);
+                // If this fails too, the journal stays for the next pass.
+                let _ = self.recover_under(lock);
+                return if moved { Ok(false) } else { Err(self.explain(error, old, new)) };
+            }
+            edits.push(RefEdit::set(self.private_ref("journal"), None));
+        }
+        let Err(error) = self.repo.edit_refs(&edits, &reflog, &lock.0) else { return Ok(true) };
+        self.recover_under(lock)?;
+        if self.repo.resolve(&target.name)? == Some(old) { Err(error.into()) } else { Ok(false) }
+    }
+
+    fn explain(&self, error: Error, old: Oid, new: Oid) -> Error {
+        let Error::Git(git::Error::Command { stderr, .. }) = error else { return error };
+        let in_the_way = || {
+            let changed =
+                self.objects().changed_paths(self.objects().commit(old)?.tree, self.objects().commit(new)?.tree)?;
+            let changed: foldhash::HashSet<_> = changed.into_iter().collect();
+            Ok::<_, Error>(
+                self.repo.uncommitted("")?.into_iter().filter(|path| changed.contains(path)).collect::<Vec<_>>(),
+            )
+        };
+        Error::Blocked(match in_the_way() {
+            _ if stderr.contains("index.lock': File exists") => {
+                Blocked::IndexLocked(self.repo.git_dir.join("index.lock"))
+            }
+            _ if ["No space left", "ermission denied", "Read-only", "quota"]
+                .iter()
+                .any(|sign| stderr.contains(sign)) =>
+            {
+                return git::Error::Command { command: "read-tree".to_owned(), stderr }.into();
+            }
+            Ok(paths) if !paths.is_empty() => Blocked::InTheWay(paths),
+            _ => Blocked::Checkout(stderr),
+        })
+    }
+
+    /// Takes back a commit that was cut off before the branch moved. Its paid renders are kept elsewhere.
+    pub fn recover(&self) -> Result<()> {
+        if self.has_journal()? { self.recover_under(&CommitLock::acquire(self.repo)?) } else { Ok(()) }
+    }
+
+    pub fn has_journal(&self) -> Result<bool> {
+        Ok(self.repo.resolve(&self.private_ref("journal"))?.is_some())
+    }
+
+    pub(super) fn recover_under(&self, lock: &CommitLock) -> Result<()> {
+        let name = self.private_ref("journal");
+        let Some(journal) = self.repo.resolve(&name)? else { return Ok(()) };
+        if let Some(operation) = self.repo.operation_under_way()? {
+            return Err(Blocked::Busy(operation).into());
+        }
+        let tree = |commit| Ok::<_, Error>(self.objects().commit(commit)?.tree);
+        if let (Some(&old), Some(head)) = (self.objects().commit(journal)?.parents.first(), self.repo.resolve("HEAD")?)
+        {
+            let (old, new, head) = (tree(old)?, tree(journal)?, tree(head)?);
+            if self.repo.undo_switch(old, new, head, &lock.0).is_err() {
+                self.repo.wait_for_index().map_or(Ok(()), |path| Err(Blocked::IndexLocked(path)))?;
+                self.repo.undo_switch(old, new, head, &lock.0)?;
+            }
+        }
+        Ok(self.repo.edit_refs(&[RefEdit::set(name, None)], "prose", &lock.0)?)
+    }
+}
+
+fn finish_message(message: &str, suffix: Option<&str>, now: Instant) -> String {
+    let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+    let subject = [subject, suffix.unwrap_or_default()].join(" ");
+    let paragraphs = [subject.trim(), body.trim(), &format!("{TRAILER} {now}\n")];
+    paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,262 @@
+//! `@forme`: the compile phase as a node. Its truth is the compiled graph, a file for each node.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Cache, Listing, NodeFiles, Published, Result, Store, Watched, in_parallel};
+use crate::compile::{self, Diagnostic, Draft, Intent, Program, Project, Source};
+use crate::git::{Edits, Entry, File, Oid};
+use crate::id::{Digest, Facet, NodeName, Token};
+use crate::ledger::{self, Cost, Key, Status, Wake};
+use crate::truth::json;
+
+/// The version of the rules. Raise it whenever they would compile some contract differently.
+const RULES: u32 = 1;
+const SOURCES: &str = "files:**/*.prose.md";
+
+#[derive(Serialize, Deserialize)]
+pub struct Graph {
+    pub program: Program,
+    rules: u32,
+    /// The hash of each node's file, once it has been stored.
+    hashes: Vec<Digest>,
+}
+
+/// `@forme`'s `truth.json`.
+#[derive(Serialize, Deserialize)]
+struct Summary {
+    rules: u32,
+    sources: Vec<Source>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+/// A graph compiled from some tree, and the key that it answers to.
+pub struct Compiled {
+    pub graph: Graph,
+    key: Key,
+}
+
+impl Graph {
+    pub fn nodes(&self) -> &[Intent] {
+        &self.program.nodes
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.nodes().binary_search_by(|node| node.name.as_str().cmp(name)).ok()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Intent> {
+        self.position(name).map(|at| &self.nodes()[at])
+    }
+
+    /// Whether a later release compiled it. Its rules may be better, so this one leaves it be.
+    pub fn is_from_the_future(&self) -> bool {
+        self.rules > RULES
+    }
+
+    /// Where a node's intent is, under `@forme`'s `published/`.
+    pub fn file_of(node: &Intent) -> String {
+        format!("nodes/{}.json", node.name.dir())
+    }
+}
+
+impl Store<'_> {
+    /// The graph that `@forme` last published, if it can be read.
+    pub fn promoted(&mut self, save: bool) -> Result<Option<Graph>> {
+        let files = self.node(&NodeName::forme().dir())?;
+        let Some(tree) = files.published_tree()? else { return Ok(None) };
+        let cache = Cache::of(self.repo, self.root);
+        if let Some((_, graph)) = cache.load::<(Oid, Graph)>("graph").filter(|(cached, _)| *cached == tree) {
+            return Ok(Some(graph));
+        }
+        self.prefetch(&[tree])?;
+        let graph = read_graph(files)?;
+        if let Some(graph) = graph.as_ref().filter(|_| save) {
+            cache.save("graph", &(tree, graph));
+            super::ScratchFiles::new(self.repo, self.root).refresh_active(graph);
+        }
+        Ok(graph)
+    }
+
+    /// Whether `graph`, which is the promoted one, is still what the tree's contracts compile to.
+    pub fn is_up_to_date(&mut self, graph: &Graph, watched: &mut Watched) -> Result<bool> {
+        let standing = self.standing(&NodeName::forme().dir())?;
+        let key = self.key(&self.contracts(watched)?, graph.nodes(), watched)?;
+        Ok(graph.rules >= RULES
+            && standing.flaw.is_none()
+            && standing.last_key().is_some_and(|last| last.inputs == key.inputs))
+    }
+
+    /// Compiles a tree's contracts by rule, parsing only those that the cache has not seen.
+    pub fn compile(&self, watched: &mut Watched, previous: Option<&Graph>, save: bool) -> Result<Compiled> {
+        let contracts = self.contracts(watched)?;
+        let drafts = self.drafts(&contracts, save)?;
+        let (shared, failure) = (std::cell::RefCell::new(&mut *watched), std::cell::Cell::new(None));
+        let script = |path: &str| {
+            let entry = shared.borrow_mut().file(path).map_err(|error| failure.set(Some(error))).ok()??;
+            Some(format!("{} {}", entry.mode.octal(), entry.id))
+        };
+        // Once frozen, a zone stays, or each clone that recompiles would move the schedule to its own.
+        let local_zone = |name: &NodeName| {
+            let frozen = previous
+                .and_then(|graph| graph.get(name.as_str())?.timing.schedules.iter().find(|schedule| schedule.local));
+            frozen.map_or_else(
+                || jiff::tz::TimeZone::system().iana_name().unwrap_or("UTC").to_owned(),
+                |schedule| schedule.zone.clone(),
+            )
+        };
+        let project = Project { script: &script, matches: &Watched::matches, local_zone: &local_zone };
+        let program = compile::link(&drafts.iter().map(|draft| &**draft).collect::<Vec<_>>(), &project);
+        failure.take().map_or(Ok(()), Err)?;
+        let key = self.key(&contracts, &program.nodes, watched)?;
+        Ok(Compiled { graph: Graph { program, rules: RULES, hashes: Vec::new() }, key })
+    }
+
+    /// The contracts, relative to the root, with links followed.
+    fn contracts(&self, watched: &mut Watched) -> Result<Vec<File>> {
+        let mut contracts = Vec::new();
+        for File { path, entry } in self.root.contracts(self.objects(), watched.tree)? {
+            let entry = if entry.is_file() { Some(entry) } else { watched.file_in_repository(&path)? };
+            let path = self.root.inside(&path).unwrap_or(&path).to_owned();
+            contracts.extend(entry.map(|entry| File { path, entry: Entry::file(entry.id) }));
+        }
+        Ok(contracts)
+    }
+
+    fn drafts(&self, contracts: &[File], save: bool) -> Result<Vec<Arc<Draft>>> {
+        let cache = Cache::of(self.repo, self.root);
+        let known: Vec<(File, Arc<Draft>)> = cache.load("drafts").unwrap_or_default();
+        let mut known: HashMap<_, _> =
+            known.into_iter().map(|(file, draft)| ((file.path, file.entry.id), draft)).collect();
+        let key = |file: &File| (file.path.clone(), file.entry.id);
+        let unknown: Vec<_> = contracts.iter().filter(|file| !known.contains_key(&key(file))).collect();
+        self.objects().prefetch(unknown.iter().map(|file| file.entry.id))?;
+        let parsed = in_parallel(self.objects(), &unknown, |objects, file| {
+            // One that is too large is refused without being inflated.
+            let too_large = objects.size(file.entry.id)? > crate::contract::MAX_BYTES as u64;
+            let bytes = if too_large {
+                Arc::new(vec![b'\n'; crate::contract::MAX_BYTES + 1])
+            } else {
+                objects.read(file.entry.id)?
+            };
+            Ok(Arc::new(compile::draft(&file.path, &bytes)))
+        })?;
+        known.extend(unknown.iter().map(|file| key(file)).zip(parsed));
+        let drafts: Vec<_> = contracts.iter().filter_map(|file| known.remove(&key(file))).collect();
+        // A few stragglers parse faster than the cache can be written.
+        if save && unknown.len() * 50 > contracts.len() {
+            cache.save("drafts", &contracts.iter().zip(&drafts).collect::<Vec<_>>());
+        }
+        Ok(drafts)
+    }
+
+    fn key(&self, contracts: &[File], nodes: &[Intent], watched: &mut Watched) -> Result<Key> {
+        let mut named = std::collections::BTreeSet::new();
+        for node in nodes {
+            named.extend(
+                node.named_files.iter().filter(|path| !node.files.iter().any(|slot| Watched::matches(slot, path))),
+            );
+        }
+        let mut others = Vec::new();
+        for path in named {
+            others.extend(watched.file(path)?.map(|entry| File { path: path.clone(), entry }));
+        }
+        let lock = watched.file_in_repository(&self.root.path("prose.lock"))?;
+        others.extend(lock.map(|entry| File { path: "prose.lock".to_owned(), entry }));
+        let token = Token::of(Digest::of(format!("{} {}", Listing::token_of(contracts), Listing::token_of(&others))));
+        Ok(Key { contract: Digest::of(format!("rules {RULES}")), inputs: [(SOURCES.into(), Some(token))].into() })
+    }
+
+    /// Makes a compiled graph `@forme`'s truth, and moves the directories of renamed nodes.
+    /// `previous` must be what `@forme` has published.
+    pub fn promote(&mut self, compiled: Compiled, previous: Option<&Graph>, now: crate::id::Instant) -> Result<Graph> {
+        let Compiled { mut graph, key } = compiled;
+        let (objects, forme) = (self.objects(), NodeName::forme());
+        let (mut edits, mut changed) = (Edits::new(), Vec::new());
+        for node in &graph.program.nodes {
+            let same = previous.and_then(|old| {
+                old.position(node.name.as_str()).filter(|at| old.nodes()[*at] == *node).map(|at| old.hashes[at])
+            });
+            graph.hashes.push(match same {
+                Some(hash) => hash,
+                None => {
+                    let bytes = json::pretty(&json::to_value(node));
+                    let hash = Digest::of(&bytes);
+                    edits.insert(Graph::file_of(node), Some(Entry::file(objects.put_blob(bytes)?)));
+                    changed.push(node);
+                    hash
+                }
+            });
+        }
+        for gone in
+            previous.iter().flat_map(|old| old.nodes()).filter(|old| graph.position(old.name.as_str()).is_none())
+        {
+            edits.entry(Graph::file_of(gone)).or_insert(None);
+            changed.push(gone);
+        }
+        let summary = Summary {
+            rules: RULES,
+            sources: graph.program.sources.clone(),
+            diagnostics: graph.program.diagnostics.clone(),
+        };
+        let summary = json::pretty(&json::to_value(&summary));
+        let mut hashes: Vec<_> = graph.nodes().iter().map(Graph::file_of).zip(graph.hashes.iter().copied()).collect();
+        hashes.push(("truth.json".to_owned(), Digest::of(&summary)));
+        edits.insert("truth.json".to_owned(), Some(Entry::file(objects.put_blob(summary)?)));
+        let old_tree = if previous.is_some() { self.node(&forme.dir())?.published_tree()? } else { None };
+        let published = Published {
+            tree: objects.edit(old_tree, &edits)?,
+            world_model: ledger::world_model(hashes),
+            expiries: Vec::new(),
+            watched: None,
+            bytes: 0,
+        };
+
+        let listed = || changed.iter().take(ledger::MAX_LISTED);
+        let wake = Wake { source: ledger::Source::External, refs: listed().map(|node| node.path.clone()).collect() };
+        let mut receipt = self.standing(&forme.dir())?.next(&forme, None, now, key, wake);
+        receipt.status = Status::Rendered;
+        receipt.cost = Cost::free("rules");
+        receipt.world_model = Some(published.world_model);
+        receipt.fingerprints = [(Facet::ATOMIC.into(), published.world_model)].into();
+        receipt.semantic_diff.summary = format!("{} changed", crate::text::count(changed.len(), "node"));
+        receipt.semantic_diff.paths = listed().map(|node| node.name.to_string()).collect();
+        self.append(&forme.dir(), &mut receipt, Some(&published))?;
+        self.follow_renames(previous, &graph)?;
+        Ok(graph)
+    }
+
+    /// To be called once a promotion has been committed.
+    pub fn remember_promoted(&self, graph: &Graph) -> Result<()> {
+        if let Some(tree) = self.node(&NodeName::forme().dir())?.published_tree()? {
+            Cache::of(self.repo, self.root).save("graph", &(tree, graph));
+        }
+        super::ScratchFiles::new(self.repo, self.root).write_active(graph);
+        Ok(())
+    }
+}
+
+/// `None` if anything in it is not as we would have written it.
+fn read_graph(files: NodeFiles) -> Result<Option<Graph>> {
+    let listed = files.published_files()?;
+    let (summary, nodes): (Vec<_>, Vec<_>) = listed.iter().partition(|file| file.path == "truth.json");
+    let [summary] = summary[..] else { return Ok(None) };
+    let Ok(summary) = serde_json::from_slice::<Summary>(&files.objects.read(summary.entry.id)?) else {
+        return Ok(None);
+    };
+    let read = in_parallel(files.objects, &nodes, |objects, file| {
+        let bytes = if file.entry.is_file() { objects.read(file.entry.id)? } else { Arc::default() };
+        let intent = serde_json::from_slice::<Intent>(&bytes).ok().filter(|intent| Graph::file_of(intent) == file.path);
+        Ok(intent.map(|intent| (intent, Digest::of(&**bytes))))
+    })?;
+    let Some(mut read) = read.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
+    read.sort_unstable_by(|a, b| a.0.name.cmp(&b.0.name));
+    let (nodes, hashes) = read.into_iter().unzip();
+    Ok(Some(Graph {
+        program: Program { sources: summary.sources, nodes, diagnostics: summary.diagnostics },
+        rules: summary.rules,
+        hashes,
+    }))
+}

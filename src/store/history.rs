@@ -1,0 +1,39 @@
+//! Earlier versions of a path. History may be shallow, so not finding one is no error.
+
+use std::collections::VecDeque;
+
+use foldhash::HashSet;
+
+use super::Result;
+use crate::git::{Entry, Objects, Oid};
+
+/// Walks back from some commits, nearest first, and yields each distinct entry at a path.
+pub struct History<'a> {
+    objects: &'a Objects,
+    path: String,
+    queue: VecDeque<Oid>,
+    seen: HashSet<Oid>,
+    commits_left: usize,
+}
+
+impl<'a> History<'a> {
+    pub fn of(objects: &'a Objects, path: String, from: impl IntoIterator<Item = Oid>, max_commits: usize) -> Self {
+        Self { objects, path, queue: from.into_iter().collect(), seen: HashSet::default(), commits_left: max_commits }
+    }
+
+    /// The next version, and a commit that has it.
+    pub fn next(&mut self) -> Result<Option<(Oid, Entry)>> {
+        while self.commits_left > 0
+            && let Some(id) = self.queue.pop_front()
+        {
+            self.commits_left -= 1;
+            let Some(commit) = self.objects.commit_if_here(id)? else { continue };
+            self.queue.extend(commit.parents.into_iter().filter(|parent| self.seen.insert(*parent)));
+            if let Some(entry) = self.objects.entry(commit.tree, &self.path)?.filter(|entry| self.seen.insert(entry.id))
+            {
+                return Ok(Some((id, entry)));
+            }
+        }
+        Ok(None)
+    }
+}

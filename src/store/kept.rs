@@ -1,0 +1,101 @@
+//! Paid renders, kept under a private ref from the moment they end, so that whatever happens to
+//! their commit they are not paid for again.
+//!
+//! The ref holds one commit without parents. Its tree has a directory `<serial>-<hash>` for each
+//! render, laid out like a node's, with that render's receipt as its only one.
+
+use foldhash::HashMap;
+
+use super::lock::CommitLock;
+use super::{Log, NodeFiles, Published, Result, Store};
+use crate::git::{Edits, Entry, Oid, RefEdit};
+use crate::id::{Digest, NodeDir};
+use crate::ledger::{Key, Receipt, Standing, Status};
+use crate::truth::json;
+
+pub const PREFIX: &str = "refs/prose/kept/";
+const MAX_KEPT: usize = 1000;
+
+/// The renders under every work tree's ref, and under those fetched from a remote.
+pub struct Kept(HashMap<String, Oid>);
+
+impl Store<'_> {
+    /// Keeps an attempt that was made from `before`.
+    pub fn keep(
+        &self,
+        dir: &NodeDir,
+        before: &Standing,
+        receipt: &Receipt,
+        published: Option<&Published>,
+    ) -> Result<()> {
+        let (objects, name) = (self.objects(), self.private_ref("renders"));
+        let lock = CommitLock::acquire(self.repo)?;
+        let tree =
+            self.repo.resolve(&name)?.map(|commit| objects.commit(commit)).transpose()?.map(|commit| commit.tree);
+        let older = tree.map(|tree| objects.children(tree)).transpose()?.unwrap_or_default();
+        let serial =
+            older.last().and_then(|(name, _)| name.split_once('-')?.0.parse::<u64>().ok()).map_or(0, |last| last + 1);
+
+        let mut render = published.map(Published::edits).unwrap_or_default();
+        render.insert(Log::Receipts.file().to_owned(), Some(Entry::file(objects.put_blob(receipt.clone().seal())?)));
+        let mut edits: Edits = older.iter().rev().skip(MAX_KEPT - 1).map(|(name, _)| (name.clone(), None)).collect();
+        let hash = self.kept_hash(dir, &receipt.key(), before, receipt.status);
+        edits.insert(format!("{serial:010}-{hash}"), Some(Entry::dir(objects.edit(None, &render)?)));
+        let commit = self.repo.commit(
+            objects.edit(tree, &edits)?,
+            &[],
+            "Paid renders, kept by git-prose\n",
+            receipt.as_of.unix(),
+        )?;
+        objects.persist([commit])?;
+        Ok(self.repo.edit_refs(&[RefEdit::set(name, Some(commit))], "prose", &lock.0)?)
+    }
+
+    pub fn kept(&self) -> Result<Kept> {
+        let mut renders = HashMap::default();
+        for (_, commit) in self.repo.refs_under(PREFIX)?.into_iter().filter(|(name, _)| name.ends_with("/renders")) {
+            for (name, entry) in self.objects().children(self.objects().commit(commit)?.tree)? {
+                renders.extend(name.split_once('-').map(|(_, hash)| (hash.to_owned(), entry.id)));
+            }
+        }
+        Ok(Kept(renders))
+    }
+
+    /// An attempt with this key, from this truth, that the ledger lacks. Failures count too, so that
+    /// losing a commit does not reset the back-off or hide what was spent.
+    pub fn find_kept(
+        &self,
+        kept: &Kept,
+        dir: &NodeDir,
+        key: &Key,
+        standing: &Standing,
+    ) -> Result<Option<(Receipt, Option<Published>)>> {
+        if kept.0.is_empty() {
+            return Ok(None);
+        }
+        for status in [Status::Rendered, Status::Failed] {
+            let Some(&tree) = kept.0.get(&self.kept_hash(dir, key, standing, status)) else { continue };
+            let files = NodeFiles { objects: self.objects(), tree: Some(tree) };
+            let (Some(receipt), published) = (files.ledger()?.0.receipts().first().cloned(), files.published()?) else {
+                continue;
+            };
+            let intact = status == Status::Failed
+                || receipt.world_model == published.as_ref().map(|published| published.world_model);
+            let same = |other: &Receipt| {
+                (other.as_of, other.status, other.world_model) == (receipt.as_of, status, receipt.world_model)
+                    && other.key() == *key
+            };
+            let is_next = receipt.prev == standing.tip.map(|(id, _)| id);
+            if intact && (is_next || !self.node(dir)?.ledger()?.0.receipts().iter().any(same)) {
+                return Ok(Some((receipt, published)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn kept_hash(&self, dir: &NodeDir, key: &Key, before: &Standing, status: Status) -> String {
+        let attempt =
+            (status == Status::Failed).then(|| before.failure.as_ref().map(|failure| (failure.as_of, failure.count)));
+        Digest::of(json::line(&(&self.root.dir, dir, key, before.world_model, status, attempt))).hex()[..32].to_owned()
+    }
+}

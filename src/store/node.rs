@@ -1,0 +1,254 @@
+//! One node's directory: its logs and what it has published.
+
+use std::ops::ControlFlow;
+
+use foldhash::HashSet;
+
+use super::Result;
+use crate::git::{Edits, Entry, File, Objects, Oid};
+use crate::id::{Digest, EventId, Instant};
+use crate::ledger::{self, BadLine, Event, Flaw, Ledger, Receipt, Standing};
+use crate::truth::{self, Truth, json};
+
+pub const PUBLISHED: &str = "published";
+pub const TRUTH: &str = "published/truth.json";
+pub(super) const WATCHED: &str = "watched.txt";
+
+/// Every append stores the whole file again, so a log past this size is moved aside.
+const ROTATE_AT: usize = 128 << 10;
+
+#[derive(Clone, Copy)]
+pub struct NodeFiles<'a> {
+    pub objects: &'a Objects,
+    pub tree: Option<Oid>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Log {
+    Receipts,
+    Events,
+}
+
+/// A truth and its projections, stored and ready to go into a node's directory.
+pub struct Published {
+    pub tree: Oid,
+    pub world_model: Digest,
+    pub expiries: Vec<Instant>,
+    /// The `watched.txt` that goes with it.
+    pub watched: Option<Oid>,
+    /// How much of it is in memory until it is committed.
+    pub bytes: usize,
+}
+
+impl Log {
+    pub const BOTH: [Self; 2] = [Self::Receipts, Self::Events];
+
+    pub fn folder(self) -> &'static str {
+        if self == Self::Receipts { "receipts" } else { "events" }
+    }
+
+    pub fn file(self) -> &'static str {
+        if self == Self::Receipts { "receipts.jsonl" } else { "events.jsonl" }
+    }
+
+    /// The log that a path inside a node's directory belongs to.
+    pub fn of(path: &str) -> Option<Self> {
+        Self::BOTH
+            .into_iter()
+            .find(|log| path == log.file() || path.split_once('/').is_some_and(|(top, _)| top == log.folder()))
+    }
+}
+
+impl Published {
+    pub fn store(objects: &Objects, truth: &Truth, projections: Vec<(String, Vec<u8>)>) -> Result<Self> {
+        let (mut edits, mut hashes, mut size) = (Edits::new(), Vec::new(), 0);
+        for (path, bytes) in projections.into_iter().chain([("truth.json".to_owned(), json::pretty(truth))]) {
+            size += bytes.len();
+            hashes.push((path.clone(), Digest::of(&bytes)));
+            edits.insert(path, Some(Entry::file(objects.put_blob(bytes)?)));
+        }
+        let tree = objects.edit(None, &edits)?;
+        Ok(Self {
+            tree,
+            world_model: ledger::world_model(hashes),
+            expiries: truth::expiries(truth),
+            watched: None,
+            bytes: size,
+        })
+    }
+
+    pub fn edits(&self) -> Edits {
+        [(PUBLISHED.to_owned(), Some(Entry::dir(self.tree))), (WATCHED.to_owned(), self.watched.map(Entry::file))]
+            .into()
+    }
+}
+
+impl NodeFiles<'_> {
+    pub fn entry(&self, path: &str) -> Result<Option<Entry>> {
+        Ok(self.tree.map(|tree| self.objects.entry(tree, path)).transpose()?.flatten())
+    }
+
+    pub fn published_tree(&self) -> Result<Option<Oid>> {
+        Ok(self.entry(PUBLISHED)?.and_then(Entry::as_dir))
+    }
+
+    pub fn published_files(&self) -> Result<Vec<File>> {
+        Ok(self.published_tree()?.map(|tree| self.objects.files(tree)).transpose()?.unwrap_or_default())
+    }
+
+    /// All of `published/` but the truth.
+    pub fn projections(&self) -> Result<Vec<(String, Vec<u8>)>> {
+        let files =
+            self.published_files()?.into_iter().filter(|file| file.path != "truth.json" && file.entry.is_file());
+        files.map(|file| Ok((file.path, self.objects.read(file.entry.id)?.to_vec()))).collect()
+    }
+
+    pub fn truth_id(&self) -> Result<Option<Oid>> {
+        Ok(self.entry(TRUTH)?.filter(|entry| entry.is_file()).map(|entry| entry.id))
+    }
+
+    /// `None` also if the file is no JSON object, which only a hand edit can cause.
+    pub fn truth(&self) -> Result<Option<Truth>> {
+        let bytes = self.truth_id()?.map(|id| self.objects.read(id)).transpose()?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok().or_else(|| json::parse_truth(&bytes).ok())))
+    }
+
+    /// What is published here, named by the bytes that are there.
+    pub fn published(&self) -> Result<Option<Published>> {
+        let Some(tree) = self.published_tree()? else { return Ok(None) };
+        let (mut hashes, mut expiries) = (Vec::new(), Vec::new());
+        for File { path, entry } in self.objects.files(tree)? {
+            let bytes = if entry.is_file() { self.objects.read(entry.id)? } else { Default::default() };
+            if path == "truth.json" && memchr::memmem::find(&bytes, b"\"valid_until\"").is_some() {
+                expiries = serde_json::from_slice(&bytes).map(|truth| truth::expiries(&truth)).unwrap_or_default();
+            }
+            hashes.push((path, Digest::of(&**bytes)));
+        }
+        let watched = self.entry(WATCHED)?.map(|entry| entry.id);
+        Ok(Some(Published { tree, world_model: ledger::world_model(hashes), expiries, watched, bytes: 0 }))
+    }
+
+    /// A log's files, oldest first.
+    pub fn log_files(&self, log: Log) -> Result<Vec<File>> {
+        let folder = self.entry(log.folder())?.and_then(Entry::as_dir);
+        let mut files = folder
+            .map(|dir| self.objects.files_where(dir, log.folder(), &|_| false, &|_| true))
+            .transpose()?
+            .unwrap_or_default();
+        files.extend(self.entry(log.file())?.map(|entry| File { path: log.file().to_owned(), entry }));
+        files.retain(|file| file.entry.is_file());
+        Ok(files)
+    }
+
+    /// Parses each line of these files, and returns the first that it could not.
+    pub fn scan<T>(
+        &self,
+        files: &[File],
+        parse: fn(&[u8]) -> Result<T, BadLine>,
+        mut take: impl FnMut(T),
+    ) -> Result<Option<Flaw>> {
+        let mut flaw = None;
+        for file in files {
+            for (line, bytes) in ledger::lines(&self.objects.read(file.entry.id)?) {
+                match parse(bytes) {
+                    Ok(item) => take(item),
+                    // A line from the future outranks any other: nothing may try to mend that file.
+                    Err(bad) if flaw.is_none() || matches!(bad, BadLine::Future(_)) => {
+                        let future = matches!(bad, BadLine::Future(_));
+                        flaw = Some(Flaw::BadLine { file: file.path.clone(), line, what: bad.to_string(), future });
+                    }
+                    Err(_) => {}
+                }
+            }
+        }
+        Ok(flaw)
+    }
+
+    /// Every receipt that can be read.
+    pub fn ledger(&self) -> Result<(Ledger, Option<Flaw>)> {
+        self.ledger_of(&self.log_files(Log::Receipts)?)
+    }
+
+    fn ledger_of(&self, files: &[File]) -> Result<(Ledger, Option<Flaw>)> {
+        let mut ledger = Ledger::default();
+        let flaw = self.scan(files, Receipt::parse, |receipt| ledger.insert(receipt))?;
+        Ok((ledger, flaw))
+    }
+
+    /// Every event's id once, by time and then by place in the log.
+    pub fn event_ids(&self) -> Result<(Vec<EventId>, Option<Flaw>)> {
+        let (mut events, mut seen) = (Vec::new(), HashSet::default());
+        let flaw = self.scan(&self.log_files(Log::Events)?, Event::parse, |event| {
+            if seen.insert(event.id.clone()) {
+                events.push((event.received_at, event.id));
+            }
+        })?;
+        events.sort_by_key(|(received_at, _)| *received_at);
+        Ok((events.into_iter().map(|(_, id)| id).collect(), flaw))
+    }
+
+    /// Shows events to `visit` from the last line back, until it has seen enough.
+    pub fn events_backwards(&self, mut visit: impl FnMut(Event) -> ControlFlow<()>) -> Result<()> {
+        for file in self.log_files(Log::Events)?.into_iter().rev() {
+            let mut events = Vec::new();
+            self.scan(&[file], Event::parse, |event| events.push(event))?;
+            if events.into_iter().rev().try_for_each(&mut visit).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn standing(&self) -> Result<Standing> {
+        let (events, bad_event) = self.event_ids()?;
+        let files = self.log_files(Log::Receipts)?;
+        let (mut ledger, mut bad_receipt) = self.ledger_of(&files[files.len().saturating_sub(1)..])?;
+        // The newest file mostly tells all: one tip, and a render behind it.
+        let told = events.is_empty() && matches!(ledger.tips()[..], [tip] if ledger.chain(tip).any(Receipt::is_render));
+        if files.len() > 1 && !told {
+            (ledger, bad_receipt) = self.ledger_of(&files)?;
+        }
+        let tips = ledger.tips();
+        let mut standing = ledger.standing(tips.first().copied(), &events);
+        let published = self.published()?;
+        let mismatch = published.as_ref().map(|published| published.world_model) != standing.world_model;
+        standing.expiries = published.map(|published| published.expiries).unwrap_or_default();
+        standing.flaw = bad_receipt
+            .or(bad_event)
+            .or((tips.len() > 1).then_some(Flaw::Forked))
+            .or(mismatch.then_some(Flaw::Mismatch));
+        Ok(standing)
+    }
+
+    /// The edits that add lines to a log.
+    pub fn appending(&self, log: Log, lines: &[u8], now: Instant) -> Result<Edits> {
+        let mut edits = Edits::new();
+        let current = self.entry(log.file())?.filter(|entry| entry.is_file());
+        let mut bytes = current
+            .map(|entry| self.objects.read(entry.id))
+            .transpose()?
+            .map_or_else(Vec::new, std::sync::Arc::unwrap_or_clone);
+        if bytes.len() > ROTATE_AT {
+            // Names sort in the order of the files, even under a clock that stands still.
+            let mut time = now;
+            let older = self.log_files(log)?;
+            let latest =
+                older.iter().rev().nth(1).and_then(|file| file.path.split(['/', '-']).nth(1)?.parse::<Instant>().ok());
+            latest.into_iter().for_each(|latest| time = time.max(latest.plus(1)));
+            let name = format!(
+                "{}/{}-{}.jsonl",
+                log.folder(),
+                time.timestamp().strftime("%Y%m%dT%H%M%SZ"),
+                Digest::of(&bytes).short()
+            );
+            edits.insert(name, current);
+            bytes.clear();
+        }
+        if bytes.last().is_some_and(|last| *last != b'\n') {
+            bytes.push(b'\n');
+        }
+        bytes.extend(lines);
+        edits.insert(log.file().to_owned(), Some(Entry::file(self.objects.put_blob(bytes)?)));
+        Ok(edits)
+    }
+}

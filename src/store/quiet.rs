@@ -1,0 +1,63 @@
+//! The note that a pass leaves when it found nothing to do. While it holds, the next pass reads
+//! neither the graph nor any ledger.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cache, Graph, Result, Store, Watched, root};
+use crate::git::{Glob, Oid};
+use crate::id::Instant;
+
+#[derive(Serialize, Deserialize)]
+pub struct Quiet {
+    tree: Oid,
+    /// No clock is due, and none looks wrong, in this span.
+    from: Option<Instant>,
+    until: Option<Instant>,
+    /// The globs and scripts that any node reads. `None` if a change anywhere could matter.
+    watched: Option<Vec<String>>,
+}
+
+impl Quiet {
+    pub fn leave(store: &Store, graph: &Graph, watched: &Watched, from: Option<Instant>, until: Option<Instant>) {
+        let globs =
+            graph.nodes().iter().flat_map(|node| node.files.iter().map(|slot| &slot.glob).chain(&node.named_files));
+        let globs: std::collections::BTreeSet<_> = globs.collect();
+        let watched = (!watched.met_links).then(|| globs.into_iter().cloned().collect());
+        Cache::of(store.repo, store.root).save("quiet", &Self { tree: store.tree, from, until, watched });
+    }
+
+    /// Whether a pass over the store's commit would still find nothing.
+    pub fn holds(store: &Store, now: Instant) -> Result<bool> {
+        let cache = Cache::of(store.repo, store.root);
+        let Some(mut quiet) = cache.load::<Self>("quiet") else { return Ok(false) };
+        if quiet.from.is_some_and(|from| now < from) || quiet.until.is_some_and(|until| until <= now) {
+            return Ok(false);
+        }
+        if quiet.tree == store.tree {
+            return Ok(true);
+        }
+        let Some(globs) = &quiet.watched else { return Ok(false) };
+        let (root, objects) = (store.root, store.objects());
+        let (state, lock) = (root.path("state"), root.path("prose.lock"));
+        // The old tree may have been pruned since, and then we know nothing.
+        if objects.entry(quiet.tree, &state).ok() != Some(objects.entry(store.tree, &state)?) {
+            return Ok(false);
+        }
+        let mut matters = false;
+        let compared = objects.compare("", Some(quiet.tree), Some(store.tree), &|_| true, &mut |path, old, new| {
+            let watches = |path| globs.iter().any(|glob| Glob(glob).matches(path));
+            let is_link = [old, new].iter().flatten().any(|entry| !entry.is_file());
+            matters = matters
+                || is_link
+                || root::is_contract(&path)
+                || path == lock
+                || root.in_project(&path).is_some_and(watches);
+        });
+        if matters || compared.is_err() {
+            return Ok(false);
+        }
+        quiet.tree = store.tree;
+        cache.save("quiet", &quiet);
+        Ok(true)
+    }
+}

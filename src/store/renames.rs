@@ -1,0 +1,63 @@
+//! Directories go by name, and state belongs to an id. This keeps the two together.
+
+use foldhash::HashMap;
+
+use super::{Graph, Result, Store};
+use crate::git::Oid;
+use crate::id::{Digest, NodeDir, NodeId};
+
+impl Store<'_> {
+    /// Moves each id's directory to its new name, and moves aside a directory whose name another took.
+    pub(super) fn follow_renames(&mut self, previous: Option<&Graph>, graph: &Graph) -> Result<()> {
+        let is_new = |node: &&crate::compile::Intent| {
+            previous.and_then(|old| old.get(node.name.as_str())).is_none_or(|old| old.id != node.id)
+        };
+        // A held node may be one of two that claim an id, so nothing moves for it yet.
+        let was_held = |node: &&crate::compile::Intent| {
+            previous.and_then(|old| old.get(node.name.as_str())).is_some_and(|old| old.hold().is_some())
+        };
+        let newcomers: Vec<_> =
+            graph.nodes().iter().filter(|node| node.hold().is_none() && (is_new(node) || was_held(node))).collect();
+        if newcomers.is_empty() {
+            return Ok(());
+        }
+        let dirs = self.dirs()?;
+        let named: HashMap<_, _> = previous
+            .iter()
+            .flat_map(|old| old.nodes())
+            .filter_map(|old| Some((old.name.dir(), old.id.clone()?)))
+            .collect();
+        let mut owners: HashMap<NodeId, (NodeDir, Oid)> = HashMap::default();
+        let mut folded: HashMap<String, (NodeDir, Oid, Option<NodeId>)> = HashMap::default();
+        for (dir, tree) in dirs.into_iter().filter(|(dir, _)| !dir.as_str().contains('@')) {
+            // A contract may have been given its id since the node last wrote a receipt.
+            let id = self.standing(&dir)?.node_id.clone().or_else(|| named.get(&dir).cloned());
+            if let Some(id) = id.clone().filter(|id| !owners.contains_key(id) || !dir.as_str().contains('~')) {
+                owners.insert(id, (dir.clone(), tree));
+            }
+            folded.insert(dir.as_str().to_lowercase(), (dir, tree, id));
+        }
+        let (mut vacated, mut filled, mut displaced) = (Vec::new(), Vec::new(), Vec::new());
+        for node in newcomers {
+            let dir = node.name.dir();
+            let own = node.id.as_ref().and_then(|id| owners.get(id)).filter(|(old, _)| *old != dir);
+            if let Some((old, tree)) = own {
+                vacated.push(old.clone());
+                filled.push((dir.clone(), *tree));
+            }
+            if let Some((old, tree, owner)) = folded.get(&dir.as_str().to_lowercase()) {
+                let taken_over = node.id.is_some() && owner.is_some() && *owner != node.id;
+                if own.is_some() || taken_over || *old != dir {
+                    displaced.push((old.clone(), *tree));
+                }
+            }
+        }
+        for (dir, tree) in displaced.into_iter().filter(|(dir, _)| !vacated.contains(dir)).collect::<Vec<_>>() {
+            filled.push((format!("{dir}~{}", Digest::of(tree.to_string()).short()).into(), tree));
+            vacated.push(dir);
+        }
+        vacated.iter().for_each(|dir| self.set_node(dir, None));
+        filled.iter().for_each(|(dir, tree)| self.set_node(dir, Some(*tree)));
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! What we write into the work tree and never commit: `dist/` and `runs/`.
+//!
+//! An application may own the rest of those directories, so only our exact names are ignored.
+
+use std::path::{Path, PathBuf};
+
+use super::{Cache, Graph, Result, Root};
+use crate::compile::{self, Intent};
+use crate::git::{Error, Repo};
+use crate::id::{Digest, Instant};
+use crate::truth::json;
+
+const NEXT: &str = "manifest.next.json";
+const ACTIVE: &str = "dist/manifest.active.json";
+const ARTIFACTS: &str = "prose-intent";
+const RUN: &str = "runs/[0-9]???????-??????-??????/";
+const MAX_RUNS: usize = 100;
+
+pub struct ScratchFiles<'a> {
+    repo: &'a Repo,
+    root: &'a Root,
+    /// The root on disk. A bare repository has none, and uses its cache directory.
+    dir: PathBuf,
+}
+
+impl<'a> ScratchFiles<'a> {
+    pub fn new(repo: &'a Repo, root: &'a Root) -> Self {
+        Self { repo, root, dir: root.on_disk(repo).unwrap_or_else(|| Cache::of(repo, root).dir) }
+    }
+
+    /// The manifest that `write_next` would write.
+    pub fn next_manifest(&self, graph: &Graph, out: Option<&Path>) -> Vec<u8> {
+        let dir = self.out_dir(out);
+        let prefix =
+            dir.strip_prefix(&self.dir).map(|inside| inside.to_string_lossy().into_owned()).unwrap_or_default();
+        json::pretty(&compile::manifest(&graph.program, &|node| {
+            crate::git::join(&prefix, &format!("{ARTIFACTS}/{}", artifact_name(node)))
+        }))
+    }
+
+    /// Writes the manifest and the artifacts it points to, and returns its path.
+    pub fn write_next(&self, graph: &Graph, manifest: &[u8], out: Option<&Path>) -> Result<PathBuf> {
+        let dir = self.out_dir(out);
+        if let Some(inside) = self.repo.work_dir.as_ref().and_then(|top| dir.strip_prefix(top).ok()) {
+            let inside = inside.to_string_lossy();
+            self.ignore(&inside, &[NEXT, &format!("{ARTIFACTS}/")])?;
+        }
+        let artifacts = dir.join(ARTIFACTS);
+        std::fs::create_dir_all(&artifacts).map_err(Error::io(&artifacts))?;
+        // Artifacts are named by their content, so one that is there is right.
+        let mut stale: foldhash::HashSet<_> =
+            artifacts.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        for node in graph.nodes() {
+            let path = artifacts.join(artifact_name(node));
+            if !stale.remove(&path) {
+                write(&path, &json::pretty(node))?;
+            }
+        }
+        stale
+            .iter()
+            .filter(|path| path.extension().is_some_and(|ending| ending == "json"))
+            .for_each(|path| drop(std::fs::remove_file(path)));
+        write(&dir.join(NEXT), manifest)?;
+        Ok(dir.join(NEXT))
+    }
+
+    /// Says why the manifest that `compile` last wrote is not for this graph, if it is not.
+    pub fn check_next(&self, graph: &Graph) -> Result<(), String> {
+        let path = self.out_dir(None).join(NEXT);
+        let read = |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).ok();
+        let written = std::fs::read(&path).ok().and_then(|bytes| read(&bytes));
+        let written = written.ok_or_else(|| format!("{} is missing; run `git prose compile` first", path.display()))?;
+        let wanted = read(&self.next_manifest(graph, None)).unwrap_or_default();
+        match ["contract_fingerprints", "topology"].iter().all(|field| written.get(field) == wanted.get(field)) {
+            true => Ok(()),
+            false => Err(format!(
+                "{} is not what the committed contracts say; commit them, and run `git prose compile` again",
+                path.display()
+            )),
+        }
+    }
+
+    fn out_dir(&self, out: Option<&Path>) -> PathBuf {
+        out.map_or_else(|| self.dir.join("dist"), Path::to_owned)
+    }
+
+    /// Mirrors `@forme`'s truth. Nothing reads the mirror back, so failing to write it is no error.
+    pub fn write_active(&self, graph: &Graph) {
+        let artifact = |node: &Intent| format!("state/world-model/@forme/published/{}", Graph::file_of(node));
+        let is_tracked = || {
+            self.repo.resolve("HEAD").ok()?.and_then(|head| {
+                self.repo.objects.entry(self.repo.objects.commit(head).ok()?.tree, &self.root.path(ACTIVE)).ok()?
+            })
+        };
+        if self.repo.work_dir.is_some() && is_tracked().is_none() && self.ignore(&self.root.dir, &[ACTIVE]).is_ok() {
+            let _ = write(&self.dir.join(ACTIVE), &json::pretty(&compile::manifest(&graph.program, &artifact)));
+        }
+    }
+
+    /// Keeps a mirror that exists true, as after a pull.
+    pub(super) fn refresh_active(&self, graph: &Graph) {
+        if self.dir.join(ACTIVE).exists() {
+            self.write_active(graph);
+        }
+    }
+
+    /// Saves a failed render's standard error, and returns where. Only the latest runs are kept.
+    pub fn write_run(&self, now: Instant, receipt: Digest, stderr: &[u8]) -> Result<PathBuf> {
+        self.ignore(&self.root.dir, &[RUN])?;
+        let runs = self.dir.join("runs");
+        let path =
+            runs.join(format!("{}-{}/stderr.log", now.timestamp().strftime("%Y%m%d-%H%M%S"), &receipt.short()[..6]));
+        let is_ours =
+            |dir: &PathBuf| dir.file_name().is_some_and(|name| name.len() == 22) && dir.join("stderr.log").exists();
+        let mut older: Vec<_> =
+            runs.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_ours).collect();
+        older.sort();
+        for dir in older.iter().rev().skip(MAX_RUNS - 1) {
+            let _ = std::fs::remove_file(dir.join("stderr.log")).and_then(|()| std::fs::remove_dir(dir));
+        }
+        write(&path, stderr)?;
+        Ok(path)
+    }
+
+    fn ignore(&self, dir: &str, patterns: &[&str]) -> Result<()> {
+        let literal: String =
+            dir.chars().flat_map(|c| "\\*?[".contains(c).then_some('\\').into_iter().chain([c])).collect();
+        let lines: Vec<_> =
+            patterns.iter().map(|pattern| format!("/{}", crate::git::join(&literal, pattern))).collect();
+        Ok(self.repo.add_info_lines("exclude", &lines)?)
+    }
+}
+
+fn artifact_name(node: &Intent) -> String {
+    format!("{}-{}.json", node.name.dir(), Digest::of(postcard::to_stdvec(node).unwrap_or_default()).short())
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    // Removing first also keeps us from writing through a link that a checkout put there.
+    let _ = std::fs::remove_file(path);
+    let write = || std::fs::write(path, bytes);
+    Ok(write()
+        .or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| write()))
+        .map_err(Error::io(path))?)
+}

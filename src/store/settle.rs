@@ -1,0 +1,125 @@
+//! Puts right what git does to a node's directory: forked ledgers, and truths from the wrong side.
+
+use super::{Error, History, NodeFiles, Published, Result, Store};
+use crate::id::{Digest, NodeDir};
+use crate::ledger::{Flaw, Ledger, Receipt, Standing};
+
+pub enum Settled {
+    Joined,
+    PutBack,
+    /// It needs a person. The text says what is wrong and what to do.
+    Stuck(String),
+}
+
+impl Store<'_> {
+    /// Mends a flaw that git caused. `is_current` says whether a tip's key is the present one.
+    pub fn settle(
+        &mut self,
+        dir: &NodeDir,
+        name: &str,
+        flaw: &Flaw,
+        is_current: &dyn Fn(&Standing) -> bool,
+    ) -> Result<Settled> {
+        let path = self.root.node(dir);
+        let name = shlex::try_quote(name).unwrap_or_default();
+        if let Flaw::BadLine { file, line, what, future } = flaw {
+            let next =
+                if *future { "upgrade git-prose".to_owned() } else { format!("`git prose resolve {name}` mends it") };
+            return Ok(Settled::Stuck(format!("{path}/{file}:{line} {what}; {next}")));
+        }
+        let files = self.node(dir)?;
+        let (ledger, here) = (files.ledger()?.0, files.published()?.map(|published| published.world_model));
+        let tips = ledger.tips();
+        if tips.len() > 1 {
+            let events = files.event_ids()?.0;
+            let current = tips.iter().filter(|tip| is_current(&ledger.standing(Some(tip), &events)));
+            let matching = tips.iter().filter(|tip| tip.world_model == here);
+            for tip in current.chain(matching).chain(&tips) {
+                if self.put_back(dir, tip.world_model)? {
+                    self.append(dir, &mut ledger.join(tip), None)?;
+                    return Ok(Settled::Joined);
+                }
+            }
+        } else if !is_gits_doing(files, &ledger, here)? {
+            return Ok(Settled::Stuck(format!(
+                "{path}/published matches no receipt, so it was edited by hand; `git prose resolve {name}` puts back \
+                 what the receipt names, and `git prose adopt {name}` accepts the edit"
+            )));
+        } else if self.put_back(dir, tips.first().and_then(|tip| tip.world_model))? {
+            return Ok(Settled::PutBack);
+        }
+        Ok(Settled::Stuck(format!(
+            "the truth that its newest receipt names is not in this clone's history; `git fetch --unshallow` may bring it, \
+             and `git prose adopt {name}` accepts what is in {path}/published"
+        )))
+    }
+
+    /// Ends a fork in favour of the latest tip, for a caller that is about to publish a new truth.
+    pub fn join_regardless(&mut self, dir: &NodeDir) -> Result<()> {
+        let (ledger, _) = self.node(dir)?.ledger()?;
+        match ledger.tips()[..] {
+            [latest, _, ..] => self.append(dir, &mut ledger.join(latest), None),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes `published/` what this `world_model` names, if that can be found.
+    pub fn put_back(&mut self, dir: &NodeDir, world_model: Option<Digest>) -> Result<bool> {
+        let edits = match world_model {
+            None => [(super::PUBLISHED.to_owned(), None)].into(),
+            Some(wanted) => match self.find_published(dir, wanted)? {
+                Some(published) => published.edits(),
+                None => return Ok(false),
+            },
+        };
+        self.edit_node(dir, &edits)?;
+        Ok(true)
+    }
+
+    fn find_published(&self, dir: &NodeDir, wanted: Digest) -> Result<Option<Published>> {
+        let files = self.node(dir)?;
+        let is_wanted = |published: &Published| published.world_model == wanted;
+        if let Some(found) = files.published()?.into_iter().chain(laid_out_afresh(files)?).find(is_wanted) {
+            return Ok(Some(found));
+        }
+        let mut versions = self.versions(dir)?;
+        let mut tried = foldhash::HashSet::default();
+        while let Some((_, entry)) = versions.next()? {
+            let old = NodeFiles { tree: entry.as_dir(), ..files };
+            if tried.insert(old.published_tree()?)
+                && let Some(found) = old.published()?.filter(is_wanted)
+            {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Every earlier version of a node's directory, also in commits that a rebase or a sync replaced.
+    pub fn versions(&self, dir: &NodeDir) -> Result<History<'_>> {
+        let replaced =
+            [self.repo.resolve("ORIG_HEAD").unwrap_or_default(), self.repo.resolve(&self.private_ref("replaced"))?];
+        Ok(History::of(
+            self.objects(),
+            self.root.node(dir),
+            self.base.into_iter().chain(replaced.into_iter().flatten()),
+            usize::MAX,
+        ))
+    }
+}
+
+/// Whether the published files are those of an older receipt, or the tip's after a formatter.
+fn is_gits_doing(files: NodeFiles, ledger: &Ledger, here: Option<Digest>) -> Result<bool, Error> {
+    let names = |world_model: Option<Digest>| {
+        move |receipt: &Receipt| world_model.is_some() && receipt.world_model == world_model
+    };
+    let reformatted = laid_out_afresh(files)?.map(|published| published.world_model);
+    Ok(ledger.receipts().iter().any(names(here)) || ledger.tips().into_iter().any(names(reformatted)))
+}
+
+/// What is published, with `truth.json` in our own layout.
+fn laid_out_afresh(files: NodeFiles) -> Result<Option<Published>> {
+    let Some(truth) = files.truth()? else { return Ok(None) };
+    let watched = files.entry(super::node::WATCHED)?.map(|entry| entry.id);
+    Ok(Some(Published { watched, ..Published::store(files.objects, &truth, files.projections()?)? }))
+}

@@ -1,0 +1,206 @@
+//! File slots: which files of a tree a glob matches, and the token that they make.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::{Cache, NodeFiles, Result, Root};
+use crate::compile::FileSlot;
+use crate::git::{Entry, File, Glob, Mode, Objects, Oid, Repo, join};
+use crate::id::{Digest, Slot, Token};
+
+/// Past this, `watched.txt` would cost more than naming the changed files is worth.
+const MAX_RECORDED: usize = 10_000;
+const MAX_LINKS: usize = 8;
+
+pub struct Listing {
+    pub slot: Slot,
+    /// Relative to the project directory, sorted, with links replaced by their targets.
+    pub files: Vec<File>,
+    pub token: Token,
+    /// Submodules, and links that lead out of the commit.
+    pub left_out: Vec<String>,
+}
+
+pub struct Watched<'a> {
+    objects: &'a Objects,
+    root: &'a Root,
+    pub tree: Oid,
+    cache: Cache,
+    listings: HashMap<String, Arc<Listing>>,
+    /// The last walk for each glob, so that the next reads only the trees that changed.
+    walks: Option<HashMap<String, (Oid, Vec<File>)>>,
+    walked: bool,
+    /// A link was met, so a change anywhere might move a token.
+    pub met_links: bool,
+}
+
+impl<'a> Watched<'a> {
+    pub fn new(repo: &'a Repo, root: &'a Root, tree: Oid) -> Self {
+        let (objects, cache) = (&repo.objects, Cache::of(repo, root));
+        Self { objects, root, tree, cache, listings: HashMap::default(), walks: None, walked: false, met_links: false }
+    }
+
+    pub fn matches(slot: &FileSlot, path: &str) -> bool {
+        Glob(&slot.glob).matches(path) && !slot.except.iter().any(|glob| Glob(glob).matches(path))
+    }
+
+    pub fn list(&mut self, slot: &FileSlot) -> Result<Arc<Listing>> {
+        let name = slot.except.iter().fold(slot.glob.clone(), |name, except| name + "\0" + except);
+        if let Some(known) = self.listings.get(&name) {
+            return Ok(known.clone());
+        }
+        let (mut files, mut left_out) = (Vec::new(), Vec::new());
+        let stem = Glob(&slot.glob).stem();
+        let mut queue = vec![(stem.to_owned(), join(&self.root.project, stem), 0)];
+        while let Some((path, real, depth)) = queue.pop() {
+            let links_before = std::mem::take(&mut self.met_links);
+            let resolved = self.resolve(&real)?;
+            let by_link = self.met_links;
+            self.met_links |= links_before;
+            match resolved {
+                Some((_, entry)) if entry.is_file() => {
+                    files.extend(Self::matches(slot, &path).then_some(File { path, entry }))
+                }
+                // A link to a directory above itself would never end.
+                Some((dir, entry))
+                    if entry.mode == Mode::Dir
+                        && depth < MAX_LINKS
+                        && !(by_link && std::path::Path::new(&real).starts_with(&dir)) =>
+                {
+                    for file in self.walk(slot, &name, &path, &dir, entry.id)? {
+                        match file.entry.is_file() {
+                            true => files.push(file),
+                            false => queue.push((
+                                file.path.clone(),
+                                join(&dir, file.path[path.len()..].trim_start_matches('/')),
+                                depth + 1,
+                            )),
+                        }
+                    }
+                }
+                None if !by_link => {}
+                _ if depth == 0 || Self::matches(slot, &path) || resolved.is_some() => left_out.push(path),
+                _ => {}
+            }
+        }
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        let listing = Arc::new(Listing::new(slot.slot(), files, left_out));
+        self.listings.insert(name, listing.clone());
+        Ok(listing)
+    }
+
+    /// The matching files, and all links and submodules, under the directory `real`, which is seen as `path`.
+    fn walk(&mut self, slot: &FileSlot, name: &str, path: &str, real: &str, tree: Oid) -> Result<Vec<File>> {
+        let name = [name, path, real].join("\0");
+        let walks = self.walks.get_or_insert_with(|| self.cache.load("globs").unwrap_or_default());
+        let (old_tree, old) = walks.remove(&name).map_or((None, Vec::new()), |(tree, files)| (Some(tree), files));
+        let mut found: BTreeMap<_, _> = old.into_iter().map(|file| (file.path, file.entry)).collect();
+        let is_state = |seen: &str| self.root.is_state(&join(real, seen[path.len()..].trim_start_matches('/')));
+        let enter = |dir: &str| Glob(&slot.glob).may_enter(dir) && !is_state(&format!("{dir}/"));
+        self.objects.compare(path, old_tree, Some(tree), &enter, &mut |path, _, new| match new {
+            Some(entry) if !entry.is_file() || Self::matches(slot, &path) => drop(found.insert(path, entry)),
+            _ => drop(found.remove(&path)),
+        })?;
+        let files: Vec<_> = found.into_iter().map(|(path, entry)| File { path, entry }).collect();
+        self.walked |= old_tree != Some(tree);
+        walks.insert(name, (tree, files.clone()));
+        Ok(files)
+    }
+
+    /// A plain file of the project, through any links.
+    pub fn file(&mut self, path: &str) -> Result<Option<Entry>> {
+        self.file_in_repository(&join(&self.root.project, path))
+    }
+
+    pub fn file_in_repository(&mut self, path: &str) -> Result<Option<Entry>> {
+        Ok(self.resolve(path)?.map(|(_, entry)| entry).filter(|entry| entry.is_file()))
+    }
+
+    /// Follows links. Nothing is found outside the commit, or in state. A path into a submodule gives that.
+    fn resolve(&mut self, path: &str) -> Result<Option<(String, Entry)>> {
+        let mut steps: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
+        let (mut trail, mut links) = (vec![(String::new(), Entry::dir(self.tree))], 0);
+        while let Some(step) = steps.pop() {
+            let Some((dir, entry)) = trail.last() else { return Ok(None) };
+            match (step.as_str(), entry.mode) {
+                (_, Mode::Submodule) => break,
+                ("" | ".", _) => {}
+                ("..", _) => drop(trail.pop()),
+                (name, Mode::Dir) => match self.objects.entry(entry.id, name)? {
+                    Some(link) if link.mode == Mode::Link => {
+                        let target = String::from_utf8_lossy(&self.objects.read(link.id)?).into_owned();
+                        (self.met_links, links) = (true, links + 1);
+                        if target.starts_with('/') || links > MAX_LINKS {
+                            return Ok(None);
+                        }
+                        steps.extend(target.rsplit('/').map(str::to_owned));
+                    }
+                    Some(next) => trail.push((join(dir, name), next)),
+                    None => return Ok(None),
+                },
+                _ => return Ok(None),
+            }
+        }
+        Ok(trail.pop().filter(|(path, _)| !self.root.is_state(path)))
+    }
+
+    /// Saves the walks of the globs that are still in use.
+    pub fn save(&mut self) {
+        if let Some(walks) = self.walks.as_mut().filter(|_| self.walked) {
+            walks.retain(|name, _| name.rsplitn(3, '\0').nth(2).is_some_and(|slot| self.listings.contains_key(slot)));
+            self.cache.save("globs", walks);
+        }
+    }
+}
+
+impl Listing {
+    pub fn new(slot: Slot, files: Vec<File>, left_out: Vec<String>) -> Self {
+        Self { slot, token: Self::token_of(&files), files, left_out }
+    }
+
+    pub fn token_of(files: &[File]) -> Token {
+        Token::of(Digest::of(lines(files)))
+    }
+
+    /// The one file that the slot names outright, if that is all it is.
+    pub fn only_file(&self) -> Option<&File> {
+        self.files.first().filter(|file| self.slot.as_str().strip_prefix("files:") == Some(&file.path))
+    }
+
+    /// A node's `watched.txt`: what its globs matched when it last rendered. With it, every clone
+    /// names the same changed files in the next receipt, however shallow its history.
+    pub fn record(listings: &[Arc<Listing>]) -> Option<String> {
+        let recorded = listings
+            .iter()
+            .filter(|listing| listing.only_file().is_none() && (1..=MAX_RECORDED).contains(&listing.files.len()));
+        Some(recorded.map(|listing| format!("# {}\n{}", listing.slot, lines(&listing.files))).collect::<String>())
+            .filter(|text| !text.is_empty())
+    }
+
+    /// The paths and blobs that the slot matched when its token was `token`, if the node recorded them.
+    pub fn recorded(&self, node: NodeFiles, token: &Token) -> Result<Option<BTreeMap<String, (String, Oid)>>> {
+        if *token == Self::token_of(&[]) {
+            return Ok(Some(BTreeMap::new()));
+        }
+        let Some(entry) = node.entry(super::node::WATCHED)? else { return Ok(None) };
+        let text = format!("\n{}", String::from_utf8_lossy(&node.objects.read(entry.id)?));
+        let bodies = text
+            .split("\n# ")
+            .filter_map(|section| section.split_once('\n'))
+            .map(|(_, body)| body.trim_end_matches('\n'));
+        let parse = |line: &str| {
+            let (mode, rest) = line.split_once(' ')?;
+            let (id, path) = rest.split_once(' ')?;
+            Some((path.to_owned(), (mode.to_owned(), id.parse().ok()?)))
+        };
+        // A merge may have mixed two versions, so a section counts only if it hashes to the token.
+        let body = bodies.into_iter().find(|body| Token::of(Digest::of(format!("{body}\n"))) == *token);
+        Ok(body.map(|body| body.split('\n').filter_map(parse).collect()))
+    }
+}
+
+fn lines(files: &[File]) -> String {
+    files.iter().map(|File { path, entry }| format!("{} {} {path}\n", entry.mode.octal(), entry.id)).collect()
+}
