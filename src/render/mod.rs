@@ -1,0 +1,234 @@
+//! Runs one render in a workspace that is ready, and gates what it wrote. Knows nothing of git.
+
+mod agent;
+mod environment;
+mod output;
+mod process;
+mod prompt;
+mod report;
+mod secrets;
+mod workspace;
+
+use std::time::Duration;
+
+pub use environment::lacking;
+pub use process::{interrupted, watch_for_interrupts};
+use serde_json::Value;
+pub use workspace::{Scratch, Workspace};
+
+use self::environment::Environment;
+use self::process::{End, Process};
+use self::report::Report;
+use crate::compile::Intent;
+use crate::id::{Instant, NodeName};
+use crate::ledger::{Cost, Reason};
+use crate::settings::Settings;
+use crate::truth::{self, Evidence, Material, Truth};
+
+const COMMAND_DEADLINE: Duration = Duration::from_secs(5 * 60);
+const AGENT_DEADLINE: Duration = Duration::from_secs(20 * 60);
+
+/// What a render is asked for. Its inputs are in the workspace.
+pub struct Order<'a> {
+    pub intent: &'a Intent,
+    pub node: &'a NodeName,
+    pub now: Instant,
+    pub settings: &'a Settings,
+    pub contract: &'a str,
+    /// Why it renders, in a few words.
+    pub cause: &'a str,
+    /// For postconditions. They are not read back from the workspace, where the render could change them.
+    pub prior: &'a Value,
+    pub inputs: &'a Value,
+}
+
+pub enum Outcome {
+    Rendered(Box<Output>, Cost),
+    /// With the render's standard error, which is never committed.
+    Failed(Reason, Cost, Vec<u8>),
+    /// This clone cannot render it, and nothing was spent.
+    Deferred(String),
+    /// Nor can it render any other node that needs the agent.
+    AgentUnavailable(String),
+    Interrupted,
+}
+
+/// What passed the gate.
+pub struct Output {
+    pub truth: Truth,
+    pub material: Material,
+    pub projections: Vec<(String, Vec<u8>)>,
+    pub summary: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+/// One run of a command or an agent, before the gate.
+#[derive(Default)]
+struct Attempt {
+    report: Report,
+    /// Why there is nothing to gate, if so.
+    stop: Option<Stop>,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+#[derive(Clone)]
+enum Stop {
+    Failed(Fault),
+    /// The program could not be started.
+    Missing(String),
+    Interrupted,
+}
+
+#[derive(Clone)]
+struct Fault {
+    code: String,
+    message: String,
+}
+
+impl Fault {
+    fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into() }
+    }
+}
+
+pub fn deadline(intent: &Intent) -> Duration {
+    let default = if intent.runtime.command.is_some() { COMMAND_DEADLINE } else { AGENT_DEADLINE };
+    intent.runtime.timeout_seconds.map_or(default, Duration::from_secs)
+}
+
+pub fn run(workspace: &Workspace, order: &Order) -> Outcome {
+    let render = Render {
+        workspace,
+        order,
+        environment: Environment::new(workspace, order),
+        started: std::time::Instant::now(),
+    };
+    let (mut attempt, is_agent) = match (&order.intent.runtime.command, &order.settings.agent) {
+        (Some(command), _) => (render.shell(command, None), false),
+        (None, Some(agent)) => (agent::attempt(agent, &render, &prompt::first(workspace, order)), true),
+        (None, None) => return Outcome::Deferred(environment::NO_AGENT.to_owned()),
+    };
+    let mut result = render.gate(&attempt, is_agent);
+    if let (Err(Stop::Failed(fault)), Some(agent), true) =
+        (&result, &order.settings.agent, is_agent && attempt.left_a_truth(workspace))
+    {
+        let prompt = prompt::mend(workspace, order, &render.scrub(&fault.message));
+        let mut second = agent::attempt(agent, &render, &prompt);
+        second.report.add_earlier(&attempt.report);
+        second.stderr.splice(..0, attempt.stderr);
+        // A second try that cannot start leaves the first refusal standing, with its cost.
+        result = match render.gate(&second, true) {
+            Err(Stop::Missing(_)) => result,
+            mended => mended,
+        };
+        attempt = second;
+    }
+    let cost = attempt.report.cost(is_agent, |text| render.scrub(text));
+    let fault = match result {
+        Ok(output) => return Outcome::Rendered(Box::new(output), cost),
+        Err(Stop::Failed(fault)) => fault,
+        Err(Stop::Missing(why)) if attempt.report.has_spent() => Fault::new("unavailable", why),
+        Err(Stop::Interrupted) if attempt.report.has_spent() => Fault::new("interrupted", "the pass was interrupted"),
+        Err(Stop::Missing(why)) if is_agent => return Outcome::AgentUnavailable(render.scrub(&why)),
+        Err(Stop::Missing(why)) => return Outcome::Deferred(render.scrub(&why)),
+        Err(Stop::Interrupted) => return Outcome::Interrupted,
+    };
+    let reason = Reason { code: fault.code, message: render.scrub(&fault.message), to: order.intent.path.clone() };
+    Outcome::Failed(reason, cost, render.environment.secrets.redact(&attempt.stderr))
+}
+
+struct Render<'a> {
+    workspace: &'a Workspace<'a>,
+    order: &'a Order<'a>,
+    environment: Environment,
+    started: std::time::Instant,
+}
+
+impl Render<'_> {
+    /// A process with the render's directory, environment and what is left of its time.
+    fn process(&self, program: &str) -> Process<'_> {
+        let mut command = std::process::Command::new(program);
+        command.current_dir(self.workspace.project()).env_clear().envs(&self.environment.variables);
+        Process { command, input: None, time: self.time_left(), scratch: self.workspace.scratch }
+    }
+
+    fn time_left(&self) -> Duration {
+        deadline(self.order.intent).saturating_sub(self.started.elapsed())
+    }
+
+    /// Runs a shell line that speaks the render protocol.
+    fn shell(&self, line: &str, prompt: Option<&str>) -> Attempt {
+        let mut process = self.process("/bin/sh");
+        process.command.args(["-c", line]);
+        process.input = prompt;
+        let ran = process.run();
+        let mut attempt =
+            Attempt { stop: self.stop_for(&ran.end), stdout: ran.stdout, stderr: ran.stderr, ..Attempt::default() };
+        if matches!(ran.end, End::Exited(127)) {
+            let said = String::from_utf8_lossy(&attempt.stderr);
+            attempt.stop = Some(Stop::Missing(format!(
+                "a program is missing here (exit 127): {}",
+                said.lines().last().unwrap_or_default()
+            )));
+        }
+        match Report::take(&self.workspace.report()) {
+            Ok(report) => attempt.report = report,
+            Err(fault) => drop(attempt.stop.get_or_insert(Stop::Failed(fault))),
+        }
+        attempt
+    }
+
+    fn stop_for(&self, end: &End) -> Option<Stop> {
+        let failed = |code, message: String| Some(Stop::Failed(Fault::new(code, message)));
+        match end {
+            End::Exited(0) => None,
+            End::Exited(status) => failed("exit_status", format!("the render exited with status {status}")),
+            End::Signalled(signal) => failed("exit_status", format!("the render was ended by signal {signal}")),
+            End::TimedOut => failed(
+                "timeout",
+                format!(
+                    "the render took longer than {}s; raise `timeout` under `### Runtime` if it needs more",
+                    deadline(self.order.intent).as_secs()
+                ),
+            ),
+            End::Interrupted => Some(Stop::Interrupted),
+            End::NotStarted(why) => Some(Stop::Missing(why.clone())),
+        }
+    }
+
+    fn gate(&self, attempt: &Attempt, is_agent: bool) -> Result<Output, Stop> {
+        let Order { intent, now, prior, inputs, .. } = *self.order;
+        if let Some(fault) =
+            attempt.report.fault(&intent.errors).filter(|_| !matches!(attempt.stop, Some(Stop::Interrupted)))
+        {
+            return Err(Stop::Failed(fault));
+        }
+        if let Some(stop) = &attempt.stop {
+            return Err(stop.clone());
+        }
+        let printed = (!is_agent).then_some(&attempt.stdout[..]);
+        let (truth, projections, warnings) =
+            output::collect(self.workspace, printed, &self.environment.secrets).map_err(Stop::Failed)?;
+        let evidence = Evidence { prior, inputs, now, attested: is_agent.then_some(&attempt.report.attested) };
+        let material = truth::check(&truth, &intent.canonicalizer, &intent.postconditions, &evidence)
+            .map_err(|refusal| Stop::Failed(Fault::new(refusal.code(), refusal.to_string())))?;
+        let summary =
+            attempt.report.summary.as_deref().map(|summary| self.scrub(summary)).filter(|summary| !summary.is_empty());
+        Ok(Output { truth, material, projections, summary, warnings })
+    }
+
+    /// Makes a render's words fit for a receipt: no secret, no path of this machine, and not too long.
+    fn scrub(&self, text: &str) -> String {
+        let text = String::from_utf8_lossy(&self.environment.secrets.redact(text.as_bytes())).into_owned();
+        let text = text.replace(&*self.workspace.dir.to_string_lossy(), "<workspace>");
+        crate::text::cut(&crate::text::one_line(&text), 1000).into_owned()
+    }
+}
+
+impl Attempt {
+    /// Whether it ended well and wrote a truth, so that any refusal was the gate's.
+    fn left_a_truth(&self, workspace: &Workspace) -> bool {
+        self.stop.is_none() && self.report.error.is_none() && workspace.out().join("truth.json").exists()
+    }
+}

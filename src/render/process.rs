@@ -1,0 +1,172 @@
+//! Runs a process in a group of its own, drains its pipes, and ends the whole group in time.
+
+use std::io::{Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, RwLock};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+
+use super::Scratch;
+use crate::truth::json::MAX_TRUTH_BYTES;
+
+/// Of a longer standard error, the end is kept.
+const MAX_STDERR: usize = 16 << 20;
+/// An agent that is interrupted gently still reports what it spent.
+const ENDING: [(Signal, Duration); 3] = [
+    (Signal::INT, Duration::from_secs(2)),
+    (Signal::TERM, Duration::from_secs(1)),
+    (Signal::KILL, Duration::from_secs(5)),
+];
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// Shared while a process is being started.
+pub(super) static SPAWNING: RwLock<()> = RwLock::new(());
+
+/// From now on Ctrl-C and its kin end the renders and let the pass commit. A second Ctrl-C ends us.
+pub fn watch_for_interrupts() {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, 130, INTERRUPTED.clone());
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            let _ = signal_hook::flag::register(signal, INTERRUPTED.clone());
+        }
+    });
+}
+
+pub fn interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
+pub(super) struct Process<'a> {
+    pub command: Command,
+    pub input: Option<&'a str>,
+    pub time: Duration,
+    pub scratch: &'a Scratch,
+}
+
+pub(super) struct Ran {
+    pub end: End,
+    /// Cut one byte past the limit of a truth.
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+pub(super) enum End {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    Interrupted,
+    NotStarted(String),
+}
+
+impl Process<'_> {
+    pub fn run(mut self) -> Ran {
+        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        let spawned = {
+            let _spawning = SPAWNING.read();
+            self.command.spawn()
+        };
+        let mut child = match spawned {
+            Ok(child) => child,
+            Err(error) => {
+                let why = format!("`{}` cannot be started here: {error}", self.command.get_program().display());
+                return Ran { end: End::NotStarted(why), stdout: Vec::new(), stderr: Vec::new() };
+            }
+        };
+        self.scratch.set_running(child.id(), true);
+        if let Some((mut stdin, input)) = child.stdin.take().zip(self.input.map(str::to_owned)) {
+            // Not joined: a process that left the group could keep the pipe open and never read it.
+            std::thread::spawn(move || stdin.write_all(input.as_bytes()));
+        }
+        let mut watch = Watch::new(&mut child);
+        let cut_short = match watch.until_exit(self.time, true) {
+            true => None,
+            false => Some(if interrupted() { End::Interrupted } else { End::TimedOut }),
+        };
+        if cut_short.is_some() {
+            let _ended = ENDING.into_iter().any(|(signal, grace)| {
+                let _ = rustix::process::kill_process_group(watch.pid, signal);
+                watch.until_exit(grace, false)
+            });
+        }
+        // The leader is not reaped yet, so the group's id cannot have gone to another process.
+        let _ = rustix::process::kill_process_group(watch.pid, Signal::KILL);
+        let _drained = (0..64).any(|_| !watch.drain(Duration::ZERO));
+        self.scratch.set_running(child.id(), false);
+        let status = child.try_wait().ok().flatten();
+        let end = cut_short.unwrap_or_else(|| match status.and_then(|status| status.code()) {
+            Some(code) => End::Exited(code),
+            None => End::Signalled(status.and_then(|status| status.signal()).unwrap_or_default()),
+        });
+        let [stdout, stderr] = watch.read;
+        Ran { end, stdout, stderr }
+    }
+}
+
+struct Watch {
+    pid: Pid,
+    /// Standard output and error, until they end.
+    pipes: [Option<std::fs::File>; 2],
+    read: [Vec<u8>; 2],
+    /// Readable once the process has exited, where the system has such a thing.
+    exit: Option<OwnedFd>,
+}
+
+impl Watch {
+    fn new(child: &mut Child) -> Self {
+        let pid = Pid::from_child(child);
+        let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)]
+            .map(|pipe| pipe.map(Into::into));
+        #[cfg(target_os = "linux")]
+        let exit = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok();
+        #[cfg(not(target_os = "linux"))]
+        let exit = None;
+        Self { pid, pipes, read: Default::default(), exit }
+    }
+
+    /// Drains the pipes until the process exits, and says whether it did.
+    fn until_exit(&mut self, time: Duration, interruptible: bool) -> bool {
+        let started = Instant::now();
+        let exited = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        loop {
+            let closed = self.pipes.iter().all(Option::is_none);
+            self.drain(Duration::from_millis(if closed && self.exit.is_none() { 1 } else { 50 }));
+            if !matches!(rustix::process::waitid(WaitId::Pid(self.pid), exited), Ok(None)) {
+                return true;
+            } else if started.elapsed() >= time || (interruptible && interrupted()) {
+                return false;
+            }
+        }
+    }
+
+    /// Waits for anything to happen, and reads what there is. Says whether there was any.
+    fn drain(&mut self, wait: Duration) -> bool {
+        let open: Vec<_> = (0..2).filter(|at| self.pipes[*at].is_some()).collect();
+        let watched = self.pipes.iter().flatten().map(AsFd::as_fd).chain(self.exit.as_ref().map(AsFd::as_fd));
+        let mut polled: Vec<_> = watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let _ = rustix::event::poll(&mut polled, Timespec::try_from(wait).ok().as_ref());
+        let ready: Vec<_> =
+            open.into_iter().zip(polled).filter(|(_, polled)| !polled.revents().is_empty()).map(|(at, _)| at).collect();
+        let mut buffer = [0; 1 << 15];
+        for &at in &ready {
+            match self.pipes[at].as_mut().map(|pipe| pipe.read(&mut buffer)) {
+                Some(Ok(count @ 1..)) => self.read[at].extend(&buffer[..count]),
+                Some(Err(error)) if error.kind() == std::io::ErrorKind::Interrupted => {}
+                _ => self.pipes[at] = None,
+            }
+        }
+        let [stdout, stderr] = &mut self.read;
+        stdout.truncate(MAX_TRUTH_BYTES + 1);
+        if stderr.len() > MAX_STDERR {
+            stderr.drain(..MAX_STDERR / 2);
+        }
+        !ready.is_empty()
+    }
+}

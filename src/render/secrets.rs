@@ -1,0 +1,81 @@
+//! Finds the secrets of a render's environment in what it wrote.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use memchr::memmem;
+
+const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "WEBHOOK"];
+/// A shorter value would be found by chance.
+const MIN_BYTES: usize = 12;
+
+/// Each variable's name, with each spelling of its value. Longest first.
+pub(super) struct Secrets(Vec<(String, Vec<u8>)>);
+
+impl Secrets {
+    pub fn of(variables: &BTreeMap<String, OsString>) -> Self {
+        let mut all = Vec::new();
+        for (name, value) in variables {
+            let value = value.to_string_lossy();
+            let is_secret =
+                value.len() >= MIN_BYTES && SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
+            for secret in is_secret.then(|| value.trim().to_owned()).into_iter().chain(url_passwords(&value)) {
+                all.extend(
+                    spellings(&secret)
+                        .into_iter()
+                        .filter(|spelling| !spelling.is_empty())
+                        .map(|spelling| (name.clone(), spelling.into_bytes())),
+                );
+            }
+        }
+        all.sort_by_key(|(_, spelling)| std::cmp::Reverse(spelling.len()));
+        all.dedup();
+        Self(all)
+    }
+
+    /// The name of a variable whose value is in these bytes.
+    pub fn find(&self, bytes: &[u8]) -> Option<&str> {
+        self.0.iter().find(|(_, spelling)| memmem::find(bytes, spelling).is_some()).map(|(name, _)| name.as_str())
+    }
+
+    pub fn redact(&self, bytes: &[u8]) -> Vec<u8> {
+        self.0.iter().fold(bytes.to_vec(), |bytes, (name, spelling)| {
+            let (mut clean, mut from) = (Vec::new(), 0);
+            for at in memmem::find_iter(&bytes, spelling) {
+                clean.extend([&bytes[from..at], b"[", name.as_bytes(), b"]"].concat());
+                from = at + spelling.len();
+            }
+            if from == 0 { bytes } else { [&clean, &bytes[from..]].concat() }
+        })
+    }
+}
+
+/// The password of `scheme://user:password@host`, as written and decoded. One that is short or is the
+/// user's name, like `postgres`, is an ordinary word, and counts only between its `:` and `@`.
+fn url_passwords(value: &str) -> Vec<String> {
+    let login = || value.split_once("://")?.1.split('/').next()?.rsplit_once('@')?.0.split_once(':');
+    match login() {
+        None | Some((_, "")) => Vec::new(),
+        Some((user, password)) if password.len() < 6 || password == user => vec![format!("{user}:{password}@")],
+        Some((_, password)) => {
+            vec![password.to_owned(), percent_encoding::percent_decode_str(password).decode_utf8_lossy().into_owned()]
+        }
+    }
+}
+
+fn spellings(secret: &str) -> Vec<String> {
+    let quoted = serde_json::Value::from(secret).to_string();
+    let mut all = vec![secret.to_owned(), quoted[1..quoted.len() - 1].to_owned()];
+    // In base64 it may start at any of three places in a group, and its ends mix with its neighbours.
+    for offset in 0..3 {
+        for engine in [STANDARD_NO_PAD, URL_SAFE_NO_PAD] {
+            let encoded = engine.encode([&[0; 2][..offset], secret.as_bytes()].concat());
+            let pure = encoded.get((offset * 8).div_ceil(6)..(offset + secret.len()) * 8 / 6).unwrap_or_default();
+            // `base64` wraps its lines at 76, so a long value is also known by its start.
+            all.extend([pure, pure.get(..48).unwrap_or_default()].map(str::to_owned));
+        }
+    }
+    all
+}

@@ -1,0 +1,152 @@
+//! Temporary directories for renders, and the process that clears up if we are killed.
+
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+/// Each line of its input lists the process groups that are running. The input ends when we do,
+/// however we do, so after a `kill -9` no render goes on spending.
+const REAPER: &str =
+    r#"for group in $(tail -n 1); do kill -s KILL -- "-$group"; done; chmod -R u+rwx "$1"; rm -rf "$1""#;
+
+/// Holds all the workspaces of one pass.
+pub struct Scratch {
+    dir: PathBuf,
+    made: AtomicUsize,
+    reaper: Mutex<(Child, Vec<u32>)>,
+}
+
+pub struct Workspace<'a> {
+    pub(super) dir: PathBuf,
+    pub(super) scratch: &'a Scratch,
+}
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        let dir =
+            tempfile::Builder::new().prefix("git-prose-").permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
+        let real = dir.path().canonicalize()?;
+        let reaper = (Command::new("/bin/sh").args(["-c", REAPER, "git-prose-reaper"]).arg(&real))
+            .current_dir("/")
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        drop(dir.keep());
+        Ok(Self { dir: real, made: AtomicUsize::new(0), reaper: Mutex::new((reaper, Vec::new())) })
+    }
+
+    pub fn workspace(&self) -> io::Result<Workspace<'_>> {
+        let workspace =
+            Workspace { dir: self.dir.join(self.made.fetch_add(1, Ordering::Relaxed).to_string()), scratch: self };
+        for dir in [workspace.dir.clone(), workspace.project(), workspace.inputs(), workspace.prior(), workspace.out()]
+        {
+            std::fs::create_dir(dir)?;
+        }
+        Ok(workspace)
+    }
+
+    pub(super) fn set_running(&self, group: u32, running: bool) {
+        let (reaper, groups) = &mut *self.reaper.lock().unwrap_or_else(PoisonError::into_inner);
+        groups.retain(|other| *other != group);
+        groups.extend(running.then_some(group));
+        let line: String = groups.iter().map(|group| format!("{group} ")).chain(["\n".to_owned()]).collect();
+        let _ = reaper.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let (reaper, _) = self.reaper.get_mut().unwrap_or_else(PoisonError::into_inner);
+        // It is needed only for what we could not remove, such as a directory left read-only.
+        if std::fs::remove_dir_all(&self.dir).is_ok() {
+            let _ = rustix::process::kill_process_group(
+                rustix::process::Pid::from_child(reaper),
+                rustix::process::Signal::KILL,
+            );
+        }
+        let _ = reaper.wait();
+    }
+}
+
+impl Workspace<'_> {
+    /// The render's current directory.
+    pub fn project(&self) -> PathBuf {
+        self.dir.join("project")
+    }
+
+    pub fn inputs(&self) -> PathBuf {
+        self.dir.join("inputs")
+    }
+
+    pub fn prior(&self) -> PathBuf {
+        self.dir.join("prior")
+    }
+
+    pub fn events(&self) -> PathBuf {
+        self.dir.join("events.json")
+    }
+
+    pub fn render(&self) -> PathBuf {
+        self.dir.join("render.json")
+    }
+
+    pub fn contract(&self) -> PathBuf {
+        self.dir.join("contract.prose.md")
+    }
+
+    /// The contracts of the functions that it may call.
+    pub fn functions(&self) -> PathBuf {
+        self.dir.join("functions")
+    }
+
+    pub(super) fn out(&self) -> PathBuf {
+        self.dir.join("out")
+    }
+
+    pub(super) fn report(&self) -> PathBuf {
+        self.dir.join("report.json")
+    }
+
+    pub(super) fn variables(&self) -> [(&'static str, PathBuf); 6] {
+        [
+            ("PROSE_INPUTS", self.inputs()),
+            ("PROSE_PRIOR", self.prior()),
+            ("PROSE_EVENTS", self.events()),
+            ("PROSE_RENDER", self.render()),
+            ("PROSE_OUT", self.out()),
+            ("PROSE_REPORT", self.report()),
+        ]
+    }
+
+    /// Writes a file. Paths come from trees, which can be made to hold `..` and `.git`.
+    pub fn put(&self, path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
+        let is_plain = |step: std::path::Component| matches!(step, std::path::Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+        if !path.strip_prefix(&self.dir).is_ok_and(|inside| inside.components().all(is_plain)) {
+            return Err(io::Error::other("the path leads out of the workspace"));
+        }
+        let create = || {
+            std::fs::File::options()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(if executable { 0o755 } else { 0o644 })
+                .open(path)
+        };
+        // A child that another thread starts now would inherit the open file for a moment, and running
+        // it would then fail as "text file busy".
+        let _no_spawn = executable.then(|| super::process::SPAWNING.write());
+        create().or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| create()))?.write_all(bytes)
+    }
+}
+
+impl Drop for Workspace<'_> {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.dir);
+    }
+}
