@@ -1,7 +1,19 @@
 //! Runs OpenProse contracts from git. The command line and the state format are the interface;
 //! this library exports only what the binary needs.
 
+mod cli;
 mod compile;
 mod contract;
+mod git;
 mod id;
+mod ledger;
+mod plan;
+mod reconcile;
+mod render;
+mod settings;
+mod store;
+mod text;
 mod truth;
+mod verify;
+
+pub use cli::run;

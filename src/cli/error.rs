@@ -1,0 +1,95 @@
+//! Errors as people see them: a cause, a next step, and an exit code.
+
+use crate::{git, reconcile, settings, store};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Ok = 0,
+    /// A node stands failed or held, a check found something, or the repository cannot be used.
+    Fault = 1,
+    Usage = 2,
+    Deferred = 3,
+    Interrupted = 130,
+}
+
+#[derive(Debug)]
+pub struct Error {
+    pub exit: Exit,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+pub type Result<T = Exit> = std::result::Result<T, Error>;
+
+impl Error {
+    pub fn new(exit: Exit, message: impl ToString) -> Self {
+        Self { exit, message: message.to_string(), hint: None }
+    }
+
+    pub fn usage(message: impl ToString) -> Self {
+        Self::new(Exit::Usage, message)
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// A failure of the machine, with what to do about the usual ones.
+    fn system(error: impl ToString) -> Self {
+        let error = Self::new(Exit::Fault, error);
+        let says = |signs: &[&str]| signs.iter().any(|sign| error.message.contains(sign));
+        if says(&["No space left", "quota exceeded", "File too large"]) {
+            error.hint("the disk is full; nothing was lost, so free some space and run this again")
+        } else if says(&["Read-only file system", "Permission denied (os"]) {
+            error.hint("this needs to write there; use a clone that is yours, or mend the permissions")
+        } else {
+            error
+        }
+    }
+}
+
+impl From<git::Error> for Error {
+    fn from(error: git::Error) -> Self {
+        match &error {
+            git::Error::NoRepository(_) => {
+                Self::usage(error).hint("run this inside one, or start one with `git prose init`")
+            }
+            git::Error::Untrusted(_) => {
+                Self::usage(error).hint("if you trust it, name it in git's `safe.directory` setting")
+            }
+            git::Error::Io { path, .. } if path.as_os_str() == "git" => {
+                Self::usage(error).hint("install git, or add it to PATH")
+            }
+            _ => Self::system(error),
+        }
+    }
+}
+
+impl From<store::Error> for Error {
+    fn from(error: store::Error) -> Self {
+        match error {
+            store::Error::Git(error) => error.into(),
+            store::Error::NoRoot(_) => {
+                Self::usage(error).hint("`git prose init` makes one, and `--root DIR` names one")
+            }
+            store::Error::Unborn => Self::usage(error).hint("commit the contracts first"),
+            store::Error::Blocked(_) | store::Error::Overtaken => Self::new(Exit::Deferred, error),
+        }
+    }
+}
+
+impl From<reconcile::Error> for Error {
+    fn from(error: reconcile::Error) -> Self {
+        match error {
+            reconcile::Error::Store(error) => error.into(),
+            reconcile::Error::UnknownNode { .. } => Self::usage(error),
+            reconcile::Error::Workspace(_) | reconcile::Error::Refused(_) => Self::system(error),
+        }
+    }
+}
+
+impl From<settings::Error> for Error {
+    fn from(error: settings::Error) -> Self {
+        Self::usage(error)
+    }
+}

@@ -1,0 +1,98 @@
+//! `log`.
+
+use serde_json::Value;
+
+use super::Global;
+use super::error::{Exit, Result};
+use super::ui::Ui;
+use crate::id::NodeDir;
+use crate::ledger::{BadLine, Receipt, Status};
+use crate::store::{Log, Store};
+use crate::text;
+
+/// List receipts, newest first
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  git prose log digest
+  git prose log -n 20 --json")]
+pub struct Args {
+    /// Only this node's; `@forme` is the compile phase
+    node: Option<String>,
+    /// At most this many
+    #[arg(short = 'n', long = "max-count", value_name = "N")]
+    count: Option<usize>,
+}
+
+pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
+    let context = global.open()?;
+    let mut store = context.store()?;
+    let dir = args.node.as_ref().map(|name| super::show::directory(&context, &mut store, name)).transpose()?;
+    let receipts = newest(&mut store, dir.clone(), args.count)?;
+    if ui.json {
+        ui.value(&receipts.iter().map(|(_, line)| line).collect::<Vec<_>>());
+    } else {
+        receipts.iter().for_each(|(receipt, _)| ui.line(&describe(receipt)));
+    }
+    for dir in dir
+        .map_or_else(|| store.dirs().map(|dirs| dirs.into_iter().map(|(dir, _)| dir).collect()), |dir| Ok(vec![dir]))?
+    {
+        if let Some(crate::ledger::Flaw::BadLine { file, line, what, .. }) = &store.standing(&dir)?.flaw {
+            ui.warn(&format!("{}/{file}:{line} {what}, and is left out", context.root.node(&dir)));
+        }
+    }
+    Ok(Exit::Ok)
+}
+
+/// Receipts of one node or all, each also as its line has it. With a count, only as much is read as that needs.
+pub fn newest(store: &mut Store, only: Option<NodeDir>, count: Option<usize>) -> Result<Vec<(Receipt, Value)>> {
+    let count = count.unwrap_or(usize::MAX);
+    let dirs = match only {
+        Some(dir) => vec![dir],
+        None => {
+            store.load_standings()?;
+            let nodes = store.dirs()?.into_iter().filter(|(dir, _)| dir.as_str() != "@forme");
+            let mut dated = nodes
+                .map(|(dir, _)| Ok((store.standing(&dir)?.tip.map(|(_, as_of)| as_of), dir)))
+                .collect::<Result<Vec<_>>>()?;
+            dated.sort_by_key(|(as_of, _)| std::cmp::Reverse(*as_of));
+            dated.into_iter().take(count).map(|(_, dir)| dir).collect()
+        }
+    };
+    let parse =
+        |line: &[u8]| Ok::<_, BadLine>((Receipt::parse(line)?, serde_json::from_slice(line).unwrap_or_default()));
+    let (mut all, mut seen) = (Vec::new(), foldhash::HashSet::default());
+    for dir in dirs {
+        let (files, before) = (store.node(&dir)?, all.len());
+        for file in files.log_files(Log::Receipts)?.into_iter().rev() {
+            if all.len() - before < count {
+                let start = all.len();
+                files.scan(&[file], parse, |read: (Receipt, Value)| {
+                    all.extend(seen.insert(read.0.id).then_some(read))
+                })?;
+                all[start..].reverse();
+            }
+        }
+    }
+    all.sort_by_key(|(receipt, _)| std::cmp::Reverse(receipt.as_of));
+    all.truncate(count);
+    Ok(all)
+}
+
+pub fn describe(receipt: &Receipt) -> String {
+    let status = match receipt.status {
+        Status::Rendered if !receipt.is_render() => "lapsed",
+        Status::Rendered => "rendered",
+        Status::Skipped => "skipped",
+        Status::Failed => "failed",
+    };
+    let what = receipt.reason.as_ref().map_or(&receipt.semantic_diff.summary, |reason| &reason.message);
+    let tokens = receipt.cost.tokens;
+    let cost = match receipt.cost.is_paid() {
+        true if receipt.cost.unknown => ", cost unknown".to_owned(),
+        true => format!(", {} fresh and {} reused tokens", tokens.fresh, tokens.reused),
+        false => String::new(),
+    };
+    let (node, wake) = (text::one_line(receipt.node.as_str()), receipt.wake.source.as_str());
+    format!("{}  {status:8}  {node}  {} ({wake} wake{cost})", receipt.as_of, text::one_line(what))
+}

@@ -1,0 +1,107 @@
+//! The command line: a file for each command. All printing happens here, and every exit code is picked here.
+
+mod compile;
+mod error;
+mod log;
+mod open;
+mod progress;
+mod promote;
+mod reconcile;
+mod run;
+mod show;
+mod status;
+mod trigger;
+mod ui;
+mod verify;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use self::error::{Exit, Result};
+use self::ui::Ui;
+use crate::id::Instant;
+
+/// Keep the standing jobs of an OpenProse root true, with all of their state in git
+#[derive(Parser)]
+#[command(name = "git-prose", bin_name = "git prose", version, max_term_width = 100, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+const AFTER_HELP: &str = "\
+Example:
+  git prose examples api-drift     watch a job run in a new repository
+  git prose init                   add one to this repository
+  git prose reconcile              render what moved, and commit it
+
+Exit status: 0 all is well; 1 a node is failed or held, or a check found something;
+2 wrong usage or settings; 3 work was deferred.";
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Options of every command")]
+struct Global {
+    /// The OpenProse root, if it is not the nearest one
+    #[arg(long, global = true, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// Use the root at ~/.agents/prose
+    #[arg(long, global = true, conflicts_with = "root")]
+    global: bool,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Print nothing unless something needs attention
+    #[arg(short, long, global = true)]
+    quiet: bool,
+    /// Take this RFC 3339 instant as the time (or set OPENPROSE_NOW)
+    #[arg(long, global = true, value_name = "INSTANT")]
+    now: Option<Instant>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Compile(compile::Args),
+    Promote(promote::Args),
+    Reconcile(reconcile::Args),
+    Trigger(trigger::Args),
+    Run(run::Args),
+    Status(status::Args),
+    Show(show::Args),
+    Log(log::Args),
+    Verify(verify::Args),
+}
+
+/// Runs the command line that this process was given.
+pub fn run() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let ui = Ui::new(&global);
+    let result = match command {
+        Command::Compile(args) => compile::run(&args, &global, &ui),
+        Command::Promote(args) => promote::run(&args, &global, &ui),
+        Command::Reconcile(args) => reconcile::run(&args, &global, &ui),
+        Command::Trigger(args) => trigger::run(&args, &global, &ui),
+        Command::Run(args) => run::run(&args, &global, &ui),
+        Command::Status(args) => status::run(&args, &global, &ui),
+        Command::Show(args) => show::run(&args, &global, &ui),
+        Command::Log(args) => log::run(&args, &global, &ui),
+        Command::Verify(args) => verify::run(&args, &global, &ui),
+    };
+    let result: Result = result.and_then(|exit| ui.finish().map(|()| exit));
+    ExitCode::from(result.unwrap_or_else(|error| ui.error(&error)) as u8)
+}
+
+impl Exit {
+    /// A fault outranks a deferral.
+    fn of(report: &crate::reconcile::Report) -> Self {
+        match report {
+            _ if report.interrupted => Self::Interrupted,
+            _ if report.has_faults() => Self::Fault,
+            _ if report.has_deferred() => Self::Deferred,
+            _ => Self::Ok,
+        }
+    }
+}

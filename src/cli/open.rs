@@ -1,0 +1,63 @@
+//! Finds the repository and the root, and resolves the settings.
+
+use std::path::{Path, PathBuf};
+
+use super::Global;
+use super::error::{Error, Result};
+use crate::git::Repo;
+use crate::reconcile::Context;
+use crate::settings::Settings;
+use crate::store::Root;
+
+impl Global {
+    pub fn open(&self) -> Result<Context> {
+        self.open_from(None)
+    }
+
+    /// Looks for the root from `path` upwards, instead of from the current directory.
+    pub fn open_from(&self, path: Option<&Path>) -> Result<Context> {
+        if let Some(path) = path.filter(|path| !path.exists()) {
+            return Err(Error::usage(format!("{} does not exist", path.display())));
+        }
+        let (repo, start) = self.repository(path)?;
+        let root = Root::find(&repo, &start, self.root.is_some() || self.global)?;
+        let settings = Settings::resolve(&repo, root.on_disk(&repo).as_deref(), self.now)?;
+        Ok(Context { repo, root, settings })
+    }
+
+    /// The repository, and the directory in it where the search for a root starts.
+    pub fn repository(&self, path: Option<&Path>) -> Result<(Repo, String)> {
+        let here = std::env::current_dir()
+            .map_err(|error| Error::usage(format!("the current directory cannot be read: {error}")))?;
+        let given = self.given_root()?.or(path.map(Path::to_owned));
+        let (existing, rest) = existing_part(&given.as_ref().map_or_else(|| here.clone(), |dir| here.join(dir)));
+        let repo = if self.global { Repo::open(&existing)? } else { Repo::discover(&existing)? };
+        let top = repo.work_dir.as_ref().unwrap_or(&repo.git_dir);
+        let inside = match existing.strip_prefix(top) {
+            Ok(inside) if given.is_some() || !existing.starts_with(&repo.git_dir) => inside.join(rest),
+            _ if given.is_none() => PathBuf::new(),
+            _ => {
+                return Err(Error::usage(format!(
+                    "{} is outside the repository at {}",
+                    existing.display(),
+                    top.display()
+                )));
+            }
+        };
+        let start = inside.to_string_lossy().trim_end_matches('/').to_owned();
+        Ok((repo, start))
+    }
+
+    pub fn given_root(&self) -> Result<Option<PathBuf>> {
+        let home = || std::env::home_dir().ok_or_else(|| Error::usage("`--global` needs HOME to be set"));
+        if self.global { Ok(Some(home()?.join(Root::ATTACHED))) } else { Ok(self.root.clone()) }
+    }
+}
+
+/// In a sparse or bare repository, the end of a path may exist only in `HEAD`.
+pub fn existing_part(path: &Path) -> (PathBuf, PathBuf) {
+    let split = |dir: &Path| {
+        Some((dir.canonicalize().ok().filter(|real| real.is_dir())?, path.strip_prefix(dir).ok()?.to_owned()))
+    };
+    path.ancestors().find_map(split).unwrap_or_default()
+}

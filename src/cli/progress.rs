@@ -1,0 +1,133 @@
+//! Shows a pass as it goes: a line for each node that it touches, and on a terminal what is running.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::error::Exit;
+use super::ui::Ui;
+use crate::compile::{Diagnostic, Severity};
+use crate::id::NodeName;
+use crate::reconcile::{Observer, Outcome, Report, Row};
+use crate::store::Root;
+use crate::text;
+
+const MAX_DIAGNOSTICS: usize = 20;
+
+pub struct Progress<'a> {
+    ui: &'a Ui,
+    root: &'a Root,
+    bar: Option<ProgressBar>,
+    running: Vec<String>,
+    diagnostics: usize,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(ui: &'a Ui, root: &'a Root) -> Self {
+        Self { ui, root, bar: None, running: Vec::new(), diagnostics: 0 }
+    }
+
+    fn print(&self, print: impl FnOnce()) {
+        match &self.bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
+    /// Prints what is left to say of a pass.
+    pub fn conclude(self, report: &Report) -> Exit {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+        let ui = self.ui;
+        report.problems.iter().for_each(|problem| ui.alert(problem));
+        if let Some(why) =
+            report.put_off.as_ref().filter(|why| !report.rows.iter().any(|row| row.reason.as_ref() == Some(why)))
+        {
+            ui.put_off(why);
+        }
+        if ui.json {
+            ui.value(&serde_json::json!({ "commit": report.commit, "nodes": report.rows, "tokens": report.tokens }));
+        }
+        let spent = report.tokens;
+        let cost = (spent != Default::default())
+            .then(|| format!("; spent {} fresh and {} reused tokens", spent.fresh, spent.reused));
+        match report.commit {
+            _ if report.interrupted => {
+                ui.alert("interrupted; what had finished is committed, and the next pass does the rest")
+            }
+            _ if report.handed_over => {
+                ui.note("a pass is already running here, and will go round again; `--wait` waits for it")
+            }
+            Some(commit) => ui.done(&format!("committed {:.7}{}", commit.to_string(), cost.unwrap_or_default())),
+            None if report.rows.is_empty() && Exit::of(report) == Exit::Ok => ui.done("nothing moved"),
+            None => {}
+        }
+        Exit::of(report)
+    }
+}
+
+impl Observer for Progress<'_> {
+    fn started(&mut self, node: &NodeName, queued: usize) {
+        if self.bar.is_none() && !self.ui.quiet && std::io::stderr().is_terminal() {
+            let style = ProgressStyle::with_template("{spinner} [{pos}/{len}] {elapsed} {wide_msg}")
+                .unwrap_or(ProgressStyle::default_bar());
+            self.bar.insert(ProgressBar::new(1).with_style(style)).enable_steady_tick(Duration::from_millis(120));
+        }
+        if let Some(bar) = &self.bar {
+            self.running.push(text::one_line(node.as_str()));
+            bar.set_length(bar.position() + (self.running.len() + queued) as u64);
+            bar.set_message(self.running.join(", "));
+        }
+    }
+
+    fn finished(&mut self, node: &NodeName) {
+        if let Some(bar) = &self.bar {
+            self.running.retain(|name| *name != text::one_line(node.as_str()));
+            bar.inc(1);
+            bar.set_message(self.running.join(", "));
+        }
+    }
+
+    fn row(&mut self, row: &Row) {
+        let ui = self.ui;
+        let needs_attention = matches!(row.outcome, Outcome::Failed | Outcome::Held | Outcome::Deferred);
+        if ui.quiet && !needs_attention {
+            return;
+        }
+        self.print(|| {
+            let node = text::one_line(row.node.as_str());
+            match row.outcome {
+                // Standard output may be a log that nobody reads, so what is wrong goes to standard error.
+                Outcome::Failed | Outcome::Held => ui.alert(&format!(
+                    "{node} {}: {}",
+                    if row.outcome == Outcome::Held { "is held" } else { "failed" },
+                    row.reason.as_deref().unwrap_or_default()
+                )),
+                Outcome::Deferred => ui.put_off(&format!("{node}: {}", row.reason.as_deref().unwrap_or_default())),
+                _ => {}
+            }
+            ui.quote(&row.stderr_tail);
+            row.log.iter().for_each(|log| ui.quote(&format!("(all of it is in {})", log.display())));
+            if !ui.json && !ui.quiet {
+                let brief =
+                    if needs_attention { Row { reason: None, ..row.clone() }.describe() } else { row.describe() };
+                ui.labelled(row.outcome.as_str(), &format!("{node}  {brief}"));
+            }
+        });
+    }
+
+    fn warn(&mut self, text: &str) {
+        self.print(|| self.ui.warn(text));
+    }
+
+    fn diagnostic(&mut self, diagnostic: &Diagnostic) {
+        if diagnostic.severity > Severity::Info {
+            self.diagnostics += 1;
+            match self.diagnostics.cmp(&MAX_DIAGNOSTICS) {
+                std::cmp::Ordering::Less => self.print(|| self.ui.diagnostic(diagnostic, self.root)),
+                std::cmp::Ordering::Equal => self.warn("there is more; `git prose compile` shows all"),
+                std::cmp::Ordering::Greater => {}
+            }
+        }
+    }
+}

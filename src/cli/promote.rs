@@ -1,0 +1,25 @@
+//! `promote`.
+
+use super::Global;
+use super::error::{Exit, Result};
+use super::ui::Ui;
+use crate::{reconcile, text};
+
+/// Commit what `compile` last wrote as the graph that passes use
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  git prose compile && git prose promote")]
+pub struct Args {}
+
+pub fn run(_: &Args, global: &Global, ui: &Ui) -> Result {
+    let (graph, commit) = reconcile::promote(&global.open()?)?;
+    if ui.json {
+        ui.value(&serde_json::json!({ "commit": commit, "nodes": graph.nodes().iter().map(|node| &node.name).collect::<Vec<_>>() }));
+    }
+    ui.done(&match commit {
+        Some(commit) => format!("promoted {} in {:.7}", text::count(graph.nodes().len(), "node"), commit.to_string()),
+        None => "it is promoted already".to_owned(),
+    });
+    Ok(Exit::Ok)
+}

@@ -1,0 +1,125 @@
+//! `reconcile`, and the flags that `trigger` shares with it.
+
+use std::num::NonZeroUsize;
+
+use super::Global;
+use super::error::{Exit, Result};
+use super::progress::Progress;
+use super::ui::Ui;
+use crate::git::Oid;
+use crate::ledger::Tokens;
+use crate::reconcile::{Context, Outcome, Pass, Request};
+use crate::{store, text};
+
+/// Render the nodes whose inputs moved, and commit their truths and receipts
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  git prose reconcile              one pass over every node
+  git prose reconcile digest       only `digest` and what it reads from
+  git prose reconcile --dry-run    what would render, and about what it would cost")]
+pub struct Args {
+    /// Only these nodes and their producers
+    #[arg(value_name = "NODE")]
+    nodes: Vec<String>,
+    /// Say what would render, and do nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    #[command(flatten)]
+    pass: PassArgs,
+}
+
+#[derive(clap::Args, Default)]
+pub struct PassArgs {
+    /// Try failed nodes now, without waiting out their back-off
+    #[arg(long)]
+    pub retry: bool,
+    /// How many renders may run at once
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// If a pass is running, wait for it, instead of handing the work over to it
+    #[arg(long)]
+    wait: bool,
+    /// The branch that may carry state, whatever `prose.branch` says
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+}
+
+pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
+    let context = args.pass.open(global)?;
+    let nodes = (!args.nodes.is_empty()).then(|| args.nodes.iter().map(|name| name.as_str().into()).collect());
+    let request = Request { nodes, retry: args.pass.retry, ..Request::default() };
+    if args.dry_run { dry_run(&context, &request, ui) } else { args.pass.run(&context, &request, None, ui) }
+}
+
+impl PassArgs {
+    pub fn open(&self, global: &Global) -> Result<Context> {
+        let mut context = global.open()?;
+        context.settings.jobs = self.jobs.map_or(context.settings.jobs, usize::from);
+        context.settings.branch = self.branch.clone().or(context.settings.branch);
+        Ok(context)
+    }
+
+    /// `earlier` is a commit that the command made before the pass.
+    pub fn run(&self, context: &Context, request: &Request, earlier: Option<Oid>, ui: &Ui) -> Result {
+        let mut progress = Progress::new(ui, &context.root);
+        let mut pass = Pass::new(context, &mut progress);
+        pass.report.commit = earlier;
+        // Waiting for the pass that started this very render would never end.
+        let report = if std::env::var_os("PROSE_NODE").is_some() {
+            pass.report.handed_over = true;
+            pass.report
+        } else {
+            note_edited_contracts(context, ui, true)?;
+            pass.reconcile(request, self.wait)?
+        };
+        Ok(progress.conclude(&report))
+    }
+}
+
+pub fn note_edited_contracts(context: &Context, ui: &Ui, may_cache: bool) -> Result<()> {
+    let edited = if ui.quiet { Vec::new() } else { store::edited_contracts(&context.store()?, may_cache)? };
+    if !edited.is_empty() {
+        ui.note(&format!(
+            "a pass reads contracts from HEAD, and these have uncommitted edits: {}",
+            text::list(&edited, 5)
+        ));
+    }
+    Ok(())
+}
+
+fn dry_run(context: &Context, request: &Request, ui: &Ui) -> Result {
+    note_edited_contracts(context, ui, false)?;
+    let (mut report, _) = Pass::new(context, &mut ()).survey(request)?;
+    report.rows.retain(|row| !matches!(row.outcome, Outcome::Current | Outcome::Waiting));
+    let (mut due, mut at_most, mut unknown) = (Tokens::default(), Tokens::default(), 0);
+    for row in &report.rows {
+        let tokens = row.tokens.unwrap_or_default();
+        due += if row.outcome == Outcome::Due { tokens } else { Tokens::default() };
+        at_most += tokens;
+        unknown += usize::from(row.tokens == Some(Tokens::default()));
+    }
+    report.problems.iter().for_each(|problem| ui.alert(problem));
+    if ui.json {
+        let estimate = serde_json::json!({ "due": due, "at_most": at_most, "unknown": unknown });
+        ui.value(&serde_json::json!({ "commit": null, "nodes": report.rows, "tokens": Tokens::default(), "estimate": estimate }));
+    } else if report.rows.is_empty() {
+        ui.done("nothing would render");
+    } else {
+        report.rows.iter().for_each(|row| {
+            ui.labelled(row.outcome.as_str(), &format!("{}  {}", text::one_line(row.node.as_str()), row.describe()))
+        });
+        if at_most.fresh > 0 || unknown > 0 {
+            let unknown = if unknown > 0 {
+                format!(", and {} of unknown cost", text::count(unknown, "paid render"))
+            } else {
+                String::new()
+            };
+            ui.line(&format!(
+                "by their last receipts: about {} fresh tokens, or {} if everything moves{unknown}",
+                due.fresh, at_most.fresh
+            ));
+        }
+    }
+    Ok(if report.has_faults() { Exit::Fault } else { Exit::Ok })
+}

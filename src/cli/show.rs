@@ -1,0 +1,65 @@
+//! `show`.
+
+use super::Global;
+use super::error::{Error, Exit, Result};
+use super::ui::Ui;
+use crate::id::{NodeDir, NodeName};
+use crate::ledger::Flaw;
+use crate::reconcile::{Context, Mount};
+use crate::store::Store;
+
+/// Print a node's committed truth
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  git prose show digest
+  git prose show digest --at HEAD~10")]
+pub struct Args {
+    node: String,
+    /// As it was at this revision
+    #[arg(long, value_name = "REV")]
+    at: Option<String>,
+}
+
+pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
+    let context = global.open()?;
+    let mut store = args.at.as_ref().map_or_else(|| Ok(context.store()?), |revision| store_at(&context, revision))?;
+    let dir = directory(&context, &mut store, &args.node)?;
+    let truth = store.node(&dir)?.truth()?.ok_or_else(|| {
+        Error::new(
+            Exit::Fault,
+            format!(
+                "{} has no truth {}",
+                args.node,
+                args.at.as_ref().map_or("yet".to_owned(), |at| format!("at {at}"))
+            ),
+        )
+        .hint("`git prose status` says why")
+    })?;
+    if store.standing(&dir)?.flaw == Some(Flaw::Mismatch) {
+        ui.warn("this is not the truth that its newest receipt names; `git prose status` says more");
+    }
+    ui.value(&truth);
+    Ok(Exit::Ok)
+}
+
+pub fn store_at<'a>(context: &'a Context, revision: &str) -> Result<Store<'a>> {
+    let commit = context.repo.rev_parse(revision)?.ok_or_else(|| {
+        let error = Error::usage(format!("`{revision}` is no commit in this repository"));
+        if context.repo.is_shallow() {
+            error.hint("this clone is shallow; `git fetch --unshallow` or `--deepen=N` brings more history")
+        } else {
+            error
+        }
+    })?;
+    Ok(Store::at(&context.repo, &context.root, Some(commit))?)
+}
+
+/// A node's directory. State outlives its contract, so one that is there needs no contract.
+pub fn directory(context: &Context, store: &mut Store, name: &str) -> Result<NodeDir> {
+    let dir = NodeName::from(name).dir();
+    if store.node(&dir)?.tree.is_some() {
+        return Ok(dir);
+    }
+    Ok(Mount::named(&context.graph(store)?.into(), name)?.dir)
+}

@@ -1,0 +1,99 @@
+//! `trigger`.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::Global;
+use super::error::{Error, Result};
+use super::reconcile::PassArgs;
+use super::ui::Ui;
+use crate::ledger::MAX_EVENT_BYTES;
+use crate::reconcile::{Mount, Report, Request};
+use crate::store::{Delivery, Received, Target};
+use crate::truth::json;
+
+const MAX_ID_BYTES: usize = 256;
+
+/// Deliver an event to a node, then run a pass
+///
+/// The event is committed first, and stays in history for good. One with an id that the node has
+/// seen, or with no id and the same payload as the last, is a duplicate and renders nothing.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  git prose trigger inbox --data '{\"from\": \"ops\"}'
+  git prose trigger inbox --payload delivery.json --id d-17
+  git prose trigger digest         no payload: render it, whatever moved")]
+pub struct Args {
+    node: String,
+    /// The payload, as JSON
+    #[arg(long, value_name = "JSON", conflicts_with = "payload", allow_hyphen_values = true)]
+    data: Option<String>,
+    /// A file that holds the payload as JSON, or - for standard input
+    #[arg(long, value_name = "FILE")]
+    payload: Option<PathBuf>,
+    /// The sender's id for this delivery
+    #[arg(long)]
+    id: Option<String>,
+    /// Record the event, and leave the render to a later pass
+    #[arg(long)]
+    queue: bool,
+    #[command(flatten)]
+    pass: PassArgs,
+}
+
+pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
+    let payload = read_payload(args)?;
+    if args.id.as_ref().is_some_and(|id| id.is_empty() || id.len() > MAX_ID_BYTES) {
+        return Err(Error::usage(format!("`--id` must be from 1 to {MAX_ID_BYTES} bytes long")));
+    }
+    let context = args.pass.open(global)?;
+    let mut store = context.store()?;
+    let mount = Mount::named(&context.graph(&mut store)?.into(), &args.node)?;
+    if payload.is_some() && !mount.intent().fed_by_events {
+        ui.warn(&format!("{} is not external-driven, so its render may not look at the payload", mount.name));
+    }
+    let delivery =
+        Delivery { node: mount.name.clone(), dir: mount.dir, id: args.id.as_deref().map(Into::into), payload };
+    store.load_standings()?;
+    let received = store.receive(&delivery, Target::current(&context.repo, &context.settings), &context.settings)?;
+    store.save_standings()?;
+
+    let mut request = Request { retry: args.pass.retry, nodes: args.queue.then(Vec::new), ..Request::default() };
+    let mut report = Report::default();
+    match received {
+        Received::Committed(_, commit) => report.commit = Some(commit),
+        Received::Duplicate(id) => request.duplicates.push((mount.name, id)),
+        Received::Waiting(id, why) => {
+            report.put_off = Some(format!("the event {id} is kept, and a later pass will commit it: {why}"))
+        }
+    }
+    if report.put_off.is_some() || (args.queue && request.duplicates.is_empty()) {
+        return Ok(super::progress::Progress::new(ui, &context.root).conclude(&report));
+    }
+    args.pass.run(&context, &request, report.commit, ui)
+}
+
+fn read_payload(args: &Args) -> Result<Option<Value>> {
+    let mut bytes = Vec::new();
+    let limit = MAX_EVENT_BYTES as u64 + 1;
+    let (source, read) = match (&args.data, &args.payload) {
+        (Some(data), _) => ("`--data`".to_owned(), data.as_bytes().read_to_end(&mut bytes)),
+        (_, Some(path)) if path.as_os_str() == "-" => {
+            ("standard input".to_owned(), std::io::stdin().take(limit).read_to_end(&mut bytes))
+        }
+        (_, Some(path)) => (
+            path.display().to_string(),
+            std::fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
+        ),
+        (None, None) => return Ok(None),
+    };
+    if read.map_err(|error| Error::usage(format!("{source}: {error}")))? > MAX_EVENT_BYTES {
+        return Err(Error::usage(format!("{source} is larger than the limit of 8 MiB for an event"))
+            .hint("commit it as a watched file instead"));
+    }
+    let hint = "a payload is JSON in UTF-8, and text needs its quotes: '\"like this\"'";
+    json::parse(&bytes).map(Some).map_err(|error| Error::usage(format!("{source} {error}")).hint(hint))
+}

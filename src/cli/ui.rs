@@ -1,0 +1,136 @@
+//! Results go to standard output, and everything else to standard error. Text from outside is made
+//! printable on the way, and colour is used only on a terminal.
+
+use std::cell::RefCell;
+use std::io::{ErrorKind, Write};
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+use super::Global;
+use super::error::{Error, Exit, Result};
+use crate::compile::{Diagnostic, Severity};
+use crate::store::Root;
+use crate::text::{one_line, printable};
+
+pub struct Ui {
+    pub json: bool,
+    pub quiet: bool,
+    failed: RefCell<Option<std::io::Error>>,
+}
+
+impl Ui {
+    pub fn new(global: &Global) -> Self {
+        Self { json: global.json, quiet: global.quiet, failed: RefCell::default() }
+    }
+
+    /// Writes a result as it is.
+    pub fn raw(&self, bytes: &[u8]) {
+        self.keep(std::io::stdout().write_all(bytes));
+    }
+
+    pub fn value(&self, value: &impl Serialize) {
+        self.raw(printable(&String::from_utf8_lossy(&crate::truth::json::pretty(value))).as_bytes());
+    }
+
+    /// A line of the result.
+    pub fn line(&self, text: &str) {
+        self.raw(format!("{}\n", printable(text)).as_bytes());
+    }
+
+    /// A line that says what was done, unless `-q` or `--json` is given.
+    pub fn done(&self, text: &str) {
+        if !self.quiet && !self.json {
+            self.line(text);
+        }
+    }
+
+    /// A line that starts with a node's state or outcome, in its colour.
+    pub fn labelled(&self, label: &str, text: &str) {
+        let style = match label {
+            "rendered" | "restored" | "current" | "ok" => AnsiColor::Green.on_default(),
+            "failed" | "held" => AnsiColor::Red.on_default().bold(),
+            "deferred" | "due" | "maybe" => AnsiColor::Yellow.on_default(),
+            _ => Style::new().dimmed(),
+        };
+        let line = format!("{style}{label:<8}{style:#}  {}\n", printable(text).trim_end());
+        self.keep(anstream::stdout().write_all(line.as_bytes()));
+    }
+
+    pub fn note(&self, text: &str) {
+        if !self.quiet {
+            aside("note", AnsiColor::Cyan, text);
+        }
+    }
+
+    pub fn warn(&self, text: &str) {
+        if !self.quiet {
+            aside("warning", AnsiColor::Yellow, text);
+        }
+    }
+
+    /// Something that needs attention, so not even `-q` hides it.
+    pub fn alert(&self, text: &str) {
+        aside("error", AnsiColor::Red, text);
+    }
+
+    /// Why work was put off. `-q` does not hide it, or a job could go stale in silence.
+    pub fn put_off(&self, text: &str) {
+        aside("deferred", AnsiColor::Yellow, text);
+    }
+
+    /// What a render wrote to its standard error.
+    pub fn quote(&self, text: &str) {
+        let _ = printable(text).lines().try_for_each(|line| writeln!(std::io::stderr(), "    | {line}"));
+    }
+
+    pub fn diagnostic(&self, diagnostic: &Diagnostic, root: &Root) {
+        if self.quiet && diagnostic.severity < Severity::Error && !diagnostic.holds {
+            return;
+        }
+        let level = match diagnostic.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Info => Level::NOTE,
+        };
+        let source = diagnostic.source_line.replace(|c: char| c.is_control(), " ");
+        let offset = |chars: usize| source.char_indices().nth(chars).map_or(source.len(), |(at, _)| at);
+        let start = diagnostic.column.saturating_sub(1);
+        let snippet =
+            (Snippet::source(&source).path(one_line(&root.path(&diagnostic.path))).line_start(diagnostic.line))
+                .annotation(AnnotationKind::Primary.span(offset(start)..offset(start + diagnostic.width)));
+        let title = level.primary_title(one_line(&diagnostic.message)).id(one_line(&diagnostic.code));
+        let group = title.element(snippet).element(Level::HELP.message(printable(&diagnostic.help)));
+        let _ = writeln!(anstream::stderr(), "{}\n", Renderer::styled().render(&[group]));
+    }
+
+    pub fn error(&self, error: &Error) -> Exit {
+        if error.exit == Exit::Deferred {
+            self.put_off(&error.message)
+        } else {
+            self.alert(&error.message)
+        }
+        error.hint.iter().for_each(|hint| aside("hint", AnsiColor::Cyan, hint));
+        error.exit
+    }
+
+    /// A reader that has gone away is no fault, and never stops a pass.
+    fn keep(&self, written: std::io::Result<()>) {
+        if let Some(error) = written.err().filter(|error| error.kind() != ErrorKind::BrokenPipe) {
+            self.failed.replace(Some(error));
+        }
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        self.keep(std::io::stdout().flush());
+        self.failed
+            .take()
+            .map_or(Ok(()), |error| Err(Error::new(Exit::Fault, format!("cannot write the result: {error}"))))
+    }
+}
+
+fn aside(label: &str, colour: AnsiColor, text: &str) {
+    let style = colour.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(text));
+}

@@ -1,0 +1,211 @@
+//! The pass: decide each node in dependency order, render what is due, and commit.
+
+mod graph;
+mod job;
+mod mount;
+mod moved;
+mod record;
+mod report;
+mod round;
+mod schedule;
+mod trial;
+mod visit;
+
+use std::collections::BTreeSet;
+
+pub use graph::promote;
+pub use mount::Mount;
+pub use report::{Observer, Outcome, Report, Row};
+use serde::{Deserialize, Serialize};
+pub use trial::{Trial, trial, work_tree};
+
+use self::round::{Mode, Round};
+use crate::git::Repo;
+use crate::id::{EventId, NodeDir, NodeName};
+use crate::settings::Settings;
+use crate::store::{self, PassLock, Quiet, Root, Store, Target};
+
+/// A repository with a root in it, and how this clone is set up.
+pub struct Context {
+    pub repo: Repo,
+    pub root: Root,
+    pub settings: Settings,
+}
+
+/// What a pass is asked to do. One that is handed over to a running pass is left as a mark.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Request {
+    /// These nodes and their producers; `None` is all.
+    pub nodes: Option<Vec<NodeName>>,
+    pub retry: bool,
+    /// Events that were duplicates, and are owed a `skipped` receipt.
+    pub duplicates: Vec<(NodeName, EventId)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("there is no node `{name}`; the nodes are: {known}")]
+    UnknownNode { name: String, known: String },
+    #[error("cannot prepare a workspace in the temporary directory: {0}")]
+    Workspace(#[from] std::io::Error),
+    /// Says what is wrong and what to do.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl From<crate::git::Error> for Error {
+    fn from(error: crate::git::Error) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A branch that never stops moving must not keep a pass from ending. The next pass goes on.
+const MAX_ROUNDS: usize = 100;
+
+/// What lasts from one round of a pass to the next.
+pub struct Pass<'a> {
+    pub context: &'a Context,
+    pub observer: &'a mut dyn Observer,
+    pub report: Report,
+    /// Where to commit, if not to the current branch.
+    pub target: Option<Target>,
+    /// Nodes whose uncommitted state got in the way of a commit.
+    in_the_way: BTreeSet<NodeDir>,
+    /// Set once the agent has shown that it cannot work here.
+    agent_unavailable: Option<String>,
+    has_begun: bool,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(context: &'a Context, observer: &'a mut dyn Observer) -> Self {
+        Self {
+            context,
+            observer,
+            report: Report::default(),
+            target: None,
+            in_the_way: BTreeSet::new(),
+            agent_unavailable: None,
+            has_begun: false,
+        }
+    }
+
+    /// Runs a pass, or hands it over to one that is running.
+    pub fn reconcile(mut self, request: &Request, wait: bool) -> Result<Report> {
+        if !self.is_quiet(request)? {
+            self.locked(request, wait, Self::rounds)?;
+        }
+        Ok(self.report)
+    }
+
+    /// Works out what a pass would do, and writes nothing. Every node gets a row.
+    pub fn survey(mut self, request: &Request) -> Result<(Report, std::sync::Arc<store::Graph>)> {
+        let graph = Round::run(&mut self, std::slice::from_ref(request), Mode::Survey)?.graph;
+        Ok((self.report, graph))
+    }
+
+    fn is_quiet(&self, request: &Request) -> Result<bool> {
+        let Context { repo, root, settings } = self.context;
+        if request.nodes.is_some() || !request.duplicates.is_empty() {
+            return Ok(false);
+        }
+        let store = self.store()?;
+        // A mark that outlived its pass may ask for more than a look at the keys.
+        let has_marks = || PassLock::has_marks(repo, root);
+        Ok(Quiet::holds(&store, settings.now())? && !store.has_queue()? && !store.has_journal()? && !has_marks())
+    }
+
+    /// Does `work` under the pass lock, and again for each mark left meanwhile.
+    pub fn locked<E: From<Error>>(
+        &mut self,
+        request: &Request,
+        wait: bool,
+        mut work: impl FnMut(&mut Self, &[Request]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Context { repo, root, .. } = self.context;
+        let lock = match PassLock::open(repo, root) {
+            Ok(lock) => lock,
+            // A repository that cannot be written to is no fault while there is nothing to write.
+            Err(error) => return Ok(self.without_lock(request, error)?),
+        };
+        let mut requests = vec![request.clone()];
+        if !lock.acquire(wait).map_err(Error::from)? {
+            lock.leave_mark(request).map_err(Error::from)?;
+            self.report.handed_over = true;
+            requests.clear();
+            if !lock.acquire(false).map_err(Error::from)? {
+                return Ok(());
+            }
+        }
+        crate::render::watch_for_interrupts();
+        loop {
+            requests.extend(lock.take_marks().map_err(Error::from)?);
+            if !requests.is_empty() {
+                self.report.handed_over = false;
+                work(self, &std::mem::take(&mut requests))?;
+            }
+            lock.release().map_err(Error::from)?;
+            if self.report.interrupted
+                || !PassLock::has_marks(repo, root)
+                || !lock.acquire(false).map_err(Error::from)?
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    fn without_lock(&mut self, request: &Request, error: store::Error) -> Result<()> {
+        let ended = Round::run(self, std::slice::from_ref(request), Mode::Blocked(error.to_string()))?;
+        if ended.had_work { Err(error.into()) } else { Ok(()) }
+    }
+
+    /// Goes round until a round ends with the branch where it left it.
+    pub fn rounds(&mut self, requests: &[Request]) -> Result<()> {
+        let mut requests = requests.to_vec();
+        for _ in 0..MAX_ROUNDS {
+            let ended = Round::run(self, &requests, Mode::Live)?;
+            if !ended.again || self.report.interrupted {
+                break;
+            }
+            for request in requests.iter_mut().filter(|_| ended.completed) {
+                (request.retry, request.duplicates) = (false, Vec::new());
+            }
+        }
+        if self.report.commit.is_some()
+            && let Err(error) = self.context.repo.repack_if_due()
+        {
+            self.observer.warn(&format!("could not repack: {error}"));
+        }
+        Ok(())
+    }
+
+    pub fn target(&self) -> store::Result<Target> {
+        self.target.clone().map_or_else(|| Target::current(&self.context.repo, &self.context.settings), Ok)
+    }
+
+    fn store(&self) -> Result<Store<'a>> {
+        let name = self.target().map_or_else(|_| "HEAD".to_owned(), |target| target.name);
+        let Context { repo, root, .. } = self.context;
+        Ok(Store::at(repo, root, Some(repo.resolve(&name)?.ok_or(store::Error::Unborn)?))?)
+    }
+}
+
+impl Context {
+    /// The state that commands read: that of `HEAD`, or in a bare repository that of `prose.branch`.
+    pub fn store(&self) -> Result<Store<'_>> {
+        match Target::current(&self.repo, &self.settings) {
+            Ok(target) => Ok(Store::at(&self.repo, &self.root, self.repo.resolve(&target.name)?)?),
+            Err(_) => Ok(Store::head(&self.repo, &self.root)?),
+        }
+    }
+
+    /// The graph that a pass over this state would use.
+    pub fn graph(&self, store: &mut Store) -> Result<store::Graph> {
+        let mut watched = store::Watched::new(&self.repo, &self.root, store.tree);
+        let graph = graph::load(self, store, &mut watched, false)?.graph;
+        Ok(graph)
+    }
+}

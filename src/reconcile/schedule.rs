@@ -1,0 +1,48 @@
+//! Dependency order: a node is ready once all of its producers have settled.
+
+use std::collections::VecDeque;
+
+use crate::store::Graph;
+
+pub(super) struct Schedule {
+    subscribers: Vec<Vec<usize>>,
+    unsettled_producers: Vec<usize>,
+    ready: VecDeque<usize>,
+}
+
+impl Schedule {
+    /// Over these nodes and all that they read from, or else over the whole graph.
+    pub fn new(graph: &Graph, wanted: Option<Vec<usize>>) -> Self {
+        let count = graph.nodes().len();
+        let (mut subscribers, mut unsettled_producers) = (vec![Vec::new(); count], vec![0; count]);
+        let mut included = vec![false; count];
+        let mut stack = wanted.unwrap_or_else(|| (0..count).rev().collect());
+        while let Some(index) = stack.pop() {
+            // Every node on a cycle is held, so leaving out the edges of held nodes leaves none.
+            let node = &graph.nodes()[index];
+            if std::mem::replace(&mut included[index], true) || node.hold().is_some() {
+                continue;
+            }
+            for producer in node.edges.iter().filter_map(|edge| graph.position(edge.producer.as_str())) {
+                subscribers[producer].push(index);
+                unsettled_producers[index] += 1;
+                stack.push(producer);
+            }
+        }
+        let ready = (0..count).filter(|index| included[*index] && unsettled_producers[*index] == 0).collect();
+        Self { subscribers, unsettled_producers, ready }
+    }
+
+    pub fn next(&mut self) -> Option<usize> {
+        self.ready.pop_front()
+    }
+
+    pub fn settle(&mut self, index: usize) {
+        for subscriber in std::mem::take(&mut self.subscribers[index]) {
+            self.unsettled_producers[subscriber] -= 1;
+            if self.unsettled_producers[subscriber] == 0 {
+                self.ready.push_back(subscriber);
+            }
+        }
+    }
+}

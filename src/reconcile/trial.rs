@@ -1,0 +1,143 @@
+//! Work that reads the work tree and commits nothing: compiling it, and trying one render.
+
+use std::sync::Arc;
+
+use super::job::{Job, Made};
+use super::visit::Ready;
+use super::{Context, Error, Mount, Result, record};
+use crate::git::Oid;
+use crate::id::{Facet, NodeName};
+use crate::ledger::{Cost, Key, Reason, Source};
+use crate::plan::{self, Due, Facts, Verdict};
+use crate::render::{self, Scratch};
+use crate::store::{Graph, NodeFiles, Store, Watched};
+use crate::truth::Truth;
+
+/// Compiles the contracts as they are on disk. Also returns a tree that has them, and all that they read.
+pub fn work_tree(context: &Context, store: &mut Store, with_watched: bool) -> Result<(Graph, Oid)> {
+    let Context { repo, root, .. } = context;
+    let previous = store.promoted(false)?;
+    let contracts = crate::store::edited_contracts(store, false)?;
+    let tree = repo.overlay(Some(store.tree), &contracts.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let mut watched = Watched::new(repo, root, tree);
+    let graph = store.compile(&mut watched, previous.as_ref(), false)?.graph;
+
+    // Untracked files may be many and large, so only those that some node reads are looked at.
+    let named: std::collections::BTreeSet<_> = graph.nodes().iter().flat_map(|node| &node.named_files).collect();
+    let mut others = Vec::new();
+    for path in named {
+        let path = crate::git::join(&root.project, path);
+        let is_committed = repo.objects.entry(tree, &path)?.is_some_and(|entry| entry.as_dir().is_none());
+        let is_on_disk = repo.work_dir.as_ref().is_some_and(|top| top.join(&path).is_file());
+        others.extend((is_on_disk || (is_committed && !repo.config_flag("core.sparseCheckout"))).then_some(path));
+    }
+    if with_watched {
+        let is_read =
+            |path: &str| graph.nodes().iter().flat_map(|node| &node.files).any(|slot| Watched::matches(slot, path));
+        others.extend(
+            repo.uncommitted(&root.project)?
+                .into_iter()
+                .filter(|path| !root.is_state(path) && root.in_project(path).is_some_and(is_read)),
+        );
+    }
+    let whole = repo.overlay(Some(tree), &others.iter().map(String::as_str).collect::<Vec<_>>())?;
+    if whole == tree {
+        return Ok((graph, tree));
+    }
+    Ok((store.compile(&mut Watched::new(repo, root, whole), previous.as_ref(), false)?.graph, whole))
+}
+
+pub enum Trial {
+    Passed {
+        truth: Truth,
+        projections: Vec<String>,
+        moved: Vec<Facet>,
+        paths: Vec<String>,
+        wakes: Vec<NodeName>,
+        cost: Cost,
+        warnings: Vec<String>,
+    },
+    Failed(Reason, Cost, Vec<u8>),
+    Deferred(String),
+}
+
+/// Renders one node from the work tree, against the committed truths of its producers.
+pub fn trial(context: &Context, name: &str) -> Result<(NodeName, Trial)> {
+    let Context { repo, root, settings } = context;
+    let mut store = context.store()?;
+    let (graph, tree) = work_tree(context, &mut store, true)?;
+    let (graph, mut watched, now) = (Arc::new(graph), Watched::new(repo, root, tree), settings.now());
+    let mount = Mount::named(&graph, name)?;
+    let (intent, name) = (mount.intent(), mount.name.clone());
+    if let Some(problem) = intent.hold() {
+        return Err(Error::Refused(format!(
+            "{}:{}: {}; {}",
+            root.path(&problem.path),
+            problem.line,
+            problem.message,
+            problem.help
+        )));
+    }
+    let (standing, inputs) = (store.standing(&mount.dir)?, mount.inputs(&mut store, &mut watched)?);
+    let unborn: Vec<_> = inputs
+        .producers
+        .iter()
+        .filter(|producer| producer.standing.world_model.is_none())
+        .map(|producer| &producer.mount.name)
+        .collect();
+    let mut lacking = render::lacking(intent, settings);
+    if !unborn.is_empty() && unborn.len() == inputs.producers.len() {
+        lacking.push(format!(
+            "no truth is committed yet for {}; commit, and run `git prose reconcile` for that first",
+            crate::text::list(&unborn, 4)
+        ));
+    }
+    if !lacking.is_empty() {
+        return Ok((name, Trial::Deferred(lacking.join("; "))));
+    }
+    let due = match plan::decide(&Facts {
+        intent,
+        standing: &standing,
+        inputs: &inputs.tokens,
+        producers_waiting: false,
+        now,
+        retry: true,
+    }) {
+        Verdict::Due(due) => due,
+        _ => Due {
+            key: Key { contract: intent.contract_fingerprint, inputs: inputs.tokens.clone() },
+            source: Source::External,
+            contract_moved: false,
+            moved: Vec::new(),
+        },
+    };
+    render::watch_for_interrupts();
+    let job = Job::prepare(Ready { mount, standing: standing.clone(), inputs, due }, now, &mut store, &mut watched)?;
+    let rendered = match job.run(&Scratch::new()?, root, settings).made? {
+        Made::Rendered(rendered) => *rendered,
+        Made::Failed(reason, cost, stderr) => return Ok((name, Trial::Failed(reason, cost, stderr))),
+        Made::Deferred(why) | Made::AgentUnavailable(why) => return Ok((name, Trial::Deferred(why))),
+        Made::Interrupted => return Ok((name, Trial::Deferred("it was interrupted".to_owned()))),
+    };
+    let files = NodeFiles { objects: &repo.objects, tree: Some(repo.objects.edit(None, &rendered.published.edits())?) };
+    let moved = record::moved_facets(&standing.fingerprints, &rendered.fingerprints);
+    let files_moved = standing.world_model != Some(rendered.published.world_model);
+    let is_woken = |edge: &crate::compile::Edge| {
+        edge.producer == name && (moved.contains(&edge.facet) || (files_moved && edge.facet.as_str() == Facet::FILES))
+    };
+    let passed = Trial::Passed {
+        truth: files.truth()?.unwrap_or_default(),
+        projections: files.projections()?.into_iter().map(|(path, _)| path).collect(),
+        wakes: graph
+            .nodes()
+            .iter()
+            .filter(|node| node.edges.iter().any(is_woken))
+            .map(|node| node.name.clone())
+            .collect(),
+        moved,
+        paths: rendered.diff.paths,
+        cost: rendered.cost,
+        warnings: rendered.warnings,
+    };
+    Ok((name, passed))
+}

@@ -1,0 +1,297 @@
+//! One node's turn, in the design's seven steps: held, lapse, waiting, current, backing off, deferred, render.
+
+use std::sync::Arc;
+
+use super::job::Job;
+use super::mount::{Inputs, Producer};
+use super::round::{Mode, Round};
+use super::{Mount, Outcome, Result, Row, moved};
+use crate::id::{Facet, Instant};
+use crate::ledger::{Cost, Source, Standing, Status, Wake};
+use crate::plan::{self, Clock, Due, Facts, Verdict};
+use crate::render;
+use crate::store::Settled;
+
+/// How a node's turn ended, as far as its subscribers care.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Settlement {
+    Current,
+    Waiting,
+    Held,
+    Failed,
+    /// Its truth is known to be behind its inputs.
+    Deferred,
+    /// Only its clock is due, so its truth is still good to read.
+    ClockDeferred,
+    /// In a survey: it would render, or may.
+    Due,
+}
+
+/// A node that is due, and waits for its turn to render.
+pub(super) struct Ready {
+    pub mount: Mount,
+    pub standing: Arc<Standing>,
+    pub inputs: Inputs,
+    pub due: Due,
+}
+
+impl Ready {
+    /// Whether it is likely to cost money.
+    pub fn is_paid(&self) -> bool {
+        self.mount.intent().runtime.command.is_none()
+            || self.standing.rendered.as_ref().is_some_and(|last| last.paid.is_some())
+    }
+}
+
+impl Round<'_, '_> {
+    pub fn visit(&mut self, mount: Mount) -> Result<()> {
+        let intent = mount.intent();
+        if let Some(problem) = intent.hold() {
+            let place = self.store.root.path(&problem.path);
+            return self.hold(&mount, format!("{place}:{}: {}; {}", problem.line, problem.message, problem.help));
+        }
+        let inputs = mount.inputs(&mut self.store, &mut self.watched)?;
+        if let Some(why) = inputs.producers.iter().find_map(|producer| self.unusable(producer)) {
+            return self.hold(&mount, why);
+        }
+        let producers_waiting =
+            inputs.producers.iter().all(|producer| self.settlement(producer) == Some(Settlement::Waiting));
+        let (now, retry) = (self.now, self.retry);
+        let decide = |standing: &Standing| {
+            plan::decide(&Facts { intent, standing, inputs: &inputs.tokens, producers_waiting, now, retry })
+        };
+
+        let committed = self.store.standing(&mount.dir)?;
+        let lapse = self.lapse(&mount, &committed)?;
+        let is_woken = self.named.contains(&mount.name) || self.duplicates.iter().any(|(node, _)| *node == mount.name);
+        let mut standing = self.remembered.over(&mount.dir, committed);
+        let mut verdict = decide(&standing);
+        let writes = standing.flaw.is_some()
+            || lapse.is_some()
+            || is_woken
+            || matches!(verdict, Verdict::Due(_) | Verdict::CameBack);
+        if (writes || self.mode == Mode::Survey) && self.has_uncommitted_edits(&mount)? {
+            let path = self.store.root.node(&mount.dir);
+            return self.hold(
+                &mount,
+                format!(
+                    "{path} has uncommitted edits; commit them, or drop them with `git restore -SW` and `git clean`"
+                ),
+            );
+        }
+        if let Some(flaw) = &standing.flaw {
+            let is_current = |tip: &Standing| matches!(decide(tip), Verdict::Current);
+            let what = match self.store.settle(&mount.dir, mount.name.as_str(), flaw, &is_current)? {
+                Settled::Stuck(why) => return self.hold(&mount, why),
+                Settled::Joined => "joined the two sides of a merge",
+                Settled::PutBack => "put back the truth that its newest receipt names",
+            };
+            self.batch.push(Row::because(&mount.name, Outcome::Skipped, what));
+            return self.visit(mount);
+        }
+        if let Some(mut receipt) = lapse {
+            let row = Row {
+                moved: super::record::moved_facets(&standing.fingerprints, &receipt.fingerprints),
+                ..Row::because(&mount.name, Outcome::Skipped, receipt.semantic_diff.summary.clone())
+            };
+            self.store.append(&mount.dir, &mut receipt, None)?;
+            self.remembered.follow(&mount.dir, &standing, &receipt);
+            self.lapses.push(row);
+            standing = self.remembered.over(&mount.dir, self.store.standing(&mount.dir)?);
+            verdict = decide(&standing);
+        }
+        if is_woken || matches!(verdict, Verdict::CameBack) {
+            self.skip(&mount, &standing, &verdict)?;
+            standing = self.remembered.over(&mount.dir, self.store.standing(&mount.dir)?);
+        }
+        let clock = Clock::new(intent, &standing);
+        if clock.is_wrong(now) && self.mode != Mode::Survey {
+            self.pass
+                .observer
+                .warn(&format!("{} last rendered in the future, so a clock is or was wrong; now is {now}", mount.name));
+        }
+        match verdict {
+            Verdict::Waiting => {
+                let awaited = if inputs.producers.is_empty() {
+                    "an event; send one with `git prose trigger`"
+                } else {
+                    "its producers"
+                };
+                let row = (self.mode == Mode::Survey)
+                    .then(|| Row::because(&mount.name, Outcome::Waiting, format!("waiting for {awaited}")));
+                self.settle(&mount, Settlement::Waiting, row);
+            }
+            Verdict::Current | Verdict::CameBack => self.rest(&mount, &standing, &inputs),
+            Verdict::BackOff(retry_at) => {
+                let when = retry_at.map_or("an input moves".to_owned(), |at| at.to_string());
+                let why = standing
+                    .failure
+                    .as_ref()
+                    .and_then(|failure| failure.reason.as_ref())
+                    .map_or("it failed", |reason| &reason.message);
+                let row = Row::because(
+                    &mount.name,
+                    Outcome::Failed,
+                    format!("{why} (next try: {when}, or now with `--retry`)"),
+                );
+                self.settle(&mount, Settlement::Failed, Some(Row { next_due: retry_at, ..row }));
+            }
+            Verdict::Due(due) => self.on_due(Ready { mount, standing, inputs, due })?,
+        }
+        Ok(())
+    }
+
+    fn settlement(&self, producer: &Producer) -> Option<Settlement> {
+        self.settlements[producer.mount.index]
+    }
+
+    /// Why a producer keeps its subscribers from running, if it does.
+    fn unusable(&self, producer: &Producer) -> Option<String> {
+        let Producer { mount, standing, facets } = producer;
+        let lacks =
+            |facet: &&Facet| facet.as_str() != Facet::FILES && !standing.fingerprints.contains_key(facet.as_str());
+        match self.settlement(producer)? {
+            Settlement::Held => Some(format!("its producer `{}` is held", mount.name)),
+            Settlement::Failed if standing.world_model.is_none() => {
+                Some(format!("its producer `{}` failed, and has never published", mount.name))
+            }
+            Settlement::Failed => facets
+                .iter()
+                .find(lacks)
+                .map(|facet| format!("its producer `{}` failed, and has never published `{facet}`", mount.name)),
+            _ => None,
+        }
+    }
+
+    fn hold(&mut self, mount: &Mount, why: String) -> Result<()> {
+        self.settle(mount, Settlement::Held, Some(Row::because(&mount.name, Outcome::Held, why)));
+        Ok(())
+    }
+
+    fn has_uncommitted_edits(&mut self, mount: &Mount) -> Result<bool> {
+        let is_checked_out =
+            self.pass.target.as_ref().is_none_or(|target| target.is_head) && !matches!(self.mode, Mode::Blocked(_));
+        Ok(self.pass.in_the_way.contains(&mount.dir)
+            || (is_checked_out && self.store.has_uncommitted_edits(&mount.dir, &mut self.uncommitted)?))
+    }
+
+    /// The receipt that shows a `valid_until` to have passed, if one is owed.
+    fn lapse(&mut self, mount: &Mount, standing: &Standing) -> Result<Option<crate::ledger::Receipt>> {
+        let (intent, store) = (mount.intent(), &mut self.store);
+        let lapse = plan::lapse(standing, &intent.canonicalizer, self.now, || {
+            store.node(&mount.dir).and_then(|files| store.truth(files))
+        })?;
+        let Some(((lapsed, fingerprints), key)) = lapse.zip(standing.key()) else { return Ok(None) };
+        let wake = Wake { source: Source::Clock, refs: vec![lapsed.to_string()] };
+        let mut receipt = standing.next(&mount.name, intent.id.as_ref(), self.now, key.clone(), wake);
+        (receipt.status, receipt.cost, receipt.fingerprints) =
+            (Status::Rendered, Cost::free(Cost::LAPSE), fingerprints);
+        receipt.semantic_diff.summary = format!("a valid_until lapsed at {lapsed}");
+        Ok(Some(receipt))
+    }
+
+    /// A node that is current stays so until its clock is due, or a producer moves.
+    pub fn rest(&mut self, mount: &Mount, standing: &Standing, inputs: &Inputs) {
+        let clock = Clock::new(mount.intent(), standing);
+        let next_due = clock.next_due();
+        if let Some((from, until)) = &mut self.at_rest {
+            *from = (*from).max(clock.trusted_from());
+            *until = until.iter().copied().chain(next_due).min();
+        }
+        if self.mode != Mode::Survey {
+            return self.settle(mount, Settlement::Current, None);
+        }
+        let stirring = inputs.producers.iter().find(|producer| self.settlement(producer) == Some(Settlement::Due));
+        let row = match stirring {
+            None => Row::new(&mount.name, Outcome::Current),
+            Some(producer) => Row {
+                tokens: standing.rendered.as_ref().and_then(|last| last.paid),
+                ..Row::because(&mount.name, Outcome::Maybe, format!("it renders if `{}` moves", producer.mount.name))
+            },
+        };
+        self.settle(
+            mount,
+            if stirring.is_some() { Settlement::Due } else { Settlement::Current },
+            Some(Row { next_due, ..row }),
+        );
+    }
+
+    fn on_due(&mut self, ready: Ready) -> Result<()> {
+        let Ready { mount, standing, inputs, due } = &ready;
+        self.had_work = true;
+        let behind = inputs.producers.iter().find(|producer| self.settlement(producer) == Some(Settlement::Deferred));
+        if let Some(producer) = behind {
+            let why = format!("its producer `{}` is deferred", producer.mount.name);
+            return self.defer(&ready, why);
+        }
+        if self.mode == Mode::Live {
+            let kept = match &mut self.kept {
+                Some(kept) => kept,
+                None => self.kept.insert(self.store.kept()?),
+            };
+            if let Some((receipt, published)) = self.store.find_kept(kept, &mount.dir, &due.key, standing)? {
+                self.restore(&ready, receipt, published)?;
+                // Time has passed since it was made, so it may be due again.
+                return self.visit(ready.mount);
+            }
+        }
+        let lacking = render::lacking(mount.intent(), &self.pass.context.settings);
+        if !lacking.is_empty() {
+            return self.defer(&ready, lacking.join("; "));
+        }
+        if self.mode == Mode::Survey {
+            let row = self.row_for(&ready, Outcome::Due)?;
+            let tokens =
+                standing.rendered.as_ref().and_then(|last| last.paid).or(ready.is_paid().then(Default::default));
+            self.settle(mount, Settlement::Due, Some(Row { tokens, ..row }));
+        } else {
+            self.due.push_back(ready);
+        }
+        Ok(())
+    }
+
+    /// The last checks, made when a render is about to start.
+    pub fn start(&mut self, ready: Ready) -> Result<Option<Job>> {
+        let intent = ready.mount.intent();
+        let refusal = match (&self.mode, &self.pass.agent_unavailable) {
+            (Mode::Blocked(why), _) => Some(why.clone()),
+            (_, Some(why)) if intent.runtime.command.is_none() => Some(why.clone()),
+            _ => self.pass.observer.admit(&ready.mount, &ready.due.key, render::deadline(intent)).err(),
+        };
+        if let Some(why) = refusal {
+            return self.defer(&ready, why).map(|()| None);
+        }
+        for listing in &ready.inputs.listings {
+            let (node, slot) = (&ready.mount.name, &listing.slot);
+            if !listing.left_out.is_empty() {
+                let paths = crate::text::list(&listing.left_out, 3);
+                self.pass.observer.warn(&format!(
+                    "{node}: {slot} leaves out a submodule, or a link to something that is not committed: {paths}"
+                ));
+            } else if listing.files.is_empty() {
+                self.pass.observer.warn(&format!("{node}: {slot} matches no committed file"));
+            }
+        }
+        self.pass.observer.started(&ready.mount.name, self.due.len());
+        Job::prepare(ready, self.now, &mut self.store, &mut self.watched).map(Some)
+    }
+
+    pub fn defer(&mut self, ready: &Ready, why: String) -> Result<()> {
+        let row = Row { reason: Some(why), ..self.row_for(ready, Outcome::Deferred)? };
+        let settlement = if ready.due.only_clock() { Settlement::ClockDeferred } else { Settlement::Deferred };
+        self.settle(&ready.mount, settlement, Some(row));
+        Ok(())
+    }
+
+    fn row_for(&mut self, ready: &Ready, outcome: Outcome) -> Result<Row> {
+        let missed: Option<Instant> =
+            Clock::new(ready.mount.intent(), &ready.standing).next_due().filter(|_| ready.due.only_clock());
+        Ok(Row {
+            cause: Some(moved::Causes::of(ready, &mut self.store)?.words),
+            next_due: missed.or(Some(self.now)),
+            stands_failed: ready.standing.failure.is_some(),
+            due: Some(ready.due.clone()),
+            ..Row::new(&ready.mount.name, outcome)
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! Checks a commit's state from nothing: no cache is trusted, and every receipt is hashed again.
+
+use foldhash::HashSet;
+use serde::Serialize;
+
+use crate::git::{Objects, Oid};
+use crate::id::{Digest, NodeDir};
+use crate::ledger::{Event, Flaw, Receipt, Source, Status};
+use crate::store::{Log, NodeFiles, Result, Store, in_parallel};
+use crate::text;
+
+#[derive(Default, Serialize)]
+pub struct Verdict {
+    pub nodes: usize,
+    pub receipts: usize,
+    pub problems: Vec<Finding>,
+    /// Worth knowing, and no fault.
+    pub notes: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub node: NodeDir,
+    pub message: String,
+}
+
+/// What one file of receipts adds up to. Only ids are kept, so memory does not hold the receipts.
+#[derive(Default)]
+struct Read {
+    /// With the `world_model` that each names.
+    ids: Vec<(Digest, Option<Digest>)>,
+    /// Those that a receipt follows or joins, and that the file itself lacks.
+    parents: Vec<Digest>,
+    /// Receipts that none in the same file follows.
+    tips: Vec<(Digest, Option<Digest>)>,
+    cited: Vec<Digest>,
+    consumed: Vec<crate::id::EventId>,
+    problems: Vec<String>,
+}
+
+pub fn verify(store: &Store) -> Result<Verdict> {
+    let (objects, dirs) = (store.objects(), store.dirs()?);
+    store.prefetch(&dirs.iter().map(|(_, tree)| *tree).collect::<Vec<_>>())?;
+    let mut verdict =
+        Verdict { nodes: dirs.iter().filter(|(dir, _)| dir.as_str() != "@forme").count(), ..Verdict::default() };
+    let (mut known, mut citations) = (Vec::new(), Vec::new());
+    for group in dirs.chunks(64) {
+        let mut files = Vec::new();
+        for (place, (_, tree)) in group.iter().enumerate() {
+            files.extend(
+                NodeFiles { objects, tree: Some(*tree) }
+                    .log_files(Log::Receipts)?
+                    .into_iter()
+                    .map(|file| (place, file)),
+            );
+        }
+        let reads =
+            in_parallel(objects, &files, |objects, (place, file)| read(objects, file, &store_path(&group[*place].0)))?;
+        let mut reads = files.iter().map(|(place, _)| *place).zip(reads).peekable();
+        for (place, (dir, tree)) in group.iter().enumerate() {
+            let own: Vec<_> =
+                std::iter::from_fn(|| reads.next_if(|(at, _)| *at == place)).map(|(_, read)| read).collect();
+            let receipts = check_node(objects, dir, *tree, &own, &mut verdict)?;
+            verdict.receipts += receipts;
+            known.extend(own.iter().flat_map(|read| &read.ids).map(|(id, _)| id.prefix()));
+            citations.push((dir, own.iter().flat_map(|read| &read.cited).map(Digest::prefix).collect::<Vec<_>>()));
+        }
+    }
+    known.sort_unstable();
+    for (dir, cited) in citations {
+        let missing: Vec<_> = cited
+            .iter()
+            .filter(|id| known.binary_search(id).is_err())
+            .map(|id| format!("blake3:{}…", &format!("{id:032x}")[..12]))
+            .collect();
+        if !missing.is_empty() {
+            let message = format!(
+                "its receipts cite {} that no ledger has; a producer's ledger was cut or deleted",
+                text::list(&missing, 3)
+            );
+            verdict.problems.push(Finding { node: dir.clone(), message });
+        }
+    }
+    Ok(verdict)
+}
+
+fn store_path(dir: &NodeDir) -> String {
+    format!("state/world-model/{dir}")
+}
+
+fn read(objects: &Objects, file: &crate::git::File, dir: &str) -> Result<Read> {
+    let (mut read, mut parents, mut previous) = (Read::default(), HashSet::default(), None::<Receipt>);
+    let flaw = NodeFiles { objects, tree: None }.scan(std::slice::from_ref(file), Receipt::parse, |mut receipt| {
+        let changes_truth = |last: &Receipt| {
+            last.world_model != receipt.world_model
+                || (receipt.status != Status::Rendered && last.fingerprints != receipt.fingerprints)
+        };
+        if !receipt.is_render()
+            && previous.as_ref().is_some_and(|last| receipt.prev == Some(last.id) && changes_truth(last))
+        {
+            read.problems.push(format!("receipt {} is no render, and yet changes the truth", receipt.id.short()));
+        }
+        read.ids.push((receipt.id, receipt.world_model));
+        parents.extend(receipt.parents());
+        // An event's id may look like a receipt's, and a file may be named like one.
+        let is_event = |cause: &&String| receipt.consumed.iter().any(|event| event.as_str() == *cause);
+        if receipt.wake.source == Source::Input || receipt.is_render() {
+            read.cited.extend(
+                receipt
+                    .wake
+                    .refs
+                    .iter()
+                    .filter(|cause| !is_event(cause))
+                    .filter_map(|cause| cause.parse::<Digest>().ok()),
+            );
+        }
+        read.consumed.append(&mut receipt.consumed);
+        previous = Some(receipt);
+    })?;
+    read.problems.extend(flaw.and_then(|flaw| bad_line(dir, flaw)));
+    read.tips = read.ids.iter().filter(|(id, _)| !parents.contains(id)).copied().collect();
+    read.ids.iter().for_each(|(id, _)| _ = parents.remove(id));
+    read.parents = parents.into_iter().collect();
+    Ok(read)
+}
+
+fn bad_line(dir: &str, flaw: Flaw) -> Option<String> {
+    let Flaw::BadLine { file, line, what, .. } = flaw else { return None };
+    Some(format!("{dir}/{file}:{line} {what}"))
+}
+
+/// Returns how many receipts the node has.
+fn check_node(objects: &Objects, dir: &NodeDir, tree: Oid, reads: &[Read], verdict: &mut Verdict) -> Result<usize> {
+    let files = NodeFiles { objects, tree: Some(tree) };
+    let mut problems: Vec<_> = reads.iter().flat_map(|read| read.problems.clone()).collect();
+    let ids: HashSet<_> = reads.iter().flat_map(|read| &read.ids).map(|(id, _)| *id).collect();
+    let parents: HashSet<_> = reads.iter().flat_map(|read| &read.parents).collect();
+    let mut lost: Vec<_> = parents.iter().filter(|id| !ids.contains(**id)).map(|id| id.short()).collect();
+    if !lost.is_empty() {
+        lost.sort();
+        problems.push(format!("its chain is broken: receipt {} is missing", text::list(&lost, 3)));
+    }
+    // After a merge a receipt may be in several files, and it is a tip only if it is one in all of them.
+    let mut tips: Vec<_> = reads.iter().flat_map(|read| &read.tips).filter(|(id, _)| !parents.contains(id)).collect();
+    tips.retain(|tip| reads.iter().all(|read| read.tips.contains(tip) || !read.ids.contains(tip)));
+    tips.sort();
+    tips.dedup();
+
+    let here = files.published()?.map(|published| published.world_model);
+    if tips.len() > 1 {
+        verdict.notes.push(Finding {
+            node: dir.clone(),
+            message: "its ledger is forked, as after a merge; the next pass joins it".to_owned(),
+        });
+    }
+    if !tips.iter().any(|(_, named)| *named == here) && (here.is_some() || !tips.is_empty()) {
+        let is_older = here.is_some() && reads.iter().flat_map(|read| &read.ids).any(|(_, named)| *named == here);
+        let what =
+            if is_older { "is that of an older receipt; a pass puts the newest back" } else { "matches no receipt" };
+        problems.push(format!("{}/published {what}", store_path(dir)));
+    }
+    let mut events = HashSet::default();
+    let flaw = files.scan(&files.log_files(Log::Events)?, Event::parse, |event| _ = events.insert(event.id))?;
+    problems.extend(flaw.and_then(|flaw| bad_line(&store_path(dir), flaw)));
+    let lost: Vec<_> = reads.iter().flat_map(|read| &read.consumed).filter(|id| !events.contains(*id)).collect();
+    if !lost.is_empty() {
+        problems.push(format!("its receipts consumed events that its log lacks: {}", text::list(&lost, 3)));
+    }
+    verdict.problems.extend(problems.into_iter().map(|message| Finding { node: dir.clone(), message }));
+    Ok(ids.len())
+}
