@@ -11,7 +11,38 @@ pub struct Ledger {
     index: HashMap<Digest, usize>,
 }
 
+/// How many of the newest receipts a pass hashes again. `verify` hashes them all.
+const RECENT: usize = 8;
+
 impl Ledger {
+    /// The end of the newest file of a ledger, if that alone tells where the node stands: the file has
+    /// one tip, and a render is close behind it. A tip is never in an older file, since a file is
+    /// moved aside only for a receipt that follows it.
+    pub fn recent(file: &[u8]) -> Option<Self> {
+        #[derive(serde::Deserialize)]
+        struct Link<'a> {
+            v: u8,
+            id: &'a str,
+            prev: Option<&'a str>,
+            #[serde(default)]
+            joins: Vec<&'a str>,
+        }
+        let lines: Vec<_> = super::lines(file).map(|(_, line)| line).collect();
+        if lines.len() > RECENT {
+            let link = |line| serde_json::from_str::<Link>(str::from_utf8(line).ok()?).ok().filter(|link| link.v == 1);
+            let links = lines.iter().copied().map(link).collect::<Option<Vec<_>>>()?;
+            let cited: HashSet<_> = links.iter().flat_map(|link| link.prev.iter().chain(&link.joins)).collect();
+            links[..links.len() - 1].iter().all(|link| cited.contains(&link.id)).then_some(())?;
+            (!cited.contains(&links.last()?.id)).then_some(())?;
+        }
+        let mut ledger = Self::default();
+        for line in &lines[lines.len().saturating_sub(RECENT)..] {
+            ledger.insert(Receipt::parse(line).ok()?);
+        }
+        let tells_all = matches!(ledger.tips()[..], [tip] if ledger.chain(tip).any(Receipt::is_render));
+        tells_all.then_some(ledger)
+    }
+
     pub fn insert(&mut self, receipt: Receipt) {
         self.index.entry(receipt.id).or_insert_with(|| {
             self.receipts.push(receipt);

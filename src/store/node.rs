@@ -166,12 +166,8 @@ impl NodeFiles<'_> {
 
     /// Every receipt that can be read.
     pub fn ledger(&self) -> Result<(Ledger, Option<Flaw>)> {
-        self.ledger_of(&self.log_files(Log::Receipts)?)
-    }
-
-    fn ledger_of(&self, files: &[File]) -> Result<(Ledger, Option<Flaw>)> {
         let mut ledger = Ledger::default();
-        let flaw = self.scan(files, Receipt::parse, |receipt| ledger.insert(receipt))?;
+        let flaw = self.scan(&self.log_files(Log::Receipts)?, Receipt::parse, |receipt| ledger.insert(receipt))?;
         Ok((ledger, flaw))
     }
 
@@ -202,12 +198,12 @@ impl NodeFiles<'_> {
     pub fn standing(&self) -> Result<Standing> {
         let (events, bad_event) = self.event_ids()?;
         let files = self.log_files(Log::Receipts)?;
-        let (mut ledger, mut bad_receipt) = self.ledger_of(&files[files.len().saturating_sub(1)..])?;
-        // The newest file mostly tells all: one tip, and a render behind it.
-        let told = events.is_empty() && matches!(ledger.tips()[..], [tip] if ledger.chain(tip).any(Receipt::is_render));
-        if files.len() > 1 && !told {
-            (ledger, bad_receipt) = self.ledger_of(&files)?;
-        }
+        let recent =
+            files.last().filter(|_| events.is_empty()).map(|newest| self.objects.read(newest.entry.id)).transpose()?;
+        let (ledger, bad_receipt) = match recent.and_then(|bytes| Ledger::recent(&bytes)) {
+            Some(ledger) => (ledger, None),
+            None => self.ledger()?,
+        };
         let tips = ledger.tips();
         let mut standing = ledger.standing(tips.first().copied(), &events);
         let published = self.published()?;

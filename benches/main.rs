@@ -1,0 +1,22 @@
+//! Times the release binary as whole processes, in generated repositories.
+//!
+//! `cargo bench` runs every scenario, and `cargo bench -- quiet` only those named.
+
+mod graph;
+mod quiet;
+mod repo;
+
+const SCENARIOS: &[(&str, fn())] = &[("quiet", quiet::run)];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !SCENARIOS.iter().any(|(known, _)| known == name)) {
+        let known: Vec<_> = SCENARIOS.iter().map(|(name, _)| *name).collect();
+        eprintln!("there is no scenario `{unknown}`; there are: {}", known.join(", "));
+        std::process::exit(2);
+    }
+    for (name, run) in SCENARIOS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|one| one == name)) {
+        println!("\n{name}");
+        run();
+    }
+}
