@@ -1,6 +1,6 @@
 //! Errors as people see them: a cause, a next step, and an exit code.
 
-use crate::{git, reconcile, settings, store};
+use crate::{git, reconcile, settings, store, sync};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
@@ -91,5 +91,18 @@ impl From<reconcile::Error> for Error {
 impl From<settings::Error> for Error {
     fn from(error: settings::Error) -> Self {
         Self::usage(error)
+    }
+}
+
+impl From<sync::Error> for Error {
+    fn from(error: sync::Error) -> Self {
+        match error {
+            sync::Error::Pass(error) => error.into(),
+            sync::Error::Usage(_) => Self::usage(error),
+            sync::Error::OwnCommits(..) | sync::Error::Contended => Self::new(Exit::Deferred, error),
+            sync::Error::Unreachable(..) | sync::Error::Refused { .. } | sync::Error::Conflict(..) => {
+                Self::system(error)
+            }
+        }
     }
 }

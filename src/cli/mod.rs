@@ -1,5 +1,6 @@
 //! The command line: a file for each command. All printing happens here, and every exit code is picked here.
 
+mod adopt;
 mod compile;
 mod error;
 mod log;
@@ -7,6 +8,7 @@ mod open;
 mod progress;
 mod promote;
 mod reconcile;
+mod resolve;
 mod run;
 mod show;
 mod status;
@@ -73,6 +75,8 @@ enum Command {
     Show(show::Args),
     Log(log::Args),
     Verify(verify::Args),
+    Resolve(resolve::Args),
+    Adopt(adopt::Args),
 }
 
 /// Runs the command line that this process was given.
@@ -88,6 +92,8 @@ pub fn run() -> ExitCode {
         Command::Status(args) => status::run(&args, &global, &ui),
         Command::Show(args) => show::run(&args, &global, &ui),
         Command::Log(args) => log::run(&args, &global, &ui),
+        Command::Resolve(args) => resolve::run(&args, &global, &ui),
+        Command::Adopt(args) => adopt::run(&args, &global, &ui),
         Command::Verify(args) => verify::run(&args, &global, &ui),
     };
     let result: Result = result.and_then(|exit| ui.finish().map(|()| exit));

@@ -1,7 +1,7 @@
 //! `promote`.
 
 use super::Global;
-use super::error::{Exit, Result};
+use super::error::Result;
 use super::ui::Ui;
 use crate::{reconcile, text};
 
@@ -13,7 +13,8 @@ Example:
 pub struct Args {}
 
 pub fn run(_: &Args, global: &Global, ui: &Ui) -> Result {
-    let (graph, commit) = reconcile::promote(&global.open()?)?;
+    let context = global.open()?;
+    let (graph, commit) = reconcile::promote(&context)?;
     if ui.json {
         ui.value(&serde_json::json!({ "commit": commit, "nodes": graph.nodes().iter().map(|node| &node.name).collect::<Vec<_>>() }));
     }
@@ -21,5 +22,5 @@ pub fn run(_: &Args, global: &Global, ui: &Ui) -> Result {
         Some(commit) => format!("promoted {} in {:.7}", text::count(graph.nodes().len(), "node"), commit.to_string()),
         None => "it is promoted already".to_owned(),
     });
-    Ok(Exit::Ok)
+    super::reconcile::serve_marks(&context, ui)
 }

@@ -8,7 +8,8 @@ use super::progress::Progress;
 use super::ui::Ui;
 use crate::git::Oid;
 use crate::ledger::Tokens;
-use crate::reconcile::{Context, Outcome, Pass, Request};
+use crate::reconcile::{Context, Outcome, Pass, Report, Request};
+use crate::sync::Remote;
 use crate::{store, text};
 
 /// Render the nodes whose inputs moved, and commit their truths and receipts
@@ -23,7 +24,7 @@ pub struct Args {
     #[arg(value_name = "NODE")]
     nodes: Vec<String>,
     /// Say what would render, and do nothing
-    #[arg(short = 'n', long)]
+    #[arg(short = 'n', long, conflicts_with = "sync")]
     dry_run: bool,
     #[command(flatten)]
     pass: PassArgs,
@@ -43,6 +44,15 @@ pub struct PassArgs {
     /// The branch that may carry state, whatever `prose.branch` says
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
+    /// Fetch the branch's upstream first, and push the state afterwards
+    #[arg(long)]
+    sync: bool,
+    /// With --sync: merge the upstream into this branch, and keep the state there
+    #[arg(long, value_name = "BRANCH", requires = "sync")]
+    to: Option<String>,
+    /// With --sync: claim each render through the server, so that many runners can share the work
+    #[arg(long, requires = "sync")]
+    claim: bool,
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
@@ -60,21 +70,34 @@ impl PassArgs {
         Ok(context)
     }
 
+    pub fn remote<'a>(&self, context: &'a Context) -> Result<Option<Remote<'a>>> {
+        Ok(self.sync.then(|| Remote::new(context, self.to.as_deref(), self.claim)).transpose()?)
+    }
+
     /// `earlier` is a commit that the command made before the pass.
     pub fn run(&self, context: &Context, request: &Request, earlier: Option<Oid>, ui: &Ui) -> Result {
         let mut progress = Progress::new(ui, &context.root);
-        let mut pass = Pass::new(context, &mut progress);
-        pass.report.commit = earlier;
         // Waiting for the pass that started this very render would never end.
-        let report = if std::env::var_os("PROSE_NODE").is_some() {
-            pass.report.handed_over = true;
-            pass.report
+        let mut report = if std::env::var_os("PROSE_NODE").is_some() {
+            Report { handed_over: true, ..Report::default() }
         } else {
             note_edited_contracts(context, ui, true)?;
-            pass.reconcile(request, self.wait)?
+            match self.remote(context)? {
+                Some(remote) => remote.reconcile(&mut progress, request, self.wait)?,
+                None => Pass::new(context, &mut progress).reconcile(request, self.wait)?,
+            }
         };
+        report.commit = report.commit.or(earlier);
         Ok(progress.conclude(&report))
     }
+}
+
+/// For a command that held the pass lock: does the work that passes handed over to it meanwhile.
+pub fn serve_marks(context: &Context, ui: &Ui) -> Result {
+    if !store::PassLock::has_marks(&context.repo, &context.root) {
+        return Ok(Exit::Ok);
+    }
+    PassArgs::default().run(context, &Request { nodes: Some(Vec::new()), ..Request::default() }, None, &ui.muted())
 }
 
 pub fn note_edited_contracts(context: &Context, ui: &Ui, may_cache: bool) -> Result<()> {

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::Global;
-use super::error::{Error, Result};
+use super::error::{Error, Exit, Result};
 use super::reconcile::PassArgs;
 use super::ui::Ui;
 use crate::ledger::MAX_EVENT_BYTES;
 use crate::reconcile::{Mount, Report, Request};
-use crate::store::{Delivery, Received, Target};
+use crate::store::{Delivery, Received, Store, Target};
 use crate::truth::json;
 
 const MAX_ID_BYTES: usize = 256;
@@ -50,7 +50,17 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         return Err(Error::usage(format!("`--id` must be from 1 to {MAX_ID_BYTES} bytes long")));
     }
     let context = args.pass.open(global)?;
-    let mut store = context.store()?;
+    // Whether an event is a duplicate depends on what other machines have received.
+    let remote = args.pass.remote(&context).transpose();
+    let syncs = remote.is_some();
+    let target = match remote {
+        Some(remote) => remote.and_then(|remote| Ok(remote.catch_up()?)),
+        None => Target::current(&context.repo, &context.settings).map_err(Error::from),
+    };
+    let mut store = match &target {
+        Ok(target) => Store::at(&context.repo, &context.root, context.repo.resolve(&target.name)?)?,
+        Err(_) => context.store()?,
+    };
     let mount = Mount::named(&context.graph(&mut store)?.into(), &args.node)?;
     if payload.is_some() && !mount.intent().fed_by_events {
         ui.warn(&format!("{} is not external-driven, so its render may not look at the payload", mount.name));
@@ -58,19 +68,23 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let delivery =
         Delivery { node: mount.name.clone(), dir: mount.dir, id: args.id.as_deref().map(Into::into), payload };
     store.load_standings()?;
-    let received = store.receive(&delivery, Target::current(&context.repo, &context.settings), &context.settings)?;
+    let received = store.receive(&delivery, target.as_ref().ok(), &context.settings)?;
     store.save_standings()?;
 
     let mut request = Request { retry: args.pass.retry, nodes: args.queue.then(Vec::new), ..Request::default() };
     let mut report = Report::default();
-    match received {
-        Received::Committed(_, commit) => report.commit = Some(commit),
-        Received::Duplicate(id) => request.duplicates.push((mount.name, id)),
-        Received::Waiting(id, why) => {
-            report.put_off = Some(format!("the event {id} is kept, and a later pass will commit it: {why}"))
-        }
+    let kept = |id, why: Error| Error {
+        message: format!("the event {id} is kept here until a pass can commit it: {}", why.message),
+        ..why
+    };
+    match (received, target) {
+        (Received::Waiting(id, _), Err(why)) if why.exit != Exit::Deferred => return Err(kept(id, why)),
+        (Received::Waiting(id, _), Err(why)) => report.put_off = Some(kept(id, why).message),
+        (Received::Waiting(id, why), Ok(_)) => report.put_off = why.map(|why| kept(id, why.into()).message),
+        (Received::Committed(commit), _) => report.commit = Some(commit),
+        (Received::Duplicate(id), _) => request.duplicates.push((mount.name, id)),
     }
-    if report.put_off.is_some() || (args.queue && request.duplicates.is_empty()) {
+    if report.put_off.is_some() || (args.queue && !syncs && request.duplicates.is_empty()) {
         return Ok(super::progress::Progress::new(ui, &context.root).conclude(&report));
     }
     args.pass.run(&context, &request, report.commit, ui)

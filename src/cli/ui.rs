@@ -25,6 +25,11 @@ impl Ui {
         Self { json: global.json, quiet: global.quiet, failed: RefCell::default() }
     }
 
+    /// For work on the side, which must leave the command's own result alone.
+    pub fn muted(&self) -> Self {
+        Self { json: false, quiet: true, failed: RefCell::default() }
+    }
+
     /// Writes a result as it is.
     pub fn raw(&self, bytes: &[u8]) {
         self.keep(std::io::stdout().write_all(bytes));

@@ -39,6 +39,13 @@ impl<'a> Glob<'a> {
     }
 }
 
+/// A pattern for `.git/info/`, anchored under a directory whose name is taken as it is.
+pub fn literal_pattern(dir: &str, pattern: &str) -> String {
+    let literal: String =
+        dir.chars().flat_map(|c| "\\*?[".contains(c).then_some('\\').into_iter().chain([c])).collect();
+    format!("/{}", super::join(&literal, pattern))
+}
+
 #[cfg(test)]
 mod tests {
     use super::Glob;

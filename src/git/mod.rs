@@ -15,7 +15,7 @@ mod tree;
 
 use std::path::{Path, PathBuf};
 
-pub use glob::Glob;
+pub use glob::{Glob, literal_pattern};
 pub use objects::{Objects, Oid};
 pub use process::Git;
 pub use refs::RefEdit;

@@ -89,6 +89,9 @@ impl Objects {
     }
 
     pub fn size(&self, id: Oid) -> Result<u64> {
+        if let Some((_, bytes)) = self.built(id) {
+            return Ok(bytes.len() as u64);
+        }
         let header = self.disk.borrow().try_header(&id.0).map_err(Error::read)?;
         header.map_or_else(|| Ok(self.read(id)?.len() as u64), |header| Ok(header.size))
     }

@@ -31,7 +31,6 @@ pub struct Git {
 #[must_use]
 pub struct Call {
     command: Command,
-    name: String,
     input: Option<Vec<u8>>,
     held_lock: Option<std::fs::File>,
 }
@@ -66,13 +65,7 @@ impl Git {
         // In a group of its own, git outlives a Ctrl-C or a kill aimed at us, and so never leaves
         // a lock file or half a checkout behind.
         command.process_group(0);
-        let words = command.get_args().map(OsStr::to_string_lossy);
-        let name = words
-            .into_iter()
-            .find(|word| !word.starts_with('-') && !word.contains('='))
-            .unwrap_or_default()
-            .into_owned();
-        Call { command, name, input: None, held_lock: None }
+        Call { command, input: None, held_lock: None }
     }
 }
 
@@ -124,7 +117,8 @@ impl Call {
     }
 
     pub fn run(self) -> Result<Vec<u8>> {
-        let command = self.name.clone();
+        let mut words = self.command.get_args().map(OsStr::to_string_lossy);
+        let command = words.find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default().into_owned();
         match self.output()? {
             output if output.status.success() => Ok(output.stdout),
             output => {

@@ -21,6 +21,12 @@ pub enum Pushed {
 }
 
 impl Repo {
+    /// A server that stalls would hold the pass lock for ever, so unless the user has set one, there is a limit.
+    fn networked(&self) -> super::process::Call {
+        let limit = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
+        self.git.command(limit.into_iter().filter(|_| self.config("http.lowSpeedTime").is_none()))
+    }
+
     /// Fetches by refspec, pruning what the remote no longer has. A shallow clone stays shallow.
     pub fn fetch(&self, remote: &str, options: &[&str], refspecs: &[String]) -> Result<()> {
         let fetch = [
@@ -33,7 +39,7 @@ impl Repo {
             "--no-auto-maintenance",
         ];
         // `fetch.pruneTags` would otherwise delete the user's unpushed tags.
-        let call = self.git.command(["-c", "fetch.pruneTags=false"]).args(fetch).args(options);
+        let call = self.networked().args(["-c", "fetch.pruneTags=false"]).args(fetch).args(options);
         call.args(["--", remote]).args(refspecs).may_prompt().run()?;
         self.objects.reopen()
     }
@@ -42,8 +48,13 @@ impl Repo {
     pub fn push(&self, remote: &str, refs: &[Push], dry_run: bool) -> Result<Pushed> {
         let hex = |id: Option<Oid>| id.map(|id| id.to_string()).unwrap_or_default();
         // `pre-push` hooks are about the user's own commits, and none of those is pushed.
-        let call =
-            self.git.command(["push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]);
+        let call = self.networked().args([
+            "push",
+            "--porcelain",
+            "--no-verify",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+        ]);
         let output = (call.args((refs.len() > 1).then_some("--atomic")).args(dry_run.then_some("--dry-run")))
             .args(refs.iter().filter_map(|push| Some(format!("--force-with-lease={}:{}", push.name, hex(push.lease?)))))
             .args(["--", remote])
@@ -80,6 +91,11 @@ impl Repo {
 
     /// The commits that `tip` has and `known` lacks, newest first.
     pub fn commits_beyond(&self, tip: Oid, known: Oid) -> Result<Vec<Oid>> {
-        self.git.command(["rev-list", &tip.to_string(), &format!("^{known}")]).text()?.lines().map(str::parse).collect()
+        self.git
+            .command(["rev-list", "--topo-order", &tip.to_string(), &format!("^{known}")])
+            .text()?
+            .lines()
+            .map(str::parse)
+            .collect()
     }
 }

@@ -222,6 +222,8 @@ impl Key {
 impl Cost {
     /// The provider of a lapse.
     pub const LAPSE: &'static str = "clock";
+    /// The provider of what a person decided.
+    pub const MANUAL: &'static str = "manual";
 
     pub fn free(provider: &str) -> Self {
         Self {

@@ -2,6 +2,7 @@
 
 mod graph;
 mod job;
+mod manual;
 mod mount;
 mod moved;
 mod record;
@@ -14,6 +15,7 @@ mod visit;
 use std::collections::BTreeSet;
 
 pub use graph::promote;
+pub use manual::Manual;
 pub use mount::Mount;
 pub use report::{Observer, Outcome, Report, Row};
 use serde::{Deserialize, Serialize};

@@ -70,13 +70,7 @@ pub fn trial(context: &Context, name: &str) -> Result<(NodeName, Trial)> {
     let mount = Mount::named(&graph, name)?;
     let (intent, name) = (mount.intent(), mount.name.clone());
     if let Some(problem) = intent.hold() {
-        return Err(Error::Refused(format!(
-            "{}:{}: {}; {}",
-            root.path(&problem.path),
-            problem.line,
-            problem.message,
-            problem.help
-        )));
+        return Err(Error::Refused(root.describe(problem)));
     }
     let (standing, inputs) = (store.standing(&mount.dir)?, mount.inputs(&mut store, &mut watched)?);
     let unborn: Vec<_> = inputs

@@ -47,8 +47,7 @@ impl Round<'_, '_> {
     pub fn visit(&mut self, mount: Mount) -> Result<()> {
         let intent = mount.intent();
         if let Some(problem) = intent.hold() {
-            let place = self.store.root.path(&problem.path);
-            return self.hold(&mount, format!("{place}:{}: {}; {}", problem.line, problem.message, problem.help));
+            return self.hold(&mount, self.store.root.describe(problem));
         }
         let inputs = mount.inputs(&mut self.store, &mut self.watched)?;
         if let Some(why) = inputs.producers.iter().find_map(|producer| self.unusable(producer)) {

@@ -73,7 +73,8 @@ impl Report {
     pub fn cost(&self, is_agent: bool, scrub: impl Fn(&str) -> String) -> Cost {
         let mut cost = Cost::free(if is_agent { "agent" } else { "command" });
         // These providers mean that nothing ran, so no render may claim them.
-        if let Some(provider) = self.provider.as_deref().filter(|name| !["", Cost::LAPSE, "manual"].contains(name)) {
+        if let Some(provider) = self.provider.as_deref().filter(|name| !["", Cost::LAPSE, Cost::MANUAL].contains(name))
+        {
             cost.provider = scrub(provider);
         }
         cost.model = self.model.as_deref().map(&scrub);

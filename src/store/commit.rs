@@ -251,7 +251,7 @@ impl Store<'_> {
 
 fn finish_message(message: &str, suffix: Option<&str>, now: Instant) -> String {
     let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
-    let subject = [subject, suffix.unwrap_or_default()].join(" ");
+    let subject = [subject, suffix.filter(|suffix| !subject.ends_with(suffix)).unwrap_or_default()].join(" ");
     let paragraphs = [subject.trim(), body.trim(), &format!("{TRAILER} {now}\n")];
     paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

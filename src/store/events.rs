@@ -23,18 +23,18 @@ pub struct Delivery {
 }
 
 pub enum Received {
-    Committed(EventId, Oid),
-    /// Safe under the private ref, for this reason.
-    Waiting(EventId, Error),
+    Committed(Oid),
+    /// Safe under the private ref, with the reason if a commit was tried.
+    Waiting(EventId, Option<Error>),
     Duplicate(EventId),
 }
 
 impl Store<'_> {
     /// Records an event durably, or finds that it is a duplicate. Needs no pass lock.
-    pub fn receive(&mut self, delivery: &Delivery, target: Result<Target>, settings: &Settings) -> Result<Received> {
+    pub fn receive(&mut self, delivery: &Delivery, target: Option<&Target>, settings: &Settings) -> Result<Received> {
         let lock = CommitLock::acquire(self.repo)?;
         let branch = settings.branch.as_ref().map(|name| format!("refs/heads/{name}"));
-        let name = target.as_ref().map(|target| &target.name).ok().or(branch.as_ref());
+        let name = target.map(|target| &target.name).or(branch.as_ref());
         let tip = name.map(|name| self.repo.resolve(name)).transpose()?.flatten();
         tip.or(self.base).map(|tip| self.rest_on(tip)).transpose()?;
 
@@ -69,10 +69,11 @@ impl Store<'_> {
             objects.edit(queued.tree, &queued.appending(Log::Events, &json::line(&event), event.received_at)?)?;
         let queue = objects.edit(queue, &[(dir.to_string(), Some(Entry::dir(tree)))].into())?;
         let subject = format!("prose: receive an event for {}", crate::text::one_line(delivery.node.as_str()));
-        let why = match target.and_then(|target| self.commit_queue(&lock, &target, queue, &subject, settings)) {
-            Ok(Some(commit)) => return Ok(Received::Committed(event.id, commit)),
-            Ok(None) => return Ok(Received::Duplicate(event.id)),
-            Err(why) => why,
+        let why = match target.map(|target| self.commit_queue(&lock, target, queue, &subject, settings)) {
+            Some(Ok(Some(commit))) => return Ok(Received::Committed(commit)),
+            Some(Ok(None)) => return Ok(Received::Duplicate(event.id)),
+            Some(Err(why)) => Some(why),
+            None => None,
         };
         let commit = self.repo.commit(queue, &[], "Events that wait to be committed\n", event.received_at.unix())?;
         objects.persist([commit])?;

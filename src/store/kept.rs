@@ -14,6 +14,7 @@ use crate::ledger::{Key, Receipt, Standing, Status};
 use crate::truth::json;
 
 pub const PREFIX: &str = "refs/prose/kept/";
+const MESSAGE: &str = "Paid renders, kept by git-prose\n";
 const MAX_KEPT: usize = 1000;
 
 /// The renders under every work tree's ref, and under those fetched from a remote.
@@ -41,14 +42,32 @@ impl Store<'_> {
         let mut edits: Edits = older.iter().rev().skip(MAX_KEPT - 1).map(|(name, _)| (name.clone(), None)).collect();
         let hash = self.kept_hash(dir, &receipt.key(), before, receipt.status);
         edits.insert(format!("{serial:010}-{hash}"), Some(Entry::dir(objects.edit(None, &render)?)));
-        let commit = self.repo.commit(
-            objects.edit(tree, &edits)?,
-            &[],
-            "Paid renders, kept by git-prose\n",
-            receipt.as_of.unix(),
-        )?;
+        let commit = self.repo.commit(objects.edit(tree, &edits)?, &[], MESSAGE, receipt.as_of.unix())?;
         objects.persist([commit])?;
         Ok(self.repo.edit_refs(&[RefEdit::set(name, Some(commit))], "prose", &lock.0)?)
+    }
+
+    /// A commit of the renders in `others` and our own, for a remote to keep. `None` if ours add nothing.
+    pub fn kept_with(&self, others: Option<Oid>, now: crate::id::Instant) -> Result<Option<Oid>> {
+        let objects = self.objects();
+        let entries = |commit: Option<Oid>| -> Result<Vec<(String, Entry)>> {
+            let children =
+                commit.map(|commit| objects.children(objects.commit(commit)?.tree)).transpose()?.unwrap_or_default();
+            Ok(children
+                .into_iter()
+                .filter_map(|(name, entry)| Some((name.split_once('-')?.1.to_owned(), entry)))
+                .collect())
+        };
+        let (mut all, ours) = (entries(others)?, entries(self.repo.resolve(&self.private_ref("renders"))?)?);
+        let known = all.len();
+        all.extend(ours.into_iter().filter(|render| !all.contains(render)).collect::<Vec<_>>());
+        let newest = all.iter().enumerate().rev().take(MAX_KEPT);
+        let tree = objects.edit(
+            None,
+            &newest.map(|(serial, (hash, entry))| (format!("{serial:010}-{hash}"), Some(*entry))).collect(),
+        )?;
+        let commit = self.repo.commit(tree, &[], MESSAGE, now.unix())?;
+        (all.len() > known).then(|| objects.persist([commit]).map(|()| commit)).transpose().map_err(Into::into)
     }
 
     pub fn kept(&self) -> Result<Kept> {

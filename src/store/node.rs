@@ -15,7 +15,7 @@ pub const TRUTH: &str = "published/truth.json";
 pub(super) const WATCHED: &str = "watched.txt";
 
 /// Every append stores the whole file again, so a log past this size is moved aside.
-const ROTATE_AT: usize = 128 << 10;
+const ROTATE_AT: u64 = 128 << 10;
 
 #[derive(Clone, Copy)]
 pub struct NodeFiles<'a> {
@@ -216,35 +216,29 @@ impl NodeFiles<'_> {
         Ok(standing)
     }
 
-    /// The edits that add lines to a log.
+    /// The edits that add lines to a log, first moving its file aside if that has grown large.
     pub fn appending(&self, log: Log, lines: &[u8], now: Instant) -> Result<Edits> {
-        let mut edits = Edits::new();
-        let current = self.entry(log.file())?.filter(|entry| entry.is_file());
-        let mut bytes = current
-            .map(|entry| self.objects.read(entry.id))
-            .transpose()?
-            .map_or_else(Vec::new, std::sync::Arc::unwrap_or_clone);
-        if bytes.len() > ROTATE_AT {
-            // Names sort in the order of the files, even under a clock that stands still.
-            let mut time = now;
-            let older = self.log_files(log)?;
-            let latest =
-                older.iter().rev().nth(1).and_then(|file| file.path.split(['/', '-']).nth(1)?.parse::<Instant>().ok());
-            latest.into_iter().for_each(|latest| time = time.max(latest.plus(1)));
-            let name = format!(
-                "{}/{}-{}.jsonl",
-                log.folder(),
-                time.timestamp().strftime("%Y%m%dT%H%M%SZ"),
-                Digest::of(&bytes).short()
-            );
-            edits.insert(name, current);
-            bytes.clear();
+        let Some(current) = self.entry(log.file())?.filter(|entry| entry.is_file()) else {
+            return self.extending(log, lines);
+        };
+        if self.objects.size(current.id)? <= ROTATE_AT {
+            return self.extending(log, lines);
         }
-        if bytes.last().is_some_and(|last| *last != b'\n') {
-            bytes.push(b'\n');
-        }
-        bytes.extend(lines);
-        edits.insert(log.file().to_owned(), Some(Entry::file(self.objects.put_blob(bytes)?)));
-        Ok(edits)
+        // Names sort in the order of the files, even under a clock that stands still.
+        let older = self.log_files(log)?;
+        let latest =
+            older.iter().rev().nth(1).and_then(|file| file.path.split(['/', '-']).nth(1)?.parse::<Instant>().ok());
+        let time = latest.map_or(now, |latest| now.max(latest.plus(1))).timestamp().strftime("%Y%m%dT%H%M%SZ");
+        let name = format!("{}/{time}-{}.jsonl", log.folder(), Digest::of(&**self.objects.read(current.id)?).short());
+        Ok([(name, Some(current)), (log.file().to_owned(), Some(Entry::file(self.objects.put_blob(lines)?)))].into())
+    }
+
+    /// The edits that add lines to a log's newest file. Lines that may fork a ledger are added so,
+    /// because readers count on every tip being in that file.
+    pub(super) fn extending(&self, log: Log, lines: &[u8]) -> Result<Edits> {
+        let old = self.tree.map(|tree| self.objects.file(tree, log.file())).transpose()?.flatten().unwrap_or_default();
+        let newline: &[u8] = if old.last().is_some_and(|last| *last != b'\n') { b"\n" } else { b"" };
+        let blob = self.objects.put_blob([&old, newline, lines].concat())?;
+        Ok([(log.file().to_owned(), Some(Entry::file(blob)))].into())
     }
 }

@@ -66,6 +66,11 @@ impl Root {
         under(&self.project, path)
     }
 
+    /// A diagnostic on one line, with its place and next step.
+    pub fn describe(&self, problem: &crate::compile::Diagnostic) -> String {
+        format!("{}:{}: {}; {}", self.path(&problem.path), problem.line, problem.message, problem.help)
+    }
+
     pub fn world(&self) -> String {
         self.path("state/world-model")
     }

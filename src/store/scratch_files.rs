@@ -123,10 +123,7 @@ impl<'a> ScratchFiles<'a> {
     }
 
     fn ignore(&self, dir: &str, patterns: &[&str]) -> Result<()> {
-        let literal: String =
-            dir.chars().flat_map(|c| "\\*?[".contains(c).then_some('\\').into_iter().chain([c])).collect();
-        let lines: Vec<_> =
-            patterns.iter().map(|pattern| format!("/{}", crate::git::join(&literal, pattern))).collect();
+        let lines: Vec<_> = patterns.iter().map(|pattern| crate::git::literal_pattern(dir, pattern)).collect();
         Ok(self.repo.add_info_lines("exclude", &lines)?)
     }
 }

@@ -20,12 +20,8 @@ impl Store<'_> {
         flaw: &Flaw,
         is_current: &dyn Fn(&Standing) -> bool,
     ) -> Result<Settled> {
-        let path = self.root.node(dir);
-        let name = shlex::try_quote(name).unwrap_or_default();
-        if let Flaw::BadLine { file, line, what, future } = flaw {
-            let next =
-                if *future { "upgrade git-prose".to_owned() } else { format!("`git prose resolve {name}` mends it") };
-            return Ok(Settled::Stuck(format!("{path}/{file}:{line} {what}; {next}")));
+        if let Some(why) = self.bad_line(dir, name, flaw) {
+            return Ok(Settled::Stuck(why));
         }
         let files = self.node(dir)?;
         let (ledger, here) = (files.ledger()?.0, files.published()?.map(|published| published.world_model));
@@ -41,6 +37,7 @@ impl Store<'_> {
                 }
             }
         } else if !is_gits_doing(files, &ledger, here)? {
+            let (path, name) = (self.root.node(dir), quoted(name));
             return Ok(Settled::Stuck(format!(
                 "{path}/published matches no receipt, so it was edited by hand; `git prose resolve {name}` puts back \
                  what the receipt names, and `git prose adopt {name}` accepts the edit"
@@ -48,10 +45,26 @@ impl Store<'_> {
         } else if self.put_back(dir, tips.first().and_then(|tip| tip.world_model))? {
             return Ok(Settled::PutBack);
         }
-        Ok(Settled::Stuck(format!(
+        Ok(Settled::Stuck(self.truth_not_found(dir, name)))
+    }
+
+    pub fn bad_line(&self, dir: &NodeDir, name: &str, flaw: &Flaw) -> Option<String> {
+        let Flaw::BadLine { file, line, what, future } = flaw else { return None };
+        let next = if *future {
+            "upgrade git-prose".to_owned()
+        } else {
+            format!("`git prose resolve {}` mends it", quoted(name))
+        };
+        Some(format!("{}/{file}:{line} {what}; {next}", self.root.node(dir)))
+    }
+
+    pub fn truth_not_found(&self, dir: &NodeDir, name: &str) -> String {
+        format!(
             "the truth that its newest receipt names is not in this clone's history; `git fetch --unshallow` may bring it, \
-             and `git prose adopt {name}` accepts what is in {path}/published"
-        )))
+             and `git prose adopt {}` accepts what is in {}/published",
+            quoted(name),
+            self.root.node(dir)
+        )
     }
 
     /// Ends a fork in favour of the latest tip, for a caller that is about to publish a new truth.
@@ -76,7 +89,7 @@ impl Store<'_> {
         Ok(true)
     }
 
-    fn find_published(&self, dir: &NodeDir, wanted: Digest) -> Result<Option<Published>> {
+    pub fn find_published(&self, dir: &NodeDir, wanted: Digest) -> Result<Option<Published>> {
         let files = self.node(dir)?;
         let is_wanted = |published: &Published| published.world_model == wanted;
         if let Some(found) = files.published()?.into_iter().chain(laid_out_afresh(files)?).find(is_wanted) {
@@ -122,4 +135,8 @@ fn laid_out_afresh(files: NodeFiles) -> Result<Option<Published>> {
     let Some(truth) = files.truth()? else { return Ok(None) };
     let watched = files.entry(super::node::WATCHED)?.map(|entry| entry.id);
     Ok(Some(Published { watched, ..Published::store(files.objects, &truth, files.projections()?)? }))
+}
+
+fn quoted(name: &str) -> std::borrow::Cow<'_, str> {
+    shlex::try_quote(name).unwrap_or_default()
 }

@@ -1,0 +1,28 @@
+//! `adopt`.
+
+use super::Global;
+use super::error::Result;
+use super::ui::Ui;
+use crate::reconcile::Manual;
+
+/// Accept a node's committed truth for its present inputs, without a render
+///
+/// The truth must pass the gate. Use it to keep a hand edit, or to spare a render after a change to
+/// a contract that changes nothing. Pending events stay pending.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  git commit -am 'Fix a typo in the digest contract'
+  git prose adopt digest")]
+pub struct Args {
+    /// Producers first, if there are several
+    #[arg(required = true, value_name = "NODE")]
+    nodes: Vec<String>,
+}
+
+pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
+    let context = global.open()?;
+    let mut manual = Manual::begin(&context)?;
+    args.nodes.iter().try_for_each(|node| manual.adopt(node))?;
+    super::resolve::conclude(&context, manual, "adopt", "adopted", ui)
+}
