@@ -4,6 +4,7 @@
 mod cli;
 mod compile;
 mod contract;
+mod examples;
 mod git;
 mod id;
 mod ledger;

@@ -45,7 +45,7 @@ pub enum Error {
 impl Settings {
     pub fn resolve(repo: &Repo, root: Option<&Path>, now: Option<Instant>) -> Result<Self, Error> {
         let mut env: BTreeMap<_, _> = root.map(|root| env_file(&root.join(".env"))).transpose()?.unwrap_or_default();
-        env.extend(std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))));
+        env.extend(process_env());
         let from = Sources { repo, env: &env };
         let promotes = [("never", Promote::Never), ("rules", Promote::Rules), ("all", Promote::All)];
         let jobs = from.parsed::<std::num::NonZeroUsize>(
@@ -56,12 +56,7 @@ impl Settings {
         // Most renders wait for a network, so even a small machine runs a few.
         let default_jobs = || std::thread::available_parallelism().map_or(1, usize::from).max(4);
         Ok(Self {
-            fixed_now: match now {
-                None => {
-                    from.parsed("", "OPENPROSE_NOW", "expected an RFC 3339 instant such as 2026-03-02T09:00:00Z")?
-                }
-                given => given,
-            },
+            fixed_now: fixed_now(now, &env)?,
             agent: from.text("prose.agentCommand", "OPENPROSE_AGENT_COMMAND").map(Agent::Command),
             model: from.text("prose.model", "OPENPROSE_DEFAULT_MODEL"),
             jobs: jobs.map_or_else(default_jobs, usize::from),
@@ -85,6 +80,22 @@ impl Settings {
     pub fn var(&self, name: &str) -> Option<String> {
         var(&self.env, name)
     }
+}
+
+/// The time, for a command that has no repository yet.
+pub fn now_without_repository(given: Option<Instant>) -> Result<Instant, Error> {
+    Ok(fixed_now(given, &process_env().collect())?.unwrap_or_else(|| jiff::Timestamp::now().into()))
+}
+
+fn fixed_now(given: Option<Instant>, env: &BTreeMap<String, OsString>) -> Result<Option<Instant>, Error> {
+    const NAME: &str = "OPENPROSE_NOW";
+    let (None, Some(value)) = (given, var(env, NAME)) else { return Ok(given) };
+    let expected = "expected an RFC 3339 instant such as 2026-03-02T09:00:00Z".to_owned();
+    value.trim().parse().map(Some).map_err(|_| Error::Value { name: NAME.to_owned(), value, expected })
+}
+
+fn process_env() -> impl Iterator<Item = (String, OsString)> {
+    std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
 }
 
 fn var(env: &BTreeMap<String, OsString>, name: &str) -> Option<String> {

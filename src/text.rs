@@ -34,3 +34,8 @@ pub fn list<T: ToString>(items: &[T], max: usize) -> String {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+/// As one word of a shell line.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    shlex::try_quote(text).unwrap_or_default()
+}

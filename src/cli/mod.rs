@@ -3,6 +3,8 @@
 mod adopt;
 mod compile;
 mod error;
+mod examples;
+mod init;
 mod log;
 mod open;
 mod progress;
@@ -66,6 +68,8 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
+    Examples(examples::Args),
     Compile(compile::Args),
     Promote(promote::Args),
     Reconcile(reconcile::Args),
@@ -84,6 +88,8 @@ pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     let ui = Ui::new(&global);
     let result = match command {
+        Command::Init(args) => init::run(&args, &global, &ui),
+        Command::Examples(args) => examples::run(&args, &global, &ui),
         Command::Compile(args) => compile::run(&args, &global, &ui),
         Command::Promote(args) => promote::run(&args, &global, &ui),
         Command::Reconcile(args) => reconcile::run(&args, &global, &ui),

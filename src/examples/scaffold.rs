@@ -1,0 +1,63 @@
+//! What `init` writes: the `api-drift` example, as it is or fitted to a project.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{Example, NewFile, globs};
+use crate::store::Root;
+
+pub struct Scaffold {
+    /// Relative to the project directory.
+    pub files: Vec<NewFile>,
+    pub watches: Vec<Watch>,
+}
+
+/// A contract's line that says which files it reads.
+#[derive(Serialize)]
+pub struct Watch {
+    pub path: PathBuf,
+    pub line: usize,
+    pub what: &'static str,
+    /// Empty where the line is the example's, because the project has no such files.
+    pub globs: BTreeSet<String>,
+}
+
+impl Scaffold {
+    /// The whole example, with its sample code and manual.
+    pub fn native() -> Self {
+        Self {
+            files: Example::named("api-drift").map(|example| example.files()).unwrap_or_default(),
+            watches: Vec::new(),
+        }
+    }
+
+    /// Its contracts and scripts alone, watching what fits a project with these paths.
+    pub fn attached(paths: &[String]) -> Self {
+        let Self { mut files, mut watches } = Self::native();
+        files.retain(|file| file.path.starts_with("scripts") || file.path.to_string_lossy().ends_with(".prose.md"));
+        let mut needs = vec![("- `src/`", "code", globs::code(paths)), ("- `docs/`", "manual", globs::manual(paths))];
+        for file in &mut files {
+            file.path = Path::new(Root::ATTACHED).join(&file.path);
+            let mut lines: Vec<_> = file.text.lines().map(str::to_owned).collect();
+            for (number, line) in (1..).zip(&mut lines) {
+                if line.starts_with("- `command`") {
+                    *line = line.replace(" scripts/", &format!(" {}/scripts/", Root::ATTACHED));
+                } else if let Some(at) = needs.iter().position(|(start, ..)| line.starts_with(start)) {
+                    let (start, what, globs) = needs.swap_remove(at);
+                    let listed = if globs.is_empty() {
+                        start.to_owned()
+                    } else {
+                        format!("- `{}`", Vec::from_iter(globs.clone()).join("`, `"))
+                    };
+                    line.replace_range(..line.find(':').unwrap_or(line.len()), &listed);
+                    watches.push(Watch { path: file.path.clone(), line: number, what, globs });
+                }
+            }
+            file.text = lines.join("\n") + "\n";
+        }
+        watches.sort_by_key(|watch| watch.what);
+        Self { files, watches }
+    }
+}
