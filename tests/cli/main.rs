@@ -1,0 +1,4 @@
+//! The real binary against real git, in one test binary split by theme. `room` is the harness.
+
+mod graph;
+mod room;
