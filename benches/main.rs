@@ -2,11 +2,13 @@
 //!
 //! `cargo bench` runs every scenario, and `cargo bench -- quiet` only those named.
 
+mod claims;
 mod graph;
+mod history;
 mod quiet;
 mod repo;
 
-const SCENARIOS: &[(&str, fn())] = &[("quiet", quiet::run)];
+const SCENARIOS: &[(&str, fn())] = &[("quiet", quiet::run), ("history", history::run), ("claims", claims::run)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -8,7 +8,11 @@ use crate::room::Room;
 fn diamond() -> Room {
     let room = Room::new();
     room.write("data.json", r#"{"a": 1, "b": 1, "checked_at": 1}"#);
-    room.node("source").requires("`data.json`: the data").maintains("Immaterial: `checked_at`.").facets(&["a", "b"]).render("cat data.json");
+    room.node("source")
+        .requires("`data.json`: the data")
+        .maintains("Immaterial: `checked_at`.")
+        .facets(&["a", "b"])
+        .render("cat data.json");
     room.node("left").requires("`a` from `source`").render("input source");
     room.node("right").requires("`b` from `source`").render("input source");
     let join = r#"echo "{\"left\": $(input left), \"right\": $(input right)}""#;

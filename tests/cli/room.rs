@@ -16,8 +16,8 @@ use std::rc::Rc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-pub(crate) use self::output::snapshot;
 pub use self::output::Output;
+pub(crate) use self::output::snapshot;
 
 /// A Monday.
 pub const START: &str = "2026-03-02T09:00:00Z";
@@ -57,7 +57,13 @@ impl Room {
                         [maintenance]\nauto = false\n[gc]\nauto = 0\n[protocol \"file\"]\nallow = always\n";
         fs::write(path.join("home/.gitconfig"), settings).unwrap();
         let house = Rc::new(House { path, now: Cell::new(START.parse().unwrap()), _removed_on_drop: temp });
-        let room = Self { dir: house.path.join("repo"), cwd: String::new(), root: String::new(), env: RefCell::default(), house };
+        let room = Self {
+            dir: house.path.join("repo"),
+            cwd: String::new(),
+            root: String::new(),
+            env: RefCell::default(),
+            house,
+        };
         room.git(&[&["init", "-q", "--template=../no-templates"], args].concat());
         room
     }
@@ -77,7 +83,13 @@ impl Room {
 
     /// The same repository, with commands starting in a directory of it.
     pub fn cd(&self, cwd: &str) -> Self {
-        Self { dir: self.dir.clone(), cwd: cwd.to_owned(), root: self.root.clone(), env: self.env.clone(), house: self.house.clone() }
+        Self {
+            dir: self.dir.clone(),
+            cwd: cwd.to_owned(),
+            root: self.root.clone(),
+            env: self.env.clone(),
+            house: self.house.clone(),
+        }
     }
 
     /// The same repository, with nodes written to and read from the root at this path.
@@ -169,7 +181,13 @@ impl Room {
         command.current_dir(self.dir.join(&self.cwd)).stdin(Stdio::null()).env_clear();
         command.env("PATH", format!("{}:{}", house.join("bin").display(), std::env::var("PATH").unwrap()));
         command.env("HOME", house.join("home")).env("TMPDIR", house.join("tmp")).env("GIT_CEILING_DIRECTORIES", house);
-        command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_EDITOR", "true"), ("LC_ALL", "C"), ("TZ", "UTC"), ("OPENPROSE_SANDBOX", "off")]);
+        command.envs([
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_EDITOR", "true"),
+            ("LC_ALL", "C"),
+            ("TZ", "UTC"),
+            ("OPENPROSE_SANDBOX", "off"),
+        ]);
         command.envs(["OPENPROSE_NOW", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, &now)));
         command.envs(self.env.borrow().iter());
         command
@@ -248,7 +266,8 @@ impl Room {
     /// A node's truth, as committed.
     #[track_caller]
     pub fn truth(&self, node: &str) -> Value {
-        serde_json::from_str(&self.git(&["show", &format!("HEAD:{}", self.state(node, "published/truth.json"))])).unwrap()
+        serde_json::from_str(&self.git(&["show", &format!("HEAD:{}", self.state(node, "published/truth.json"))]))
+            .unwrap()
     }
 
     /// The lines of a node's committed `receipts.jsonl`; none if it has no such file.

@@ -94,6 +94,9 @@ impl Node<'_> {
     pub fn by_agent(self) {
         let Self { room, name, front, kind, sections } = self;
         let body: String = sections.iter().map(|(title, body)| format!("\n### {title}\n\n{body}")).collect();
-        room.write(&format!("{}src/{name}.prose.md", room.root), format!("---\nname: {name}\nkind: {kind}\n{front}---\n{body}"));
+        room.write(
+            &format!("{}src/{name}.prose.md", room.root),
+            format!("---\nname: {name}\nkind: {kind}\n{front}---\n{body}"),
+        );
     }
 }

@@ -66,7 +66,8 @@ impl Output {
     /// The last entry for a node under `nodes`.
     #[track_caller]
     pub fn row(&self, node: &str) -> Value {
-        let row = self.json()["nodes"].as_array().and_then(|rows| rows.iter().rfind(|row| row["node"] == node)).cloned();
+        let row =
+            self.json()["nodes"].as_array().and_then(|rows| rows.iter().rfind(|row| row["node"] == node)).cloned();
         row.unwrap_or_else(|| panic!("nothing about {node}:\n{self}"))
     }
 
@@ -80,7 +81,10 @@ impl Output {
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "$ {}\n{}", self.line, self.stdout.replace(&self.house, "$ROOM"))?;
-        self.stderr.replace(&self.house, "$ROOM").lines().try_for_each(|line| writeln!(f, "{}", format!("! {line}").trim_end()))?;
+        self.stderr
+            .replace(&self.house, "$ROOM")
+            .lines()
+            .try_for_each(|line| writeln!(f, "{}", format!("! {line}").trim_end()))?;
         match self.code {
             Some(0) => Ok(()),
             Some(code) => writeln!(f, "[exit {code}]"),

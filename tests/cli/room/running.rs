@@ -20,7 +20,8 @@ pub struct Running<'a> {
 impl Room {
     pub fn start(&self, args: &str) -> Running<'_> {
         let earlier_renders = self.renders().len();
-        let child = self.prose_command(args).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let child =
+            self.prose_command(args).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         Running { room: self, child: Some(child), line: format!("git prose {args}"), earlier_renders }
     }
 
