@@ -54,7 +54,16 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 
     let files: Vec<_> = scaffold.files.iter().map(|file| file.path.to_string_lossy()).collect();
     let is_ignored = git.command(["check-ignore", "--"]).args(files.iter().map(|file| &**file)).answer()?.is_some();
-    let next = next_commands(&project, if attached { Root::ATTACHED } else { "." }, is_ignored);
+    // A pass reads HEAD, so a project with no commit yet must be added whole, or the job would find no code.
+    let is_new = repo.resolve("HEAD")?.is_none();
+    let written = if attached { Root::ATTACHED } else { "." };
+    let adds = match (is_ignored, is_new) {
+        (true, true) => format!("git add . && git add -f {written}"),
+        (true, false) => format!("git add -f {written}"),
+        (false, true) => "git add .".to_owned(),
+        (false, false) => format!("git add {written}"),
+    };
+    let next = next_commands(&project, adds);
     let root = if attached { project.join(Root::ATTACHED) } else { project };
     if ui.json {
         let root = root.to_string_lossy();
@@ -111,10 +120,9 @@ fn describe(Watch { path, line, what, globs }: &Watch) -> String {
     format!("  {}:{line}  the {what}: {found}", path.display())
 }
 
-fn next_commands(project: &Path, written: &str, is_ignored: bool) -> Vec<String> {
+fn next_commands(project: &Path, adds: String) -> Vec<String> {
     let elsewhere = std::env::current_dir().is_ok_and(|here| here != project);
     let enter = elsewhere.then(|| format!("cd {}", text::shell_word(&project.to_string_lossy())));
-    let add = format!("git add {}{written}", if is_ignored { "-f " } else { "" });
     let rest = ["git commit -m 'Add the api-drift job'", "git prose reconcile", "git prose show api-drift"];
-    enter.into_iter().chain([add]).chain(rest.map(str::to_owned)).collect()
+    enter.into_iter().chain([adds]).chain(rest.map(str::to_owned)).collect()
 }
