@@ -20,7 +20,7 @@ pub struct Watch {
     pub path: PathBuf,
     pub line: usize,
     pub what: &'static str,
-    /// Empty where the line is the example's, because the project has no such files.
+    /// Empty where the project has no such files, and the line names the usual places.
     pub globs: BTreeSet<String>,
 }
 
@@ -37,7 +37,11 @@ impl Scaffold {
     pub fn attached(paths: &[String]) -> Self {
         let Self { mut files, mut watches } = Self::native();
         files.retain(|file| file.path.starts_with("scripts") || file.path.to_string_lossy().ends_with(".prose.md"));
-        let mut needs = vec![("- `src/`", "code", globs::code(paths)), ("- `docs/`", "manual", globs::manual(paths))];
+        // Each need: how its line starts, and where to look if the project has nothing of the kind yet.
+        let mut needs = vec![
+            ("- `src/`", &["src/"][..], "code", globs::code(paths)),
+            ("- `docs/`", &["docs/", "./README.md"][..], "manual", globs::manual(paths)),
+        ];
         for file in &mut files {
             file.path = Path::new(Root::ATTACHED).join(&file.path);
             let mut lines: Vec<_> = file.text.lines().map(str::to_owned).collect();
@@ -45,13 +49,10 @@ impl Scaffold {
                 if line.starts_with("- `command`") {
                     *line = line.replace(" scripts/", &format!(" {}/scripts/", Root::ATTACHED));
                 } else if let Some(at) = needs.iter().position(|(start, ..)| line.starts_with(start)) {
-                    let (start, what, globs) = needs.swap_remove(at);
-                    let listed = if globs.is_empty() {
-                        start.to_owned()
-                    } else {
-                        format!("- `{}`", Vec::from_iter(globs.clone()).join("`, `"))
-                    };
-                    line.replace_range(..line.find(':').unwrap_or(line.len()), &listed);
+                    let (_, usual, what, globs) = needs.swap_remove(at);
+                    let listed =
+                        if globs.is_empty() { usual.to_vec() } else { globs.iter().map(String::as_str).collect() };
+                    line.replace_range(..line.find(':').unwrap_or(line.len()), &format!("- `{}`", listed.join("`, `")));
                     watches.push(Watch { path: file.path.clone(), line: number, what, globs });
                 }
             }

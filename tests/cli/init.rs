@@ -57,11 +57,15 @@ fn the_globs_fit_the_project() {
 }
 
 #[test]
-fn it_works_with_no_code_and_where_the_root_is_ignored() {
+fn it_works_with_no_code_yet_and_where_the_root_is_ignored() {
     let room = Room::new();
     room.commit_file(".gitignore", ".agents\n");
     init_and_follow(&room, "");
     assert_eq!(coverage(&room), json!({ "public": 0, "mentioned": 0 }));
+    room.write("src/lib.rs", "pub fn later() {}");
+    room.commit_file("README.md", "later");
+    room.prose("reconcile").ok();
+    assert_eq!(coverage(&room), json!({ "public": 1, "mentioned": 1 }));
 }
 
 #[test]
