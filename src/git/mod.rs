@@ -59,12 +59,22 @@ pub struct Repo {
     pub common_dir: PathBuf,
     pub work_dir: Option<PathBuf>,
     reftable: bool,
+    /// An operation that is over, though git has not yet removed its marks.
+    over: Option<&'static str>,
 }
 
 impl Repo {
     /// The repository around `dir`, or the one that `GIT_DIR` names, as in a hook.
     pub fn discover(dir: &Path) -> Result<Self> {
-        Self::new(gix::discover_with_environment_overrides(dir))
+        let mut repo = Self::new(gix::discover_with_environment_overrides(dir))?;
+        // Given only `GIT_DIR`, git takes the current directory for the work tree, as in the hooks of a
+        // repository made with `--separate-git-dir`. gix finds none, and we would commit as in a bare one.
+        let is_not_bare = repo.gix.config_snapshot().boolean("core.bare") == Some(false);
+        if repo.work_dir.is_none() && is_not_bare && std::env::var_os("GIT_DIR").is_some() {
+            repo.work_dir = Path::new(".").canonicalize().ok().filter(|here| !here.starts_with(&repo.git_dir));
+            repo.git = Git::new(&repo.git_dir, repo.work_dir.as_deref());
+        }
+        Ok(repo)
     }
 
     /// The repository around `dir`, whatever the environment says.
@@ -87,7 +97,7 @@ impl Repo {
             promisor(&gix).map(|remote| (git.clone(), remote)),
         )?;
         let reftable = gix.config_snapshot().string("extensions.refStorage").is_some_and(|format| format == "reftable");
-        Ok(Self { gix, git, objects, git_dir, common_dir, work_dir, reftable })
+        Ok(Self { gix, git, objects, git_dir, common_dir, work_dir, reftable, over: None })
     }
 
     pub fn config(&self, key: &str) -> Option<String> {

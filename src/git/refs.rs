@@ -87,6 +87,11 @@ impl Repo {
             .map(drop)
     }
 
+    /// For the hook that git calls at the end of a `"merge"` or `"rebase"`, before it clears up.
+    pub fn regard_as_over(&mut self, operation: &'static str) {
+        self.over = Some(operation);
+    }
+
     /// The operation, such as a merge, that a commit of ours would now disturb.
     pub fn operation_under_way(&self) -> Result<Option<&'static str>> {
         for (mark, operation) in [
@@ -98,6 +103,9 @@ impl Repo {
             ("sequencer", "cherry-pick or revert"),
             ("BISECT_LOG", "bisect"),
         ] {
+            if self.over == Some(operation) {
+                continue;
+            }
             let is_ref = self.reftable && matches!(mark, "CHERRY_PICK_HEAD" | "REVERT_HEAD");
             if self.git_dir.join(mark).exists() || (is_ref && self.rev_parse(mark)?.is_some()) {
                 return Ok(Some(operation));
