@@ -5,10 +5,12 @@
 mod claims;
 mod graph;
 mod history;
+mod hook;
 mod quiet;
 mod repo;
 
-const SCENARIOS: &[(&str, fn())] = &[("quiet", quiet::run), ("history", history::run), ("claims", claims::run)];
+const SCENARIOS: &[(&str, fn())] =
+    &[("quiet", quiet::run), ("hook", hook::run), ("history", history::run), ("claims", claims::run)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

@@ -4,9 +4,12 @@
 mod cli;
 mod compile;
 mod contract;
+mod cron;
 mod examples;
 mod git;
+mod hooks;
 mod id;
+mod launch;
 mod ledger;
 mod merge;
 mod plan;

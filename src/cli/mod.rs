@@ -2,10 +2,15 @@
 
 mod adopt;
 mod compile;
+mod completions;
+mod cron;
 mod error;
 mod examples;
+mod hook;
+mod hooks;
 mod init;
 mod log;
+mod man;
 mod open;
 mod progress;
 mod promote;
@@ -81,6 +86,11 @@ enum Command {
     Verify(verify::Args),
     Resolve(resolve::Args),
     Adopt(adopt::Args),
+    Hooks(hooks::Args),
+    Hook(hook::Args),
+    Cron(cron::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 /// Runs the command line that this process was given.
@@ -101,6 +111,11 @@ pub fn run() -> ExitCode {
         Command::Resolve(args) => resolve::run(&args, &global, &ui),
         Command::Adopt(args) => adopt::run(&args, &global, &ui),
         Command::Verify(args) => verify::run(&args, &global, &ui),
+        Command::Hooks(args) => hooks::run(&args, &global, &ui),
+        Command::Hook(args) => hook::run(&args, &global, &ui),
+        Command::Cron(args) => cron::run(&args, &global, &ui),
+        Command::Completions(args) => completions::run(&args, &ui),
+        Command::Man(args) => man::run(&args, &ui),
     };
     let result: Result = result.and_then(|exit| ui.finish().map(|()| exit));
     ExitCode::from(result.unwrap_or_else(|error| ui.error(&error)) as u8)

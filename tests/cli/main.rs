@@ -4,4 +4,7 @@ mod examples;
 mod graph;
 mod init;
 mod manual;
+mod cron;
+mod hooks;
+mod install;
 mod room;

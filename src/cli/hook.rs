@@ -1,0 +1,181 @@
+//! `hook`: what git's hooks call. Only an error in the staged contracts makes it fail.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use super::Global;
+use super::error::{Error, Exit, Result};
+use super::progress::Progress;
+use super::reconcile::PassArgs;
+use super::ui::Ui;
+use crate::compile::Diagnostic;
+use crate::git::Repo;
+use crate::hooks::{self, Hook, Moment};
+use crate::id::NodeName;
+use crate::ledger::Key;
+use crate::reconcile::{Context, Mount, Observer, Outcome, Pass, Request, Row};
+use crate::settings::Settings;
+use crate::store::CommitMark;
+use crate::text;
+
+/// Do the work of one git hook; for hook managers, and the scripts of `hooks install`
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  git-prose hook post-commit \"$@\"      as a line of your own post-commit hook")]
+pub struct Args {
+    /// The hook that git is running
+    name: Hook,
+    /// The arguments that git gave it
+    args: Vec<String>,
+    /// Only hold other passes back, as the user's own pre-commit hook is about to run
+    #[arg(long, hide = true)]
+    mark_only: bool,
+    /// Be the pass that a hook leaves behind, once this git process has ended
+    #[arg(long, hide = true, value_name = "PID")]
+    background: Option<i32>,
+}
+
+pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
+    let (repo, _) = global.repository(None)?;
+    if let Some(git) = args.background {
+        hooks::outlast_git(&repo, git)?;
+        return PassArgs::default().run(&global.open()?, &Request::default(), None, ui);
+    }
+    // A render that commits must not start a pass.
+    if std::env::var_os("PROSE_NODE").is_some() {
+        return Ok(Exit::Ok);
+    }
+    if args.name == Hook::PreCommit {
+        return Ok(pre_commit(&repo, global, args.mark_only, ui));
+    }
+    if args.name == Hook::PostCommit {
+        CommitMark::of(&repo).clear();
+    }
+    let has_input = args.name == Hook::PostReceive && !std::io::stdin().is_terminal();
+    let pushed = has_input.then(|| std::io::read_to_string(std::io::stdin()).ok()).flatten().unwrap_or_default();
+    for root in roots(&repo, global) {
+        let result =
+            root.open().and_then(|mut context| match Moment::of(&mut context, args.name, &args.args, &pushed)? {
+                Moment::Pass => pass(&context, args.name, ui),
+                Moment::Skip => Ok(()),
+                Moment::Later(why) => Err(Error::new(Exit::Deferred, why).hint("run `git prose reconcile`")),
+            });
+        // A branch that carries no state need not have the root at all.
+        let is_elsewhere =
+            || Settings::resolve(&repo, None, None).is_ok_and(|set| !hooks::is_state_branch(&repo, &set));
+        if let Some(error) = result.err().filter(|error| error.exit == Exit::Deferred || !is_elsewhere()) {
+            ui.error(&Error { message: format!("git-prose: {}", error.message), ..error });
+        }
+    }
+    Ok(Exit::Ok)
+}
+
+/// The options that open each root to be served: the one named, those installed for, or the nearest.
+fn roots(repo: &Repo, global: &Global) -> Vec<Global> {
+    let (top, listed) = (repo.work_dir.as_ref().unwrap_or(&repo.git_dir), hooks::roots(repo));
+    if global.root.is_some() || global.global || listed.is_empty() {
+        return vec![global.clone()];
+    }
+    listed.iter().map(|dir| Global { root: Some(top.join(dir)), ..global.clone() }).collect()
+}
+
+fn pre_commit(repo: &Repo, global: &Global, mark_only: bool, ui: &Ui) -> Exit {
+    // What keeps a root from opening is no reason to refuse a commit, and `post-commit` will report it.
+    let mut contexts: Vec<_> = roots(repo, global).iter().filter_map(|root| root.open().ok()).collect();
+    contexts.retain(|context| hooks::is_state_branch(repo, &context.settings));
+    if contexts.is_empty() || !matches!(repo.operation_under_way(), Ok(None | Some("merge"))) {
+        return Exit::Ok;
+    }
+    let (mark, git) = (CommitMark::of(repo), hooks::calling_git());
+    // git always sets the variable, so without it this is a run by hand, and no commit will follow.
+    // A mark with no process would outlast a refusal by the user's own hook.
+    if git.is_some() || (!mark_only && std::env::var_os("GIT_INDEX_FILE").is_some()) {
+        // Where this cannot be written, no pass can take its lock either.
+        let _ = mark.leave(git);
+    }
+    let mut errors = 0;
+    for context in contexts.iter().filter(|_| !mark_only) {
+        match hooks::staged_errors(context) {
+            Ok(found) => {
+                found.iter().for_each(|diagnostic| ui.diagnostic(diagnostic, &context.root));
+                errors += found.len();
+            }
+            Err(error) => ui.warn(&format!("the staged contracts were not checked: {error}")),
+        }
+    }
+    if errors == 0 {
+        return Exit::Ok;
+    }
+    mark.clear();
+    let error = Error::new(Exit::Fault, format!("{} in the staged contracts", text::count(errors, "error")));
+    ui.error(&error.hint("mend them and `git add` them, or commit with `--no-verify`"))
+}
+
+fn pass(context: &Context, hook: Hook, ui: &Ui) -> Result<()> {
+    let mut foreground =
+        Foreground { progress: Progress::new(ui, &context.root), agents: Vec::new(), deferred: Vec::new() };
+    let report = Pass::new(context, &mut foreground).reconcile(&Request::default(), false)?;
+    let Foreground { mut progress, agents, mut deferred } = foreground;
+    if !agents.is_empty() {
+        // What only waits for an agent is in hand. Rows come in dependency order.
+        let graph = context.graph(&mut context.store()?)?;
+        let mut in_hand: foldhash::HashSet<_> = agents.iter().cloned().collect();
+        deferred.retain(|row| {
+            let edges = graph.get(row.node.as_str()).map_or(&[][..], |node| &node.edges);
+            if edges.iter().any(|edge| in_hand.contains(&edge.producer)) {
+                in_hand.insert(row.node.clone());
+            }
+            !in_hand.contains(&row.node)
+        });
+    }
+    deferred.iter().for_each(|row| progress.row(row));
+    if report.commit.is_some() || Exit::of(&report) != Exit::Ok {
+        progress.conclude(&report);
+    }
+    if !agents.is_empty() && !report.interrupted {
+        let log = hooks::detach(context, hook)?;
+        ui.note(&format!("rendering {} in the background; the log is {}", text::list(&agents, 3), log.display()));
+    }
+    Ok(())
+}
+
+/// Lets commands render, and notes the agents that would have.
+struct Foreground<'a> {
+    progress: Progress<'a>,
+    agents: Vec<NodeName>,
+    /// Kept back until it is known which of them the background pass will see to.
+    deferred: Vec<Row>,
+}
+
+impl Observer for Foreground<'_> {
+    fn admit(&mut self, mount: &Mount, _: &Key, _: Duration) -> std::result::Result<(), String> {
+        if mount.intent().runtime.command.is_some() {
+            return Ok(());
+        }
+        if !self.agents.contains(&mount.name) {
+            self.agents.push(mount.name.clone());
+        }
+        Err("a hook does not wait for an agent".to_owned())
+    }
+
+    fn row(&mut self, row: &Row) {
+        if row.outcome == Outcome::Deferred { self.deferred.push(row.clone()) } else { self.progress.row(row) }
+    }
+
+    fn started(&mut self, node: &NodeName, queued: usize) {
+        self.progress.started(node, queued);
+    }
+
+    fn finished(&mut self, node: &NodeName) {
+        self.progress.finished(node);
+    }
+
+    fn warn(&mut self, text: &str) {
+        self.progress.warn(text);
+    }
+
+    fn diagnostic(&mut self, diagnostic: &Diagnostic) {
+        self.progress.diagnostic(diagnostic);
+    }
+}
