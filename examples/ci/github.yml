@@ -1,0 +1,61 @@
+# Save as .github/workflows/prose.yml, and set the repository variable GIT_PROSE_SOURCE
+# to the git URL that git-prose is to be installed from.
+name: prose
+
+on:
+  schedule:
+    - cron: "*/15 * * * *" # `git prose cron` says what suits your clocks; GitHub's finest is 5 minutes
+  push:
+    branches: [main] # a push made with the job's own token starts no further run
+  workflow_dispatch:
+
+permissions:
+  contents: write # state commits, and claims under refs/prose/
+
+# One run at a time. Cancelling one would throw away renders that are being paid for.
+concurrency:
+  group: prose
+  cancel-in-progress: false
+
+jobs:
+  reconcile:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [1, 2, 3] # they share the renders; one is enough for a small root
+    env:
+      SOURCE: ${{ vars.GIT_PROSE_SOURCE }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          ref: main
+
+      - name: Find the version to install
+        id: source
+        shell: bash
+        run: |
+          rev=$(git ls-remote --exit-code "${SOURCE:?set the variable GIT_PROSE_SOURCE}" HEAD | head -1 | cut -f1)
+          echo "rev=$rev" >>"$GITHUB_OUTPUT"
+
+      # Saved at once, since a cache is otherwise kept only by a job that succeeds.
+      - uses: actions/cache/restore@v4
+        id: cache
+        with:
+          path: ~/.cargo/bin/git-prose
+          key: git-prose-${{ runner.os }}-${{ steps.source.outputs.rev }}
+      - name: Install git-prose
+        if: steps.cache.outputs.cache-hit != 'true'
+        env:
+          REV: ${{ steps.source.outputs.rev }}
+        run: cargo install --locked --git "$SOURCE" --rev "$REV" git-prose
+      - uses: actions/cache/save@v4
+        if: steps.cache.outputs.cache-hit != 'true'
+        with:
+          path: ~/.cargo/bin/git-prose
+          key: ${{ steps.cache.outputs.cache-primary-key }}
+
+      # Exit 3 means that work was left to another runner, or to a later run.
+      - name: Reconcile
+        run: git prose reconcile --sync --claim || [ $? -eq 3 ]
