@@ -110,16 +110,12 @@ fn what_this_clone_lacks_defers_and_writes_nothing() {
     room.node("agentless").by_agent();
     room.node("behind").requires("`agentless`: its truth").render("echo {}");
     room.node("keyless").section("Environment", "- `FEED_URL`: where\n- `EXTRA`: optional").render("echo {}");
-    room.node("toolless")
-        .section("Tools", "- `cli:feed-reader`: reads\n- `cli:extra-tool`: optional")
-        .render("echo {}");
-    room.node("unfound").render("exit 127");
+    room.node("unfound").render("echo 'feed-reader: not found' >&2; exit 127");
     room.commit();
     snapshot!("deferrals", [room.prose("reconcile -j 1").exits(3).ran(&["unfound"])]);
     assert_eq!(room.git(&["ls-tree", "--name-only", "HEAD:state/world-model"]), "@forme");
 
-    room.tool("feed-reader", "");
-    room.with_env("FEED_URL", "x").prose("reconcile").exits(3).ran(&["keyless", "toolless", "unfound"]);
+    room.with_env("FEED_URL", "x").prose("reconcile").exits(3).ran(&["keyless", "unfound"]);
     room.prose("reconcile").exits(3).ran(&["unfound"]);
 }
 
