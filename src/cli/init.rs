@@ -10,12 +10,13 @@ use super::ui::Ui;
 use crate::examples::{Scaffold, Watch};
 use crate::git::{self, Git, Repo};
 use crate::store::{self, Root};
-use crate::text;
+use crate::{merge, text};
 
 /// Add a working job to a repository: which public functions does its manual never mention?
 ///
 /// An empty directory becomes a root, with sample code. One that has content gets a root at
-/// .agents/prose/. Nothing is overwritten, staged or committed.
+/// .agents/prose/. Nothing is overwritten, staged or committed. It also sets up this clone's merge
+/// driver for state/, and where there is a root already it does only that.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
@@ -32,7 +33,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let given = global.given_root()?.or(args.dir.clone());
     let (repo, top, start) = repository(given.as_deref().unwrap_or(Path::new(".")), ui)?;
     match Root::find(&repo, &start, given.is_some()) {
-        Ok(root) => return already_there(&top.join(root.dir), ui),
+        Ok(root) => {
+            merge::install_driver(&repo, &root)?;
+            return already_there(&top.join(root.dir), ui);
+        }
         Err(store::Error::NoRoot(_)) => {}
         Err(error) => return Err(error.into()),
     }
@@ -51,6 +55,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     }
     let scaffold = if attached { Scaffold::attached(&paths) } else { Scaffold::native() };
     scaffold.files.iter().try_for_each(|file| file.create_in(&project))?;
+    merge::install_driver(&repo, &Root::find(&repo, &asked.project, true)?)?;
 
     let files: Vec<_> = scaffold.files.iter().map(|file| file.path.to_string_lossy()).collect();
     let is_ignored = git.command(["check-ignore", "--"]).args(files.iter().map(|file| &**file)).answer()?.is_some();
@@ -110,7 +115,7 @@ fn already_there(root: &Path, ui: &Ui) -> Result {
             &json!({ "root": root.to_string_lossy(), "created": [], "watches": [], "next": ["git prose status"] }),
         );
     }
-    ui.done(&format!("There is already a root at {}, so nothing was changed. See `git prose status`.", root.display()));
+    ui.done(&format!("There is already a root at {}, so no file was written. See `git prose status`.", root.display()));
     Ok(Exit::Ok)
 }
 
