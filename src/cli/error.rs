@@ -34,13 +34,23 @@ impl Error {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    fn or_hint(self, hint: &str) -> Self {
+        if self.hint.is_some() { self } else { self.hint(hint) }
+    }
+
     /// A failure of the machine, with what to do about the usual ones.
     fn system(error: impl ToString) -> Self {
         let error = Self::new(Exit::Fault, error);
         let says = |signs: &[&str]| signs.iter().any(|sign| error.message.contains(sign));
         if says(&["No space left", "quota exceeded", "File too large"]) {
-            error.hint("the disk is full; nothing was lost, so free some space and run this again")
-        } else if says(&["Read-only file system", "Permission denied (os"]) {
+            error.hint("the disk is full; free some space and run this again")
+        } else if says(&[
+            "Read-only file system",
+            "Permission denied (os",
+            "Permission denied\n",
+            "insufficient permission",
+        ]) || error.message.ends_with("Permission denied")
+        {
             error.hint("this needs to write there; use a clone that is yours, or mend the permissions")
         } else {
             error
@@ -60,6 +70,8 @@ impl From<git::Error> for Error {
             git::Error::Io { path, .. } if path.as_os_str() == "git" => {
                 Self::usage(error).hint("install git, or add it to PATH")
             }
+            git::Error::Command { command, .. } if command == "commit-tree" => Self::system(error)
+                .or_hint("`commit.gpgsign` is set; make the signing key usable without a prompt, and run this again"),
             _ => Self::system(error),
         }
     }
@@ -83,7 +95,10 @@ impl From<reconcile::Error> for Error {
         match error {
             reconcile::Error::Store(error) => error.into(),
             reconcile::Error::UnknownNode { .. } => Self::usage(error),
-            reconcile::Error::Workspace(_) | reconcile::Error::Refused(_) => Self::system(error),
+            reconcile::Error::Workspace(_) => {
+                Self::system(error).or_hint("set TMPDIR to a directory that you can write to")
+            }
+            reconcile::Error::Refused(_) => Self::system(error),
         }
     }
 }

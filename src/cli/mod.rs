@@ -96,6 +96,8 @@ enum Command {
 /// Runs the command line that this process was given.
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
+    // Unhandled, a write past `ulimit -f` would end the process without a word.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let ui = Ui::new(&global);
     let result = match command {
         Command::Init(args) => init::run(&args, &global, &ui),

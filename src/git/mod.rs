@@ -45,6 +45,13 @@ impl Error {
         move |source| Self::Io { path: path.into(), source }
     }
 
+    /// The lock of another git command, live or crashed, that made this one fail.
+    pub fn lock_file(&self) -> Option<PathBuf> {
+        let Self::Command { stderr, .. } = self else { return None };
+        let (path, _) = stderr.split_once("Unable to create '")?.1.split_once("': File exists")?;
+        Some(path.into())
+    }
+
     fn read(error: impl std::fmt::Display) -> Self {
         Self::Read(format!("{error:#}"))
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{IsTerminal, Write};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -122,7 +122,12 @@ impl Call {
         match self.output()? {
             output if output.status.success() => Ok(output.stdout),
             output => {
-                Err(Error::Command { command, stderr: String::from_utf8_lossy(&output.stderr).trim().to_owned() })
+                let stderr = match output.status.signal() {
+                    Some(signal_hook::consts::SIGXFSZ) => "File too large".to_owned(),
+                    Some(_) => output.status.to_string(),
+                    None => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+                };
+                Err(Error::Command { command, stderr })
             }
         }
     }

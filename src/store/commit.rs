@@ -207,10 +207,7 @@ impl Store<'_> {
             )
         };
         Error::Blocked(match in_the_way() {
-            _ if stderr.contains("index.lock': File exists") => {
-                Blocked::IndexLocked(self.repo.git_dir.join("index.lock"))
-            }
-            _ if ["No space left", "ermission denied", "Read-only", "quota"]
+            _ if ["No space left", "ermission denied", "Read-only", "quota", "File too large"]
                 .iter()
                 .any(|sign| stderr.contains(sign)) =>
             {

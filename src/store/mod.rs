@@ -49,7 +49,7 @@ use crate::truth::Truth;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Git(#[from] git::Error),
+    Git(git::Error),
     #[error("no OpenProse root in {0}")]
     NoRoot(String),
     #[error("this branch has no commit yet, and a pass reads contracts from HEAD")]
@@ -59,6 +59,12 @@ pub enum Error {
     /// Someone else changed the state since it was read.
     #[error("the state changed during the commit; run the command again")]
     Overtaken,
+}
+
+impl From<git::Error> for Error {
+    fn from(error: git::Error) -> Self {
+        error.lock_file().map_or(Self::Git(error), |lock| Blocked::IndexLocked(lock).into())
+    }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
