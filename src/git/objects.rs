@@ -1,6 +1,8 @@
 //! The object database: what is on disk, under what we have built in memory and not yet packed.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -27,6 +29,9 @@ pub struct Objects {
     shared: Arc<Shared>,
 }
 
+/// Enough to keep a render of the usual size.
+const RESERVE: usize = 256 << 10;
+
 type Built = (Kind, Arc<Vec<u8>>);
 
 struct Shared {
@@ -35,6 +40,10 @@ struct Shared {
     promisor: Option<(Git, String)>,
     memory: Mutex<HashMap<Oid, Built>>,
     trees: Mutex<HashMap<Oid, Arc<Tree>>>,
+    /// What a partial clone is likely to need soon.
+    expected: Mutex<Vec<Oid>>,
+    /// Disk space that is set aside, as a file without a name.
+    reserve: Mutex<Option<std::fs::File>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -43,7 +52,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Objects {
     pub(super) fn open(dir: PathBuf, hash: gix::hash::Kind, promisor: Option<(Git, String)>) -> Result<Self> {
-        let shared = Shared { dir, hash, promisor, memory: Mutex::default(), trees: Mutex::default() };
+        let shared = Shared {
+            dir,
+            hash,
+            promisor,
+            memory: Mutex::default(),
+            trees: Mutex::default(),
+            expected: Mutex::default(),
+            reserve: Mutex::default(),
+        };
         Ok(Self { disk: open_disk(&shared)?.into(), shared: Arc::new(shared) })
     }
 
@@ -100,14 +117,38 @@ impl Objects {
         self.shared.promisor.is_some()
     }
 
+    /// Has the next fetch of a partial clone bring these along.
+    pub fn expect(&self, ids: impl IntoIterator<Item = Oid>) {
+        lock(&self.shared.expected).extend(ids);
+    }
+
+    /// Sets some disk space aside until `release_space`. Fails if packs cannot be written.
+    pub fn reserve_space(&self) -> Result<()> {
+        let (mut reserve, dir) = (lock(&self.shared.reserve), self.pack_dir());
+        if reserve.is_none() {
+            let file = std::fs::create_dir_all(&dir).and_then(|()| tempfile::tempfile_in(&dir));
+            let filled = file.and_then(|mut file| file.write_all(&vec![1; RESERVE]).map(|()| file));
+            *reserve = Some(filled.map_err(Error::io(dir))?);
+        }
+        Ok(())
+    }
+
+    pub fn release_space(&self) {
+        lock(&self.shared.reserve).take();
+    }
+
     /// Has a partial clone fetch those of these that it lacks, in one batch. gix never does.
     pub fn prefetch(&self, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
         let Some((git, remote)) = &self.shared.promisor else { return Ok(()) };
-        let missing = ids.into_iter().filter(|id| self.built(*id).is_none() && !self.disk.borrow().exists(&id.0));
-        let wanted: String = missing.map(|id| format!("{id}\n")).collect();
-        if wanted.is_empty() {
+        // Held to the end, so that two threads do not fetch the same objects.
+        let mut expected = lock(&self.shared.expected);
+        let is_missing = |id: &Oid| self.built(*id).is_none() && !self.disk.borrow().exists(&id.0);
+        let mut missing: BTreeSet<_> = ids.into_iter().filter(is_missing).collect();
+        if missing.is_empty() {
             return Ok(());
         }
+        missing.extend(expected.drain(..).collect::<BTreeSet<_>>().into_iter().filter(is_missing));
+        let wanted: String = missing.iter().map(|id| format!("{id}\n")).collect();
         // These are the flags of git's own lazy fetch.
         let fetch = [
             "-c",

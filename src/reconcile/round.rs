@@ -237,7 +237,9 @@ impl<'p, 'a> Round<'p, 'a> {
         let repo = self.store.repo;
         self.index_checked = true;
         let locked = || target.has_work_tree(repo).then(|| repo.wait_for_index()).flatten();
-        match target.check(repo).and_then(|()| locked().map_or(Ok(()), |lock| Err(Blocked::IndexLocked(lock).into()))) {
+        let checked =
+            target.check(repo).and_then(|()| locked().map_or(Ok(()), |lock| Err(Blocked::IndexLocked(lock).into())));
+        match checked.and_then(|()| if paid { self.store.prepare_to_keep() } else { Ok(()) }) {
             Err(store::Error::Blocked(why)) => self.block(&why),
             other => other?,
         }

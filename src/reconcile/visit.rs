@@ -244,7 +244,21 @@ impl Round<'_, '_> {
                 standing.rendered.as_ref().and_then(|last| last.paid).or(ready.is_paid().then(Default::default));
             self.settle(mount, Settlement::Due, Some(Row { tokens, ..row }));
         } else {
+            self.expect_files(&ready)?;
             self.due.push_back(ready);
+        }
+        Ok(())
+    }
+
+    /// Lets a partial clone fetch the files of all renders that wait in one batch.
+    fn expect_files(&mut self, ready: &Ready) -> Result<()> {
+        let (objects, intent) = (self.store.objects(), ready.mount.intent());
+        if objects.is_partial() {
+            objects.expect(ready.inputs.listings.iter().flat_map(|listing| &listing.files).map(|file| file.entry.id));
+            for path in &intent.named_files {
+                objects.expect(self.watched.file(path)?.map(|entry| entry.id));
+            }
+            objects.expect(self.watched.file_in_repository(&self.store.root.path(&intent.path))?.map(|entry| entry.id));
         }
         Ok(())
     }

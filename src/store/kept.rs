@@ -21,6 +21,14 @@ const MAX_KEPT: usize = 1000;
 pub struct Kept(HashMap<String, Oid>);
 
 impl Store<'_> {
+    /// Fails if `keep` would, and sets aside room for it in case the disk fills during the render.
+    pub fn prepare_to_keep(&self) -> Result<()> {
+        self.objects().reserve_space()?;
+        let (lock, name) = (CommitLock::acquire(self.repo)?, self.private_ref("renders"));
+        let unchanged = RefEdit::set(&name, self.repo.resolve(&name)?);
+        Ok(self.repo.edit_refs(&[unchanged], "prose", &lock.0)?)
+    }
+
     /// Keeps an attempt that was made from `before`.
     pub fn keep(
         &self,
@@ -43,6 +51,7 @@ impl Store<'_> {
         let hash = self.kept_hash(dir, &receipt.key(), before, receipt.status);
         edits.insert(format!("{serial:010}-{hash}"), Some(Entry::dir(objects.edit(None, &render)?)));
         let commit = self.repo.commit(objects.edit(tree, &edits)?, &[], MESSAGE, receipt.as_of.unix())?;
+        objects.release_space();
         objects.persist([commit])?;
         Ok(self.repo.edit_refs(&[RefEdit::set(name, Some(commit))], "prose", &lock.0)?)
     }

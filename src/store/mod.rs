@@ -173,7 +173,10 @@ impl<'a> Store<'a> {
         let Some(tree) = files.tree else { return Ok(Arc::default()) };
         match self.standings.get(&tree) {
             Some(known) => Ok(known.clone()),
-            None => Ok(self.learn(tree, files.standing()?)),
+            None => {
+                self.prefetch(&[tree])?;
+                Ok(self.learn(tree, files.standing()?))
+            }
         }
     }
 
