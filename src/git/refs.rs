@@ -92,6 +92,24 @@ impl Repo {
         self.over = Some(operation);
     }
 
+    /// The work tree that is on this branch, in a repository that has linked ones.
+    pub fn checkout_of(&self, branch: &str) -> Result<Option<String>> {
+        if !self.common_dir.join("worktrees").exists() {
+            return Ok(None);
+        }
+        let (list, wanted) =
+            (self.git.command(["worktree", "list", "--porcelain"]).text()?, format!("branch {branch}"));
+        let is_on_it = |about: &&str| about.lines().any(|line| line == wanted) && !about.contains("\nprunable");
+        let found = list.split("\n\n").find(is_on_it);
+        Ok(found.and_then(|about| about.lines().next()?.strip_prefix("worktree ")).map(str::to_owned))
+    }
+
+    /// Whether a squash or a popped stash stopped at a conflict. Neither counts as under way.
+    pub fn has_conflicts(&self) -> Result<bool> {
+        let may_have = ["SQUASH_MSG", "AUTO_MERGE"].iter().any(|mark| self.git_dir.join(mark).exists());
+        Ok(may_have && !self.git.command(["ls-files", "--unmerged"]).run()?.is_empty())
+    }
+
     /// The operation, such as a merge, that a commit of ours would now disturb.
     pub fn operation_under_way(&self) -> Result<Option<&'static str>> {
         for (mark, operation) in [

@@ -35,6 +35,10 @@ pub enum Blocked {
     Switched,
     #[error("a {0} is under way; finish or abort it")]
     Busy(&'static str),
+    #[error("the index has conflicts; settle them first, those under state/ with `git prose resolve`")]
+    Conflicts,
+    #[error("the branch is checked out in {0}; run the pass there")]
+    CheckedOut(String),
     #[error("a `git commit` is under way")]
     Committing,
     #[error("{} exists; if no git command is running, one crashed: delete that file", .0.display())]
@@ -70,11 +74,13 @@ impl Target {
     /// Fails if a commit would now disturb what the user is doing.
     pub fn check(&self, repo: &Repo) -> Result<()> {
         if !self.has_work_tree(repo) {
-            Ok(())
+            repo.checkout_of(&self.name)?.map_or(Ok(()), |dir| Err(Blocked::CheckedOut(dir).into()))
         } else if let Some(operation) = repo.operation_under_way()? {
             Err(Blocked::Busy(operation).into())
         } else if repo.branch()?.as_ref() != Some(&self.name) {
             Err(Blocked::Switched.into())
+        } else if repo.has_conflicts()? {
+            Err(Blocked::Conflicts.into())
         } else if super::CommitMark::of(repo).is_live() {
             Err(Blocked::Committing.into())
         } else {

@@ -92,7 +92,12 @@ impl<'a> ScratchFiles<'a> {
                 self.repo.objects.entry(self.repo.objects.commit(head).ok()?.tree, &self.root.path(ACTIVE)).ok()?
             })
         };
-        if self.repo.work_dir.is_some() && is_tracked().is_none() && self.ignore(&self.root.dir, &[ACTIVE]).is_ok() {
+        let is_left_out = self.repo.config_flag("core.sparseCheckout") && !self.dir.join("dist").exists();
+        if self.repo.work_dir.is_some()
+            && !is_left_out
+            && is_tracked().is_none()
+            && self.ignore(&self.root.dir, &[ACTIVE]).is_ok()
+        {
             let _ = write(&self.dir.join(ACTIVE), &json::pretty(&compile::manifest(&graph.program, &artifact)));
         }
     }
