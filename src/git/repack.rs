@@ -1,6 +1,6 @@
 //! Folds our many small packs into a few, so that reading stays fast and a year of passes stays small.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
@@ -27,11 +27,6 @@ impl Repo {
         let mut bytes: u64 = fresh.iter().map(|pack| pack.bytes).sum();
         if fresh.len() < MAX_PACKS && (fresh.len() < 8 || bytes < MAX_FRESH_BYTES) {
             return Ok(());
-        }
-        if dir.join("multi-pack-index").exists() || dir.join("multi-pack-index.d").exists() {
-            // Only git can take a pack out of that index.
-            self.git.command(["repack", "-dq", "--geometric=2"]).run()?;
-            return self.objects.reopen();
         }
         // Each folded pack stays more than twice the size of the next, so an object is rewritten rarely.
         folded.sort_by_key(|pack| pack.bytes);
@@ -99,13 +94,27 @@ impl Repo {
     }
 }
 
+/// The start of each multi-pack-index, which is where it names its packs.
+fn indexed_names(dir: &Path) -> Vec<u8> {
+    let layers = dir.join("multi-pack-index.d").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut names = Vec::new();
+    for file in layers.chain([dir.join("multi-pack-index")]).filter_map(|path| std::fs::File::open(path).ok()) {
+        let _ = file.take(1 << 20).read_to_end(&mut names);
+    }
+    names
+}
+
+/// Less those in a multi-pack-index: only git can take one out of that, and there they slow nothing.
 fn our_packs(dir: &Path) -> Vec<Pack> {
+    let indexed = indexed_names(dir);
     let ours = |entry: std::fs::DirEntry| {
         let name = entry.file_name().into_string().ok()?;
         let fresh = !name.strip_suffix(".idx")?.strip_prefix(PREFIX)?.starts_with("-folded");
         let index = entry.path();
         let bytes = index.with_extension("pack").metadata().ok()?.len();
-        (!index.with_extension("keep").exists()).then_some(Pack { index, bytes, fresh })
+        let is_held =
+            index.with_extension("keep").exists() || memchr::memmem::find(&indexed, name.as_bytes()).is_some();
+        (!is_held).then_some(Pack { index, bytes, fresh })
     };
     dir.read_dir().into_iter().flatten().flatten().filter_map(ours).collect()
 }
