@@ -39,7 +39,7 @@ struct Read {
 }
 
 pub fn verify(store: &Store) -> Result<Verdict> {
-    let (objects, dirs) = (store.objects(), store.dirs()?);
+    let (objects, root, dirs) = (store.objects(), store.root, store.dirs()?);
     store.prefetch(&dirs.iter().map(|(_, tree)| *tree).collect::<Vec<_>>())?;
     let mut verdict =
         Verdict { nodes: dirs.iter().filter(|(dir, _)| dir.as_str() != "@forme").count(), ..Verdict::default() };
@@ -55,12 +55,12 @@ pub fn verify(store: &Store) -> Result<Verdict> {
             );
         }
         let reads =
-            in_parallel(objects, &files, |objects, (place, file)| read(objects, file, &store_path(&group[*place].0)))?;
+            in_parallel(objects, &files, |objects, (place, file)| read(objects, file, &root.node(&group[*place].0)))?;
         let mut reads = files.iter().map(|(place, _)| *place).zip(reads).peekable();
         for (place, (dir, tree)) in group.iter().enumerate() {
             let own: Vec<_> =
                 std::iter::from_fn(|| reads.next_if(|(at, _)| *at == place)).map(|(_, read)| read).collect();
-            let receipts = check_node(objects, dir, *tree, &own, &mut verdict)?;
+            let receipts = check_node(store, dir, *tree, &own, &mut verdict)?;
             verdict.receipts += receipts;
             known.extend(own.iter().flat_map(|read| &read.ids).map(|(id, _)| id.prefix()));
             citations.push((dir, own.iter().flat_map(|read| &read.cited).map(Digest::prefix).collect::<Vec<_>>()));
@@ -82,10 +82,6 @@ pub fn verify(store: &Store) -> Result<Verdict> {
         }
     }
     Ok(verdict)
-}
-
-fn store_path(dir: &NodeDir) -> String {
-    format!("state/world-model/{dir}")
 }
 
 fn read(objects: &Objects, file: &crate::git::File, dir: &str) -> Result<Read> {
@@ -125,13 +121,13 @@ fn read(objects: &Objects, file: &crate::git::File, dir: &str) -> Result<Read> {
 }
 
 fn bad_line(dir: &str, flaw: Flaw) -> Option<String> {
-    let Flaw::BadLine { file, line, what, .. } = flaw else { return None };
-    Some(format!("{dir}/{file}:{line} {what}"))
+    let Flaw::BadLine { file, line, what, future } = flaw else { return None };
+    Some(format!("{dir}/{file}:{line} {what}{}", if future { "; upgrade git-prose" } else { "" }))
 }
 
 /// Returns how many receipts the node has.
-fn check_node(objects: &Objects, dir: &NodeDir, tree: Oid, reads: &[Read], verdict: &mut Verdict) -> Result<usize> {
-    let files = NodeFiles { objects, tree: Some(tree) };
+fn check_node(store: &Store, dir: &NodeDir, tree: Oid, reads: &[Read], verdict: &mut Verdict) -> Result<usize> {
+    let (files, path) = (NodeFiles { objects: store.objects(), tree: Some(tree) }, store.root.node(dir));
     let mut problems: Vec<_> = reads.iter().flat_map(|read| read.problems.clone()).collect();
     let ids: HashSet<_> = reads.iter().flat_map(|read| &read.ids).map(|(id, _)| *id).collect();
     let parents: HashSet<_> = reads.iter().flat_map(|read| &read.parents).collect();
@@ -157,11 +153,11 @@ fn check_node(objects: &Objects, dir: &NodeDir, tree: Oid, reads: &[Read], verdi
         let is_older = here.is_some() && reads.iter().flat_map(|read| &read.ids).any(|(_, named)| *named == here);
         let what =
             if is_older { "is that of an older receipt; a pass puts the newest back" } else { "matches no receipt" };
-        problems.push(format!("{}/published {what}", store_path(dir)));
+        problems.push(format!("{path}/published {what}"));
     }
     let mut events = HashSet::default();
     let flaw = files.scan(&files.log_files(Log::Events)?, Event::parse, |event| _ = events.insert(event.id))?;
-    problems.extend(flaw.and_then(|flaw| bad_line(&store_path(dir), flaw)));
+    problems.extend(flaw.and_then(|flaw| bad_line(&path, flaw)));
     let lost: Vec<_> = reads.iter().flat_map(|read| &read.consumed).filter(|id| !events.contains(*id)).collect();
     if !lost.is_empty() {
         problems.push(format!("its receipts consumed events that its log lacks: {}", text::list(&lost, 3)));
