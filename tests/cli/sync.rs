@@ -1,0 +1,190 @@
+//! `--sync` against a bare repository, from full clones and from the shallow ones that CI makes.
+
+mod claims;
+mod http;
+mod to;
+
+use serde_json::json;
+
+use crate::crashes::{due, kill_at_each_step};
+use crate::room::Room;
+
+const DEPTHS: [&[&str]; 2] = [&[], &["--depth=1"]];
+
+/// A server on which `paid` is due, `free` reads it, and `inbox` waits for an event.
+fn server() -> Room {
+    let room = due();
+    room.node("inbox").gateway().render(r#"echo "{\"events\": $(cat "$PROSE_EVENTS")}""#);
+    room.commit();
+    let server = room.clone_to("server", &["--bare"]);
+    server.git(&["config", "receive.denyNonFastForwards", "true"]);
+    server
+}
+
+fn set_hook(server: &Room, name: &str, script: &str) {
+    server.write(&format!("hooks/{name}"), format!("#!/bin/sh\n{script}\n"));
+    server.sh(&format!("chmod +x hooks/{name}")).ok();
+}
+
+/// Refuses every push to `main`, as a forge does for a protected branch.
+fn protect(server: &Room) {
+    set_hook(server, "update", r#"[ $1 != refs/heads/main ] || [ -n "$MAINTAINER" ] || { echo protected; exit 1; }"#);
+}
+
+/// Someone else commits a file to `main`, and returns the commit.
+fn push_file(server: &Room, path: &str, content: &str) -> String {
+    let other = server.clone_to("other", &[]).with_env("MAINTAINER", "1");
+    other.commit_file(path, content);
+    other.git(&["push", "-q"]);
+    std::fs::remove_dir_all(&other.dir).unwrap();
+    server.head()
+}
+
+fn events(room: &Room) -> Vec<serde_json::Value> {
+    room.lines("inbox", "events.jsonl").iter().map(|event| event["id"].clone()).collect()
+}
+
+#[test]
+fn a_sync_fetches_renders_and_pushes() {
+    for depth in DEPTHS {
+        let server = server();
+        let (one, two) = (server.clone_to("one", depth), server.clone_to("two", depth));
+        push_file(&server, "data.json", r#"{"n": 3}"#);
+        one.write("loose", "mine");
+        let output = one.prose("reconcile --sync --json").ok().ran(&["paid", "free"]);
+        assert_eq!(output.json()["commit"], server.head());
+        assert_eq!(server.truth("free"), json!({"n": 3}));
+        assert_eq!(one.git(&["status", "-sb"]), "## main...origin/main\n?? loose");
+        two.prose("reconcile --sync").ok().ran(&[]);
+        assert_eq!(two.head(), server.head());
+        two.assert_sound();
+    }
+}
+
+#[test]
+fn the_users_commits_are_never_pushed() {
+    let amend = "git prose reconcile && echo mine >notes && git add notes && git commit -q --amend --no-edit";
+    for commit in ["git commit -q --allow-empty -m Mine", amend] {
+        let server = server();
+        let (clone, there) = (server.clone_to("clone", &[]), server.head());
+        clone.sh(commit).ok();
+        let mine = clone.head();
+        clone.prose("reconcile --sync").exits(3).ran(&[]).says("1 commit of your own");
+        clone.prose("trigger inbox --data 1 --id a --sync").exits(3).ran(&[]).says("is kept here");
+        assert_eq!([clone.head(), server.head()], [mine, there]);
+        clone.git(&["push", "-q"]);
+        clone.prose("reconcile --sync").ok();
+        assert_eq!(events(&server), ["a"]);
+    }
+}
+
+#[test]
+fn a_commit_made_in_mid_render_is_not_pushed() {
+    let server = server();
+    let (clone, there) = (server.clone_to("clone", &[]), server.head());
+    let sync = clone.start_stalled("reconcile --sync", "paid");
+    clone.commit_file("notes", "mine");
+    clone.release();
+    sync.wait().exits(3).says("1 commit of your own");
+    assert_eq!(server.head(), there);
+}
+
+#[test]
+fn queued_events_of_two_clones_are_all_carried_along() {
+    for depth in DEPTHS {
+        let server = server();
+        let (one, two) = (server.clone_to("one", depth), server.clone_to("two", depth));
+        one.prose("trigger inbox --data 1 --id a --queue").ok().ran(&[]);
+        two.prose("trigger inbox --data 2 --id b --queue --sync").ok().ran(&[]);
+        one.prose("reconcile --sync").ok().ran(&["paid", "free", "inbox"]);
+        assert_eq!(server.last_receipt("inbox")["consumed"], json!(["b", "a"]));
+        two.prose("trigger inbox --data 1 --id a --sync --json").ok().ran(&[]).outcome("inbox", "skipped");
+        server.assert_sound();
+    }
+}
+
+#[test]
+fn a_rejected_push_pays_for_nothing_again() {
+    for depth in DEPTHS {
+        let server = server();
+        let clone = server.clone_to("clone", depth);
+        let sync = clone.start_stalled("reconcile --sync", "paid");
+        let theirs = push_file(&server, "notes", "theirs");
+        clone.release();
+        sync.wait().ok().ran(&["paid", "free"]);
+        server.git(&["merge-base", "--is-ancestor", &theirs, "main"]);
+        assert_eq!((server.truth("free"), clone.head()), (json!({"n": 2}), server.head()));
+        clone.assert_sound();
+    }
+}
+
+#[test]
+fn two_clones_that_rendered_one_node_are_joined() {
+    for depth in DEPTHS {
+        let server = server();
+        let (one, two) = (server.clone_to("one", depth), server.clone_to("two", depth));
+        one.prose("trigger inbox --data 1 --id a").ok();
+        server.advance("1m");
+        two.prose("trigger inbox --data 2 --id b --sync").ok();
+        one.prose("reconcile --sync").ok().ran(&["inbox"]);
+        assert_eq!(server.statuses("paid"), "rendered rendered rendered skipped");
+        server.assert_quiet();
+        server.assert_sound();
+    }
+}
+
+#[test]
+fn what_a_branch_refuses_is_left_for_the_next_runner() {
+    for flags in ["--sync", "--sync --claim"] {
+        let server = server();
+        protect(&server);
+        let run = |name| server.clone_to(name, &["--depth=1"]).prose(&format!("reconcile {flags} --json"));
+        assert!(run("one").exits(1).says("protected").says("--to BRANCH").renders.contains(&"paid".to_owned()));
+        assert!(!run("two").exits(1).outcome("paid", "restored").renders.contains(&"paid".to_owned()));
+        server.remove("hooks/update");
+        server.git(&["gc", "-q", "--prune=now"]);
+        run("three").ok().ran(&["free"]).outcome("paid", "restored");
+        assert_eq!(server.truth("free"), json!({"n": 2}));
+    }
+}
+
+#[test]
+fn a_remote_that_is_down_loses_no_event() {
+    let server = server();
+    let clone = server.clone_to("clone", &[]);
+    clone.sh("mv ../server ../away").ok();
+    clone.prose("trigger inbox --data 1 --id a --sync").exits(1).ran(&[]).says("cannot reach `origin`");
+    clone.prose("reconcile --sync").exits(1).ran(&[]).says("cannot reach `origin`");
+    clone.sh("mv ../away ../server").ok();
+    clone.prose("reconcile --sync").ok().ran(&["paid", "free", "inbox"]);
+    assert_eq!(events(&server), ["a"]);
+}
+
+#[test]
+fn a_remote_that_goes_down_in_mid_render_costs_nothing() {
+    let server = server();
+    let clone = server.clone_to("clone", &[]);
+    let sync = clone.start_stalled("reconcile --sync", "paid");
+    clone.sh("mv ../server ../away").ok();
+    clone.release();
+    sync.wait().exits(1).says("cannot reach `origin`");
+    clone.sh("mv ../away ../server").ok();
+    clone.prose("reconcile --sync").ok().ran(&[]);
+    assert_eq!(server.truth("free"), json!({"n": 2}));
+}
+
+#[test]
+fn a_kill_at_any_step_of_a_replay_loses_nothing() {
+    let prepare = || {
+        let server = server();
+        let clone = server.clone_to("clone", &[]);
+        clone.prose("trigger inbox --data 1 --id a").ok();
+        push_file(&server, "notes", "theirs");
+        clone
+    };
+    kill_at_each_step(prepare, "reconcile --sync -q", |clone| {
+        clone.prose("reconcile --sync").ok().ran(&[]);
+        assert_eq!(events(&clone.beside("server")), ["a"]);
+        assert_eq!([clone.read("notes"), clone.git(&["status", "--porcelain"])], ["theirs", ""]);
+    });
+}

@@ -1,0 +1,106 @@
+//! `--sync --claim`: runners share the work, and no two pay for one render.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{DEPTHS, server};
+use crate::crashes::PAY;
+use crate::room::Room;
+
+const CLAIM: &str = "reconcile --sync --claim -j 1";
+
+fn claims(server: &Room) -> usize {
+    server.git(&["for-each-ref", "refs/prose/claim"]).lines().count()
+}
+
+#[test]
+fn four_runners_render_chains_of_nodes_once_between_them() {
+    let room = Room::new();
+    let mut nodes = vec!["last".to_owned()];
+    let mut last = room.node("last");
+    for chain in 0..4 {
+        let (head, tail) = (format!("head-{chain}"), format!("tail-{chain}"));
+        room.node(&head).render(&format!("{PAY}; echo {{}}"));
+        room.node(&tail).requires(&format!("`{head}`: all of it")).render(&format!("{PAY}; input {head}"));
+        last = last.requires(&format!("`{tail}`: all of it"));
+        nodes.extend([head, tail]);
+    }
+    last.render(&format!("{PAY}; echo {{}}"));
+    room.commit();
+    let server = room.clone_to("server", &["--bare"]);
+    let runners: Vec<_> = (0..4).map(|n| server.clone_to(&format!("runner-{n}"), DEPTHS[n % 2])).collect();
+    for running in runners.iter().map(|runner| runner.start(CLAIM)).collect::<Vec<_>>() {
+        let output = running.wait();
+        assert!(matches!(output.code, Some(0 | 3)), "{output}");
+    }
+    let mut renders = server.renders();
+    renders.sort();
+    nodes.sort();
+    assert_eq!((renders, claims(&server)), (nodes, 0));
+    server.assert_quiet();
+    server.assert_sound();
+}
+
+#[test]
+fn a_claimed_render_and_its_subscribers_are_left_to_the_claimant() {
+    let server = server();
+    let (one, two) = (server.clone_to("one", DEPTHS[1]), server.clone_to("two", DEPTHS[1]));
+    let first = one.start_stalled(CLAIM, "paid");
+    two.prose(CLAIM).exits(3).ran(&[]).says("another runner has claimed it");
+    one.release();
+    first.wait().ok().ran(&["paid", "free"]);
+    two.prose(CLAIM).ok().ran(&[]);
+    assert_eq!((two.truth("free"), claims(&server)), (json!({"n": 2}), 0));
+}
+
+#[test]
+fn the_claim_of_a_killed_runner_expires() {
+    let server = server();
+    let (one, two) = (server.clone_to("one", DEPTHS[1]), server.clone_to("two", DEPTHS[1]));
+    one.start_stalled(CLAIM, "paid").signal(Signal::KILL);
+    one.release();
+    server.advance("6m");
+    two.prose(CLAIM).exits(3).ran(&[]);
+    server.advance("5m");
+    two.prose(CLAIM).ok().ran(&["paid", "free"]);
+    assert_eq!(claims(&server), 0);
+}
+
+#[test]
+fn a_killed_runner_takes_its_own_claim_up_again_and_an_interrupted_one_lets_go() {
+    for (signal, left) in [(Signal::KILL, 1), (Signal::TERM, 0)] {
+        let server = server();
+        let runner = server.clone_to("runner", DEPTHS[1]);
+        runner.start_stalled(CLAIM, "paid").signal(signal);
+        runner.release();
+        assert_eq!(claims(&server), left);
+        runner.prose(CLAIM).ok().ran(&["paid", "free"]);
+        assert_eq!(claims(&server), 0);
+    }
+}
+
+#[test]
+fn a_runner_that_outlasts_its_claim_still_records_what_it_spent() {
+    let server = server();
+    let (one, two) = (server.clone_to("one", DEPTHS[1]), server.clone_to("two", DEPTHS[1]));
+    let first = one.start_stalled(CLAIM, "paid");
+    server.advance("1h");
+    let second = two.start_stalled(CLAIM, "paid");
+    one.release();
+    for output in [first.wait(), second.wait()] {
+        assert!(matches!(output.code, Some(0 | 3)), "{output}");
+    }
+    assert_eq!((&server.statuses("paid")[..], claims(&server)), ("rendered rendered rendered skipped", 0));
+    server.assert_quiet();
+    server.assert_sound();
+}
+
+#[test]
+fn a_failure_is_published_so_that_other_runners_back_off() {
+    let server = server();
+    super::push_file(&server, "data.json", "no JSON");
+    server.clone_to("one", DEPTHS[1]).prose(CLAIM).exits(1).ran(&["paid"]);
+    server.clone_to("two", DEPTHS[1]).prose(CLAIM).exits(1).ran(&[]);
+    server.beside("two").prose(&format!("{CLAIM} --retry")).exits(1).ran(&["paid"]);
+    assert_eq!((&server.statuses("paid")[..], claims(&server)), ("rendered failed failed", 0));
+}

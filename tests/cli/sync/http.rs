@@ -1,0 +1,57 @@
+//! Syncing over smart HTTP, with `git http-backend` behind a port on loopback.
+
+use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+
+use serde_json::json;
+
+use super::server;
+use crate::room::Room;
+
+/// Serves the repository until the tests end, and returns its URL.
+fn serve(server: &Room) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let mut backend = server.command("git");
+    backend.arg("http-backend").env("GIT_PROJECT_ROOT", &server.dir).env("GIT_HTTP_EXPORT_ALL", "1");
+    std::thread::spawn(move || listener.incoming().for_each(|stream| answer(&stream.unwrap(), &mut backend)));
+    url
+}
+
+/// One request through CGI. git sends a body under a megabyte with its length, and ours all are.
+fn answer(mut stream: &TcpStream, backend: &mut Command) {
+    let mut reader = BufReader::new(stream);
+    let head: Vec<_> = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+    let header =
+        |name: &str| head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default();
+    let [method, target, _] = head[0].split(' ').collect::<Vec<_>>()[..] else { panic!("{head:?}") };
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    let mut body = tempfile::tempfile().unwrap();
+    std::io::copy(&mut reader.take(header("Content-Length").parse().unwrap_or(0)), &mut body).unwrap();
+    body.rewind().unwrap();
+    backend.envs([("REQUEST_METHOD", method), ("PATH_INFO", path), ("QUERY_STRING", query)]);
+    backend.env("CONTENT_TYPE", header("Content-Type")).env("HTTP_CONTENT_ENCODING", header("Content-Encoding"));
+    let reply = backend.env("GIT_PROTOCOL", header("Git-Protocol")).stdin(body).output().unwrap().stdout;
+    let mut reply_head = reply.lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+    let status = reply_head.find_map(|line| line.strip_prefix("Status: ").map(str::to_owned));
+    write!(stream, "HTTP/1.0 {}\r\n", status.as_deref().unwrap_or("200 OK")).unwrap();
+    stream.write_all(&reply).unwrap();
+}
+
+#[test]
+fn a_runner_pays_only_once_it_may_push() {
+    for flags in ["--sync", "--sync --claim"] {
+        let server = server();
+        server.git(&["clone", "-q", "--depth=1", &serve(&server), "../runner"]);
+        let runner = server.beside("runner");
+        runner.prose(&format!("reconcile {flags}")).exits(1).ran(&[]).says("403");
+        server.git(&["config", "http.receivepack", "true"]);
+        let sync = runner.start_stalled(&format!("trigger inbox --data 1 {flags}"), "paid");
+        super::push_file(&server, "notes", "theirs");
+        runner.release();
+        sync.wait().ok().ran(&["paid", "free", "inbox"]);
+        assert_eq!((server.truth("free"), runner.head()), (json!({"n": 2}), server.head()));
+        server.assert_sound();
+    }
+}
