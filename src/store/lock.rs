@@ -24,6 +24,15 @@ impl PassLock {
         Ok(Self { file: open(&dir.join("pass.lock"))?, marks: dir.join("marks") })
     }
 
+    /// Takes the place of the one pass of its kind that runs, or waits to, unless another has it.
+    /// The place is held until the file is dropped.
+    pub fn try_place(&self, kind: &impl Serialize) -> Result<Option<File>> {
+        let kind = crate::id::Digest::of(crate::truth::json::line(kind)).short();
+        let place =
+            Self { file: open(&self.marks.with_file_name(format!("pass-{kind}.lock")))?, marks: self.marks.clone() };
+        Ok(place.acquire(false)?.then_some(place.file))
+    }
+
     pub fn acquire(&self, wait: bool) -> Result<bool> {
         match if wait { self.file.lock().map_err(TryLockError::Error) } else { self.file.try_lock() } {
             Ok(()) => Ok(true),

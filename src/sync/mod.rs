@@ -113,10 +113,15 @@ impl<'a> Remote<'a> {
     }
 
     pub fn reconcile(&self, observer: &mut dyn Observer, request: &Request, wait: bool) -> Result<Report> {
+        // A pass that does not sync as this one does would never fetch or push for it. So the first of a
+        // kind waits for its turn, and later ones hand over, knowing that one is on its way.
+        let place = PassLock::open(&self.context.repo, &self.context.root)?.try_place(&self.to)?;
+        let wait = wait || place.is_some();
         let mut watch = Watch::new(self, observer);
         let mut pass = Pass::new(self.context, &mut watch);
         pass.target = Some(self.target.clone());
         let result = pass.locked(request, wait, |pass, requests| self.work(pass, requests));
+        drop(place);
         let mut report = pass.report;
         let may_push = watch.may_push.take();
         report

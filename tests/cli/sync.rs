@@ -174,6 +174,19 @@ fn a_remote_that_goes_down_in_mid_render_costs_nothing() {
 }
 
 #[test]
+fn a_sync_is_not_handed_to_a_pass_that_would_not_push() {
+    let server = server();
+    let clone = server.clone_to("clone", &[]);
+    let plain = clone.start_stalled("reconcile", "paid");
+    let syncs = [clone.start("reconcile --sync"), clone.start("reconcile --sync")];
+    // One of them waits, and the other hands over to it.
+    clone.wait_until("a mark", || clone.sh("ls .git/prose/*/marks/*").code == Some(0));
+    clone.release();
+    syncs.into_iter().chain([plain]).for_each(|running| drop(running.wait().ok()));
+    assert_eq!(server.truth("free"), json!({"n": 2}));
+}
+
+#[test]
 fn a_kill_at_any_step_of_a_replay_loses_nothing() {
     let prepare = || {
         let server = server();
