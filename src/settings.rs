@@ -12,7 +12,13 @@ pub struct Settings {
     pub agent: Option<Agent>,
     pub model: Option<String>,
     pub jobs: usize,
+    /// Whether `compile` may ask the agent.
+    pub compile_by_agent: bool,
     pub promote: Promote,
+    /// Fresh tokens in any 24 hours, over all clones.
+    pub max_tokens_per_day: Option<u64>,
+    /// Paid renders in one pass.
+    pub max_renders: usize,
     /// The one branch that carries state, by its short name.
     pub branch: Option<String>,
     pub pass_env: Vec<String>,
@@ -60,6 +66,18 @@ impl Settings {
             agent: from.text("prose.agentCommand", "OPENPROSE_AGENT_COMMAND").map(Agent::Command),
             model: from.text("prose.model", "OPENPROSE_DEFAULT_MODEL"),
             jobs: jobs.map_or_else(default_jobs, usize::from),
+            compile_by_agent: from
+                .choice("prose.compile", "OPENPROSE_COMPILE", &[("rules", false), ("agent", true)])?
+                .unwrap_or(true),
+            max_tokens_per_day: from.read(
+                "prose.maxTokensPerDay",
+                "OPENPROSE_MAX_TOKENS_PER_DAY",
+                COUNT,
+                parse_count,
+            )?,
+            max_renders: from
+                .read("prose.maxRenders", "OPENPROSE_MAX_RENDERS", COUNT, |text| parse_count(text)?.try_into().ok())?
+                .unwrap_or(50),
             promote: from.choice("prose.promote", "OPENPROSE_PROMOTE", &promotes)?.unwrap_or(Promote::Rules),
             branch: from
                 .text("prose.branch", "OPENPROSE_BRANCH")
@@ -96,6 +114,18 @@ fn fixed_now(given: Option<Instant>, env: &BTreeMap<String, OsString>) -> Result
 
 fn process_env() -> impl Iterator<Item = (String, OsString)> {
     std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+}
+
+pub const COUNT: &str = "expected a whole number, such as 50000, 50k or 2m";
+
+/// `k` and `m` are a thousand and a million, as they are in prices.
+pub fn parse_count(text: &str) -> Option<u64> {
+    let text = text.to_lowercase().replace('_', "");
+    let (digits, unit) = [("k", 1000), ("m", 1_000_000)]
+        .into_iter()
+        .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
+        .unwrap_or((&text, 1));
+    digits.parse::<u64>().ok()?.checked_mul(unit)
 }
 
 fn var(env: &BTreeMap<String, OsString>, name: &str) -> Option<String> {

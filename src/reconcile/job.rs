@@ -130,6 +130,7 @@ impl Job {
             cause: &self.causes.words,
             prior: &prior,
             inputs: &evidence,
+            judge: None,
         };
         let (output, cost) = match render::run(workspace, &order) {
             render::Outcome::Rendered(output, cost) => (*output, cost),

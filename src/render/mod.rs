@@ -40,6 +40,8 @@ pub struct Order<'a> {
     /// For postconditions. They are not read back from the workspace, where the render could change them.
     pub prior: &'a Value,
     pub inputs: &'a Value,
+    /// The gate's last word, for a truth that only the caller can judge. It says what is wrong.
+    pub judge: Option<&'a dyn Fn(&Truth) -> Option<String>>,
 }
 
 pub enum Outcome {
@@ -213,6 +215,9 @@ impl Render<'_> {
         let evidence = Evidence { prior, inputs, now, attested: is_agent.then_some(&attempt.report.attested) };
         let material = truth::check(&truth, &intent.canonicalizer, &intent.postconditions, &evidence)
             .map_err(|refusal| Stop::Failed(Fault::new(refusal.code(), refusal.to_string())))?;
+        if let Some(why) = self.order.judge.and_then(|judge| judge(&truth)) {
+            return Err(Stop::Failed(Fault::new("truth_invalid", why)));
+        }
         let summary =
             attempt.report.summary.as_deref().map(|summary| self.scrub(summary)).filter(|summary| !summary.is_empty());
         Ok(Output { truth, material, projections, summary, warnings })
