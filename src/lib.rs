@@ -11,6 +11,7 @@ mod hooks;
 mod id;
 mod launch;
 mod ledger;
+mod lower;
 mod merge;
 mod plan;
 mod reconcile;

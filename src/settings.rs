@@ -94,6 +94,15 @@ impl Settings {
         self.fixed_now.unwrap_or_else(|| jiff::Timestamp::now().into())
     }
 
+    /// Whether a pass asks the agent about contracts by itself.
+    pub fn pass_lowers(&self) -> bool {
+        self.promote == Promote::All && self.lowers()
+    }
+
+    pub fn lowers(&self) -> bool {
+        self.compile_by_agent && self.agent.is_some()
+    }
+
     /// A variable that is set and not empty.
     pub fn var(&self, name: &str) -> Option<String> {
         var(&self.env, name)

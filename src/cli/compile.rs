@@ -6,8 +6,11 @@ use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
 use crate::compile::{Diagnostic, Intent, Severity};
-use crate::reconcile::{self, Context};
-use crate::store::{Graph, ScratchFiles, Watched};
+use super::progress::Progress;
+use crate::git::Oid;
+use crate::lower::Lower;
+use crate::reconcile::{self, Budget, Context};
+use crate::store::{Graph, Lowerings, ScratchFiles, Store, Watched};
 use crate::text;
 
 /// Compile the contracts in the work tree, and show how they are wired
@@ -28,11 +31,19 @@ pub struct Args {
     /// Write nothing, and exit 1 if any node would be held
     #[arg(long)]
     check: bool,
+    /// Ask the agent again about contracts where its answer was refused
+    #[arg(long, conflicts_with = "check")]
+    retry: bool,
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_from(args.path.as_deref())?;
-    let (mut graph, tree) = reconcile::work_tree(&context, &mut context.store()?, true)?;
+    let mut store = context.store()?;
+    let (mut graph, tree) = reconcile::work_tree(&context, &mut store)?;
+    let mut put_off = None;
+    if !args.check {
+        (graph, put_off) = renew(&context, &mut store, graph, tree, args.retry, ui)?;
+    }
     warn_of_empty_slots(&context, &mut graph, tree)?;
     let files = ScratchFiles::new(&context.repo, &context.root);
     let out = args.out.as_ref().map(|dir| std::path::absolute(dir).unwrap_or_else(|_| dir.clone()));
@@ -62,11 +73,44 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         let shown = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(&path);
         ui.done(&format!("{summary}; wrote {}", shown.display()));
     }
-    Ok(if errors > 0 || (args.check && held > 0) { Exit::Fault } else { Exit::Ok })
+    put_off.iter().for_each(|why| ui.put_off(&format!("the agent was not asked about every contract: {why}")));
+    Ok(match put_off {
+        _ if errors > 0 || (args.check && held > 0) => Exit::Fault,
+        Some(_) => Exit::Deferred,
+        None => Exit::Ok,
+    })
+}
+
+/// Asks the agent what is open, and lets go of lowerings that are out of date.
+fn renew(context: &Context, store: &mut Store, graph: Graph, tree: Oid, retry: bool, ui: &Ui) -> Result<(Graph, Option<String>)> {
+    let stale: Vec<_> = graph.nodes().iter().filter(|node| node.lowering.is_some() && node.lowered().is_none()).map(|node| node.name.clone()).collect();
+    let asks = context.settings.lowers() && (retry || graph.nodes().iter().any(Intent::wants_lowering));
+    if !asks && stale.is_empty() {
+        return Ok((graph, None));
+    }
+    let (previous, mut watched) = (store.promoted(false)?, Watched::new(&context.repo, &context.root, tree));
+    let (graph, put_off) = if asks {
+        let (mut budget, mut progress) = (Budget::default(), Progress::new(ui, &context.root));
+        let lower = Lower { context, previous: previous.as_ref(), lowerings: Lowerings::default(), retry };
+        let asked = lower.compile(store, &mut watched, &mut budget, &mut progress)?;
+        drop(progress);
+        if budget.spent() != Default::default() {
+            ui.note(&format!("asking the agent cost {} fresh and {} reused tokens", budget.spent().fresh, budget.spent().reused));
+        }
+        (asked.compiled.graph, asked.put_off)
+    } else {
+        let answers = store.answers()?;
+        let lowerings = Lowerings { answers: Some(&answers).filter(|_| context.settings.compile_by_agent), drop_stale: true, ..Lowerings::default() };
+        (store.compile(&mut watched, previous.as_ref(), lowerings, false)?.graph, None)
+    };
+    for name in stale.iter().filter(|name| graph.get(name.as_str()).is_some_and(|node| node.lowering.is_none())) {
+        ui.warn(&format!("{name}: what an agent lowered is out of date, and `promote` will leave only what the rules read"));
+    }
+    Ok((graph, put_off))
 }
 
 /// This depends on the files and not on the contracts, so it is no part of what is promoted.
-fn warn_of_empty_slots(context: &Context, graph: &mut Graph, tree: crate::git::Oid) -> Result<()> {
+fn warn_of_empty_slots(context: &Context, graph: &mut Graph, tree: Oid) -> Result<()> {
     let mut watched = Watched::new(&context.repo, &context.root, tree);
     for node in &mut graph.program.nodes {
         for slot in &node.files {
@@ -121,7 +165,25 @@ fn describe(node: &Intent) -> String {
         Some(source) => format!("  checks  {source}"),
         None => format!("  attests {}", text::cut(&condition.text, 80)),
     };
-    lines.into_iter().chain(node.postconditions.iter().map(check)).map(|line| line + "\n").collect()
+    lines.into_iter().chain(node.postconditions.iter().map(check)).chain(decisions(node)).map(|line| line + "\n").collect()
+}
+
+/// What the agent decided, in words that a person can check against the contract.
+fn decisions(node: &Intent) -> Vec<String> {
+    let Some(lowering) = node.lowered().filter(|lowering| lowering.has_effect()) else { return Vec::new() };
+    let mut said: Vec<_> = lowering.rules.iter().map(ToString::to_string).collect();
+    for wired in &lowering.needs {
+        let edges: Vec<_> = wired.edges.iter().map(|(producer, facet)| format!("{producer}#{facet}")).collect();
+        let to = if edges.is_empty() { "no node".to_owned() } else { edges.join(", ") };
+        said.push(format!("\"{}\" reads {to}, because: {}", text::cut(&wired.words, 60), wired.reason));
+    }
+    for (id, cel) in &lowering.checks {
+        let text = node.postconditions.iter().find(|condition| condition.id == *id).map_or("", |condition| &condition.text);
+        said.push(format!("\"{}\" is checked as `{cel}`", text::cut(text, 60)));
+    }
+    said.extend(lowering.cadence_seconds.and_then(|_| clocks(node).next()).map(|clock| format!("it wakes {clock}")));
+    said.extend(node.schema().map(|schema| format!("its truth must fit the schema {}", text::cut(schema, 400))));
+    std::iter::once("  the agent decided:".to_owned()).chain(said.into_iter().map(|line| format!("    - {line}"))).collect()
 }
 
 pub fn clocks(node: &Intent) -> impl Iterator<Item = String> {

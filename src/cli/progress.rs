@@ -37,8 +37,8 @@ impl<'a> Progress<'a> {
 
     /// Prints what is left to say of a pass.
     pub fn conclude(self, report: &Report) -> Exit {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
         let ui = self.ui;
+        drop(self);
         report.problems.iter().for_each(|problem| ui.alert(problem));
         if let Some(why) =
             report.put_off.as_ref().filter(|why| !report.rows.iter().any(|row| row.reason.as_ref() == Some(why)))
@@ -129,5 +129,11 @@ impl Observer for Progress<'_> {
                 std::cmp::Ordering::Greater => {}
             }
         }
+    }
+}
+
+impl Drop for Progress<'_> {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
     }
 }

@@ -10,7 +10,7 @@ use crate::git::Oid;
 use crate::ledger::Tokens;
 use crate::reconcile::{Context, Outcome, Pass, Report, Request};
 use crate::sync::Remote;
-use crate::{store, text};
+use crate::{settings, store, text};
 
 /// Render the nodes whose inputs moved, and commit their truths and receipts
 #[derive(clap::Args)]
@@ -38,6 +38,9 @@ pub struct PassArgs {
     /// How many renders may run at once
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Start no further paid render once this many fresh tokens are spent
+    #[arg(long, value_name = "N", value_parser = |text: &str| settings::parse_count(text).ok_or(settings::COUNT))]
+    max_tokens: Option<u64>,
     /// If a pass is running, wait for it, instead of handing the work over to it
     #[arg(long)]
     wait: bool,
@@ -77,6 +80,7 @@ impl PassArgs {
     /// `earlier` is a commit that the command made before the pass.
     pub fn run(&self, context: &Context, request: &Request, earlier: Option<Oid>, ui: &Ui) -> Result {
         let mut progress = Progress::new(ui, &context.root);
+        let request = &Request { max_tokens: self.max_tokens, ..request.clone() };
         // Waiting for the pass that started this very render would never end.
         let mut report = if std::env::var_os("PROSE_NODE").is_some() {
             Report { handed_over: true, ..Report::default() }

@@ -52,6 +52,9 @@ impl Code {
     pub const POSTCONDITION_INVALID: Self = Self("postcondition_invalid", Severity::Warning, true);
     pub const RUNTIME_INVALID: Self = Self("runtime_invalid", Severity::Warning, true);
     pub const RUNTIME_UNKNOWN: Self = Self("runtime_unknown", Severity::Warning, false);
+    pub const LOWERING_STALE: Self = Self("lowering_stale", Severity::Warning, true);
+    pub const LOWERING_REFUSED: Self = Self("lowering_refused", Severity::Warning, false);
+    pub const SPLIT_SUGGESTED: Self = Self("split_suggested", Severity::Info, false);
     pub const NEED_WIDE: Self = Self("need_wide", Severity::Warning, false);
     pub const EMITS_UNKNOWN: Self = Self("emits_unknown", Severity::Warning, false);
     pub const SECTION_RETIRED: Self = Self("section_retired", Severity::Warning, false);

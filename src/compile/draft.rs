@@ -168,9 +168,7 @@ fn stub(contract: &Contract, report: &mut Report) -> Node {
         tools: Vec::new(),
         skills: Vec::new(),
         errors: Vec::new(),
-        provisional: false,
-        diagnostics: Vec::new(),
-    };
+        provisional: false, basis: basis(contract), lowering: None, open_needs: Vec::new(), diagnostics: Vec::new() };
     let title = contract.title.as_deref().map(|title| {
         let words = words::tokens(title).into_iter().filter(words::Token::is_word);
         words.map(|word| word.text.to_lowercase()).collect::<Vec<_>>().join(" ")
@@ -207,33 +205,49 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
     node.calls = calls::names(contract);
 }
 
+/// The intent of a contract that reads nothing and calls nothing.
+pub fn alone(path: &str, text: &str) -> Option<Intent> {
+    draft(path, text.as_bytes()).nodes.pop().map(|node| node.intent)
+}
+
 /// Covers what the contract says, and not how it is laid out or what it is called.
 fn fingerprint(contract: &Contract) -> Digest {
-    fn add(hasher: &mut blake3::Hasher, tag: &str, text: &str) {
-        hasher.update(format!("{tag} {}\n", text.len()).as_bytes()).update(text.as_bytes());
-    }
-    fn add_blocks(hasher: &mut blake3::Hasher, blocks: &[Block]) {
-        for block in blocks {
-            match &block.kind {
-                BlockKind::Paragraph | BlockKind::Html => add(hasher, "text", ""),
-                BlockKind::Bullet => add(hasher, "bullet", ""),
-                BlockKind::Heading(level) => add(hasher, "heading", &level.to_string()),
-                BlockKind::Code { info } => add(hasher, "code", info),
-            }
-            add(hasher, "says", &block.normal());
-            add_blocks(hasher, &block.children);
-            add(hasher, "end", "");
-        }
-    }
     let mut hasher = blake3::Hasher::new();
     add(&mut hasher, "kind", contract.kind.as_str());
     let mut front = contract.front.clone();
     front.retain(|key, _| !matches!(key.as_str(), "name" | "id" | "version" | "kind" | "description"));
     hasher.update(&json::canonical(&front.into()));
     add_blocks(&mut hasher, &contract.preamble);
-    for section in contract.sections.iter().filter(|section| section.name != "description") {
+    finish(hasher, contract, |name| name != "description")
+}
+
+fn basis(contract: &Contract) -> Digest {
+    let sections = ["requires", "maintains", "facets", "postconditions", "continuity", "schedule"];
+    finish(blake3::Hasher::new(), contract, |name| sections.contains(&name))
+}
+
+fn finish(mut hasher: blake3::Hasher, contract: &Contract, counts: impl Fn(&str) -> bool) -> Digest {
+    for section in contract.sections.iter().filter(|section| counts(&section.name)) {
         add(&mut hasher, "section", &section.name);
         add_blocks(&mut hasher, &section.blocks);
     }
     hasher.finalize().into()
+}
+
+fn add(hasher: &mut blake3::Hasher, tag: &str, text: &str) {
+    hasher.update(format!("{tag} {}\n", text.len()).as_bytes()).update(text.as_bytes());
+}
+
+fn add_blocks(hasher: &mut blake3::Hasher, blocks: &[Block]) {
+    for block in blocks {
+        match &block.kind {
+            BlockKind::Paragraph | BlockKind::Html => add(hasher, "text", ""),
+            BlockKind::Bullet => add(hasher, "bullet", ""),
+            BlockKind::Heading(level) => add(hasher, "heading", &level.to_string()),
+            BlockKind::Code { info } => add(hasher, "code", info),
+        }
+        add(hasher, "says", &block.normal());
+        add_blocks(hasher, &block.children);
+        add(hasher, "end", "");
+    }
 }

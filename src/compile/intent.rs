@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnostic, Timing};
+use super::{Diagnostic, Lowering, OpenNeed, Timing};
 use crate::id::{Digest, Facet, NodeId, NodeName, Slot};
 use crate::truth::{Canonicalizer, Postcondition};
 
@@ -37,6 +37,11 @@ pub struct Intent {
     pub errors: Vec<String>,
     /// It has materiality clauses or timing in English that the rules left alone.
     pub provisional: bool,
+    /// Covers the sections that an agent's lowering rests on.
+    pub basis: Digest,
+    /// Kept even once it is out of date, so that the node stays held until the next `promote`.
+    pub lowering: Option<Lowering>,
+    pub open_needs: Vec<OpenNeed>,
     /// Those about this node. One that `holds` keeps it from rendering.
     pub diagnostics: Vec<Diagnostic>,
 }

@@ -8,7 +8,7 @@ use super::diagnostic::{Code, Place, listed};
 use super::draft::Node;
 use super::index::Index;
 use super::wire::{self, Wiring};
-use super::{Diagnostic, Draft, Edge, FileSlot, Intent, cycles, schedule};
+use super::{Diagnostic, Draft, Edge, FileSlot, Intent, Lowering, OpenNeed, cycles, schedule};
 use crate::id::{Facet, NodeName};
 
 /// What linking needs to know about the world.
@@ -18,6 +18,8 @@ pub struct Project<'a> {
     pub matches: &'a dyn Fn(&FileSlot, &str) -> bool,
     /// The IANA zone that "local time" means for a node.
     pub local_zone: &'a dyn Fn(&NodeName) -> String,
+    /// What an agent has decided about a node.
+    pub lowering: &'a dyn Fn(&Intent) -> Option<Lowering>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +59,7 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
         producers: vec![Vec::new(); nodes.len()],
     };
     graph.report_duplicates(&twins);
+    graph.intents.iter_mut().for_each(|intent| intent.lowering = (project.lowering)(intent));
     (0..nodes.len()).for_each(|node| graph.wire(node));
     (0..nodes.len()).for_each(|node| graph.emit(node));
     graph.report_cycles();
@@ -131,7 +134,7 @@ impl Graph<'_> {
 
     fn wire(&mut self, node: usize) {
         let index = self.index;
-        for need in &index.nodes[node].needs {
+        for (place, need) in index.nodes[node].needs.iter().enumerate() {
             match wire::wire(need, node, index) {
                 Ok(Wiring::Files(globs)) => {
                     let slot = |glob| FileSlot { glob, except: Vec::new(), line: need.place.line };
@@ -148,9 +151,29 @@ impl Graph<'_> {
                         }
                     }
                 }
-                Err(doubt) => self.say(node, &need.place, doubt.code, doubt.message, doubt.help),
+                Err(doubt) => match self.lowered_edges(node, place) {
+                    Some(edges) => {
+                        for (producer, facet) in edges {
+                            self.connect(node, producer, facet, need.keys.first(), "agent", need.words.clone());
+                        }
+                    }
+                    None => {
+                        self.intents[node].open_needs.push(OpenNeed { need: place, words: need.words.clone() });
+                        self.say(node, &need.place, doubt.code, doubt.message, doubt.help);
+                    }
+                },
             }
         }
+    }
+
+    /// What an agent wired a need to, as long as all of that is still there.
+    fn lowered_edges(&self, node: usize, need: usize) -> Option<Vec<(usize, Facet)>> {
+        let wired = self.intents[node].lowered()?.needs.iter().find(|wired| wired.need == need)?;
+        let edge = |(name, facet): &(NodeName, Facet)| {
+            let producer = self.index.node(name.as_str())?;
+            (facet.as_str() == Facet::ATOMIC || self.index.facet(producer, facet.as_str()).is_some()).then(|| (producer, facet.clone()))
+        };
+        wired.edges.iter().map(edge).collect()
     }
 
     fn emit(&mut self, gateway: usize) {
@@ -206,6 +229,7 @@ fn finish<'a>(intent: &mut Intent, node: &'a Node, library: &Library<'a>, projec
             .filter(|zone| schedule::zone(zone).is_some())
             .unwrap_or("UTC".to_owned());
     }
+    super::lowering::apply(intent, &node.place);
     let reach = library.reach(&node.intent.path, &node.calls);
     if let Some((path, callable)) = reach.broken {
         let message = format!("it calls `{}`, which has an error", callable.name);

@@ -11,6 +11,7 @@ mod duration;
 mod index;
 mod intent;
 mod link;
+mod lowering;
 mod maintains;
 mod manifest;
 mod materiality;
@@ -27,7 +28,8 @@ mod wire;
 mod words;
 
 pub use diagnostic::{Diagnostic, Severity};
-pub use draft::{Draft, draft};
+pub use draft::{Draft, alone, draft};
+pub use lowering::{Lowering, OpenNeed, Wired};
 pub use duration::parse_duration;
 pub use intent::{Edge, FileSlot, Intent, Requirement, Runtime};
 pub use link::{Program, Project, Source, link};

@@ -87,6 +87,17 @@ pub struct Cost {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unknown: bool,
     pub surprise_cause: Source,
+    /// For `@forme`: each question put to an agent. Their sum is `tokens`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    pub node: NodeName,
+    pub provider: String,
+    pub model: Option<String>,
+    pub tokens: Tokens,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -231,8 +242,14 @@ impl Cost {
             model: None,
             tokens: Tokens::default(),
             unknown: false,
-            surprise_cause: Source::Input,
-        }
+            surprise_cause: Source::Input, steps: Vec::new() }
+    }
+
+    pub fn add_step(&mut self, node: &NodeName, step: &Self) {
+        (self.provider, self.model) = (step.provider.clone(), step.model.clone());
+        self.tokens += step.tokens;
+        self.unknown |= step.unknown;
+        self.steps.push(Step { node: node.clone(), provider: step.provider.clone(), model: step.model.clone(), tokens: step.tokens });
     }
 
     pub fn is_paid(&self) -> bool {

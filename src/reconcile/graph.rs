@@ -1,12 +1,13 @@
 //! Brings `@forme` up to date with the contracts, as far as this clone may.
 
-use super::{Context, Error, Result};
+use super::{Budget, Context, Error, Observer, Result};
+use crate::lower;
 use crate::compile::{Diagnostic, Intent, Severity};
 use crate::git::Oid;
 use crate::id::NodeName;
 use crate::ledger::Flaw;
 use crate::settings::Promote;
-use crate::store::{self, Graph, Settled, Store, Target, Watched};
+use crate::store::{self, Graph, Lowerings, Settled, Store, Target, Watched};
 
 pub(super) struct Loaded {
     pub graph: Graph,
@@ -14,18 +15,39 @@ pub(super) struct Loaded {
     pub promoted: bool,
     /// Why `@forme` cannot be written to.
     pub problem: Option<String>,
+    /// Why the agent could not be asked all that it should have been.
+    pub put_off: Option<String>,
 }
 
-/// `save` allows writing to the cache.
-pub(super) fn load(context: &Context, store: &mut Store, watched: &mut Watched, save: bool) -> Result<Loaded> {
-    let (previous, problem) = promoted(store, save)?;
+struct Promoted {
+    graph: Option<Graph>,
+    /// What an agent lowered on either side of a merge, so that the join loses none of it.
+    merged: Vec<Intent>,
+    problem: Option<String>,
+}
+
+/// `save` allows writing to the cache. With `asking`, the agent is asked if the settings say so.
+pub(super) fn load(context: &Context, store: &mut Store, watched: &mut Watched, save: bool, asking: Option<(&mut Budget, &mut dyn Observer)>) -> Result<Loaded> {
+    let Promoted { graph: previous, merged, problem } = promoted(store, save)?;
+    let may_ask = problem.is_none() && context.settings.pass_lowers() && !previous.as_ref().is_some_and(Graph::is_from_the_future);
+    let asking = asking.filter(|_| may_ask);
+    let is_up_to_date = problem.is_none() && previous.as_ref().map(|graph| store.is_up_to_date(graph, watched)).transpose()? == Some(true);
+    let has_questions = |graph: &Graph| asking.is_some() && graph.nodes().iter().any(|node| node.wants_lowering() || node.lowering.is_some() != node.lowered().is_some());
     let previous = match previous {
-        Some(graph) if problem.is_none() && store.is_up_to_date(&graph, watched)? => {
-            return Ok(Loaded { graph, promoted: false, problem });
+        Some(graph) if is_up_to_date && merged.is_empty() && !has_questions(&graph) => {
+            return Ok(Loaded { graph, promoted: false, problem, put_off: None });
         }
         stale => stale,
     };
-    let compiled = store.compile(watched, previous.as_ref(), save)?;
+    let lowerings = Lowerings { merged: &merged, ..Lowerings::default() };
+    let lower::Asked { compiled, put_off } = match asking {
+        Some((budget, observer)) => lower::Lower { context, previous: previous.as_ref(), lowerings, retry: false }.compile(store, watched, budget, observer)?,
+        None => lower::Asked { compiled: store.compile(watched, previous.as_ref(), lowerings, save)?, put_off: None },
+    };
+    let previous = match previous {
+        Some(graph) if is_up_to_date && graph.program == compiled.graph.program => return Ok(Loaded { graph, promoted: false, problem, put_off }),
+        stale => stale,
+    };
     let restraint = match &previous {
         Some(graph) if graph.is_from_the_future() => Some("a later release compiled the others; upgrade git-prose"),
         _ => (context.settings.promote == Promote::Never)
@@ -33,13 +55,13 @@ pub(super) fn load(context: &Context, store: &mut Store, watched: &mut Watched, 
     };
     if restraint.is_none() && problem.is_none() {
         let graph = store.promote(compiled, previous.as_ref(), context.settings.now())?;
-        return Ok(Loaded { graph, promoted: true, problem });
+        return Ok(Loaded { graph, promoted: true, problem, put_off });
     }
     let mut graph = compiled.graph;
     for node in &mut graph.program.nodes {
         let promoted = previous.as_ref().and_then(|old| old.get(node.name.as_str()));
         match (
-            promoted.filter(|old| old.contract_fingerprint == node.contract_fingerprint && old.id == node.id),
+            promoted.filter(|old| old.contract_fingerprint == node.contract_fingerprint && old.id == node.id && old.edges == node.edges),
             restraint,
         ) {
             (Some(old), _) => *node = old.clone(),
@@ -47,14 +69,16 @@ pub(super) fn load(context: &Context, store: &mut Store, watched: &mut Watched, 
             (None, None) => {}
         }
     }
-    Ok(Loaded { graph, promoted: false, problem })
+    Ok(Loaded { graph, promoted: false, problem, put_off })
 }
 
 /// What `@forme` has published, once any fork of its ledger is joined. Files that match no receipt count as none.
-fn promoted(store: &mut Store, save: bool) -> Result<(Option<Graph>, Option<String>)> {
+fn promoted(store: &mut Store, save: bool) -> Result<Promoted> {
     let forme = NodeName::forme();
     let mut problem = None;
-    match store.standing(&forme.dir())?.flaw.clone() {
+    let flaw = store.standing(&forme.dir())?.flaw.clone();
+    let merged = if matches!(flaw, Some(Flaw::Forked | Flaw::Mismatch)) { store.lowered_on_each_side()? } else { Vec::new() };
+    match flaw {
         None | Some(Flaw::Mismatch) => {}
         Some(flaw) => match store.settle(&forme.dir(), forme.as_str(), &flaw, &|_| false)? {
             Settled::Stuck(_) if flaw == Flaw::Forked => store.join_regardless(&forme.dir())?,
@@ -63,7 +87,7 @@ fn promoted(store: &mut Store, save: bool) -> Result<(Option<Graph>, Option<Stri
         },
     }
     let trusted = store.standing(&forme.dir())?.flaw != Some(Flaw::Mismatch);
-    Ok((if trusted { store.promoted(save)? } else { None }, problem))
+    Ok(Promoted { graph: if trusted { store.promoted(save)? } else { None }, merged, problem })
 }
 
 fn hold(node: &mut Intent, help: &str) {
@@ -91,12 +115,20 @@ pub fn promote(context: &Context) -> Result<(Graph, Option<Oid>)> {
     store.base.ok_or(store::Error::Unborn)?;
     store.recover()?;
     let mut watched = Watched::new(repo, root, store.tree);
-    let (previous, problem) = promoted(&mut store, true)?;
+    let Promoted { graph: previous, merged, problem } = promoted(&mut store, true)?;
     problem.map_or(Ok(()), |why| Err(Error::Refused(why)))?;
-    let compiled = store.compile(&mut watched, previous.as_ref(), true)?;
-    store::ScratchFiles::new(repo, root).check_next(&compiled.graph).map_err(Error::Refused)?;
+    // The manifest says which of the agent's answers, and which lapsed lowerings, the person has seen.
+    let (answers, files) = (store.answers()?, store::ScratchFiles::new(repo, root));
+    let mut found = Err(String::new());
+    for (answers, drop_stale) in [(Some(&answers), true), (Some(&answers), false), (None, true)] {
+        if found.is_err() {
+            let compiled = store.compile(&mut watched, previous.as_ref(), Lowerings { answers, merged: &merged, drop_stale }, true)?;
+            found = files.check_next(&compiled.graph).map(|()| compiled);
+        }
+    }
+    let compiled = found.map_err(Error::Refused)?;
     let graph = match previous {
-        Some(graph) if store.is_up_to_date(&graph, &mut watched)? => graph,
+        Some(graph) if graph.program == compiled.graph.program && store.is_up_to_date(&graph, &mut watched)? => graph,
         Some(graph) if graph.is_from_the_future() => {
             return Err(Error::Refused("a later release compiled this root; upgrade git-prose".to_owned()));
         }

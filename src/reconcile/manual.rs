@@ -58,7 +58,7 @@ impl<'a> Manual<'a> {
         let (graph, _) = match &self.graph {
             Some(loaded) => loaded,
             None => {
-                let loaded = graph::load(self.context, &mut self.store, &mut self.watched, true)?;
+                let loaded = graph::load(self.context, &mut self.store, &mut self.watched, true, None)?;
                 self.graph.insert((Arc::new(loaded.graph), loaded.promoted))
             }
         };

@@ -1,5 +1,6 @@
 //! The pass: decide each node in dependency order, render what is due, and commit.
 
+mod budget;
 mod graph;
 mod job;
 mod manual;
@@ -14,6 +15,7 @@ mod visit;
 
 use std::collections::BTreeSet;
 
+pub use budget::Budget;
 pub use graph::promote;
 pub use manual::Manual;
 pub use mount::Mount;
@@ -40,6 +42,7 @@ pub struct Request {
     /// These nodes and their producers; `None` is all.
     pub nodes: Option<Vec<NodeName>>,
     pub retry: bool,
+    pub max_tokens: Option<u64>,
     /// Events that were duplicates, and are owed a `skipped` receipt.
     pub duplicates: Vec<(NodeName, EventId)>,
 }
@@ -80,6 +83,9 @@ pub struct Pass<'a> {
     /// Set once the agent has shown that it cannot work here.
     agent_unavailable: Option<String>,
     has_begun: bool,
+    budget: Budget,
+    /// When the first render by the agent started, until one has ended.
+    agent_on_trial: Option<Option<std::time::Instant>>,
 }
 
 impl<'a> Pass<'a> {
@@ -91,7 +97,7 @@ impl<'a> Pass<'a> {
             target: None,
             in_the_way: BTreeSet::new(),
             agent_unavailable: None,
-            has_begun: false,
+            has_begun: false, budget: Budget::default(), agent_on_trial: Some(None),
         }
     }
 
@@ -117,7 +123,7 @@ impl<'a> Pass<'a> {
         let store = self.store()?;
         // A mark that outlived its pass may ask for more than a look at the keys.
         let has_marks = || PassLock::has_marks(repo, root);
-        Ok(Quiet::holds(&store, settings.now())? && !store.has_queue()? && !store.has_journal()? && !has_marks())
+        Ok(Quiet::holds(&store, settings.now(), settings.pass_lowers())? && !store.has_queue()? && !store.has_journal()? && !has_marks())
     }
 
     /// Does `work` under the pass lock, and again for each mark left meanwhile.
@@ -167,6 +173,7 @@ impl<'a> Pass<'a> {
     /// Goes round until a round ends with the branch where it left it.
     pub fn rounds(&mut self, requests: &[Request]) -> Result<()> {
         let mut requests = requests.to_vec();
+        requests.iter_mut().for_each(|request| self.budget.limit(request.max_tokens.take()));
         for _ in 0..MAX_ROUNDS {
             let ended = Round::run(self, &requests, Mode::Live)?;
             if !ended.again || self.report.interrupted {
@@ -207,7 +214,7 @@ impl Context {
     /// The graph that a pass over this state would use.
     pub fn graph(&self, store: &mut Store) -> Result<store::Graph> {
         let mut watched = store::Watched::new(&self.repo, &self.root, store.tree);
-        let graph = graph::load(self, store, &mut watched, false)?.graph;
+        let graph = graph::load(self, store, &mut watched, false, None)?.graph;
         Ok(graph)
     }
 }

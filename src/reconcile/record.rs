@@ -20,6 +20,12 @@ impl Round<'_, '_> {
         let Done { ready, causes, made } = done;
         let Ready { mount, standing, due, .. } = &ready;
         self.pass.observer.finished(&mount.name);
+        if ready.is_paid() {
+            self.pass.budget.finish(ready.expected_tokens());
+        }
+        if mount.intent().runtime.command.is_none() {
+            self.pass.agent_on_trial = None;
+        }
         let wake = Wake { source: due.source, refs: causes.refs };
         let mut receipt = standing.next(&mount.name, mount.intent().id.as_ref(), self.now, due.key.clone(), wake);
         let (mut published, mut stderr) = (None, Vec::new());
@@ -48,7 +54,8 @@ impl Round<'_, '_> {
         }
         let paid = receipt.cost.is_paid();
         if paid {
-            self.pass.report.tokens += receipt.cost.tokens;
+            self.pass.budget.spend(receipt.cost.tokens);
+            self.pass.report.tokens = self.pass.budget.spent();
             self.store.keep(&mount.dir, standing, &receipt, published.as_ref())?;
         }
         if self.mode == Mode::Abandoned {

@@ -17,6 +17,8 @@ use crate::store::{self, Blocked, Graph, Kept, Quiet, Remembered, Store, Target,
 
 /// Free renders wait this long for company, since a commit costs far more than a `cat`.
 const BATCH: Duration = Duration::from_secs(5);
+/// A refused key shows within this time, and then no other node should have been tried.
+const AGENT_TRIAL: Duration = Duration::from_secs(3);
 const BATCH_BYTES: usize = 32 << 20;
 
 #[derive(PartialEq)]
@@ -104,7 +106,11 @@ impl<'p, 'a> Round<'p, 'a> {
             store.take_in_queue()?;
         }
         let mut watched = Watched::new(&context.repo, &context.root, store.tree);
-        let loaded = graph::load(context, &mut store, &mut watched, mode != Mode::Survey)?;
+        pass.budget.read_ledgers_again();
+        let asking = (mode == Mode::Live).then_some((&mut pass.budget, &mut *pass.observer as &mut dyn super::Observer));
+        let loaded = graph::load(context, &mut store, &mut watched, mode != Mode::Survey, asking)?;
+        pass.report.put_off = loaded.put_off.map(|why| format!("the agent was not asked about every contract: {why}"));
+        pass.report.tokens = pass.budget.spent();
         let graph = Arc::new(loaded.graph);
         pass.report.problems = loaded.problem.into_iter().collect();
         if loaded.promoted && mode == Mode::Live {
@@ -218,6 +224,7 @@ impl<'p, 'a> Round<'p, 'a> {
                 self.visit(Mount::of(&self.graph, index))?;
                 continue;
             }
+            let may_start = may_start && !self.must_wait()?;
             let Some(ready) = may_start.then(|| self.due.pop_front()).flatten() else { return Ok(None) };
             self.check_can_commit(ready.is_paid())?;
             if let Some(job) = self.start(ready)? {
@@ -226,6 +233,14 @@ impl<'p, 'a> Round<'p, 'a> {
                 return Ok(scratch.get().map(|scratch| (job, scratch)));
             }
         }
+    }
+
+    /// Whether the next render should wait for what is running, to learn if it may start at all.
+    fn must_wait(&mut self) -> Result<bool> {
+        let Some(next) = self.due.front().filter(|next| next.is_paid()) else { return Ok(false) };
+        let uses_agent = next.mount.intent().runtime.command.is_none();
+        let on_trial = self.pass.agent_on_trial.flatten().is_some_and(|since| since.elapsed() < AGENT_TRIAL);
+        Ok((uses_agent && on_trial) || self.pass.budget.is_in_doubt(self.pass.context, &mut self.store)?)
     }
 
     /// Nothing is rendered that could not be committed.
@@ -315,7 +330,7 @@ impl<'p, 'a> Round<'p, 'a> {
     fn end(mut self, whole: bool) -> Result<Ended> {
         self.had_work |= self.store.has_changes();
         let report = &mut self.pass.report;
-        report.put_off = None;
+        
         match &self.mode {
             Mode::Blocked(why) => {
                 report.put_off = self.store.has_changes().then(|| why.clone());

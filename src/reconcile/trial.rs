@@ -10,17 +10,19 @@ use crate::id::{Facet, NodeName};
 use crate::ledger::{Cost, Key, Reason, Source};
 use crate::plan::{self, Due, Facts, Verdict};
 use crate::render::{self, Scratch};
-use crate::store::{Graph, NodeFiles, Store, Watched};
+use crate::store::{Graph, Lowerings, NodeFiles, Store, Watched};
 use crate::truth::Truth;
 
 /// Compiles the contracts as they are on disk. Also returns a tree that has them, and all that they read.
-pub fn work_tree(context: &Context, store: &mut Store, with_watched: bool) -> Result<(Graph, Oid)> {
+pub fn work_tree(context: &Context, store: &mut Store) -> Result<(Graph, Oid)> {
     let Context { repo, root, .. } = context;
     let previous = store.promoted(false)?;
+    let answers = store.answers()?;
+    let lowerings = Lowerings { answers: Some(&answers).filter(|_| context.settings.compile_by_agent), ..Lowerings::default() };
     let contracts = crate::store::edited_contracts(store, false)?;
     let tree = repo.overlay(Some(store.tree), &contracts.iter().map(String::as_str).collect::<Vec<_>>())?;
     let mut watched = Watched::new(repo, root, tree);
-    let graph = store.compile(&mut watched, previous.as_ref(), false)?.graph;
+    let graph = store.compile(&mut watched, previous.as_ref(), lowerings, false)?.graph;
 
     // Untracked files may be many and large, so only those that some node reads are looked at.
     let named: std::collections::BTreeSet<_> = graph.nodes().iter().flat_map(|node| &node.named_files).collect();
@@ -31,20 +33,17 @@ pub fn work_tree(context: &Context, store: &mut Store, with_watched: bool) -> Re
         let is_on_disk = repo.work_dir.as_ref().is_some_and(|top| top.join(&path).is_file());
         others.extend((is_on_disk || (is_committed && !repo.config_flag("core.sparseCheckout"))).then_some(path));
     }
-    if with_watched {
-        let is_read =
+    let is_read =
             |path: &str| graph.nodes().iter().flat_map(|node| &node.files).any(|slot| Watched::matches(slot, path));
         others.extend(
             repo.uncommitted(&root.project)?
                 .into_iter()
-                .filter(|path| !root.is_state(path) && root.in_project(path).is_some_and(is_read)),
-        );
-    }
+                .filter(|path| !root.is_state(path) && root.in_project(path).is_some_and(is_read)));
     let whole = repo.overlay(Some(tree), &others.iter().map(String::as_str).collect::<Vec<_>>())?;
     if whole == tree {
         return Ok((graph, tree));
     }
-    Ok((store.compile(&mut Watched::new(repo, root, whole), previous.as_ref(), false)?.graph, whole))
+    Ok((store.compile(&mut Watched::new(repo, root, whole), previous.as_ref(), lowerings, false)?.graph, whole))
 }
 
 pub enum Trial {
@@ -65,7 +64,7 @@ pub enum Trial {
 pub fn trial(context: &Context, name: &str) -> Result<(NodeName, Trial)> {
     let Context { repo, root, settings } = context;
     let mut store = context.store()?;
-    let (graph, tree) = work_tree(context, &mut store, true)?;
+    let (graph, tree) = work_tree(context, &mut store)?;
     let (graph, mut watched, now) = (Arc::new(graph), Watched::new(repo, root, tree), settings.now());
     let mount = Mount::named(&graph, name)?;
     let (intent, name) = (mount.intent(), mount.name.clone());

@@ -7,7 +7,7 @@ use super::mount::{Inputs, Producer};
 use super::round::{Mode, Round};
 use super::{Mount, Outcome, Result, Row, moved};
 use crate::id::{Facet, Instant};
-use crate::ledger::{Cost, Source, Standing, Status, Wake};
+use crate::ledger::{Cost, Source, Standing, Status, Tokens, Wake};
 use crate::plan::{self, Clock, Due, Facts, Verdict};
 use crate::render;
 use crate::store::Settled;
@@ -39,7 +39,18 @@ impl Ready {
     /// Whether it is likely to cost money.
     pub fn is_paid(&self) -> bool {
         self.mount.intent().runtime.command.is_none()
-            || self.standing.rendered.as_ref().is_some_and(|last| last.paid.is_some())
+            || self.estimate().is_some()
+            || self.standing.failure.as_ref().is_some_and(|last| last.paid_in_a_row > 0)
+    }
+
+    /// What its last render cost, if that was paid.
+    pub fn estimate(&self) -> Option<Tokens> {
+        self.standing.rendered.as_ref()?.paid
+    }
+
+    /// The same in fresh tokens, if the render reported any.
+    pub fn expected_tokens(&self) -> Option<u64> {
+        self.estimate().map(|tokens| tokens.fresh).filter(|fresh| *fresh > 0)
     }
 }
 
@@ -241,7 +252,7 @@ impl Round<'_, '_> {
         if self.mode == Mode::Survey {
             let row = self.row_for(&ready, Outcome::Due)?;
             let tokens =
-                standing.rendered.as_ref().and_then(|last| last.paid).or(ready.is_paid().then(Default::default));
+                ready.estimate().or(ready.is_paid().then(Default::default));
             self.settle(mount, Settlement::Due, Some(Row { tokens, ..row }));
         } else {
             self.expect_files(&ready)?;
@@ -266,9 +277,11 @@ impl Round<'_, '_> {
     /// The last checks, made when a render is about to start.
     pub fn start(&mut self, ready: Ready) -> Result<Option<Job>> {
         let intent = ready.mount.intent();
+        let exhausted = ready.is_paid().then(|| self.pass.budget.exhausted(self.pass.context, &mut self.store)).transpose()?.flatten();
         let refusal = match (&self.mode, &self.pass.agent_unavailable) {
             (Mode::Blocked(why), _) => Some(why.clone()),
             (_, Some(why)) if intent.runtime.command.is_none() => Some(why.clone()),
+            _ if exhausted.is_some() => exhausted,
             _ => self.pass.observer.admit(&ready.mount, &ready.due.key, render::deadline(intent)).err(),
         };
         if let Some(why) = refusal {
@@ -284,6 +297,12 @@ impl Round<'_, '_> {
             } else if listing.files.is_empty() {
                 self.pass.observer.warn(&format!("{node}: {slot} matches no committed file"));
             }
+        }
+        if ready.is_paid() {
+            self.pass.budget.start(ready.expected_tokens());
+        }
+        if intent.runtime.command.is_none() && let Some(since) = &mut self.pass.agent_on_trial {
+            since.get_or_insert_with(std::time::Instant::now);
         }
         self.pass.observer.started(&ready.mount.name, self.due.len());
         Job::prepare(ready, self.now, &mut self.store, &mut self.watched).map(Some)

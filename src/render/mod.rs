@@ -113,7 +113,7 @@ pub fn run(workspace: &Workspace, order: &Order) -> Outcome {
     };
     let mut result = render.gate(&attempt, is_agent);
     if let (Err(Stop::Failed(fault)), Some(agent), true) =
-        (&result, &order.settings.agent, is_agent && attempt.left_a_truth(workspace))
+        (&result, &order.settings.agent, is_agent && attempt.may_mend(workspace, order))
     {
         let prompt = prompt::mend(workspace, order, &render.scrub(&fault.message));
         let mut second = agent::attempt(agent, &render, &prompt);
@@ -215,7 +215,8 @@ impl Render<'_> {
         let evidence = Evidence { prior, inputs, now, attested: is_agent.then_some(&attempt.report.attested) };
         let material = truth::check(&truth, &intent.canonicalizer, &intent.postconditions, &evidence)
             .map_err(|refusal| Stop::Failed(Fault::new(refusal.code(), refusal.to_string())))?;
-        if let Some(why) = self.order.judge.and_then(|judge| judge(&truth)) {
+        let misshapen = intent.schema().and_then(|schema| truth::schema::violation(schema, &truth));
+        if let Some(why) = misshapen.or_else(|| self.order.judge.and_then(|judge| judge(&truth))) {
             return Err(Stop::Failed(Fault::new("truth_invalid", why)));
         }
         let summary =
@@ -232,8 +233,9 @@ impl Render<'_> {
 }
 
 impl Attempt {
-    /// Whether it ended well and wrote a truth, so that any refusal was the gate's.
-    fn left_a_truth(&self, workspace: &Workspace) -> bool {
-        self.stop.is_none() && self.report.error.is_none() && workspace.out().join("truth.json").exists()
+    /// Whether it ended well and wrote a truth, so that any refusal was the gate's. An answer at compile
+    /// time gets its second try even if it was empty, since a refusal there stands until the contract changes.
+    fn may_mend(&self, workspace: &Workspace, order: &Order) -> bool {
+        self.stop.is_none() && self.report.error.is_none() && (order.judge.is_some() || workspace.out().join("truth.json").exists())
     }
 }

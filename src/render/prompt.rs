@@ -51,6 +51,9 @@ pub(super) fn first(workspace: &Workspace, order: &Order) -> String {
         }
         facets => line(format!("These top-level keys must all be present: {facets}.")),
     }
+    if let Some(schema) = intent.schema() {
+        line(format!("The truth must fit this JSON Schema: {schema}"));
+    }
     for postcondition in &intent.postconditions {
         let how = if postcondition.cel.is_some() { "Checked by code" } else { "Attest" };
         line(format!("- {how}, {}: {}", postcondition.id, postcondition.text));

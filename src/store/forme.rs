@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Cache, Listing, NodeFiles, Published, Result, Store, Watched, in_parallel};
+use super::{Answers, Cache, Listing, NodeFiles, Published, Result, Store, Watched, in_parallel};
 use crate::compile::{self, Diagnostic, Draft, Intent, Program, Project, Source};
 use crate::git::{Edits, Entry, File, Oid};
 use crate::id::{Digest, Facet, NodeName, Token};
@@ -36,6 +36,19 @@ struct Summary {
 pub struct Compiled {
     pub graph: Graph,
     key: Key,
+    /// Of the agent's answers that are in it and not yet in any receipt.
+    cost: Cost,
+}
+
+/// Where a compile finds what an agent has decided, beside the promoted graph.
+#[derive(Clone, Copy, Default)]
+pub struct Lowerings<'a> {
+    /// Those that wait for `promote`.
+    pub answers: Option<&'a Answers>,
+    /// The lowered nodes of the other side of a merge.
+    pub merged: &'a [Intent],
+    /// One that is out of date is let go, and no longer holds its node.
+    pub drop_stale: bool,
 }
 
 impl Graph {
@@ -80,6 +93,17 @@ impl Store<'_> {
         Ok(graph)
     }
 
+    /// The nodes that an agent has lowered, on every side of a fork in `@forme`'s ledger.
+    pub fn lowered_on_each_side(&self) -> Result<Vec<Intent>> {
+        let (dir, mut lowered) = (NodeName::forme().dir(), Vec::new());
+        for named in self.node(&dir)?.ledger()?.0.tips().iter().filter_map(|tip| tip.world_model) {
+            let tree = self.find_published(&dir, named)?.map(|found| self.objects().edit(None, &found.edits())).transpose()?;
+            let graph = read_graph(NodeFiles { objects: self.objects(), tree })?;
+            lowered.extend(graph.into_iter().flat_map(|graph| graph.program.nodes).filter(|node| node.lowering.is_some()));
+        }
+        Ok(lowered)
+    }
+
     /// Whether `graph`, which is the promoted one, is still what the tree's contracts compile to.
     pub fn is_up_to_date(&mut self, graph: &Graph, watched: &mut Watched) -> Result<bool> {
         let standing = self.standing(&NodeName::forme().dir())?;
@@ -90,7 +114,7 @@ impl Store<'_> {
     }
 
     /// Compiles a tree's contracts by rule, parsing only those that the cache has not seen.
-    pub fn compile(&self, watched: &mut Watched, previous: Option<&Graph>, save: bool) -> Result<Compiled> {
+    pub fn compile(&self, watched: &mut Watched, previous: Option<&Graph>, lowerings: Lowerings, save: bool) -> Result<Compiled> {
         let contracts = self.contracts(watched)?;
         let drafts = self.drafts(&contracts, save)?;
         let (shared, failure) = (std::cell::RefCell::new(&mut *watched), std::cell::Cell::new(None));
@@ -107,11 +131,26 @@ impl Store<'_> {
                 |schedule| schedule.zone.clone(),
             )
         };
-        let project = Project { script: &script, matches: &Watched::matches, local_zone: &local_zone };
+        let lowered = previous.iter().flat_map(|old| old.nodes()).chain(lowerings.merged).filter(|old| old.lowering.is_some());
+        let lowered: Vec<_> = lowered.collect();
+        let cost = std::cell::RefCell::new(Cost::free("rules"));
+        let lowering = |node: &Intent| {
+            let is_same = |old: &&&Intent| if old.id.is_some() && node.id.is_some() { old.id == node.id } else { old.name == node.name };
+            let earlier = || lowered.iter().filter(is_same).filter_map(|old| old.lowering.as_ref());
+            let standing = earlier().find(|old| old.basis == node.basis);
+            match lowerings.answers.and_then(|answers| answers.get(&node.name, node.basis)) {
+                Some(answer) if standing.is_none_or(|old| answer.replaces.contains(old) && answer.lowering != *old) => {
+                    cost.borrow_mut().add_step(&node.name, &answer.cost);
+                    Some(answer.lowering.clone())
+                }
+                _ => standing.or(earlier().next().filter(|_| !lowerings.drop_stale)).cloned(),
+            }
+        };
+        let project = Project { script: &script, matches: &Watched::matches, local_zone: &local_zone, lowering: &lowering };
         let program = compile::link(&drafts.iter().map(|draft| &**draft).collect::<Vec<_>>(), &project);
         failure.take().map_or(Ok(()), Err)?;
         let key = self.key(&contracts, &program.nodes, watched)?;
-        Ok(Compiled { graph: Graph { program, rules: RULES, hashes: Vec::new() }, key })
+        Ok(Compiled { graph: Graph { program, rules: RULES, hashes: Vec::new() }, key, cost: cost.into_inner() })
     }
 
     /// The contracts, relative to the root, with links followed.
@@ -172,7 +211,7 @@ impl Store<'_> {
     /// Makes a compiled graph `@forme`'s truth, and moves the directories of renamed nodes.
     /// `previous` must be what `@forme` has published.
     pub fn promote(&mut self, compiled: Compiled, previous: Option<&Graph>, now: crate::id::Instant) -> Result<Graph> {
-        let Compiled { mut graph, key } = compiled;
+        let Compiled { mut graph, key, cost } = compiled;
         let (objects, forme) = (self.objects(), NodeName::forme());
         let (mut edits, mut changed) = (Edits::new(), Vec::new());
         for node in &graph.program.nodes {
@@ -218,7 +257,7 @@ impl Store<'_> {
         let wake = Wake { source: ledger::Source::External, refs: listed().map(|node| node.path.clone()).collect() };
         let mut receipt = self.standing(&forme.dir())?.next(&forme, None, now, key, wake);
         receipt.status = Status::Rendered;
-        receipt.cost = Cost::free("rules");
+        receipt.cost = cost;
         receipt.world_model = Some(published.world_model);
         receipt.fingerprints = [(Facet::ATOMIC.into(), published.world_model)].into();
         receipt.semantic_diff.summary = format!("{} changed", crate::text::count(changed.len(), "node"));

@@ -1,5 +1,6 @@
 //! The state format, over git: a commit's state, the changes made to it in memory, and their commit.
 
+mod answers;
 mod cache;
 mod commit;
 mod commit_mark;
@@ -27,7 +28,8 @@ pub use commit_mark::CommitMark;
 pub use edited::edited_contracts;
 pub use events::{Delivery, Received};
 use foldhash::HashMap;
-pub use forme::Graph;
+pub use answers::{Answer, Answers};
+pub use forme::{Compiled, Graph, Lowerings};
 pub use history::History;
 pub use kept::Kept;
 pub use lock::{CommitLock, PassLock};

@@ -71,7 +71,11 @@ impl<'a> ScratchFiles<'a> {
         let written = std::fs::read(&path).ok().and_then(|bytes| read(&bytes));
         let written = written.ok_or_else(|| format!("{} is missing; run `git prose compile` first", path.display()))?;
         let wanted = read(&self.next_manifest(graph, None)).unwrap_or_default();
-        match ["contract_fingerprints", "topology"].iter().all(|field| written.get(field) == wanted.get(field)) {
+        let lowering = |manifest: &serde_json::Value| {
+            let said = manifest["diagnostics"].as_array().into_iter().flatten();
+            said.filter(|said| said["message"].as_str().is_some_and(|text| text.starts_with("lowering_"))).cloned().collect::<Vec<_>>()
+        };
+        match ["contract_fingerprints", "topology"].iter().all(|field| written.get(field) == wanted.get(field)) && lowering(&written) == lowering(&wanted) {
             true => Ok(()),
             false => Err(format!(
                 "{} is not what the committed contracts say; commit them, and run `git prose compile` again",

@@ -8,6 +8,7 @@ mod freshness;
 mod gate;
 pub mod json;
 mod rules;
+pub mod schema;
 #[cfg(test)]
 mod tests;
 

@@ -58,7 +58,7 @@ impl Field {
         }
     }
 
-    pub(super) fn matches(&self, keys: &[&str]) -> bool {
+    pub fn matches(&self, keys: &[&str]) -> bool {
         match self {
             Self::Named(name) => keys.last() == Some(&name.as_str()),
             Self::Path(path) => {

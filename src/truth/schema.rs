@@ -1,0 +1,18 @@
+//! JSON Schema, for a truth whose shape an agent gave at compile time. Nothing is ever fetched.
+
+use serde_json::Value;
+
+pub fn compile(schema: &Value) -> Result<jsonschema::Validator, String> {
+    // A reference could make a schema that never ends, and none is needed to describe a truth.
+    if ["\"$ref\"", "\"$dynamicRef\"", "\"$recursiveRef\""].iter().any(|word| schema.to_string().contains(word)) {
+        return Err("it holds a reference".to_owned());
+    }
+    jsonschema::validator_for(schema).map_err(|error| error.to_string())
+}
+
+/// The first way in which the truth breaks the schema. Values are left out, since they may be long.
+pub fn violation(schema: &str, truth: &super::Truth) -> Option<String> {
+    let validator = compile(&serde_json::from_str(schema).ok()?).ok()?;
+    let truth = Value::Object(truth.clone());
+    validator.validate(&truth).err().map(|error| format!("truth.json breaks its schema at `{}`: {}", error.instance_path(), error.masked()))
+}
