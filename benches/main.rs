@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs every scenario, and `cargo bench -- quiet` only those named.
 
+mod agent;
 mod claims;
 mod graph;
 mod history;
@@ -9,8 +10,13 @@ mod hook;
 mod quiet;
 mod repo;
 
-const SCENARIOS: &[(&str, fn())] =
-    &[("quiet", quiet::run), ("hook", hook::run), ("history", history::run), ("claims", claims::run)];
+const SCENARIOS: &[(&str, fn())] = &[
+    ("quiet", quiet::run),
+    ("hook", hook::run),
+    ("history", history::run),
+    ("claims", claims::run),
+    ("agent", agent::run),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();

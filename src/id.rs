@@ -16,6 +16,7 @@ macro_rules! name_type {
         pub struct $name(Arc<str>);
 
         impl $name {
+            #[allow(dead_code, reason = "not every name needs it")]
             pub fn as_str(&self) -> &str {
                 &self.0
             }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::Global;
 use super::error::{Exit, Result};
+use super::progress::Progress;
 use super::ui::Ui;
 use crate::compile::{Diagnostic, Intent, Severity};
-use super::progress::Progress;
 use crate::git::Oid;
 use crate::lower::Lower;
 use crate::reconcile::{self, Budget, Context};
@@ -82,8 +82,20 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 /// Asks the agent what is open, and lets go of lowerings that are out of date.
-fn renew(context: &Context, store: &mut Store, graph: Graph, tree: Oid, retry: bool, ui: &Ui) -> Result<(Graph, Option<String>)> {
-    let stale: Vec<_> = graph.nodes().iter().filter(|node| node.lowering.is_some() && node.lowered().is_none()).map(|node| node.name.clone()).collect();
+fn renew(
+    context: &Context,
+    store: &mut Store,
+    graph: Graph,
+    tree: Oid,
+    retry: bool,
+    ui: &Ui,
+) -> Result<(Graph, Option<String>)> {
+    let stale: Vec<_> = graph
+        .nodes()
+        .iter()
+        .filter(|node| node.lowering.is_some() && node.lowered().is_none())
+        .map(|node| node.name.clone())
+        .collect();
     let asks = context.settings.lowers() && (retry || graph.nodes().iter().any(Intent::wants_lowering));
     if !asks && stale.is_empty() {
         return Ok((graph, None));
@@ -95,16 +107,26 @@ fn renew(context: &Context, store: &mut Store, graph: Graph, tree: Oid, retry: b
         let asked = lower.compile(store, &mut watched, &mut budget, &mut progress)?;
         drop(progress);
         if budget.spent() != Default::default() {
-            ui.note(&format!("asking the agent cost {} fresh and {} reused tokens", budget.spent().fresh, budget.spent().reused));
+            ui.note(&format!(
+                "asking the agent cost {} fresh and {} reused tokens",
+                budget.spent().fresh,
+                budget.spent().reused
+            ));
         }
         (asked.compiled.graph, asked.put_off)
     } else {
         let answers = store.answers()?;
-        let lowerings = Lowerings { answers: Some(&answers).filter(|_| context.settings.compile_by_agent), drop_stale: true, ..Lowerings::default() };
+        let lowerings = Lowerings {
+            answers: Some(&answers).filter(|_| context.settings.compile_by_agent),
+            drop_stale: true,
+            ..Lowerings::default()
+        };
         (store.compile(&mut watched, previous.as_ref(), lowerings, false)?.graph, None)
     };
     for name in stale.iter().filter(|name| graph.get(name.as_str()).is_some_and(|node| node.lowering.is_none())) {
-        ui.warn(&format!("{name}: what an agent lowered is out of date, and `promote` will leave only what the rules read"));
+        ui.warn(&format!(
+            "{name}: what an agent lowered is out of date, and `promote` will leave only what the rules read"
+        ));
     }
     Ok((graph, put_off))
 }
@@ -165,7 +187,12 @@ fn describe(node: &Intent) -> String {
         Some(source) => format!("  checks  {source}"),
         None => format!("  attests {}", text::cut(&condition.text, 80)),
     };
-    lines.into_iter().chain(node.postconditions.iter().map(check)).chain(decisions(node)).map(|line| line + "\n").collect()
+    lines
+        .into_iter()
+        .chain(node.postconditions.iter().map(check))
+        .chain(decisions(node))
+        .map(|line| line + "\n")
+        .collect()
 }
 
 /// What the agent decided, in words that a person can check against the contract.
@@ -178,12 +205,15 @@ fn decisions(node: &Intent) -> Vec<String> {
         said.push(format!("\"{}\" reads {to}, because: {}", text::cut(&wired.words, 60), wired.reason));
     }
     for (id, cel) in &lowering.checks {
-        let text = node.postconditions.iter().find(|condition| condition.id == *id).map_or("", |condition| &condition.text);
+        let text =
+            node.postconditions.iter().find(|condition| condition.id == *id).map_or("", |condition| &condition.text);
         said.push(format!("\"{}\" is checked as `{cel}`", text::cut(text, 60)));
     }
     said.extend(lowering.cadence_seconds.and_then(|_| clocks(node).next()).map(|clock| format!("it wakes {clock}")));
     said.extend(node.schema().map(|schema| format!("its truth must fit the schema {}", text::cut(schema, 400))));
-    std::iter::once("  the agent decided:".to_owned()).chain(said.into_iter().map(|line| format!("    - {line}"))).collect()
+    std::iter::once("  the agent decided:".to_owned())
+        .chain(said.into_iter().map(|line| format!("    - {line}")))
+        .collect()
 }
 
 pub fn clocks(node: &Intent) -> impl Iterator<Item = String> {

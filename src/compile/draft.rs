@@ -168,7 +168,12 @@ fn stub(contract: &Contract, report: &mut Report) -> Node {
         tools: Vec::new(),
         skills: Vec::new(),
         errors: Vec::new(),
-        provisional: false, basis: basis(contract), lowering: None, open_needs: Vec::new(), diagnostics: Vec::new() };
+        provisional: false,
+        basis: basis(contract),
+        lowering: None,
+        open_needs: Vec::new(),
+        diagnostics: Vec::new(),
+    };
     let title = contract.title.as_deref().map(|title| {
         let words = words::tokens(title).into_iter().filter(words::Token::is_word);
         words.map(|word| word.text.to_lowercase()).collect::<Vec<_>>().join(" ")

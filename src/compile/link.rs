@@ -171,7 +171,8 @@ impl Graph<'_> {
         let wired = self.intents[node].lowered()?.needs.iter().find(|wired| wired.need == need)?;
         let edge = |(name, facet): &(NodeName, Facet)| {
             let producer = self.index.node(name.as_str())?;
-            (facet.as_str() == Facet::ATOMIC || self.index.facet(producer, facet.as_str()).is_some()).then(|| (producer, facet.clone()))
+            (facet.as_str() == Facet::ATOMIC || self.index.facet(producer, facet.as_str()).is_some())
+                .then(|| (producer, facet.clone()))
         };
         wired.edges.iter().map(edge).collect()
     }

@@ -46,12 +46,17 @@ pub struct OpenNeed {
 /// Lays a node's lowering over its intent, and says what there is to say of it.
 pub(super) fn apply(intent: &mut Intent, place: &Place) {
     let Some(lowering) = intent.lowering.clone() else { return };
-    let mut say = |code, message: String, help: &str| intent.diagnostics.push(place.say(&intent.path, code, message, help));
+    let mut say =
+        |code, message: String, help: &str| intent.diagnostics.push(place.say(&intent.path, code, message, help));
     if lowering.basis != intent.basis {
         if lowering.has_effect() {
             // Falling back on the rules would drop its edges and rules in silence.
             let message = "what an agent lowered rests on sections that have changed since".to_owned();
-            say(Code::LOWERING_STALE, message, "run `git prose compile`, check what it shows, and run `git prose promote`");
+            say(
+                Code::LOWERING_STALE,
+                message,
+                "run `git prose compile`, check what it shows, and run `git prose promote`",
+            );
         } else {
             intent.lowering = None;
         }
@@ -63,7 +68,11 @@ pub(super) fn apply(intent: &mut Intent, place: &Place) {
     }
     if !lowering.split.is_empty() {
         let message = format!("the agent suggests the facets {}", listed(&lowering.split));
-        say(Code::SPLIT_SUGGESTED, message, "give each a `####` heading under `### Maintains`, so that subscribers wake only for theirs");
+        say(
+            Code::SPLIT_SUGGESTED,
+            message,
+            "give each a `####` heading under `### Maintains`, so that subscribers wake only for theirs",
+        );
     }
     lowering.lay_over(intent);
 }
@@ -87,7 +96,8 @@ impl Lowering {
         }
         intent.timing.cadence_seconds = intent.timing.cadence_seconds.or(self.cadence_seconds);
         let is_answered = |found: &super::Diagnostic| {
-            (Code::MATERIALITY_ENGLISH.is(found) && !self.rules.is_empty()) || (Code::TIMING_UNREADABLE.is(found) && self.cadence_seconds.is_some())
+            (Code::MATERIALITY_ENGLISH.is(found) && !self.rules.is_empty())
+                || (Code::TIMING_UNREADABLE.is(found) && self.cadence_seconds.is_some())
         };
         intent.diagnostics.retain(|found| !is_answered(found));
         intent.provisional &= self.refused.is_some() && self.digest().is_none();
@@ -99,7 +109,11 @@ impl Lowering {
     /// Covers what it decided, and not its reasons.
     fn digest(&self) -> Option<Digest> {
         let edges: Vec<_> = self.needs.iter().flat_map(|need| &need.edges).collect();
-        let decides = self.schema.is_some() || !self.rules.is_empty() || !self.checks.is_empty() || self.cadence_seconds.is_some() || !edges.is_empty();
+        let decides = self.schema.is_some()
+            || !self.rules.is_empty()
+            || !self.checks.is_empty()
+            || self.cadence_seconds.is_some()
+            || !edges.is_empty();
         decides.then(|| Digest::of(json::line(&(&self.schema, &self.rules, &self.checks, self.cadence_seconds, edges))))
     }
 }

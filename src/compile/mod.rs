@@ -29,10 +29,10 @@ mod words;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use draft::{Draft, alone, draft};
-pub use lowering::{Lowering, OpenNeed, Wired};
 pub use duration::parse_duration;
 pub use intent::{Edge, FileSlot, Intent, Requirement, Runtime};
 pub use link::{Program, Project, Source, link};
+pub use lowering::{Lowering, OpenNeed, Wired};
 pub use manifest::manifest;
 pub use schedule::Schedule;
 pub use timing::Timing;

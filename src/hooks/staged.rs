@@ -22,7 +22,8 @@ pub fn staged_errors(context: &Context) -> Result<Vec<Diagnostic>> {
     }
     let previous = store.promoted(false)?;
     let errors_in = |tree: Oid| -> Result<Vec<Diagnostic>> {
-        let graph = store.compile(&mut Watched::new(repo, root, tree), previous.as_ref(), false)?.graph;
+        let graph =
+            store.compile(&mut Watched::new(repo, root, tree), previous.as_ref(), Default::default(), false)?.graph;
         Ok(graph.program.all_diagnostics().filter(|found| found.severity == Severity::Error).cloned().collect())
     };
     let mut errors = errors_in(git(&["write-tree"]).text()?.parse()?)?;

@@ -242,14 +242,21 @@ impl Cost {
             model: None,
             tokens: Tokens::default(),
             unknown: false,
-            surprise_cause: Source::Input, steps: Vec::new() }
+            surprise_cause: Source::Input,
+            steps: Vec::new(),
+        }
     }
 
     pub fn add_step(&mut self, node: &NodeName, step: &Self) {
         (self.provider, self.model) = (step.provider.clone(), step.model.clone());
         self.tokens += step.tokens;
         self.unknown |= step.unknown;
-        self.steps.push(Step { node: node.clone(), provider: step.provider.clone(), model: step.model.clone(), tokens: step.tokens });
+        self.steps.push(Step {
+            node: node.clone(),
+            provider: step.provider.clone(),
+            model: step.model.clone(),
+            tokens: step.tokens,
+        });
     }
 
     pub fn is_paid(&self) -> bool {

@@ -54,8 +54,10 @@ struct Edge {
 }
 
 pub fn read(truth: &Truth, node: &Intent, graph: &Graph) -> Result<Lowering, String> {
-    let given: Truth = truth.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())).collect();
-    let answer = Answer::deserialize(Value::Object(given)).map_err(|error| format!("the answer is malformed: {error}"))?;
+    let given: Truth =
+        truth.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())).collect();
+    let answer =
+        Answer::deserialize(Value::Object(given)).map_err(|error| format!("the answer is malformed: {error}"))?;
     let mut lowering = node.lowered().cloned().unwrap_or_else(|| Lowering::empty(node.basis));
     lowering.refused = None;
     if node.provisional {
@@ -70,7 +72,11 @@ pub fn read(truth: &Truth, node: &Intent, graph: &Graph) -> Result<Lowering, Str
         return Err(format!("need {} is not among the question's needs", extra.need));
     }
     for open in &node.open_needs {
-        let given = answer.needs.iter().find(|given| given.need == open.need).ok_or_else(|| format!("`needs` has no entry for need {}", open.need))?;
+        let given = answer
+            .needs
+            .iter()
+            .find(|given| given.need == open.need)
+            .ok_or_else(|| format!("`needs` has no entry for need {}", open.need))?;
         let edges = given.edges.iter().map(|given| edge(given, node, graph)).collect::<Result<_, _>>()?;
         let reason = text::cut(&text::one_line(&given.reason), 300).into_owned();
         lowering.needs.retain(|earlier| earlier.need != open.need);
@@ -86,11 +92,14 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
         schema::compile(given).map_err(|why| format!("`schema` is no JSON Schema: {why}"))?;
         if given["type"] != "object" || given.to_string().len() > MAX_SCHEMA_BYTES {
             return Err("`schema` must have the type `object`, and be under 32 KiB".to_owned());
-        } else if let Some(facet) = facets.iter().find(|facet| !described.iter().any(|(path, _)| *path == [facet.key()])) {
+        } else if let Some(facet) =
+            facets.iter().find(|facet| !described.iter().any(|(path, _)| *path == [facet.key()]))
+        {
             return Err(format!("`schema` lacks the facet `{}` as a top-level property", facet.key()));
         }
     }
-    let in_force: Vec<_> = node.canonicalizer.rules.iter().chain(facets.iter().flat_map(|facet| &facet.rules)).collect();
+    let in_force: Vec<_> =
+        node.canonicalizer.rules.iter().chain(facets.iter().flat_map(|facet| &facet.rules)).collect();
     let mut rules = Vec::new();
     for PathRule { path, effect, step } in &answer.rules {
         let field = paths::parse(path).ok_or_else(|| format!("`{path}` is not JSONPath of the kind described"))?;
@@ -100,14 +109,23 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
             ("ignore_case", _) => Effect::IgnoreCase,
             ("ignore_white_space", _) => Effect::IgnoreWhiteSpace,
             ("round", Some(step)) if *step > 0.0 => Effect::RoundTo(*step),
-            _ => return Err(format!("`{effect}` for `{path}` is not an effect, or is `round` without a `step` above 0")),
+            _ => {
+                return Err(format!(
+                    "`{effect}` for `{path}` is not an effect, or is `round` without a `step` above 0"
+                ));
+            }
         };
-        let reached: Vec<_> = described.iter().map(|(path, _)| path).filter(|path| (1..=path.len()).any(|end| field.matches(&path[..end]))).collect();
+        let reached: Vec<_> = described
+            .iter()
+            .map(|(path, _)| path)
+            .filter(|path| (1..=path.len()).any(|end| field.matches(&path[..end])))
+            .collect();
         if reached.is_empty() {
             return Err(format!("`{path}` is not in the schema"));
         }
         // A rule inside a facet may give its path from there, so every end of a path is tried.
-        let touches = |rule: &&&Rule| reached.iter().any(|path| (0..path.len()).any(|start| rule.field.matches(&path[start..])));
+        let touches =
+            |rule: &&&Rule| reached.iter().any(|path| (0..path.len()).any(|start| rule.field.matches(&path[start..])));
         let clashes = |rule: &&&Rule| match (rule.effect, effect) {
             (Effect::Immaterial, _) => false,
             (Effect::Material, Effect::Unordered) => false,
@@ -122,7 +140,8 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
     }
     let all: Vec<_> = rules.iter().chain(in_force).filter(|rule| rule.effect == Effect::Immaterial).collect();
     let counts = |path: &[&str]| !(1..=path.len()).any(|end| all.iter().any(|rule| rule.field.matches(&path[..end])));
-    let material: Vec<_> = described.iter().filter(|(path, has_inner)| !has_inner && counts(path)).map(|(path, _)| path[0]).collect();
+    let material: Vec<_> =
+        described.iter().filter(|(path, has_inner)| !has_inner && counts(path)).map(|(path, _)| path[0]).collect();
     let drops = rules.iter().any(|rule| rule.effect == Effect::Immaterial);
     match facets.iter().find(|facet| !material.contains(&facet.key())) {
         Some(facet) if drops => Err(format!("the rules leave nothing material in the facet `{}`", facet.name)),
@@ -136,10 +155,16 @@ fn check(Check { id, cel }: &Check, node: &Intent) -> Result<(String, String), S
         return Err(format!("`{id}` is not among the question's postconditions"));
     }
     let condition = Condition::parse(cel).map_err(|error| format!("the CEL for `{id}` does not compile: {error}"))?;
-    let unknown = condition.free_variables().into_iter().find(|name| !["truth", "prior", "inputs", "now"].contains(name)).map(str::to_owned);
+    let unknown = condition
+        .free_variables()
+        .into_iter()
+        .find(|name| !["truth", "prior", "inputs", "now"].contains(name))
+        .map(str::to_owned);
     match unknown.or_else(|| condition.unknown_function()) {
         Some(name) => Err(format!("the CEL for `{id}` uses `{name}`, which is not defined")),
-        None if condition.shape() == Shape::Value || !condition.reads("truth") => Err(format!("the CEL for `{id}` must be a condition on `truth`")),
+        None if condition.shape() == Shape::Value || !condition.reads("truth") => {
+            Err(format!("the CEL for `{id}` must be a condition on `truth`"))
+        }
         None => Ok((id.clone(), cel.clone())),
     }
 }
@@ -149,7 +174,9 @@ fn cadence(given: &str, node: &Intent) -> Result<u64, String> {
         return Err("`cadence` overrides the clock that the contract gives; leave it out".to_owned());
     }
     let seconds = compile::parse_duration(given).filter(|seconds| *seconds >= MIN_CADENCE);
-    seconds.ok_or_else(|| format!("`cadence` is `{given}`, and must be a length of time such as `24h`, of five minutes or more"))
+    seconds.ok_or_else(|| {
+        format!("`cadence` is `{given}`, and must be a length of time such as `24h`, of five minutes or more")
+    })
 }
 
 fn edge(Edge { producer, facet }: &Edge, node: &Intent, graph: &Graph) -> Result<(NodeName, Facet), String> {
@@ -162,7 +189,13 @@ fn edge(Edge { producer, facet }: &Edge, node: &Intent, graph: &Graph) -> Result
         if above.name == node.name {
             return Err(format!("an edge from `{producer}` would close a cycle"));
         }
-        stack.extend(above.edges.iter().filter(|edge| seen.insert(&edge.producer)).filter_map(|edge| graph.get(edge.producer.as_str())));
+        stack.extend(
+            above
+                .edges
+                .iter()
+                .filter(|edge| seen.insert(&edge.producer))
+                .filter_map(|edge| graph.get(edge.producer.as_str())),
+        );
     }
     Ok((producer.clone(), facet.clone()))
 }

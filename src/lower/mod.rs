@@ -37,13 +37,26 @@ pub struct Lower<'a> {
 
 impl Lower<'_> {
     /// Compiles, asking the agent whatever it has not been asked. Each answer is kept as soon as it is paid for.
-    pub fn compile(&self, store: &mut Store, watched: &mut Watched, budget: &mut Budget, observer: &mut dyn Observer) -> Result<Asked> {
+    pub fn compile(
+        &self,
+        store: &mut Store,
+        watched: &mut Watched,
+        budget: &mut Budget,
+        observer: &mut dyn Observer,
+    ) -> Result<Asked> {
         let mut answers = store.answers()?;
         let compile = |store: &Store, watched: &mut Watched, answers: &Answers, drop_stale| {
-            store.compile(watched, self.previous, Lowerings { answers: Some(answers), drop_stale, ..self.lowerings }, false)
+            store.compile(
+                watched,
+                self.previous,
+                Lowerings { answers: Some(answers), drop_stale, ..self.lowerings },
+                false,
+            )
         };
         let mut compiled = compile(store, watched, &answers, true)?;
-        let is_wanted = |node: &&Intent| node.wants_lowering() || (self.retry && node.lowered().is_some_and(|last| last.refused.is_some()));
+        let is_wanted = |node: &&Intent| {
+            node.wants_lowering() || (self.retry && node.lowered().is_some_and(|last| last.refused.is_some()))
+        };
         let wanted: Vec<_> = compiled.graph.nodes().iter().filter(is_wanted).map(|node| node.name.clone()).collect();
         let scratch = (!wanted.is_empty()).then(Scratch::new).transpose()?;
         for (place, name) in wanted.iter().enumerate() {
@@ -66,7 +79,9 @@ impl Lower<'_> {
                     compiled = compile(store, watched, &answers, true)?;
                 }
                 // A node that could not be asked about stays held, if what it had is out of date.
-                Err(why) => return Ok(Asked { compiled: compile(store, watched, &answers, false)?, put_off: Some(why) }),
+                Err(why) => {
+                    return Ok(Asked { compiled: compile(store, watched, &answers, false)?, put_off: Some(why) });
+                }
             }
         }
         Ok(Asked { compiled, put_off: None })
@@ -74,7 +89,14 @@ impl Lower<'_> {
 }
 
 /// The inner error is why the agent cannot be asked here.
-fn ask(context: &Context, store: &Store, watched: &mut Watched, scratch: &Scratch, graph: &Graph, node: &Intent) -> Result<Result<Answer, String>> {
+fn ask(
+    context: &Context,
+    store: &Store,
+    watched: &mut Watched,
+    scratch: &Scratch,
+    graph: &Graph,
+    node: &Intent,
+) -> Result<Result<Answer, String>> {
     let workspace = scratch.workspace()?;
     let mut put_contract = |node: &Intent, path: &str| -> Result<()> {
         let entry = watched.file_in_repository(&context.root.path(&node.path))?;
@@ -87,7 +109,11 @@ fn ask(context: &Context, store: &Store, watched: &mut Watched, scratch: &Scratc
         put_contract(other, &format!("others/{}.md", other.name.dir()))?;
     }
     workspace.put(&workspace.project().join("question.json"), &json::pretty(&question(node, &others)), false)?;
-    if let Some(id) = store.node(&node.name.dir())?.truth_id()?.filter(|id| store.objects().size(*id).is_ok_and(|size| size < 64 << 10)) {
+    if let Some(id) = store
+        .node(&node.name.dir())?
+        .truth_id()?
+        .filter(|id| store.objects().size(*id).is_ok_and(|size| size < 64 << 10))
+    {
         workspace.put(&workspace.project().join("sample-truth.json"), &store.objects().read(id)?, false)?;
     }
     let forme = NodeName::forme();
@@ -96,13 +122,34 @@ fn ask(context: &Context, store: &Store, watched: &mut Watched, scratch: &Scratc
     workspace.put(&workspace.events(), b"[]\n", false)?;
     workspace.put(&workspace.contract(), CONTRACT.as_bytes(), false)?;
 
-    let Some(intent) = crate::compile::alone("lowering.prose.md", CONTRACT) else { return Ok(Err("the question could not be compiled".to_owned())) };
+    let Some(intent) = crate::compile::alone("lowering.prose.md", CONTRACT) else {
+        return Ok(Err("the question could not be compiled".to_owned()));
+    };
     let read = |truth: &Truth| answer::read(truth, node, graph);
-    let (settings, cause) = (&context.settings, format!("the contract of {}", crate::text::one_line(node.name.as_str())));
+    let (settings, cause) =
+        (&context.settings, format!("the contract of {}", crate::text::one_line(node.name.as_str())));
     let judge = |truth: &Truth| read(truth).err();
-    let order = Order { intent: &intent, node: &forme, now: settings.now(), settings, contract: CONTRACT, cause: &cause, prior: &Value::Null, inputs: &Value::Null, judge: Some(&judge) };
-    let refused = |why: String| Lowering { refused: Some(why), ..node.lowered().cloned().unwrap_or_else(|| Lowering::empty(node.basis)) };
-    let answer = |lowering, cost: Cost| Answer { node: node.name.clone(), lowering, cost, replaces: node.lowered().cloned().into_iter().collect() };
+    let order = Order {
+        intent: &intent,
+        node: &forme,
+        now: settings.now(),
+        settings,
+        contract: CONTRACT,
+        cause: &cause,
+        prior: &Value::Null,
+        inputs: &Value::Null,
+        judge: Some(&judge),
+    };
+    let refused = |why: String| Lowering {
+        refused: Some(why),
+        ..node.lowered().cloned().unwrap_or_else(|| Lowering::empty(node.basis))
+    };
+    let answer = |lowering, cost: Cost| Answer {
+        node: node.name.clone(),
+        lowering,
+        cost,
+        replaces: node.lowered().cloned().into_iter().collect(),
+    };
     Ok(match render::run(&workspace, &order) {
         Outcome::Rendered(output, cost) => Ok(answer(read(&output.truth).unwrap_or_else(refused), cost)),
         Outcome::Failed(reason, ..) if render::interrupted() => Err(reason.message),
@@ -115,14 +162,17 @@ fn ask(context: &Context, store: &Store, watched: &mut Watched, scratch: &Scratc
 fn nearest<'a>(graph: &'a Graph, node: &Intent) -> Vec<&'a Intent> {
     let words: String = node.open_needs.iter().map(|need| need.words.to_lowercase()).collect();
     let mut others: Vec<_> = graph.nodes().iter().filter(|other| other.name != node.name).collect();
-    others.sort_by_cached_key(|other| std::cmp::Reverse(other.name.as_str().to_lowercase().split('-').filter(|part| words.contains(part)).count()));
+    others.sort_by_cached_key(|other| {
+        std::cmp::Reverse(other.name.as_str().to_lowercase().split('-').filter(|part| words.contains(part)).count())
+    });
     others.truncate(MAX_SHOWN);
     others
 }
 
 fn question(node: &Intent, others: &[&Intent]) -> Value {
-    let facets = |node: &Intent| node.canonicalizer.facets.iter().map(|facet| facet.name.to_string()).collect::<Vec<_>>();
-    
+    let facets =
+        |node: &Intent| node.canonicalizer.facets.iter().map(|facet| facet.name.to_string()).collect::<Vec<_>>();
+
     let rules = node.canonicalizer.rules.iter().chain(node.canonicalizer.facets.iter().flat_map(|facet| &facet.rules));
     let english = node.postconditions.iter().filter(|condition| condition.cel.is_none());
     json!({

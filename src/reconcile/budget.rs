@@ -21,7 +21,8 @@ pub struct Budget {
 impl Budget {
     /// Allows at most this many more.
     pub fn limit(&mut self, tokens: Option<u64>) {
-        self.max_tokens = self.max_tokens.into_iter().chain(tokens.map(|tokens| tokens.saturating_add(self.spent.fresh))).min();
+        self.max_tokens =
+            self.max_tokens.into_iter().chain(tokens.map(|tokens| tokens.saturating_add(self.spent.fresh))).min();
     }
 
     /// Another clone's receipts may have arrived.
@@ -34,7 +35,11 @@ impl Budget {
     }
 
     pub fn finish(&mut self, estimate: Option<u64>) {
-        self.running.iter().position(|running| *running == estimate).into_iter().for_each(|at| _ = self.running.swap_remove(at));
+        self.running
+            .iter()
+            .position(|running| *running == estimate)
+            .into_iter()
+            .for_each(|at| _ = self.running.swap_remove(at));
     }
 
     pub fn spend(&mut self, tokens: Tokens) {
@@ -58,13 +63,24 @@ impl Budget {
         Ok(!self.running.is_empty() && self.exhausted_after(context, store, self.running.len(), tokens)?.is_some())
     }
 
-    fn exhausted_after(&mut self, context: &Context, store: &mut Store, renders: usize, tokens: u64) -> Result<Option<String>> {
+    fn exhausted_after(
+        &mut self,
+        context: &Context,
+        store: &mut Store,
+        renders: usize,
+        tokens: u64,
+    ) -> Result<Option<String>> {
         let settings = &context.settings;
         let spent = self.spent.fresh.saturating_add(tokens);
         if self.renders + renders >= settings.max_renders {
-            return Ok(Some(format!("the budget of {} paid renders a pass is spent; run another, or raise `prose.maxRenders`", settings.max_renders)));
+            return Ok(Some(format!(
+                "the budget of {} paid renders a pass is spent; run another, or raise `prose.maxRenders`",
+                settings.max_renders
+            )));
         } else if let Some(max) = self.max_tokens.filter(|max| spent >= *max) {
-            return Ok(Some(format!("the budget of {max} tokens for this pass is spent; run another, or raise `--max-tokens`")));
+            return Ok(Some(format!(
+                "the budget of {max} tokens for this pass is spent; run another, or raise `--max-tokens`"
+            )));
         }
         let Some(max) = settings.max_tokens_per_day else { return Ok(None) };
         let (recorded, ours) = match self.day {

@@ -1,11 +1,11 @@
 //! Brings `@forme` up to date with the contracts, as far as this clone may.
 
 use super::{Budget, Context, Error, Observer, Result};
-use crate::lower;
 use crate::compile::{Diagnostic, Intent, Severity};
 use crate::git::Oid;
 use crate::id::NodeName;
 use crate::ledger::Flaw;
+use crate::lower;
 use crate::settings::Promote;
 use crate::store::{self, Graph, Lowerings, Settled, Store, Target, Watched};
 
@@ -27,12 +27,27 @@ struct Promoted {
 }
 
 /// `save` allows writing to the cache. With `asking`, the agent is asked if the settings say so.
-pub(super) fn load(context: &Context, store: &mut Store, watched: &mut Watched, save: bool, asking: Option<(&mut Budget, &mut dyn Observer)>) -> Result<Loaded> {
+pub(super) fn load(
+    context: &Context,
+    store: &mut Store,
+    watched: &mut Watched,
+    save: bool,
+    asking: Option<(&mut Budget, &mut dyn Observer)>,
+) -> Result<Loaded> {
     let Promoted { graph: previous, merged, problem } = promoted(store, save)?;
-    let may_ask = problem.is_none() && context.settings.pass_lowers() && !previous.as_ref().is_some_and(Graph::is_from_the_future);
+    let may_ask = problem.is_none()
+        && context.settings.pass_lowers()
+        && !previous.as_ref().is_some_and(Graph::is_from_the_future);
     let asking = asking.filter(|_| may_ask);
-    let is_up_to_date = problem.is_none() && previous.as_ref().map(|graph| store.is_up_to_date(graph, watched)).transpose()? == Some(true);
-    let has_questions = |graph: &Graph| asking.is_some() && graph.nodes().iter().any(|node| node.wants_lowering() || node.lowering.is_some() != node.lowered().is_some());
+    let is_up_to_date = problem.is_none()
+        && previous.as_ref().map(|graph| store.is_up_to_date(graph, watched)).transpose()? == Some(true);
+    let has_questions = |graph: &Graph| {
+        asking.is_some()
+            && graph
+                .nodes()
+                .iter()
+                .any(|node| node.wants_lowering() || node.lowering.is_some() != node.lowered().is_some())
+    };
     let previous = match previous {
         Some(graph) if is_up_to_date && merged.is_empty() && !has_questions(&graph) => {
             return Ok(Loaded { graph, promoted: false, problem, put_off: None });
@@ -41,11 +56,14 @@ pub(super) fn load(context: &Context, store: &mut Store, watched: &mut Watched, 
     };
     let lowerings = Lowerings { merged: &merged, ..Lowerings::default() };
     let lower::Asked { compiled, put_off } = match asking {
-        Some((budget, observer)) => lower::Lower { context, previous: previous.as_ref(), lowerings, retry: false }.compile(store, watched, budget, observer)?,
+        Some((budget, observer)) => lower::Lower { context, previous: previous.as_ref(), lowerings, retry: false }
+            .compile(store, watched, budget, observer)?,
         None => lower::Asked { compiled: store.compile(watched, previous.as_ref(), lowerings, save)?, put_off: None },
     };
     let previous = match previous {
-        Some(graph) if is_up_to_date && graph.program == compiled.graph.program => return Ok(Loaded { graph, promoted: false, problem, put_off }),
+        Some(graph) if is_up_to_date && graph.program == compiled.graph.program => {
+            return Ok(Loaded { graph, promoted: false, problem, put_off });
+        }
         stale => stale,
     };
     let restraint = match &previous {
@@ -61,7 +79,9 @@ pub(super) fn load(context: &Context, store: &mut Store, watched: &mut Watched, 
     for node in &mut graph.program.nodes {
         let promoted = previous.as_ref().and_then(|old| old.get(node.name.as_str()));
         match (
-            promoted.filter(|old| old.contract_fingerprint == node.contract_fingerprint && old.id == node.id && old.edges == node.edges),
+            promoted.filter(|old| {
+                old.contract_fingerprint == node.contract_fingerprint && old.id == node.id && old.edges == node.edges
+            }),
             restraint,
         ) {
             (Some(old), _) => *node = old.clone(),
@@ -77,7 +97,8 @@ fn promoted(store: &mut Store, save: bool) -> Result<Promoted> {
     let forme = NodeName::forme();
     let mut problem = None;
     let flaw = store.standing(&forme.dir())?.flaw.clone();
-    let merged = if matches!(flaw, Some(Flaw::Forked | Flaw::Mismatch)) { store.lowered_on_each_side()? } else { Vec::new() };
+    let merged =
+        if matches!(flaw, Some(Flaw::Forked | Flaw::Mismatch)) { store.lowered_on_each_side()? } else { Vec::new() };
     match flaw {
         None | Some(Flaw::Mismatch) => {}
         Some(flaw) => match store.settle(&forme.dir(), forme.as_str(), &flaw, &|_| false)? {
@@ -122,7 +143,12 @@ pub fn promote(context: &Context) -> Result<(Graph, Option<Oid>)> {
     let mut found = Err(String::new());
     for (answers, drop_stale) in [(Some(&answers), true), (Some(&answers), false), (None, true)] {
         if found.is_err() {
-            let compiled = store.compile(&mut watched, previous.as_ref(), Lowerings { answers, merged: &merged, drop_stale }, true)?;
+            let compiled = store.compile(
+                &mut watched,
+                previous.as_ref(),
+                Lowerings { answers, merged: &merged, drop_stale },
+                true,
+            )?;
             found = files.check_next(&compiled.graph).map(|()| compiled);
         }
     }

@@ -84,7 +84,7 @@ pub struct Pass<'a> {
     agent_unavailable: Option<String>,
     has_begun: bool,
     budget: Budget,
-    /// When the first render by the agent started, until one has ended.
+    /// For an agent with a key that could be refused: when its first render started, until one has ended.
     agent_on_trial: Option<Option<std::time::Instant>>,
 }
 
@@ -97,7 +97,10 @@ impl<'a> Pass<'a> {
             target: None,
             in_the_way: BTreeSet::new(),
             agent_unavailable: None,
-            has_begun: false, budget: Budget::default(), agent_on_trial: Some(None),
+            has_begun: false,
+            budget: Budget::default(),
+            agent_on_trial: (!matches!(context.settings.agent, Some(crate::settings::Agent::Command(_))))
+                .then_some(None),
         }
     }
 
@@ -123,7 +126,10 @@ impl<'a> Pass<'a> {
         let store = self.store()?;
         // A mark that outlived its pass may ask for more than a look at the keys.
         let has_marks = || PassLock::has_marks(repo, root);
-        Ok(Quiet::holds(&store, settings.now(), settings.pass_lowers())? && !store.has_queue()? && !store.has_journal()? && !has_marks())
+        Ok(Quiet::holds(&store, settings.now(), settings.pass_lowers())?
+            && !store.has_queue()?
+            && !store.has_journal()?
+            && !has_marks())
     }
 
     /// Does `work` under the pass lock, and again for each mark left meanwhile.

@@ -107,7 +107,8 @@ impl<'p, 'a> Round<'p, 'a> {
         }
         let mut watched = Watched::new(&context.repo, &context.root, store.tree);
         pass.budget.read_ledgers_again();
-        let asking = (mode == Mode::Live).then_some((&mut pass.budget, &mut *pass.observer as &mut dyn super::Observer));
+        let asking =
+            (mode == Mode::Live).then_some((&mut pass.budget, &mut *pass.observer as &mut dyn super::Observer));
         let loaded = graph::load(context, &mut store, &mut watched, mode != Mode::Survey, asking)?;
         pass.report.put_off = loaded.put_off.map(|why| format!("the agent was not asked about every contract: {why}"));
         pass.report.tokens = pass.budget.spent();
@@ -330,7 +331,7 @@ impl<'p, 'a> Round<'p, 'a> {
     fn end(mut self, whole: bool) -> Result<Ended> {
         self.had_work |= self.store.has_changes();
         let report = &mut self.pass.report;
-        
+
         match &self.mode {
             Mode::Blocked(why) => {
                 report.put_off = self.store.has_changes().then(|| why.clone());

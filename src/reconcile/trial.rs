@@ -18,7 +18,8 @@ pub fn work_tree(context: &Context, store: &mut Store) -> Result<(Graph, Oid)> {
     let Context { repo, root, .. } = context;
     let previous = store.promoted(false)?;
     let answers = store.answers()?;
-    let lowerings = Lowerings { answers: Some(&answers).filter(|_| context.settings.compile_by_agent), ..Lowerings::default() };
+    let lowerings =
+        Lowerings { answers: Some(&answers).filter(|_| context.settings.compile_by_agent), ..Lowerings::default() };
     let contracts = crate::store::edited_contracts(store, false)?;
     let tree = repo.overlay(Some(store.tree), &contracts.iter().map(String::as_str).collect::<Vec<_>>())?;
     let mut watched = Watched::new(repo, root, tree);
@@ -34,11 +35,12 @@ pub fn work_tree(context: &Context, store: &mut Store) -> Result<(Graph, Oid)> {
         others.extend((is_on_disk || (is_committed && !repo.config_flag("core.sparseCheckout"))).then_some(path));
     }
     let is_read =
-            |path: &str| graph.nodes().iter().flat_map(|node| &node.files).any(|slot| Watched::matches(slot, path));
-        others.extend(
-            repo.uncommitted(&root.project)?
-                .into_iter()
-                .filter(|path| !root.is_state(path) && root.in_project(path).is_some_and(is_read)));
+        |path: &str| graph.nodes().iter().flat_map(|node| &node.files).any(|slot| Watched::matches(slot, path));
+    others.extend(
+        repo.uncommitted(&root.project)?
+            .into_iter()
+            .filter(|path| !root.is_state(path) && root.in_project(path).is_some_and(is_read)),
+    );
     let whole = repo.overlay(Some(tree), &others.iter().map(String::as_str).collect::<Vec<_>>())?;
     if whole == tree {
         return Ok((graph, tree));

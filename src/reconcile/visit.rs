@@ -251,8 +251,7 @@ impl Round<'_, '_> {
         }
         if self.mode == Mode::Survey {
             let row = self.row_for(&ready, Outcome::Due)?;
-            let tokens =
-                ready.estimate().or(ready.is_paid().then(Default::default));
+            let tokens = ready.estimate().or(ready.is_paid().then(Default::default));
             self.settle(mount, Settlement::Due, Some(Row { tokens, ..row }));
         } else {
             self.expect_files(&ready)?;
@@ -277,7 +276,11 @@ impl Round<'_, '_> {
     /// The last checks, made when a render is about to start.
     pub fn start(&mut self, ready: Ready) -> Result<Option<Job>> {
         let intent = ready.mount.intent();
-        let exhausted = ready.is_paid().then(|| self.pass.budget.exhausted(self.pass.context, &mut self.store)).transpose()?.flatten();
+        let exhausted = ready
+            .is_paid()
+            .then(|| self.pass.budget.exhausted(self.pass.context, &mut self.store))
+            .transpose()?
+            .flatten();
         let refusal = match (&self.mode, &self.pass.agent_unavailable) {
             (Mode::Blocked(why), _) => Some(why.clone()),
             (_, Some(why)) if intent.runtime.command.is_none() => Some(why.clone()),
@@ -301,7 +304,9 @@ impl Round<'_, '_> {
         if ready.is_paid() {
             self.pass.budget.start(ready.expected_tokens());
         }
-        if intent.runtime.command.is_none() && let Some(since) = &mut self.pass.agent_on_trial {
+        if intent.runtime.command.is_none()
+            && let Some(since) = &mut self.pass.agent_on_trial
+        {
             since.get_or_insert_with(std::time::Instant::now);
         }
         self.pass.observer.started(&ready.mount.name, self.due.len());

@@ -236,6 +236,8 @@ impl Attempt {
     /// Whether it ended well and wrote a truth, so that any refusal was the gate's. An answer at compile
     /// time gets its second try even if it was empty, since a refusal there stands until the contract changes.
     fn may_mend(&self, workspace: &Workspace, order: &Order) -> bool {
-        self.stop.is_none() && self.report.error.is_none() && (order.judge.is_some() || workspace.out().join("truth.json").exists())
+        self.stop.is_none()
+            && self.report.error.is_none()
+            && (order.judge.is_some() || workspace.out().join("truth.json").exists())
     }
 }

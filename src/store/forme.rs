@@ -52,6 +52,10 @@ pub struct Lowerings<'a> {
 }
 
 impl Graph {
+    pub fn of(program: Program) -> Self {
+        Self { program, rules: RULES, hashes: Vec::new() }
+    }
+
     pub fn nodes(&self) -> &[Intent] {
         &self.program.nodes
     }
@@ -97,9 +101,11 @@ impl Store<'_> {
     pub fn lowered_on_each_side(&self) -> Result<Vec<Intent>> {
         let (dir, mut lowered) = (NodeName::forme().dir(), Vec::new());
         for named in self.node(&dir)?.ledger()?.0.tips().iter().filter_map(|tip| tip.world_model) {
-            let tree = self.find_published(&dir, named)?.map(|found| self.objects().edit(None, &found.edits())).transpose()?;
+            let tree =
+                self.find_published(&dir, named)?.map(|found| self.objects().edit(None, &found.edits())).transpose()?;
             let graph = read_graph(NodeFiles { objects: self.objects(), tree })?;
-            lowered.extend(graph.into_iter().flat_map(|graph| graph.program.nodes).filter(|node| node.lowering.is_some()));
+            lowered
+                .extend(graph.into_iter().flat_map(|graph| graph.program.nodes).filter(|node| node.lowering.is_some()));
         }
         Ok(lowered)
     }
@@ -114,7 +120,13 @@ impl Store<'_> {
     }
 
     /// Compiles a tree's contracts by rule, parsing only those that the cache has not seen.
-    pub fn compile(&self, watched: &mut Watched, previous: Option<&Graph>, lowerings: Lowerings, save: bool) -> Result<Compiled> {
+    pub fn compile(
+        &self,
+        watched: &mut Watched,
+        previous: Option<&Graph>,
+        lowerings: Lowerings,
+        save: bool,
+    ) -> Result<Compiled> {
         let contracts = self.contracts(watched)?;
         let drafts = self.drafts(&contracts, save)?;
         let (shared, failure) = (std::cell::RefCell::new(&mut *watched), std::cell::Cell::new(None));
@@ -131,11 +143,14 @@ impl Store<'_> {
                 |schedule| schedule.zone.clone(),
             )
         };
-        let lowered = previous.iter().flat_map(|old| old.nodes()).chain(lowerings.merged).filter(|old| old.lowering.is_some());
+        let lowered =
+            previous.iter().flat_map(|old| old.nodes()).chain(lowerings.merged).filter(|old| old.lowering.is_some());
         let lowered: Vec<_> = lowered.collect();
         let cost = std::cell::RefCell::new(Cost::free("rules"));
         let lowering = |node: &Intent| {
-            let is_same = |old: &&&Intent| if old.id.is_some() && node.id.is_some() { old.id == node.id } else { old.name == node.name };
+            let is_same = |old: &&&Intent| {
+                if old.id.is_some() && node.id.is_some() { old.id == node.id } else { old.name == node.name }
+            };
             let earlier = || lowered.iter().filter(is_same).filter_map(|old| old.lowering.as_ref());
             let standing = earlier().find(|old| old.basis == node.basis);
             match lowerings.answers.and_then(|answers| answers.get(&node.name, node.basis)) {
@@ -146,11 +161,12 @@ impl Store<'_> {
                 _ => standing.or(earlier().next().filter(|_| !lowerings.drop_stale)).cloned(),
             }
         };
-        let project = Project { script: &script, matches: &Watched::matches, local_zone: &local_zone, lowering: &lowering };
+        let project =
+            Project { script: &script, matches: &Watched::matches, local_zone: &local_zone, lowering: &lowering };
         let program = compile::link(&drafts.iter().map(|draft| &**draft).collect::<Vec<_>>(), &project);
         failure.take().map_or(Ok(()), Err)?;
         let key = self.key(&contracts, &program.nodes, watched)?;
-        Ok(Compiled { graph: Graph { program, rules: RULES, hashes: Vec::new() }, key, cost: cost.into_inner() })
+        Ok(Compiled { graph: Graph::of(program), key, cost: cost.into_inner() })
     }
 
     /// The contracts, relative to the root, with links followed.

@@ -23,12 +23,12 @@ mod watched;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use answers::{Answer, Answers};
 pub use commit::{Blocked, TRAILER, Target};
 pub use commit_mark::CommitMark;
 pub use edited::edited_contracts;
 pub use events::{Delivery, Received};
 use foldhash::HashMap;
-pub use answers::{Answer, Answers};
 pub use forme::{Compiled, Graph, Lowerings};
 pub use history::History;
 pub use kept::Kept;

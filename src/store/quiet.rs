@@ -25,14 +25,26 @@ impl Quiet {
             graph.nodes().iter().flat_map(|node| node.files.iter().map(|slot| &slot.glob).chain(&node.named_files));
         let globs: std::collections::BTreeSet<_> = globs.collect();
         let watched = (!watched.met_links).then(|| globs.into_iter().cloned().collect());
-        Cache::of(store.repo, store.root).save("quiet", &Self { tree: store.tree, from, until, watched, wants_lowering: graph.nodes().iter().any(|node| node.wants_lowering()) });
+        Cache::of(store.repo, store.root).save(
+            "quiet",
+            &Self {
+                tree: store.tree,
+                from,
+                until,
+                watched,
+                wants_lowering: graph.nodes().iter().any(|node| node.wants_lowering()),
+            },
+        );
     }
 
     /// Whether a pass over the store's commit would still find nothing.
     pub fn holds(store: &Store, now: Instant, lowers: bool) -> Result<bool> {
         let cache = Cache::of(store.repo, store.root);
         let Some(mut quiet) = cache.load::<Self>("quiet") else { return Ok(false) };
-        if (lowers && quiet.wants_lowering) || quiet.from.is_some_and(|from| now < from) || quiet.until.is_some_and(|until| until <= now) {
+        if (lowers && quiet.wants_lowering)
+            || quiet.from.is_some_and(|from| now < from)
+            || quiet.until.is_some_and(|until| until <= now)
+        {
             return Ok(false);
         }
         if quiet.tree == store.tree {

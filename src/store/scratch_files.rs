@@ -73,9 +73,13 @@ impl<'a> ScratchFiles<'a> {
         let wanted = read(&self.next_manifest(graph, None)).unwrap_or_default();
         let lowering = |manifest: &serde_json::Value| {
             let said = manifest["diagnostics"].as_array().into_iter().flatten();
-            said.filter(|said| said["message"].as_str().is_some_and(|text| text.starts_with("lowering_"))).cloned().collect::<Vec<_>>()
+            said.filter(|said| said["message"].as_str().is_some_and(|text| text.starts_with("lowering_")))
+                .cloned()
+                .collect::<Vec<_>>()
         };
-        match ["contract_fingerprints", "topology"].iter().all(|field| written.get(field) == wanted.get(field)) && lowering(&written) == lowering(&wanted) {
+        match ["contract_fingerprints", "topology"].iter().all(|field| written.get(field) == wanted.get(field))
+            && lowering(&written) == lowering(&wanted)
+        {
             true => Ok(()),
             false => Err(format!(
                 "{} is not what the committed contracts say; commit them, and run `git prose compile` again",

@@ -14,5 +14,8 @@ pub fn compile(schema: &Value) -> Result<jsonschema::Validator, String> {
 pub fn violation(schema: &str, truth: &super::Truth) -> Option<String> {
     let validator = compile(&serde_json::from_str(schema).ok()?).ok()?;
     let truth = Value::Object(truth.clone());
-    validator.validate(&truth).err().map(|error| format!("truth.json breaks its schema at `{}`: {}", error.instance_path(), error.masked()))
+    validator
+        .validate(&truth)
+        .err()
+        .map(|error| format!("truth.json breaks its schema at `{}`: {}", error.instance_path(), error.masked()))
 }

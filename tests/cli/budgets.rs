@@ -1,0 +1,84 @@
+//! Limits on spending, and the estimate of it.
+
+use crate::room::Room;
+
+const SPENDS_100: &str = r#"echo "{\"v\": \"$(cat in.txt)\"}" > "$PROSE_OUT/truth.json"
+echo '{"tokens": {"fresh": 100, "reused": 900}}' > "$PROSE_REPORT""#;
+
+/// Four paid nodes and a free one, all reading one file.
+fn paid() -> Room {
+    let room = Room::new();
+    ["a", "b", "c", "d"].iter().for_each(|name| room.node(name).requires("`in.txt`").by_agent());
+    room.node("free").requires("`in.txt`").render("echo {}");
+    room.agent(SPENDS_100);
+    room.commit_file("in.txt", "1");
+    room
+}
+
+#[test]
+fn a_pass_stops_paying_at_its_limit_however_many_jobs_run() {
+    let room = paid();
+    let output = room.prose("reconcile --max-tokens 150 -j 8 --json").exits(3).ran(&["a", "b", "free"]);
+    assert_eq!(output.json()["tokens"]["fresh"], 200);
+    output.outcome("c", "deferred").says("--max-tokens");
+    assert!(room.chain("c").is_empty());
+    room.pass(&["c", "d"]);
+    room.commit_file("in.txt", "2");
+    room.prose("reconcile --max-tokens 250 -j 8").exits(3).ran(&["a", "b", "c", "free"]);
+    room.prose("reconcile --max-tokens 0").exits(3).ran(&[]);
+    room.prose("reconcile --max-tokens lots").exits(2).says("whole number");
+}
+
+#[test]
+fn the_daily_budget_is_shared_by_clones_through_the_ledgers() {
+    let room = paid();
+    room.set_env("OPENPROSE_MAX_TOKENS_PER_DAY", "300");
+    room.prose("reconcile").exits(3).ran(&["a", "b", "c", "free"]).says("prose.maxTokensPerDay");
+    let clone = room.clone_to("clone", &["--depth=1"]);
+    clone.set_env("OPENPROSE_MAX_TOKENS_PER_DAY", "300");
+    clone.agent(SPENDS_100);
+    clone.advance("23h");
+    clone.prose("reconcile").exits(3).ran(&[]);
+    clone.advance("1h");
+    clone.pass(&["d"]);
+}
+
+#[test]
+fn paid_renders_are_counted_even_when_their_cost_is_unknown() {
+    let room = paid();
+    room.agent(r#"echo {} > "$PROSE_OUT/truth.json""#);
+    room.git(&["config", "prose.maxRenders", "3"]);
+    room.prose("reconcile -j 8").exits(3).ran(&["a", "b", "c", "free"]).says("prose.maxRenders");
+    room.pass(&["d"]);
+}
+
+#[test]
+fn fifty_paid_renders_are_the_default() {
+    let room = Room::new();
+    (0..51).for_each(|node| room.node(&format!("n{node:02}")).by_agent());
+    room.agent(r#"echo {} > "$PROSE_OUT/truth.json""#);
+    room.commit();
+    assert_eq!(room.prose("reconcile").exits(3).renders.len(), 50);
+}
+
+#[test]
+fn a_restore_costs_nothing_and_so_needs_no_budget() {
+    let room = paid();
+    let before = room.head();
+    room.pass(&["a", "b", "c", "d", "free"]);
+    room.git(&["reset", "-q", "--hard", &before]);
+    room.prose("reconcile --max-tokens 0 --json").ok().ran(&["free"]).outcome("a", "restored");
+}
+
+#[test]
+fn a_dry_run_estimates_from_the_last_receipts() {
+    let room = paid();
+    room.node("below").requires("the whole truth of `a`").requires("`other.txt`").by_agent();
+    room.commit();
+    assert_eq!(room.prose("reconcile --dry-run --json").ok().json()["estimate"]["unknown"], 5);
+    room.pass(&["a", "b", "c", "d", "below", "free"]);
+    room.commit_file("in.txt", "2");
+    let estimate = &room.prose("reconcile --dry-run --json").ok().ran(&[]).outcome("below", "maybe").json()["estimate"];
+    assert_eq!([&estimate["due"]["fresh"], &estimate["at_most"]["fresh"], &estimate["unknown"]], [400, 500, 0]);
+    room.prose("reconcile --dry-run").says("about 400 fresh tokens, or 500");
+}
