@@ -42,7 +42,7 @@ impl Error {
     fn system(error: impl ToString) -> Self {
         let error = Self::new(Exit::Fault, error);
         let says = |signs: &[&str]| signs.iter().any(|sign| error.message.contains(sign));
-        if says(&["No space left", "quota exceeded", "File too large"]) {
+        if git::says_disk_is_full(&error.message) {
             error.hint("the disk is full; free some space and run this again")
         } else if says(&[
             "Read-only file system",

@@ -25,12 +25,14 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Add the hooks for this root, keeping those that are there, and make this the branch that carries state
+    #[command(after_help = "Example:\n  git prose hooks install --on-pull")]
     Install {
         /// Also run a pass after a merge or rebase, and so run whatever commands were pulled
         #[arg(long)]
         on_pull: bool,
     },
     /// Remove the hooks, and put back those that were there; with --root, only stop serving that root
+    #[command(after_help = "Example:\n  git prose hooks uninstall")]
     Uninstall,
 }
 

@@ -52,7 +52,8 @@ fn words(line: &str) -> Vec<String> {
 fn relative(word: &str) -> Option<String> {
     let word = ["$PWD/", "${PWD}/"].iter().find_map(|here| word.strip_prefix(here)).unwrap_or(word);
     if word.starts_with(['-', '/', '~'])
-        || word.contains(['$', '\n', '\0'])
+        || word.contains(['$', '"', '\n', '\0'])
+        || word.trim() != word
         || word.contains("://")
         || word.len() > 1024
     {

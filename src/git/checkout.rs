@@ -39,7 +39,12 @@ impl Repo {
             if stderr.contains("not uptodate") {
                 // A file that was only touched counts as changed until the index is refreshed.
                 // That looks at every file, so it is not done until needed.
-                self.git.command(["update-index", "-q", "--ignore-submodules", "--refresh"]).holding(lock).output()?;
+                let refresh = ["update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"];
+                match self.git.command(refresh).holding(lock).run() {
+                    // With `-q`, it says nothing if the index is locked.
+                    Err(Error::Command { stderr, .. }) if stderr.is_empty() => drop(self.wait_for_index()),
+                    other => drop(other?),
+                }
             } else if !stderr.contains("index.lock") || self.wait_for_index().is_some() {
                 break;
             }

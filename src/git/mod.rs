@@ -207,3 +207,17 @@ pub fn is_branch_name(name: &str) -> bool {
     !name.starts_with('-')
         && gix::validate::reference::branch_name(format!("refs/heads/{name}").as_str().into()).is_ok()
 }
+
+/// Whether a message of git's or the system's means that there is no room. For a ref or the index, git gives no reason.
+pub fn says_disk_is_full(message: &str) -> bool {
+    [
+        "No space left",
+        "Out of diskspace",
+        "quota exceeded",
+        "File too large",
+        "couldn't write '",
+        "nable to write new index",
+    ]
+    .iter()
+    .any(|sign| message.contains(sign))
+}

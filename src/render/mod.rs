@@ -41,8 +41,10 @@ pub struct Order<'a> {
     pub prior: &'a Value,
     pub inputs: &'a Value,
     /// The gate's last word, for a truth that only the caller can judge. It says what is wrong.
-    pub judge: Option<&'a dyn Fn(&Truth) -> Option<String>>,
+    pub judge: Option<&'a Judge<'a>>,
 }
+
+pub type Judge<'a> = dyn Fn(&Truth) -> Option<String> + 'a;
 
 pub enum Outcome {
     Rendered(Box<Output>, Cost),

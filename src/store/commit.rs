@@ -213,9 +213,8 @@ impl Store<'_> {
             )
         };
         Error::Blocked(match in_the_way() {
-            _ if ["No space left", "ermission denied", "Read-only", "quota", "File too large"]
-                .iter()
-                .any(|sign| stderr.contains(sign)) =>
+            _ if git::says_disk_is_full(&stderr)
+                || ["ermission denied", "Read-only"].iter().any(|sign| stderr.contains(sign)) =>
             {
                 return git::Error::Command { command: "read-tree".to_owned(), stderr }.into();
             }

@@ -146,7 +146,8 @@ fn a_merge_keeps_what_either_side_lowered() {
     clone.node("other").render("echo {}");
     clone.commit();
     clone.prose("reconcile").exits(1).ran(&["other"]);
-    clone.try_git(&["pull", "--no-rebase"]);
+    clone.git(&["fetch", "-q"]);
+    clone.try_git(&["merge", "--no-commit", "origin/main"]);
     clone.prose("resolve").ok();
     clone.git(&["commit", "-q", "--no-edit"]);
     clone.agent(AGENT);

@@ -11,7 +11,10 @@ fn describe(room: &Room, command: &str, page: &mut String) {
     let help = room.prose(&format!("{command} --help")).ok().stdout;
     let help: String = help.lines().map(|line| format!("{}\n", line.trim_end())).collect();
     let example = help.split_once("\nExample:\n").map(|(_, example)| example);
-    assert!(example.is_some_and(|example| example.contains("git prose")), "`git prose{command} --help` has no example");
+    assert!(
+        example.is_some_and(|example| example.contains("git prose") || example.contains("git-prose")),
+        "`git prose{command} --help` has no example"
+    );
 
     let mut is_shared = false;
     let shown = help.split_inclusive('\n').filter(|line| {
