@@ -10,7 +10,17 @@ use crate::id::Instant;
 pub struct Settings {
     fixed_now: Option<Instant>,
     pub agent: Option<Agent>,
+    /// More arguments for `claude` or `codex`.
+    pub agent_args: Vec<String>,
+    /// Whether the built-in agent offers tools. `None` tries them, and does without if they are not taken up.
+    pub openai_tools: Option<bool>,
     pub model: Option<String>,
+    /// Whether renders are confined, where the kernel can do it.
+    pub sandbox: bool,
+    /// What a confined render may write to beside its workspace.
+    pub allow_write: Vec<PathBuf>,
+    /// The root on disk, and the project directory if that is another.
+    pub dirs: Vec<PathBuf>,
     pub jobs: usize,
     /// Whether `compile` may ask the agent.
     pub compile_by_agent: bool,
@@ -30,6 +40,9 @@ pub struct Settings {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Agent {
     Command(String),
+    Claude,
+    Codex,
+    OpenAi,
 }
 
 /// What a pass may compile by itself.
@@ -63,7 +76,31 @@ impl Settings {
         let default_jobs = || std::thread::available_parallelism().map_or(1, usize::from).max(4);
         Ok(Self {
             fixed_now: fixed_now(now, &env)?,
-            agent: from.text("prose.agentCommand", "OPENPROSE_AGENT_COMMAND").map(Agent::Command),
+            agent: from.agent()?,
+            agent_args: from
+                .read(
+                    "prose.agentArgs",
+                    "OPENPROSE_AGENT_ARGS",
+                    "expected words as a shell would split them",
+                    shlex::split,
+                )?
+                .unwrap_or_default(),
+            openai_tools: from
+                .choice(
+                    "prose.openaiTools",
+                    "OPENPROSE_OPENAI_TOOLS",
+                    &[("auto", None), ("on", Some(true)), ("off", Some(false))],
+                )?
+                .flatten(),
+            sandbox: from
+                .choice("prose.sandbox", "OPENPROSE_SANDBOX", &[("auto", true), ("off", false)])?
+                .unwrap_or(true),
+            allow_write: repo.config_all("prose.allowWrite").iter().filter_map(|path| from.path(path)).collect(),
+            dirs: root
+                .into_iter()
+                .chain(root.filter(|root| root.ends_with(".agents/prose")).and_then(|root| root.ancestors().nth(2)))
+                .map(Path::to_owned)
+                .collect(),
             model: from.text("prose.model", "OPENPROSE_DEFAULT_MODEL"),
             jobs: jobs.map_or_else(default_jobs, usize::from),
             compile_by_agent: from
@@ -101,6 +138,10 @@ impl Settings {
 
     pub fn lowers(&self) -> bool {
         self.compile_by_agent && self.agent.is_some()
+    }
+
+    pub fn home(&self, inside: &str) -> Option<PathBuf> {
+        self.var("HOME").map(|home| Path::new(&home).join(inside))
     }
 
     /// A variable that is set and not empty.
@@ -152,6 +193,28 @@ impl Sources<'_> {
         let configured =
             || Some((key, (!key.is_empty()).then(|| self.repo.config(key))?.filter(|value| !value.is_empty())?));
         var(self.env, variable).map(|value| (variable, value)).or_else(configured)
+    }
+
+    /// A variable outranks `git config`, and at each of the two a command outranks a name.
+    fn agent(&self) -> Result<Option<Agent>, Error> {
+        let names = [
+            ("claude", Some(Agent::Claude)),
+            ("codex", Some(Agent::Codex)),
+            ("openai", Some(Agent::OpenAi)),
+            ("none", None),
+        ];
+        let named = self.choice("prose.agent", "OPENPROSE_AGENT", &names)?.flatten();
+        let key = if var(self.env, "OPENPROSE_AGENT").is_some() { "" } else { "prose.agentCommand" };
+        Ok(self.text(key, "OPENPROSE_AGENT_COMMAND").map(Agent::Command).or(named))
+    }
+
+    /// An absolute path, which may be given from `~/`.
+    fn path(&self, text: &str) -> Option<PathBuf> {
+        let path = match text.strip_prefix("~/") {
+            Some(rest) => Path::new(self.env.get("HOME")?).join(rest),
+            None => text.into(),
+        };
+        path.is_absolute().then_some(path)
     }
 
     fn text(&self, key: &str, variable: &str) -> Option<String> {

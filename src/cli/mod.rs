@@ -12,6 +12,7 @@ mod init;
 mod log;
 mod man;
 mod open;
+mod preflight;
 mod progress;
 mod promote;
 mod reconcile;
@@ -80,6 +81,7 @@ enum Command {
     Reconcile(reconcile::Args),
     Trigger(trigger::Args),
     Run(run::Args),
+    Preflight(preflight::Args),
     Status(status::Args),
     Show(show::Args),
     Log(log::Args),
@@ -117,6 +119,7 @@ pub fn run() -> ExitCode {
         Command::Hook(args) => hook::run(&args, &global, &ui),
         Command::Cron(args) => cron::run(&args, &global, &ui),
         Command::Completions(args) => completions::run(&args, &ui),
+        Command::Preflight(args) => preflight::run(&args, &global, &ui),
         Command::Man(args) => man::run(&args, &ui),
     };
     let result: Result = result.and_then(|exit| ui.finish().map(|()| exit));

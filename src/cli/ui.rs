@@ -55,7 +55,7 @@ impl Ui {
     pub fn labelled(&self, label: &str, text: &str) {
         let style = match label {
             "rendered" | "restored" | "current" | "ok" => AnsiColor::Green.on_default(),
-            "failed" | "held" => AnsiColor::Red.on_default().bold(),
+            "failed" | "held" | "missing" => AnsiColor::Red.on_default().bold(),
             "deferred" | "due" | "maybe" => AnsiColor::Yellow.on_default(),
             _ => Style::new().dimmed(),
         };

@@ -86,6 +86,11 @@ pub struct Requirement {
 }
 
 impl Intent {
+    /// Whether no render of it can do without an agent.
+    pub fn needs_agent(&self) -> bool {
+        self.runtime.command.is_none()
+    }
+
     /// Why the contract keeps this node from rendering, if it does.
     pub fn hold(&self) -> Option<&Diagnostic> {
         self.diagnostics.iter().find(|diagnostic| diagnostic.holds)

@@ -272,6 +272,15 @@ impl std::ops::AddAssign for Tokens {
     }
 }
 
+impl std::iter::Sum for Tokens {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |mut sum, tokens| {
+            sum += tokens;
+            sum
+        })
+    }
+}
+
 impl Source {
     pub fn as_str(self) -> &'static str {
         match self {

@@ -301,6 +301,9 @@ impl Round<'_, '_> {
                 self.pass.observer.warn(&format!("{node}: {slot} matches no committed file"));
             }
         }
+        if render::cannot_confine(&self.pass.context.settings) && self.store.first_time("unconfined") {
+            self.pass.observer.warn("this system has no Landlock, so renders can write wherever you can");
+        }
         if ready.is_paid() {
             self.pass.budget.start(ready.expected_tokens());
         }

@@ -1,21 +1,15 @@
-//! The variables that a render gets, and what a clone must have before it can run one.
+//! The variables that a render gets.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use super::secrets::Secrets;
-use super::{Order, Workspace};
-use crate::compile::Intent;
-use crate::settings::Settings;
+use super::{Grants, Order, Workspace, agent};
 
-pub(super) const NO_AGENT: &str =
-    "it has no `command`, and no agent is set; set `prose.agent` or `prose.agentCommand` with `git config`";
-
-const ALWAYS: [&str; 13] = [
+const ALWAYS: [&str; 12] = [
     "PATH",
     "HOME",
     "USER",
-    "TMPDIR",
     "LANG",
     "LANGUAGE",
     "TZ",
@@ -30,11 +24,13 @@ const PROXIES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"
 
 pub(super) struct Environment {
     pub variables: BTreeMap<String, OsString>,
+    /// For the agent's tool, and not for the commands that it runs.
+    pub agents_own: BTreeMap<String, OsString>,
     pub secrets: Secrets,
 }
 
 impl Environment {
-    pub fn new(workspace: &Workspace, order: &Order) -> Self {
+    pub fn new(workspace: &Workspace, order: &Order, grants: &Grants) -> Self {
         let Order { intent, settings, .. } = order;
         let passes = |name: &String| {
             let standard = ALWAYS.contains(&&**name)
@@ -51,21 +47,40 @@ impl Environment {
             .filter(|(name, _)| passes(name))
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
-        let secrets = Secrets::of(&variables);
+        let own =
+            settings.agent.as_ref().filter(|_| intent.runtime.command.is_none()).map_or(&[][..], agent::variables);
+        let is_own = |name: &String| own.iter().any(|start| name.starts_with(start)) && !variables.contains_key(name);
+        let agents_own: BTreeMap<_, _> = settings
+            .env
+            .iter()
+            .filter(|(name, _)| is_own(name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
+        let of_servers = grants
+            .servers
+            .values()
+            .flat_map(|server| [&server["env"], &server["headers"]])
+            .filter_map(serde_json::Value::as_object)
+            .flatten();
+        let of_servers = of_servers.filter_map(|(name, value)| {
+            Some((name.replace("Authorization", "TOKEN"), value.as_str()?.trim_start_matches("Bearer ").into()))
+        });
+        let secrets = Secrets::of(&variables.clone().into_iter().chain(agents_own.clone()).chain(of_servers).collect());
         let model = intent.runtime.model.as_ref().or(settings.model.as_ref());
         variables.extend(model.map(|model| ("PROSE_MODEL".to_owned(), model.into())));
         variables.insert("PROSE_NODE".to_owned(), order.node.as_str().into());
         variables.insert("PROSE_NOW".to_owned(), order.now.to_string().into());
         variables.extend(workspace.variables().map(|(name, path)| (name.to_owned(), path.into())));
-        Self { variables, secrets }
+        Self { variables, agents_own, secrets }
     }
-}
 
-/// What this clone lacks to render the node, by name only.
-pub fn lacking(intent: &Intent, settings: &Settings) -> Vec<String> {
-    let no_agent = intent.runtime.command.is_none() && settings.agent.is_none();
-    let unset = intent.environment.iter().filter(|wanted| !wanted.optional && settings.var(&wanted.name).is_none());
-    let unset = unset
-        .map(|wanted| format!("the variable {} is not set; export it, or put it in the root's `.env`", wanted.name));
-    no_agent.then(|| NO_AGENT.to_owned()).into_iter().chain(unset).collect()
+    /// The names to keep from the commands that an agent runs.
+    pub fn withheld(&self) -> Vec<&str> {
+        let names = self.agents_own.keys().map(String::as_str).chain(["CODEX_API_KEY"]);
+        names
+            .filter(|name| {
+                !self.variables.contains_key(*name) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            })
+            .collect()
+    }
 }

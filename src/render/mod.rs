@@ -2,23 +2,27 @@
 
 mod agent;
 mod environment;
+mod grants;
 mod output;
 mod process;
 mod prompt;
 mod report;
+mod sandbox;
 mod secrets;
 mod workspace;
 
 use std::time::Duration;
 
-pub use environment::lacking;
+pub use grants::{Grants, lacking};
 pub use process::{interrupted, watch_for_interrupts};
+pub use sandbox::is_unavailable as cannot_confine;
 use serde_json::Value;
 pub use workspace::{Scratch, Workspace};
 
 use self::environment::Environment;
 use self::process::{End, Process};
 use self::report::Report;
+use self::sandbox::Sandbox;
 use crate::compile::Intent;
 use crate::id::{Instant, NodeName};
 use crate::ledger::{Cost, Reason};
@@ -102,22 +106,28 @@ pub fn deadline(intent: &Intent) -> Duration {
 }
 
 pub fn run(workspace: &Workspace, order: &Order) -> Outcome {
+    let grants = Grants::of(order.intent, order.settings);
+    if let Err(error) = grants.put(workspace) {
+        return Outcome::Deferred(format!("its skills cannot be copied: {error}"));
+    }
     let render = Render {
         workspace,
         order,
-        environment: Environment::new(workspace, order),
+        environment: Environment::new(workspace, order, &grants),
+        sandbox: Sandbox::new(workspace, order.intent, order.settings),
+        grants,
         started: std::time::Instant::now(),
     };
     let (mut attempt, is_agent) = match (&order.intent.runtime.command, &order.settings.agent) {
         (Some(command), _) => (render.shell(command, None), false),
-        (None, Some(agent)) => (agent::attempt(agent, &render, &prompt::first(workspace, order)), true),
-        (None, None) => return Outcome::Deferred(environment::NO_AGENT.to_owned()),
+        (None, Some(agent)) => (agent::attempt(agent, &render, &prompt::first(&render)), true),
+        (None, None) => return Outcome::Deferred(grants::NO_AGENT.to_owned()),
     };
     let mut result = render.gate(&attempt, is_agent);
     if let (Err(Stop::Failed(fault)), Some(agent), true) =
         (&result, &order.settings.agent, is_agent && attempt.may_mend(workspace, order))
     {
-        let prompt = prompt::mend(workspace, order, &render.scrub(&fault.message));
+        let prompt = prompt::mend(&render, &render.scrub(&fault.message));
         let mut second = agent::attempt(agent, &render, &prompt);
         second.report.add_earlier(&attempt.report);
         second.stderr.splice(..0, attempt.stderr);
@@ -146,6 +156,8 @@ struct Render<'a> {
     workspace: &'a Workspace<'a>,
     order: &'a Order<'a>,
     environment: Environment,
+    grants: Grants,
+    sandbox: Option<Sandbox>,
     started: std::time::Instant,
 }
 
@@ -154,7 +166,27 @@ impl Render<'_> {
     fn process(&self, program: &str) -> Process<'_> {
         let mut command = std::process::Command::new(program);
         command.current_dir(self.workspace.project()).env_clear().envs(&self.environment.variables);
-        Process { command, input: None, time: self.time_left(), scratch: self.workspace.scratch }
+        Process {
+            command,
+            input: None,
+            time: self.time_left(),
+            scratch: self.workspace.scratch,
+            sandbox: self.sandbox.as_ref(),
+        }
+    }
+
+    fn model(&self) -> Option<&str> {
+        self.order.intent.runtime.model.as_deref().or(self.order.settings.model.as_deref())
+    }
+
+    /// Whether an agent has left a truth, or a report that may say why it has not.
+    fn has_answered(&self) -> bool {
+        self.workspace.out().join("truth.json").exists() || self.workspace.report().exists()
+    }
+
+    /// Whether the node may publish this path of the project.
+    fn publishes(&self, _path: &str) -> bool {
+        false
     }
 
     fn time_left(&self) -> Duration {
@@ -175,6 +207,11 @@ impl Render<'_> {
                 "a program is missing here (exit 127): {}",
                 said.lines().last().unwrap_or_default()
             )));
+        }
+        if let Some(Stop::Failed(fault)) = attempt.stop.as_mut().filter(|_| self.sandbox.is_some())
+            && memchr::memmem::find(&attempt.stderr, b"ermission denied").is_some()
+        {
+            fault.message += "; it may write only in its workspace, and where `prose.allowWrite` says";
         }
         match Report::take(&self.workspace.report()) {
             Ok(report) => attempt.report = report,
@@ -238,7 +275,9 @@ impl Attempt {
     /// Whether it ended well and wrote a truth, so that any refusal was the gate's. An answer at compile
     /// time gets its second try even if it was empty, since a refusal there stands until the contract changes.
     fn may_mend(&self, workspace: &Workspace, order: &Order) -> bool {
-        self.stop.is_none()
+        let ended_well =
+            self.stop.as_ref().is_none_or(|stop| matches!(stop, Stop::Failed(fault) if fault.code == "report_invalid"));
+        ended_well
             && self.report.error.is_none()
             && (order.judge.is_some() || workspace.out().join("truth.json").exists())
     }

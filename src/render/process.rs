@@ -12,6 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use super::Scratch;
+use super::sandbox::Sandbox;
 use crate::truth::json::MAX_TRUTH_BYTES;
 
 /// Of a longer standard error, the end is kept.
@@ -48,6 +49,7 @@ pub(super) struct Process<'a> {
     pub input: Option<&'a str>,
     pub time: Duration,
     pub scratch: &'a Scratch,
+    pub sandbox: Option<&'a Sandbox>,
 }
 
 pub(super) struct Ran {
@@ -71,7 +73,10 @@ impl Process<'_> {
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         let spawned = {
             let _spawning = SPAWNING.read();
-            self.command.spawn()
+            match self.sandbox {
+                Some(sandbox) => sandbox.spawn(&mut self.command),
+                None => self.command.spawn(),
+            }
         };
         let mut child = match spawned {
             Ok(child) => child,

@@ -2,7 +2,7 @@
 //! contract, then what changes with each render, so that providers can cache as much as possible.
 //! Inputs appear only as paths, so its size does not grow with theirs.
 
-use super::{Order, Workspace};
+use super::Render;
 
 const PREAMBLE: &str = "\
 You are rendering one node of an OpenProse graph. A node keeps one JSON object true: its truth. Read the \
@@ -34,7 +34,8 @@ If you cannot produce a truth that keeps the contract, write none. Write the rep
 one fits. The last good truth then stands.
 ";
 
-pub(super) fn first(workspace: &Workspace, order: &Order) -> String {
+pub(super) fn first(render: &Render) -> String {
+    let Render { workspace, order, grants, .. } = render;
     let intent = order.intent;
     let mut prompt = format!(
         "{PREAMBLE}\n# The contract\n\n<contract>\n{}\n</contract>\n\n# What you owe\n\n",
@@ -75,6 +76,15 @@ pub(super) fn first(workspace: &Workspace, order: &Order) -> String {
     ] {
         line(format!("- {what}: {}", path.display()));
     }
+    for (name, _) in &grants.skills {
+        line(format!("- A skill to follow, starting from its SKILL.md: {}", workspace.skills().join(name).display()));
+    }
+    if !grants.programs.is_empty() {
+        line(format!("- Programs that you may run: {}", grants.programs.join(", ")));
+    }
+    if !grants.servers.is_empty() {
+        line(format!("- MCP servers that you may use are defined in: {}", workspace.servers().display()));
+    }
     if !intent.calls.is_empty() {
         line(format!(
             "- Contracts of the functions that it calls, which you carry out yourself: {}",
@@ -84,10 +94,10 @@ pub(super) fn first(workspace: &Workspace, order: &Order) -> String {
     prompt
 }
 
-pub(super) fn mend(workspace: &Workspace, order: &Order, refusal: &str) -> String {
+pub(super) fn mend(render: &Render, refusal: &str) -> String {
     format!(
         "{}\n# Your truth was refused\n\n{refusal}\n\nWhat you wrote is still in the output directory. Mend it, and write the \
          report again. This is the last try.\n",
-        first(workspace, order)
+        first(render)
     )
 }

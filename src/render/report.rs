@@ -20,6 +20,9 @@ pub(super) struct Report {
     #[serde(deserialize_with = "null_as_empty")]
     pub attested: Vec<String>,
     pub error: Option<Declared>,
+    /// It is known that no model was asked.
+    #[serde(skip)]
+    pub nothing_ran: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -79,7 +82,7 @@ impl Report {
         }
         cost.model = self.model.as_deref().map(&scrub);
         cost.tokens += self.tokens.unwrap_or_default();
-        cost.unknown = is_agent && !self.has_spent();
+        cost.unknown = is_agent && !self.has_spent() && !self.nothing_ran;
         cost
     }
 

@@ -44,8 +44,14 @@ impl Scratch {
     pub fn workspace(&self) -> io::Result<Workspace<'_>> {
         let workspace =
             Workspace { dir: self.dir.join(self.made.fetch_add(1, Ordering::Relaxed).to_string()), scratch: self };
-        for dir in [workspace.dir.clone(), workspace.project(), workspace.inputs(), workspace.prior(), workspace.out()]
-        {
+        for dir in [
+            workspace.dir.clone(),
+            workspace.project(),
+            workspace.inputs(),
+            workspace.prior(),
+            workspace.out(),
+            workspace.temp(),
+        ] {
             std::fs::create_dir(dir)?;
         }
         Ok(workspace)
@@ -105,6 +111,24 @@ impl Workspace<'_> {
         self.dir.join("functions")
     }
 
+    /// A function's arguments.
+    pub fn args(&self) -> PathBuf {
+        self.dir.join("args.json")
+    }
+
+    pub(super) fn skills(&self) -> PathBuf {
+        self.dir.join("skills")
+    }
+
+    /// The definitions of the MCP servers that it may use.
+    pub(super) fn servers(&self) -> PathBuf {
+        self.dir.join("mcp.json")
+    }
+
+    pub(super) fn temp(&self) -> PathBuf {
+        self.dir.join("tmp")
+    }
+
     pub(super) fn out(&self) -> PathBuf {
         self.dir.join("out")
     }
@@ -113,8 +137,9 @@ impl Workspace<'_> {
         self.dir.join("report.json")
     }
 
-    pub(super) fn variables(&self) -> [(&'static str, PathBuf); 6] {
+    pub(super) fn variables(&self) -> [(&'static str, PathBuf); 7] {
         [
+            ("TMPDIR", self.temp()),
             ("PROSE_INPUTS", self.inputs()),
             ("PROSE_PRIOR", self.prior()),
             ("PROSE_EVENTS", self.events()),

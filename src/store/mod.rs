@@ -119,6 +119,16 @@ impl<'a> Store<'a> {
         &self.repo.objects
     }
 
+    /// True once in each clone, for what should be said no more often.
+    pub fn first_time(&self, what: &str) -> bool {
+        let cache = Cache::of(self.repo, self.root);
+        let is_first = cache.load::<()>(what).is_none();
+        if is_first {
+            cache.save(what, &());
+        }
+        is_first
+    }
+
     pub fn has_changes(&self) -> bool {
         !self.changed.is_empty()
     }

@@ -47,7 +47,16 @@ fn lists_and_tells_a_story() {
         "examples",
         [room.prose("examples"), room.prose("examples api-drift '../a story'"), room.prose("examples drift")]
     );
-    assert_eq!(names(&room.prose("examples --json").json()["examples"]), NAMES);
+    let listed = room.prose("examples --json").json();
+    assert!(NAMES.iter().all(|name| names(&listed["examples"]).contains(name)));
+}
+
+#[test]
+fn the_example_that_needs_an_agent_renders_once_it_has_one() {
+    let room = played(&Room::new(), "feedback");
+    room.agent(r#"echo '{"themes": [{"name": "speed", "files": ["feedback/001.txt"]}]}' >"$PROSE_OUT/truth.json"; echo '{"attested": ["p2"]}' >"$PROSE_REPORT""#);
+    room.pass(&["themes"]);
+    room.assert_quiet();
 }
 
 #[test]

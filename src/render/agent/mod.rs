@@ -1,0 +1,142 @@
+//! Hands a prompt to the clone's agent, and tries again while its provider is busy.
+
+mod claude;
+mod codex;
+mod http;
+mod inline;
+mod openai;
+mod tools;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::process::Ran;
+use super::report::Report;
+use super::{Attempt, Fault, Render, Stop, grants, interrupted};
+use crate::compile::Intent;
+use crate::ledger::Tokens;
+use crate::settings::{Agent, Settings};
+use crate::text;
+
+/// The waits between tries, unless the server names its own.
+const BACK_OFF: [Duration; 4] =
+    [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
+
+/// Why a provider gave no answer.
+enum Trouble {
+    /// It may answer later, perhaps after a time that it named.
+    Busy(String, Option<Duration>),
+    Stop(Stop),
+}
+
+pub(super) fn attempt(agent: &Agent, render: &Render, prompt: &str) -> Attempt {
+    let run = match agent {
+        Agent::Command(line) => return render.shell(line, Some(prompt)),
+        Agent::OpenAi => return openai::attempt(render, prompt),
+        Agent::Claude => claude::run,
+        Agent::Codex => codex::run,
+    };
+    let mut attempt = Attempt::default();
+    let ended = patiently(render, || {
+        let trouble;
+        (attempt, trouble) = run(render, prompt);
+        match trouble {
+            // A tool starts from the beginning, so another try would pay again for what it has done.
+            Some(Trouble::Busy(why, _)) if attempt.report.has_spent() => Err(Trouble::Stop(Stop::Missing(why))),
+            other => other.map_or(Ok(()), Err),
+        }
+    });
+    attempt.conclude(render, ended.err())
+}
+
+/// Tries until it works, the tries are used up, or the wait would pass the deadline.
+fn patiently<T>(render: &Render, mut once: impl FnMut() -> Result<T, Trouble>) -> Result<T, Stop> {
+    let mut waits = BACK_OFF.into_iter();
+    loop {
+        let (why, asked) = match once() {
+            Ok(done) => return Ok(done),
+            Err(Trouble::Stop(stop)) => return Err(stop),
+            Err(Trouble::Busy(why, asked)) => (why, asked),
+        };
+        let wait = waits.next().map(|wait| asked.unwrap_or(wait)).filter(|wait| *wait < render.time_left());
+        let until = std::time::Instant::now() + wait.ok_or(Stop::Missing(format!("{why}; try again later")))?;
+        while let Some(left) = until.checked_duration_since(std::time::Instant::now()) {
+            if interrupted() {
+                return Err(Stop::Interrupted);
+            }
+            std::thread::sleep(left.min(Duration::from_millis(50)));
+        }
+    }
+}
+
+impl Trouble {
+    fn failed(code: &str, message: impl Into<String>) -> Self {
+        Self::Stop(Stop::Failed(Fault::new(code, message)))
+    }
+
+    /// What an HTTP status means for a render. `login` says how to get a key accepted.
+    fn of_status(status: u16, said: &str, login: &str) -> Self {
+        let said = format!("the provider answered {status}: {}", text::cut(&text::one_line(said), 300));
+        match status {
+            401 | 403 => Self::Stop(Stop::Missing(format!("{said}; {login}"))),
+            300..=399 | 404 | 405 => {
+                Self::Stop(Stop::Missing(format!("{said}; check the server's address and `prose.model`")))
+            }
+            402 => Self::Stop(Stop::Missing(said)),
+            408 | 429 | 500.. => Self::Busy(said, None),
+            _ => Self::failed("agent_error", said),
+        }
+    }
+}
+
+impl Attempt {
+    /// `stdout` is the tool's own account, which may help to explain a failure.
+    fn of_tool(ran: Ran, provider: &str, model: Option<String>, tokens: Option<Tokens>) -> Self {
+        let report = Report { provider: Some(provider.to_owned()), model, tokens, ..Report::default() };
+        Self { report, stderr: [ran.stderr, ran.stdout].concat(), ..Self::default() }
+    }
+
+    /// Adds what the model wrote in its report. What it cost is not the model's to say.
+    fn conclude(mut self, render: &Render, stop: Option<Stop>) -> Self {
+        self.stop = stop;
+        match Report::take(&render.workspace.report()) {
+            Ok(Report { summary, attested, error, .. }) => {
+                self.report = Report { summary, attested, error, ..self.report }
+            }
+            Err(fault) => drop(self.stop.get_or_insert(Stop::Failed(fault))),
+        }
+        self
+    }
+}
+
+/// The variables that the agent itself needs, by the start of their names.
+pub(super) fn variables(agent: &Agent) -> &'static [&'static str] {
+    match agent {
+        Agent::Command(_) => &[],
+        Agent::Claude => &["ANTHROPIC_", "CLAUDE_CODE_", "CLAUDE_CONFIG_DIR"],
+        Agent::Codex => &["OPENAI_", "CODEX_API_KEY", "CODEX_HOME", "CODEX_CA_CERTIFICATE"],
+        Agent::OpenAi => &["OPENAI_API_KEY", "OPENAI_BASE_URL"],
+    }
+}
+
+/// Where the agent keeps its login, which it must be able to write to in order to start.
+pub(super) fn settings_dir(agent: &Agent, settings: &Settings) -> Option<PathBuf> {
+    let (variable, usual) = match agent {
+        Agent::Claude => ("CLAUDE_CONFIG_DIR", ".claude"),
+        Agent::Codex => ("CODEX_HOME", ".codex"),
+        Agent::Command(_) | Agent::OpenAi => return None,
+    };
+    settings.var(variable).map(PathBuf::from).or_else(|| settings.home(usual))
+}
+
+/// What keeps the agent from rendering this node, as far as can be told without starting it.
+pub(super) fn lacking(agent: &Agent, intent: &Intent, settings: &Settings) -> Option<String> {
+    let (program, package) = match agent {
+        Agent::Command(_) => return None,
+        Agent::OpenAi => return openai::lacking(intent, settings),
+        Agent::Claude => ("claude", "@anthropic-ai/claude-code"),
+        Agent::Codex => ("codex", "@openai/codex"),
+    };
+    let advice = || format!("the agent `{program}` is not on PATH; install it with `npm install -g {package}`");
+    grants::program(program, settings).is_none().then(advice)
+}
