@@ -4,6 +4,7 @@
 
 mod agent;
 mod claims;
+mod explain;
 mod graph;
 mod history;
 mod hook;
@@ -16,6 +17,7 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("history", history::run),
     ("claims", claims::run),
     ("agent", agent::run),
+    ("explain", explain::run),
 ];
 
 fn main() {

@@ -102,6 +102,13 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
+/// Prints the median time and the highest peak of memory.
+pub fn measure(what: &str, runs: usize, run: impl FnMut(usize) -> Timed) {
+    let all: Vec<_> = (0..runs).map(run).collect();
+    let peak = all.iter().map(|timed| timed.peak_mib).fold(0.0, f64::max);
+    println!("  {what:<52} {:>8.1} ms {peak:>5.0} MiB", median(all.iter().map(|timed| timed.ms).collect()));
+}
+
 /// Alternates two timings, and prints their medians and the median of their ratios.
 pub fn compare(
     what: &str,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::git::Repo;
 use crate::id::Instant;
 
+#[derive(Clone)]
 pub struct Settings {
     fixed_now: Option<Instant>,
     pub agent: Option<Agent>,
@@ -33,6 +34,8 @@ pub struct Settings {
     pub branch: Option<String>,
     pub pass_env: Vec<String>,
     pub commit_suffix: Option<String>,
+    /// Set in a test, where it stands in for the agent.
+    pub tape: Option<std::sync::Arc<crate::tape::Tape>>,
     /// The process's variables, over those of `.env`.
     pub env: BTreeMap<String, OsString>,
 }
@@ -123,8 +126,23 @@ impl Settings {
                 .flat_map(|names| names.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned))
                 .collect(),
             commit_suffix: from.text("prose.commitSuffix", ""),
+            tape: None,
             env,
         })
+    }
+
+    /// For a test, whose result must not depend on when or where it runs.
+    pub fn for_test(&self, now: Instant, tape: &std::sync::Arc<crate::tape::Tape>) -> Self {
+        Self {
+            fixed_now: Some(now),
+            tape: Some(tape.clone()),
+            branch: None,
+            promote: Promote::Rules,
+            max_tokens_per_day: None,
+            commit_suffix: None,
+            max_renders: if tape.records { self.max_renders } else { usize::MAX },
+            ..self.clone()
+        }
     }
 
     pub fn now(&self) -> Instant {

@@ -39,3 +39,29 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn shell_word(text: &str) -> Cow<'_, str> {
     shlex::try_quote(text).unwrap_or_default()
 }
+
+/// Text for HTML or XML, between tags or in a quoted attribute.
+pub fn markup(text: &str) -> String {
+    let escape = |c: char| match c {
+        '&' => "&amp;".to_owned(),
+        '<' => "&lt;".to_owned(),
+        '>' => "&gt;".to_owned(),
+        '"' => "&quot;".to_owned(),
+        '\'' => "&#39;".to_owned(),
+        '\u{fffe}' | '\u{ffff}' => "\u{fffd}".to_owned(),
+        _ => c.to_string(),
+    };
+    printable(text).chars().map(escape).collect()
+}
+
+/// On one line, with each mark that Markdown or Mermaid could act on as `<prefix><code point>;`.
+pub fn entities(text: &str, prefix: &str) -> String {
+    let escape = |c: char| {
+        if c.is_ascii_punctuation() && !"-./,;".contains(c) {
+            format!("{prefix}{};", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
+    one_line(text).chars().map(escape).collect()
+}

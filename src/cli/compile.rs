@@ -176,7 +176,7 @@ fn describe(node: &Intent) -> String {
         slot.except.iter().fold(format!("  watches {}", slot.glob), |line, glob| format!("{line} !{glob}"))
     }));
     lines.extend(node.fed_by_events.then(|| "  takes   events".to_owned()));
-    lines.extend(clocks(node).map(|clock| format!("  wakes   {clock}")));
+    lines.extend(node.timing.describe().map(|clock| format!("  wakes   {clock}")));
     let canonicalizer = &node.canonicalizer;
     lines.extend(canonicalizer.rules.iter().map(|rule| format!("  rule    {rule}")));
     for facet in &canonicalizer.facets {
@@ -209,19 +209,11 @@ fn decisions(node: &Intent) -> Vec<String> {
             node.postconditions.iter().find(|condition| condition.id == *id).map_or("", |condition| &condition.text);
         said.push(format!("\"{}\" is checked as `{cel}`", text::cut(text, 60)));
     }
-    said.extend(lowering.cadence_seconds.and_then(|_| clocks(node).next()).map(|clock| format!("it wakes {clock}")));
+    said.extend(
+        lowering.cadence_seconds.and_then(|_| node.timing.describe().next()).map(|clock| format!("it wakes {clock}")),
+    );
     said.extend(node.schema().map(|schema| format!("its truth must fit the schema {}", text::cut(schema, 400))));
     std::iter::once("  the agent decided:".to_owned())
         .chain(said.into_iter().map(|line| format!("    - {line}")))
         .collect()
-}
-
-pub fn clocks(node: &Intent) -> impl Iterator<Item = String> {
-    let cadence = node
-        .timing
-        .cadence_seconds
-        .map(|seconds| format!("every {:#}", jiff::SignedDuration::from_secs(seconds.cast_signed())));
-    cadence
-        .into_iter()
-        .chain(node.timing.schedules.iter().map(|schedule| format!("at `{}` in {}", schedule.cron, schedule.zone)))
 }

@@ -6,7 +6,7 @@ use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
 use crate::id::NodeDir;
-use crate::ledger::{BadLine, Receipt, Status};
+use crate::ledger::{BadLine, Receipt};
 use crate::store::{Log, Store};
 use crate::text;
 
@@ -80,12 +80,7 @@ pub fn newest(store: &mut Store, only: Option<NodeDir>, count: Option<usize>) ->
 }
 
 pub fn describe(receipt: &Receipt) -> String {
-    let status = match receipt.status {
-        Status::Rendered if !receipt.is_render() => "lapsed",
-        Status::Rendered => "rendered",
-        Status::Skipped => "skipped",
-        Status::Failed => "failed",
-    };
+    let status = receipt.verb();
     let what = receipt.reason.as_ref().map_or(&receipt.semantic_diff.summary, |reason| &reason.message);
     let tokens = receipt.cost.tokens;
     let cost = match receipt.cost.is_paid() {

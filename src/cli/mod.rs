@@ -3,26 +3,33 @@
 mod adopt;
 mod compile;
 mod completions;
+mod cost;
 mod cron;
+mod diff;
 mod error;
 mod examples;
+mod graph;
 mod hook;
 mod hooks;
 mod init;
 mod log;
 mod man;
 mod open;
+mod plan;
 mod preflight;
 mod progress;
 mod promote;
 mod reconcile;
+mod report;
 mod resolve;
 mod run;
 mod show;
 mod status;
+mod test;
 mod trigger;
 mod ui;
 mod verify;
+mod why;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -82,9 +89,16 @@ enum Command {
     Trigger(trigger::Args),
     Run(run::Args),
     Preflight(preflight::Args),
+    Test(test::Args),
     Status(status::Args),
     Show(show::Args),
     Log(log::Args),
+    Why(why::Args),
+    Diff(diff::Args),
+    Cost(cost::Args),
+    Plan(plan::Args),
+    Graph(graph::Args),
+    Report(report::Args),
     Verify(verify::Args),
     Resolve(resolve::Args),
     Adopt(adopt::Args),
@@ -120,10 +134,23 @@ pub fn run() -> ExitCode {
         Command::Cron(args) => cron::run(&args, &global, &ui),
         Command::Completions(args) => completions::run(&args, &ui),
         Command::Preflight(args) => preflight::run(&args, &global, &ui),
+        Command::Test(args) => test::run(&args, &global, &ui),
+        Command::Why(args) => why::run(&args, &global, &ui),
+        Command::Diff(args) => diff::run(&args, &global, &ui),
+        Command::Cost(args) => cost::run(&args, &global, &ui),
+        Command::Plan(args) => plan::run(&args, &global, &ui),
+        Command::Graph(args) => graph::run(&args, &global, &ui),
+        Command::Report(args) => report::run(&args, &global, &ui),
         Command::Man(args) => man::run(&args, &ui),
     };
     let result: Result = result.and_then(|exit| ui.finish().map(|()| exit));
     ExitCode::from(result.unwrap_or_else(|error| ui.error(&error)) as u8)
+}
+
+/// Writes a result to a file that the user named.
+fn write_file(path: &std::path::Path, text: &str) -> Result<()> {
+    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    Ok(made.and_then(|()| std::fs::write(path, text)).map_err(crate::git::Error::io(path))?)
 }
 
 impl Exit {

@@ -8,7 +8,7 @@ use super::progress::Progress;
 use super::ui::Ui;
 use crate::git::Oid;
 use crate::ledger::Tokens;
-use crate::reconcile::{Context, Outcome, Pass, Report, Request};
+use crate::reconcile::{Context, Estimate, Outcome, Pass, Report, Request};
 use crate::sync::Remote;
 use crate::{settings, store, text};
 
@@ -119,16 +119,9 @@ fn dry_run(context: &Context, request: &Request, ui: &Ui) -> Result {
     note_edited_contracts(context, ui, false)?;
     let (mut report, _) = Pass::new(context, &mut ()).survey(request)?;
     report.rows.retain(|row| !matches!(row.outcome, Outcome::Current | Outcome::Waiting));
-    let (mut due, mut at_most, mut unknown) = (Tokens::default(), Tokens::default(), 0);
-    for row in &report.rows {
-        let tokens = row.tokens.unwrap_or_default();
-        due += if row.outcome == Outcome::Due { tokens } else { Tokens::default() };
-        at_most += tokens;
-        unknown += usize::from(row.tokens == Some(Tokens::default()));
-    }
+    let estimate = Estimate::of(&report.rows);
     report.problems.iter().for_each(|problem| ui.alert(problem));
     if ui.json {
-        let estimate = serde_json::json!({ "due": due, "at_most": at_most, "unknown": unknown });
         ui.value(&serde_json::json!({ "commit": null, "nodes": report.rows, "tokens": Tokens::default(), "estimate": estimate }));
     } else if report.rows.is_empty() {
         ui.done("nothing would render");
@@ -136,17 +129,7 @@ fn dry_run(context: &Context, request: &Request, ui: &Ui) -> Result {
         report.rows.iter().for_each(|row| {
             ui.labelled(row.outcome.as_str(), &format!("{}  {}", text::one_line(row.node.as_str()), row.describe()))
         });
-        if at_most.fresh > 0 || unknown > 0 {
-            let unknown = if unknown > 0 {
-                format!(", and {} of unknown cost", text::count(unknown, "paid render"))
-            } else {
-                String::new()
-            };
-            ui.line(&format!(
-                "by their last receipts: about {} fresh tokens, or {} if everything moves{unknown}",
-                due.fresh, at_most.fresh
-            ));
-        }
+        estimate.describe().iter().for_each(|line| ui.line(line));
     }
     Ok(if report.has_faults() { Exit::Fault } else { Exit::Ok })
 }

@@ -8,6 +8,8 @@ use crate::ledger::Flaw;
 use crate::reconcile::{Context, Mount};
 use crate::store::Store;
 
+pub const DEEPEN: &str = "this clone is shallow; `git fetch --unshallow` or `--deepen=N` brings more history";
+
 /// Print a node's committed truth
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -44,15 +46,14 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 pub fn store_at<'a>(context: &'a Context, revision: &str) -> Result<Store<'a>> {
-    let commit = context.repo.rev_parse(revision)?.ok_or_else(|| {
+    Ok(Store::at(&context.repo, &context.root, Some(commit(context, revision)?))?)
+}
+
+pub fn commit(context: &Context, revision: &str) -> Result<crate::git::Oid> {
+    context.repo.rev_parse(revision)?.ok_or_else(|| {
         let error = Error::usage(format!("`{revision}` is no commit in this repository"));
-        if context.repo.is_shallow() {
-            error.hint("this clone is shallow; `git fetch --unshallow` or `--deepen=N` brings more history")
-        } else {
-            error
-        }
-    })?;
-    Ok(Store::at(&context.repo, &context.root, Some(commit))?)
+        if context.repo.is_shallow() { error.hint(DEEPEN) } else { error }
+    })
 }
 
 /// A node's directory. State outlives its contract, so one that is there needs no contract.

@@ -45,6 +45,7 @@ impl Code {
     pub const FACET_INVALID: Self = Self("facet_invalid", Severity::Error, true);
     pub const DUPLICATE_NAME: Self = Self("duplicate_name", Severity::Error, true);
     pub const DUPLICATE_ID: Self = Self("duplicate_id", Severity::Error, true);
+    pub const TEST_INVALID: Self = Self("test_invalid", Severity::Error, false);
     pub const CYCLE: Self = Self("cycle", Severity::Error, true);
     pub const NEED_UNRESOLVED: Self = Self("need_unresolved", Severity::Warning, true);
     pub const NEED_AMBIGUOUS: Self = Self("need_ambiguous", Severity::Warning, true);

@@ -86,6 +86,17 @@ pub struct Requirement {
 }
 
 impl Intent {
+    /// All that can wake it, in a few words each.
+    pub fn inputs(&self) -> Vec<String> {
+        let slots = self.edges.iter().map(Edge::slot).chain(self.files.iter().map(FileSlot::slot));
+        slots.map(|slot| slot.to_string()).chain(self.triggers()).collect()
+    }
+
+    /// What wakes it from outside the graph, other than files.
+    pub fn triggers(&self) -> impl Iterator<Item = String> {
+        self.fed_by_events.then(|| "events".to_owned()).into_iter().chain(self.timing.describe())
+    }
+
     /// Whether no render of it can do without an agent.
     pub fn needs_agent(&self) -> bool {
         self.runtime.command.is_none()

@@ -10,9 +10,6 @@ use crate::id::Facet;
 /// `artifact` gives the path of the file that holds a node's canonicalizer and postconditions.
 pub fn manifest(program: &Program, artifact: &dyn Fn(&Intent) -> String) -> impl Serialize + use<> {
     let each = |entry: &dyn Fn(&Intent) -> Value| program.nodes.iter().map(entry).collect::<Value>();
-    let edges = program.nodes.iter().flat_map(|node| {
-        node.edges.iter().map(|edge| json!({"subscriber": node.name, "producer": edge.producer, "facet": edge.facet}))
-    });
     let gateways = program.nodes.iter().filter(|node| node.gateway).map(|node| node.name.as_str());
     let fingerprints = program.nodes.iter().map(|node| (node.name.to_string(), json!(node.contract_fingerprint)));
     let topology = object([
@@ -22,7 +19,7 @@ pub fn manifest(program: &Program, artifact: &dyn Fn(&Intent) -> String) -> impl
                 &|node| json!({"node": node.name, "contract_fingerprint": node.contract_fingerprint, "wake_source": wake_source(node)}),
             ),
         ),
-        ("edges", edges.collect()),
+        ("edges", edges(program).collect()),
         ("entry_points", gateways.collect()),
         ("acyclic", (!program.all_diagnostics().any(|it| Code::CYCLE.is(it))).into()),
     ]);
@@ -39,6 +36,12 @@ pub fn manifest(program: &Program, artifact: &dyn Fn(&Intent) -> String) -> impl
         ("contract_fingerprints", fingerprints.collect::<Map<_, _>>().into()),
         ("diagnostics", program.all_diagnostics().map(diagnostic).collect()),
     ])
+}
+
+pub fn edges(program: &Program) -> impl Iterator<Item = Value> {
+    program.nodes.iter().flat_map(|node| {
+        node.edges.iter().map(|edge| json!({"subscriber": node.name, "producer": edge.producer, "facet": edge.facet}))
+    })
 }
 
 /// Takes its values as they are, where `json!` would copy them.

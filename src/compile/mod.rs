@@ -27,12 +27,14 @@ mod timing;
 mod wire;
 mod words;
 
-pub use diagnostic::{Diagnostic, Severity};
+pub use diagnostic::{Code, Diagnostic, Place, Severity};
 pub use draft::{Draft, alone, draft};
 pub use duration::parse_duration;
 pub use intent::{Edge, FileSlot, Intent, Requirement, Runtime};
 pub use link::{Program, Project, Source, link};
 pub use lowering::{Lowering, OpenNeed, Wired};
-pub use manifest::manifest;
+pub use manifest::{edges, manifest};
+pub use postcondition::Check;
+pub use requires::normal_glob;
 pub use schedule::Schedule;
 pub use timing::Timing;

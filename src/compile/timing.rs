@@ -20,6 +20,17 @@ pub struct Timing {
     pub schedules: Vec<Schedule>,
 }
 
+impl Timing {
+    pub fn describe(&self) -> impl Iterator<Item = String> {
+        let cadence = self
+            .cadence_seconds
+            .map(|seconds| format!("every {:#}", jiff::SignedDuration::from_secs(seconds.cast_signed())));
+        cadence
+            .into_iter()
+            .chain(self.schedules.iter().map(|schedule| format!("at `{}` in {}", schedule.cron, schedule.zone)))
+    }
+}
+
 /// The node's timing, and whether it is external-driven.
 pub(super) fn read(contract: &Contract, records_changes: bool, report: &mut Report) -> (Timing, bool) {
     let mut reader = Reader { timing: Timing::default(), frequent: None, report };

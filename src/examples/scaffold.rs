@@ -36,7 +36,10 @@ impl Scaffold {
     /// Its contracts and scripts alone, watching what fits a project with these paths.
     pub fn attached(paths: &[String]) -> Self {
         let Self { mut files, mut watches } = Self::native();
-        files.retain(|file| file.path.starts_with("scripts") || file.path.to_string_lossy().ends_with(".prose.md"));
+        files.retain(|file| {
+            file.path.starts_with("scripts")
+                || (file.path.starts_with("src") && file.path.to_string_lossy().ends_with(".prose.md"))
+        });
         // Each need: how its line starts, and where to look if the project has nothing of the kind yet.
         let mut needs = vec![
             ("- `src/`", &["src/"][..], "code", globs::code(paths)),

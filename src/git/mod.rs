@@ -107,6 +107,29 @@ impl Repo {
         Ok(Self { gix, git, objects, git_dir, common_dir, work_dir, reftable, over: None })
     }
 
+    /// A bare repository in the empty directory `dir` that can read all of our objects, and changes nothing here.
+    pub fn scratch(&self, dir: &Path) -> Result<Self> {
+        let format = match self.objects.hash_kind() {
+            gix::hash::Kind::Sha1 => "",
+            _ => "repositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n",
+        };
+        let config = format!(
+            "[commit]\ngpgSign = false\n[user]\nname = git-prose\nemail = git-prose@localhost\n[core]\nbare = true\nhooksPath = /dev/null\n{format}"
+        );
+        let alternate = self.common_dir.join("objects").into_os_string().into_encoded_bytes();
+        for (path, bytes) in [
+            ("HEAD", b"ref: refs/heads/main\n".to_vec()),
+            ("config", config.into()),
+            ("objects/info/alternates", alternate),
+        ] {
+            let made = ["refs", "objects/info"].iter().try_for_each(|inner| std::fs::create_dir_all(dir.join(inner)));
+            made.and_then(|()| std::fs::write(dir.join(path), bytes)).map_err(Error::io(dir))?;
+        }
+        let mut scratch = Self::new(gix::open(dir))?;
+        scratch.objects = self.objects.fork(scratch.common_dir.join("objects"))?;
+        Ok(scratch)
+    }
+
     pub fn config(&self, key: &str) -> Option<String> {
         self.gix.config_snapshot().string(key).map(|value| value.to_string())
     }

@@ -64,6 +64,13 @@ impl Objects {
         Ok(Self { disk: open_disk(&shared)?.into(), shared: Arc::new(shared) })
     }
 
+    /// The objects of another directory, with a copy of what we have in memory.
+    pub(super) fn fork(&self, dir: PathBuf) -> Result<Self> {
+        let fork = Self::open(dir, self.shared.hash, self.shared.promisor.clone())?;
+        lock(&fork.shared.memory).clone_from(&lock(&self.shared.memory));
+        Ok(fork)
+    }
+
     /// gix has room for only a few more packs than it found when it opened the directory.
     pub fn reopen(&self) -> Result<()> {
         self.disk.replace(open_disk(&self.shared)?);

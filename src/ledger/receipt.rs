@@ -192,6 +192,16 @@ impl Receipt {
         self.status == Status::Rendered && self.cost.provider != Cost::LAPSE
     }
 
+    /// Its status for a reader, to whom a lapse is no render.
+    pub fn verb(&self) -> &'static str {
+        match self.status {
+            Status::Rendered if !self.is_render() => "lapsed",
+            Status::Rendered => "rendered",
+            Status::Skipped => "skipped",
+            Status::Failed => "failed",
+        }
+    }
+
     pub fn parents(&self) -> impl Iterator<Item = Digest> + '_ {
         self.prev.iter().chain(&self.joins).copied()
     }

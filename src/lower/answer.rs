@@ -184,18 +184,8 @@ fn edge(Edge { producer, facet }: &Edge, node: &Intent, graph: &Graph) -> Result
     if facet.as_str() != Facet::ATOMIC && !from.canonicalizer.facets.iter().any(|declared| declared.name == *facet) {
         return Err(format!("`{producer}` has no facet `{facet}`"));
     }
-    let (mut seen, mut stack) = (foldhash::HashSet::default(), vec![from]);
-    while let Some(above) = stack.pop() {
-        if above.name == node.name {
-            return Err(format!("an edge from `{producer}` would close a cycle"));
-        }
-        stack.extend(
-            above
-                .edges
-                .iter()
-                .filter(|edge| seen.insert(&edge.producer))
-                .filter_map(|edge| graph.get(edge.producer.as_str())),
-        );
+    if graph.with_producers(from).iter().any(|above| above.name == node.name) {
+        return Err(format!("an edge from `{producer}` would close a cycle"));
     }
     Ok((producer.clone(), facet.clone()))
 }

@@ -12,7 +12,7 @@ use crate::compile::{Intent, Lowering};
 use crate::id::NodeName;
 use crate::ledger::Cost;
 use crate::reconcile::{Budget, Context, Observer, Result};
-use crate::render::{self, Order, Outcome, Scratch};
+use crate::render::{self, Outcome, Question, Scratch};
 use crate::store::{Answer, Answers, Compiled, Graph, Lowerings, Store, Watched};
 use crate::truth::{Truth, json};
 
@@ -97,48 +97,30 @@ fn ask(
     graph: &Graph,
     node: &Intent,
 ) -> Result<Result<Answer, String>> {
-    let workspace = scratch.workspace()?;
-    let mut put_contract = |node: &Intent, path: &str| -> Result<()> {
+    let mut contract = |node: &Intent| -> Result<Vec<u8>> {
         let entry = watched.file_in_repository(&context.root.path(&node.path))?;
-        let bytes = entry.map(|entry| store.objects().read(entry.id)).transpose()?.unwrap_or_default();
-        Ok(workspace.put(&workspace.project().join(path), &bytes, false)?)
+        Ok(entry.map(|entry| store.objects().read(entry.id)).transpose()?.unwrap_or_default().to_vec())
     };
-    put_contract(node, "contract.md")?;
     let others = if node.open_needs.is_empty() { Vec::new() } else { nearest(graph, node) };
+    let mut files = vec![
+        ("contract.md".to_owned(), contract(node)?),
+        ("question.json".to_owned(), json::pretty(&question(node, &others))),
+    ];
     for other in &others {
-        put_contract(other, &format!("others/{}.md", other.name.dir()))?;
+        files.push((format!("others/{}.md", other.name.dir()), contract(other)?));
     }
-    workspace.put(&workspace.project().join("question.json"), &json::pretty(&question(node, &others)), false)?;
-    if let Some(id) = store
-        .node(&node.name.dir())?
-        .truth_id()?
-        .filter(|id| store.objects().size(*id).is_ok_and(|size| size < 64 << 10))
-    {
-        workspace.put(&workspace.project().join("sample-truth.json"), &store.objects().read(id)?, false)?;
+    let sample = store.node(&node.name.dir())?.truth_id()?;
+    if let Some(id) = sample.filter(|id| store.objects().size(*id).is_ok_and(|size| size < 64 << 10)) {
+        files.push(("sample-truth.json".to_owned(), store.objects().read(id)?.to_vec()));
     }
-    let forme = NodeName::forme();
-    let description = json!({ "node": forme, "lower": node.name, "contract": workspace.contract().to_string_lossy(), "wake": { "source": "external", "refs": [node.path] }, "moved": {}, "facets": [], "attest": [] });
-    workspace.put(&workspace.render(), &json::pretty(&description), false)?;
-    workspace.put(&workspace.events(), b"[]\n", false)?;
-    workspace.put(&workspace.contract(), CONTRACT.as_bytes(), false)?;
-
-    let Some(intent) = crate::compile::alone("lowering.prose.md", CONTRACT) else {
-        return Ok(Err("the question could not be compiled".to_owned()));
-    };
     let read = |truth: &Truth| answer::read(truth, node, graph);
-    let (settings, cause) =
-        (&context.settings, format!("the contract of {}", crate::text::one_line(node.name.as_str())));
-    let judge = |truth: &Truth| read(truth).err();
-    let order = Order {
-        intent: &intent,
-        node: &forme,
-        now: settings.now(),
-        settings,
+    let asked = Question {
+        node: &NodeName::forme(),
         contract: CONTRACT,
-        cause: &cause,
-        prior: &Value::Null,
-        inputs: &Value::Null,
-        judge: Some(&judge),
+        cause: &format!("the contract of {}", crate::text::one_line(node.name.as_str())),
+        files,
+        mark: ("lower", json!(node.name)),
+        judge: &|truth| read(truth).err(),
     };
     let refused = |why: String| Lowering {
         refused: Some(why),
@@ -150,7 +132,7 @@ fn ask(
         cost,
         replaces: node.lowered().cloned().into_iter().collect(),
     };
-    Ok(match render::run(&workspace, &order) {
+    Ok(match asked.ask(scratch, &context.settings)? {
         Outcome::Rendered(output, cost) => Ok(answer(read(&output.truth).unwrap_or_else(refused), cost)),
         Outcome::Failed(reason, ..) if render::interrupted() => Err(reason.message),
         Outcome::Failed(reason, cost, _) => Ok(answer(refused(reason.message), cost)),

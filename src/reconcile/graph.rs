@@ -111,6 +111,24 @@ fn promoted(store: &mut Store, save: bool) -> Result<Promoted> {
     Ok(Promoted { graph: if trusted { store.promoted(save)? } else { None }, merged, problem })
 }
 
+/// Makes each of these nodes one that reads nothing, and prints its truth.
+pub(super) fn with_stand_ins(mut graph: Graph, stand_ins: &[(NodeName, String)]) -> Graph {
+    for (name, truth) in stand_ins {
+        let Some(node) = graph.position(name.as_str()).map(|at| &mut graph.program.nodes[at]) else { continue };
+        let command = format!("cat <<'TRUTH'\n{truth}\nTRUTH");
+        let Some(blank) = crate::compile::alone(&node.path, "### Maintains") else { continue };
+        *node = Intent {
+            name: name.clone(),
+            id: node.id.clone(),
+            contract_fingerprint: crate::id::Digest::of(&command),
+            canonicalizer: node.canonicalizer.clone(),
+            runtime: crate::compile::Runtime { command: Some(command), ..Default::default() },
+            ..blank
+        };
+    }
+    graph
+}
+
 fn hold(node: &mut Intent, help: &str) {
     node.diagnostics.push(Diagnostic {
         severity: Severity::Warning,

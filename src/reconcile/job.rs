@@ -10,7 +10,7 @@ use super::mount::Producer;
 use super::moved::{Causes, Detail};
 use super::visit::Ready;
 use crate::git::{self, File, Git, Mode, Objects, Oid};
-use crate::id::{Facet, Instant};
+use crate::id::{Digest, Facet, Instant};
 use crate::ledger::{Cost, MAX_LISTED, Reason, SemanticDiff};
 use crate::render::{self, Order, Scratch, Workspace};
 use crate::settings::Settings;
@@ -124,6 +124,7 @@ impl Job {
         let order = Order {
             intent,
             node: &mount.name,
+            key: Digest::of(json::line(&(&mount.name, &self.ready.due.key, &self.ready.standing.fingerprints))),
             now: self.now,
             settings,
             contract: &contract,

@@ -19,7 +19,7 @@ pub use budget::Budget;
 pub use graph::promote;
 pub use manual::Manual;
 pub use mount::Mount;
-pub use report::{Observer, Outcome, Report, Row};
+pub use report::{Estimate, Observer, Outcome, Report, Row};
 use serde::{Deserialize, Serialize};
 pub use trial::{Trial, trial, work_tree};
 
@@ -78,6 +78,10 @@ pub struct Pass<'a> {
     pub report: Report,
     /// Where to commit, if not to the current branch.
     pub target: Option<Target>,
+    /// In a test: producers that give these truths instead of rendering.
+    pub stand_ins: Vec<(NodeName, String)>,
+    /// Survey this commit, as a clone would that lacks nothing.
+    pub supposing: Option<crate::git::Oid>,
     /// Nodes whose uncommitted state got in the way of a commit.
     in_the_way: BTreeSet<NodeDir>,
     /// Set once the agent has shown that it cannot work here.
@@ -95,6 +99,8 @@ impl<'a> Pass<'a> {
             observer,
             report: Report::default(),
             target: None,
+            stand_ins: Vec::new(),
+            supposing: None,
             in_the_way: BTreeSet::new(),
             agent_unavailable: None,
             has_begun: false,
@@ -204,7 +210,7 @@ impl<'a> Pass<'a> {
     fn store(&self) -> Result<Store<'a>> {
         let name = self.target().map_or_else(|_| "HEAD".to_owned(), |target| target.name);
         let Context { repo, root, .. } = self.context;
-        Ok(Store::at(repo, root, Some(repo.resolve(&name)?.ok_or(store::Error::Unborn)?))?)
+        Ok(Store::at(repo, root, Some(self.supposing.or(repo.resolve(&name)?).ok_or(store::Error::Unborn)?))?)
     }
 }
 

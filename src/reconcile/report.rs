@@ -50,6 +50,9 @@ pub struct Row {
     pub stands_failed: bool,
     #[serde(skip)]
     pub due: Option<Due>,
+    /// The causes that its receipt would list.
+    #[serde(skip)]
+    pub refs: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -100,6 +103,7 @@ impl Row {
             next_due: None,
             stands_failed: false,
             due: None,
+            refs: Vec::new(),
         }
     }
 
@@ -110,6 +114,17 @@ impl Row {
     /// The node needs a person.
     pub fn is_bad(&self) -> bool {
         self.stands_failed || matches!(self.outcome, Outcome::Failed | Outcome::Held)
+    }
+
+    /// How the node stands, in the words of `status`.
+    pub fn state(&self) -> &'static str {
+        match self.outcome {
+            Outcome::Held => "held",
+            _ if self.is_bad() => "failed",
+            Outcome::Due | Outcome::Deferred => "due",
+            Outcome::Waiting => "waiting",
+            _ => "current",
+        }
     }
 
     /// One line for a person: why, and with what effect.
@@ -166,5 +181,38 @@ impl Report {
 
     pub fn has_deferred(&self) -> bool {
         self.put_off.is_some() || self.latest().any(|row| row.outcome == Outcome::Deferred)
+    }
+}
+
+/// What the rows of a survey would cost, going by their last renders.
+#[derive(Default, Serialize)]
+pub struct Estimate {
+    pub due: Tokens,
+    pub at_most: Tokens,
+    /// Paid renders that have no count to go by.
+    pub unknown: usize,
+}
+
+impl Estimate {
+    pub fn of(rows: &[Row]) -> Self {
+        Self {
+            due: rows.iter().filter(|row| row.outcome == Outcome::Due).filter_map(|row| row.tokens).sum(),
+            at_most: rows.iter().filter_map(|row| row.tokens).sum(),
+            unknown: rows.iter().filter(|row| row.tokens == Some(Tokens::default())).count(),
+        }
+    }
+
+    /// Nothing, if all of it is free.
+    pub fn describe(&self) -> Option<String> {
+        let unknown = (self.unknown > 0)
+            .then(|| format!(", and {} of unknown cost", crate::text::count(self.unknown, "paid render")));
+        (self.at_most.fresh > 0 || unknown.is_some()).then(|| {
+            format!(
+                "by their last receipts: about {} fresh tokens, or {} if everything moves{}",
+                self.due.fresh,
+                self.at_most.fresh,
+                unknown.unwrap_or_default()
+            )
+        })
     }
 }

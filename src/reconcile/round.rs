@@ -112,7 +112,7 @@ impl<'p, 'a> Round<'p, 'a> {
         let loaded = graph::load(context, &mut store, &mut watched, mode != Mode::Survey, asking)?;
         pass.report.put_off = loaded.put_off.map(|why| format!("the agent was not asked about every contract: {why}"));
         pass.report.tokens = pass.budget.spent();
-        let graph = Arc::new(loaded.graph);
+        let graph = Arc::new(graph::with_stand_ins(loaded.graph, &pass.stand_ins));
         pass.report.problems = loaded.problem.into_iter().collect();
         if loaded.promoted && mode == Mode::Live {
             graph.program.all_diagnostics().for_each(|diagnostic| pass.observer.diagnostic(diagnostic));

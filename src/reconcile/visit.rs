@@ -73,7 +73,8 @@ impl Round<'_, '_> {
 
         let committed = self.store.standing(&mount.dir)?;
         let lapse = self.lapse(&mount, &committed)?;
-        let is_woken = self.named.contains(&mount.name) || self.duplicates.iter().any(|(node, _)| *node == mount.name);
+        let is_woken = (self.mode != Mode::Survey && self.named.contains(&mount.name))
+            || self.duplicates.iter().any(|(node, _)| *node == mount.name);
         let mut standing = self.remembered.over(&mount.dir, committed);
         let mut verdict = decide(&standing);
         let writes = standing.flaw.is_some()
@@ -179,8 +180,9 @@ impl Round<'_, '_> {
     }
 
     fn has_uncommitted_edits(&mut self, mount: &Mount) -> Result<bool> {
-        let is_checked_out =
-            self.pass.target.as_ref().is_none_or(|target| target.is_head) && !matches!(self.mode, Mode::Blocked(_));
+        let is_checked_out = self.pass.target.as_ref().is_none_or(|target| target.is_head)
+            && self.pass.supposing.is_none()
+            && !matches!(self.mode, Mode::Blocked(_));
         Ok(self.pass.in_the_way.contains(&mount.dir)
             || (is_checked_out && self.store.has_uncommitted_edits(&mount.dir, &mut self.uncommitted)?))
     }
@@ -246,7 +248,7 @@ impl Round<'_, '_> {
             }
         }
         let lacking = render::lacking(mount.intent(), &self.pass.context.settings);
-        if !lacking.is_empty() {
+        if !lacking.is_empty() && self.pass.supposing.is_none() {
             return self.defer(&ready, lacking.join("; "));
         }
         if self.mode == Mode::Survey {
@@ -326,8 +328,10 @@ impl Round<'_, '_> {
     fn row_for(&mut self, ready: &Ready, outcome: Outcome) -> Result<Row> {
         let missed: Option<Instant> =
             Clock::new(ready.mount.intent(), &ready.standing).next_due().filter(|_| ready.due.only_clock());
+        let causes = moved::Causes::of(ready, &mut self.store)?;
         Ok(Row {
-            cause: Some(moved::Causes::of(ready, &mut self.store)?.words),
+            cause: Some(causes.words),
+            refs: causes.refs,
             next_due: missed.or(Some(self.now)),
             stands_failed: ready.standing.failure.is_some(),
             due: Some(ready.due.clone()),

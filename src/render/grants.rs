@@ -28,7 +28,8 @@ pub struct Grants {
 
 /// What keeps this clone from rendering the node.
 pub fn lacking(intent: &Intent, settings: &Settings) -> Vec<String> {
-    Grants::of(intent, settings).required
+    let may_be_recorded = settings.tape.is_some() && intent.runtime.command.is_none();
+    if may_be_recorded { Vec::new() } else { Grants::of(intent, settings).required }
 }
 
 impl Grants {

@@ -6,6 +6,8 @@ mod grants;
 mod output;
 mod process;
 mod prompt;
+mod question;
+mod replay;
 mod report;
 mod sandbox;
 mod secrets;
@@ -15,6 +17,8 @@ use std::time::Duration;
 
 pub use grants::{Grants, lacking};
 pub use process::{interrupted, watch_for_interrupts};
+pub use question::Question;
+pub use replay::NO_RECORDING;
 pub use sandbox::is_unavailable as cannot_confine;
 use serde_json::Value;
 pub use workspace::{Scratch, Workspace};
@@ -24,7 +28,7 @@ use self::process::{End, Process};
 use self::report::Report;
 use self::sandbox::Sandbox;
 use crate::compile::Intent;
-use crate::id::{Instant, NodeName};
+use crate::id::{Digest, Instant, NodeName};
 use crate::ledger::{Cost, Reason};
 use crate::settings::Settings;
 use crate::truth::{self, Evidence, Material, Truth};
@@ -36,6 +40,8 @@ const AGENT_DEADLINE: Duration = Duration::from_secs(20 * 60);
 pub struct Order<'a> {
     pub intent: &'a Intent,
     pub node: &'a NodeName,
+    /// Names this render among the recordings of a test.
+    pub key: Digest,
     pub now: Instant,
     pub settings: &'a Settings,
     pub contract: &'a str,
@@ -118,38 +124,10 @@ pub fn run(workspace: &Workspace, order: &Order) -> Outcome {
         grants,
         started: std::time::Instant::now(),
     };
-    let (mut attempt, is_agent) = match (&order.intent.runtime.command, &order.settings.agent) {
-        (Some(command), _) => (render.shell(command, None), false),
-        (None, Some(agent)) => (agent::attempt(agent, &render, &prompt::first(&render)), true),
-        (None, None) => return Outcome::Deferred(grants::NO_AGENT.to_owned()),
-    };
-    let mut result = render.gate(&attempt, is_agent);
-    if let (Err(Stop::Failed(fault)), Some(agent), true) =
-        (&result, &order.settings.agent, is_agent && attempt.may_mend(workspace, order))
-    {
-        let prompt = prompt::mend(&render, &render.scrub(&fault.message));
-        let mut second = agent::attempt(agent, &render, &prompt);
-        second.report.add_earlier(&attempt.report);
-        second.stderr.splice(..0, attempt.stderr);
-        // A second try that cannot start leaves the first refusal standing, with its cost.
-        result = match render.gate(&second, true) {
-            Err(Stop::Missing(_)) => result,
-            mended => mended,
-        };
-        attempt = second;
+    match order.settings.tape.as_ref().filter(|_| order.intent.runtime.command.is_none()) {
+        Some(tape) => replay::run(&render, tape),
+        None => render.live(),
     }
-    let cost = attempt.report.cost(is_agent, |text| render.scrub(text));
-    let fault = match result {
-        Ok(output) => return Outcome::Rendered(Box::new(output), cost),
-        Err(Stop::Failed(fault)) => fault,
-        Err(Stop::Missing(why)) if attempt.report.has_spent() => Fault::new("unavailable", why),
-        Err(Stop::Interrupted) if attempt.report.has_spent() => Fault::new("interrupted", "the pass was interrupted"),
-        Err(Stop::Missing(why)) if is_agent => return Outcome::AgentUnavailable(render.scrub(&why)),
-        Err(Stop::Missing(why)) => return Outcome::Deferred(render.scrub(&why)),
-        Err(Stop::Interrupted) => return Outcome::Interrupted,
-    };
-    let reason = Reason { code: fault.code, message: render.scrub(&fault.message), to: order.intent.path.clone() };
-    Outcome::Failed(reason, cost, render.environment.secrets.redact(&attempt.stderr))
 }
 
 struct Render<'a> {
@@ -162,6 +140,49 @@ struct Render<'a> {
 }
 
 impl Render<'_> {
+    fn live(&self) -> Outcome {
+        let agent = match (&self.order.intent.runtime.command, &self.order.settings.agent) {
+            (Some(command), _) => {
+                let attempt = self.shell(command, None);
+                return self.conclude(self.gate(&attempt, false), attempt, false);
+            }
+            (None, Some(agent)) => agent,
+            (None, None) => return Outcome::Deferred(grants::NO_AGENT.to_owned()),
+        };
+        let mut attempt = agent::attempt(agent, self, &prompt::first(self));
+        let mut result = self.gate(&attempt, true);
+        if let (Err(Stop::Failed(fault)), true) = (&result, attempt.may_mend(self.workspace, self.order)) {
+            let mut second = agent::attempt(agent, self, &prompt::mend(self, &self.scrub(&fault.message)));
+            second.report.add_earlier(&attempt.report);
+            second.stderr.splice(..0, attempt.stderr);
+            // A second try that cannot start leaves the first refusal standing, with its cost.
+            result = match self.gate(&second, true) {
+                Err(Stop::Missing(_)) => result,
+                mended => mended,
+            };
+            attempt = second;
+        }
+        self.conclude(result, attempt, true)
+    }
+
+    fn conclude(&self, result: Result<Output, Stop>, attempt: Attempt, is_agent: bool) -> Outcome {
+        let cost = attempt.report.cost(is_agent, |text| self.scrub(text));
+        let fault = match result {
+            Ok(output) => return Outcome::Rendered(Box::new(output), cost),
+            Err(Stop::Failed(fault)) => fault,
+            Err(Stop::Missing(why)) if attempt.report.has_spent() => Fault::new("unavailable", why),
+            Err(Stop::Interrupted) if attempt.report.has_spent() => {
+                Fault::new("interrupted", "the pass was interrupted")
+            }
+            Err(Stop::Missing(why)) if is_agent => return Outcome::AgentUnavailable(self.scrub(&why)),
+            Err(Stop::Missing(why)) => return Outcome::Deferred(self.scrub(&why)),
+            Err(Stop::Interrupted) => return Outcome::Interrupted,
+        };
+        let reason =
+            Reason { code: fault.code, message: self.scrub(&fault.message), to: self.order.intent.path.clone() };
+        Outcome::Failed(reason, cost, self.environment.secrets.redact(&attempt.stderr))
+    }
+
     /// A process with the render's directory, environment and what is left of its time.
     fn process(&self, program: &str) -> Process<'_> {
         let mut command = std::process::Command::new(program);

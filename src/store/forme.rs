@@ -68,6 +68,21 @@ impl Graph {
         self.position(name).map(|at| &self.nodes()[at])
     }
 
+    /// A node and all that it reads from, however indirectly.
+    pub fn with_producers<'a>(&'a self, node: &'a Intent) -> Vec<&'a Intent> {
+        let (mut found, mut seen, mut next) = (vec![node], foldhash::HashSet::from_iter([&node.name]), 0);
+        while let Some(node) = found.get(next) {
+            found.extend(
+                node.edges
+                    .iter()
+                    .filter(|edge| seen.insert(&edge.producer))
+                    .filter_map(|edge| self.get(edge.producer.as_str())),
+            );
+            next += 1;
+        }
+        found
+    }
+
     /// Whether a later release compiled it. Its rules may be better, so this one leaves it be.
     pub fn is_from_the_future(&self) -> bool {
         self.rules > RULES

@@ -87,9 +87,9 @@ impl Store<'_> {
     }
 }
 
-/// Merges two trees as git would with our driver, without an index or a work tree. The error is the
-/// paths outside `state/` that both sides changed.
-pub fn combine(objects: &Objects, base: Oid, ours: Oid, theirs: Oid) -> Result<Result<Oid, Vec<String>>> {
+/// Merges two trees as git would with our driver, without an index or a work tree. Also returns the
+/// paths outside `state/` that both sides changed, for which ours is taken.
+pub fn combine(objects: &Objects, base: Oid, ours: Oid, theirs: Oid) -> Result<(Oid, Vec<String>)> {
     const WORLD: &str = "state/world-model/";
     // A node's directory is merged as a whole, so that its truth stays one that some render made.
     let unit = |path: String| {
@@ -107,10 +107,11 @@ pub fn combine(objects: &Objects, base: Oid, ours: Oid, theirs: Oid) -> Result<R
                 [base, ours, theirs].map(|entry| NodeFiles { objects, tree: entry.and_then(Entry::as_dir) });
             edits.insert(path, combine_node(base, ours, theirs)?.map(Entry::dir));
         } else if ours != theirs && !path.ends_with("state/.gitattributes") {
+            edits.insert(path.clone(), ours);
             conflicts.push(path);
         }
     }
-    Ok(if conflicts.is_empty() { Ok(objects.edit(Some(theirs), &edits)?) } else { Err(conflicts) })
+    Ok((objects.edit(Some(theirs), &edits)?, conflicts))
 }
 
 fn combine_node(base: NodeFiles, ours: NodeFiles, theirs: NodeFiles) -> Result<Option<Oid>> {

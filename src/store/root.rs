@@ -112,7 +112,7 @@ fn contracts_in(objects: &Objects, tree: Oid, dir: &str, deep: bool) -> Result<V
     Ok(objects.files_where(tree, dir, &|_| deep, &is_contract)?)
 }
 
-pub(super) fn contracts_on_disk(dir: &Path, deep: bool) -> impl Iterator<Item = walkdir::DirEntry> {
+pub fn contracts_on_disk(dir: &Path, deep: bool) -> impl Iterator<Item = walkdir::DirEntry> {
     let walk = walkdir::WalkDir::new(dir).max_depth(if deep { usize::MAX } else { 1 });
     walk.into_iter()
         .flatten()

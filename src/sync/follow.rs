@@ -142,12 +142,16 @@ impl Remote<'_> {
 
     fn combine(&self, base: Oid, ours: Oid, theirs: Oid) -> Result<Oid> {
         let objects = &self.context.repo.objects;
-        let combined = store::combine(
+        let (tree, conflicts) = store::combine(
             objects,
             objects.commit(base)?.tree,
             objects.commit(ours)?.tree,
             objects.commit(theirs)?.tree,
         )?;
-        combined.map_err(|paths| Error::Conflict(self.state_branch().to_owned(), text::list(&paths, 5)))
+        if conflicts.is_empty() {
+            Ok(tree)
+        } else {
+            Err(Error::Conflict(self.state_branch().to_owned(), text::list(&conflicts, 5)))
+        }
     }
 }

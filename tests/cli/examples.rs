@@ -89,6 +89,15 @@ fn each_pass_of_each_story_renders_what_its_words_say() {
 }
 
 #[test]
+fn each_example_passes_its_own_tests() {
+    let room = Room::new();
+    for name in names(&room.prose("examples --json").json()["examples"]) {
+        let tests = played(&room, name).prose("test --json").ok().json();
+        assert_eq!(tests["tests"][0]["outcome"], "passed", "{name}");
+    }
+}
+
+#[test]
 fn the_users_settings_do_not_reach_a_story() {
     let room = Room::new();
     room.tool("pre-commit", "exit 1");

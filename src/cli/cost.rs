@@ -1,0 +1,74 @@
+//! `cost`.
+
+use serde_json::json;
+
+use super::Global;
+use super::error::{Error, Exit, Result};
+use super::ui::Ui;
+use crate::compile::parse_duration;
+use crate::explain::{By, Spend, Sum};
+use crate::id::Instant;
+use crate::text::{self, one_line};
+
+/// Add up the tokens and renders in the ledgers, and point out fields that keep waking other nodes
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  git prose cost
+  git prose cost --since 7d --by day")]
+pub struct Args {
+    /// Only from then on: a length of time such as 7d, a date in UTC, or an RFC 3339 instant
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// What each row stands for
+    #[arg(long, default_value = "node", ignore_case = true)]
+    by: By,
+}
+
+pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
+    let context = global.open()?;
+    let since = args.since.as_deref().map(|text| instant(text, context.settings.now())).transpose()?;
+    let mut store = context.store()?;
+    let spend = Spend::read(&store, since)?;
+    let (rows, total, noisy) = (spend.by(args.by), spend.total(), spend.noisy(&context.graph(&mut store)?));
+    if ui.json {
+        let row = |(key, sum): &(String, Sum)| {
+            let mut row = json!(sum);
+            row["key"] = json!(key);
+            row
+        };
+        ui.value(&json!({ "by": args.by, "since": since, "rows": rows.iter().map(row).collect::<Vec<_>>(), "total": total, "noisy": noisy }));
+        return Ok(Exit::Ok);
+    }
+    ui.line("       fresh       reused  renders  moved nothing  failed");
+    for (key, Sum { renders, moved_nothing, failed, tokens, .. }) in rows.iter().chain([&("total".to_owned(), total)]) {
+        ui.line(&format!(
+            "{:>12} {:>12} {renders:>8} {moved_nothing:>14} {failed:>7}  {}",
+            tokens.fresh,
+            tokens.reused,
+            one_line(key)
+        ));
+    }
+    if total.unknown > 0 {
+        ui.line(&format!("\nAn agent reported no tokens for {} of these.", total.unknown));
+    }
+    for it in &noisy {
+        let said =
+            format!("{} woke {} {} times through `{}` alone.", it.node, text::list(&it.wakes, 3), it.renders, it.field);
+        ui.line(&format!(
+            "\n{}\nIf that field does not matter, add this under its `### Maintains`:\n  {}",
+            one_line(&said),
+            one_line(&it.suggestion)
+        ));
+    }
+    Ok(Exit::Ok)
+}
+
+fn instant(text: &str, now: Instant) -> Result<Instant> {
+    let ago = || parse_duration(text.trim_end_matches("ago")).map(|seconds| now.plus(-seconds.cast_signed()));
+    let date = || format!("{}T00:00:00Z", text.trim().replace('/', "-")).parse().ok();
+    let found = text.parse().ok().or_else(date).or_else(ago);
+    found.ok_or_else(|| {
+        Error::usage(format!("`--since` is `{text}`")).hint("write 7d, 2026-03-02 or 2026-03-02T09:00:00Z")
+    })
+}

@@ -1,0 +1,17 @@
+//! Answers to "why did that render, and what did it cost?", from the ledgers. Nothing here writes.
+
+mod cost;
+mod diff;
+pub mod draw;
+mod overview;
+mod page;
+mod preview;
+mod svg;
+mod why;
+
+pub use cost::{By, Spend, Sum};
+pub use diff::Diff;
+pub use overview::{Overview, Summary};
+pub use page::page;
+pub use preview::Preview;
+pub use why::{Why, why};

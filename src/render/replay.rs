@@ -1,0 +1,61 @@
+//! An agent's render in a test: played from the tape, or run and recorded. A recording passes the gate again.
+
+use super::report::Report;
+use super::{Attempt, Grants, Outcome, Render, Stop};
+use crate::tape::{Content, Recording, Tape};
+use crate::truth::json;
+
+pub const NO_RECORDING: &str =
+    "there is no recording of what the agent does here; run `git prose test --update` where an agent is set";
+
+pub(super) fn run(render: &Render, tape: &Tape) -> Outcome {
+    let order = render.order;
+    if let Some(recording) = tape.play(order.key) {
+        return play(render, recording);
+    } else if !tape.records {
+        return Outcome::Deferred(NO_RECORDING.to_owned());
+    } else if let lacking @ [_, ..] = &Grants::of(order.intent, order.settings).required[..] {
+        return Outcome::Deferred(lacking.join("; "));
+    }
+    let outcome = render.live();
+    let blank = |cost: &crate::ledger::Cost| Recording {
+        node: order.node.clone(),
+        cost: cost.clone(),
+        failed: None,
+        truth: Default::default(),
+        files: Default::default(),
+    };
+    match &outcome {
+        Outcome::Rendered(output, cost) => {
+            let files =
+                output.projections.iter().map(|(path, bytes)| (format!("out/{path}"), Content::of(bytes))).collect();
+            tape.record(order.key, Recording { truth: output.truth.clone().into(), files, ..blank(cost) });
+        }
+        Outcome::Failed(reason, cost, _) => {
+            tape.record(order.key, Recording { failed: Some(reason.clone()), ..blank(cost) })
+        }
+        _ => {}
+    }
+    outcome
+}
+
+fn play(render: &Render, recording: &Recording) -> Outcome {
+    let (workspace, cost) = (render.workspace, recording.cost.clone());
+    if let Some(reason) = &recording.failed {
+        return Outcome::Failed(reason.clone(), cost, Vec::new());
+    }
+    let files = recording.files.iter().map(|(path, content)| (workspace.dir.join(path), content.bytes()));
+    let written = files.chain([(workspace.out().join("truth.json"), Some(json::line(&recording.truth)))]).try_for_each(
+        |(path, bytes)| {
+            workspace.put(&path, bytes.as_deref().unwrap_or_default(), false)?;
+            if bytes.is_none() { std::fs::remove_file(path) } else { Ok(()) }
+        },
+    );
+    let attested = render.order.intent.postconditions.iter().map(|condition| condition.id.clone()).collect();
+    let stop = written.err().map(|error| Stop::Missing(format!("its recording cannot be played: {error}")));
+    let attempt = Attempt { report: Report { attested, ..Report::default() }, stop, ..Attempt::default() };
+    match render.gate(&attempt, true) {
+        Ok(output) => Outcome::Rendered(Box::new(output), cost),
+        Err(stop) => render.conclude(Err(stop), attempt, true),
+    }
+}
