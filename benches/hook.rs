@@ -12,8 +12,7 @@ pub fn run() {
         repo
     });
     hooked.prose(&["hooks", "install"]);
-    // git trusts the timestamps in its index only once they are a second old.
-    std::thread::sleep(std::time::Duration::from_millis(1100));
+    [&plain, &hooked].into_iter().for_each(Repo::settle);
     let commit = |repo: &Repo, run: usize| {
         repo.write("notes.txt", run.to_string());
         repo.git(&["add", "notes.txt"]);

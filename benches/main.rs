@@ -5,18 +5,25 @@
 mod agent;
 mod claims;
 mod explain;
+mod family;
 mod graph;
 mod history;
 mod hook;
+mod ninja;
 mod quiet;
 mod repo;
+mod scale;
 
 const SCENARIOS: &[(&str, fn())] = &[
+    ("ninja", ninja::run),
+    ("age", scale::age),
+    ("size", scale::size),
     ("quiet", quiet::run),
     ("hook", hook::run),
     ("history", history::run),
     ("claims", claims::run),
     ("agent", agent::run),
+    ("family", family::run),
     ("explain", explain::run),
 ];
 

@@ -23,9 +23,7 @@ pub fn run() {
 }
 
 fn against_status(repo: &Repo, what: &str) {
-    // git trusts the timestamps in its index only once they are a second old.
-    std::thread::sleep(std::time::Duration::from_millis(1100));
-    repo.git(&["status"]);
+    repo.settle();
     // With nothing on its PATH, a pass that started `git` would fail.
     let pass = |_| time(repo.prose_command().arg("reconcile").env("PATH", ""));
     pass(0);

@@ -53,6 +53,18 @@ impl Repo {
         self.write(&format!("src/{name}.prose.md"), format!("---\nname: {name}\nkind: responsibility\n---\n\n{body}"));
     }
 
+    /// Writes out what setting up left in the page cache, which a later fsync would otherwise pay for.
+    pub fn flushed(self) -> Self {
+        time(self.command("sync").args(["-f", "."]));
+        self
+    }
+
+    /// git trusts the timestamps in its index only once they are a second old, and reads the files until then.
+    pub fn settle(&self) {
+        std::thread::sleep(std::time::Duration::from_millis(1100));
+        self.git(&["status"]);
+    }
+
     /// `git add -A` and `git commit`, in milliseconds.
     pub fn commit(&self) -> f64 {
         self.git(&["add", "-A"]).ms + self.git(&["commit", "-qm", "edit"]).ms

@@ -83,12 +83,14 @@ impl Slot {
 
     /// The producer and facet of a subscription.
     pub fn edge(&self) -> Option<(&str, &str)> {
-        self.as_str().split_once('#').filter(|_| !self.is_external())
+        // A key may hold `#`, and is in the producer's name or else in the facet's.
+        let (producer, facet) = self.as_str().split_once('#').filter(|_| !self.is_external())?;
+        if producer.contains('@') { self.as_str().rsplit_once('#') } else { Some((producer, facet)) }
     }
 
     /// Whether the world outside the graph moves it, other than by a clock.
     pub fn is_external(&self) -> bool {
-        self.as_str() == Self::EVENTS || self.as_str().starts_with("files:")
+        self.as_str() == Self::EVENTS || ["files:", "log:"].iter().any(|kind| self.as_str().starts_with(kind))
     }
 }
 
@@ -98,11 +100,28 @@ impl NodeName {
         "@forme".into()
     }
 
-    /// The directory of a node that is no instance of a family.
+    pub fn instance(&self, key: &str) -> Self {
+        format!("{self}@{key}").into()
+    }
+
+    /// The contract's name, and the key if this is an instance.
+    pub fn split(name: &str) -> (&str, Option<&str>) {
+        name.split_once('@')
+            .filter(|(family, _)| !family.is_empty())
+            .map_or((name, None), |(family, key)| (family, Some(key)))
+    }
+
     pub fn dir(&self) -> NodeDir {
-        match self.as_str() {
-            "@forme" => "@forme".into(),
-            name => encode(name).into(),
+        const MAX_KEY_BYTES: usize = 48;
+        match Self::split(self.as_str()) {
+            ("@forme", _) => "@forme".into(),
+            (name, None) => encode(name).into(),
+            (name, Some(key)) => match encode(key) {
+                safe if safe.len() <= MAX_KEY_BYTES && !key.contains(char::is_uppercase) => {
+                    format!("{}@{safe}", encode(name)).into()
+                }
+                safe => format!("{}@{safe:.MAX_KEY_BYTES$}~{}", encode(name), &Digest::of(key).hex()[..16]).into(),
+            },
         }
     }
 }

@@ -28,15 +28,35 @@ pub fn install_driver(repo: &Repo, root: &Root) -> Result<()> {
     )?)
 }
 
-/// Settles and stages every conflict under `state/`, and returns their paths.
+/// Settles and stages every conflict under `state/`, and those in published files where both sides are a
+/// render's. Returns their paths.
 pub fn resolve_conflicts(repo: &Repo, root: &Root) -> Result<Vec<String>> {
     let mut conflicts: BTreeMap<String, [Option<Entry>; 4]> = BTreeMap::new();
-    let staged = if repo.work_dir.is_some() { repo.staged(&root.path("state"))? } else { Vec::new() };
-    for staged in staged.into_iter().filter(|staged| (1..=3).contains(&staged.stage)) {
-        conflicts.entry(staged.path).or_default()[usize::from(staged.stage)] = Some(staged.entry);
+    let staged = if repo.work_dir.is_some() { repo.staged(&root.project)? } else { Vec::new() };
+    for staged in staged.iter().filter(|staged| (1..=3).contains(&staged.stage)) {
+        conflicts.entry(staged.path.clone()).or_default()[usize::from(staged.stage)] = Some(staged.entry);
     }
-    let mut edits = Edits::new();
+    let (mut edits, mut rendered) = (Edits::new(), foldhash::HashSet::default());
+    if conflicts.keys().any(|path| !root.is_state(path)) {
+        for log in staged.iter().filter(|log| root.is_state(&log.path) && log.path.ends_with("/receipts.jsonl")) {
+            let bytes = repo.objects.read(log.entry.id)?;
+            rendered.extend(
+                ledger::lines(&bytes)
+                    .filter_map(|(_, line)| serde_json::from_slice::<ledger::Receipt>(line).ok())
+                    .flat_map(|receipt| receipt.files),
+            );
+        }
+    }
     for (path, [_, _, ours, theirs]) in conflicts {
+        let is_rendered = |side: Option<Entry>| {
+            let hash =
+                side.and_then(|entry| repo.objects.read(entry.id).ok()).map(|bytes| crate::id::Digest::of(&**bytes));
+            root.in_project(&path).map(str::to_owned).zip(hash).is_some_and(|claim| rendered.contains(&claim))
+        };
+        if !root.is_state(&path) {
+            edits.extend((is_rendered(ours) && is_rendered(theirs)).then_some((path, theirs)));
+            continue;
+        }
         let is_lines = !path.contains("/published/") && (path.ends_with(".jsonl") || path.ends_with(".gitattributes"));
         let settled = match (ours, theirs) {
             (Some(ours), Some(theirs)) if is_lines => {

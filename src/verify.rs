@@ -36,6 +36,8 @@ struct Read {
     cited: Vec<Digest>,
     consumed: Vec<crate::id::EventId>,
     problems: Vec<String>,
+    /// The last receipt, if it lists published files.
+    last: Option<(Digest, crate::ledger::Files)>,
 }
 
 pub fn verify(store: &Store) -> Result<Verdict> {
@@ -43,7 +45,7 @@ pub fn verify(store: &Store) -> Result<Verdict> {
     store.prefetch(&dirs.iter().map(|(_, tree)| *tree).collect::<Vec<_>>())?;
     let mut verdict =
         Verdict { nodes: dirs.iter().filter(|(dir, _)| dir.as_str() != "@forme").count(), ..Verdict::default() };
-    let (mut known, mut citations) = (Vec::new(), Vec::new());
+    let (mut known, mut citations, pruned) = (Vec::new(), Vec::new(), store.pruned()?);
     for group in dirs.chunks(64) {
         let mut files = Vec::new();
         for (place, (_, tree)) in group.iter().enumerate() {
@@ -54,8 +56,9 @@ pub fn verify(store: &Store) -> Result<Verdict> {
                     .map(|file| (place, file)),
             );
         }
-        let reads =
-            in_parallel(objects, &files, |objects, (place, file)| read(objects, file, &root.node(&group[*place].0)))?;
+        let reads = in_parallel(objects, &files, |objects, (place, file)| {
+            read(objects, file, &root.node(&group[*place].0), &pruned)
+        })?;
         let mut reads = files.iter().map(|(place, _)| *place).zip(reads).peekable();
         for (place, (dir, tree)) in group.iter().enumerate() {
             let own: Vec<_> =
@@ -84,11 +87,12 @@ pub fn verify(store: &Store) -> Result<Verdict> {
     Ok(verdict)
 }
 
-fn read(objects: &Objects, file: &crate::git::File, dir: &str) -> Result<Read> {
+fn read(objects: &Objects, file: &crate::git::File, dir: &str, pruned: &HashSet<NodeDir>) -> Result<Read> {
     let (mut read, mut parents, mut previous) = (Read::default(), HashSet::default(), None::<Receipt>);
     let flaw = NodeFiles { objects, tree: None }.scan(std::slice::from_ref(file), Receipt::parse, |mut receipt| {
         let changes_truth = |last: &Receipt| {
             last.world_model != receipt.world_model
+                || last.files != receipt.files
                 || (receipt.status != Status::Rendered && last.fingerprints != receipt.fingerprints)
         };
         if !receipt.is_render()
@@ -100,7 +104,11 @@ fn read(objects: &Objects, file: &crate::git::File, dir: &str) -> Result<Read> {
         parents.extend(receipt.parents());
         // An event's id may look like a receipt's, and a file may be named like one.
         let is_event = |cause: &&String| receipt.consumed.iter().any(|event| event.as_str() == *cause);
-        if receipt.wake.source == Source::Input || receipt.is_render() {
+        let is_pruned = |slot: &crate::id::Slot| {
+            slot.edge().is_some_and(|(producer, _)| pruned.contains(&crate::id::NodeName::from(producer).dir()))
+        };
+        let may_cite_pruned = !pruned.is_empty() && receipt.input_fingerprints.keys().any(is_pruned);
+        if (receipt.wake.source == Source::Input || receipt.is_render()) && !may_cite_pruned {
             read.cited.extend(
                 receipt
                     .wake
@@ -113,6 +121,7 @@ fn read(objects: &Objects, file: &crate::git::File, dir: &str) -> Result<Read> {
         read.consumed.append(&mut receipt.consumed);
         previous = Some(receipt);
     })?;
+    read.last = previous.filter(|last| !last.files.is_empty()).map(|last| (last.id, last.files));
     read.problems.extend(flaw.and_then(|flaw| bad_line(dir, flaw)));
     read.tips = read.ids.iter().filter(|(id, _)| !parents.contains(id)).copied().collect();
     read.ids.iter().for_each(|(id, _)| _ = parents.remove(id));
@@ -154,6 +163,15 @@ fn check_node(store: &Store, dir: &NodeDir, tree: Oid, reads: &[Read], verdict: 
         let what =
             if is_older { "is that of an older receipt; a pass puts the newest back" } else { "matches no receipt" };
         problems.push(format!("{path}/published {what}"));
+    }
+    let last = reads.last().and_then(|read| read.last.as_ref()).filter(|(id, _)| tips.iter().any(|(tip, _)| tip == id));
+    for (file, hash) in last.into_iter().flat_map(|(_, files)| files) {
+        let what = match store.project_hash(file)? {
+            None => "deleted",
+            Some(now) if now != *hash => "edited",
+            Some(_) => continue,
+        };
+        verdict.notes.push(Finding { node: dir.clone(), message: format!("{file} was {what} after it was published") });
     }
     let mut events = HashSet::default();
     let flaw = files.scan(&files.log_files(Log::Events)?, Event::parse, |event| _ = events.insert(event.id))?;

@@ -8,7 +8,8 @@ use crate::reconcile::Manual;
 /// Accept a node's committed truth for its present inputs, without a render
 ///
 /// The truth must pass the gate. Use it to keep a hand edit, or to spare a render after a change to
-/// a contract that changes nothing. Pending events stay pending.
+/// a contract that changes nothing. Pending events stay pending. A node that publishes also takes over
+/// the files under its globs, and an instance those that are named like its key.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:

@@ -136,7 +136,7 @@ fn warn_of_empty_slots(context: &Context, graph: &mut Graph, tree: Oid) -> Resul
     let mut watched = Watched::new(&context.repo, &context.root, tree);
     for node in &mut graph.program.nodes {
         for slot in &node.files {
-            if watched.list(slot)?.files.is_empty() {
+            if node.after.is_empty() && watched.list(slot)?.files.is_empty() {
                 let contract = context.repo.objects.file(tree, &context.root.path(&node.path))?.unwrap_or_default();
                 let line = String::from_utf8_lossy(&contract)
                     .lines()
@@ -163,7 +163,12 @@ fn warn_of_empty_slots(context: &Context, graph: &mut Graph, tree: Oid) -> Resul
 
 fn describe(node: &Intent) -> String {
     let by = if node.runtime.command.is_some() { "command" } else { "agent" };
-    let mut lines = vec![format!("{} (by {by}{})", node.name, if node.hold().is_some() { ", held" } else { "" })];
+    let mut lines = vec![format!(
+        "{}{} (by {by}{})",
+        node.name,
+        if node.family { "@<key>" } else { "" },
+        if node.hold().is_some() { ", held" } else { "" }
+    )];
     for edge in &node.edges {
         lines.push(format!(
             "  reads   {}  [{}: {}]",
@@ -173,8 +178,15 @@ fn describe(node: &Intent) -> String {
         ));
     }
     lines.extend(node.files.iter().map(|slot| {
-        slot.except.iter().fold(format!("  watches {}", slot.glob), |line, glob| format!("{line} !{glob}"))
+        slot.except
+            .iter()
+            .fold(format!("  {} {}", if slot.each { "each of" } else { "watches" }, slot.glob), |line, glob| {
+                format!("{line} !{glob}")
+            })
     }));
+    lines.extend(node.logs.iter().map(|pathspec| format!("  reads   log:{pathspec}")));
+    lines.extend(node.after.iter().map(|publisher| format!("  follows {publisher}, whose files it may watch")));
+    lines.extend(node.runtime.publish.iter().map(|glob| format!("  writes  {glob}")));
     lines.extend(node.fed_by_events.then(|| "  takes   events".to_owned()));
     lines.extend(node.timing.describe().map(|clock| format!("  wakes   {clock}")));
     let canonicalizer = &node.canonicalizer;

@@ -30,6 +30,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         args.revisions.get(1).map_or_else(|| Ok(context.store()?), |revision| store_at(&context, revision))?;
     let dir = directory(&context, &mut store, &args.node)?;
     let new = store.node(&dir)?;
+    if new.tree.is_none() && !store.instance_dirs(&dir)?.is_empty() {
+        return Err(Error::usage(format!("{} is a family", args.node))
+            .hint(format!("name one instance, as `{}@KEY`", args.node)));
+    }
     let (from, old) = if let Some(revision) = args.revisions.first() {
         let then = store_at(&context, revision)?;
         (then.base, then.node(&dir)?)

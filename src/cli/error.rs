@@ -98,7 +98,7 @@ impl From<reconcile::Error> for Error {
             reconcile::Error::Workspace(_) => {
                 Self::system(error).or_hint("set TMPDIR to a directory that you can write to")
             }
-            reconcile::Error::Refused(_) => Self::system(error),
+            reconcile::Error::Refused(_) | reconcile::Error::TooMany(..) => Self::system(error),
         }
     }
 }

@@ -120,13 +120,13 @@ fn pass(context: &Context, hook: Hook, ui: &Ui) -> Result<()> {
     if !agents.is_empty() {
         // What only waits for an agent is in hand. Rows come in dependency order.
         let graph = context.graph(&mut context.store()?)?;
-        let mut in_hand: foldhash::HashSet<_> = agents.iter().cloned().collect();
+        let mut in_hand: foldhash::HashSet<_> = agents.iter().collect();
         deferred.retain(|row| {
-            let edges = graph.get(row.node.as_str()).map_or(&[][..], |node| &node.edges);
-            if edges.iter().any(|edge| in_hand.contains(&edge.producer)) {
-                in_hand.insert(row.node.clone());
+            let Some(node) = graph.get(row.node.as_str()) else { return true };
+            if node.upstream().any(|producer| in_hand.contains(producer)) {
+                in_hand.insert(&node.name);
             }
-            !in_hand.contains(&row.node)
+            !in_hand.contains(&node.name)
         });
     }
     deferred.iter().for_each(|row| progress.row(row));
@@ -153,8 +153,8 @@ impl Observer for Foreground<'_> {
         if mount.intent().runtime.command.is_some() {
             return Ok(());
         }
-        if !self.agents.contains(&mount.name) {
-            self.agents.push(mount.name.clone());
+        if !self.agents.contains(&mount.intent().name) {
+            self.agents.push(mount.intent().name.clone());
         }
         Err("a hook does not wait for an agent".to_owned())
     }

@@ -28,15 +28,17 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
     let mut store = context.store()?;
     let dir = args.node.as_ref().map(|name| super::show::directory(&context, &mut store, name)).transpose()?;
-    let receipts = newest(&mut store, dir.clone(), args.count)?;
+    let dirs = match &dir {
+        Some(dir) => store.instance_dirs(dir)?.into_iter().chain([dir.clone()]).collect(),
+        None => all(&store)?,
+    };
+    let receipts = newest(&mut store, dirs.clone(), args.count)?;
     if ui.json {
         ui.value(&receipts.iter().map(|(_, line)| line).collect::<Vec<_>>());
     } else {
         receipts.iter().for_each(|(receipt, _)| ui.line(&describe(receipt)));
     }
-    for dir in dir
-        .map_or_else(|| store.dirs().map(|dirs| dirs.into_iter().map(|(dir, _)| dir).collect()), |dir| Ok(vec![dir]))?
-    {
+    for dir in dirs {
         if let Some(crate::ledger::Flaw::BadLine { file, line, what, .. }) = &store.standing(&dir)?.flaw {
             ui.warn(&format!("{}/{file}:{line} {what}, and is left out", context.root.node(&dir)));
         }
@@ -44,21 +46,22 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     Ok(Exit::Ok)
 }
 
-/// Receipts of one node or all, each also as its line has it. With a count, only as much is read as that needs.
-pub fn newest(store: &mut Store, only: Option<NodeDir>, count: Option<usize>) -> Result<Vec<(Receipt, Value)>> {
+pub fn all(store: &Store) -> Result<Vec<NodeDir>> {
+    Ok(store.dirs()?.into_iter().map(|(dir, _)| dir).filter(|dir| dir.as_str() != "@forme").collect())
+}
+
+/// These nodes' receipts, each also as its line has it. With a count, only as much is read as that needs.
+pub fn newest(store: &mut Store, dirs: Vec<NodeDir>, count: Option<usize>) -> Result<Vec<(Receipt, Value)>> {
     let count = count.unwrap_or(usize::MAX);
-    let dirs = match only {
-        Some(dir) => vec![dir],
-        None => {
-            store.load_standings()?;
-            let nodes = store.dirs()?.into_iter().filter(|(dir, _)| dir.as_str() != "@forme");
-            let mut dated = nodes
-                .map(|(dir, _)| Ok((store.standing(&dir)?.tip.map(|(_, as_of)| as_of), dir)))
-                .collect::<Result<Vec<_>>>()?;
-            dated.sort_by_key(|(as_of, _)| std::cmp::Reverse(*as_of));
-            dated.into_iter().take(count).map(|(_, dir)| dir).collect()
-        }
-    };
+    if dirs.len() > 1 {
+        store.load_standings()?;
+    }
+    let mut dated = dirs
+        .into_iter()
+        .map(|dir| Ok((store.standing(&dir)?.tip.map(|(_, as_of)| as_of), dir)))
+        .collect::<Result<Vec<_>>>()?;
+    dated.sort_by_key(|(as_of, _)| std::cmp::Reverse(*as_of));
+    let dirs = dated.into_iter().take(count).map(|(_, dir)| dir);
     let parse =
         |line: &[u8]| Ok::<_, BadLine>((Receipt::parse(line)?, serde_json::from_slice(line).unwrap_or_default()));
     let (mut all, mut seen) = (Vec::new(), foldhash::HashSet::default());

@@ -19,6 +19,7 @@ mod plan;
 mod preflight;
 mod progress;
 mod promote;
+mod prune;
 mod reconcile;
 mod report;
 mod resolve;
@@ -102,6 +103,7 @@ enum Command {
     Verify(verify::Args),
     Resolve(resolve::Args),
     Adopt(adopt::Args),
+    Prune(prune::Args),
     Hooks(hooks::Args),
     Hook(hook::Args),
     Cron(cron::Args),
@@ -141,6 +143,7 @@ pub fn run() -> ExitCode {
         Command::Plan(args) => plan::run(&args, &global, &ui),
         Command::Graph(args) => graph::run(&args, &global, &ui),
         Command::Report(args) => report::run(&args, &global, &ui),
+        Command::Prune(args) => prune::run(&args, &global, &ui),
         Command::Man(args) => man::run(&args, &ui),
     };
     let result: Result = result.and_then(|exit| ui.finish().map(|()| exit));

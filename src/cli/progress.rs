@@ -14,6 +14,7 @@ use crate::store::Root;
 use crate::text;
 
 const MAX_DIAGNOSTICS: usize = 20;
+const MAX_DEFERRED: usize = 3;
 
 pub struct Progress<'a> {
     ui: &'a Ui,
@@ -21,11 +22,13 @@ pub struct Progress<'a> {
     bar: Option<ProgressBar>,
     running: Vec<String>,
     diagnostics: usize,
+    /// How many instances of each family were deferred.
+    deferred: std::collections::BTreeMap<String, usize>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(ui: &'a Ui, root: &'a Root) -> Self {
-        Self { ui, root, bar: None, running: Vec::new(), diagnostics: 0 }
+        Self { ui, root, bar: None, running: Vec::new(), diagnostics: 0, deferred: Default::default() }
     }
 
     fn print(&self, print: impl FnOnce()) {
@@ -38,6 +41,9 @@ impl<'a> Progress<'a> {
     /// Prints what is left to say of a pass.
     pub fn conclude(self, report: &Report) -> Exit {
         let ui = self.ui;
+        for (family, count) in self.deferred.iter().filter(|(_, count)| **count > MAX_DEFERRED) {
+            self.print(|| ui.put_off(&format!("{} more of {family}", count - MAX_DEFERRED)));
+        }
         drop(self);
         report.problems.iter().for_each(|problem| ui.alert(problem));
         if let Some(why) =
@@ -93,6 +99,13 @@ impl Observer for Progress<'_> {
         let needs_attention = matches!(row.outcome, Outcome::Failed | Outcome::Held | Outcome::Deferred);
         if ui.quiet && !needs_attention {
             return;
+        }
+        if let (Outcome::Deferred, (family, Some(_))) = (row.outcome, NodeName::split(row.node.as_str())) {
+            let count = self.deferred.entry(family.to_owned()).or_default();
+            *count += 1;
+            if *count > MAX_DEFERRED {
+                return;
+            }
         }
         self.print(|| {
             let node = text::one_line(row.node.as_str());

@@ -8,7 +8,8 @@ use crate::{merge, text};
 
 /// Settle merge conflicts under state/, or put a node's state back as its receipts have it
 ///
-/// With no node, it settles and stages every conflict under state/; where there is none, it mends
+/// With no node, it settles and stages every conflict under state/, and any between two
+/// renders of a published file; where there is none, it mends
 /// ledgers that have torn lines or conflict markers. With a node, it also undoes a hand edit.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,10 +34,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 ui.value(&serde_json::json!({ "commit": null, "nodes": [], "staged": staged }));
             }
             let next = under_way.map_or("commit".to_owned(), |operation| format!("go on with the {operation}"));
-            ui.done(&format!(
-                "settled and staged {} under state/; {next}, then run a pass",
-                text::count(staged.len(), "conflict")
-            ));
+            ui.done(&format!("settled and staged {}; {next}, then run a pass", text::count(staged.len(), "conflict")));
             return Ok(Exit::Ok);
         }
     }

@@ -20,18 +20,34 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let (node, trial) = reconcile::trial(&global.open()?, &args.node)?;
-    let (result, exit) = match trial {
-        Trial::Passed { truth, projections, moved, paths, wakes, cost, warnings } => {
+    let (mount, tried) = reconcile::trial(&global.open()?, &args.node)?;
+    let (mut results, exits): (Vec<_>, Vec<_>) = tried.into_iter().map(|(node, trial)| show(&node, trial, ui)).unzip();
+    if ui.json {
+        ui.value(&if mount.is_family() {
+            json!({ "node": mount.name, "instances": results })
+        } else {
+            results.pop().unwrap_or_default()
+        });
+    }
+    Ok([Exit::Fault, Exit::Deferred].into_iter().find(|exit| exits.contains(exit)).unwrap_or(Exit::Ok))
+}
+
+fn show(node: &crate::id::NodeName, trial: Trial, ui: &Ui) -> (serde_json::Value, Exit) {
+    match trial {
+        Trial::Passed { truth, projections, files, moved, paths, wakes, cost, warnings } => {
             warnings.iter().for_each(|warning| ui.warn(warning));
             if !ui.json {
                 ui.value(&truth);
                 let or_nothing = |list: String| if list.is_empty() { "nothing".to_owned() } else { list };
                 ui.note(&format!(
-                    "it would move {}, and wake {}",
+                    "{} would move {}, and wake {}",
+                    if node.as_str().contains('@') { node.as_str() } else { "it" },
                     or_nothing(text::list(&moved, 8)),
                     or_nothing(text::list(&wakes, 8))
                 ));
+                if !files.is_empty() {
+                    ui.note(&format!("it would publish {}", text::list(&files, 8)));
+                }
                 if cost.is_paid() {
                     ui.note(&format!(
                         "this spent {} fresh and {} reused tokens",
@@ -40,7 +56,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 }
             }
             let result = json!({
-                "node": node, "outcome": "rendered", "truth": truth, "projections": projections,
+                "node": node, "outcome": "rendered", "truth": truth, "projections": projections, "files": files,
                 "moved": moved, "paths": paths, "wakes": wakes, "tokens": cost.tokens,
             });
             (result, Exit::Ok)
@@ -54,9 +70,5 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             ui.put_off(&format!("{node}: {why}"));
             (json!({ "node": node, "outcome": "deferred", "reason": why }), Exit::Deferred)
         }
-    };
-    if ui.json {
-        ui.value(&result);
     }
-    Ok(exit)
 }

@@ -10,7 +10,7 @@ use crate::store::Store;
 
 pub const DEEPEN: &str = "this clone is shallow; `git fetch --unshallow` or `--deepen=N` brings more history";
 
-/// Print a node's committed truth
+/// Print a node's committed truth, or a family's truths by key
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
@@ -26,6 +26,13 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
     let mut store = args.at.as_ref().map_or_else(|| Ok(context.store()?), |revision| store_at(&context, revision))?;
+    if store.node(&NodeName::from(args.node.as_str()).dir())?.tree.is_none()
+        && let (mount, members) = context.nodes(&mut store, &args.node)?
+        && mount.is_family()
+    {
+        ui.value(&crate::reconcile::truths(&store, &members)?);
+        return Ok(Exit::Ok);
+    }
     let dir = directory(&context, &mut store, &args.node)?;
     let truth = store.node(&dir)?.truth()?.ok_or_else(|| {
         Error::new(

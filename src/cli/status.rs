@@ -31,7 +31,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     problems.iter().for_each(|problem| ui.alert(problem));
     let triggers: Vec<_> =
         graph.nodes().iter().flat_map(|node| node.triggers().map(|trigger| (&node.name, trigger))).collect();
-    let recent = || super::log::newest(&mut context.store()?, None, Some(RECENT));
+    let recent = || {
+        let mut store = context.store()?;
+        let dirs = super::log::all(&store)?;
+        super::log::newest(&mut store, dirs, Some(RECENT))
+    };
     if ui.json {
         let edges = crate::compile::edges(&graph.program);
         let diagnostics = graph.program.all_diagnostics().map(|found| {
@@ -46,7 +50,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         let width = nodes.iter().map(|node| node.node.as_str().chars().count()).max().unwrap_or(0).min(40);
         for node in nodes.iter().filter(|node| !ui.quiet || node.needs_attention()) {
             let next = node.next_due.filter(|_| node.state == "current").map(|at| format!("next due {at}"));
-            let about: Vec<_> = node.why.clone().into_iter().chain(next).collect();
+            let about: Vec<_> = [node.counts(), node.why.clone(), next].into_iter().flatten().collect();
             ui.labelled(node.state, &format!("{:width$}  {}", text::one_line(node.node.as_str()), about.join("; ")));
         }
         if !ui.quiet {

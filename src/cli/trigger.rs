@@ -10,7 +10,7 @@ use super::error::{Error, Exit, Result};
 use super::reconcile::PassArgs;
 use super::ui::Ui;
 use crate::ledger::MAX_EVENT_BYTES;
-use crate::reconcile::{Mount, Report, Request};
+use crate::reconcile::{Report, Request};
 use crate::store::{Delivery, Received, Store, Target};
 use crate::truth::json;
 
@@ -61,7 +61,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         Ok(target) => Store::at(&context.repo, &context.root, context.repo.resolve(&target.name)?)?,
         Err(_) => context.store()?,
     };
-    let mount = Mount::named(&context.graph(&mut store)?.into(), &args.node)?;
+    let (mount, _) = context.nodes(&mut store, &args.node)?;
+    if mount.is_family() {
+        return Err(Error::usage(format!("{} is a family", mount.name))
+            .hint(format!("name one instance, as `{}@KEY`", mount.name)));
+    }
     if payload.is_some() && !mount.intent().fed_by_events {
         ui.warn(&format!("{} is not external-driven, so its render may not look at the payload", mount.name));
     }

@@ -56,6 +56,7 @@ fn describe(why: &Why) -> Vec<String> {
                 "file" => format!("{refs} changed"),
                 "event" => format!("it got {}: {refs}", if cause.refs.len() == 1 { "the event" } else { "events" }),
                 "commit" => format!("{slot} has new commits, up to {refs}"),
+                "member" => format!("{refs} moved, or left its family"),
                 "instant" => format!("its clock came due at {refs}"),
                 "valid_until" => format!("a valid_until passed at {refs}"),
                 "adopted" => "a person adopted it".to_owned(),

@@ -157,6 +157,9 @@ fn stub(contract: &Contract, report: &mut Report) -> Node {
         contract_fingerprint: fingerprint(contract),
         edges: Vec::new(),
         files: Vec::new(),
+        logs: Vec::new(),
+        after: Vec::new(),
+        family: false,
         fed_by_events: false,
         timing: Timing::default(),
         canonicalizer: Canonicalizer::default(),
@@ -191,7 +194,12 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
     let (timing, external) = timing::read(contract, intent.runtime.record_changes, report);
     intent.timing = timing;
     intent.fed_by_events = intent.gateway || external || requires.from_caller;
-    intent.files = requires.globs.into_iter().map(|(glob, line)| FileSlot { glob, except: Vec::new(), line }).collect();
+    intent.files = requires
+        .globs
+        .into_iter()
+        .map(|(glob, each, line)| FileSlot { glob, except: Vec::new(), each, line })
+        .collect();
+    intent.logs = requires.logs;
     (intent.canonicalizer, intent.postconditions) = (maintains.canonicalizer, maintains.postconditions);
     if let Some(command) = &intent.runtime.command {
         intent.named_files = shell::named_files(command);

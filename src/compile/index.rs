@@ -45,7 +45,8 @@ impl<'a> Index<'a> {
     }
 
     pub fn node(&self, name: &str) -> Option<usize> {
-        self.names.get(name).copied()
+        let family = name.split_once("@<").filter(|_| name.ends_with('>')).map_or(name, |(family, _)| family);
+        self.names.get(family).copied()
     }
 
     pub fn name(&self, node: usize) -> &'a str {

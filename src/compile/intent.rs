@@ -20,6 +20,12 @@ pub struct Intent {
     /// Sorted, each once.
     pub edges: Vec<Edge>,
     pub files: Vec<FileSlot>,
+    /// The pathspec of each `git log` that it reads, as written.
+    pub logs: Vec<String>,
+    /// The nodes that may publish files that it watches.
+    pub after: Vec<NodeName>,
+    /// It is mounted once for each key of its `each` slots and keyed edges.
+    pub family: bool,
     pub fed_by_events: bool,
     pub timing: Timing,
     pub canonicalizer: Canonicalizer,
@@ -51,11 +57,25 @@ pub struct Edge {
     pub producer: NodeName,
     /// A declared facet, a family such as `email:<id>`, `@atomic` or `@files`.
     pub facet: Facet,
+    pub scope: Scope,
     /// The key of the need, if it has one.
     pub key: Option<String>,
     /// The rule that drew it, and the words that it read.
     pub rule: String,
     pub words: String,
+}
+
+/// How much of its producer an edge takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    Whole,
+    /// The member of a facet family that has the subscriber's key.
+    Member,
+    /// The producer's instance that has the subscriber's key.
+    Instance,
+    /// Every instance of the producer.
+    All,
 }
 
 /// Files of the project that a node watches.
@@ -65,6 +85,8 @@ pub struct FileSlot {
     pub glob: String,
     /// The node's `!glob`s, without the `!`.
     pub except: Vec<String>,
+    /// Each file is the key of an instance.
+    pub each: bool,
     /// Where the contract asks for it.
     pub line: usize,
 }
@@ -76,6 +98,8 @@ pub struct Runtime {
     pub model: Option<String>,
     /// `record: changes`.
     pub record_changes: bool,
+    /// The globs of the project that it may write.
+    pub publish: Vec<String>,
 }
 
 /// Something that the clone must have before the node can render.
@@ -86,10 +110,16 @@ pub struct Requirement {
 }
 
 impl Intent {
+    /// The nodes that must have their turn before it. One may come more than once.
+    pub fn upstream(&self) -> impl Iterator<Item = &NodeName> {
+        self.edges.iter().map(|edge| &edge.producer).chain(&self.after)
+    }
+
     /// All that can wake it, in a few words each.
     pub fn inputs(&self) -> Vec<String> {
         let slots = self.edges.iter().map(Edge::slot).chain(self.files.iter().map(FileSlot::slot));
-        slots.map(|slot| slot.to_string()).chain(self.triggers()).collect()
+        let logs = self.logs.iter().map(|pathspec| format!("log:{pathspec}"));
+        slots.map(|slot| slot.to_string()).chain(logs).chain(self.triggers()).collect()
     }
 
     /// What wakes it from outside the graph, other than files.
@@ -110,7 +140,8 @@ impl Intent {
 
 impl Edge {
     pub fn slot(&self) -> Slot {
-        format!("{}#{}", self.producer, self.facet).into()
+        let all = if self.scope == Scope::All { "@*" } else { "" };
+        format!("{}{all}#{}", self.producer, self.facet).into()
     }
 }
 

@@ -8,7 +8,7 @@ use super::diagnostic::{Code, Place, listed};
 use super::draft::Node;
 use super::index::Index;
 use super::wire::{self, Wiring};
-use super::{Diagnostic, Draft, Edge, FileSlot, Intent, Lowering, OpenNeed, cycles, schedule};
+use super::{Diagnostic, Draft, Edge, FileSlot, Intent, Lowering, OpenNeed, Scope, cycles, families, schedule};
 use crate::id::{Facet, NodeName};
 
 /// What linking needs to know about the world.
@@ -62,6 +62,11 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
     graph.intents.iter_mut().for_each(|intent| intent.lowering = (project.lowering)(intent));
     (0..nodes.len()).for_each(|node| graph.wire(node));
     (0..nodes.len()).for_each(|node| graph.emit(node));
+    for (intent, node) in graph.intents.iter_mut().zip(&nodes) {
+        intent.files.iter_mut().for_each(|slot| slot.except.clone_from(&node.except));
+    }
+    families::mark(&mut graph.intents, &index);
+    families::order_publishers(&mut graph.intents, &mut graph.producers, project);
     graph.report_cycles();
     for (intent, node) in graph.intents.iter_mut().zip(&nodes) {
         finish(intent, node, &library, project);
@@ -117,7 +122,7 @@ impl Graph<'_> {
         subscriber: usize,
         producer: usize,
         facet: Facet,
-        key: Option<&String>,
+        need: Option<&super::need::Need>,
         rule: &str,
         words: String,
     ) {
@@ -125,7 +130,8 @@ impl Graph<'_> {
         self.intents[subscriber].edges.push(Edge {
             producer: name,
             facet,
-            key: key.cloned(),
+            scope: if need.is_some_and(|need| need.per_key) { Scope::Instance } else { Scope::Whole },
+            key: need.and_then(|need| need.keys.first().cloned()),
             rule: rule.to_owned(),
             words,
         });
@@ -137,12 +143,12 @@ impl Graph<'_> {
         for (place, need) in index.nodes[node].needs.iter().enumerate() {
             match wire::wire(need, node, index) {
                 Ok(Wiring::Files(globs)) => {
-                    let slot = |glob| FileSlot { glob, except: Vec::new(), line: need.place.line };
+                    let slot = |glob| FileSlot { glob, except: Vec::new(), each: false, line: need.place.line };
                     self.intents[node].files.extend(globs.into_iter().map(slot));
                 }
                 Ok(Wiring::Edges { rule, to }) => {
                     for (producer, facet) in to {
-                        self.connect(node, producer, facet, need.keys.first(), rule, need.words.clone());
+                        self.connect(node, producer, facet, Some(need), rule, need.words.clone());
                         let (name, facets) = (index.name(producer), || index.nodes[producer].facets());
                         if rule == wire::PRODUCER_ONLY && facets().nth(1).is_some() {
                             let message = format!("this need wakes on every facet of `{name}`: {}", listed(facets()));
@@ -154,7 +160,7 @@ impl Graph<'_> {
                 Err(doubt) => match self.lowered_edges(node, place) {
                     Some(edges) => {
                         for (producer, facet) in edges {
-                            self.connect(node, producer, facet, need.keys.first(), "agent", need.words.clone());
+                            self.connect(node, producer, facet, Some(need), "agent", need.words.clone());
                         }
                     }
                     None => {
@@ -209,8 +215,7 @@ impl Graph<'_> {
                 let need = index.nodes[node].needs.iter().find(|need| closes(need));
                 let place = need.map_or(&index.nodes[node].place, |need| &need.place);
                 let message = format!("`{}` depends on itself through the cycle {cycle}", index.name(node));
-                let help =
-                    "remove one of these needs; a node reads its own last truth with a need that starts with \"prior\"";
+                let help = "remove one of these needs; a node reads its own last truth with a need that starts with \"prior\", and a `!glob` keeps out files that another publishes";
                 self.say(node, place, Code::CYCLE, message, help);
             }
         }
@@ -222,8 +227,9 @@ fn finish<'a>(intent: &mut Intent, node: &'a Node, library: &Library<'a>, projec
     intent.edges.sort_by(|a, b| (&a.producer, &a.facet).cmp(&(&b.producer, &b.facet)));
     intent.edges.dedup_by(|a, b| a.producer == b.producer && a.facet == b.facet);
     intent.files.sort_by(|a, b| a.glob.cmp(&b.glob));
-    intent.files.dedup_by(|a, b| a.glob == b.glob);
-    intent.files.iter_mut().for_each(|slot| slot.except.clone_from(&node.except));
+    intent.files.dedup_by(|a, b| a.glob == b.glob && a.each == b.each);
+    intent.logs.sort();
+    intent.logs.dedup();
     for local in intent.timing.schedules.iter_mut().filter(|schedule| schedule.local) {
         // A zone that the bundled database lacks would never fire.
         local.zone = Some((project.local_zone)(&intent.name))
@@ -243,7 +249,7 @@ fn finish<'a>(intent: &mut Intent, node: &'a Node, library: &Library<'a>, projec
         reach.called.iter().map(|(_, it)| format!("call\0{}\0{}", it.name, it.fingerprint)).collect();
     parts.sort_unstable();
     for path in &intent.named_files {
-        let unwatched = |_: &String| !intent.files.iter().any(|slot| (project.matches)(slot, path));
+        let unwatched = |_: &String| !intent.files.iter().any(|slot| !slot.each && (project.matches)(slot, path));
         parts.extend((project.script)(path).filter(unwatched).map(|token| format!("file\0{path}\0{token}")));
     }
     if !parts.is_empty() {

@@ -16,6 +16,8 @@ pub struct Need {
     pub mentions: Vec<Mention>,
     /// The names in negated spans.
     pub denied: Vec<String>,
+    /// If its producer is a family, it takes only the instance with its own key.
+    pub per_key: bool,
     pub atomic: bool,
     pub talks_of_facets: bool,
     pub hedge: Option<String>,
@@ -108,6 +110,8 @@ impl Need {
             keys: mentions.iter().filter(|it| it.key).map(|it| it.text.clone()).collect(),
             mentions,
             denied: denied.collect(),
+            per_key: phrase(evidence, 0, "this")
+                || kept.iter().any(|token| token.text.contains("<id>") || token.text.contains("<key>")),
             atomic: kept.iter().any(is_atomic) || says(&kept, "whole|entire truth|truths"),
             talks_of_facets: says(&kept, "facet|facets"),
             hedge: hedge(evidence, keyed),

@@ -10,8 +10,9 @@ const MAX_QUOTED_CHARS: usize = 160;
 #[derive(Default)]
 pub struct Requires {
     pub needs: Vec<Need>,
-    /// Globs that are sure to be files, each with its line.
-    pub globs: Vec<(String, usize)>,
+    /// Globs that are sure to be files, each with whether it makes a family, and its line.
+    pub globs: Vec<(String, bool, usize)>,
+    pub logs: Vec<String>,
     pub except: Vec<String>,
     pub from_caller: bool,
 }
@@ -102,12 +103,29 @@ impl Requires {
         {
             return self.files(block, value, report);
         }
-        let each = phrase(&evidence, 0, "each") && evidence.get(1).is_some_and(|it| it.is_code() && is_path(&it.text));
-        let git_log = evidence[0].is_code() && evidence[0].text.split(' ').take(2).eq(["git", "log"]);
-        if each || git_log {
-            let what = if each { "a node for each file" } else { "the history as an input" };
-            let help = "watch the files themselves: - `docs/**/*.md`: the pages";
-            return report.say(block, Code::NEED_UNRESOLVED, format!("this release cannot wire {what}"), help);
+        if phrase(&evidence, 0, "each") && evidence.get(1).is_some_and(|it| it.is_code() && is_path(&it.text)) {
+            let first = self.globs.len();
+            let listed =
+                std::iter::successors(Some(1), |at| words::next_in_list(&evidence, *at)).map(|at| &evidence[at]);
+            let excluded = tokens.iter().filter(|token| token.is_code() && token.text.starts_with('!'));
+            listed.chain(excluded).for_each(|token| self.glob(block, &token.text, report));
+            return self.globs[first..].iter_mut().for_each(|(_, each, _)| *each = true);
+        }
+        if evidence[0].is_code() && evidence[0].text.split_whitespace().take(2).eq(["git", "log"]) {
+            let rest = evidence[0].text.split_once("log").map_or("", |(_, rest)| rest.trim());
+            let pathspec = rest.strip_prefix("-- ").or(matches!(rest, "" | "--").then_some("")).map(str::trim);
+            let is_inside = |spec: &&str| {
+                shlex::split(spec).is_some_and(|paths| paths.iter().all(|path| normal_glob(path).is_some()))
+            };
+            return match pathspec.filter(is_inside) {
+                Some(pathspec) => self.logs.push(pathspec.to_owned()),
+                None => report.say(
+                    block,
+                    Code::NEED_UNRESOLVED,
+                    "`git log` takes only paths inside the project here",
+                    "write `git log` or `git log -- src docs`",
+                ),
+            };
         }
         let excludes = |token: &Token| token.is_code() && token.text.starts_with('!');
         if keyed && (is_path(&evidence[0].text) || excludes(&evidence[0])) {
@@ -129,7 +147,7 @@ impl Requires {
     fn glob(&mut self, block: &Block, text: &str, report: &mut Report) {
         match (normal_glob(text.trim_start_matches('!')), text.starts_with('!')) {
             (Some(glob), true) => self.except.push(glob),
-            (Some(glob), false) => self.globs.push((glob, block.line)),
+            (Some(glob), false) => self.globs.push((glob, false, block.line)),
             (None, _) => report.say(block, Code::NEED_UNRESOLVED, outside(text), INSIDE),
         }
     }

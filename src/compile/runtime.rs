@@ -3,9 +3,9 @@
 use super::diagnostic::{Code, Report};
 use super::words::{self, says};
 use super::{Requirement, Runtime, parse_duration};
-use crate::contract::{Block, Contract, inline};
+use crate::contract::{self, Block, Contract, inline};
 
-const KEYS: [&str; 4] = ["command", "timeout", "model", "record"];
+const KEYS: [&str; 5] = ["command", "publish", "timeout", "model", "record"];
 
 pub fn read(contract: &Contract, report: &mut Report) -> Runtime {
     let (mut runtime, mut seen) = (Runtime::default(), Vec::new());
@@ -43,6 +43,23 @@ pub fn read(contract: &Contract, report: &mut Report) -> Runtime {
                 if runtime.timeout_seconds.is_none() {
                     invalid("is not a length of time with a unit", "10m");
                 }
+            }
+            "publish" => {
+                let spans =
+                    contract::walk([*block]).flat_map(Block::code_spans).skip(usize::from(block.text.starts_with('`')));
+                let mut given: Vec<_> = spans.filter(|_| !literal).collect();
+                if given.is_empty() {
+                    given.extend(value.split([',', ' ']).filter(|word| !word.is_empty()));
+                }
+                match given
+                    .iter()
+                    .map(|glob| super::normal_glob(glob).filter(|glob| !glob.starts_with('!')))
+                    .collect::<Option<Vec<_>>>()
+                {
+                    Some(globs) if !globs.is_empty() => runtime.publish.extend(globs),
+                    _ => invalid("takes globs inside the project directory", "`docs/fr/**`"),
+                }
+                continue;
             }
             "model" if word.is_empty() => invalid("names no model", "`NAME`"),
             "model" => runtime.model = Some(code.unwrap_or(word).to_owned()),

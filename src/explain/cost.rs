@@ -214,11 +214,12 @@ fn read(objects: &Objects, file: &File, since: Option<Instant>) -> Result<Vec<Sp
         if !ran || since.is_some_and(|since| as_of < since) {
             continue;
         }
+        let node = NodeName::split(&node).0;
         let (rendered, model) = (status == Status::Rendered, cost.model.as_deref().unwrap_or(&cost.provider));
         // Nearly every line has the names of the one before.
         let like = all.last().map(|last| &last.cell).filter(|last| last.node.as_str() == node && &*last.model == model);
         let (node, model) =
-            like.map_or_else(|| (NodeName::from(&*node), model.into()), |last| (last.node.clone(), last.model.clone()));
+            like.map_or_else(|| (NodeName::from(node), model.into()), |last| (last.node.clone(), last.model.clone()));
         let is_idle = rendered && prev.is_some() && paths.is_empty();
         let sum = Sum {
             renders: rendered.into(),

@@ -54,10 +54,23 @@ impl Diff {
         for (title, changes) in [("Material", &self.material), ("Immaterial", &self.immaterial)] {
             lines.extend((!changes.is_empty()).then(|| title.to_owned()));
             for Change { path, old, new } in changes.iter().take(most) {
-                let line = |sign: char, value: &Value| {
-                    format!("  {sign} {}: {}", text::one_line(path), text::cut(&value.to_string(), width))
-                };
-                lines.extend(old.iter().map(|old| line('-', old)).chain(new.iter().map(|new| line('+', new))));
+                let [old, new] = [old, new].map(|side| side.as_ref().map(Value::to_string));
+                // Of a long value, the part worth showing is where the two sides part.
+                let same = old
+                    .iter()
+                    .zip(&new)
+                    .flat_map(|(old, new)| old.chars().zip(new.chars()))
+                    .take_while(|(a, b)| a == b)
+                    .count();
+                let skipped = if same > width / 2 { same - width / 4 } else { 0 };
+                for (sign, value) in [('-', old), ('+', new)] {
+                    let shown = value.map(|value| {
+                        (skipped > 0).then_some('…').into_iter().chain(value.chars().skip(skipped)).collect::<String>()
+                    });
+                    lines.extend(
+                        shown.map(|shown| format!("  {sign} {}: {}", text::one_line(path), text::cut(&shown, width))),
+                    );
+                }
             }
             lines.extend((changes.len() > most).then(|| format!("  and {} more", changes.len() - most)));
         }

@@ -17,6 +17,7 @@ use crate::text::{self, markup};
 /// These keep the page of a thousand nodes to a few megabytes.
 const MAX_TRUTH_CHARS: usize = 10_000;
 const MAX_RECEIPTS: usize = 10;
+const MAX_INSTANCES: usize = 50;
 const MAX_DIFFS: usize = 3;
 const MAX_COMMITS: usize = 200;
 const MAX_BARS: i64 = 60;
@@ -97,6 +98,21 @@ fn node(store: &mut Store, summary: &Summary, intent: &Intent, sum: Sum, changes
         if intent.inputs().is_empty() { "nothing".to_owned() } else { markup(&text::list(&intent.inputs(), 20)) },
     );
     html += &state(store, &summary.node.dir(), intent, changes)?;
+    let mut instances = Vec::new();
+    for dir in intent.family.then(|| store.instance_dirs(&summary.node.dir())).transpose()?.unwrap_or_default() {
+        let standing = store.standing(&dir)?;
+        instances.push((std::cmp::Reverse((standing.failure.is_some(), standing.tip.map(|(_, as_of)| as_of))), dir));
+    }
+    instances.sort();
+    for (_, dir) in instances.iter().take(MAX_INSTANCES) {
+        let name = store.lineage(dir)?.find(|_| true)?.map_or(dir.to_string(), |receipt| receipt.node.to_string());
+        html +=
+            &format!("<details><summary>{}</summary>{}</details>", markup(&name), state(store, dir, intent, changes)?);
+    }
+    html.extend(
+        (instances.len() > MAX_INSTANCES)
+            .then(|| format!("<p>These are the failed and the latest of {}.</p>", instances.len())),
+    );
     Ok(html)
 }
 

@@ -62,16 +62,24 @@ pub fn why(context: &Context, name: &str) -> Result<Why> {
     let node = Mount::named(&graph, name)?.name;
     let mut walk =
         Walk { store: context.store()?, graph: &graph, rows: report.latest().map(|row| (&row.node, row)).collect() };
-    let row = walk.rows.get(&node).copied();
-    let mut stack = Vec::new();
-    if row.is_none_or(|row| matches!(row.outcome, Outcome::Current | Outcome::Failed)) {
-        stack.extend(
-            walk.past(&node, |receipt| receipt.is_render() || receipt.status == Status::Failed)?
-                .map(|lead| (0, Vec::new(), lead)),
-        );
+    let mut rows = walk.unsettled(&node);
+    let (state, mut stack) = (rows.first().map_or("current", |row| row.state()), Vec::new());
+    if rows.is_empty() {
+        // Of a family that is current, the instance that rendered last.
+        let mut dated = Vec::new();
+        for row in
+            report.latest().filter(|row| row.node == node || NodeName::split(row.node.as_str()).0 == node.as_str())
+        {
+            dated.push((walk.store.standing(&row.node.dir())?.fingerprinted.map(|(_, as_of)| as_of), row));
+        }
+        rows.extend(dated.into_iter().max_by_key(|(as_of, _)| *as_of).map(|(_, row)| row));
     }
-    if stack.is_empty() {
-        stack.extend(row.map(|row| (0, Vec::new(), Lead::Present(row))));
+    for row in rows.into_iter().rev() {
+        let is_over = matches!(row.outcome, Outcome::Current | Outcome::Failed);
+        let past = is_over
+            .then(|| walk.past(&row.node, |receipt| receipt.is_render() || receipt.status == Status::Failed))
+            .transpose()?;
+        stack.push((0, Vec::new(), past.flatten().unwrap_or(Lead::Present(row))));
     }
     let (mut hops, mut seen) = (Vec::new(), HashSet::default());
     while let Some((depth, via, lead)) = stack.pop() {
@@ -84,12 +92,25 @@ pub fn why(context: &Context, name: &str) -> Result<Why> {
         }
         hops.push(Hop { depth, via, ..hop });
     }
-    Ok(Why { state: row.map_or("current", Row::state), node, hops })
+    Ok(Why { state, node, hops })
 }
 
 type Leads<'r> = Vec<(Vec<Slot>, Lead<'r>)>;
 
 impl<'r> Walk<'_, 'r> {
+    /// The node's row, or those of its first few instances, unless they are current.
+    fn unsettled(&self, node: &NodeName) -> Vec<&'r Row> {
+        let is_instance = |row: &&&Row| NodeName::split(row.node.as_str()).0 == node.as_str();
+        let mut rows: Vec<_> = self
+            .rows
+            .get(node)
+            .map_or_else(|| self.rows.values().filter(is_instance).copied().collect(), |row| vec![*row]);
+        rows.retain(|row| row.outcome != Outcome::Current);
+        rows.sort_by_key(|row| (!row.is_bad(), &row.node));
+        rows.truncate(crate::ledger::MAX_LISTED);
+        rows
+    }
+
     fn past(&mut self, node: &NodeName, wanted: impl Fn(&Receipt) -> bool) -> Result<Option<Lead<'r>>> {
         let mut lineage = self.store.lineage(&node.dir())?;
         let Some(receipt) = lineage.find(wanted)? else { return Ok(None) };
@@ -137,9 +158,15 @@ impl<'r> Walk<'_, 'r> {
                 }
                 let edges = self.graph.get(row.node.as_str()).map_or(&[][..], |intent| &intent.edges);
                 for edges in edges.chunk_by(|a, b| a.producer == b.producer) {
-                    let unsettled = self.rows.get(&edges[0].producer).filter(|row| row.outcome != Outcome::Current);
+                    let key = NodeName::split(row.node.as_str())
+                        .1
+                        .filter(|_| edges[0].scope == crate::compile::Scope::Instance);
+                    let unsettled =
+                        self.unsettled(&key.map_or(edges[0].producer.clone(), |key| edges[0].producer.instance(key)));
                     leads.extend(
-                        unsettled.map(|row| (edges.iter().map(|edge| edge.slot()).collect(), Lead::Present(row))),
+                        unsettled
+                            .into_iter()
+                            .map(|row| (edges.iter().map(|edge| edge.slot()).collect(), Lead::Present(row))),
                     );
                 }
                 Ok((hop, leads))
@@ -171,6 +198,31 @@ impl<'r> Walk<'_, 'r> {
             });
             let (kind, refs) = if let Some(glob) = slot.as_str().strip_prefix("files:") {
                 ("file", listed(&|path| path == glob || (Glob(glob).matches(path) && path.parse::<Digest>().is_err())))
+            } else if slot.as_str().starts_with("log:") {
+                ("commit", Vec::from_iter(token.map(ToString::to_string)))
+            } else if let Some(family) =
+                slot.edge().and_then(|(producer, _)| producer.strip_suffix('*')).filter(|family| family.ends_with('@'))
+            {
+                let mut gone = Vec::new();
+                for name in
+                    refs.iter().filter(|name| name.starts_with(family)).map(|name| NodeName::from(name.as_str()))
+                {
+                    let has_moved = |receipt: &Receipt| {
+                        receipt.as_of <= at
+                            && receipt.status == Status::Rendered
+                            && (!receipt.semantic_diff.paths.is_empty()
+                                || receipt.prev.is_none()
+                                || !receipt.is_render())
+                    };
+                    match self.rows.contains_key(&name).then(|| self.past(&name, has_moved)).transpose()?.flatten() {
+                        Some(lead) => leads.push((vec![slot.clone()], lead)),
+                        None => gone.push(name.to_string()),
+                    }
+                }
+                if gone.is_empty() {
+                    continue;
+                }
+                ("member", gone)
             } else if let Some((producer, facet)) = slot.edge() {
                 let gave = |receipt: &Receipt| match facet {
                     Facet::FILES => receipt.world_model,

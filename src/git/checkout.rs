@@ -104,6 +104,21 @@ impl Repo {
         Ok(true)
     }
 
+    /// Whether the disk has just this at `path`, and nothing but directories above it. Starts no process.
+    pub fn disk_has(&self, path: &str, entry: Option<Entry>) -> bool {
+        let Some(top) = &self.work_dir else { return true };
+        let path = top.join(path);
+        let mut above = path.ancestors().skip(1).take_while(|dir| dir != top);
+        above.all(|dir| dir.symlink_metadata().map_or(true, |meta| meta.is_dir()))
+            && match entry {
+                None => path.symlink_metadata().is_err(),
+                Some(entry) => read_entry(&path)
+                    .ok()
+                    .flatten()
+                    .is_some_and(|(_, bytes)| self.objects.blob_id(&bytes).is_ok_and(|id| id == entry.id)),
+            }
+    }
+
     /// `tree` with these paths as they are on disk, in memory only.
     pub fn overlay(&self, tree: Option<Oid>, paths: &[&str]) -> Result<Oid> {
         let Some(top) = &self.work_dir else { return Ok(tree.unwrap_or(self.objects.empty_tree())) };
@@ -241,6 +256,21 @@ impl super::Git {
             .filter(|[_, _, value]| value != "unspecified" && value != "unset")
             .map(|[path, ..]| path.clone())
             .collect())
+    }
+
+    /// Stores bytes as `git add` would at `path`, through its filters and line ends.
+    pub fn clean(&self, path: &str, bytes: Vec<u8>) -> Result<Oid> {
+        let hash = [
+            "-c",
+            "core.fsync=loose-object",
+            "-c",
+            "core.safecrlf=false",
+            "hash-object",
+            "-w",
+            "--stdin",
+            &format!("--path={path}"),
+        ];
+        self.command(hash).input(bytes).text()?.parse()
     }
 
     /// A blob as a checkout at `path` would have it.

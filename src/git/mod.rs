@@ -149,6 +149,15 @@ impl Repo {
         self.gix.config_snapshot().plumbing().sections_by_name("filter").is_some_and(|mut all| all.next().is_some())
     }
 
+    /// The commits whose parents a shallow clone lacks.
+    pub fn shallow_ends(&self) -> Vec<Oid> {
+        std::fs::read_to_string(self.common_dir.join("shallow"))
+            .unwrap_or_default()
+            .lines()
+            .filter_map(|hex| hex.parse().ok())
+            .collect()
+    }
+
     pub fn is_shallow(&self) -> bool {
         self.common_dir.join("shallow").exists()
     }

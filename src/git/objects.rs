@@ -20,6 +20,9 @@ pub struct Commit {
     pub tree: Oid,
     pub parents: Vec<Oid>,
     pub message: String,
+    pub author: String,
+    /// When it was authored, in seconds since 1970.
+    pub time: i64,
 }
 
 /// A clone is for another thread, and shares the objects in memory.
@@ -176,10 +179,13 @@ impl Objects {
     pub fn commit_if_here(&self, id: Oid) -> Result<Option<Commit>> {
         let Some(bytes) = self.read_if_here(id)? else { return Ok(None) };
         let commit = gix::objs::CommitRef::from_bytes(&bytes, self.shared.hash).map_err(Error::read)?;
+        let author = commit.author().ok();
         Ok(Some(Commit {
             tree: Oid(commit.tree()),
             parents: commit.parents().map(Oid).collect(),
             message: commit.message.to_string(),
+            author: author.map(|who| who.name.to_string()).unwrap_or_default(),
+            time: author.map_or(0, |who| who.seconds()),
         }))
     }
 

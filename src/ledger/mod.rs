@@ -7,7 +7,7 @@ mod standing;
 
 pub use chain::Ledger;
 pub use event::{Event, MAX_EVENT_BYTES};
-pub use receipt::{BadLine, Cost, Key, MAX_LISTED, Reason, Receipt, SemanticDiff, Source, Status, Tokens, Wake};
+pub use receipt::{BadLine, Cost, Files, Key, MAX_LISTED, Reason, Receipt, SemanticDiff, Source, Status, Tokens, Wake};
 pub use standing::{Failure, Flaw, Rendered, Standing};
 
 use crate::id::Digest;

@@ -30,6 +30,8 @@ pub struct Receipt {
     pub input_fingerprints: BTreeMap<Slot, Option<Token>>,
     pub fingerprints: Fingerprints,
     pub world_model: Option<Digest>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: Files,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub consumed: Vec<EventId>,
     #[serde(default)]
@@ -40,6 +42,9 @@ pub struct Receipt {
     #[serde(default)]
     pub sig: Value,
 }
+
+/// The files of the project that a node has published, with the hash of each as it was committed.
+pub type Files = BTreeMap<String, Digest>;
 
 /// What a render is memoized by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,6 +120,11 @@ pub struct Reason {
     pub to: String,
 }
 
+impl Reason {
+    /// The code of a render that wrote a file that is not its own. Time will not mend that.
+    pub const NOT_OWNER: &'static str = "path_owned";
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum BadLine {
     #[error("holds a conflict marker")]
@@ -155,6 +165,7 @@ impl Receipt {
             input_fingerprints: key.inputs,
             fingerprints: Fingerprints::new(),
             world_model: None,
+            files: Files::new(),
             consumed: Vec::new(),
             semantic_diff: SemanticDiff::default(),
             cost: Cost::free("none"),

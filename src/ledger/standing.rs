@@ -13,6 +13,7 @@ pub struct Standing {
     pub node_id: Option<NodeId>,
     pub fingerprints: Fingerprints,
     pub world_model: Option<Digest>,
+    pub files: super::Files,
     /// The render or lapse that made those fingerprints, and the instant they were taken at.
     pub fingerprinted: Option<(Digest, Instant)>,
     pub rendered: Option<Rendered>,
@@ -63,6 +64,7 @@ impl Standing {
         self.node_id.clone_from(&receipt.node_id);
         self.fingerprints.clone_from(&receipt.fingerprints);
         self.world_model = receipt.world_model;
+        self.files.clone_from(&receipt.files);
         if !receipt.consumed.is_empty() && !self.pending.is_empty() {
             let consumed: foldhash::HashSet<_> = receipt.consumed.iter().collect();
             self.pending.retain(|id| !consumed.contains(id));
@@ -127,6 +129,7 @@ impl Standing {
         receipt.prev = self.tip.map(|(id, _)| id);
         receipt.fingerprints = self.fingerprints.clone();
         receipt.world_model = self.world_model;
+        receipt.files.clone_from(&self.files);
         receipt
     }
 }

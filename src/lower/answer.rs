@@ -181,7 +181,12 @@ fn cadence(given: &str, node: &Intent) -> Result<u64, String> {
 
 fn edge(Edge { producer, facet }: &Edge, node: &Intent, graph: &Graph) -> Result<(NodeName, Facet), String> {
     let from = graph.get(producer.as_str()).ok_or_else(|| format!("there is no node `{producer}`"))?;
-    if facet.as_str() != Facet::ATOMIC && !from.canonicalizer.facets.iter().any(|declared| declared.name == *facet) {
+    if facet.as_str() != Facet::ATOMIC
+        && !from.canonicalizer.facets.iter().any(|declared| {
+            declared.name == *facet
+                || facet.family().is_some_and(|stem| declared.name.as_str().starts_with(&format!("{stem}:")))
+        })
+    {
         return Err(format!("`{producer}` has no facet `{facet}`"));
     }
     if graph.with_producers(from).iter().any(|above| above.name == node.name) {

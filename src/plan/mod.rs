@@ -90,15 +90,19 @@ pub fn decide(facts: &Facts) -> Verdict {
 
 fn has_nothing_to_read(facts: &Facts) -> bool {
     let Facts { intent, standing, .. } = facts;
-    let has_own_source =
-        !intent.files.is_empty() || intent.timing.cadence_seconds.is_some() || !intent.timing.schedules.is_empty();
+    let has_own_source = !intent.files.is_empty()
+        || !intent.logs.is_empty()
+        || intent.timing.cadence_seconds.is_some()
+        || !intent.timing.schedules.is_empty();
     let has_inputs = intent.fed_by_events || !intent.edges.is_empty();
     has_inputs && !has_own_source && facts.producers_waiting && standing.pending.is_empty()
 }
 
 /// When a failed node is tried again if no input moves.
 fn retry_at(failure: &Failure, clock: &Clock) -> Option<Instant> {
-    if failure.paid_in_a_row >= PAID_ATTEMPTS {
+    if failure.reason.as_ref().is_some_and(|reason| reason.code == crate::ledger::Reason::NOT_OWNER) {
+        return None;
+    } else if failure.paid_in_a_row >= PAID_ATTEMPTS {
         return clock.next(failure.as_of.plus(Instant::DAY - 1));
     }
     let delay = 4i64.saturating_pow(failure.count.saturating_sub(1)).saturating_mul(Instant::MINUTE).min(Instant::DAY);

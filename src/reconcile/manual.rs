@@ -1,28 +1,23 @@
-//! What a person can decide about a node: put its state back, accept an edit, or give up on an event.
+//! What a person can decide about a node: put its state back, or give up on an event.
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::job::semantic_diff;
-use super::{Context, Error, Mount, Outcome, Result, Row, graph, record};
+use super::{Context, Error, Mount, Outcome, Reader, Result, Row, graph};
 use crate::git::Oid;
 use crate::id::{NodeDir, NodeName};
-use crate::ledger::{Cost, Flaw, Key, Source, Standing, Status, Wake};
-use crate::plan::{self, Facts, Verdict};
-use crate::store::{self, Graph, Listing, NodeFiles, PassLock, Published, Settled, Store, Target, Watched};
+use crate::ledger::{Cost, Flaw, Key, Source, Standing, Wake};
+use crate::store::{self, Graph, PassLock, Settled, Store, Target, Watched};
 use crate::text;
-use crate::truth::{self, Evidence, Truth, json};
 
 /// Decisions that are made under the pass lock, and committed together.
 #[must_use]
 pub struct Manual<'a> {
-    context: &'a Context,
-    store: Store<'a>,
+    pub(super) context: &'a Context,
+    pub(super) store: Store<'a>,
     target: Target,
-    watched: Watched<'a>,
+    pub(super) reader: Reader<'a>,
     graph: Option<(Arc<Graph>, bool)>,
-    rows: Vec<Row>,
+    pub(super) rows: Vec<Row>,
     _lock: PassLock,
 }
 
@@ -36,7 +31,7 @@ impl<'a> Manual<'a> {
         store.base.ok_or(store::Error::Unborn)?;
         store.recover()?;
         let watched = Watched::new(&context.repo, &context.root, store.tree);
-        Ok(Self { context, store, target, watched, graph: None, rows: Vec::new(), _lock: lock })
+        Ok(Self { context, store, target, reader: Reader::new(watched), graph: None, rows: Vec::new(), _lock: lock })
     }
 
     pub fn commit(mut self, verb: &str) -> Result<(Vec<Row>, Option<Oid>)> {
@@ -54,18 +49,22 @@ impl<'a> Manual<'a> {
         Ok((self.rows, commit.map(|(commit, _)| commit)))
     }
 
-    fn mount(&mut self, name: &str) -> Result<Mount> {
+    pub(super) fn mount(&mut self, name: &str) -> Result<Mount> {
+        Mount::named(&self.graph()?, name)
+    }
+
+    pub(super) fn graph(&mut self) -> Result<Arc<Graph>> {
         let (graph, _) = match &self.graph {
             Some(loaded) => loaded,
             None => {
-                let loaded = graph::load(self.context, &mut self.store, &mut self.watched, true, None)?;
+                let loaded = graph::load(self.context, &mut self.store, &mut self.reader.watched, true, None)?;
                 self.graph.insert((Arc::new(loaded.graph), loaded.promoted))
             }
         };
-        Mount::named(graph, name)
+        Ok(graph.clone())
     }
 
-    fn refuse_if_uncommitted(&self, dir: &NodeDir) -> Result<()> {
+    pub(super) fn refuse_if_uncommitted(&self, dir: &NodeDir) -> Result<()> {
         match self.target.is_head && self.store.has_uncommitted_edits(dir, &mut None)? {
             true => Err(Error::Refused(format!(
                 "{} has uncommitted edits; commit them, or drop them with `git restore`",
@@ -91,7 +90,15 @@ impl<'a> Manual<'a> {
         // Its state may have outlived its contract.
         let (name, dir) = match NodeName::from(name) {
             name if self.store.node(&name.dir())?.tree.is_some() => (name.clone(), name.dir()),
-            _ => self.mount(name).map(|mount| (mount.name, mount.dir))?,
+            _ => {
+                let mount = self.mount(name)?;
+                for member in self.reader.expand(mount, &mut self.store)? {
+                    if self.store.standing(&member.dir)?.flaw.is_some() {
+                        self.mend(member.name, &member.dir, true)?;
+                    }
+                }
+                return Ok(());
+            }
         };
         self.mend(name, &dir, true)
     }
@@ -133,9 +140,8 @@ impl<'a> Manual<'a> {
         Ok(())
     }
 
-    /// The node, and where it stands once any fork is joined.
-    fn ready(&mut self, name: &str) -> Result<(Mount, Arc<Standing>)> {
-        let mount = self.mount(name)?;
+    /// Where the node stands once any fork is joined.
+    pub(super) fn ready(&mut self, mount: &Mount) -> Result<Arc<Standing>> {
         self.refuse_if_uncommitted(&mount.dir)?;
         if let Some(flaw @ (Flaw::BadLine { .. } | Flaw::Forked)) = &self.store.standing(&mount.dir)?.flaw {
             match flaw {
@@ -147,13 +153,13 @@ impl<'a> Manual<'a> {
                 }
             }
         }
-        let standing = self.store.standing(&mount.dir)?;
-        Ok((mount, standing))
+        Ok(self.store.standing(&mount.dir)?)
     }
 
     /// Marks an event as consumed. `id` may be the start of one.
     pub fn drop_event(&mut self, name: &str, id: &str) -> Result<()> {
-        let (mount, standing) = self.ready(name)?;
+        let mount = self.mount(name)?;
+        let standing = self.ready(&mount)?;
         let exact = standing.pending.iter().filter(|pending| pending.as_str() == id);
         let starts: Vec<_> =
             standing.pending.iter().filter(|pending| id.len() >= 12 && pending.as_str().starts_with(id)).collect();
@@ -173,72 +179,6 @@ impl<'a> Manual<'a> {
         receipt.semantic_diff.summary = "dropped an event by hand".to_owned();
         self.store.append(&mount.dir, &mut receipt, None)?;
         self.rows.push(Row::because(&mount.name, Outcome::Skipped, format!("dropped the event {event}")));
-        Ok(())
-    }
-
-    /// Runs what is published through the gate, and records it for the present key.
-    pub fn adopt(&mut self, name: &str) -> Result<()> {
-        let (mount, standing) = self.ready(name)?;
-        let (intent, now, objects) = (mount.intent(), self.context.settings.now(), self.store.objects());
-        let path = format!("{}/{}", self.store.root.node(&mount.dir), store::TRUTH);
-        let refused = |why: String| Error::Refused(format!("{} cannot be adopted: {why}", mount.name));
-        if let Some(problem) = intent.hold() {
-            return Err(refused(self.store.root.describe(problem)));
-        }
-        let files = self.store.node(&mount.dir)?;
-        let bytes = objects.read(files.truth_id()?.ok_or_else(|| refused(format!("{path} is not committed")))?)?;
-        let truth = json::parse_truth(&bytes).map_err(|error| refused(format!("{path} {error}")))?;
-        if let Some(odd) = files.published_files()?.iter().find(|file| !file.entry.is_file()) {
-            return Err(refused(format!("`{}` is not a plain file", odd.path)));
-        }
-        let inputs = mount.inputs(&mut self.store, &mut self.watched)?;
-        let mut seen = Truth::new();
-        for producer in &inputs.producers {
-            seen.extend(
-                self.store
-                    .node(&producer.mount.dir)?
-                    .truth()?
-                    .map(|truth| (producer.mount.name.to_string(), truth.into())),
-            );
-        }
-        let prior =
-            standing.world_model.map(|named| self.store.find_published(&mount.dir, named)).transpose()?.flatten();
-        let prior =
-            NodeFiles { objects, tree: prior.map(|prior| objects.edit(None, &prior.edits())).transpose()? }.truth()?;
-        let before = prior.as_ref().map(|prior| intent.canonicalizer.apply(prior, now));
-        let evidence =
-            Evidence { prior: &prior.map_or(Value::Null, Value::Object), inputs: &seen.into(), now, attested: None };
-        let material = truth::check(&truth, &intent.canonicalizer, &intent.postconditions, &evidence)
-            .map_err(|why| refused(why.to_string()))?;
-
-        // No render has seen the pending events, so they stay pending.
-        let unfed = Standing { pending: Vec::new(), ..Standing::clone(&standing) };
-        let key = match plan::decide(&Facts {
-            intent,
-            standing: &unfed,
-            inputs: &inputs.tokens,
-            producers_waiting: false,
-            now,
-            retry: true,
-        }) {
-            Verdict::Due(due) => due.key,
-            Verdict::Current if standing.flaw.is_none() => return Ok(()),
-            _ => standing
-                .last_key()
-                .cloned()
-                .unwrap_or(Key { contract: intent.contract_fingerprint, inputs: inputs.tokens.clone() }),
-        };
-        let mut published = Published::store(objects, &truth, files.projections()?)?;
-        published.watched = Listing::record(&inputs.listings).map(|text| objects.put_blob(text)).transpose()?;
-        let wake = Wake { source: Source::External, refs: vec!["manual".to_owned()] };
-        let mut receipt = standing.next(&mount.name, intent.id.as_ref(), now, key, wake);
-        (receipt.status, receipt.cost, receipt.world_model) =
-            (Status::Rendered, Cost::free(Cost::MANUAL), Some(published.world_model));
-        (receipt.semantic_diff, receipt.fingerprints) =
-            (semantic_diff(before.as_ref(), &material), material.fingerprints);
-        self.store.append(&mount.dir, &mut receipt, Some(&published))?;
-        let moved = record::moved_facets(&standing.fingerprints, &receipt.fingerprints);
-        self.rows.push(Row { moved, cause: Some("adopted".to_owned()), ..Row::new(&mount.name, Outcome::Rendered) });
         Ok(())
     }
 }

@@ -1,11 +1,17 @@
 //! The pass: decide each node in dependency order, render what is due, and commit.
 
+mod adopt;
 mod budget;
+mod bundle;
+mod family;
 mod graph;
+mod inputs;
 mod job;
 mod manual;
 mod mount;
 mod moved;
+mod prune;
+mod publish;
 mod record;
 mod report;
 mod round;
@@ -17,8 +23,9 @@ use std::collections::BTreeSet;
 
 pub use budget::Budget;
 pub use graph::promote;
+pub use inputs::Reader;
 pub use manual::Manual;
-pub use mount::Mount;
+pub use mount::{Mount, truths};
 pub use report::{Estimate, Observer, Outcome, Report, Row};
 use serde::{Deserialize, Serialize};
 pub use trial::{Trial, trial, work_tree};
@@ -55,9 +62,19 @@ pub enum Error {
     UnknownNode { name: String, known: String },
     #[error("cannot prepare a workspace in the temporary directory: {0}")]
     Workspace(#[from] std::io::Error),
+    #[error("`{0}` would have {1} instances, past the limit of 100,000; narrow its glob")]
+    TooMany(NodeName, usize),
     /// Says what is wrong and what to do.
     #[error("{0}")]
     Refused(String),
+}
+
+impl Error {
+    fn unknown<'n>(name: &str, known: impl Iterator<Item = &'n NodeName>) -> Self {
+        let known: Vec<_> = known.collect();
+        let known = if known.is_empty() { "none that is committed".to_owned() } else { crate::text::list(&known, 12) };
+        Self::UnknownNode { name: name.to_owned(), known }
+    }
 }
 
 impl From<crate::git::Error> for Error {
@@ -78,6 +95,8 @@ pub struct Pass<'a> {
     pub report: Report,
     /// Where to commit, if not to the current branch.
     pub target: Option<Target>,
+    /// A node was deferred for commits that this shallow clone lacks.
+    pub lacks_history: bool,
     /// In a test: producers that give these truths instead of rendering.
     pub stand_ins: Vec<(NodeName, String)>,
     /// Survey this commit, as a clone would that lacks nothing.
@@ -101,6 +120,7 @@ impl<'a> Pass<'a> {
             target: None,
             stand_ins: Vec::new(),
             supposing: None,
+            lacks_history: false,
             in_the_way: BTreeSet::new(),
             agent_unavailable: None,
             has_begun: false,
@@ -221,6 +241,13 @@ impl Context {
             Ok(target) => Ok(Store::at(&self.repo, &self.root, self.repo.resolve(&target.name)?)?),
             Err(_) => Ok(Store::head(&self.repo, &self.root)?),
         }
+    }
+
+    /// The node that a name means, and its instances if it is a family.
+    pub fn nodes(&self, store: &mut Store, name: &str) -> Result<(Mount, Vec<Mount>)> {
+        let mount = Mount::named(&self.graph(store)?.into(), name)?;
+        let all = Reader::new(store::Watched::new(&self.repo, &self.root, store.tree)).expand(mount.clone(), store)?;
+        Ok((mount, all))
     }
 
     /// The graph that a pass over this state would use.

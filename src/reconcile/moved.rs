@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Result;
-use super::mount::Producer;
+use super::inputs::{Producer, Roll};
 use super::visit::Ready;
 use crate::git::{Objects, Oid};
 use crate::id::{Facet, NodeName, Slot, Token};
@@ -25,6 +25,8 @@ pub(super) struct Causes {
     pub words: String,
     /// For each file slot that moved, if the node recorded what it matched before.
     files: BTreeMap<Slot, Vec<FileChange>>,
+    /// For each slot of a whole family that moved, the instances that came, changed or went.
+    instances: BTreeMap<Slot, Vec<NodeName>>,
 }
 
 struct FileChange {
@@ -35,7 +37,8 @@ struct FileChange {
 
 impl Causes {
     pub fn of(ready: &Ready, store: &mut Store) -> Result<Self> {
-        let Ready { mount, standing, inputs, due } = ready;
+        let Ready { mount, standing, inputs, due, .. } = ready;
+        let mut instances = BTreeMap::new();
         let (mut refs, mut words, mut files) = (Vec::new(), Vec::new(), BTreeMap::new());
         if due.contract_moved {
             refs.extend(store.standing(&NodeName::forme().dir())?.fingerprinted.map(|(id, _)| id.to_string()));
@@ -58,6 +61,17 @@ impl Causes {
                 refs.extend(paths.iter().take(MAX_LISTED).map(ToString::to_string));
                 words.push(format!("{} changed", text::list(&paths, 3)));
                 files.extend(changes.map(|changes| (slot.clone(), changes)));
+            } else if let Some(commits) = inputs.logs.iter().find(|commits| commits.slot == *slot) {
+                refs.extend(commits.new.iter().flatten().take(MAX_LISTED).map(ToString::to_string));
+                words.push(text::count(commits.new.as_ref().map_or(0, Vec::len), "commit"));
+            } else if let Some(roll) =
+                inputs.producers.iter().flat_map(|producer| &producer.rolls).find(|roll| roll.slot == *slot)
+            {
+                // By name and not by receipt, since `prune` may delete an instance's ledger.
+                let changed = changed_instances(roll, ready, store)?;
+                refs.extend(changed.iter().take(MAX_LISTED).map(|name| text::cut(name.as_str(), 1000).into_owned()));
+                words.push(format!("{} moved", text::list(&changed, 3)));
+                instances.insert(slot.clone(), changed);
             } else if let Some((producer, facet)) = producer_of(slot, ready) {
                 let receipt = producer.standing.fingerprinted.map(|(id, _)| id.to_string());
                 refs.extend(receipt.filter(|id| refs.last() != Some(id)));
@@ -70,14 +84,36 @@ impl Causes {
         }
         let words = if standing.rendered.is_none() { "first render".to_owned() } else { text::list(&words, 3) };
         refs.truncate(MAX_LISTED);
-        Ok(Self { refs, words, files })
+        Ok(Self { refs, words, files, instances })
     }
 }
 
 fn producer_of<'a>(slot: &'a Slot, ready: &'a Ready) -> Option<(&'a Producer, &'a str)> {
     let (name, facet) = slot.edge()?;
     let producers = &ready.inputs.producers;
-    Some((&producers[producers.binary_search_by(|producer| producer.mount.name.as_str().cmp(name)).ok()?], facet))
+    let first = producers.partition_point(|producer| producer.mount.intent().name.as_str() < NodeName::split(name).0);
+    Some((producers[first..].iter().take(8).find(|producer| producer.mount.name.as_str() == name)?, facet))
+}
+
+fn changed_instances(roll: &Roll, ready: &Ready, store: &mut Store) -> Result<Vec<NodeName>> {
+    let last = ready.standing.rendered.as_ref();
+    let recorded = last
+        .and_then(|last| last.key.token(roll.slot.as_str()))
+        .map(|old| store.node(&ready.mount.dir)?.watched_section(old));
+    let (recorded, mut changed) = (recorded.transpose()?.flatten(), Vec::new());
+    let mut old: BTreeMap<String, _> = (recorded.iter().flat_map(|text| text.lines()))
+        .filter_map(|line| line.split_once(' ').and_then(|(token, key)| Some((serde_json::from_str(key).ok()?, token))))
+        .collect();
+    for (instance, token) in &roll.instances {
+        let is_changed = match &recorded {
+            Some(_) => old.remove(instance.key().unwrap_or_default()) != Some(token.as_str()),
+            // A family too large to record leaves only the times to go by.
+            None => store.standing(&instance.dir)?.fingerprinted.map(|(_, at)| at) >= last.map(|last| last.as_of),
+        };
+        changed.extend(is_changed.then(|| instance.name.clone()));
+    }
+    let family = NodeName::from(NodeName::split(roll.slot.as_str()).0);
+    Ok(changed.into_iter().chain(old.keys().map(|key| family.instance(key))).collect())
 }
 
 fn changed_files(listing: &Listing, node: NodeFiles, old: Option<&Token>) -> Result<Option<Vec<FileChange>>> {
@@ -117,6 +153,10 @@ impl Detail<'_> {
                 entry["events"] = json!(standing.pending);
             } else if let Some(listing) = inputs.listings.iter().find(|listing| listing.slot == *slot) {
                 entry["files"] = self.files(listing, from)?;
+            } else if let Some(commits) = inputs.logs.iter().find(|commits| commits.slot == *slot) {
+                entry["commits"] = commits.describe(self.objects, self.root)?;
+            } else if let Some(instances) = self.causes.instances.get(slot) {
+                entry["instances"] = json!(instances);
             } else if let Some(((producer, facet), from)) =
                 producer_of(slot, self.ready).zip(from).filter(|_| place < MAX_CHANGES)
             {
@@ -136,7 +176,11 @@ impl Detail<'_> {
         let mut history =
             History::of(self.objects, crate::git::join(&self.root.project, &file.path), self.head, MAX_COMMITS);
         while let Some((_, entry)) = history.next()? {
-            if Some(&Listing::token_of(&[crate::git::File { path: file.path.clone(), entry }])) == from {
+            let tokens = [
+                Listing::token_of(&[crate::git::File { path: file.path.clone(), entry }]),
+                Listing::token_of_content(entry),
+            ];
+            if from.is_some_and(|from| tokens.contains(from)) {
                 return Ok(json!([self.file(
                     &FileChange { path: file.path.clone(), old: Some(entry.id), new: Some(file.entry.id) },
                     true
@@ -190,7 +234,8 @@ impl Detail<'_> {
             if old.fingerprints.get(facet).map(Token::of).as_ref() == Some(from) {
                 let mut new = canonicalizer.apply(&current.truth()?.unwrap_or_default(), taken_at);
                 for side in [&mut old, &mut new] {
-                    side.whole.retain(|key, _| facet == Facet::ATOMIC || key == facet);
+                    side.whole =
+                        super::bundle::only(&side.whole, &[facet.into()]).unwrap_or(std::mem::take(&mut side.whole));
                 }
                 return Ok(json!(
                     truth::changes(&old.whole, &new.whole).into_iter().take(MAX_CHANGES).collect::<Vec<_>>()

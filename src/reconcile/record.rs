@@ -2,6 +2,7 @@
 
 use super::job::{Done, Made};
 use super::moved::Causes;
+use super::publish::Obstacle;
 use super::round::{Mode, Round};
 use super::visit::{Ready, Settlement};
 use super::{Mount, Outcome, Result, Row};
@@ -40,6 +41,7 @@ impl Round<'_, '_> {
                 (receipt.fingerprints, receipt.world_model) =
                     (rendered.fingerprints, Some(rendered.published.world_model));
                 receipt.consumed.clone_from(&standing.pending);
+                receipt.files = rendered.files;
                 published = Some(rendered.published);
             }
             Made::Failed(reason, cost, said) => {
@@ -56,7 +58,22 @@ impl Round<'_, '_> {
         if paid {
             self.pass.budget.spend(receipt.cost.tokens);
             self.pass.report.tokens = self.pass.budget.spent();
-            self.store.keep(&mount.dir, standing, &receipt, published.as_ref())?;
+        }
+        let obstacle = published.as_ref().map(|_| self.obstacle(&ready, &receipt.files)).transpose()?.flatten();
+        if let Some(Obstacle::Refused(reason)) = &obstacle {
+            let failed =
+                standing.next(&mount.name, mount.intent().id.as_ref(), self.now, due.key.clone(), receipt.wake);
+            let cost = receipt.cost;
+            (receipt, published) = (failed, None);
+            (receipt.status, receipt.reason, receipt.cost) = (Status::Failed, Some(reason.clone()), cost);
+        }
+        if paid {
+            self.store.keep(&mount.dir, standing, &ready.own, &receipt, published.as_ref())?;
+        }
+        match obstacle {
+            Some(Obstacle::Uncommitted(why)) => return self.defer(&ready, why).map(|()| false),
+            Some(Obstacle::Overtaken) => self.mode = Mode::Abandoned,
+            Some(Obstacle::Refused(_)) | None => {}
         }
         if self.mode == Mode::Abandoned {
             return Ok(false);
@@ -76,12 +93,14 @@ impl Round<'_, '_> {
         let uneventful = due.only_clock()
             && standing.failure.is_none()
             && receipt.status == Status::Rendered
-            && row.moved.is_empty();
+            && row.moved.is_empty()
+            && receipt.files == standing.files;
         let after = if !paid && (failed_alike || uneventful) && self.may_forget(mount, standing) {
             self.remembered.note(&mount.dir, standing, &receipt);
             self.remembered.over(&mount.dir, standing.clone())
         } else {
             self.store.append(&mount.dir, &mut receipt, published.as_ref())?;
+            self.published(&ready, &receipt.files);
             self.batch_bytes += published.map_or(0, |published| published.bytes);
             self.store.standing(&mount.dir)?
         };
@@ -109,6 +128,7 @@ impl Round<'_, '_> {
             receipt.fingerprints.clone_from(&standing.fingerprints);
         }
         self.store.append(&mount.dir, &mut receipt, published.as_ref())?;
+        self.published(ready, &receipt.files);
         let row = row_of(&receipt, standing, causes.words);
         self.batch.push(if receipt.status == Status::Rendered {
             Row { outcome: Outcome::Restored, ..row }

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use super::job::{Done, Job};
 use super::schedule::Schedule;
 use super::visit::{Ready, Settlement};
-use super::{Error, Mount, Outcome, Pass, Request, Result, Row, graph};
+use super::{Error, Mount, Outcome, Pass, Reader, Request, Result, Row, graph};
 use crate::id::{EventId, Instant, NodeName};
 use crate::render::{self, Scratch};
 use crate::store::{self, Blocked, Graph, Kept, Quiet, Remembered, Store, Target, Watched};
@@ -45,12 +45,20 @@ pub(super) struct Round<'p, 'a> {
     pub mode: Mode,
     pub now: Instant,
     pub store: Store<'a>,
-    pub watched: Watched<'a>,
+    pub reader: Reader<'a>,
     pub graph: Arc<Graph>,
     pub remembered: Remembered,
     pub kept: Option<Kept>,
     /// Paths under `state/` that git calls uncommitted, once it has been asked.
     pub uncommitted: Option<Vec<String>>,
+    /// The same for the whole project.
+    pub uncommitted_files: Option<HashSet<String>>,
+    pub owners: Option<store::Owners>,
+    /// Published files that file slots have yet to see.
+    pub unseen: Vec<String>,
+    pub turns: foldhash::HashMap<usize, super::family::Turn>,
+    /// No nodes were named, so it covers all.
+    pub whole: bool,
     pub retry: bool,
     pub named: HashSet<NodeName>,
     pub duplicates: Vec<(NodeName, EventId)>,
@@ -67,7 +75,7 @@ pub(super) struct Round<'p, 'a> {
     /// Rows that say how a node stands, which a later round would say again.
     standing_rows: Vec<Row>,
     batch_started: Option<std::time::Instant>,
-    schedule: Schedule,
+    pub schedule: Schedule,
     target: Option<Target>,
     promoted: bool,
     again: bool,
@@ -120,7 +128,13 @@ impl<'p, 'a> Round<'p, 'a> {
         let mut named = Vec::new();
         for (place, request) in requests.iter().enumerate() {
             for name in request.nodes.iter().flatten() {
-                match Mount::named(&graph, name.as_str()) {
+                let mut is_there = |mount: Mount| match mount.key() {
+                    Some(_) => Reader::new(Watched::new(&context.repo, &context.root, store.tree))
+                        .expand(mount.clone(), &mut store)
+                        .map(|_| mount),
+                    None => Ok(mount),
+                };
+                match Mount::named(&graph, name.as_str()).and_then(&mut is_there) {
                     Ok(mount) => named.push(mount),
                     // A name in a mark is another command's mistake, and must not end this one.
                     Err(error) if place == 0 && !pass.has_begun => return Err(error),
@@ -141,6 +155,11 @@ impl<'p, 'a> Round<'p, 'a> {
             remembered: Remembered::load(&store),
             kept: None,
             uncommitted: None,
+            uncommitted_files: None,
+            owners: None,
+            unseen: Vec::new(),
+            turns: Default::default(),
+            whole,
             retry: requests.iter().any(|request| request.retry),
             schedule: Schedule::new(&graph, (!whole).then(|| named.iter().map(|mount| mount.index).collect())),
             named: named.into_iter().map(|mount| mount.name).collect(),
@@ -160,7 +179,7 @@ impl<'p, 'a> Round<'p, 'a> {
             index_checked: false,
             pass,
             store,
-            watched,
+            reader: Reader::new(watched),
             graph,
         };
         for mount in noted {
@@ -275,14 +294,21 @@ impl<'p, 'a> Round<'p, 'a> {
         if !matches!(settlement, Settlement::Current | Settlement::Waiting) {
             self.at_rest = None;
         }
-        self.settlements[mount.index] = Some(settlement);
-        self.schedule.settle(mount.index);
+        let has_truth =
+            settlement == Settlement::Held && self.store.standing(&mount.dir).is_ok_and(|it| it.world_model.is_some());
+        if let Some(settlement) =
+            self.turns.get_mut(&mount.index).map_or(Some(settlement), |turn| turn.settle(mount, settlement, has_truth))
+        {
+            self.settlements[mount.index] = Some(settlement);
+            self.schedule.settle(mount.index);
+        }
         self.standing_rows.extend(row);
     }
 
     fn commit(&mut self) -> Result<()> {
         let Some(target) = self.target.as_ref().filter(|_| self.mode == Mode::Live) else { return Ok(()) };
         (self.batch_started, self.batch_bytes) = (None, 0);
+        self.uncommitted_files = None;
         let is_first = self.promoted && self.store.dirs()?.is_empty();
         match self.store.commit(
             target,
@@ -353,10 +379,10 @@ impl<'p, 'a> Round<'p, 'a> {
         if !again || report.interrupted {
             // What a round before this one said of how nodes stand is out of date.
             report.rows.retain(|row| !matches!(row.outcome, Outcome::Held | Outcome::Deferred));
+            let said: HashSet<_> =
+                report.rows.iter().filter(|row| row.outcome == Outcome::Failed).map(|row| row.node.clone()).collect();
             for row in self.standing_rows {
-                let is_news = row.outcome != Outcome::Failed
-                    || !report.rows.iter().rev().any(|said| said.node == row.node && said.outcome == Outcome::Failed);
-                if is_news {
+                if row.outcome != Outcome::Failed || !said.contains(&row.node) {
                     self.pass.observer.row(&row);
                     report.rows.push(row);
                 }
@@ -364,10 +390,10 @@ impl<'p, 'a> Round<'p, 'a> {
         }
         if self.mode != Mode::Survey && !self.store.has_changes() {
             self.store.save_standings()?;
-            self.watched.save();
+            self.reader.watched.save();
             let is_settled = whole && !again && !report.interrupted && report.problems.is_empty();
             if let Some((from, until)) = self.at_rest.filter(|_| is_settled) {
-                Quiet::leave(&self.store, &self.graph, &self.watched, from, until);
+                Quiet::leave(&self.store, &self.graph, &self.reader.watched, from, until);
             }
         }
         Ok(Ended { graph: self.graph, again, completed: self.mode != Mode::Abandoned, had_work: self.had_work })

@@ -23,7 +23,7 @@ impl Schedule {
             if std::mem::replace(&mut included[index], true) || node.hold().is_some() {
                 continue;
             }
-            for producer in node.edges.iter().filter_map(|edge| graph.position(edge.producer.as_str())) {
+            for producer in node.upstream().filter_map(|name| graph.position(name.as_str())) {
                 subscribers[producer].push(index);
                 unsettled_producers[index] += 1;
                 stack.push(producer);
@@ -31,6 +31,10 @@ impl Schedule {
         }
         let ready = (0..count).filter(|index| included[*index] && unsettled_producers[*index] == 0).collect();
         Self { subscribers, unsettled_producers, ready }
+    }
+
+    pub fn is_awaited(&self, index: usize) -> bool {
+        !self.subscribers[index].is_empty()
     }
 
     pub fn next(&mut self) -> Option<usize> {

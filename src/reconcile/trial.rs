@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::job::{Job, Made};
 use super::visit::Ready;
-use super::{Context, Error, Mount, Result, record};
+use super::{Budget, Context, Error, Mount, Reader, Result, record};
 use crate::git::Oid;
 use crate::id::{Facet, NodeName};
 use crate::ledger::{Cost, Key, Reason, Source};
@@ -52,6 +52,8 @@ pub enum Trial {
     Passed {
         truth: Truth,
         projections: Vec<String>,
+        /// What it would publish into the project.
+        files: Vec<String>,
         moved: Vec<Facet>,
         paths: Vec<String>,
         wakes: Vec<NodeName>,
@@ -62,22 +64,43 @@ pub enum Trial {
     Deferred(String),
 }
 
-/// Renders one node from the work tree, against the committed truths of its producers.
-pub fn trial(context: &Context, name: &str) -> Result<(NodeName, Trial)> {
-    let Context { repo, root, settings } = context;
+/// Renders one node from the work tree, or each instance of a family, against the committed truths of its producers.
+pub fn trial(context: &Context, name: &str) -> Result<(Mount, Vec<(NodeName, Trial)>)> {
     let mut store = context.store()?;
     let (graph, tree) = work_tree(context, &mut store)?;
-    let (graph, mut watched, now) = (Arc::new(graph), Watched::new(repo, root, tree), settings.now());
-    let mount = Mount::named(&graph, name)?;
-    let (intent, name) = (mount.intent(), mount.name.clone());
-    if let Some(problem) = intent.hold() {
-        return Err(Error::Refused(root.describe(problem)));
+    let (named, mut reader) =
+        (Mount::named(&Arc::new(graph), name)?, Reader::new(Watched::new(&context.repo, &context.root, tree)));
+    if let Some(problem) = named.intent().hold() {
+        return Err(Error::Refused(context.root.describe(problem)));
     }
-    let (standing, inputs) = (store.standing(&mount.dir)?, mount.inputs(&mut store, &mut watched)?);
+    let (mut tried, mut budget) = (Vec::new(), Budget::default());
+    for mount in reader.expand(named.clone(), &mut store)?.into_iter().take_while(|_| !render::interrupted()) {
+        let exhausted = (mount.intent().needs_agent() || budget.spent() != Default::default())
+            .then(|| budget.exhausted(context, &mut store))
+            .transpose()?;
+        let (name, trial) = match exhausted.flatten() {
+            Some(why) => (mount.name, Trial::Deferred(why)),
+            None => try_one(context, mount, &mut store, &mut reader)?,
+        };
+        if let Trial::Passed { cost, .. } | Trial::Failed(_, cost, _) = &trial
+            && cost.is_paid()
+        {
+            budget.spend(cost.tokens);
+        }
+        tried.push((name, trial));
+    }
+    Ok((named, tried))
+}
+
+fn try_one(context: &Context, mount: Mount, store: &mut Store, reader: &mut Reader) -> Result<(NodeName, Trial)> {
+    let Context { repo, root, settings } = context;
+    let (graph, now) = (mount.graph.clone(), settings.now());
+    let (intent, name) = (&graph.nodes()[mount.index], mount.name.clone());
+    let (standing, inputs) = (store.standing(&mount.dir)?, reader.inputs(&mount, store)?);
     let unborn: Vec<_> = inputs
         .producers
         .iter()
-        .filter(|producer| producer.standing.world_model.is_none())
+        .filter(|producer| producer.standing.world_model.is_none() && producer.rolls.is_empty())
         .map(|producer| &producer.mount.name)
         .collect();
     let mut lacking = render::lacking(intent, settings);
@@ -87,6 +110,9 @@ pub fn trial(context: &Context, name: &str) -> Result<(NodeName, Trial)> {
             crate::text::list(&unborn, 4)
         ));
     }
+    lacking.extend(
+        inputs.logs.iter().find(|commits| commits.new.is_none()).map(|_| crate::store::Commits::LACKING.to_owned()),
+    );
     if !lacking.is_empty() {
         return Ok((name, Trial::Deferred(lacking.join("; "))));
     }
@@ -107,7 +133,12 @@ pub fn trial(context: &Context, name: &str) -> Result<(NodeName, Trial)> {
         },
     };
     render::watch_for_interrupts();
-    let job = Job::prepare(Ready { mount, standing: standing.clone(), inputs, due }, now, &mut store, &mut watched)?;
+    let job = Job::prepare(
+        Ready::new(mount, standing.clone(), inputs, due, reader, store)?,
+        now,
+        store,
+        &mut reader.watched,
+    )?;
     let rendered = match job.run(&Scratch::new()?, root, settings).made? {
         Made::Rendered(rendered) => *rendered,
         Made::Failed(reason, cost, stderr) => return Ok((name, Trial::Failed(reason, cost, stderr))),
@@ -118,11 +149,13 @@ pub fn trial(context: &Context, name: &str) -> Result<(NodeName, Trial)> {
     let moved = record::moved_facets(&standing.fingerprints, &rendered.fingerprints);
     let files_moved = standing.world_model != Some(rendered.published.world_model);
     let is_woken = |edge: &crate::compile::Edge| {
-        edge.producer == name && (moved.contains(&edge.facet) || (files_moved && edge.facet.as_str() == Facet::FILES))
+        edge.producer == intent.name
+            && (moved.contains(&edge.facet) || (files_moved && edge.facet.as_str() == Facet::FILES))
     };
     let passed = Trial::Passed {
         truth: files.truth()?.unwrap_or_default(),
         projections: files.projections()?.into_iter().map(|(path, _)| path).collect(),
+        files: rendered.files.into_keys().collect(),
         wakes: graph
             .nodes()
             .iter()

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::inputs::Inputs;
 use super::job::Job;
-use super::mount::{Inputs, Producer};
+use super::publish::Obstacle;
 use super::round::{Mode, Round};
 use super::{Mount, Outcome, Result, Row, moved};
-use crate::id::{Facet, Instant};
+use crate::id::{Facet, Instant, NodeDir, NodeName};
 use crate::ledger::{Cost, Source, Standing, Status, Tokens, Wake};
 use crate::plan::{self, Clock, Due, Facts, Verdict};
 use crate::render;
@@ -33,9 +34,26 @@ pub(super) struct Ready {
     pub standing: Arc<Standing>,
     pub inputs: Inputs,
     pub due: Due,
+    /// The files that it has published, as they are now.
+    pub own: Vec<crate::git::File>,
+    /// The instance that its file had before it was renamed.
+    pub predecessor: Option<NodeDir>,
 }
 
 impl Ready {
+    pub fn new(
+        mount: Mount,
+        standing: Arc<Standing>,
+        inputs: Inputs,
+        due: Due,
+        reader: &mut super::Reader,
+        store: &mut crate::store::Store,
+    ) -> Result<Self> {
+        let predecessor =
+            standing.rendered.is_none().then(|| reader.predecessor(&mount, &inputs, store)).transpose()?.flatten();
+        Ok(Self { own: store.own_files(&standing.files)?, predecessor, mount, standing, inputs, due })
+    }
+
     /// Whether it is likely to cost money.
     pub fn is_paid(&self) -> bool {
         self.mount.intent().runtime.command.is_none()
@@ -60,12 +78,31 @@ impl Round<'_, '_> {
         if let Some(problem) = intent.hold() {
             return self.hold(&mount, self.store.root.describe(problem));
         }
-        let inputs = mount.inputs(&mut self.store, &mut self.watched)?;
-        if let Some(why) = inputs.producers.iter().find_map(|producer| self.unusable(producer)) {
+        if !intent.after.is_empty() && mount.key().is_none() {
+            self.show_published()?;
+        }
+        if mount.is_family() {
+            return self.visit_family(mount);
+        }
+        let inputs = self.reader.inputs(&mount, &mut self.store)?;
+        if let Some(why) = inputs
+            .producers
+            .iter()
+            .find_map(|it| unusable(&it.mount.name, self.settlement(&it.mount)?, &it.standing, &it.facets))
+        {
             return self.hold(&mount, why);
         }
+        if inputs.logs.iter().any(|commits| commits.new.is_none()) {
+            self.pass.lacks_history = true;
+            self.settle(
+                &mount,
+                Settlement::Deferred,
+                Some(Row::because(&mount.name, Outcome::Deferred, crate::store::Commits::LACKING)),
+            );
+            return Ok(());
+        }
         let producers_waiting =
-            inputs.producers.iter().all(|producer| self.settlement(producer) == Some(Settlement::Waiting));
+            inputs.producers.iter().all(|producer| self.settlement(&producer.mount) == Some(Settlement::Waiting));
         let (now, retry) = (self.now, self.retry);
         let decide = |standing: &Standing| {
             plan::decide(&Facts { intent, standing, inputs: &inputs.tokens, producers_waiting, now, retry })
@@ -98,6 +135,7 @@ impl Round<'_, '_> {
                 Settled::PutBack => "put back the truth that its newest receipt names",
             };
             self.batch.push(Row::because(&mount.name, Outcome::Skipped, what));
+            self.unseen.extend(standing.files.keys().chain(self.store.standing(&mount.dir)?.files.keys()).cloned());
             return self.visit(mount);
         }
         if let Some(mut receipt) = lapse {
@@ -147,42 +185,33 @@ impl Round<'_, '_> {
                 );
                 self.settle(&mount, Settlement::Failed, Some(Row { next_due: retry_at, ..row }));
             }
-            Verdict::Due(due) => self.on_due(Ready { mount, standing, inputs, due })?,
+            Verdict::Due(due) => {
+                let ready = Ready::new(mount, standing, inputs, due, &mut self.reader, &mut self.store)?;
+                self.on_due(ready)?;
+            }
         }
         Ok(())
     }
 
-    fn settlement(&self, producer: &Producer) -> Option<Settlement> {
-        self.settlements[producer.mount.index]
+    /// A producer, or a publisher of its files, whose turn ended so.
+    fn upstream<'m>(&self, mount: &'m Mount, inputs: &'m Inputs, ended: Settlement) -> Option<&'m NodeName> {
+        let producer = inputs
+            .producers
+            .iter()
+            .map(|producer| &producer.mount)
+            .find(|producer| self.settlement(producer) == Some(ended));
+        producer
+            .map(|producer| &producer.name)
+            .or_else(|| self.publishers(mount).find(|(_, how)| *how == ended).map(|(name, _)| name))
     }
 
-    /// Why a producer keeps its subscribers from running, if it does.
-    fn unusable(&self, producer: &Producer) -> Option<String> {
-        let Producer { mount, standing, facets } = producer;
-        let lacks =
-            |facet: &&Facet| facet.as_str() != Facet::FILES && !standing.fingerprints.contains_key(facet.as_str());
-        match self.settlement(producer)? {
-            Settlement::Held => Some(format!("its producer `{}` is held", mount.name)),
-            Settlement::Failed if standing.world_model.is_none() => {
-                Some(format!("its producer `{}` failed, and has never published", mount.name))
-            }
-            Settlement::Failed => facets
-                .iter()
-                .find(lacks)
-                .map(|facet| format!("its producer `{}` failed, and has never published `{facet}`", mount.name)),
-            _ => None,
-        }
-    }
-
-    fn hold(&mut self, mount: &Mount, why: String) -> Result<()> {
+    pub fn hold(&mut self, mount: &Mount, why: String) -> Result<()> {
         self.settle(mount, Settlement::Held, Some(Row::because(&mount.name, Outcome::Held, why)));
         Ok(())
     }
 
     fn has_uncommitted_edits(&mut self, mount: &Mount) -> Result<bool> {
-        let is_checked_out = self.pass.target.as_ref().is_none_or(|target| target.is_head)
-            && self.pass.supposing.is_none()
-            && !matches!(self.mode, Mode::Blocked(_));
+        let is_checked_out = self.is_checked_out();
         Ok(self.pass.in_the_way.contains(&mount.dir)
             || (is_checked_out && self.store.has_uncommitted_edits(&mount.dir, &mut self.uncommitted)?))
     }
@@ -213,12 +242,12 @@ impl Round<'_, '_> {
         if self.mode != Mode::Survey {
             return self.settle(mount, Settlement::Current, None);
         }
-        let stirring = inputs.producers.iter().find(|producer| self.settlement(producer) == Some(Settlement::Due));
+        let stirring = self.upstream(mount, inputs, Settlement::Due);
         let row = match stirring {
             None => Row::new(&mount.name, Outcome::Current),
             Some(producer) => Row {
                 tokens: standing.rendered.as_ref().and_then(|last| last.paid),
-                ..Row::because(&mount.name, Outcome::Maybe, format!("it renders if `{}` moves", producer.mount.name))
+                ..Row::because(&mount.name, Outcome::Maybe, format!("it renders if `{producer}` moves"))
             },
         };
         self.settle(
@@ -229,11 +258,12 @@ impl Round<'_, '_> {
     }
 
     fn on_due(&mut self, ready: Ready) -> Result<()> {
-        let Ready { mount, standing, inputs, due } = &ready;
+        let Ready { mount, standing, inputs, due, .. } = &ready;
         self.had_work = true;
-        let behind = inputs.producers.iter().find(|producer| self.settlement(producer) == Some(Settlement::Deferred));
-        if let Some(producer) = behind {
-            let why = format!("its producer `{}` is deferred", producer.mount.name);
+        let behind = self
+            .upstream(mount, inputs, Settlement::Deferred)
+            .map(|producer| format!("its producer `{producer}` is deferred"));
+        if let Some(why) = behind.or(self.uncommitted_file(standing.files.keys())?) {
             return self.defer(&ready, why);
         }
         if self.mode == Mode::Live {
@@ -242,7 +272,25 @@ impl Round<'_, '_> {
                 None => self.kept.insert(self.store.kept()?),
             };
             if let Some((receipt, published)) = self.store.find_kept(kept, &mount.dir, &due.key, standing)? {
-                self.restore(&ready, receipt, published)?;
+                match published.as_ref().map(|_| self.obstacle(&ready, &receipt.files)).transpose()?.flatten() {
+                    None => self.restore(&ready, receipt, published)?,
+                    Some(Obstacle::Uncommitted(why)) => {
+                        return self.defer(&ready, format!("its paid render is kept, but {why}"));
+                    }
+                    // It stays kept, and lands once the path is free.
+                    Some(Obstacle::Refused(reason)) => {
+                        self.settle(
+                            mount,
+                            Settlement::Failed,
+                            Some(Row::because(&mount.name, Outcome::Failed, reason.message)),
+                        );
+                        return Ok(());
+                    }
+                    Some(Obstacle::Overtaken) => {
+                        self.mode = Mode::Abandoned;
+                        return Ok(());
+                    }
+                }
                 // Time has passed since it was made, so it may be due again.
                 return self.visit(ready.mount);
             }
@@ -268,9 +316,11 @@ impl Round<'_, '_> {
         if objects.is_partial() {
             objects.expect(ready.inputs.listings.iter().flat_map(|listing| &listing.files).map(|file| file.entry.id));
             for path in &intent.named_files {
-                objects.expect(self.watched.file(path)?.map(|entry| entry.id));
+                objects.expect(self.reader.watched.file(path)?.map(|entry| entry.id));
             }
-            objects.expect(self.watched.file_in_repository(&self.store.root.path(&intent.path))?.map(|entry| entry.id));
+            objects.expect(
+                self.reader.watched.file_in_repository(&self.store.root.path(&intent.path))?.map(|entry| entry.id),
+            );
         }
         Ok(())
     }
@@ -315,7 +365,7 @@ impl Round<'_, '_> {
             since.get_or_insert_with(std::time::Instant::now);
         }
         self.pass.observer.started(&ready.mount.name, self.due.len());
-        Job::prepare(ready, self.now, &mut self.store, &mut self.watched).map(Some)
+        Job::prepare(ready, self.now, &mut self.store, &mut self.reader.watched).map(Some)
     }
 
     pub fn defer(&mut self, ready: &Ready, why: String) -> Result<()> {
@@ -337,5 +387,26 @@ impl Round<'_, '_> {
             due: Some(ready.due.clone()),
             ..Row::new(&ready.mount.name, outcome)
         })
+    }
+}
+
+/// Why a producer keeps its subscribers from running, if it does.
+pub(super) fn unusable(
+    producer: &NodeName,
+    settlement: Settlement,
+    standing: &Standing,
+    facets: &[Facet],
+) -> Option<String> {
+    let lacks = |facet: &&Facet| facet.as_str() != Facet::FILES && !standing.fingerprints.contains_key(facet.as_str());
+    match settlement {
+        Settlement::Held => Some(format!("its producer `{producer}` is held")),
+        Settlement::Failed if standing.world_model.is_none() => {
+            Some(format!("its producer `{producer}` failed, and has never published"))
+        }
+        Settlement::Failed => facets
+            .iter()
+            .find(lacks)
+            .map(|facet| format!("its producer `{producer}` failed, and has never published `{facet}`")),
+        _ => None,
     }
 }

@@ -68,7 +68,10 @@ impl Environment {
         let secrets = Secrets::of(&variables.clone().into_iter().chain(agents_own.clone()).chain(of_servers).collect());
         let model = intent.runtime.model.as_ref().or(settings.model.as_ref());
         variables.extend(model.map(|model| ("PROSE_MODEL".to_owned(), model.into())));
-        variables.insert("PROSE_NODE".to_owned(), order.node.as_str().into());
+        // A key may be any text, and a variable cannot hold a NUL.
+        let node = order.node.as_str().replace('\0', "\u{fffd}");
+        variables.extend(crate::id::NodeName::split(&node).1.map(|key| ("PROSE_KEY".to_owned(), key.into())));
+        variables.insert("PROSE_NODE".to_owned(), node.into());
         variables.insert("PROSE_NOW".to_owned(), order.now.to_string().into());
         variables.extend(workspace.variables().map(|(name, path)| (name.to_owned(), path.into())));
         Self { variables, agents_own, secrets }

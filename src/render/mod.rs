@@ -16,6 +16,7 @@ mod workspace;
 use std::time::Duration;
 
 pub use grants::{Grants, lacking};
+pub use output::Written;
 pub use process::{interrupted, watch_for_interrupts};
 pub use question::Question;
 pub use replay::NO_RECORDING;
@@ -50,6 +51,8 @@ pub struct Order<'a> {
     /// For postconditions. They are not read back from the workspace, where the render could change them.
     pub prior: &'a Value,
     pub inputs: &'a Value,
+    /// The files that it was given under its `publish` globs, with their hashes if they are not its own.
+    pub given: &'a [(String, Option<Digest>)],
     /// The gate's last word, for a truth that only the caller can judge. It says what is wrong.
     pub judge: Option<&'a Judge<'a>>,
 }
@@ -72,6 +75,8 @@ pub struct Output {
     pub truth: Truth,
     pub material: Material,
     pub projections: Vec<(String, Vec<u8>)>,
+    /// What it left in the project under its `publish` globs.
+    pub files: Vec<Written>,
     pub summary: Option<String>,
     pub warnings: Vec<String>,
 }
@@ -206,8 +211,8 @@ impl Render<'_> {
     }
 
     /// Whether the node may publish this path of the project.
-    fn publishes(&self, _path: &str) -> bool {
-        false
+    fn publishes(&self, path: &str) -> bool {
+        self.order.intent.runtime.publish.iter().any(|glob| crate::git::Glob(glob).matches(path))
     }
 
     fn time_left(&self) -> Duration {
@@ -270,8 +275,8 @@ impl Render<'_> {
             return Err(stop.clone());
         }
         let printed = (!is_agent).then_some(&attempt.stdout[..]);
-        let (truth, projections, warnings) =
-            output::collect(self.workspace, printed, &self.environment.secrets).map_err(Stop::Failed)?;
+        let output::Collected { truth, projections, files, warnings } =
+            output::collect(self, printed).map_err(Stop::Failed)?;
         let evidence = Evidence { prior, inputs, now, attested: is_agent.then_some(&attempt.report.attested) };
         let material = truth::check(&truth, &intent.canonicalizer, &intent.postconditions, &evidence)
             .map_err(|refusal| Stop::Failed(Fault::new(refusal.code(), refusal.to_string())))?;
@@ -281,7 +286,7 @@ impl Render<'_> {
         }
         let summary =
             attempt.report.summary.as_deref().map(|summary| self.scrub(summary)).filter(|summary| !summary.is_empty());
-        Ok(Output { truth, material, projections, summary, warnings })
+        Ok(Output { truth, material, projections, files, summary, warnings })
     }
 
     /// Makes a render's words fit for a receipt: no secret, no path of this machine, and not too long.

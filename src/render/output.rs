@@ -1,9 +1,9 @@
-//! The part of the gate that looks at files: what a render left in `PROSE_OUT`.
+//! The part of the gate that looks at files: what a render left in `PROSE_OUT`, and under its `publish` globs.
 
 use foldhash::HashMap;
 
-use super::secrets::Secrets;
-use super::{Fault, Workspace};
+use super::{Fault, Render};
+use crate::id::Digest;
 use crate::truth::{Truth, json};
 
 const MAX_FILES: usize = 10_000;
@@ -11,19 +11,40 @@ const MAX_BYTES: u64 = 64 << 20;
 /// With the directories above it, a longer path is more than a checkout on Windows can hold.
 const MAX_PATH_BYTES: usize = 200;
 
-type Projections = Vec<(String, Vec<u8>)>;
+pub struct Written {
+    pub path: String,
+    pub bytes: Vec<u8>,
+    pub executable: bool,
+}
 
-/// The truth, the projections and any warnings. `printed` stands in for a missing `truth.json`.
-pub(super) fn collect(
-    workspace: &Workspace,
-    printed: Option<&[u8]>,
-    secrets: &Secrets,
-) -> Result<(Truth, Projections, Vec<String>), Fault> {
-    let mut files = read_files(workspace)?;
+pub(super) struct Collected {
+    pub truth: Truth,
+    pub projections: Vec<(String, Vec<u8>)>,
+    pub files: Vec<Written>,
+    pub warnings: Vec<String>,
+}
+
+/// `printed` stands in for a missing `truth.json`, and is given only for a command.
+pub(super) fn collect(render: &Render, printed: Option<&[u8]>) -> Result<Collected, Fault> {
+    let (workspace, secrets, publishes) =
+        (render.workspace, &render.environment.secrets, !render.order.intent.runtime.publish.is_empty());
+    let mut outputs = if publishes { read_files(&workspace.project(), Some(render))? } else { Vec::new() };
+    // An input that lies under those globs, and is as it was given, was not written.
+    let given: HashMap<_, _> = render.order.given.iter().filter_map(|(path, hash)| Some((path, (*hash)?))).collect();
+    outputs.retain(|file| given.get(&file.path).is_none_or(|hash| *hash != Digest::of(&file.bytes)));
+    let listed = || {
+        json::line(
+            &serde_json::json!({ "files": outputs.iter().map(|file| (&file.path, Digest::of(&file.bytes))).collect::<std::collections::BTreeMap<_, _>>() }),
+        )
+    };
+    let listed = (publishes && printed.is_some()).then(listed);
+    let mut files: Vec<_> =
+        read_files(&workspace.out(), None)?.into_iter().map(|file| (file.path, file.bytes)).collect();
     let written = files.iter().position(|(path, _)| path == "truth.json").map(|at| files.swap_remove(at).1);
     let (what, bytes) = match (&written, printed.filter(|printed| !printed.trim_ascii().is_empty())) {
         (Some(bytes), _) => ("truth.json", &bytes[..]),
         (None, Some(bytes)) => ("the printed truth", bytes),
+        (None, None) if let Some(listed) = &listed => ("the list of its files", &listed[..]),
         (None, None) => {
             return Err(Fault::new(
                 "truth_missing",
@@ -39,7 +60,10 @@ pub(super) fn collect(
     // The truth is searched as it will be stored, whatever escapes the render chose.
     let stored = json::line(&truth);
     let mut warnings = Vec::new();
-    for (path, bytes) in files.iter().map(|(path, bytes)| (&path[..], bytes)).chain([("truth.json", &stored)]) {
+    let published = outputs.iter().map(|file| (&file.path[..], &file.bytes));
+    for (path, bytes) in
+        files.iter().map(|(path, bytes)| (&path[..], bytes)).chain(published).chain([("truth.json", &stored)])
+    {
         if let Some(name) = secrets.find(path.as_bytes()).or_else(|| secrets.find(bytes)) {
             return Err(Fault::new(
                 "secret",
@@ -52,24 +76,33 @@ pub(super) fn collect(
             "its truth holds the workspace's path, so it will move on every render; write relative paths".to_owned(),
         );
     }
-    Ok((truth, files, warnings))
+    Ok(Collected { truth, projections: files, files: outputs, warnings })
 }
 
-fn read_files(workspace: &Workspace) -> Result<Projections, Fault> {
-    let out = workspace.out();
+/// All under `out`, or only what this render may publish.
+fn read_files(out: &std::path::Path, only: Option<&Render>) -> Result<Vec<Written>, Fault> {
     let invalid = |message: String| Fault::new("output_invalid", message);
     let (mut found, mut bytes, mut folded) = (Vec::new(), 0, HashMap::default());
-    folded.insert("truth.json".to_owned(), "truth.json".to_owned());
-    for entry in walkdir::WalkDir::new(&out).min_depth(1).follow_root_links(false).sort_by_file_name() {
-        let entry = entry.map_err(|error| invalid(format!("PROSE_OUT cannot be read: {error}")))?;
-        let relative = entry.path().strip_prefix(&out).unwrap_or(entry.path());
-        let (name, path) = (entry.file_name().to_str(), relative.to_string_lossy().into_owned());
+    folded.extend(only.is_none().then(|| ("truth.json".to_owned(), "truth.json".to_owned())));
+    for entry in walkdir::WalkDir::new(out).min_depth(1).follow_root_links(false).sort_by_file_name() {
+        let entry = entry.map_err(|error| invalid(format!("its output cannot be read: {error}")))?;
+        let relative = entry.path().strip_prefix(out).unwrap_or(entry.path());
+        let path = relative.to_string_lossy().into_owned();
+        let is_dir = entry.file_type().is_dir();
+        // A link where a directory of the output should be would hide all that was written through it.
+        let leads_there = |render: &Render| {
+            entry.path_is_symlink()
+                && render.order.intent.runtime.publish.iter().any(|glob| glob.starts_with(&format!("{path}/")))
+        };
+        if only.is_some_and(|render| is_dir || !(render.publishes(&path) || leads_there(render))) {
+            continue;
+        }
         let is_portable = |name: &str| {
             crate::git::is_portable_name(name)
                 && !name.to_lowercase().starts_with(".git")
                 && !name.contains(char::is_control)
         };
-        if !name.is_some_and(is_portable) || path.len() > MAX_PATH_BYTES {
+        if !relative.to_str().is_some_and(|path| path.split('/').all(is_portable)) || path.len() > MAX_PATH_BYTES {
             return Err(invalid(format!(
                 "`{path}` is a name that not every checkout can hold; choose a short, plain one"
             )));
@@ -79,22 +112,25 @@ fn read_files(workspace: &Workspace) -> Result<Projections, Fault> {
                 "`{path}` and `{twin}` differ only in case, which some disks cannot tell apart"
             )));
         }
-        if entry.file_type().is_dir() && path != "truth.json" {
+        if is_dir && path != "truth.json" {
             continue;
         } else if !entry.file_type().is_file() {
             return Err(invalid(format!("`{path}` is not a plain file; copy what it points to instead")));
         }
-        let size = entry.metadata().map_or(0, |meta| meta.len());
+        let (size, mode) = entry
+            .path()
+            .symlink_metadata()
+            .map_or((0, 0), |meta| (meta.len(), std::os::unix::fs::MetadataExt::mode(&meta)));
         bytes += size;
         if path == "truth.json" && size > json::MAX_TRUTH_BYTES as u64 {
             return Err(Fault::new("limit", format!("truth.json {}", json::Error::TooLarge)));
         } else if found.len() == MAX_FILES || bytes > MAX_BYTES {
             return Err(Fault::new("limit", "the render's output is past the limit of 10,000 files and 64 MiB"));
         }
-        found.push(path);
+        found.push((path, mode & 0o100 != 0));
     }
-    let read = |path: String| match std::fs::read(out.join(&path)) {
-        Ok(bytes) => Ok((path, bytes)),
+    let read = |(path, executable): (String, bool)| match std::fs::read(out.join(&path)) {
+        Ok(bytes) => Ok(Written { path, bytes, executable }),
         Err(error) => Err(invalid(format!("`{path}` cannot be read: {error}"))),
     };
     found.into_iter().map(read).collect()

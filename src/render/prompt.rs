@@ -52,6 +52,15 @@ pub(super) fn first(render: &Render) -> String {
         }
         facets => line(format!("These top-level keys must all be present: {facets}.")),
     }
+    if intent.family {
+        line("This node is one of many, each for one file or member. Its key follows the `@` in its name; see to that one only.".to_owned());
+    }
+    if !intent.runtime.publish.is_empty() {
+        line(format!(
+            "Write the project's files `{}` among the watched files, where your earlier versions are. People may have edited those: keep their edits. Write a truth as well.",
+            intent.runtime.publish.join("`, `")
+        ));
+    }
     if let Some(schema) = intent.schema() {
         line(format!("The truth must fit this JSON Schema: {schema}"));
     }

@@ -42,7 +42,19 @@ impl Question<'_> {
         let (now, prior, inputs) = (settings.now(), &Value::Null, &Value::Null);
         Ok(super::run(
             &workspace,
-            &Order { intent: &intent, node, key, now, settings, contract, cause, prior, inputs, judge: Some(judge) },
+            &Order {
+                intent: &intent,
+                node,
+                key,
+                now,
+                settings,
+                contract,
+                cause,
+                prior,
+                inputs,
+                given: &[],
+                judge: Some(judge),
+            },
         ))
     }
 }

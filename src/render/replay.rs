@@ -27,8 +27,17 @@ pub(super) fn run(render: &Render, tape: &Tape) -> Outcome {
     };
     match &outcome {
         Outcome::Rendered(output, cost) => {
-            let files =
-                output.projections.iter().map(|(path, bytes)| (format!("out/{path}"), Content::of(bytes))).collect();
+            let own = order
+                .given
+                .iter()
+                .filter(|(_, hash)| hash.is_none())
+                .map(|(path, _)| (format!("project/{path}"), Content::Deleted));
+            let published =
+                output.files.iter().map(|file| (format!("project/{}", file.path), Content::of(&file.bytes)));
+            let projections =
+                output.projections.iter().map(|(path, bytes)| (format!("out/{path}"), Content::of(bytes)));
+            let mut files = std::collections::BTreeMap::new();
+            files.extend(own.chain(published).chain(projections));
             tape.record(order.key, Recording { truth: output.truth.clone().into(), files, ..blank(cost) });
         }
         Outcome::Failed(reason, cost, _) => {

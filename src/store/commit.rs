@@ -139,6 +139,9 @@ impl Store<'_> {
         }
         let (objects, world) = (self.objects(), self.root.world());
         let (mut edits, mut commutes) = (Edits::new(), true);
+        for path in self.others.keys() {
+            commutes &= objects.entry(self.tree, path)? == objects.entry(onto, path)?;
+        }
         objects.compare("", Some(self.tree), Some(ours), &|_| true, &mut |path, _, new| edits.extend([(path, new)]))?;
         objects.compare(&world, self.world, objects.dir(onto, &world)?, &|_| true, &mut |path, _, new| {
             let in_node = path[world.len() + 1..].split_once('/').map(|(_, rest)| rest);

@@ -60,7 +60,9 @@ impl Graph {
         &self.program.nodes
     }
 
+    /// An instance is found at its family.
     pub fn position(&self, name: &str) -> Option<usize> {
+        let (name, _) = NodeName::split(name);
         self.nodes().binary_search_by(|node| node.name.as_str().cmp(name)).ok()
     }
 
@@ -72,12 +74,7 @@ impl Graph {
     pub fn with_producers<'a>(&'a self, node: &'a Intent) -> Vec<&'a Intent> {
         let (mut found, mut seen, mut next) = (vec![node], foldhash::HashSet::from_iter([&node.name]), 0);
         while let Some(node) = found.get(next) {
-            found.extend(
-                node.edges
-                    .iter()
-                    .filter(|edge| seen.insert(&edge.producer))
-                    .filter_map(|edge| self.get(edge.producer.as_str())),
-            );
+            found.extend(node.upstream().filter(|name| seen.insert(name)).filter_map(|name| self.get(name.as_str())));
             next += 1;
         }
         found
@@ -226,7 +223,9 @@ impl Store<'_> {
         let mut named = std::collections::BTreeSet::new();
         for node in nodes {
             named.extend(
-                node.named_files.iter().filter(|path| !node.files.iter().any(|slot| Watched::matches(slot, path))),
+                node.named_files
+                    .iter()
+                    .filter(|path| !node.files.iter().any(|slot| !slot.each && Watched::matches(slot, path))),
             );
         }
         let mut others = Vec::new();
@@ -281,6 +280,7 @@ impl Store<'_> {
             world_model: ledger::world_model(hashes),
             expiries: Vec::new(),
             watched: None,
+            outputs: None,
             bytes: 0,
         };
 

@@ -8,13 +8,14 @@ use foldhash::HashMap;
 
 use super::lock::CommitLock;
 use super::{Log, NodeFiles, Published, Result, Store};
-use crate::git::{Edits, Entry, Oid, RefEdit};
+use crate::git::{Edits, Entry, File, Oid, RefEdit};
 use crate::id::{Digest, NodeDir};
 use crate::ledger::{Key, Receipt, Standing, Status};
 use crate::truth::json;
 
 pub const PREFIX: &str = "refs/prose/kept/";
 const MESSAGE: &str = "Paid renders, kept by git-prose\n";
+const OUTPUTS: &str = "outputs";
 const MAX_KEPT: usize = 1000;
 
 /// The renders under every work tree's ref, and under those fetched from a remote.
@@ -29,11 +30,12 @@ impl Store<'_> {
         Ok(self.repo.edit_refs(&[unchanged], "prose", &lock.0)?)
     }
 
-    /// Keeps an attempt that was made from `before`.
+    /// Keeps an attempt that was made from `before`, and from these versions of the node's `own` files.
     pub fn keep(
         &self,
         dir: &NodeDir,
         before: &Standing,
+        own: &[File],
         receipt: &Receipt,
         published: Option<&Published>,
     ) -> Result<()> {
@@ -47,8 +49,12 @@ impl Store<'_> {
 
         let mut render = published.map(Published::edits).unwrap_or_default();
         render.insert(Log::Receipts.file().to_owned(), Some(Entry::file(objects.put_blob(receipt.clone().seal())?)));
+        render.insert(
+            OUTPUTS.to_owned(),
+            published.and_then(|it| it.outputs).filter(|tree| *tree != objects.empty_tree()).map(Entry::dir),
+        );
         let mut edits: Edits = older.iter().rev().skip(MAX_KEPT - 1).map(|(name, _)| (name.clone(), None)).collect();
-        let hash = self.kept_hash(dir, &receipt.key(), before, receipt.status);
+        let hash = self.kept_hash(dir, &receipt.key(), before, own, receipt.status);
         edits.insert(format!("{serial:010}-{hash}"), Some(Entry::dir(objects.edit(None, &render)?)));
         let commit = self.repo.commit(objects.edit(tree, &edits)?, &[], MESSAGE, receipt.as_of.unix())?;
         objects.release_space();
@@ -102,11 +108,17 @@ impl Store<'_> {
             return Ok(None);
         }
         for status in [Status::Rendered, Status::Failed] {
-            let Some(&tree) = kept.0.get(&self.kept_hash(dir, key, standing, status)) else { continue };
+            let Some(&tree) =
+                kept.0.get(&self.kept_hash(dir, key, standing, &self.own_files(&standing.files)?, status))
+            else {
+                continue;
+            };
             let files = NodeFiles { objects: self.objects(), tree: Some(tree) };
             let (Some(receipt), published) = (files.ledger()?.0.receipts().first().cloned(), files.published()?) else {
                 continue;
             };
+            let outputs = files.entry(OUTPUTS)?.and_then(Entry::as_dir);
+            let published = published.map(|published| Published { outputs, ..published });
             let intact = status == Status::Failed
                 || receipt.world_model == published.as_ref().map(|published| published.world_model);
             let same = |other: &Receipt| {
@@ -121,9 +133,10 @@ impl Store<'_> {
         Ok(None)
     }
 
-    fn kept_hash(&self, dir: &NodeDir, key: &Key, before: &Standing, status: Status) -> String {
+    fn kept_hash(&self, dir: &NodeDir, key: &Key, before: &Standing, own: &[File], status: Status) -> String {
         let attempt =
             (status == Status::Failed).then(|| before.failure.as_ref().map(|failure| (failure.as_of, failure.count)));
-        Digest::of(json::line(&(&self.root.dir, dir, key, before.world_model, status, attempt))).hex()[..32].to_owned()
+        Digest::of(json::line(&(&self.root.dir, dir, key, before.world_model, own, status, attempt))).hex()[..32]
+            .to_owned()
     }
 }

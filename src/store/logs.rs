@@ -88,7 +88,7 @@ impl Store<'_> {
 }
 
 /// Merges two trees as git would with our driver, without an index or a work tree. Also returns the
-/// paths outside `state/` that both sides changed, for which ours is taken.
+/// paths that a person changed on our side and that changed on theirs too, for which ours is taken.
 pub fn combine(objects: &Objects, base: Oid, ours: Oid, theirs: Oid) -> Result<(Oid, Vec<String>)> {
     const WORLD: &str = "state/world-model/";
     // A node's directory is merged as a whole, so that its truth stays one that some render made.
@@ -110,6 +110,11 @@ pub fn combine(objects: &Objects, base: Oid, ours: Oid, theirs: Oid) -> Result<(
             edits.insert(path.clone(), ours);
             conflicts.push(path);
         }
+    }
+    // Our render gives way to their person's edit. Between two renders, the join will choose.
+    if !conflicts.is_empty() {
+        let edited: HashSet<_> = super::outputs::changed_by_people(objects, base, ours)?.into_iter().collect();
+        conflicts.retain(|path| edited.contains(path) || edits.remove(path).is_none());
     }
     Ok((objects.edit(Some(theirs), &edits)?, conflicts))
 }

@@ -4,6 +4,7 @@ mod answers;
 mod cache;
 mod commit;
 mod commit_mark;
+mod commits;
 mod edited;
 mod events;
 mod forme;
@@ -13,6 +14,8 @@ mod lineage;
 mod lock;
 mod logs;
 mod node;
+mod outputs;
+mod pruned;
 mod quiet;
 mod remembered;
 mod renames;
@@ -27,6 +30,7 @@ use std::sync::Arc;
 pub use answers::{Answer, Answers};
 pub use commit::{Blocked, TRAILER, Target};
 pub use commit_mark::CommitMark;
+pub use commits::Commits;
 pub use edited::edited_contracts;
 pub use events::{Delivery, Received};
 use foldhash::HashMap;
@@ -36,12 +40,13 @@ pub use kept::Kept;
 pub use lock::{CommitLock, PassLock};
 pub use logs::combine;
 pub use node::{Log, NodeFiles, PUBLISHED, Published, TRUTH};
+pub use outputs::{Owners, is_ours, never_published};
 pub use quiet::Quiet;
 pub use remembered::Remembered;
 pub use root::{Root, contracts_on_disk, is_contract};
 pub use scratch_files::ScratchFiles;
 pub use settle::Settled;
-pub use watched::{Listing, Watched};
+pub use watched::{Listing, MAX_RECORDED, Watched};
 
 pub use self::cache::Cache;
 use crate::git::{self, Edits, Entry, Objects, Oid, Repo};
@@ -80,6 +85,8 @@ pub struct Store<'a> {
     pub tree: Oid,
     world: Option<Oid>,
     changed: BTreeMap<NodeDir, Option<Oid>>,
+    /// Changes outside the nodes' directories, by their paths from the top.
+    others: Edits,
     /// By the id of the node's directory, so never stale.
     standings: HashMap<Oid, Arc<Standing>>,
     standings_grew: bool,
@@ -95,6 +102,7 @@ impl<'a> Store<'a> {
             tree: repo.objects.empty_tree(),
             world: None,
             changed: BTreeMap::new(),
+            others: Edits::new(),
             standings: HashMap::default(),
             standings_grew: false,
             truths: Vec::new(),
@@ -113,6 +121,7 @@ impl<'a> Store<'a> {
         self.tree = self.objects().commit(commit)?.tree;
         self.world = self.objects().dir(self.tree, &self.root.world())?;
         self.changed.clear();
+        self.others.clear();
         Ok(())
     }
 
@@ -131,7 +140,7 @@ impl<'a> Store<'a> {
     }
 
     pub fn has_changes(&self) -> bool {
-        !self.changed.is_empty()
+        !self.changed.is_empty() || !self.others.is_empty()
     }
 
     pub fn is_changed(&self, dir: &NodeDir) -> bool {
@@ -154,6 +163,12 @@ impl<'a> Store<'a> {
         Ok(children.into_iter().filter_map(|(name, entry)| Some((name.into(), entry.as_dir()?))).collect())
     }
 
+    /// The directories of a family's instances, past and present.
+    pub fn instance_dirs(&self, family: &NodeDir) -> Result<Vec<NodeDir>> {
+        let prefix = format!("{family}@");
+        Ok(self.dirs()?.into_iter().map(|(dir, _)| dir).filter(|dir| dir.as_str().starts_with(&prefix)).collect())
+    }
+
     pub fn set_node(&mut self, dir: &NodeDir, tree: Option<Oid>) {
         self.changed.insert(dir.clone(), tree.filter(|tree| *tree != self.objects().empty_tree()));
     }
@@ -171,6 +186,7 @@ impl<'a> Store<'a> {
         if let Some(published) = published {
             edits.extend(published.edits());
             standing.expiries.clone_from(&published.expiries);
+            self.put_outputs(&standing.files, &receipt.files, published.outputs)?;
         }
         let tree = self.edit_node(dir, &edits)?;
         // What a flawed node adds up to can only be known by reading it again.
@@ -266,6 +282,7 @@ impl<'a> Store<'a> {
     pub fn changed_tree(&self) -> Result<Oid> {
         let mut edits: Edits =
             self.changed.iter().map(|(dir, tree)| (self.root.node(dir), tree.map(Entry::dir))).collect();
+        edits.extend(self.others.clone());
         let attributes = self.root.path("state/.gitattributes");
         let old = self.objects().file(self.tree, &attributes)?.unwrap_or_default();
         let has = |line: &&str| crate::ledger::lines(&old).any(|(_, known)| known == line.as_bytes());

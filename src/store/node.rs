@@ -36,6 +36,8 @@ pub struct Published {
     pub expiries: Vec<Instant>,
     /// The `watched.txt` that goes with it.
     pub watched: Option<Oid>,
+    /// A tree of the files that go into the project.
+    pub outputs: Option<Oid>,
     /// How much of it is in memory until it is committed.
     pub bytes: usize,
 }
@@ -73,6 +75,7 @@ impl Published {
             world_model: ledger::world_model(hashes),
             expiries: truth::expiries(truth),
             watched: None,
+            outputs: None,
             bytes: size,
         })
     }
@@ -125,7 +128,14 @@ impl NodeFiles<'_> {
             hashes.push((path, Digest::of(&**bytes)));
         }
         let watched = self.entry(WATCHED)?.map(|entry| entry.id);
-        Ok(Some(Published { tree, world_model: ledger::world_model(hashes), expiries, watched, bytes: 0 }))
+        Ok(Some(Published {
+            tree,
+            world_model: ledger::world_model(hashes),
+            expiries,
+            watched,
+            outputs: None,
+            bytes: 0,
+        }))
     }
 
     /// A log's files, oldest first.

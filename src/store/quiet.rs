@@ -10,6 +10,8 @@ use crate::id::Instant;
 #[derive(Serialize, Deserialize)]
 pub struct Quiet {
     tree: Oid,
+    /// Set if some node reads history, which can move while the tree does not.
+    commit: Option<Oid>,
     /// No clock is due, and none looks wrong, in this span.
     from: Option<Instant>,
     until: Option<Instant>,
@@ -29,6 +31,7 @@ impl Quiet {
             "quiet",
             &Self {
                 tree: store.tree,
+                commit: store.base.filter(|_| graph.nodes().iter().any(|node| !node.logs.is_empty())),
                 from,
                 until,
                 watched,
@@ -42,6 +45,7 @@ impl Quiet {
         let cache = Cache::of(store.repo, store.root);
         let Some(mut quiet) = cache.load::<Self>("quiet") else { return Ok(false) };
         if (lowers && quiet.wants_lowering)
+            || quiet.commit.is_some_and(|commit| Some(commit) != store.base)
             || quiet.from.is_some_and(|from| now < from)
             || quiet.until.is_some_and(|until| until <= now)
         {

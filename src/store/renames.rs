@@ -29,7 +29,8 @@ impl Store<'_> {
             .collect();
         let mut owners: HashMap<NodeId, (NodeDir, Oid)> = HashMap::default();
         let mut folded: HashMap<String, (NodeDir, Oid, Option<NodeId>)> = HashMap::default();
-        for (dir, tree) in dirs.into_iter().filter(|(dir, _)| !dir.as_str().contains('@')) {
+        let (instances, dirs): (Vec<_>, Vec<_>) = dirs.into_iter().partition(|(dir, _)| dir.as_str().contains('@'));
+        for (dir, tree) in dirs {
             // A contract may have been given its id since the node last wrote a receipt.
             let id = self.standing(&dir)?.node_id.clone().or_else(|| named.get(&dir).cloned());
             if let Some(id) = id.clone().filter(|id| !owners.contains_key(id) || !dir.as_str().contains('~')) {
@@ -40,6 +41,19 @@ impl Store<'_> {
         let (mut vacated, mut filled, mut displaced) = (Vec::new(), Vec::new(), Vec::new());
         for node in newcomers {
             let dir = node.name.dir();
+            for (old, tree) in instances.iter().filter(|_| node.family && node.id.is_some()) {
+                let (family, Some(key)) = crate::id::NodeName::split(old.as_str()) else { continue };
+                match self.standing(old)?.node_id.as_ref().or(named.get(family)) {
+                    id if id == node.id.as_ref() && family != dir.as_str() => {
+                        vacated.push(old.clone());
+                        filled.push((format!("{dir}@{key}").into(), *tree));
+                    }
+                    Some(id) if Some(id) != node.id.as_ref() && family == dir.as_str() => {
+                        displaced.push((old.clone(), *tree))
+                    }
+                    _ => {}
+                }
+            }
             let own = node.id.as_ref().and_then(|id| owners.get(id)).filter(|(old, _)| *old != dir);
             if let Some((old, tree)) = own {
                 vacated.push(old.clone());

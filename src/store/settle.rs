@@ -32,6 +32,7 @@ impl Store<'_> {
             let matching = tips.iter().filter(|tip| tip.world_model == here);
             for tip in current.chain(matching).chain(&tips) {
                 if self.put_back(dir, tip.world_model)? {
+                    self.put_back_outputs(&ledger, tip)?;
                     self.append(dir, &mut ledger.join(tip), None)?;
                     return Ok(Settled::Joined);
                 }
@@ -43,6 +44,7 @@ impl Store<'_> {
                  what the receipt names, and `git prose adopt {name}` accepts the edit"
             )));
         } else if self.put_back(dir, tips.first().and_then(|tip| tip.world_model))? {
+            tips.first().map(|tip| self.put_back_outputs(&ledger, tip)).transpose()?;
             return Ok(Settled::PutBack);
         }
         Ok(Settled::Stuck(self.truth_not_found(dir, name)))
@@ -108,16 +110,15 @@ impl Store<'_> {
         Ok(None)
     }
 
-    /// Every earlier version of a node's directory, also in commits that a rebase or a sync replaced.
     pub fn versions(&self, dir: &NodeDir) -> Result<History<'_>> {
+        Ok(History::of(self.objects(), self.root.node(dir), self.tips_of_history()?, usize::MAX))
+    }
+
+    /// Where to look for earlier versions: also in commits that a rebase or a sync replaced.
+    pub(super) fn tips_of_history(&self) -> Result<Vec<crate::git::Oid>> {
         let replaced =
             [self.repo.resolve("ORIG_HEAD").unwrap_or_default(), self.repo.resolve(&self.private_ref("replaced"))?];
-        Ok(History::of(
-            self.objects(),
-            self.root.node(dir),
-            self.base.into_iter().chain(replaced.into_iter().flatten()),
-            usize::MAX,
-        ))
+        Ok(self.base.into_iter().chain(replaced.into_iter().flatten()).collect())
     }
 }
 

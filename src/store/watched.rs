@@ -11,7 +11,7 @@ use crate::git::{Entry, File, Glob, Mode, Objects, Oid, Repo, join};
 use crate::id::{Digest, Slot, Token};
 
 /// Past this, `watched.txt` would cost more than naming the changed files is worth.
-const MAX_RECORDED: usize = 10_000;
+pub const MAX_RECORDED: usize = 10_000;
 const MAX_LINKS: usize = 8;
 
 pub struct Listing {
@@ -40,6 +40,14 @@ impl<'a> Watched<'a> {
     pub fn new(repo: &'a Repo, root: &'a Root, tree: Oid) -> Self {
         let (objects, cache) = (&repo.objects, Cache::of(repo, root));
         Self { objects, root, tree, cache, listings: HashMap::default(), walks: None, walked: false, met_links: false }
+    }
+
+    /// From now on, reads the tree with these files of the project changed.
+    pub fn apply(&mut self, files: Vec<(String, Option<Entry>)>) -> Result<()> {
+        let edits = files.into_iter().map(|(path, entry)| (join(&self.root.project, &path), entry)).collect();
+        self.tree = self.objects.edit(Some(self.tree), &edits)?;
+        self.listings.clear();
+        Ok(())
     }
 
     pub fn matches(slot: &FileSlot, path: &str) -> bool {
@@ -95,7 +103,11 @@ impl<'a> Watched<'a> {
     fn walk(&mut self, slot: &FileSlot, name: &str, path: &str, real: &str, tree: Oid) -> Result<Vec<File>> {
         let name = [name, path, real].join("\0");
         let walks = self.walks.get_or_insert_with(|| self.cache.load("globs").unwrap_or_default());
-        let (old_tree, old) = walks.remove(&name).map_or((None, Vec::new()), |(tree, files)| (Some(tree), files));
+        // The tree of the last walk may have been pruned since.
+        let last = walks
+            .remove(&name)
+            .filter(|(old, _)| *old == tree || self.objects.read_if_here(*old).is_ok_and(|found| found.is_some()));
+        let (old_tree, old) = last.map_or((None, Vec::new()), |(tree, files)| (Some(tree), files));
         let mut found: BTreeMap<_, _> = old.into_iter().map(|file| (file.path, file.entry)).collect();
         let is_state = |seen: &str| self.root.is_state(&join(real, seen[path.len()..].trim_start_matches('/')));
         let enter = |dir: &str| Glob(&slot.glob).may_enter(dir) && !is_state(&format!("{dir}/"));
@@ -160,6 +172,28 @@ impl Listing {
         Self { slot, token: Self::token_of(&files), files, left_out }
     }
 
+    pub fn without(&self, is_left_out: &dyn Fn(&str) -> bool) -> Self {
+        Self::new(
+            self.slot.clone(),
+            self.files.iter().filter(|file| !is_left_out(&file.path)).cloned().collect(),
+            self.left_out.clone(),
+        )
+    }
+
+    /// An instance's one file. Its token leaves out the path, so that a file that was only renamed can be told.
+    pub fn of_instance(file: &File) -> Self {
+        Self {
+            slot: format!("files:{}", file.path).into(),
+            token: Self::token_of_content(file.entry),
+            files: vec![file.clone()],
+            left_out: Vec::new(),
+        }
+    }
+
+    pub fn token_of_content(entry: Entry) -> Token {
+        Self::token_of(&[File { path: String::new(), entry }])
+    }
+
     pub fn token_of(files: &[File]) -> Token {
         Token::of(Digest::of(lines(files)))
     }
@@ -169,14 +203,11 @@ impl Listing {
         self.files.first().filter(|file| self.slot.as_str().strip_prefix("files:") == Some(&file.path))
     }
 
-    /// A node's `watched.txt`: what its globs matched when it last rendered. With it, every clone
+    /// A section for `watched.txt`: what the glob matched when it last rendered. With it, every clone
     /// names the same changed files in the next receipt, however shallow its history.
-    pub fn record(listings: &[Arc<Listing>]) -> Option<String> {
-        let recorded = listings
-            .iter()
-            .filter(|listing| listing.only_file().is_none() && (1..=MAX_RECORDED).contains(&listing.files.len()));
-        Some(recorded.map(|listing| format!("# {}\n{}", listing.slot, lines(&listing.files))).collect::<String>())
-            .filter(|text| !text.is_empty())
+    pub fn record(&self) -> Option<String> {
+        (self.only_file().is_none() && (1..=MAX_RECORDED).contains(&self.files.len()))
+            .then(|| format!("# {}\n{}", self.slot, lines(&self.files)))
     }
 
     /// The paths and blobs that the slot matched when its token was `token`, if the node recorded them.
@@ -184,20 +215,29 @@ impl Listing {
         if *token == Self::token_of(&[]) {
             return Ok(Some(BTreeMap::new()));
         }
-        let Some(entry) = node.entry(super::node::WATCHED)? else { return Ok(None) };
-        let text = format!("\n{}", String::from_utf8_lossy(&node.objects.read(entry.id)?));
-        let bodies = text
-            .split("\n# ")
-            .filter_map(|section| section.split_once('\n'))
-            .map(|(_, body)| body.trim_end_matches('\n'));
         let parse = |line: &str| {
             let (mode, rest) = line.split_once(' ')?;
             let (id, path) = rest.split_once(' ')?;
             Some((path.to_owned(), (mode.to_owned(), id.parse().ok()?)))
         };
-        // A merge may have mixed two versions, so a section counts only if it hashes to the token.
-        let body = bodies.into_iter().find(|body| Token::of(Digest::of(format!("{body}\n"))) == *token);
-        Ok(body.map(|body| body.split('\n').filter_map(parse).collect()))
+        Ok(node.watched_section(token)?.map(|body| body.split('\n').filter_map(parse).collect()))
+    }
+}
+
+impl NodeFiles<'_> {
+    pub(super) fn watched_text(&self) -> Result<String> {
+        let bytes = self.tree.map(|tree| self.objects.file(tree, super::node::WATCHED)).transpose()?.flatten();
+        Ok(format!("\n{}", String::from_utf8_lossy(&bytes.unwrap_or_default())))
+    }
+
+    /// A merge may have mixed two versions, so a section of `watched.txt` counts only if it hashes to the token.
+    pub fn watched_section(&self, token: &Token) -> Result<Option<String>> {
+        let text = self.watched_text()?;
+        let mut bodies = text
+            .split("\n# ")
+            .filter_map(|section| section.split_once('\n'))
+            .map(|(_, body)| body.trim_end_matches('\n'));
+        Ok(bodies.find(|body| Token::of(Digest::of(format!("{body}\n"))) == *token).map(str::to_owned))
     }
 }
 

@@ -117,11 +117,20 @@ impl Claims {
     fn has_moved(&self, remote: &Remote, mount: &Mount) -> Result<bool> {
         let Context { repo, root, .. } = remote.context;
         let (Some(before), after) = (self.tips, remote.fetched_tips()?) else { return Ok(true) };
-        let producers = mount.intent().edges.iter().map(|edge| edge.producer.dir());
-        let own: Vec<_> = producers.chain([mount.dir.clone()]).map(|dir| root.node(&dir) + "/").collect();
+        let intent = mount.intent();
+        let producers = intent.upstream().flat_map(|name| ["/", "@"].map(|end| root.node(&name.dir()) + end));
+        let own: Vec<_> = producers.chain([root.node(&mount.dir) + "/"]).collect();
+        // The other instances of a family publish beside this one all the time.
+        let is_output = |path: &str| {
+            root.in_project(path)
+                .is_some_and(|path| intent.runtime.publish.iter().any(|glob| crate::git::Glob(glob).matches(path)))
+        };
         for (old, new) in [(before.0, after.0), (before.1.unwrap_or(before.0), after.1.unwrap_or(after.0))] {
             let changed = repo.objects.changed_paths(repo.objects.commit(old)?.tree, repo.objects.commit(new)?.tree)?;
-            if changed.iter().any(|path| !root.is_state(path) || own.iter().any(|dir| path.starts_with(dir))) {
+            if changed
+                .iter()
+                .any(|path| !(root.is_state(path) || is_output(path)) || own.iter().any(|dir| path.starts_with(dir)))
+            {
                 return Ok(true);
             }
         }

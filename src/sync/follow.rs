@@ -66,25 +66,11 @@ impl Remote<'_> {
 
     /// The commits that `there` lacks, newest first, unless one of them is the user's.
     pub(super) fn check_all_ours(&self, tip: Oid, there: Oid) -> Result<Vec<Oid>> {
-        let (repo, root) = (&self.context.repo, &self.context.root);
+        let repo = &self.context.repo;
         let commits = repo.commits_beyond(tip, there)?;
         let mut own = 0;
         for id in &commits {
-            let commit = repo.objects.commit(*id)?;
-            // `git commit --amend` keeps our trailer, so what the commit touches is checked too.
-            let is_ours = match commit.parents[..] {
-                [parent] if commit.message.lines().any(|line| line.starts_with(TRAILER)) => {
-                    match repo.objects.commit_if_here(parent)? {
-                        Some(parent) => {
-                            let changed = repo.objects.changed_paths(parent.tree, commit.tree)?;
-                            changed.iter().all(|path| root.is_state(path) || path.ends_with("state/.gitattributes"))
-                        }
-                        None => false,
-                    }
-                }
-                _ => false,
-            };
-            own += usize::from(!is_ours);
+            own += usize::from(repo.objects.commit(*id)?.parents.len() > 1 || !store::is_ours(&repo.objects, *id)?);
         }
         if own == 0 {
             Ok(commits)

@@ -149,6 +149,12 @@ impl<'a> Remote<'a> {
         loop {
             self.follow()?;
             pass.rounds(&requests)?;
+            for deeper in ["--deepen=200", "--unshallow"] {
+                if std::mem::take(&mut pass.lacks_history) {
+                    self.fetch(&[deeper])?;
+                    pass.rounds(&requests)?;
+                }
+            }
             let more = self.claims.as_ref().is_some_and(|claims| claims.borrow_mut().end_wave());
             for request in &mut requests {
                 request.duplicates.clear();

@@ -71,7 +71,7 @@ impl Action {
                         .iter()
                         .any(|slot| Watched::matches(slot, path) || slot.glob.starts_with(&format!("{path}/")))
             };
-            graph.nodes().iter().any(reads)
+            graph.nodes().iter().any(reads) || involved.iter().any(|node| !node.logs.is_empty())
         };
         let path = normal_glob(key).filter(|path| path.split('/').all(crate::git::is_portable_name));
         match path.filter(|path| is_read(path) || watched.file(path).is_ok_and(|found| found.is_some())) {
@@ -133,8 +133,12 @@ impl Stage {
         let mut unwatched = ();
         let mut pass = Pass::new(&self.context, &mut unwatched);
         pass.stand_ins.clone_from(&self.stand_ins);
-        let mut rows =
-            pass.reconcile(&Request { nodes: Some(vec![subject.clone()]), ..Request::default() }, true)?.rows;
+        let mut rows = pass
+            .reconcile(
+                &Request { nodes: Some(vec![NodeName::split(subject.as_str()).0.into()]), ..Request::default() },
+                true,
+            )?
+            .rows;
         let stood_in =
             |row: &Row| row.outcome == Outcome::Rendered && self.stand_ins.iter().any(|(node, _)| *node == row.node);
         rows.retain(|row| row.outcome != Outcome::Skipped && !stood_in(row));
@@ -145,14 +149,20 @@ impl Stage {
     fn commit_files(&mut self, name: &str, actions: &[Action], graph: &Graph) -> Result<Target> {
         let Context { repo, root, settings } = &self.context;
         let (store, objects) = (self.context.store()?, &repo.objects);
-        let mut tree = self.first.take().unwrap_or(store.tree);
+        let mut tree = self.first.unwrap_or(store.tree);
+        // The state that owns the project's published files was left behind, so they must be too.
+        let published = graph.nodes().iter().flat_map(|node| {
+            node.runtime.publish.iter().filter(|glob| !node.files.iter().any(|slot| Glob(glob).matches(&slot.glob)))
+        });
+        let cleared: Vec<_> =
+            self.first.take().map(|_| published.cloned().map(Action::Delete)).into_iter().flatten().collect();
         // Deleting a directory leaves the contracts and scripts in it.
         let stays = |path: &str| {
             let is_script =
                 |inside: &str| graph.nodes().iter().any(|node| node.named_files.iter().any(|named| named == inside));
             crate::store::is_contract(path) || root.is_state(path) || root.in_project(path).is_some_and(is_script)
         };
-        for action in actions {
+        for action in cleared.iter().chain(actions) {
             let edits: Edits = match action {
                 Action::Write(path, text) => {
                     [(join(&root.project, path), Some(Entry::file(objects.put_blob(text.as_str())?)))].into()
@@ -179,11 +189,17 @@ impl Stage {
 
     /// A node's truth, and the part of it that counts.
     pub fn truth(&self, graph: &Arc<Graph>, node: &NodeName) -> Result<Option<(Truth, Value)>> {
-        let mount = Mount::named(graph, node.as_str())?;
-        let truth = self.context.store()?.node(&mount.dir)?.truth()?;
+        let (mount, store) = (Mount::named(graph, node.as_str())?, &mut self.context.store()?);
         let material = |truth: &Truth| {
             json::to_value(&mount.intent().canonicalizer.apply(truth, self.context.settings.now()).whole)
         };
-        Ok(truth.map(|truth| (material(&truth), truth)).map(|(material, truth)| (truth, material)))
+        if !mount.is_family() {
+            return Ok(store.node(&mount.dir)?.truth()?.map(|truth| (truth.clone(), material(&truth))));
+        }
+        let members = self.context.nodes(store, node.as_str())?.1;
+        let truths = crate::reconcile::truths(store, &members)?;
+        let materials: Truth =
+            truths.iter().filter_map(|(key, truth)| Some((key.clone(), material(truth.as_object()?)))).collect();
+        Ok(Some((truths, materials.into())))
     }
 }

@@ -33,7 +33,7 @@ pub enum Refusal {
         "truth.json has no key `{0}`, which the contract declares as a facet; write it, as null if there is nothing to say"
     )]
     MissingFacet(String),
-    #[error("`{0}` is a family, so its value must be an object with a key for each member")]
+    #[error("`{0}` is a family, so its value must be an object with a key for each member, and not its placeholder")]
     FamilyNotAnObject(Facet),
     #[error("`{0}` has more members than the limit of 100,000")]
     TooManyMembers(Facet),
@@ -80,6 +80,9 @@ pub fn check(
             let members = value.as_object().ok_or_else(|| Refusal::FamilyNotAnObject(facet.name.clone()))?;
             if members.len() > MAX_MEMBERS {
                 return Err(Refusal::TooManyMembers(facet.name.clone()));
+            } else if members.contains_key(&facet.name.as_str()[facet.key().len() + 1..]) {
+                // That member's fingerprint would have the name of the family's.
+                return Err(Refusal::FamilyNotAnObject(facet.name.clone()));
             }
         }
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::room::{Room, snapshot};
 
-const NAMES: [&str; 3] = ["api-drift", "release-notes", "status-watch"];
+const NAMES: [&str; 5] = ["api-drift", "release-notes", "status-watch", "translate", "changelog"];
 
 /// A repository in which the example has been played.
 fn played(room: &Room, name: &str) -> Room {
@@ -63,10 +63,12 @@ fn the_example_that_needs_an_agent_renders_once_it_has_one() {
 fn each_pass_of_each_story_renders_what_its_words_say() {
     let (api, all, status) =
         ("api-drift api-surface", "changes next-version release-notes sections", "probes status-page");
-    let expected: [&[&str]; 3] = [
+    let expected: [&[&str]; 5] = [
         &[api, "", "api-surface", api, "", "api-drift"],
         &[all, "", "changes", "changes release-notes sections", "", all, ""],
         &[status, "", "probes", status, status, "status-page", "", status],
+        &["translate@docs/en/guide/search.md translate@docs/en/index.md", "translate@docs/en/index.md", "", ""],
+        &["changelog", "", "changelog"],
     ];
     for (name, expected) in NAMES.into_iter().zip(expected) {
         let room = Room::new();
@@ -250,5 +252,20 @@ fn release_notes_keep_text_as_it_is_and_name_a_bad_line() {
         room.commit();
         room.prose("reconcile").ok();
         assert_eq!(room.truth("next-version")["version"], "1.4.2");
+    });
+}
+
+#[test]
+fn translate_and_changelog_keep_text_as_it_is() {
+    under_each_awk(|room| {
+        let pages = played(room, "translate");
+        pages.commit_file("docs/en/a b.md", "a  book é `a book` [a](a)\n```\na\n```\n");
+        pages.prose("reconcile").ok();
+        assert_eq!(pages.read("docs/fr/a b.md"), "un  livre é `a book` [un](a)\n```\na\n```\n");
+        let log = played(room, "changelog");
+        log.write("lib/shelf.txt", "");
+        log.git(&["commit", "-qam", "Mend \"C:\\new\" & <b>"]);
+        log.prose("reconcile").ok();
+        assert_eq!(log.read("CHANGELOG.md").lines().nth(2), Some("- 2026-03-02: Mend \"C:\\\\new\" & &lt;b>"));
     });
 }

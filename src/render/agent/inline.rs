@@ -24,7 +24,9 @@ pub(super) fn request(render: &Render, prompt: &str) -> Result<Value, Fault> {
         workspace.prior(),
         workspace.out(),
     ];
-    let entries = places.iter().flat_map(|place| walkdir::WalkDir::new(place).sort_by_file_name()).flatten();
+    let history = (!render.order.intent.logs.is_empty()).then(|| workspace.render());
+    let entries =
+        places.iter().chain(&history).flat_map(|place| walkdir::WalkDir::new(place).sort_by_file_name()).flatten();
     let (mut text, mut size) = (format!("{prompt}\n# The files\n\n"), 0);
     for entry in entries.filter(|entry| entry.file_type().is_file()) {
         size += entry.metadata().map_or(0, |meta| meta.len());

@@ -9,7 +9,7 @@ echo "$PROSE_NODE" >>"$HOME/renders"
 input() { cat "$PROSE_INPUTS/$1/truth.json"; }
 stall() {
     [ -e "$HOME/stall" ] || return 0
-    : >"$HOME/stalled-$PROSE_NODE"
+    : >"$HOME/stalled-${PROSE_NODE##*/}"
     while [ -e "$HOME/stall" ]; do sleep 0.02; done
 }
 "#;

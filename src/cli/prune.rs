@@ -1,0 +1,47 @@
+//! `prune`.
+
+use super::Global;
+use super::error::{Exit, Result};
+use super::ui::Ui;
+use crate::reconcile::Manual;
+use crate::text::{count, one_line};
+
+/// Delete the state of nodes and instances that are no longer in the graph
+///
+/// Their published files go too, unless someone has edited them. One that comes back will render again.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  git prose prune --dry-run
+  git prose prune")]
+pub struct Args {
+    /// List what would go, and delete nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+}
+
+pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
+    let context = global.open()?;
+    let mut manual = Manual::begin(&context)?;
+    let pruned = manual.prune()?;
+    let commit = if args.dry_run {
+        drop(manual);
+        None
+    } else {
+        manual.commit("prune")?.1
+    };
+    if ui.json {
+        ui.value(&serde_json::json!({ "commit": commit, "nodes": pruned }));
+    }
+    for gone in &pruned {
+        ui.done(&one_line(gone.node.as_str()));
+        gone.deleted.iter().for_each(|path| ui.done(&format!("  delete {path}")));
+        gone.kept.iter().for_each(|path| ui.done(&format!("  keep   {path}, which was edited or taken over")));
+    }
+    ui.done(&match commit {
+        Some(commit) => format!("pruned {} in {:.7}", count(pruned.len(), "node"), commit.to_string()),
+        None if pruned.is_empty() => "nothing to prune".to_owned(),
+        None => format!("would prune {}", count(pruned.len(), "node")),
+    });
+    if args.dry_run { Ok(Exit::Ok) } else { super::reconcile::serve_marks(&context, ui) }
+}

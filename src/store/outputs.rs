@@ -1,0 +1,224 @@
+//! The files that nodes publish into the project: who owns each, and which changes to them are a render's.
+//!
+//! Paths are relative to the project directory unless said otherwise.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Graph, History, NodeFiles, Result, Root, Store, TRAILER};
+use crate::git::{Entry, File, Glob, Objects, Oid, join};
+use crate::id::{Digest, NodeDir};
+use crate::ledger::{Files, Ledger, Receipt};
+
+/// What a forge or a hook manager would run.
+const CI_SETTINGS: &str = ".circleci .buildkite .forgejo .husky .woodpecker .woodpecker.yml .drone.yml .travis.yml .cirrus.yml \
+    .builds .build.yml .ci .semaphore .teamcity .tekton .pre-commit-config.yaml lefthook.yml .lefthook.yml jenkinsfile \
+    azure-pipelines.yml bitbucket-pipelines.yml appveyor.yml .appveyor.yml cloudbuild.yaml buildspec.yml";
+/// In the root, these are ours.
+const OUR_OWN: [&str; 8] = [
+    "state",
+    "deps",
+    "runs",
+    "prose.lock",
+    "dist/prose-intent",
+    "dist/manifest.active.json",
+    "dist/manifest.next.json",
+    "snapshots",
+];
+
+/// Why no node may write this path, if none may.
+pub fn never_published(path: &str, root: &Root, graph: &Graph) -> Option<&'static str> {
+    let (folded, whole) = (path.to_lowercase(), join(&root.project, path).to_lowercase());
+    let is_ours = OUR_OWN.iter().any(|name| Glob(&root.path(name).to_lowercase()).matches(&whole));
+    // A command may also name the file that it writes, as in `sort in > out`.
+    let is_script = |node: &crate::compile::Intent| {
+        node.named_files.iter().any(|named| named.eq_ignore_ascii_case(path))
+            && !node.runtime.publish.iter().any(|glob| {
+                glob == path
+                    || node
+                        .runtime
+                        .command
+                        .as_ref()
+                        .is_some_and(|line| line.replace("> ", ">").contains(&format!(">{path}")))
+            })
+            && !node.files.iter().any(|slot| super::Watched::matches(slot, path) && !node.after.is_empty())
+    };
+    if super::is_contract(path) {
+        Some("a contract")
+    } else if is_ours
+        || whole.contains("state/world-model/")
+        || folded.split('/').any(|step| [".agents", ".env", ".mcp.json", ".claude", ".codex"].contains(&step))
+    {
+        Some("state or a setting")
+    } else if folded.split('/').any(|step| CI_SETTINGS.split(' ').any(|name| name == step)) {
+        Some("a setting of CI")
+    } else {
+        graph.nodes().iter().any(is_script).then_some("a script that a contract runs")
+    }
+}
+
+/// Every published path and every path of the project, in lower case, since some disks ignore case.
+pub struct Owners {
+    owners: HashMap<String, Vec<NodeDir>>,
+    taken: HashMap<String, HashSet<String>>,
+}
+
+impl Owners {
+    pub fn read(store: &mut Store) -> Result<Self> {
+        let mut all = Self { owners: HashMap::default(), taken: HashMap::default() };
+        let dirs: std::collections::BTreeSet<_> =
+            store.dirs()?.into_iter().map(|(dir, _)| dir).chain(store.changed.keys().cloned()).collect();
+        for dir in dirs {
+            all.note(&dir, &Files::new(), &store.standing(&dir)?.files);
+        }
+        Ok(all)
+    }
+
+    pub fn note(&mut self, dir: &NodeDir, before: &Files, after: &Files) {
+        for path in before.keys().filter(|path| !after.contains_key(*path)) {
+            self.owners.entry(path.to_lowercase()).or_default().retain(|owner| owner != dir);
+        }
+        for path in after.keys().filter(|path| !before.contains_key(*path)) {
+            self.owners.entry(path.to_lowercase()).or_default().push(dir.clone());
+        }
+    }
+
+    /// More than one only where a renamed file's instance took over from the old one, or after a merge.
+    pub fn of(&self, path: &str) -> &[NodeDir] {
+        self.owners.get(&path.to_lowercase()).map_or(&[], Vec::as_slice)
+    }
+
+    /// What is committed at this path in any letter case, or in the way of it.
+    pub fn in_the_way(&mut self, store: &Store, path: &str) -> Result<Option<String>> {
+        let mut dir = String::new();
+        for name in path.split('/') {
+            let (here, tree) = (join(&dir, name), store.objects().dir(store.tree, &join(&store.root.project, &dir))?);
+            if !self.taken.contains_key(&dir) {
+                let children = tree.map(|tree| store.objects().children(tree)).transpose()?.unwrap_or_default();
+                self.taken.insert(dir.clone(), children.iter().map(|(name, _)| name.to_lowercase()).collect());
+            }
+            let is_free = match tree.map(|tree| store.objects().entry(tree, name)).transpose()?.flatten() {
+                Some(entry) => entry.as_dir().is_some() && here != path,
+                None => !self.taken[&dir].contains(&name.to_lowercase()) && (here == path || self.of(&here).is_empty()),
+            };
+            if !is_free {
+                return Ok(Some(here));
+            }
+            dir = here;
+        }
+        // A directory that was published in this pass is in no tree yet.
+        let inside = join(&store.root.project, path) + "/";
+        Ok(store
+            .others
+            .range(inside.clone()..)
+            .next()
+            .filter(|(other, _)| other.starts_with(&inside))
+            .map(|_| path.to_owned()))
+    }
+}
+
+impl Store<'_> {
+    /// A file of the project, with the changes made so far.
+    pub fn project_file(&self, path: &str) -> Result<Option<Entry>> {
+        let path = join(&self.root.project, path);
+        self.others.get(&path).map_or_else(|| Ok(self.objects().entry(self.tree, &path)?), |entry| Ok(*entry))
+    }
+
+    /// A node's files as they are now, with people's edits and without what they deleted.
+    pub fn own_files(&self, files: &Files) -> Result<Vec<File>> {
+        let found = files.keys().map(|path| {
+            Ok(self.project_file(path)?.filter(|entry| entry.is_file()).map(|entry| File { path: path.clone(), entry }))
+        });
+        found.filter_map(Result::transpose).collect()
+    }
+
+    /// The hash of a file of the project, as a receipt would have it.
+    pub fn project_hash(&self, path: &str) -> Result<Option<Digest>> {
+        hash(self.objects(), self.project_file(path)?)
+    }
+
+    pub fn set_project_file(&mut self, path: &str, entry: Option<Entry>) {
+        self.others.insert(join(&self.root.project, path), entry);
+    }
+
+    pub(super) fn put_outputs(&mut self, before: &Files, after: &Files, outputs: Option<Oid>) -> Result<()> {
+        for path in before.keys().filter(|path| !after.contains_key(*path)) {
+            if self.project_file(path)?.is_some_and(Entry::is_file) {
+                self.set_project_file(path, None);
+            }
+        }
+        for File { path, entry } in outputs.map(|tree| self.objects().files(tree)).transpose()?.unwrap_or_default() {
+            self.set_project_file(&path, Some(entry));
+        }
+        Ok(())
+    }
+
+    /// Where a merge left another render's version of a file, puts back that of `tip`. A person's version stays.
+    pub(super) fn put_back_outputs(&mut self, ledger: &Ledger, tip: &Receipt) -> Result<()> {
+        let rendered: HashSet<_> = ledger.receipts().iter().flat_map(|receipt| &receipt.files).collect();
+        let paths: std::collections::BTreeSet<_> = ledger.tips().into_iter().flat_map(|tip| tip.files.keys()).collect();
+        for path in paths {
+            let (here, wanted) = (self.project_hash(path)?, tip.files.get(path).copied());
+            if here == wanted || !here.is_some_and(|here| rendered.contains(&(path, &here))) {
+                continue;
+            }
+            let mut versions =
+                History::of(self.objects(), join(&self.root.project, path), self.tips_of_history()?, usize::MAX);
+            let mut found = wanted.is_none().then_some(None);
+            while found.is_none()
+                && let Some((_, entry)) = versions.next()?
+            {
+                found = (hash(self.objects(), Some(entry))? == wanted).then_some(Some(entry));
+            }
+            found.into_iter().for_each(|entry| self.set_project_file(path, entry));
+        }
+        Ok(())
+    }
+}
+
+fn hash(objects: &Objects, entry: Option<Entry>) -> Result<Option<Digest>> {
+    Ok(entry
+        .filter(|entry| entry.is_file())
+        .map(|entry| objects.read(entry.id))
+        .transpose()?
+        .map(|bytes| Digest::of(&**bytes)))
+}
+
+/// The paths, from the top, that differ between two trees and that no receipt of either accounts for.
+pub(super) fn changed_by_people(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<String>> {
+    const WORLD: &str = "state/world-model/";
+    let (state, mut others): (Vec<_>, Vec<_>) =
+        objects.changed_paths(old, new)?.into_iter().partition(|path| path.contains(WORLD));
+    others.retain(|path| {
+        !["state/.gitattributes", "state/pruned/", "state/agents/"].iter().any(|ours| path.contains(ours))
+    });
+    let mut accounted = HashSet::default();
+    for dir in state.iter().filter(|_| !others.is_empty()).filter_map(|path| path.strip_suffix("/receipts.jsonl")) {
+        let project = Root::new(dir.split(WORLD).next().unwrap_or_default().trim_end_matches('/')).project;
+        for (tree, is_new) in [(old, false), (new, true)] {
+            let files = NodeFiles { objects, tree: objects.dir(tree, dir)? };
+            let newest = files.log_files(super::Log::Receipts)?.pop();
+            files.scan(newest.as_slice(), Receipt::parse, |receipt| {
+                accounted
+                    .extend(receipt.files.iter().map(|(path, hash)| (join(&project, path), is_new.then_some(*hash))));
+            })?;
+        }
+    }
+    let mut people = Vec::new();
+    for path in others {
+        if accounted.is_empty() || !accounted.contains(&(path.clone(), hash(objects, objects.entry(new, &path)?)?)) {
+            people.push(path);
+        }
+    }
+    Ok(people)
+}
+
+/// Whether we made a commit, and all of it: `git commit --amend` and a squash keep our trailer.
+pub fn is_ours(objects: &Objects, id: Oid) -> Result<bool> {
+    let commit = objects.commit(id)?;
+    let Some(&parent) = commit.parents.first().filter(|_| commit.message.lines().any(|line| line.starts_with(TRAILER)))
+    else {
+        return Ok(false);
+    };
+    let Some(parent) = objects.commit_if_here(parent)? else { return Ok(false) };
+    Ok(commit.parents.len() > 1 || changed_by_people(objects, parent.tree, commit.tree)?.is_empty())
+}

@@ -1,0 +1,32 @@
+//! `state/pruned/`: a file for each `prune`, so that `verify` can tell a ledger that was let go from one that was lost.
+
+use foldhash::HashSet;
+
+use super::{Result, Store};
+use crate::git::Entry;
+use crate::id::{Digest, Instant, NodeDir};
+
+const DIR: &str = "state/pruned";
+
+impl Store<'_> {
+    pub fn prune(&mut self, dirs: &[NodeDir], now: Instant) -> Result<()> {
+        let text: String = dirs.iter().map(|dir| format!("{dir}\n")).collect();
+        let name = format!("{DIR}/{}-{}.txt", now.timestamp().strftime("%Y%m%dT%H%M%SZ"), Digest::of(&text).short());
+        self.others.insert(self.root.path(&name), Some(Entry::file(self.objects().put_blob(text)?)));
+        dirs.iter().for_each(|dir| self.set_node(dir, None));
+        Ok(())
+    }
+
+    pub fn pruned(&self) -> Result<HashSet<NodeDir>> {
+        let (objects, mut dirs) = (self.objects(), HashSet::default());
+        for file in objects
+            .dir(self.tree, &self.root.path(DIR))?
+            .map(|tree| objects.files(tree))
+            .transpose()?
+            .unwrap_or_default()
+        {
+            dirs.extend(String::from_utf8_lossy(&objects.read(file.entry.id)?).lines().map(NodeDir::from));
+        }
+        Ok(dirs)
+    }
+}
