@@ -113,7 +113,9 @@ impl NodeName {
 
     pub fn dir(&self) -> NodeDir {
         const MAX_KEY_BYTES: usize = 48;
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_';
         match Self::split(self.as_str()) {
+            (name, None) if name.bytes().all(is_plain) => NodeDir(self.0.clone()),
             ("@forme", _) => "@forme".into(),
             (name, None) => encode(name).into(),
             (name, Some(key)) => match encode(key) {

@@ -34,9 +34,9 @@ pub struct Program {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
-    pub path: String,
     pub kind: String,
     pub name: Option<String>,
+    pub path: String,
 }
 
 impl Program {

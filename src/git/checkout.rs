@@ -22,6 +22,13 @@ impl Repo {
     /// Moves the index and work tree from one tree to another, keeping all of the user's changes,
     /// and refusing to if one is in the way.
     pub fn switch_trees(&self, old: Oid, new: Oid, lock: &std::fs::File) -> Result<()> {
+        // `apply` checks everything before it writes anything, so after a refusal the general way is still open.
+        if let Some(patch) = self.patch(old, new)? {
+            match self.git.command(["apply", "--index", "--whitespace=nowarn"]).input(patch).holding(lock).run() {
+                Err(Error::Command { stderr, .. }) if !super::says_disk_is_full(&stderr) => {}
+                applied => return applied.map(drop),
+            }
+        }
         let read_tree = || {
             let call = self.git.command([
                 "read-tree",
@@ -51,6 +58,40 @@ impl Repo {
             result = read_tree();
         }
         result
+    }
+
+    /// A small change between commits, for `git apply`, which unlike `read-tree` does not rebuild the whole index.
+    /// Given the full ids of a binary file, git checks the old one and takes the new one from its objects.
+    fn patch(&self, old: Oid, new: Oid) -> Result<Option<String>> {
+        const MAX_FILES: usize = 1000;
+        let (mut patch, mut files, null) = (
+            Some(String::new()).filter(|_| !self.config_flag("core.sparseCheckout")),
+            0,
+            self.objects.hash_kind().null(),
+        );
+        let trees = [self.objects.commit(old)?.tree, self.objects.commit(new)?.tree];
+        let is_small = std::cell::Cell::new(patch.is_some());
+        self.objects.compare("", Some(trees[0]), Some(trees[1]), &|_| is_small.get(), &mut |path, old, new| {
+            let header = match (old, new) {
+                (None, Some(Entry { mode: Mode::File, id })) => {
+                    Some(format!("new file mode 100644\nindex {null}..{id}"))
+                }
+                (Some(old), Some(new)) if [old.mode, new.mode] == [Mode::File; 2] => {
+                    Some(format!("index {}..{} 100644", old.id, new.id))
+                }
+                _ => None,
+            };
+            files += 1;
+            // `apply` would write the other files under the old attributes.
+            let is_plain = files <= MAX_FILES
+                && !path.ends_with(".gitattributes")
+                && path.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+            patch = patch.take().zip(header.filter(|_| is_plain)).map(|(patch, header)| {
+                patch + &format!("diff --git a/{path} b/{path}\n{header}\nBinary files a/{path} and b/{path} differ\n")
+            });
+            is_small.set(patch.is_some());
+        })?;
+        Ok(patch.filter(|patch| !patch.is_empty()))
     }
 
     /// Waits a moment for another git command to let go of the index. Returns its lock if that stays.

@@ -1,4 +1,4 @@
-//! Refs: read by gix, or by git where they are in a reftable, and always written by git.
+//! Refs: read by gix, or by git where they are in a reftable. git writes all but our private ones.
 
 use std::fmt::Write;
 
@@ -85,6 +85,39 @@ impl Repo {
             .holding(lock)
             .run()
             .map(drop)
+    }
+
+    /// Durably points one of our private refs at a commit. The caller's lock keeps out other writers of ours.
+    /// A paid render does this three times, so where refs are plain files it starts no process.
+    pub fn set_private_ref(&self, name: &str, commit: Oid, lock: &std::fs::File) -> Result<()> {
+        if self.reftable || self.config("core.sharedRepository").is_some() {
+            return self.edit_refs(&[RefEdit::set(name, Some(commit))], "prose", lock);
+        }
+        let (path, locked) = (self.common_dir.join(name), self.common_dir.join(format!("{name}.lock")));
+        let write = || {
+            let dir = path.with_file_name("");
+            let create = || std::fs::create_dir_all(&dir).and_then(|()| std::fs::File::create_new(&locked));
+            // `git pack-refs` holds this lock for a moment. One that stays is our own, from a crash.
+            let mut created = create();
+            for tries in (0..100).rev() {
+                if created.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::AlreadyExists) {
+                    if tries == 0 {
+                        std::fs::remove_file(&locked)?
+                    } else {
+                        std::thread::sleep(std::time::Duration::from_millis(10))
+                    }
+                    created = create();
+                }
+            }
+            let mut file = created?;
+            let written =
+                std::io::Write::write_all(&mut file, format!("{commit}\n").as_bytes()).and_then(|()| file.sync_all());
+            written
+                .and_then(|()| std::fs::rename(&locked, &path))
+                .inspect_err(|_| drop(std::fs::remove_file(&locked)))?;
+            std::fs::File::open(dir)?.sync_all()
+        };
+        write().map_err(Error::io(&path))
     }
 
     /// For the hook that git calls at the end of a `"merge"` or `"rebase"`, before it clears up.

@@ -73,6 +73,7 @@ pub(super) fn load(
     };
     if restraint.is_none() && problem.is_none() {
         let graph = store.promote(compiled, previous.as_ref(), context.settings.now())?;
+        store::drop_later(graph.nodes().len(), previous);
         return Ok(Loaded { graph, promoted: true, problem, put_off });
     }
     let mut graph = compiled.graph;

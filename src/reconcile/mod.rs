@@ -208,6 +208,7 @@ impl<'a> Pass<'a> {
         requests.iter_mut().for_each(|request| self.budget.limit(request.max_tokens.take()));
         for _ in 0..MAX_ROUNDS {
             let ended = Round::run(self, &requests, Mode::Live)?;
+            store::drop_later(ended.graph.nodes().len(), ended.graph);
             if !ended.again || self.report.interrupted {
                 break;
             }

@@ -86,7 +86,9 @@ impl<'p, 'a> Round<'p, 'a> {
     pub fn run(pass: &'p mut Pass<'a>, requests: &[Request], mode: Mode) -> Result<Ended> {
         let whole = requests.iter().any(|request| request.nodes.is_none());
         let mut round = Self::begin(pass, requests, whole, mode)?;
-        round.walk()?;
+        // It outlives the commit, which its clearing up then overlaps.
+        let scratch = OnceLock::new();
+        round.walk(&scratch)?;
         round.commit()?;
         round.end(whole)
     }
@@ -94,6 +96,7 @@ impl<'p, 'a> Round<'p, 'a> {
     fn begin(pass: &'p mut Pass<'a>, requests: &[Request], whole: bool, mut mode: Mode) -> Result<Self> {
         let context = pass.context;
         let mut store = pass.store()?;
+        store.wants_graph = true;
         let mut target = None;
         if mode == Mode::Live {
             let opened = pass.target().and_then(|target| {
@@ -191,9 +194,9 @@ impl<'p, 'a> Round<'p, 'a> {
         Ok(round)
     }
 
-    fn walk(&mut self) -> Result<()> {
+    fn walk(&mut self, scratch: &OnceLock<Scratch>) -> Result<()> {
         let context = self.pass.context;
-        let (root, settings, scratch) = (&context.root, &context.settings, OnceLock::new());
+        let (root, settings) = (&context.root, &context.settings);
         let ((jobs, inbox), (outbox, results)) = (mpsc::channel::<Job>(), mpsc::channel());
         let inbox = Mutex::new(inbox);
         std::thread::scope(|scope| {
@@ -202,7 +205,7 @@ impl<'p, 'a> Round<'p, 'a> {
             loop {
                 // After an error nothing new starts, but what is running may be paid for, and must be kept.
                 let may_start = running < settings.jobs;
-                match failure.is_none().then(|| self.next_job(may_start, &scratch)).transpose().map(Option::flatten) {
+                match failure.is_none().then(|| self.next_job(may_start, scratch)).transpose().map(Option::flatten) {
                     Err(error) => failure = Some(error),
                     Ok(Some((job, scratch))) => {
                         running += 1;

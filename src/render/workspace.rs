@@ -6,18 +6,22 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+
+const SWEEPERS: usize = 4;
 
 /// Each line of its input lists the process groups that are running. The input ends when we do,
 /// however we do, so after a `kill -9` no render goes on spending.
-const REAPER: &str =
-    r#"for group in $(tail -n 1); do kill -s KILL -- "-$group"; done; chmod -R u+rwx "$1"; rm -rf "$1""#;
+const REAPER: &str = r#"while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done; chmod -R u+rwx "$1"; rm -rf "$1""#;
 
 /// Holds all the workspaces of one pass.
 pub struct Scratch {
     dir: PathBuf,
     made: AtomicUsize,
     reaper: Mutex<(Child, Vec<u32>)>,
+    /// Removing a directory can wait for the disk, so other threads do it while the next render starts.
+    litter: Option<mpsc::SyncSender<PathBuf>>,
+    sweepers: Vec<std::thread::JoinHandle<()>>,
 }
 
 pub struct Workspace<'a> {
@@ -38,7 +42,22 @@ impl Scratch {
             .stderr(Stdio::null())
             .spawn()?;
         drop(dir.keep());
-        Ok(Self { dir: real, made: AtomicUsize::new(0), reaper: Mutex::new((reaper, Vec::new())) })
+        let (litter, heap) = mpsc::sync_channel::<PathBuf>(16);
+        let heap = Arc::new(Mutex::new(heap));
+        let sweeper = |_| {
+            let heap = heap.clone();
+            let next = move || heap.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
+            std::thread::Builder::new()
+                .spawn(move || std::iter::from_fn(next).for_each(|dir| drop(std::fs::remove_dir_all(dir))))
+        };
+        let sweepers = (0..SWEEPERS).map(sweeper).collect::<io::Result<_>>()?;
+        Ok(Self {
+            litter: Some(litter),
+            sweepers,
+            dir: real,
+            made: AtomicUsize::new(0),
+            reaper: Mutex::new((reaper, Vec::new())),
+        })
     }
 
     pub fn workspace(&self) -> io::Result<Workspace<'_>> {
@@ -68,6 +87,8 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        self.litter.take();
+        self.sweepers.drain(..).for_each(|sweeper| drop(sweeper.join()));
         let (reaper, _) = self.reaper.get_mut().unwrap_or_else(PoisonError::into_inner);
         // It is needed only for what we could not remove, such as a directory left read-only.
         if std::fs::remove_dir_all(&self.dir).is_ok() {
@@ -172,6 +193,6 @@ impl Workspace<'_> {
 
 impl Drop for Workspace<'_> {
     fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.dir);
+        let _ = self.scratch.litter.as_ref().map(|litter| litter.send(std::mem::take(&mut self.dir)));
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CommitLock, Result, Store};
 use crate::compile::Lowering;
-use crate::git::{Entry, RefEdit};
+use crate::git::Entry;
 use crate::id::{Digest, NodeName};
 use crate::ledger::Cost;
 use crate::truth::json;
@@ -59,7 +59,7 @@ impl Store<'_> {
         let tree = objects.edit(old, &[(file, Some(Entry::file(objects.put_blob(json::pretty(of_node))?)))].into())?;
         let commit = self.repo.commit(tree, &[], "An agent's answers, kept by git-prose\n", 0)?;
         objects.persist([commit])?;
-        Ok(self.repo.edit_refs(&[RefEdit::set(name, Some(commit))], "prose", &lock.0)?)
+        Ok(self.repo.set_private_ref(&name, commit, &lock.0)?)
     }
 
     fn answers_ref(&self) -> String {

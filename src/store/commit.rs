@@ -189,7 +189,7 @@ impl Store<'_> {
         let mut edits = vec![RefEdit { name: target.name.clone(), new: Some(new), expected: Some(Some(old)) }];
         edits.extend_from_slice(also);
         if target.has_work_tree(self.repo) {
-            self.repo.edit_refs(&[RefEdit::set(self.private_ref("journal"), Some(journal))], "prose", &lock.0)?;
+            self.repo.set_private_ref(&self.private_ref("journal"), journal, &lock.0)?;
             if let Err(error) =
                 self.repo.switch_trees(old, new, &lock.0).map_err(Error::from).and_then(|()| target.check(self.repo))
             {

@@ -77,7 +77,7 @@ impl Store<'_> {
         };
         let commit = self.repo.commit(queue, &[], "Events that wait to be committed\n", event.received_at.unix())?;
         objects.persist([commit])?;
-        self.repo.edit_refs(&[RefEdit::set(self.queue_ref(), Some(commit))], "prose", &lock.0)?;
+        self.repo.set_private_ref(&self.queue_ref(), commit, &lock.0)?;
         Ok(Received::Waiting(event.id, why))
     }
 

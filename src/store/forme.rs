@@ -1,5 +1,6 @@
 //! `@forme`: the compile phase as a node. Its truth is the compiled graph, a file for each node.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answers, Cache, Listing, NodeFiles, Published, Result, Store, Watched, in_parallel};
 use crate::compile::{self, Diagnostic, Draft, Intent, Program, Project, Source};
-use crate::git::{Edits, Entry, File, Oid};
+use crate::git::{Edits, Entry, File};
 use crate::id::{Digest, Facet, NodeName, Token};
 use crate::ledger::{self, Cost, Key, Status, Wake};
 use crate::truth::json;
@@ -22,14 +23,16 @@ pub struct Graph {
     rules: u32,
     /// The hash of each node's file, once it has been stored.
     hashes: Vec<Digest>,
+    #[serde(skip)]
+    places: std::sync::OnceLock<HashMap<NodeName, usize>>,
 }
 
 /// `@forme`'s `truth.json`.
 #[derive(Serialize, Deserialize)]
-struct Summary {
+struct Summary<'a> {
+    diagnostics: Cow<'a, [Diagnostic]>,
     rules: u32,
-    sources: Vec<Source>,
-    diagnostics: Vec<Diagnostic>,
+    sources: Cow<'a, [Source]>,
 }
 
 /// A graph compiled from some tree, and the key that it answers to.
@@ -53,7 +56,7 @@ pub struct Lowerings<'a> {
 
 impl Graph {
     pub fn of(program: Program) -> Self {
-        Self { program, rules: RULES, hashes: Vec::new() }
+        Self { program, rules: RULES, hashes: Vec::new(), places: Default::default() }
     }
 
     pub fn nodes(&self) -> &[Intent] {
@@ -62,8 +65,8 @@ impl Graph {
 
     /// An instance is found at its family.
     pub fn position(&self, name: &str) -> Option<usize> {
-        let (name, _) = NodeName::split(name);
-        self.nodes().binary_search_by(|node| node.name.as_str().cmp(name)).ok()
+        let places = self.places.get_or_init(|| self.nodes().iter().map(|node| node.name.clone()).zip(0..).collect());
+        places.get(name).or_else(|| places.get(NodeName::split(name).0)).copied()
     }
 
     pub fn get(&self, name: &str) -> Option<&Intent> {
@@ -97,7 +100,9 @@ impl Store<'_> {
         let files = self.node(&NodeName::forme().dir())?;
         let Some(tree) = files.published_tree()? else { return Ok(None) };
         let cache = Cache::of(self.repo, self.root);
-        if let Some((_, graph)) = cache.load::<(Oid, Graph)>("graph").filter(|(cached, _)| *cached == tree) {
+        if let Some((_, graph)) =
+            self.cached_graph.take().or_else(|| cache.load("graph")).filter(|(cached, _)| *cached == tree)
+        {
             return Ok(Some(graph));
         }
         self.prefetch(&[tree])?;
@@ -178,6 +183,7 @@ impl Store<'_> {
         let program = compile::link(&drafts.iter().map(|draft| &**draft).collect::<Vec<_>>(), &project);
         failure.take().map_or(Ok(()), Err)?;
         let key = self.key(&contracts, &program.nodes, watched)?;
+        super::drop_later(drafts.len(), drafts);
         Ok(Compiled { graph: Graph::of(program), key, cost: cost.into_inner() })
     }
 
@@ -251,7 +257,7 @@ impl Store<'_> {
             graph.hashes.push(match same {
                 Some(hash) => hash,
                 None => {
-                    let bytes = json::pretty(&json::to_value(node));
+                    let bytes = json::pretty(node);
                     let hash = Digest::of(&bytes);
                     edits.insert(Graph::file_of(node), Some(Entry::file(objects.put_blob(bytes)?)));
                     changed.push(node);
@@ -265,12 +271,8 @@ impl Store<'_> {
             edits.entry(Graph::file_of(gone)).or_insert(None);
             changed.push(gone);
         }
-        let summary = Summary {
-            rules: RULES,
-            sources: graph.program.sources.clone(),
-            diagnostics: graph.program.diagnostics.clone(),
-        };
-        let summary = json::pretty(&json::to_value(&summary));
+        let Program { sources, diagnostics, .. } = &graph.program;
+        let summary = json::pretty(&Summary { rules: RULES, sources: sources.into(), diagnostics: diagnostics.into() });
         let mut hashes: Vec<_> = graph.nodes().iter().map(Graph::file_of).zip(graph.hashes.iter().copied()).collect();
         hashes.push(("truth.json".to_owned(), Digest::of(&summary)));
         edits.insert("truth.json".to_owned(), Some(Entry::file(objects.put_blob(summary)?)));
@@ -325,8 +327,9 @@ fn read_graph(files: NodeFiles) -> Result<Option<Graph>> {
     read.sort_unstable_by(|a, b| a.0.name.cmp(&b.0.name));
     let (nodes, hashes) = read.into_iter().unzip();
     Ok(Some(Graph {
-        program: Program { sources: summary.sources, nodes, diagnostics: summary.diagnostics },
+        program: Program { sources: summary.sources.into(), nodes, diagnostics: summary.diagnostics.into() },
         rules: summary.rules,
         hashes,
+        places: Default::default(),
     }))
 }

@@ -26,8 +26,11 @@ impl Store<'_> {
     pub fn prepare_to_keep(&self) -> Result<()> {
         self.objects().reserve_space()?;
         let (lock, name) = (CommitLock::acquire(self.repo)?, self.private_ref("renders"));
-        let unchanged = RefEdit::set(&name, self.repo.resolve(&name)?);
-        Ok(self.repo.edit_refs(&[unchanged], "prose", &lock.0)?)
+        match self.repo.resolve(&name)? {
+            Some(same) => self.repo.set_private_ref(&name, same, &lock.0)?,
+            None => self.repo.edit_refs(&[RefEdit::set(&name, None)], "prose", &lock.0)?,
+        }
+        Ok(())
     }
 
     /// Keeps an attempt that was made from `before`, and from these versions of the node's `own` files.
@@ -59,7 +62,7 @@ impl Store<'_> {
         let commit = self.repo.commit(objects.edit(tree, &edits)?, &[], MESSAGE, receipt.as_of.unix())?;
         objects.release_space();
         objects.persist([commit])?;
-        Ok(self.repo.edit_refs(&[RefEdit::set(name, Some(commit))], "prose", &lock.0)?)
+        Ok(self.repo.set_private_ref(&name, commit, &lock.0)?)
     }
 
     /// A commit of the renders in `others` and our own, for a remote to keep. `None` if ours add nothing.

@@ -84,13 +84,19 @@ pub struct Store<'a> {
     pub base: Option<Oid>,
     pub tree: Oid,
     world: Option<Oid>,
+    /// The directories of `world`, once all of them have been asked for.
+    index: std::cell::OnceCell<HashMap<NodeDir, Oid>>,
     changed: BTreeMap<NodeDir, Option<Oid>>,
     /// Changes outside the nodes' directories, by their paths from the top.
     others: Edits,
     /// By the id of the node's directory, so never stale.
     standings: HashMap<Oid, Arc<Standing>>,
-    standings_grew: bool,
+    /// How many of them the cache lacks.
+    unsaved: usize,
     truths: Vec<(Oid, Arc<Truth>)>,
+    /// The graph will be asked for next, so `load_standings` reads its cache on another core.
+    pub wants_graph: bool,
+    cached_graph: Option<(Oid, Graph)>,
 }
 
 impl<'a> Store<'a> {
@@ -104,8 +110,11 @@ impl<'a> Store<'a> {
             changed: BTreeMap::new(),
             others: Edits::new(),
             standings: HashMap::default(),
-            standings_grew: false,
+            unsaved: 0,
+            index: Default::default(),
             truths: Vec::new(),
+            wants_graph: false,
+            cached_graph: None,
         };
         commit.map(|commit| store.rest_on(commit)).transpose()?;
         Ok(store)
@@ -120,6 +129,7 @@ impl<'a> Store<'a> {
         self.base = Some(commit);
         self.tree = self.objects().commit(commit)?.tree;
         self.world = self.objects().dir(self.tree, &self.root.world())?;
+        self.index.take();
         self.changed.clear();
         self.others.clear();
         Ok(())
@@ -151,6 +161,7 @@ impl<'a> Store<'a> {
     pub fn node(&self, dir: &NodeDir) -> Result<NodeFiles<'a>> {
         let tree = match (self.changed.get(dir), self.world) {
             (Some(changed), _) => *changed,
+            (None, _) if let Some(index) = self.index.get() => index.get(dir).copied(),
             (None, Some(world)) => self.objects().dir(world, dir.as_str())?,
             (None, None) => None,
         };
@@ -192,6 +203,7 @@ impl<'a> Store<'a> {
         // What a flawed node adds up to can only be known by reading it again.
         if standing.flaw.is_none() {
             standing.advance(receipt);
+            self.weigh(dir);
             self.learn(tree, standing);
         }
         Ok(())
@@ -204,14 +216,22 @@ impl<'a> Store<'a> {
             Some(known) => Ok(known.clone()),
             None => {
                 self.prefetch(&[tree])?;
+                self.weigh(dir);
                 Ok(self.learn(tree, files.standing()?))
             }
         }
     }
 
+    /// `@forme` has a file for every node, so reading its standing again costs as much as all the others.
+    fn weigh(&mut self, dir: &NodeDir) {
+        if *dir == crate::id::NodeName::forme().dir() {
+            self.unsaved += self.standings.len();
+        }
+    }
+
     fn learn(&mut self, tree: Oid, standing: Standing) -> Arc<Standing> {
         let standing = Arc::new(standing);
-        self.standings_grew = true;
+        self.unsaved += 1;
         self.standings.insert(tree, standing.clone());
         standing
     }
@@ -219,12 +239,18 @@ impl<'a> Store<'a> {
     /// Gets ready to be asked about every node: from the cache, and for the rest on all cores.
     pub fn load_standings(&mut self) -> Result<()> {
         if self.standings.is_empty() {
-            self.standings = Cache::of(self.repo, self.root).load("standings").unwrap_or_default();
+            let cache = Cache::of(self.repo, self.root);
+            std::thread::scope(|scope| {
+                let graph = self.wants_graph.then(|| scope.spawn(|| cache.load("graph")));
+                self.standings = cache.load("standings").unwrap_or_default();
+                self.cached_graph = graph.and_then(|thread| thread.join().ok()).flatten();
+            });
         }
         let forme = crate::id::NodeName::forme().dir();
-        let unknown =
-            self.dirs()?.into_iter().filter(|(dir, tree)| !self.standings.contains_key(tree) && *dir != forme);
-        let unknown: Vec<_> = unknown.map(|(_, tree)| tree).collect();
+        let dirs = self.dirs()?;
+        let unknown = dirs.iter().filter(|(dir, tree)| !self.standings.contains_key(tree) && *dir != forme);
+        let unknown: Vec<_> = unknown.map(|(_, tree)| *tree).collect();
+        self.index.get_or_init(|| dirs.into_iter().collect());
         self.prefetch(&unknown)?;
         let read =
             in_parallel(self.objects(), &unknown, |objects, &tree| NodeFiles { objects, tree: Some(tree) }.standing())?;
@@ -244,7 +270,9 @@ impl<'a> Store<'a> {
 
     /// Saves the standings of the base commit's nodes, if any is new.
     pub fn save_standings(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.standings_grew) {
+        // A few stragglers are read faster than the cache is written.
+        if self.unsaved * 100 > self.standings.len() {
+            self.unsaved = 0;
             let live: HashMap<_, _> =
                 self.dirs()?.iter().filter_map(|(_, tree)| Some((*tree, &**self.standings.get(tree)?))).collect();
             Cache::of(self.repo, self.root).save("standings", &live);
@@ -309,6 +337,19 @@ const ATTRIBUTES: [&str; 7] = [
     "**/calls/** merge=binary",
     "agents/** merge=binary",
 ];
+
+impl Drop for Store<'_> {
+    fn drop(&mut self) {
+        drop_later(self.standings.len(), (std::mem::take(&mut self.standings), self.index.take()));
+    }
+}
+
+/// Frees something of many small parts on another thread, which nobody waits for.
+pub fn drop_later(parts: usize, value: impl Send + 'static) {
+    if parts > 500 {
+        drop(std::thread::Builder::new().spawn(move || drop(value)));
+    }
+}
 
 /// Maps over the items on all cores, keeping their order.
 pub fn in_parallel<T: Sync, R: Send>(

@@ -133,7 +133,7 @@ fn a_half_written_checkout_is_taken_back() {
     for half in halves {
         let room = due();
         let checkout = "cp .git/index ~/index; real \"$@\"; cp ~/index .git/index; dir=state/world-model/paid";
-        assert!(run_with_shim(&room, "reconcile", &format!("[ $1 != read-tree ] || {{ {checkout}; {half}; die; }}")));
+        assert!(run_with_shim(&room, "reconcile", &format!("[ $1 != apply ] || {{ {checkout}; {half}; die; }}")));
         assert_ne!(room.git(&["status", "--porcelain"]), "");
         room.prose("reconcile --json").ok().ran(&["free"]).outcome("paid", "restored");
         room.assert_sound();
@@ -143,7 +143,7 @@ fn a_half_written_checkout_is_taken_back() {
 #[test]
 fn an_edit_made_after_a_kill_is_not_taken_back() {
     let room = due();
-    assert!(run_with_shim(&room, "reconcile", "[ $1 != read-tree ] || { real \"$@\"; die; }"));
+    assert!(run_with_shim(&room, "reconcile", "[ $1 != apply ] || { real \"$@\"; die; }"));
     let truth = room.state("paid", "published/truth.json");
     room.write(&truth, "mine");
     room.prose("reconcile --json").exits(1).ran(&[]).outcome("paid", "held");

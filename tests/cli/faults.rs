@@ -41,7 +41,7 @@ fn fill_disk_at(room: &Room, command: &str, first: &str) {
 #[test]
 fn a_disk_that_is_full_at_the_checkout_or_at_the_ref() {
     let tear = ": >state/world-model/paid/receipts.jsonl";
-    for (command, first) in [("read-tree*", tear), ("*'update-ref -m prose: '*", ":")] {
+    for (command, first) in [("apply*", tear), ("*'update-ref -m prose: '*", ":")] {
         let room = due();
         fill_disk_at(&room, command, first);
         room.prose("reconcile").exits(1).ran(&["paid"]).says("free some space");
@@ -53,7 +53,7 @@ fn a_disk_that_is_full_at_the_checkout_or_at_the_ref() {
 #[test]
 fn an_event_outlasts_a_full_disk() {
     let room = due();
-    fill_disk_at(&room, "read-tree*", ":");
+    fill_disk_at(&room, "apply*", ":");
     room.prose("trigger paid --id kick").ran(&[]).says("No space left").says("kick is kept");
     room.sh("rm ~/full").ok();
     completes(&room, &["paid"]);
@@ -164,7 +164,7 @@ fn a_stale_index_lock_is_named_and_left() {
 
 #[test]
 fn a_stale_ref_lock_is_named_and_left() {
-    for name in ["refs/heads/main", "HEAD", "refs/prose/kept/main/renders", "packed-refs"] {
+    for name in ["refs/heads/main", "HEAD", "packed-refs"] {
         let (room, lock) = (due(), format!(".git/{name}.lock"));
         room.write(&lock, "");
         let paid = !room.prose("reconcile").exits(3).says(&lock).says("delete that file").renders.is_empty();
@@ -172,6 +172,13 @@ fn a_stale_ref_lock_is_named_and_left() {
         room.remove(&lock);
         completes(&room, if paid { &[] } else { &["paid"] });
     }
+}
+
+#[test]
+fn a_stale_lock_on_a_private_ref_is_our_own_and_is_cleared() {
+    let room = due();
+    room.write(".git/refs/prose/kept/main/renders.lock", "");
+    completes(&room, &["paid"]);
 }
 
 #[test]

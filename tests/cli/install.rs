@@ -105,7 +105,7 @@ fn the_branch_is_set_once() {
     room.git(&["switch", "-q", "--detach"]);
     room.prose("hooks install").exits(2).says("prose.branch");
     room.sh("git switch -q main && git prose hooks install && git switch -qc topic && git prose hooks install").ok();
-    assert_eq!(room.git(&["config", "--get-regexp", "^prose"]), "prose.branch main\nprose.hookroot .");
+    assert_eq!(room.git(&["config", "--local", "--get-regexp", "^prose"]), "prose.branch main\nprose.hookroot .");
 }
 
 #[test]

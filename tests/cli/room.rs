@@ -54,7 +54,7 @@ impl Room {
         }
         symlink(env!("CARGO_BIN_EXE_git-prose"), path.join("bin/git-prose")).unwrap();
         let settings = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n\
-                        [maintenance]\nauto = false\n[gc]\nauto = 0\n[protocol \"file\"]\nallow = always\n";
+                        [prose]\nsandbox = off\n[maintenance]\nauto = false\n[gc]\nauto = 0\n[protocol \"file\"]\nallow = always\n";
         fs::write(path.join("home/.gitconfig"), settings).unwrap();
         let house = Rc::new(House { path, now: Cell::new(START.parse().unwrap()), _removed_on_drop: temp });
         let room = Self {
@@ -181,13 +181,7 @@ impl Room {
         command.current_dir(self.dir.join(&self.cwd)).stdin(Stdio::null()).env_clear();
         command.env("PATH", format!("{}:{}", house.join("bin").display(), std::env::var("PATH").unwrap()));
         command.env("HOME", house.join("home")).env("TMPDIR", house.join("tmp")).env("GIT_CEILING_DIRECTORIES", house);
-        command.envs([
-            ("GIT_CONFIG_NOSYSTEM", "1"),
-            ("GIT_EDITOR", "true"),
-            ("LC_ALL", "C"),
-            ("TZ", "UTC"),
-            ("OPENPROSE_SANDBOX", "off"),
-        ]);
+        command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_EDITOR", "true"), ("LC_ALL", "C"), ("TZ", "UTC")]);
         command.envs(["OPENPROSE_NOW", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, &now)));
         command.envs(self.env.borrow().iter());
         command

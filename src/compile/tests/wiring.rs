@@ -66,8 +66,8 @@ fn paths_are_file_slots() {
         ("- `../up.txt`", "need_unresolved"),
         ("- `/etc/hosts`", "need_unresolved"),
         ("- `https://example.com/feed.json`", "need_unresolved"),
-        ("- each `docs/*.md`: a page", "need_unresolved"),
-        ("- `git log -- src/`", "need_unresolved"),
+        ("- each `docs/*.md`: a page", "files:docs/*.md"),
+        ("- `git log --all`", "need_unresolved"),
     ]);
 }
 

@@ -102,7 +102,7 @@ macro_rules! snapshot {
             snapshot_path => concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots"),
             prepend_module_to_snapshot => false,
             omit_expression => true,
-            filters => vec![(r#"(commit(?:ted)?"?:? "?)[0-9a-f]{7,}"#, "$1[commit]")],
+            filters => vec![(r#"(commit(?:ted)?"?:? "?)[0-9a-f]{7,}"#, "$1[commit]"), (r#"("receipt": ")blake3:\w+"#, "$1[id]")],
         }, { insta::assert_snapshot!($name, transcript) });
     };
 }
