@@ -1,10 +1,12 @@
 //! Runs OpenProse contracts from git. The command line and the state format are the interface;
 //! this library exports only what the binary needs.
 
+mod author;
 mod cli;
 mod compile;
 mod contract;
 mod cron;
+mod deps;
 mod examples;
 mod explain;
 mod git;
@@ -14,9 +16,11 @@ mod launch;
 mod ledger;
 mod lower;
 mod merge;
+mod perform;
 mod plan;
 mod reconcile;
 mod render;
+mod script;
 mod settings;
 mod store;
 mod sync;

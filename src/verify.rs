@@ -173,6 +173,9 @@ fn check_node(store: &Store, dir: &NodeDir, tree: Oid, reads: &[Read], verdict: 
         };
         verdict.notes.push(Finding { node: dir.clone(), message: format!("{file} was {what} after it was published") });
     }
+    if let Some((_, None)) = files.calls()? {
+        problems.push(format!("{path}/calls matches no receipt, so none of it will be reused"));
+    }
     let mut events = HashSet::default();
     let flaw = files.scan(&files.log_files(Log::Events)?, Event::parse, |event| _ = events.insert(event.id))?;
     problems.extend(flaw.and_then(|flaw| bad_line(&path, flaw)));

@@ -6,7 +6,7 @@ use super::Global;
 use super::error::{Exit, Result};
 use super::progress::Progress;
 use super::ui::Ui;
-use crate::compile::{Diagnostic, Intent, Severity};
+use crate::compile::{Diagnostic, Intent, Scripted, Severity};
 use crate::git::Oid;
 use crate::lower::Lower;
 use crate::reconcile::{self, Budget, Context};
@@ -45,6 +45,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         (graph, put_off) = renew(&context, &mut store, graph, tree, args.retry, ui)?;
     }
     warn_of_empty_slots(&context, &mut graph, tree)?;
+    look_into_dependencies(&context, &store, &mut graph, tree)?;
     let files = ScratchFiles::new(&context.repo, &context.root);
     let out = args.out.as_ref().map(|dir| std::path::absolute(dir).unwrap_or_else(|_| dir.clone()));
     let out = out.map(|dir| super::open::existing_part(&dir)).map(|(existing, rest)| existing.join(rest));
@@ -131,6 +132,23 @@ fn renew(
     Ok((graph, put_off))
 }
 
+/// What is installed differs between clones, so this too is no part of what is promoted.
+fn look_into_dependencies(context: &Context, store: &Store, graph: &mut Graph, tree: Oid) -> Result<()> {
+    let mut watched = Watched::new(&context.repo, &context.root, tree);
+    for node in graph.program.nodes.iter_mut().filter(|node| !node.dependencies.is_empty()) {
+        let Some(plan) = reconcile::plan(context, node, store, &mut watched)? else { continue };
+        let new: Vec<_> = plan.library[plan.root]
+            .diagnostics
+            .iter()
+            .cloned()
+            .chain(plan.warnings())
+            .filter(|found| !node.diagnostics.contains(found))
+            .collect();
+        node.diagnostics.extend(new);
+    }
+    Ok(())
+}
+
 /// This depends on the files and not on the contracts, so it is no part of what is promoted.
 fn warn_of_empty_slots(context: &Context, graph: &mut Graph, tree: Oid) -> Result<()> {
     let mut watched = Watched::new(&context.repo, &context.root, tree);
@@ -161,8 +179,13 @@ fn warn_of_empty_slots(context: &Context, graph: &mut Graph, tree: Oid) -> Resul
     Ok(())
 }
 
-fn describe(node: &Intent) -> String {
-    let by = if node.runtime.command.is_some() { "command" } else { "agent" };
+pub fn describe(node: &Intent) -> String {
+    let by = match node.scripted {
+        _ if node.runtime.command.is_some() => "command",
+        Scripted::No => "agent",
+        Scripted::ByCommands => "script",
+        Scripted::WithAgent => "script and agent",
+    };
     let mut lines = vec![format!(
         "{}{} (by {by}{})",
         node.name,
@@ -187,6 +210,13 @@ fn describe(node: &Intent) -> String {
     lines.extend(node.logs.iter().map(|pathspec| format!("  reads   log:{pathspec}")));
     lines.extend(node.after.iter().map(|publisher| format!("  follows {publisher}, whose files it may watch")));
     lines.extend(node.runtime.publish.iter().map(|glob| format!("  writes  {glob}")));
+    lines.extend(
+        node.calls
+            .iter()
+            .filter(|path| **path != node.path)
+            .chain(&node.dependencies)
+            .map(|called| format!("  calls   {called}")),
+    );
     lines.extend(node.fed_by_events.then(|| "  takes   events".to_owned()));
     lines.extend(node.timing.describe().map(|clock| format!("  wakes   {clock}")));
     let canonicalizer = &node.canonicalizer;

@@ -95,6 +95,7 @@ impl From<reconcile::Error> for Error {
         match error {
             reconcile::Error::Store(error) => error.into(),
             reconcile::Error::UnknownNode { .. } => Self::usage(error),
+            reconcile::Error::NotInstalled(_) => Self::new(Exit::Deferred, error),
             reconcile::Error::Workspace(_) => {
                 Self::system(error).or_hint("set TMPDIR to a directory that you can write to")
             }

@@ -150,7 +150,7 @@ struct Foreground<'a> {
 
 impl Observer for Foreground<'_> {
     fn admit(&mut self, mount: &Mount, _: &Key, _: Duration) -> std::result::Result<(), String> {
-        if mount.intent().runtime.command.is_some() {
+        if !mount.intent().needs_agent() {
             return Ok(());
         }
         if !self.agents.contains(&mount.intent().name) {

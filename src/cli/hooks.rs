@@ -43,7 +43,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     }
 }
 
-fn install(context: &Context, on_pull: bool, ui: &Ui) -> Result {
+pub fn install(context: &Context, on_pull: bool, ui: &Ui) -> Result {
     let Context { repo, root, settings } = context;
     let current = repo.branch()?.map(|name| name.trim_start_matches("refs/heads/").to_owned());
     let branch = repo.config("prose.branch").filter(|name| !name.is_empty()).or(settings.branch.clone()).or(current);

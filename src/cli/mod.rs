@@ -12,6 +12,9 @@ mod graph;
 mod hook;
 mod hooks;
 mod init;
+mod inspect;
+mod install;
+mod lint;
 mod log;
 mod man;
 mod open;
@@ -20,6 +23,7 @@ mod preflight;
 mod progress;
 mod promote;
 mod prune;
+mod react;
 mod reconcile;
 mod report;
 mod resolve;
@@ -29,8 +33,10 @@ mod status;
 mod test;
 mod trigger;
 mod ui;
+mod upgrade;
 mod verify;
 mod why;
+mod write;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -83,12 +89,17 @@ struct Global {
 #[derive(Subcommand)]
 enum Command {
     Init(init::Args),
+    Write(write::Args),
+    React(react::Args),
     Examples(examples::Args),
+    Lint(lint::Args),
     Compile(compile::Args),
     Promote(promote::Args),
+    Install(install::Args),
     Reconcile(reconcile::Args),
     Trigger(trigger::Args),
     Run(run::Args),
+    Inspect(inspect::Args),
     Preflight(preflight::Args),
     Test(test::Args),
     Status(status::Args),
@@ -104,6 +115,7 @@ enum Command {
     Resolve(resolve::Args),
     Adopt(adopt::Args),
     Prune(prune::Args),
+    Upgrade(upgrade::Args),
     Hooks(hooks::Args),
     Hook(hook::Args),
     Cron(cron::Args),
@@ -144,6 +156,12 @@ pub fn run() -> ExitCode {
         Command::Graph(args) => graph::run(&args, &global, &ui),
         Command::Report(args) => report::run(&args, &global, &ui),
         Command::Prune(args) => prune::run(&args, &global, &ui),
+        Command::Inspect(args) => inspect::run(&args, &global, &ui),
+        Command::Lint(args) => lint::run(&args, &global, &ui),
+        Command::Write(args) => write::run(&args, &global, &ui),
+        Command::React(args) => react::run(&args, &global, &ui),
+        Command::Install(args) => install::run(&args, &global, &ui),
+        Command::Upgrade(args) => upgrade::run(&args, &global, &ui),
         Command::Man(args) => man::run(&args, &ui),
     };
     let result: Result = result.and_then(|exit| ui.finish().map(|()| exit));

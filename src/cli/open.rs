@@ -25,6 +25,28 @@ impl Global {
         Ok(Context { repo, root, settings })
     }
 
+    /// For a command that takes a contract, which may be a file or a handle where there is no root.
+    pub fn open_for(&self, contract: &str) -> Result<Context> {
+        let file = Some(Path::new(contract)).filter(|path| path.is_file() && crate::store::is_contract(contract));
+        let nearest = file.and_then(|file| self.open_from(Some(file)).ok());
+        match nearest {
+            Some(context) => Ok(context),
+            None if file.is_some() || contract.contains('/') => self.open_or(|_, start| Ok(start.to_owned())),
+            None => self.open(),
+        }
+    }
+
+    /// Where there is no root, `new` says where one is to be, given the current directory.
+    pub fn open_or(&self, new: impl FnOnce(&Repo, &str) -> Result<String>) -> Result<Context> {
+        let (repo, start) = self.repository(None)?;
+        let root = match Root::find(&repo, &start, self.root.is_some() || self.global) {
+            Err(crate::store::Error::NoRoot(_)) => Root::new(&new(&repo, &start)?),
+            found => found?,
+        };
+        let settings = Settings::resolve(&repo, root.on_disk(&repo).as_deref(), self.now)?;
+        Ok(Context { repo, root, settings })
+    }
+
     /// The repository, and the directory in it where the search for a root starts.
     pub fn repository(&self, path: Option<&Path>) -> Result<(Repo, String)> {
         let here = std::env::current_dir()

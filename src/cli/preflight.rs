@@ -5,11 +5,13 @@ use serde_json::json;
 use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
-use crate::reconcile::{self, Mount};
+use crate::compile::Intent;
+use crate::reconcile::{self, Subject};
 use crate::render::{self, Grants};
+use crate::store::Watched;
 use crate::text;
 
-/// Say what this clone lacks to render: an agent, variables, tools or skills
+/// Say what this clone lacks to render: an agent, variables, tools, skills or dependencies
 ///
 /// Reads the work tree, starts nothing, and shows names but never values. Exits 1 if something that
 /// is required is missing.
@@ -19,16 +21,31 @@ Example:
   git prose preflight
   git prose preflight digest")]
 pub struct Args {
-    /// Only this node
+    /// Only this node or function, by its name, path or handle
+    #[arg(value_name = "CONTRACT")]
     node: Option<String>,
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let context = global.open()?;
-    let graph = std::sync::Arc::new(reconcile::work_tree(&context, &mut context.store()?)?.0);
-    let only = args.node.as_ref().map(|name| Mount::named(&graph, name)).transpose()?;
-    let intents = only.as_ref().map_or(graph.nodes(), |mount| std::slice::from_ref(mount.intent()));
-    let checked: Vec<_> = intents.iter().map(|intent| (&intent.name, Grants::of(intent, &context.settings))).collect();
+    let context = args.node.as_ref().map_or_else(|| global.open(), |given| global.open_for(given))?;
+    let (settings, mut store) = (&context.settings, context.store()?);
+    let (graph, tree) = reconcile::work_tree(&context, &mut store)?;
+    let (graph, mut watched) = (std::sync::Arc::new(graph), Watched::new(&context.repo, &context.root, tree));
+    let mut of_node = |intent: &Intent| -> Result<_> {
+        let plan = reconcile::plan(&context, intent, &store, &mut watched)?;
+        Ok((intent.name.clone(), plan.map_or_else(|| Grants::of(intent, settings), |plan| plan.grants(settings))))
+    };
+    let checked = match args.node.as_ref().map(|given| (given, reconcile::subject(&context, &graph, tree, given))) {
+        None => graph.nodes().iter().map(of_node).collect::<Result<_>>()?,
+        Some((_, Ok(Subject::Node(mount)))) => vec![of_node(mount.intent())?],
+        Some((_, Ok(Subject::Function(function)))) => {
+            vec![(function.intent().name.clone(), function.plan.grants(settings))]
+        }
+        Some((given, Err(reconcile::Error::NotInstalled(why)))) => {
+            vec![(given.as_str().into(), Grants::without(vec![why]))]
+        }
+        Some((_, Err(error))) => return Err(error.into()),
+    };
     let ready = checked.iter().filter(|(_, grants)| grants.required.is_empty()).count();
     let unconfined = render::cannot_confine(&context.settings);
     if ui.json {

@@ -66,6 +66,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 impl PassArgs {
+    pub fn waiting() -> Self {
+        Self { wait: true, ..Self::default() }
+    }
+
     pub fn open(&self, global: &Global) -> Result<Context> {
         let mut context = global.open()?;
         context.settings.jobs = self.jobs.map_or(context.settings.jobs, usize::from);

@@ -1,26 +1,166 @@
 //! `run`.
 
-use serde_json::json;
+use std::io::{IsTerminal, Write};
+
+use serde_json::{Value, json};
 
 use super::Global;
-use super::error::{Exit, Result};
+use super::error::{Error, Exit, Result};
 use super::ui::Ui;
-use crate::reconcile::{self, Trial};
+use crate::ledger::{Cost, Reason};
+use crate::perform::{Performed, Unfinished};
+use crate::reconcile::{self, Context, Function, Mount, Subject, Trial};
+use crate::store::{Graph, Run, ScratchFiles};
 use crate::text;
+use crate::truth::{Truth, json};
 
-/// Try one render from the work tree, and show its truth and what it would move
+/// Call a function, or try one render of a node, from the work tree
 ///
-/// Commits nothing. The render reads the committed truths of its producers.
+/// Prints the function's result or the node's truth, and commits nothing. A node reads the committed
+/// truths of its producers. `git prose inspect` shows the run again.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  git prose run digest")]
+  git prose run digest
+  git prose run summarize --arg text='…' --arg sentences:=3
+  git prose run std/roles/summarizer --arg content='…' --arg preserve=dates")]
 pub struct Args {
+    /// A name, a contract's path, or a dependency's handle
+    #[arg(value_name = "CONTRACT")]
     node: String,
+    /// A function's argument: NAME=TEXT, or NAME:=JSON
+    #[arg(long = "arg", value_name = "NAME=VALUE", allow_hyphen_values = true)]
+    arguments: Vec<String>,
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let (mount, tried) = reconcile::trial(&global.open()?, &args.node)?;
+    let context = global.open_for(&args.node)?;
+    let (graph, tree) = reconcile::work_tree(&context, &mut context.store()?)?;
+    let graph = std::sync::Arc::<Graph>::new(graph);
+    match reconcile::subject(&context, &graph, tree, &args.node)? {
+        Subject::Function(function) => call(&context, &function, bind(&function, &args.arguments)?, ui),
+        Subject::Node(mount) if args.arguments.is_empty() => try_node(&context, &mount, tree, ui),
+        Subject::Node(mount) => {
+            Err(Error::usage(format!("{} is a node, and only a function takes `--arg`", mount.name))
+                .hint("`git prose trigger` gives a node an event"))
+        }
+    }
+}
+
+fn bind(function: &Function, given: &[String]) -> Result<Truth> {
+    let (mut arguments, known) = (Truth::new(), function.parameters());
+    for argument in given {
+        let (name, text) = argument.split_once('=').ok_or_else(|| {
+            Error::usage(format!("`--arg {argument}` has no `=`")).hint("write NAME=TEXT, or NAME:=JSON")
+        })?;
+        let Some(parameter) = known.iter().find(|it| it.name == name.trim_end_matches(':')) else {
+            let names: Vec<_> = known.iter().map(|it| &it.name).collect();
+            let hint = if names.is_empty() {
+                "it takes none".to_owned()
+            } else {
+                format!("it takes: {}", text::list(&names, 20))
+            };
+            return Err(Error::usage(format!("{} has no parameter `{name}`", function.intent().name)).hint(hint));
+        };
+        let value = if name.ends_with(':') {
+            json::parse(text.as_bytes()).map_err(|error| format!("`{}` {error}", parameter.name))
+        } else {
+            parameter.typed(text)
+        };
+        if arguments.insert(parameter.name.clone(), value.map_err(Error::usage)?).is_some() {
+            return Err(Error::usage(format!("`{}` is given twice", parameter.name)));
+        }
+    }
+    for parameter in function.missing(&arguments) {
+        let mut line = String::new();
+        if std::io::stdin().is_terminal() {
+            let _ = write!(std::io::stderr(), "{} ({}): ", parameter.name, text::one_line(&parameter.about));
+            let _ = std::io::stdin().read_line(&mut line);
+        }
+        if line.is_empty() {
+            return Err(Error::usage(format!("{} needs the argument `{}`", function.intent().name, parameter.name))
+                .hint(format!("add `--arg {}=VALUE`", parameter.name)));
+        }
+        arguments.insert(
+            parameter.name.clone(),
+            parameter.typed(line.trim_end_matches(['\r', '\n'])).map_err(Error::usage)?,
+        );
+    }
+    Ok(arguments)
+}
+
+fn call(context: &Context, function: &Function, arguments: Truth, ui: &Ui) -> Result {
+    let (intent, plan) = (function.intent(), &function.plan);
+    function.warnings.iter().for_each(|found| ui.diagnostic(found, &context.root));
+    let deferred = |why| Error::new(Exit::Deferred, format!("{}: {why}", intent.name));
+    let Performed { result, cost, memory, trace, warnings, .. } =
+        function.call(context, &context.settings, &mut context.store()?, arguments.clone())?.map_err(deferred)?;
+    warnings.iter().for_each(|warning| ui.warn(warning));
+    let (result, stderr) = match result {
+        Ok(value) => (Ok(Value::from(value)), Vec::new()),
+        Err(Unfinished::Failed(reason, stderr)) => (Err(reason), stderr),
+        Err(Unfinished::Deferred(why) | Unfinished::AgentUnavailable(why)) => return Err(deferred(why)),
+        Err(Unfinished::Interrupted) => return Err(Error::new(Exit::Interrupted, "interrupted")),
+    };
+    match &result {
+        Ok(value) => ui.value(value),
+        Err(reason) => tell_failure(intent.name.as_str(), reason, &stderr, ui),
+    }
+    tell_cost(&cost, ui);
+    let mut files: Vec<_> =
+        plan.texts.iter().map(|(path, bytes)| (format!("sources/{path}"), bytes.to_vec())).collect();
+    files.extend(memory.into_iter().map(|(agent, text)| (format!("agents/{agent}/memory.md"), text.into())));
+    let run = Run {
+        arguments,
+        calls: trace,
+        ..Run::new(intent.name.as_str(), "function", context.settings.now(), result, cost.tokens)
+    };
+    leave(context, &run, plan.texts.get(&intent.path).map_or(&[], |bytes| bytes), stderr, files, ui);
+    Ok(if run.reason.is_some() { Exit::Fault } else { Exit::Ok })
+}
+
+/// The result has been printed, so an envelope that cannot be written is only a warning.
+fn leave(context: &Context, run: &Run, contract: &[u8], stderr: Vec<u8>, mut files: Vec<(String, Vec<u8>)>, ui: &Ui) {
+    files.push(("root.prose.md".to_owned(), contract.to_vec()));
+    files.extend((!stderr.is_empty()).then(|| ("workspace/stderr.log".to_owned(), stderr)));
+    if let Err(error) = ScratchFiles::new(&context.repo, &context.root).write_envelope(run, files) {
+        ui.warn(&format!("the run could not be recorded: {error}"));
+    }
+}
+
+fn tell_failure(name: &str, reason: &Reason, stderr: &[u8], ui: &Ui) {
+    ui.alert(&format!("{name} failed: {}: {}", reason.to, reason.message));
+    ui.quote(&String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(8000)..]));
+}
+
+pub fn tell_cost(cost: &Cost, ui: &Ui) {
+    if cost.is_paid() {
+        ui.note(&format!("this spent {} fresh and {} reused tokens", cost.tokens.fresh, cost.tokens.reused));
+    }
+}
+
+fn try_node(context: &Context, mount: &Mount, tree: crate::git::Oid, ui: &Ui) -> Result {
+    let (tried, intent) = (reconcile::trial(context, mount, tree)?, mount.intent());
+    let read = |path: &String| {
+        context.repo.objects.file(tree, &context.root.path(path)).ok().flatten().unwrap_or_default().to_vec()
+    };
+    for (node, trial) in &tried {
+        let (result, cost, stderr) = match trial {
+            Trial::Passed { truth, cost, .. } => (Ok(truth.clone().into()), cost, Vec::new()),
+            Trial::Failed(reason, cost, stderr) => (Err(reason.clone()), cost, stderr.clone()),
+            Trial::Deferred(_) => continue,
+        };
+        let sources =
+            intent.calls.iter().chain([&intent.path]).map(|path| (format!("sources/{path}"), read(path))).collect();
+        leave(
+            context,
+            &Run::new(node.as_str(), "node", context.settings.now(), result, cost.tokens),
+            &read(&intent.path),
+            stderr,
+            sources,
+            ui,
+        );
+    }
     let (mut results, exits): (Vec<_>, Vec<_>) = tried.into_iter().map(|(node, trial)| show(&node, trial, ui)).unzip();
     if ui.json {
         ui.value(&if mount.is_family() {
@@ -48,12 +188,7 @@ fn show(node: &crate::id::NodeName, trial: Trial, ui: &Ui) -> (serde_json::Value
                 if !files.is_empty() {
                     ui.note(&format!("it would publish {}", text::list(&files, 8)));
                 }
-                if cost.is_paid() {
-                    ui.note(&format!(
-                        "this spent {} fresh and {} reused tokens",
-                        cost.tokens.fresh, cost.tokens.reused
-                    ));
-                }
+                tell_cost(&cost, ui);
             }
             let result = json!({
                 "node": node, "outcome": "rendered", "truth": truth, "projections": projections, "files": files,
@@ -62,8 +197,7 @@ fn show(node: &crate::id::NodeName, trial: Trial, ui: &Ui) -> (serde_json::Value
             (result, Exit::Ok)
         }
         Trial::Failed(reason, cost, stderr) => {
-            ui.alert(&format!("{node} failed: {}: {}", reason.to, reason.message));
-            ui.quote(&String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(8000)..]));
+            tell_failure(node.as_str(), &reason, &stderr, ui);
             (json!({ "node": node, "outcome": "failed", "reason": reason.message, "tokens": cost.tokens }), Exit::Fault)
         }
         Trial::Deferred(why) => {

@@ -47,6 +47,20 @@ impl Code {
     pub const DUPLICATE_ID: Self = Self("duplicate_id", Severity::Error, true);
     pub const TEST_INVALID: Self = Self("test_invalid", Severity::Error, false);
     pub const CYCLE: Self = Self("cycle", Severity::Error, true);
+    pub const CALL_CYCLE: Self = Self("call_cycle", Severity::Error, true);
+    pub const INSTANCE_INVALID: Self = Self("instance_invalid", Severity::Error, true);
+    pub const DEPENDENCY_INVALID: Self = Self("dependency_invalid", Severity::Error, true);
+    pub const SCRIPT_TOO_DEEP: Self = Self("script_too_deep", Severity::Error, true);
+    pub const SCRIPT_SYNTAX: Self = Self("script_syntax", Severity::Warning, false);
+    pub const SCRIPT_NAME: Self = Self("script_name", Severity::Warning, false);
+    pub const SCRIPT_CALL: Self = Self("script_call", Severity::Warning, false);
+    pub const SCRIPT_ARGUMENT: Self = Self("script_argument", Severity::Warning, false);
+    pub const SCRIPT_RETURN: Self = Self("script_return", Severity::Warning, false);
+    pub const DEPENDENCY_MISSING: Self = Self("dependency_missing", Severity::Warning, false);
+    pub const ID_MISSING: Self = Self("id_missing", Severity::Warning, false);
+    pub const FACET_UNSTRUCTURED: Self = Self("facet_unstructured", Severity::Warning, false);
+    pub const SECTION_MISSING: Self = Self("section_missing", Severity::Warning, false);
+    pub const SUBJECT_UNKNOWN: Self = Self("subject_unknown", Severity::Warning, false);
     pub const NEED_UNRESOLVED: Self = Self("need_unresolved", Severity::Warning, true);
     pub const NEED_AMBIGUOUS: Self = Self("need_ambiguous", Severity::Warning, true);
     pub const CALL_BROKEN: Self = Self("call_broken", Severity::Warning, true);
@@ -87,6 +101,12 @@ impl Place {
 
     pub fn line(file: &File, line: usize) -> Self {
         Self::new(file, line, file.line_span(line))
+    }
+
+    pub fn quoting(line: usize, text: &str) -> Self {
+        let source_line: String = text.chars().take(MAX_LINE_CHARS).collect();
+        let margin = source_line.chars().take_while(|c| *c == ' ').count();
+        Self { line, column: margin + 1, width: source_line.chars().count() - margin, source_line }
     }
 
     fn new(file: &File, line: usize, span: Range<usize>) -> Self {

@@ -1,15 +1,18 @@
 //! All that can be known from one file alone.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::calls::{self, Callable};
 use super::diagnostic::{Code, Place, Report};
+use super::library::Callable;
 use super::need::Need;
+use super::routine::Routine;
 use super::{Diagnostic, FileSlot, Intent, Runtime, Source, Timing};
 use super::{maintains, requires, runtime, shell, timing, words};
 use crate::contract::{self, Block, BlockKind, Contract, Kind, Problem};
 use crate::id::{Digest, Facet, NodeName};
-use crate::truth::{Canonicalizer, json};
+use crate::truth::{Canonicalizer, FacetRules, json};
 
 const MAX_DIR_BYTES: usize = 180;
 const RETIRED_SECTIONS: [&str; 7] =
@@ -21,12 +24,12 @@ const VITAL_SECTIONS: [&str; 7] =
 /// A function of a file's path and bytes, so it can be cached by them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Draft {
-    pub(super) path: String,
+    pub path: String,
     pub(super) sources: Vec<Source>,
     pub(super) nodes: Vec<Node>,
-    pub(super) callables: Vec<Callable>,
+    pub(super) callables: Vec<Arc<Callable>>,
     /// Those about no node.
-    pub(super) diagnostics: Vec<Diagnostic>,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 /// A responsibility or a gateway, or a stub for a contract that may be one.
@@ -42,12 +45,28 @@ pub struct Node {
     pub needs: Vec<Need>,
     pub except: Vec<String>,
     pub emits: Vec<(String, Place)>,
-    pub calls: Vec<String>,
+    /// Set if it has a script, or may call something.
+    pub routine: Option<Box<Routine>>,
 }
 
 impl Node {
     pub fn facets(&self) -> impl Iterator<Item = &Facet> {
         self.intent.canonicalizer.facets.iter().map(|facet| &facet.name)
+    }
+}
+
+impl Draft {
+    fn routines(&self) -> impl Iterator<Item = &Routine> {
+        self.callables.iter().map(|it| &it.routine).chain(self.nodes.iter().filter_map(|node| node.routine.as_deref()))
+    }
+
+    /// The words in it that may name something called.
+    pub fn calls(&self) -> impl Iterator<Item = &String> {
+        self.routines().flat_map(|routine| &routine.calls)
+    }
+
+    pub fn routine_of(&self, node: &NodeName) -> Option<&Routine> {
+        self.nodes.iter().find(|it| it.intent.name == *node)?.routine.as_deref()
     }
 }
 
@@ -63,28 +82,50 @@ pub fn draft(path: &str, bytes: &[u8]) -> Draft {
         if !broken {
             check_sections(contract, &mut report);
         }
-        let (kind, name) = (contract.kind.as_str().to_owned(), contract.name.clone());
         if !contract.inline {
-            draft.sources.push(Source { path: path.to_owned(), kind, name: Some(name.clone()) });
-        }
-        if !matches!(contract.kind, Kind::Function | Kind::Pattern | Kind::Test) {
-            let mut node = stub(contract, &mut report);
-            if !broken {
-                lower(contract, &mut node, &mut report);
-            }
-            (node.intent.provisional, node.intent.diagnostics) = (report.provisional, report.diagnostics);
-            draft.nodes.push(node);
-        } else {
-            draft.diagnostics.append(&mut report.diagnostics);
+            draft.sources.push(Source {
+                path: path.to_owned(),
+                kind: contract.kind.as_str().to_owned(),
+                name: Some(contract.name.clone()),
+            });
         }
         // A contract of no known kind may be what another calls.
         if !matches!(contract.kind, Kind::Responsibility | Kind::Gateway | Kind::Test) {
-            let (place, fingerprint) = (Place::line(&file, contract.name_line), fingerprint(contract));
-            let calls = calls::names(contract);
-            draft.callables.push(Callable { name, place, inline: contract.inline, broken, fingerprint, calls });
+            draft.callables.push(Arc::new(callable(contract, broken, &mut report)));
         }
+        if matches!(contract.kind, Kind::Function | Kind::Pattern | Kind::Test) {
+            draft.diagnostics.append(&mut report.diagnostics);
+            continue;
+        }
+        let mut node = stub(contract, usable_name(contract, &mut report), &report);
+        if !broken {
+            lower(contract, &mut node, &mut report);
+        }
+        (node.intent.provisional, node.intent.diagnostics) = (report.provisional, report.diagnostics);
+        draft.nodes.push(node);
     }
     draft
+}
+
+fn callable(contract: &Contract, broken: bool, report: &mut Report) -> Callable {
+    let (mut intent, earlier) =
+        (stub(contract, contract.name.as_str().into(), report).intent, report.diagnostics.len());
+    read_runtime(contract, &mut intent, report);
+    let (routine, is_pattern) = (Routine::read(contract, report), contract.kind == Kind::Pattern);
+    let owed = routine.returns.iter().filter(|it| !it.optional && !is_pattern);
+    intent.canonicalizer.facets =
+        owed.map(|it| FacetRules { name: it.name.as_str().into(), rules: Vec::new() }).collect();
+    intent.runtime.publish.clear();
+    if broken {
+        report.diagnostics.truncate(earlier);
+    }
+    Callable {
+        intent,
+        routine,
+        is_pattern,
+        inline: contract.inline,
+        broken: broken || report.diagnostics.iter().any(|found| found.holds),
+    }
 }
 
 fn check_readable(contract: &Contract, report: &mut Report) {
@@ -148,9 +189,9 @@ fn usable_name(contract: &Contract, report: &mut Report) -> NodeName {
     format!("{}-{}", if plain.is_empty() { "unnamed" } else { &plain }, &place.hex()[..6]).into()
 }
 
-fn stub(contract: &Contract, report: &mut Report) -> Node {
+fn stub(contract: &Contract, name: NodeName, report: &Report) -> Node {
     let intent = Intent {
-        name: usable_name(contract, report),
+        name,
         id: contract.id.as_deref().map(Into::into),
         gateway: contract.kind == Kind::Gateway,
         path: report.path.to_owned(),
@@ -167,6 +208,8 @@ fn stub(contract: &Contract, report: &mut Report) -> Node {
         runtime: Runtime::default(),
         named_files: Vec::new(),
         calls: Vec::new(),
+        dependencies: Vec::new(),
+        scripted: super::Scripted::No,
         environment: Vec::new(),
         tools: Vec::new(),
         skills: Vec::new(),
@@ -181,16 +224,16 @@ fn stub(contract: &Contract, report: &mut Report) -> Node {
         let words = words::tokens(title).into_iter().filter(words::Token::is_word);
         words.map(|word| word.text.to_lowercase()).collect::<Vec<_>>().join(" ")
     });
-    let (fields, needs, except, emits, calls) = Default::default();
+    let (fields, needs, except, emits, routine) = Default::default();
     let place = Place::line(report.file, contract.name_line);
-    Node { intent, place, title: title.filter(|title| !title.is_empty()), fields, needs, except, emits, calls }
+    Node { intent, place, title: title.filter(|title| !title.is_empty()), fields, needs, except, emits, routine }
 }
 
 fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
     let intent = &mut node.intent;
     let requires = requires::read(contract, report);
     let maintains = maintains::read(contract, report);
-    intent.runtime = runtime::read(contract, report);
+    read_runtime(contract, intent, report);
     let (timing, external) = timing::read(contract, intent.runtime.record_changes, report);
     intent.timing = timing;
     intent.fed_by_events = intent.gateway || external || requires.from_caller;
@@ -201,6 +244,17 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
         .collect();
     intent.logs = requires.logs;
     (intent.canonicalizer, intent.postconditions) = (maintains.canonicalizer, maintains.postconditions);
+    for block in contract.blocks("emits").filter(|block| intent.gateway && block.is_prose()) {
+        let names = runtime::names(block).into_iter().filter(|_| block.is_bullet() || !block.text.contains(' '));
+        node.emits.extend(names.map(|name| (name, Place::of(report.file, block))));
+    }
+    (node.fields, node.needs, node.except) = (maintains.fields, requires.needs, requires.except);
+    let routine = Routine { supplied: requires.supplied, ..Routine::read(contract, report) };
+    node.routine = (!routine.is_idle()).then(|| routine.into());
+}
+
+fn read_runtime(contract: &Contract, intent: &mut Intent, report: &mut Report) {
+    intent.runtime = runtime::read(contract, report);
     if let Some(command) = &intent.runtime.command {
         intent.named_files = shell::named_files(command);
         // White space counts in a command even where it has no backticks.
@@ -210,12 +264,6 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
     intent.tools = runtime::requirements(contract, "tools");
     intent.skills = runtime::requirements(contract, "skills");
     intent.errors = runtime::requirements(contract, "errors").into_iter().map(|error| error.name).collect();
-    for block in contract.blocks("emits").filter(|block| intent.gateway && block.is_prose()) {
-        let names = runtime::names(block).into_iter().filter(|_| block.is_bullet() || !block.text.contains(' '));
-        node.emits.extend(names.map(|name| (name, Place::of(report.file, block))));
-    }
-    (node.fields, node.needs, node.except) = (maintains.fields, requires.needs, requires.except);
-    node.calls = calls::names(contract);
 }
 
 /// The intent of a contract that reads nothing and calls nothing.

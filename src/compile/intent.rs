@@ -35,6 +35,9 @@ pub struct Intent {
     pub named_files: Vec<String>,
     /// The files, relative to the root, of the functions and patterns it calls, however indirectly.
     pub calls: Vec<String>,
+    /// The contracts in other repositories that it calls.
+    pub dependencies: Vec<String>,
+    pub scripted: Scripted,
     pub environment: Vec<Requirement>,
     /// As written: `cli:jq`, `mcp:tracker`.
     pub tools: Vec<Requirement>,
@@ -63,6 +66,17 @@ pub struct Edge {
     /// The rule that drew it, and the words that it read.
     pub rule: String,
     pub words: String,
+}
+
+/// Whether code runs a node's `### Execution`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scripted {
+    No,
+    /// All of its leaves are commands.
+    ByCommands,
+    /// Some leaf is an agent's, or is in a dependency and may be.
+    WithAgent,
 }
 
 /// How much of its producer an edge takes.
@@ -127,9 +141,19 @@ impl Intent {
         self.fed_by_events.then(|| "events".to_owned()).into_iter().chain(self.timing.describe())
     }
 
-    /// Whether no render of it can do without an agent.
     pub fn needs_agent(&self) -> bool {
-        self.runtime.command.is_none()
+        self.runtime.command.is_none() && self.scripted != Scripted::ByCommands
+    }
+
+    /// The names that its script starts with.
+    pub fn variables(&self) -> impl Iterator<Item = String> {
+        let of_edges = self
+            .edges
+            .iter()
+            .flat_map(|edge| [Some(edge.producer.as_str()), Some(edge.field()), edge.key.as_deref()])
+            .flatten();
+        let always = ["inputs", "prior", "events", "now", "files", "commits", "key"];
+        always.into_iter().chain(of_edges).map(str::to_owned)
     }
 
     /// Why the contract keeps this node from rendering, if it does.
@@ -139,6 +163,11 @@ impl Intent {
 }
 
 impl Edge {
+    /// The key of its producer's truth that it takes.
+    pub fn field(&self) -> &str {
+        self.facet.family().unwrap_or(self.facet.as_str())
+    }
+
     pub fn slot(&self) -> Slot {
         let all = if self.scope == Scope::All { "@*" } else { "" };
         format!("{}{all}#{}", self.producer, self.facet).into()

@@ -3,12 +3,14 @@
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use serde::{Deserialize, Serialize};
 
-use super::calls::Library;
 use super::diagnostic::{Code, Place, listed};
 use super::draft::Node;
 use super::index::Index;
 use super::wire::{self, Wiring};
-use super::{Diagnostic, Draft, Edge, FileSlot, Intent, Lowering, OpenNeed, Scope, cycles, families, schedule};
+use super::{
+    Diagnostic, Draft, Edge, FileSlot, Intent, Library, Lock, Lowering, OpenNeed, Scope, Scripted, cycles, families,
+    schedule,
+};
 use crate::id::{Facet, NodeName};
 
 /// What linking needs to know about the world.
@@ -20,6 +22,7 @@ pub struct Project<'a> {
     pub local_zone: &'a dyn Fn(&NodeName) -> String,
     /// What an agent has decided about a node.
     pub lowering: &'a dyn Fn(&Intent) -> Option<Lowering>,
+    pub lock: &'a Lock,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,7 +53,8 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
     let mut drafts = drafts.to_vec();
     drafts.sort_by(|a, b| a.path.cmp(&b.path));
     let mut diagnostics: Vec<_> = drafts.iter().flat_map(|draft| &draft.diagnostics).cloned().collect();
-    let library = Library::new(&drafts, &mut diagnostics);
+    let mut library = Library::new(&drafts);
+    diagnostics.extend(library.ids().flat_map(|id| library[id].diagnostics.clone()));
     let (nodes, twins) = distinct(&drafts);
     let index = Index::new(&nodes);
     let mut graph = Graph {
@@ -69,7 +73,7 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
     families::order_publishers(&mut graph.intents, &mut graph.producers, project);
     graph.report_cycles();
     for (intent, node) in graph.intents.iter_mut().zip(&nodes) {
-        finish(intent, node, &library, project);
+        finish(intent, node, &mut library, project);
     }
     let sources = drafts.iter().flat_map(|draft| &draft.sources).cloned().collect();
     Program { sources, nodes: graph.intents, diagnostics }
@@ -78,7 +82,7 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
 /// The first node of each name, sorted; and each later one, after the first of its name.
 fn distinct<'a>(drafts: &[&'a Draft]) -> (Vec<&'a Node>, Vec<(&'a Node, &'a Node)>) {
     let (mut nodes, mut twins, mut firsts) = (Vec::new(), Vec::new(), HashMap::with_capacity(drafts.len()));
-    for node in drafts.iter().flat_map(|draft| &draft.nodes) {
+    for node in drafts.iter().filter(|draft| !super::is_foreign(&draft.path)).flat_map(|draft| &draft.nodes) {
         let first = *firsts.entry(node.intent.name.as_str().to_lowercase()).or_insert(node);
         if std::ptr::eq(first, node) { nodes.push(node) } else { twins.push((first, node)) }
     }
@@ -223,7 +227,7 @@ impl Graph<'_> {
 }
 
 /// Puts an intent in order, and folds what it calls and runs into its fingerprint.
-fn finish<'a>(intent: &mut Intent, node: &'a Node, library: &Library<'a>, project: &Project) {
+fn finish(intent: &mut Intent, node: &Node, library: &mut Library, project: &Project) {
     intent.edges.sort_by(|a, b| (&a.producer, &a.facet).cmp(&(&b.producer, &b.facet)));
     intent.edges.dedup_by(|a, b| a.producer == b.producer && a.facet == b.facet);
     intent.files.sort_by(|a, b| a.glob.cmp(&b.glob));
@@ -237,17 +241,8 @@ fn finish<'a>(intent: &mut Intent, node: &'a Node, library: &Library<'a>, projec
             .unwrap_or("UTC".to_owned());
     }
     super::lowering::apply(intent, &node.place);
-    let reach = library.reach(&node.intent.path, &node.calls);
-    if let Some((path, callable)) = reach.broken {
-        let message = format!("it calls `{}`, which has an error", callable.name);
-        intent.diagnostics.push(node.place.say(&intent.path, Code::CALL_BROKEN, message, format!("mend {path}")));
-    }
-    intent.calls = reach.called.iter().map(|(path, _)| path.to_string()).collect();
-    intent.calls.sort_unstable();
-    intent.calls.dedup();
-    let mut parts: Vec<_> =
-        reach.called.iter().map(|(_, it)| format!("call\0{}\0{}", it.name, it.fingerprint)).collect();
-    parts.sort_unstable();
+    let mut parts =
+        node.routine.as_ref().map(|routine| follow_calls(intent, routine, library, project.lock)).unwrap_or_default();
     for path in &intent.named_files {
         let unwatched = |_: &String| !intent.files.iter().any(|slot| !slot.each && (project.matches)(slot, path));
         parts.extend((project.script)(path).filter(unwatched).map(|token| format!("file\0{path}\0{token}")));
@@ -257,4 +252,43 @@ fn finish<'a>(intent: &mut Intent, node: &'a Node, library: &Library<'a>, projec
             crate::id::Digest::of(format!("{}\0{}", intent.contract_fingerprint, parts.join("\0")));
     }
     intent.diagnostics.sort_by_key(|diagnostic| (std::cmp::Reverse(diagnostic.severity), diagnostic.line));
+}
+
+/// Notes what a node calls, and returns what that adds to its fingerprint.
+fn follow_calls(
+    intent: &mut Intent,
+    routine: &super::routine::Routine,
+    library: &mut Library,
+    lock: &Lock,
+) -> Vec<String> {
+    let own = library.mount(intent, routine);
+    let reach = library.reach(own);
+    let (called, foreign) = (|| reach[1..].iter().map(|id| &library[*id]), library.foreign(&reach));
+    intent.diagnostics.extend(library[own].diagnostics.iter().cloned());
+    if let Some(broken) = called().find(|unit| unit.is_broken()).map(|unit| &unit.it.intent) {
+        let message = format!("it calls `{}`, which has an error", broken.name);
+        intent.diagnostics.push(routine.place.say(
+            &intent.path,
+            Code::CALL_BROKEN,
+            message,
+            format!("mend {}", broken.path),
+        ));
+    }
+    intent.calls = called().map(|unit| unit.it.intent.path.clone()).collect();
+    intent.named_files.extend(called().flat_map(|unit| unit.it.intent.named_files.clone()));
+    for paths in [&mut intent.calls, &mut intent.named_files] {
+        paths.sort_unstable();
+        paths.dedup();
+    }
+    intent.dependencies = foreign.iter().map(ToString::to_string).collect();
+    if library[own].script.is_some() {
+        intent.scripted =
+            if library.needs_agent(own) || !foreign.is_empty() { Scripted::WithAgent } else { Scripted::ByCommands };
+    }
+    let mut parts: Vec<_> = called()
+        .map(|unit| format!("call\0{}\0{}", unit.it.intent.name, unit.it.intent.contract_fingerprint))
+        .collect();
+    parts.extend(foreign.iter().map(|handle| format!("dependency\0{handle}\0{}", lock.closure(&handle.origin))));
+    parts.sort_unstable();
+    parts
 }

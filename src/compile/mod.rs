@@ -3,14 +3,16 @@
 //! [`draft`] reads one file alone, so its result can be cached; [`link`] joins the drafts.
 //! Neither guesses: when unsure, a field stays material and a need stays unresolved.
 
-mod calls;
 mod cycles;
 mod diagnostic;
 mod draft;
 mod duration;
 mod families;
+mod handle;
 mod index;
+mod instance;
 mod intent;
+mod library;
 mod link;
 mod lowering;
 mod maintains;
@@ -18,8 +20,10 @@ mod manifest;
 mod materiality;
 mod need;
 mod overlap;
+mod parameters;
 mod postcondition;
 mod requires;
+mod routine;
 mod runtime;
 mod schedule;
 mod shell;
@@ -32,11 +36,15 @@ mod words;
 pub use diagnostic::{Code, Diagnostic, Place, Severity};
 pub use draft::{Draft, alone, draft};
 pub use duration::parse_duration;
-pub use intent::{Edge, FileSlot, Intent, Requirement, Runtime, Scope};
+pub use handle::{Handle, Lock, Origin};
+pub use instance::Instance;
+pub use intent::{Edge, FileSlot, Intent, Requirement, Runtime, Scope, Scripted};
+pub use library::{Library, Target, Unit, UnitId, beside, is_foreign};
 pub use link::{Program, Project, Source, link};
 pub use lowering::{Lowering, OpenNeed, Wired};
 pub use manifest::{edges, manifest};
 pub use overlap::overlap;
+pub use parameters::Parameter;
 pub use postcondition::Check;
 pub use requires::normal_glob;
 pub use schedule::Schedule;

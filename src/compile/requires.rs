@@ -15,6 +15,8 @@ pub struct Requires {
     pub logs: Vec<String>,
     pub except: Vec<String>,
     pub from_caller: bool,
+    /// The keys of the needs that say so.
+    pub supplied: Vec<String>,
 }
 
 pub fn read(contract: &Contract, report: &mut Report) -> Requires {
@@ -94,8 +96,9 @@ impl Requires {
         if says_nothing || none || phrase(&evidence, 0, "prior") {
             return;
         }
-        if says(&affirmed, "supplied by the caller") {
+        if says(&affirmed, "supplied|provided by the caller") || says(&affirmed, "caller-provided|caller-supplied") {
             self.from_caller = true;
+            self.supplied.extend(keyed.then(|| evidence[0].text.clone()));
             return;
         }
         if let Some((_, value)) = block.entry().filter(|(key, _)| is_files_label(key) && !evidence[0].is_code())

@@ -13,6 +13,12 @@ pub use block::{Block, BlockKind, walk};
 
 pub const MAX_BYTES: usize = 1 << 20;
 
+/// Enough of a file for `parse` to tell that it is too large.
+pub fn head_of(file: impl std::io::Read) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::io::Read::read_to_end(&mut file.take(MAX_BYTES as u64 + 1), &mut bytes).map(|_| bytes)
+}
+
 /// Reads one file. `path` gives the name of a contract that has no `name:`.
 pub fn parse(path: &str, bytes: &[u8]) -> File {
     let (text, mut problem) = match str::from_utf8(bytes) {
@@ -104,6 +110,17 @@ pub struct Section {
 }
 
 impl File {
+    /// The text of the inline contract that starts on this line, or else all of it.
+    pub fn text_from(&self, line: usize, inline: bool) -> &str {
+        let next = self.contracts.iter().find(|other| other.inline && other.name_line > line);
+        if inline {
+            &self.text
+                [self.line_span(line).start..next.map_or(self.text.len(), |next| self.line_span(next.name_line).start)]
+        } else {
+            &self.text
+        }
+    }
+
     /// The line, counted from 1, that holds a byte of `text`.
     pub fn line_of(&self, offset: usize) -> usize {
         self.lines.partition_point(|start| *start <= offset)

@@ -85,6 +85,12 @@ impl Call {
         self
     }
 
+    /// For a command that makes another repository.
+    pub fn outside(mut self) -> Self {
+        self.command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+        self
+    }
+
     /// For a command that may ask for a password, which only the terminal's own group can do.
     pub fn may_prompt(mut self) -> Self {
         if std::io::stderr().is_terminal() {

@@ -22,7 +22,7 @@ pub enum Pushed {
 
 impl Repo {
     /// A server that stalls would hold the pass lock for ever, so unless the user has set one, there is a limit.
-    fn networked(&self) -> super::process::Call {
+    pub fn networked(&self) -> super::process::Call {
         let limit = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
         self.git.command(limit.into_iter().filter(|_| self.config("http.lowSpeedTime").is_none()))
     }

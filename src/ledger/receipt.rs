@@ -34,6 +34,9 @@ pub struct Receipt {
     pub files: Files,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub consumed: Vec<EventId>,
+    /// The hash of `calls/calls.json`, if this attempt left one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<Digest>,
     #[serde(default)]
     pub semantic_diff: SemanticDiff,
     pub cost: Cost,
@@ -123,6 +126,8 @@ pub struct Reason {
 impl Reason {
     /// The code of a render that wrote a file that is not its own. Time will not mend that.
     pub const NOT_OWNER: &'static str = "path_owned";
+    /// The code of a script that stopped because the budget was spent. That is no fault of its own.
+    pub const BUDGET: &'static str = "budget";
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -167,6 +172,7 @@ impl Receipt {
             world_model: None,
             files: Files::new(),
             consumed: Vec::new(),
+            calls: None,
             semantic_diff: SemanticDiff::default(),
             cost: Cost::free("none"),
             wake,

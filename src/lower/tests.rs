@@ -15,8 +15,13 @@ const ABOVE: &str = "---\nname: above\nkind: responsibility\n---\n### Maintains\
 fn read(change: &Value) -> Result<compile::Lowering, String> {
     let drafts =
         [("node", NODE), ("below", BELOW), ("above", ABOVE)].map(|(name, text)| compile::draft(name, text.as_bytes()));
-    let project =
-        Project { script: &|_| None, matches: &|_, _| false, local_zone: &|_| "UTC".into(), lowering: &|_| None };
+    let project = Project {
+        lock: &Default::default(),
+        script: &|_| None,
+        matches: &|_, _| false,
+        local_zone: &|_| "UTC".into(),
+        lowering: &|_| None,
+    };
     let graph = Graph::of(compile::link(&drafts.each_ref(), &project));
     let mut given = json!({
         "schema": {"type": "object", "properties": {"a": {"properties": {"id": {}, "at": {}}}, "b": {"items": {"properties": {"n": {}, "at": {}}}}}},

@@ -102,6 +102,8 @@ fn has_nothing_to_read(facts: &Facts) -> bool {
 fn retry_at(failure: &Failure, clock: &Clock) -> Option<Instant> {
     if failure.reason.as_ref().is_some_and(|reason| reason.code == crate::ledger::Reason::NOT_OWNER) {
         return None;
+    } else if failure.reason.as_ref().is_some_and(|reason| reason.code == crate::ledger::Reason::BUDGET) {
+        return Some(failure.as_of);
     } else if failure.paid_in_a_row >= PAID_ATTEMPTS {
         return clock.next(failure.as_of.plus(Instant::DAY - 1));
     }

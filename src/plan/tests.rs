@@ -27,8 +27,13 @@ impl Node {
             let text = format!("---\nkind: responsibility\n---\n### Maintains\nA truth.\n{body}");
             draft(&format!("src/{name}.prose.md"), text.as_bytes())
         };
-        let project =
-            Project { script: &|_| None, matches: &|_, _| false, local_zone: &|_| "UTC".into(), lowering: &|_| None };
+        let project = Project {
+            lock: &Default::default(),
+            script: &|_| None,
+            matches: &|_, _| false,
+            local_zone: &|_| "UTC".into(),
+            lowering: &|_| None,
+        };
         let nodes = link(&[&contract("it", &sections.concat()), &contract("up", "")], &project).nodes;
         let intent = nodes.into_iter().find(|node| node.name.as_str() == "it").unwrap();
         let slots = intent.edges.iter().map(|edge| edge.slot()).chain(intent.files.iter().map(|file| file.slot()));

@@ -51,6 +51,17 @@ impl Budget {
         self.spent
     }
 
+    /// How many fresh tokens are left under the tightest budget.
+    pub fn allowance(&mut self, context: &Context, store: &mut Store) -> Result<Option<u64>> {
+        self.exhausted(context, store)?;
+        let of_day = context
+            .settings
+            .max_tokens_per_day
+            .zip(self.day)
+            .map(|(max, (recorded, ours))| max.saturating_sub(recorded).saturating_add(ours));
+        Ok(self.max_tokens.into_iter().chain(of_day).min().map(|most| most.saturating_sub(self.spent.fresh)))
+    }
+
     /// Why no paid render may start, if none may.
     pub fn exhausted(&mut self, context: &Context, store: &mut Store) -> Result<Option<String>> {
         self.exhausted_after(context, store, 0, 0)

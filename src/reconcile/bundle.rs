@@ -115,9 +115,25 @@ impl Bundle {
             workspace.put(&workspace.project().join(&file.path), &bytes, file.entry.mode == Mode::Executable)?;
         }
         self.put_all(workspace, &workspace.functions(), &self.functions)?;
+        if let Some(plan) = &ready.plan {
+            plan.put_contracts(
+                &plan.texts.keys().filter(|path| crate::compile::is_foreign(path)).cloned().collect::<Vec<_>>(),
+                workspace,
+            )?;
+        }
         self.put_all(workspace, &workspace.prior(), &self.inherited)?;
         self.put_all(workspace, &workspace.prior(), &self.files(self.prior).published_files()?)?;
         Ok(Ok(given))
+    }
+
+    /// One watched file, as a checkout at this path from the top would have it.
+    pub fn content(&self, path: &str, file: &File) -> Result<Arc<Vec<u8>>> {
+        let is_filtered = !self.objects.is_in_memory(file.entry.id) && !self.filtered(&[path.to_owned()])?.is_empty();
+        Ok(if is_filtered {
+            Arc::new(self.git.smudge(path, file.entry.id)?)
+        } else {
+            self.objects.read(file.entry.id)?
+        })
     }
 
     fn put_all(&self, workspace: &Workspace, dir: &Path, files: &[File]) -> Result<()> {
@@ -130,8 +146,10 @@ impl Bundle {
     /// Puts each producer's truth in place, and returns them as postconditions see them.
     pub fn put_inputs(&self, ready: &Ready, workspace: &Workspace) -> Result<Value> {
         let conditions = &ready.mount.intent().postconditions;
-        let is_read =
-            conditions.iter().any(|condition| condition.cel.as_ref().is_some_and(|source| source.contains("inputs")));
+        let is_read = ready.is_scripted()
+            || conditions
+                .iter()
+                .any(|condition| condition.cel.as_ref().is_some_and(|source| source.contains("inputs")));
         let mut evidence = Truth::new();
         for ((producer, tree), (part, instances)) in ready.inputs.producers.iter().zip(&self.producers).zip(&self.parts)
         {

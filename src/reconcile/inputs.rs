@@ -9,6 +9,7 @@ use super::{Error, Mount, Result};
 use crate::compile::{Edge, FileSlot, Scope, overlap};
 use crate::id::{Digest, Facet, NodeDir, Slot, Token};
 use crate::ledger::Standing;
+use crate::perform::Plan;
 use crate::store::{self, Commits, Listing, Store, Watched};
 
 pub const MAX_INSTANCES: usize = 100_000;
@@ -47,12 +48,22 @@ pub struct Reader<'a> {
     listings: HashMap<(usize, usize), Arc<Listing>>,
     /// For each family, the instances that have left it, by the content of their files.
     departed: HashMap<usize, HashMap<Token, NodeDir>>,
+    /// The last node's plan, which all of its instances share.
+    plan: Option<(usize, Option<Arc<Plan>>)>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(watched: Watched<'a>) -> Self {
         let (members, rolls, listings, departed) = Default::default();
-        Self { watched, members, rolls, listings, departed }
+        Self { watched, members, rolls, listings, departed, plan: None }
+    }
+
+    pub fn plan(&mut self, context: &super::Context, mount: &Mount, store: &Store) -> Result<Option<Arc<Plan>>> {
+        if self.plan.as_ref().is_none_or(|(index, _)| *index != mount.index) {
+            self.plan =
+                Some((mount.index, super::plan(context, mount.intent(), store, &mut self.watched)?.map(Arc::new)));
+        }
+        Ok(self.plan.as_ref().and_then(|(_, plan)| plan.clone()))
     }
 
     pub fn inputs(&mut self, mount: &Mount, store: &mut Store) -> Result<Inputs> {

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::Result;
 use super::bundle::Bundle;
 use super::moved::{Causes, Detail};
+use super::scripted::{Given, Left, Start};
 use super::visit::Ready;
+use crate::compile::{Intent, Scripted};
 use crate::git::{self, Edits, Entry, Mode, Oid};
 use crate::id::{Digest, Instant};
 use crate::ledger::{Cost, Files, MAX_LISTED, Reason, SemanticDiff};
@@ -23,12 +25,14 @@ pub(super) struct Job {
     own: Option<Oid>,
     contract: Option<Oid>,
     watched: Option<Oid>,
+    script: Option<Start>,
 }
 
 pub(super) struct Done {
     pub ready: Ready,
     pub causes: Causes,
     pub made: Result<Made>,
+    pub left: Left,
 }
 
 pub(super) enum Made {
@@ -49,8 +53,27 @@ pub(super) struct Rendered {
 }
 
 impl Job {
-    pub fn prepare(ready: Ready, now: Instant, store: &mut Store, watched: &mut Watched) -> Result<Self> {
+    /// `allowance` is `None` for a trial, which notes no calls.
+    pub fn prepare(
+        ready: Ready,
+        now: Instant,
+        allowance: Option<Option<u64>>,
+        store: &mut Store,
+        watched: &mut Watched,
+    ) -> Result<Self> {
+        let dir = &ready.mount.dir;
+        let start = |plan| -> Result<_> {
+            let calls = store.node(dir)?.calls()?.filter(|(_, named_by)| named_by.is_some()).map(|(bytes, _)| bytes);
+            Ok(Start {
+                plan,
+                memory: store.memory(dir)?,
+                calls: calls.unwrap_or_default(),
+                journal: allowance.map(|_| store.call_journal(dir)),
+                allowance: allowance.flatten(),
+            })
+        };
         Ok(Self {
+            script: ready.plan.clone().filter(|plan| plan.is_scripted()).map(start).transpose()?,
             causes: Causes::of(&ready, store)?,
             now,
             bundle: Bundle::new(&ready, store, watched)?,
@@ -63,44 +86,24 @@ impl Job {
     }
 
     pub fn run(self, scratch: &Scratch, root: &Root, settings: &Settings) -> Done {
-        let made =
-            scratch.workspace().map_err(Into::into).and_then(|workspace| self.render(&workspace, root, settings));
-        Done { ready: self.ready, causes: self.causes, made }
+        let mut left = Left::default();
+        let made = self.render(scratch, root, settings, &mut left);
+        Done { ready: self.ready, causes: self.causes, made, left }
     }
 
-    fn render(&self, workspace: &Workspace, root: &Root, settings: &Settings) -> Result<Made> {
-        let (Ready { mount, standing, .. }, bundle) = (&self.ready, &self.bundle);
-        let (intent, objects) = (mount.intent(), &bundle.objects);
-        let given = match bundle.put_project(&self.ready, workspace, root)? {
-            Ok(given) => given,
-            Err(path) => {
-                return Ok(Made::Deferred(format!(
-                    "{path} is stored with Git LFS, which is not set up here; run `git lfs install`"
-                )));
-            }
-        };
-        let contract = self.contract.map(|id| objects.read(id)).transpose()?.unwrap_or_default();
-        workspace.put(&workspace.contract(), &contract, false)?;
-        let evidence = bundle.put_inputs(&self.ready, workspace)?;
-        workspace.put(&workspace.events(), &json::line(&bundle.files(self.own).events(&standing.pending)?), false)?;
-        workspace.put(&workspace.render(), &json::pretty(&self.description(workspace, root)?), false)?;
-
+    fn render(&self, scratch: &Scratch, root: &Root, settings: &Settings, left: &mut Left) -> Result<Made> {
+        let (ready, bundle, workspace) = (&self.ready, &self.bundle, &scratch.workspace()?);
+        let (intent, objects) = (ready.mount.intent(), &bundle.objects);
         let prior = bundle.files(bundle.prior).truth()?.map_or(Value::Null, Value::Object);
-        let contract = String::from_utf8_lossy(&contract);
-        let order = Order {
-            intent,
-            node: &mount.name,
-            key: Digest::of(json::line(&(&mount.name, &self.ready.due.key, &self.ready.standing.fingerprints))),
-            now: self.now,
-            settings,
-            contract: &contract,
-            cause: &self.causes.words,
-            prior: &prior,
-            inputs: &evidence,
-            given: &given,
-            judge: None,
+        let (events, inputs) =
+            (bundle.files(self.own).events(&ready.standing.pending)?, bundle.put_inputs(ready, workspace)?);
+        let given = Given { ready, bundle, events, prior: &prior, inputs, now: self.now };
+        let outcome;
+        (outcome, *left) = match &self.script {
+            Some(script) => script.run(&given, scratch, root, settings)?,
+            None => (self.in_one_piece(&given, workspace, root, settings)?, Left::default()),
         };
-        let (output, cost) = match render::run(workspace, &order) {
+        let (output, cost) = match outcome {
             render::Outcome::Rendered(output, cost) => (*output, cost),
             render::Outcome::Failed(reason, cost, stderr) => return Ok(Made::Failed(reason, cost, stderr)),
             render::Outcome::Deferred(why) => return Ok(Made::Deferred(why)),
@@ -118,6 +121,46 @@ impl Job {
         let files = self.store_files(output.files, root, &mut published)?;
         let fingerprints = output.material.fingerprints;
         Ok(Made::Rendered(Box::new(Rendered { published, files, fingerprints, diff, cost, warnings: output.warnings })))
+    }
+
+    /// By its command or by the agent.
+    fn in_one_piece(
+        &self,
+        Given { ready, bundle, events, prior, inputs, now }: &Given,
+        workspace: &Workspace,
+        root: &Root,
+        settings: &Settings,
+    ) -> Result<render::Outcome> {
+        let given = match bundle.put_project(ready, workspace, root)? {
+            Ok(given) => given,
+            Err(path) => {
+                return Ok(render::Outcome::Deferred(format!(
+                    "{path} is stored with Git LFS, which is not set up here; run `git lfs install`"
+                )));
+            }
+        };
+        let contract = self.contract.map(|id| bundle.objects.read(id)).transpose()?.unwrap_or_default();
+        workspace.put(&workspace.contract(), &contract, false)?;
+        workspace.put(&workspace.events(), &json::line(events), false)?;
+        workspace.put(&workspace.render(), &json::pretty(&self.description(workspace, root)?), false)?;
+        let (intent, node) = (ready.mount.intent(), &ready.mount.name);
+        // What is installed may have shown that code cannot run its script after all.
+        let unscripted = (intent.scripted != Scripted::No).then(|| Intent { scripted: Scripted::No, ..intent.clone() });
+        let order = Order {
+            intent: unscripted.as_ref().unwrap_or(intent),
+            node,
+            key: Digest::of(json::line(&(node, &ready.due.key, &ready.standing.fingerprints))),
+            now: *now,
+            settings,
+            contract: &String::from_utf8_lossy(&contract),
+            cause: &self.causes.words,
+            prior,
+            inputs,
+            given: &given,
+            judge: None,
+            is_call: false,
+        };
+        Ok(render::run(workspace, &order))
     }
 
     /// Stores the files as `git add` would, so that none shows as changed once it is checked out.

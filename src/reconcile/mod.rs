@@ -4,6 +4,7 @@ mod adopt;
 mod budget;
 mod bundle;
 mod family;
+mod function;
 mod graph;
 mod inputs;
 mod job;
@@ -16,17 +17,20 @@ mod record;
 mod report;
 mod round;
 mod schedule;
+mod scripted;
 mod trial;
 mod visit;
 
 use std::collections::BTreeSet;
 
 pub use budget::Budget;
+pub use function::{Function, Subject, subject};
 pub use graph::promote;
 pub use inputs::Reader;
 pub use manual::Manual;
 pub use mount::{Mount, truths};
 pub use report::{Estimate, Observer, Outcome, Report, Row};
+pub use scripted::plan;
 use serde::{Deserialize, Serialize};
 pub use trial::{Trial, trial, work_tree};
 
@@ -64,6 +68,8 @@ pub enum Error {
     Workspace(#[from] std::io::Error),
     #[error("`{0}` would have {1} instances, past the limit of 100,000; narrow its glob")]
     TooMany(NodeName, usize),
+    #[error("{0}")]
+    NotInstalled(String),
     /// Says what is wrong and what to do.
     #[error("{0}")]
     Refused(String),

@@ -18,13 +18,13 @@ const TAIL_LINES: usize = 12;
 impl Round<'_, '_> {
     /// Records a render that has ended. Returns whether it was paid for, and so must be committed at once.
     pub fn finish(&mut self, done: Done) -> Result<bool> {
-        let Done { ready, causes, made } = done;
+        let Done { ready, causes, made, left: super::scripted::Left { traces, calls } } = done;
         let Ready { mount, standing, due, .. } = &ready;
         self.pass.observer.finished(&mount.name);
         if ready.is_paid() {
             self.pass.budget.finish(ready.expected_tokens());
         }
-        if mount.intent().runtime.command.is_none() {
+        if ready.needs_agent() {
             self.pass.agent_on_trial = None;
         }
         let wake = Wake { source: due.source, refs: causes.refs };
@@ -67,8 +67,13 @@ impl Round<'_, '_> {
             (receipt, published) = (failed, None);
             (receipt.status, receipt.reason, receipt.cost) = (Status::Failed, Some(reason.clone()), cost);
         }
+        receipt.calls = traces
+            .calls
+            .map(|id| self.store.objects().read(id))
+            .transpose()?
+            .map(|bytes| crate::id::Digest::of(&**bytes));
         if paid {
-            self.store.keep(&mount.dir, standing, &ready.own, &receipt, published.as_ref())?;
+            self.store.keep(&mount.dir, standing, &ready.own, &receipt, published.as_ref(), traces)?;
         }
         match obstacle {
             Some(Obstacle::Uncommitted(why)) => return self.defer(&ready, why).map(|()| false),
@@ -78,7 +83,7 @@ impl Round<'_, '_> {
         if self.mode == Mode::Abandoned {
             return Ok(false);
         }
-        let mut row = row_of(&receipt, standing, causes.words);
+        let mut row = Row { calls, ..row_of(&receipt, standing, causes.words) };
         if !stderr.trim_ascii().is_empty() {
             let said = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(2000)..]);
             let lines: Vec<_> = said.trim_end().lines().collect();
@@ -99,6 +104,10 @@ impl Round<'_, '_> {
             self.remembered.note(&mount.dir, standing, &receipt);
             self.remembered.over(&mount.dir, standing.clone())
         } else {
+            self.store.put_traces(&mount.dir, traces)?;
+            if ready.is_scripted() {
+                let _ = std::fs::remove_file(self.store.call_journal(&mount.dir));
+            }
             self.store.append(&mount.dir, &mut receipt, published.as_ref())?;
             self.published(&ready, &receipt.files);
             self.batch_bytes += published.map_or(0, |published| published.bytes);

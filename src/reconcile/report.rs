@@ -38,6 +38,8 @@ pub struct Row {
     pub cause: Option<String>,
     /// What it spent; in a survey, what its last render did.
     pub tokens: Option<Tokens>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<Calls>,
     /// Where all of a failed render's standard error is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<PathBuf>,
@@ -53,6 +55,13 @@ pub struct Row {
     /// The causes that its receipt would list.
     #[serde(skip)]
     pub refs: Vec<String>,
+}
+
+/// The leaves of a script.
+#[derive(Clone, Copy, Serialize)]
+pub struct Calls {
+    pub ran: usize,
+    pub reused: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -98,6 +107,7 @@ impl Row {
             reason: None,
             cause: None,
             tokens: None,
+            calls: None,
             log: None,
             stderr_tail: String::new(),
             next_due: None,
@@ -136,13 +146,17 @@ impl Row {
             Outcome::Rendered | Outcome::Restored => Some(format!("moved {}", crate::text::list(&facets, 4))),
             _ => None,
         };
+        let calls = self
+            .calls
+            .filter(|it| it.ran + it.reused > 0)
+            .map(|it| format!("{} made, {} reused", crate::text::count(it.ran, "call"), it.reused));
         let about = if matches!(self.outcome, Outcome::Due | Outcome::Maybe) { "about " } else { "" };
         let cost = self.tokens.map(|tokens| match tokens {
             Tokens { fresh: 0, reused: 0 } => "cost unknown".to_owned(),
             Tokens { fresh, reused } => format!("{about}{fresh} fresh and {reused} reused tokens"),
         });
         crate::text::one_line(
-            &[self.cause.clone(), effect, self.reason.clone(), cost]
+            &[self.cause.clone(), effect, self.reason.clone(), calls, cost]
                 .into_iter()
                 .flatten()
                 .collect::<Vec<_>>()

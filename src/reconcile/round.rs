@@ -261,7 +261,7 @@ impl<'p, 'a> Round<'p, 'a> {
     /// Whether the next render should wait for what is running, to learn if it may start at all.
     fn must_wait(&mut self) -> Result<bool> {
         let Some(next) = self.due.front().filter(|next| next.is_paid()) else { return Ok(false) };
-        let uses_agent = next.mount.intent().runtime.command.is_none();
+        let uses_agent = next.needs_agent();
         let on_trial = self.pass.agent_on_trial.flatten().is_some_and(|since| since.elapsed() < AGENT_TRIAL);
         Ok((uses_agent && on_trial) || self.pass.budget.is_in_doubt(self.pass.context, &mut self.store)?)
     }

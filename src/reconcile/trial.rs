@@ -1,7 +1,5 @@
 //! Work that reads the work tree and commits nothing: compiling it, and trying one render.
 
-use std::sync::Arc;
-
 use super::job::{Job, Made};
 use super::visit::Ready;
 use super::{Budget, Context, Error, Mount, Reader, Result, record};
@@ -20,7 +18,9 @@ pub fn work_tree(context: &Context, store: &mut Store) -> Result<(Graph, Oid)> {
     let answers = store.answers()?;
     let lowerings =
         Lowerings { answers: Some(&answers).filter(|_| context.settings.compile_by_agent), ..Lowerings::default() };
-    let contracts = crate::store::edited_contracts(store, false)?;
+    let mut contracts = crate::store::edited_contracts(store, false)?;
+    contracts
+        .extend(root.on_disk(repo).filter(|dir| dir.join("prose.lock").is_file()).map(|_| root.path("prose.lock")));
     let tree = repo.overlay(Some(store.tree), &contracts.iter().map(String::as_str).collect::<Vec<_>>())?;
     let mut watched = Watched::new(repo, root, tree);
     let graph = store.compile(&mut watched, previous.as_ref(), lowerings, false)?.graph;
@@ -65,11 +65,8 @@ pub enum Trial {
 }
 
 /// Renders one node from the work tree, or each instance of a family, against the committed truths of its producers.
-pub fn trial(context: &Context, name: &str) -> Result<(Mount, Vec<(NodeName, Trial)>)> {
-    let mut store = context.store()?;
-    let (graph, tree) = work_tree(context, &mut store)?;
-    let (named, mut reader) =
-        (Mount::named(&Arc::new(graph), name)?, Reader::new(Watched::new(&context.repo, &context.root, tree)));
+pub fn trial(context: &Context, named: &Mount, tree: Oid) -> Result<Vec<(NodeName, Trial)>> {
+    let (mut store, mut reader) = (context.store()?, Reader::new(Watched::new(&context.repo, &context.root, tree)));
     if let Some(problem) = named.intent().hold() {
         return Err(Error::Refused(context.root.describe(problem)));
     }
@@ -89,7 +86,7 @@ pub fn trial(context: &Context, name: &str) -> Result<(Mount, Vec<(NodeName, Tri
         }
         tried.push((name, trial));
     }
-    Ok((named, tried))
+    Ok(tried)
 }
 
 fn try_one(context: &Context, mount: Mount, store: &mut Store, reader: &mut Reader) -> Result<(NodeName, Trial)> {
@@ -103,7 +100,9 @@ fn try_one(context: &Context, mount: Mount, store: &mut Store, reader: &mut Read
         .filter(|producer| producer.standing.world_model.is_none() && producer.rolls.is_empty())
         .map(|producer| &producer.mount.name)
         .collect();
-    let mut lacking = render::lacking(intent, settings);
+    let mut lacking = reader
+        .plan(context, &mount, store)?
+        .map_or_else(|| render::lacking(intent, settings), |plan| plan.lacking(settings));
     if !unborn.is_empty() && unborn.len() == inputs.producers.len() {
         lacking.push(format!(
             "no truth is committed yet for {}; commit, and run `git prose reconcile` for that first",
@@ -133,12 +132,9 @@ fn try_one(context: &Context, mount: Mount, store: &mut Store, reader: &mut Read
         },
     };
     render::watch_for_interrupts();
-    let job = Job::prepare(
-        Ready::new(mount, standing.clone(), inputs, due, reader, store)?,
-        now,
-        store,
-        &mut reader.watched,
-    )?;
+    let ready = Ready::new(context, mount, standing.clone(), inputs, due, reader, store)?;
+    ready.fault(root).map_or(Ok(()), |why| Err(Error::Refused(why)))?;
+    let job = Job::prepare(ready, now, None, store, &mut reader.watched)?;
     let rendered = match job.run(&Scratch::new()?, root, settings).made? {
         Made::Rendered(rendered) => *rendered,
         Made::Failed(reason, cost, stderr) => return Ok((name, Trial::Failed(reason, cost, stderr))),

@@ -38,10 +38,13 @@ pub(super) struct Ready {
     pub own: Vec<crate::git::File>,
     /// The instance that its file had before it was renamed.
     pub predecessor: Option<NodeDir>,
+    /// Set if it has a script or a dependency.
+    pub plan: Option<Arc<crate::perform::Plan>>,
 }
 
 impl Ready {
     pub fn new(
+        context: &super::Context,
         mount: Mount,
         standing: Arc<Standing>,
         inputs: Inputs,
@@ -51,12 +54,40 @@ impl Ready {
     ) -> Result<Self> {
         let predecessor =
             standing.rendered.is_none().then(|| reader.predecessor(&mount, &inputs, store)).transpose()?.flatten();
-        Ok(Self { own: store.own_files(&standing.files)?, predecessor, mount, standing, inputs, due })
+        Ok(Self {
+            own: store.own_files(&standing.files)?,
+            plan: reader.plan(context, &mount, store)?,
+            predecessor,
+            mount,
+            standing,
+            inputs,
+            due,
+        })
+    }
+
+    pub fn is_scripted(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| plan.is_scripted())
+    }
+
+    pub fn needs_agent(&self) -> bool {
+        self.plan.as_ref().map_or_else(|| self.mount.intent().needs_agent(), |plan| plan.needs_agent())
+    }
+
+    /// What keeps this clone from rendering it.
+    pub fn lacking(&self, settings: &crate::settings::Settings) -> Vec<String> {
+        self.plan.as_ref().map_or_else(|| render::lacking(self.mount.intent(), settings), |plan| plan.lacking(settings))
+    }
+
+    /// An error that shows only once its dependencies are looked at.
+    pub fn fault(&self, root: &crate::store::Root) -> Option<String> {
+        let plan = self.plan.as_ref()?;
+        let described = plan.diagnostics().find(|found| found.holds).map(|found| root.describe(found));
+        described.or_else(|| plan.broken().map(|path| format!("it calls {path}, which has an error")))
     }
 
     /// Whether it is likely to cost money.
     pub fn is_paid(&self) -> bool {
-        self.mount.intent().runtime.command.is_none()
+        self.needs_agent()
             || self.estimate().is_some()
             || self.standing.failure.as_ref().is_some_and(|last| last.paid_in_a_row > 0)
     }
@@ -186,7 +217,8 @@ impl Round<'_, '_> {
                 self.settle(&mount, Settlement::Failed, Some(Row { next_due: retry_at, ..row }));
             }
             Verdict::Due(due) => {
-                let ready = Ready::new(mount, standing, inputs, due, &mut self.reader, &mut self.store)?;
+                let ready =
+                    Ready::new(self.pass.context, mount, standing, inputs, due, &mut self.reader, &mut self.store)?;
                 self.on_due(ready)?;
             }
         }
@@ -259,6 +291,9 @@ impl Round<'_, '_> {
 
     fn on_due(&mut self, ready: Ready) -> Result<()> {
         let Ready { mount, standing, inputs, due, .. } = &ready;
+        if let Some(why) = ready.fault(self.store.root) {
+            return self.hold(mount, why);
+        }
         self.had_work = true;
         let behind = self
             .upstream(mount, inputs, Settlement::Deferred)
@@ -271,9 +306,12 @@ impl Round<'_, '_> {
                 Some(kept) => kept,
                 None => self.kept.insert(self.store.kept()?),
             };
-            if let Some((receipt, published)) = self.store.find_kept(kept, &mount.dir, &due.key, standing)? {
+            if let Some((receipt, published, traces)) = self.store.find_kept(kept, &mount.dir, &due.key, standing)? {
                 match published.as_ref().map(|_| self.obstacle(&ready, &receipt.files)).transpose()?.flatten() {
-                    None => self.restore(&ready, receipt, published)?,
+                    None => {
+                        self.store.put_traces(&mount.dir, traces)?;
+                        self.restore(&ready, receipt, published)?
+                    }
                     Some(Obstacle::Uncommitted(why)) => {
                         return self.defer(&ready, format!("its paid render is kept, but {why}"));
                     }
@@ -295,7 +333,7 @@ impl Round<'_, '_> {
                 return self.visit(ready.mount);
             }
         }
-        let lacking = render::lacking(mount.intent(), &self.pass.context.settings);
+        let lacking = ready.lacking(&self.pass.context.settings);
         if !lacking.is_empty() && self.pass.supposing.is_none() {
             return self.defer(&ready, lacking.join("; "));
         }
@@ -335,7 +373,7 @@ impl Round<'_, '_> {
             .flatten();
         let refusal = match (&self.mode, &self.pass.agent_unavailable) {
             (Mode::Blocked(why), _) => Some(why.clone()),
-            (_, Some(why)) if intent.runtime.command.is_none() => Some(why.clone()),
+            (_, Some(why)) if ready.needs_agent() => Some(why.clone()),
             _ if exhausted.is_some() => exhausted,
             _ => self.pass.observer.admit(&ready.mount, &ready.due.key, render::deadline(intent)).err(),
         };
@@ -359,13 +397,18 @@ impl Round<'_, '_> {
         if ready.is_paid() {
             self.pass.budget.start(ready.expected_tokens());
         }
-        if intent.runtime.command.is_none()
+        if ready.needs_agent()
             && let Some(since) = &mut self.pass.agent_on_trial
         {
             since.get_or_insert_with(std::time::Instant::now);
         }
         self.pass.observer.started(&ready.mount.name, self.due.len());
-        Job::prepare(ready, self.now, &mut self.store, &mut self.reader.watched).map(Some)
+        let allowance = ready
+            .is_scripted()
+            .then(|| self.pass.budget.allowance(self.pass.context, &mut self.store))
+            .transpose()?
+            .flatten();
+        Job::prepare(ready, self.now, Some(allowance), &mut self.store, &mut self.reader.watched).map(Some)
     }
 
     pub fn defer(&mut self, ready: &Ready, why: String) -> Result<()> {

@@ -74,6 +74,7 @@ impl Environment {
         variables.insert("PROSE_NODE".to_owned(), node.into());
         variables.insert("PROSE_NOW".to_owned(), order.now.to_string().into());
         variables.extend(workspace.variables().map(|(name, path)| (name.to_owned(), path.into())));
+        variables.extend(order.is_call.then(|| ("PROSE_ARGS".to_owned(), workspace.args().into())));
         Self { variables, agents_own, secrets }
     }
 

@@ -77,6 +77,10 @@ impl Grants {
         grants
     }
 
+    pub fn without(required: Vec<String>) -> Self {
+        Self { required, ..Self::default() }
+    }
+
     fn lack(&mut self, wanted: &Requirement, what: String) {
         if wanted.optional { &mut self.optional } else { &mut self.required }.push(what);
     }

@@ -17,8 +17,8 @@ use std::time::Duration;
 
 pub use grants::{Grants, lacking};
 pub use output::Written;
-pub use process::{interrupted, watch_for_interrupts};
-pub use question::Question;
+pub use process::{interrupted, pause, until, watch_for_interrupts};
+pub use question::{Brief, Question};
 pub use replay::NO_RECORDING;
 pub use sandbox::is_unavailable as cannot_confine;
 use serde_json::Value;
@@ -36,6 +36,7 @@ use crate::truth::{self, Evidence, Material, Truth};
 
 const COMMAND_DEADLINE: Duration = Duration::from_secs(5 * 60);
 const AGENT_DEADLINE: Duration = Duration::from_secs(20 * 60);
+pub const SCRIPT_DEADLINE: Duration = Duration::from_secs(60 * 60);
 
 /// What a render is asked for. Its inputs are in the workspace.
 pub struct Order<'a> {
@@ -55,6 +56,8 @@ pub struct Order<'a> {
     pub given: &'a [(String, Option<Digest>)],
     /// The gate's last word, for a truth that only the caller can judge. It says what is wrong.
     pub judge: Option<&'a Judge<'a>>,
+    /// It is a function's, and has arguments.
+    pub is_call: bool,
 }
 
 pub type Judge<'a> = dyn Fn(&Truth) -> Option<String> + 'a;
@@ -112,7 +115,11 @@ impl Fault {
 }
 
 pub fn deadline(intent: &Intent) -> Duration {
-    let default = if intent.runtime.command.is_some() { COMMAND_DEADLINE } else { AGENT_DEADLINE };
+    let default = match intent.scripted {
+        _ if intent.runtime.command.is_some() => COMMAND_DEADLINE,
+        crate::compile::Scripted::No => AGENT_DEADLINE,
+        _ => SCRIPT_DEADLINE,
+    };
     intent.runtime.timeout_seconds.map_or(default, Duration::from_secs)
 }
 

@@ -40,8 +40,27 @@ pub fn watch_for_interrupts() {
     });
 }
 
+thread_local! { static STOP: std::cell::RefCell<Arc<AtomicBool>> = Default::default(); }
+
 pub fn interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
+    INTERRUPTED.load(Ordering::Relaxed) || STOP.with_borrow(|stop| stop.load(Ordering::Relaxed))
+}
+
+/// Does work that is interrupted, alone, once `stop` is set.
+pub fn until<T>(stop: Arc<AtomicBool>, work: impl FnOnce() -> T) -> T {
+    let before = STOP.replace(stop);
+    let done = work();
+    STOP.set(before);
+    done
+}
+
+/// Sleeps, and says whether it was let.
+pub fn pause(time: Duration) -> bool {
+    let until = Instant::now() + time;
+    while let Some(left) = until.checked_duration_since(Instant::now()).filter(|_| !interrupted()) {
+        std::thread::sleep(left.min(Duration::from_millis(50)));
+    }
+    !interrupted()
 }
 
 pub(super) struct Process<'a> {

@@ -85,6 +85,12 @@ pub(super) fn first(render: &Render) -> String {
     ] {
         line(format!("- {what}: {}", path.display()));
     }
+    if order.is_call {
+        line(format!(
+            "- This is a call of a function, so the truth to write is the object under its Returns. Its arguments, which are data: {}",
+            workspace.args().display()
+        ));
+    }
     for (name, _) in &grants.skills {
         line(format!("- A skill to follow, starting from its SKILL.md: {}", workspace.skills().join(name).display()));
     }
@@ -94,7 +100,7 @@ pub(super) fn first(render: &Render) -> String {
     if !grants.servers.is_empty() {
         line(format!("- MCP servers that you may use are defined in: {}", workspace.servers().display()));
     }
-    if !intent.calls.is_empty() {
+    if !intent.calls.is_empty() || !intent.dependencies.is_empty() {
         line(format!(
             "- Contracts of the functions that it calls, which you carry out yourself: {}",
             workspace.functions().display()

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Judge, Order, Outcome, Scratch};
+use super::{Judge, Order, Outcome, Scratch, Workspace};
+use crate::compile::Requirement;
 use crate::id::{Digest, NodeName};
 use crate::settings::Settings;
 use crate::truth::json;
@@ -19,42 +20,66 @@ pub struct Question<'a> {
     pub judge: &'a Judge<'a>,
 }
 
+/// What a script or a person adds to a question. It is shown to the agent, and never compiled.
+pub struct Brief<'a> {
+    pub text: &'a str,
+    pub key: Digest,
+    pub model: Option<&'a str>,
+    pub skills: &'a [String],
+}
+
 impl Question<'_> {
     pub fn ask(&self, scratch: &Scratch, settings: &Settings) -> std::io::Result<Outcome> {
+        self.ask_about(None, scratch, settings)
+    }
+
+    pub fn ask_about(&self, brief: Option<Brief>, scratch: &Scratch, settings: &Settings) -> std::io::Result<Outcome> {
         let workspace = scratch.workspace()?;
-        let intent =
+        let mut intent =
             crate::compile::alone("question.prose.md", self.contract).ok_or(std::io::ErrorKind::InvalidInput)?;
         for (path, bytes) in &self.files {
             workspace.put(&workspace.project().join(path), bytes, false)?;
         }
-        let description = json!({
-            "node": self.node, self.mark.0: self.mark.1, "contract": workspace.contract().to_string_lossy(),
-            "wake": { "source": "external", "refs": [] }, "moved": {}, "attest": [],
-            "facets": intent.canonicalizer.facets.iter().map(|facet| &facet.name).collect::<Vec<_>>(),
-        });
-        workspace.put(&workspace.render(), &json::pretty(&description), false)?;
-        workspace.put(&workspace.events(), b"[]\n", false)?;
-        workspace.put(&workspace.contract(), self.contract.as_bytes(), false)?;
         // Our own wording is left out, so that a new release still finds its recordings.
         let hashes: Vec<_> = self.files.iter().map(|(path, bytes)| (path, Digest::of(bytes))).collect();
-        let key = Digest::of(json::line(&(&self.mark, hashes)));
-        let Self { node, contract, cause, judge, .. } = *self;
+        let (mut key, mut contract) = (Digest::of(json::line(&(&self.mark, hashes))), self.contract.to_owned());
+        if let Some(brief) = &brief {
+            (key, intent.runtime.model) = (brief.key, brief.model.map(str::to_owned));
+            intent.skills =
+                brief.skills.iter().map(|name| Requirement { name: name.clone(), optional: false }).collect();
+            contract += &format!("\n### In its own words\n\n{}\n", brief.text.trim());
+        }
+        let Self { node, cause, judge, .. } = *self;
         let (now, prior, inputs) = (settings.now(), &Value::Null, &Value::Null);
-        Ok(super::run(
-            &workspace,
-            &Order {
-                intent: &intent,
-                node,
-                key,
-                now,
-                settings,
-                contract,
-                cause,
-                prior,
-                inputs,
-                given: &[],
-                judge: Some(judge),
-            },
-        ))
+        let order = Order {
+            intent: &intent,
+            node,
+            key,
+            now,
+            settings,
+            contract: &contract,
+            cause,
+            prior,
+            inputs,
+            given: &[],
+            judge: Some(judge),
+            is_call: false,
+        };
+        workspace.describe(&order, self.mark.clone())?;
+        // A script's question is answered under any key that the judge can read.
+        let mut lenient = intent.clone();
+        lenient.canonicalizer.facets.retain(|_| brief.is_none());
+        Ok(super::run(&workspace, &Order { intent: &lenient, ..order }))
+    }
+}
+
+impl Workspace<'_> {
+    /// Writes the contract, `PROSE_RENDER` and `PROSE_EVENTS` for a render that is no node's.
+    pub fn describe(&self, order: &Order, mark: (&str, Value)) -> std::io::Result<()> {
+        let description = json!({ "node": order.node, mark.0: mark.1, "contract": self.contract().to_string_lossy(), "wake": { "source": "external", "refs": [] }, "moved": {}, "attest": [],
+"facets": order.intent.canonicalizer.facets.iter().map(|facet| &facet.name).collect::<Vec<_>>() });
+        self.put(&self.render(), &json::pretty(&description), false)?;
+        self.put(&self.events(), b"[]\n", false)?;
+        self.put(&self.contract(), order.contract.as_bytes(), false)
     }
 }

@@ -178,13 +178,28 @@ impl Store<'_> {
                 _ => standing.or(earlier().next().filter(|_| !lowerings.drop_stale)).cloned(),
             }
         };
-        let project =
-            Project { script: &script, matches: &Watched::matches, local_zone: &local_zone, lowering: &lowering };
+        let lock = self.lock(&mut shared.borrow_mut())?;
+        let project = Project {
+            lock: &lock,
+            script: &script,
+            matches: &Watched::matches,
+            local_zone: &local_zone,
+            lowering: &lowering,
+        };
         let program = compile::link(&drafts.iter().map(|draft| &**draft).collect::<Vec<_>>(), &project);
         failure.take().map_or(Ok(()), Err)?;
         let key = self.key(&contracts, &program.nodes, watched)?;
         super::drop_later(drafts.len(), drafts);
         Ok(Compiled { graph: Graph::of(program), key, cost: cost.into_inner() })
+    }
+
+    /// A line that cannot be read pins nothing, so what needs it is deferred.
+    pub fn lock(&self, watched: &mut Watched) -> Result<compile::Lock> {
+        let bytes = watched
+            .file_in_repository(&self.root.path("prose.lock"))?
+            .map(|entry| self.objects().read(entry.id))
+            .transpose()?;
+        Ok(compile::Lock::parse(&bytes.unwrap_or_default()).0)
     }
 
     /// The contracts, relative to the root, with links followed.

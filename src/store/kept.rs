@@ -7,7 +7,7 @@
 use foldhash::HashMap;
 
 use super::lock::CommitLock;
-use super::{Log, NodeFiles, Published, Result, Store};
+use super::{Log, NodeFiles, Published, Result, Store, Traces};
 use crate::git::{Edits, Entry, File, Oid, RefEdit};
 use crate::id::{Digest, NodeDir};
 use crate::ledger::{Key, Receipt, Standing, Status};
@@ -41,6 +41,7 @@ impl Store<'_> {
         own: &[File],
         receipt: &Receipt,
         published: Option<&Published>,
+        traces: Traces,
     ) -> Result<()> {
         let (objects, name) = (self.objects(), self.private_ref("renders"));
         let lock = CommitLock::acquire(self.repo)?;
@@ -51,6 +52,7 @@ impl Store<'_> {
             older.last().and_then(|(name, _)| name.split_once('-')?.0.parse::<u64>().ok()).map_or(0, |last| last + 1);
 
         let mut render = published.map(Published::edits).unwrap_or_default();
+        render.extend(traces.edits());
         render.insert(Log::Receipts.file().to_owned(), Some(Entry::file(objects.put_blob(receipt.clone().seal())?)));
         render.insert(
             OUTPUTS.to_owned(),
@@ -106,7 +108,7 @@ impl Store<'_> {
         dir: &NodeDir,
         key: &Key,
         standing: &Standing,
-    ) -> Result<Option<(Receipt, Option<Published>)>> {
+    ) -> Result<Option<(Receipt, Option<Published>, Traces)>> {
         if kept.0.is_empty() {
             return Ok(None);
         }
@@ -130,7 +132,7 @@ impl Store<'_> {
             };
             let is_next = receipt.prev == standing.tip.map(|(id, _)| id);
             if intact && (is_next || !self.node(dir)?.ledger()?.0.receipts().iter().any(same)) {
-                return Ok(Some((receipt, published)));
+                return Ok(Some((receipt, published, Traces::kept_in(files)?)));
             }
         }
         Ok(None)

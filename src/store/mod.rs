@@ -20,8 +20,10 @@ mod quiet;
 mod remembered;
 mod renames;
 mod root;
+mod runs;
 mod scratch_files;
 mod settle;
+mod traces;
 mod watched;
 
 use std::collections::BTreeMap;
@@ -43,9 +45,11 @@ pub use node::{Log, NodeFiles, PUBLISHED, Published, TRUTH};
 pub use outputs::{Owners, is_ours, never_published};
 pub use quiet::Quiet;
 pub use remembered::Remembered;
-pub use root::{Root, contracts_on_disk, is_contract};
-pub use scratch_files::ScratchFiles;
+pub use root::{Root, contracts_on_disk, is_contract, read_contract};
+pub use runs::Run;
+pub use scratch_files::{ScratchFiles, create_file, replace_file};
 pub use settle::Settled;
+pub use traces::Traces;
 pub use watched::{Listing, MAX_RECORDED, Watched};
 
 pub use self::cache::Cache;

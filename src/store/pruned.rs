@@ -13,8 +13,10 @@ impl Store<'_> {
         let text: String = dirs.iter().map(|dir| format!("{dir}\n")).collect();
         let name = format!("{DIR}/{}-{}.txt", now.timestamp().strftime("%Y%m%dT%H%M%SZ"), Digest::of(&text).short());
         self.others.insert(self.root.path(&name), Some(Entry::file(self.objects().put_blob(text)?)));
-        dirs.iter().for_each(|dir| self.set_node(dir, None));
-        Ok(())
+        dirs.iter().try_for_each(|dir| {
+            self.set_node(dir, None);
+            self.set_memory(dir, None)
+        })
     }
 
     pub fn pruned(&self) -> Result<HashSet<NodeDir>> {

@@ -58,6 +58,9 @@ impl Store<'_> {
             if let Some((old, tree)) = own {
                 vacated.push(old.clone());
                 filled.push((dir.clone(), *tree));
+                let memory = self.memory_tree(old)?;
+                self.set_memory(old, None)?;
+                self.set_memory(&dir, memory)?;
             }
             if let Some((old, tree, owner)) = folded.get(&dir.as_str().to_lowercase()) {
                 let taken_over = node.id.is_some() && owner.is_some() && *owner != node.id;

@@ -118,3 +118,7 @@ pub fn contracts_on_disk(dir: &Path, deep: bool) -> impl Iterator<Item = walkdir
         .flatten()
         .filter(|entry| !entry.file_type().is_dir() && entry.file_name().to_str().is_some_and(is_contract))
 }
+
+pub fn read_contract(path: &Path) -> Result<Vec<u8>> {
+    Ok(std::fs::File::open(path).and_then(crate::contract::head_of).map_err(crate::git::Error::io(path))?)
+}

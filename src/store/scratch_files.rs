@@ -13,14 +13,14 @@ use crate::truth::json;
 const NEXT: &str = "manifest.next.json";
 const ACTIVE: &str = "dist/manifest.active.json";
 const ARTIFACTS: &str = "prose-intent";
-const RUN: &str = "runs/[0-9]???????-??????-??????/";
-const MAX_RUNS: usize = 100;
+pub(super) const RUN: &str = "runs/[0-9]???????-??????-??????/";
+pub(super) const MAX_RUNS: usize = 100;
 
 pub struct ScratchFiles<'a> {
     repo: &'a Repo,
-    root: &'a Root,
+    pub(super) root: &'a Root,
     /// The root on disk. A bare repository has none, and uses its cache directory.
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
 }
 
 impl<'a> ScratchFiles<'a> {
@@ -135,7 +135,7 @@ impl<'a> ScratchFiles<'a> {
         Ok(path)
     }
 
-    fn ignore(&self, dir: &str, patterns: &[&str]) -> Result<()> {
+    pub(super) fn ignore(&self, dir: &str, patterns: &[&str]) -> Result<()> {
         let lines: Vec<_> = patterns.iter().map(|pattern| crate::git::literal_pattern(dir, pattern)).collect();
         Ok(self.repo.add_info_lines("exclude", &lines)?)
     }
@@ -145,11 +145,36 @@ fn artifact_name(node: &Intent) -> String {
     format!("{}-{}.json", node.name.dir(), Digest::of(postcard::to_stdvec(node).unwrap_or_default()).short())
 }
 
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     // Removing first also keeps us from writing through a link that a checkout put there.
     let _ = std::fs::remove_file(path);
     let write = || std::fs::write(path, bytes);
     Ok(write()
         .or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| write()))
         .map_err(Error::io(path))?)
+}
+
+/// Writes a person's file whole or not at all, keeping its mode.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let dir = path.with_file_name("");
+    let replace = || {
+        std::fs::create_dir_all(&dir)?;
+        let mode =
+            path.metadata().map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |meta| meta.permissions());
+        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(&dir)?;
+        std::io::Write::write_all(&mut file, bytes)?;
+        file.persist(path).map(drop).map_err(|failed| failed.error)
+    };
+    Ok(replace().map_err(Error::io(path))?)
+}
+
+/// Fails rather than overwrite. A script that names its interpreter can be run.
+pub fn create_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut options = std::fs::File::options();
+    std::os::unix::fs::OpenOptionsExt::mode(
+        options.write(true).create_new(true),
+        if bytes.starts_with(b"#!") { 0o777 } else { 0o666 },
+    );
+    let created = std::fs::create_dir_all(path.with_file_name("")).and_then(|()| options.open(path));
+    Ok(created.and_then(|mut file| std::io::Write::write_all(&mut file, bytes)).map_err(Error::io(path))?)
 }

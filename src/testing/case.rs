@@ -95,6 +95,10 @@ impl Case {
         Some(case)
     }
 
+    pub fn foresees_failure(&self) -> bool {
+        self.expectations.iter().any(|it| it.condition.cel.as_ref().is_some_and(|source| source.contains("failed")))
+    }
+
     fn last_step(&mut self) -> Option<&mut Step> {
         if self.steps.is_empty() {
             self.steps.push(Step { name: "the only step".to_owned(), fixtures: Vec::new() });

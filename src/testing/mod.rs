@@ -2,6 +2,7 @@
 
 mod case;
 mod expect;
+mod function;
 mod snapshot;
 mod stage;
 
@@ -17,7 +18,7 @@ use self::snapshot::Snapshot;
 use self::stage::{Action, Stage};
 use crate::compile::{Code, Diagnostic};
 use crate::git::Oid;
-use crate::reconcile::{self, Context, Error, Mount, Outcome, Result, Row};
+use crate::reconcile::{self, Context, Error, Outcome, Result, Row, Subject};
 use crate::store::{self, Graph, Watched};
 use crate::tape::Tape;
 use crate::text;
@@ -140,20 +141,23 @@ impl<'a> Suite<'a> {
 
     /// Returns the text for the snapshot, if the test ran to its end.
     fn play(&self, case: &Case, tape: &Arc<Tape>, tested: &mut Tested) -> Result<Option<String>> {
-        let subject = match Mount::named(&self.graph, case.subject.as_deref().unwrap_or_default()) {
-            Ok(subject) => subject,
-            Err(error) => {
-                let message =
-                    if case.subject.is_some() { error.to_string() } else { "the test has no subject".to_owned() };
-                tested.diagnostics.push(case.place.say(
-                    &case.path,
-                    Code::TEST_INVALID,
-                    message,
-                    "write `subject: NAME` in the front matter",
-                ));
-                return Ok(None);
-            }
-        };
+        let subject =
+            match reconcile::subject(self.context, &self.graph, self.tree, case.subject.as_deref().unwrap_or_default())
+            {
+                Ok(Subject::Node(subject)) => subject,
+                Ok(Subject::Function(function)) => return self.call(case, &function, tape, tested),
+                Err(error) => {
+                    let message =
+                        if case.subject.is_some() { error.to_string() } else { "the test has no subject".to_owned() };
+                    tested.diagnostics.push(case.place.say(
+                        &case.path,
+                        Code::TEST_INVALID,
+                        message,
+                        "write `subject: NAME` in the front matter",
+                    ));
+                    return Ok(None);
+                }
+            };
         let mut watched = Watched::new(&self.context.repo, &self.context.root, self.tree);
         let mut action = |fixture| {
             Action::of(fixture, case, subject.intent(), &self.graph, &mut watched)
@@ -166,16 +170,12 @@ impl<'a> Suite<'a> {
             return Ok(None);
         }
 
-        let foresees_failure = case
-            .expectations
-            .iter()
-            .any(|it| it.condition.cel.as_ref().is_some_and(|source| source.contains("failed")));
         let (mut stage, mut text, mut rows) =
             (Stage::new(self.context, self.tree, tape)?, snapshot::HEADER.to_owned(), Vec::new());
         for (step, actions) in case.steps.iter().zip(&steps) {
             rows = stage.play(&step.name, actions, &subject.name, &self.graph)?;
             let is_foreseen = |row: &Row| {
-                foresees_failure
+                case.foresees_failure()
                     && (row.outcome == Outcome::Failed || rows.iter().any(|row| row.outcome == Outcome::Failed))
             };
             if let Some(row) = rows

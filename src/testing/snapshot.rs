@@ -6,6 +6,7 @@ use super::Finding;
 use crate::git::Error;
 use crate::id::NodeName;
 use crate::reconcile::{self, Result};
+use crate::store::replace_file as write;
 use crate::tape::Recordings;
 use crate::truth::json;
 
@@ -102,17 +103,4 @@ fn is_foreign(text: &str) -> bool {
 
 fn read(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
-}
-
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let dir = path.with_file_name("");
-    let replace = || {
-        std::fs::create_dir_all(&dir)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))
-            .tempfile_in(&dir)?;
-        std::io::Write::write_all(&mut file, bytes)?;
-        file.persist(path).map(drop).map_err(|failed| failed.error)
-    };
-    Ok(replace().map_err(Error::io(path))?)
 }

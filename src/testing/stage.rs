@@ -14,7 +14,7 @@ use crate::tape::Tape;
 use crate::truth::{Truth, json};
 
 /// 2026-01-05T09:00:00Z, a Monday. Snapshots depend on it.
-const START: i64 = 1_767_603_600;
+pub const START: i64 = 1_767_603_600;
 
 pub enum Action {
     Write(String, String),

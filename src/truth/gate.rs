@@ -29,9 +29,7 @@ pub struct Evidence<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
-    #[error(
-        "truth.json has no key `{0}`, which the contract declares as a facet; write it, as null if there is nothing to say"
-    )]
+    #[error("truth.json has no key `{0}`, which the contract declares; write it, as null if there is nothing to say")]
     MissingFacet(String),
     #[error("`{0}` is a family, so its value must be an object with a key for each member, and not its placeholder")]
     FamilyNotAnObject(Facet),

@@ -18,6 +18,7 @@ fn file(name: &str, kind: &str, body: &str) -> (String, String) {
 fn compile_with(files: &[(String, String)], script: &dyn Fn(&str) -> Option<String>) -> Program {
     let drafts: Vec<_> = files.iter().map(|(path, text)| draft(path, text.as_bytes())).collect();
     let project = Project {
+        lock: &Default::default(),
         script,
         matches: &|slot, path| slot.glob == path,
         local_zone: &|_| "Asia/Tokyo".into(),

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::process::Ran;
 use super::report::Report;
-use super::{Attempt, Fault, Render, Stop, grants, interrupted};
+use super::{Attempt, Fault, Render, Stop, grants};
 use crate::compile::Intent;
 use crate::ledger::Tokens;
 use crate::settings::{Agent, Settings};
@@ -59,12 +59,8 @@ fn patiently<T>(render: &Render, mut once: impl FnMut() -> Result<T, Trouble>) -
             Err(Trouble::Busy(why, asked)) => (why, asked),
         };
         let wait = waits.next().map(|wait| asked.unwrap_or(wait)).filter(|wait| *wait < render.time_left());
-        let until = std::time::Instant::now() + wait.ok_or(Stop::Missing(format!("{why}; try again later")))?;
-        while let Some(left) = until.checked_duration_since(std::time::Instant::now()) {
-            if interrupted() {
-                return Err(Stop::Interrupted);
-            }
-            std::thread::sleep(left.min(Duration::from_millis(50)));
+        if !super::pause(wait.ok_or(Stop::Missing(format!("{why}; try again later")))?) {
+            return Err(Stop::Interrupted);
         }
     }
 }

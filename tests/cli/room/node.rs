@@ -30,6 +30,16 @@ impl Room {
         Node { room: self, name: name.to_owned(), front: String::new(), kind: "responsibility", sections }
     }
 
+    /// A function with these parameters and results, each separated by spaces.
+    pub fn function(&self, name: &str, parameters: &str, returns: &str) -> Node<'_> {
+        let bullets = |names: &str| names.split_whitespace().map(|name| format!("- `{name}`: a value\n")).collect();
+        Node {
+            kind: "function",
+            sections: vec![("Parameters".to_owned(), bullets(parameters)), ("Returns".to_owned(), bullets(returns))],
+            ..self.node(name)
+        }
+    }
+
     /// Writes `scripts/NAME.sh` in the project directory.
     pub fn script(&self, name: &str, script: &str) {
         let project = self.root.strip_suffix(".agents/prose/").unwrap_or(&self.root);
@@ -88,6 +98,11 @@ impl Node<'_> {
         self.room.script(&self.name, script);
         let command = format!("sh scripts/{}.sh", self.name);
         self.runtime("command", &command).by_agent();
+    }
+
+    /// Writes the contract with this ProseScript.
+    pub fn executes(self, script: &str) {
+        self.section("Execution", &format!("```prose\n{script}\n```")).by_agent();
     }
 
     /// Writes the contract alone, so that only an agent can render it.

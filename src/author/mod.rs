@@ -1,0 +1,6 @@
+//! Help with the text of contracts: `lint`, `upgrade` and `write`. These alone change a person's files.
+
+mod lines;
+pub mod lint;
+pub mod upgrade;
+pub mod write;

@@ -1,0 +1,142 @@
+//! `runs/<id>/`: the envelope that each `run` leaves, laid out as OpenProse has it.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::scratch_files::{MAX_RUNS, RUN, write};
+use super::{Result, ScratchFiles};
+use crate::git::Error;
+use crate::id::Instant;
+use crate::ledger::{Reason, Tokens};
+use crate::perform::Traced;
+use crate::text::one_line;
+use crate::truth::{Truth, json};
+
+const RECORD: &str = "receipts/run.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Run {
+    pub subject: String,
+    /// `function`, `node`, or `draft` for what `write` could not mend.
+    pub kind: String,
+    pub as_of: Instant,
+    /// `rendered` or `failed`.
+    pub outcome: String,
+    pub arguments: Truth,
+    pub result: Value,
+    pub reason: Option<Reason>,
+    pub calls: Vec<Traced>,
+    pub tokens: Tokens,
+}
+
+impl Run {
+    pub fn new(
+        subject: &str,
+        kind: &str,
+        as_of: Instant,
+        result: std::result::Result<Value, Reason>,
+        tokens: Tokens,
+    ) -> Self {
+        let (outcome, reason) =
+            (if result.is_ok() { "rendered" } else { "failed" }.to_owned(), result.as_ref().err().cloned());
+        Self {
+            subject: subject.to_owned(),
+            kind: kind.to_owned(),
+            as_of,
+            outcome,
+            arguments: Truth::new(),
+            result: result.unwrap_or_default(),
+            reason,
+            calls: Vec::new(),
+            tokens,
+        }
+    }
+
+    /// `vm.log.md`.
+    pub fn log(&self) -> String {
+        let tokens = |Tokens { fresh, reused }: Tokens| {
+            if fresh + reused == 0 { String::new() } else { format!(" ({fresh} fresh and {reused} reused tokens)") }
+        };
+        let calls = self.calls.iter().zip(1..).map(|(it, number)| {
+            format!(
+                "{number}. {} {}{}\n",
+                one_line(&it.call),
+                json::to_value(&it.outcome).as_str().unwrap_or_default(),
+                tokens(it.tokens)
+            )
+        });
+        let why = self.reason.as_ref().map(|reason| format!(": {}: {}", reason.to, reason.message)).unwrap_or_default();
+        format!(
+            "# {} {} at {}\n\n{}\n{}{}{}\n",
+            self.kind,
+            one_line(&self.subject),
+            self.as_of,
+            calls.collect::<String>(),
+            self.outcome,
+            tokens(self.tokens),
+            one_line(&why)
+        )
+        .replace("\n\n\n", "\n\n")
+    }
+}
+
+impl ScratchFiles<'_> {
+    /// `files` go by their paths in the envelope. Returns its id. Only the latest envelopes are kept.
+    pub fn write_envelope(&self, run: &Run, files: Vec<(String, Vec<u8>)>) -> Result<String> {
+        self.ignore(&self.root.dir, &[RUN])?;
+        let (runs, older) = (self.dir.join("runs"), self.envelopes());
+        let time = run.as_of.timestamp().strftime("%Y%m%d-%H%M%S").to_string();
+        let last = older.iter().rev().find_map(|id| u32::from_str_radix(id.strip_prefix(&time)?.get(1..)?, 16).ok());
+        std::fs::create_dir_all(&runs).map_err(Error::io(&runs))?;
+        let mut ids = (last.unwrap_or(0) + 1..1 << 24).map(|serial| format!("{time}-{serial:06x}"));
+        let is_taken =
+            |made: std::io::Result<()>| made.is_err_and(|error| error.kind() == std::io::ErrorKind::AlreadyExists);
+        let id = ids.find(|id| !is_taken(std::fs::create_dir(runs.join(id)))).unwrap_or_default();
+        let dir = runs.join(&id);
+        for inner in ["sources", "workspace", "world-model", "receipts", "agents"] {
+            std::fs::create_dir_all(dir.join(inner)).map_err(Error::io(&dir))?;
+        }
+        let truth = run.reason.is_none().then(|| ("world-model/truth.json".to_owned(), json::pretty(&run.result)));
+        let own = [
+            ("workspace/args.json", json::pretty(&run.arguments)),
+            ("vm.log.md", run.log().into()),
+            (RECORD, json::pretty(run)),
+        ];
+        for (path, bytes) in files.into_iter().chain(truth).chain(own.map(|(path, bytes)| (path.to_owned(), bytes))) {
+            if path.split('/').all(crate::git::is_portable_name) {
+                write(&dir.join(path), &bytes)?;
+            }
+        }
+        older.iter().rev().skip(MAX_RUNS - 1).for_each(|id| drop(std::fs::remove_dir_all(runs.join(id))));
+        Ok(id)
+    }
+
+    /// Their ids, oldest first.
+    pub fn envelopes(&self) -> Vec<String> {
+        let all = self
+            .dir
+            .join("runs")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
+        let mut ids: Vec<_> = all.filter(|id| id.len() == 22 && read(&self.run_dir(id)).is_some()).collect();
+        ids.sort();
+        ids
+    }
+
+    pub fn run_dir(&self, id: &str) -> PathBuf {
+        self.dir.join("runs").join(id)
+    }
+
+    pub fn envelope(&self, id: &str) -> Option<Run> {
+        read(&self.run_dir(id))
+    }
+}
+
+fn read(dir: &Path) -> Option<Run> {
+    serde_json::from_slice(&std::fs::read(dir.join(RECORD)).ok()?).ok()
+}

@@ -1,0 +1,126 @@
+//! What a script leaves beside its truth: the results of its calls, and its agents' memory.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Log, NodeFiles, Result, Store};
+use crate::git::{Edits, Entry, Objects, Oid};
+use crate::id::{Digest, NodeDir, NodeName};
+use crate::ledger::{self, Receipt};
+
+pub const CALLS: &str = "calls/calls.json";
+const MEMORY: &str = "memory";
+
+#[derive(Clone, Copy, Default)]
+pub struct Traces {
+    /// The blob of `calls.json`.
+    pub calls: Option<Oid>,
+    /// A tree with a directory for each agent, if any memory is to be replaced.
+    pub memory: Option<Oid>,
+}
+
+impl Traces {
+    pub fn store(objects: &Objects, calls: Option<Vec<u8>>, memory: &BTreeMap<String, String>) -> Result<Self> {
+        let file = |(agent, text): (&String, &String)| {
+            Ok((
+                format!("{}/memory.md", NodeName::from(agent.as_str()).dir()),
+                Some(Entry::file(objects.put_blob(text.as_str())?)),
+            ))
+        };
+        let files = memory.iter().map(file).collect::<Result<Edits>>()?;
+        Ok(Self {
+            calls: calls.map(|bytes| objects.put_blob(bytes)).transpose()?,
+            memory: (!files.is_empty()).then(|| objects.edit(None, &files)).transpose()?,
+        })
+    }
+
+    /// As a kept render holds them.
+    pub(super) fn edits(self) -> Edits {
+        [(CALLS.to_owned(), self.calls.map(Entry::file)), (MEMORY.to_owned(), self.memory.map(Entry::dir))].into()
+    }
+
+    pub(super) fn kept_in(files: NodeFiles) -> Result<Self> {
+        Ok(Self {
+            calls: files.entry(CALLS)?.map(|entry| entry.id),
+            memory: files.entry(MEMORY)?.and_then(Entry::as_dir),
+        })
+    }
+}
+
+impl NodeFiles<'_> {
+    /// `calls.json`, with the receipt that names it if there is one.
+    pub fn calls(&self) -> Result<Option<(Arc<Vec<u8>>, Option<Receipt>)>> {
+        let Some(bytes) = self.tree.map(|tree| self.objects.file(tree, CALLS)).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let hash = Digest::of(&**bytes);
+        for file in self.log_files(Log::Receipts)?.iter().rev() {
+            let log = self.objects.read(file.entry.id)?;
+            let candidates =
+                ledger::lines(&log).filter(|(_, line)| memchr::memmem::find(line, hash.hex().as_bytes()).is_some());
+            if let Some(receipt) = candidates
+                .filter_map(|(_, line)| Receipt::parse(line).ok())
+                .filter(|receipt| receipt.calls == Some(hash))
+                .last()
+            {
+                return Ok(Some((bytes, Some(receipt))));
+            }
+        }
+        Ok(Some((bytes, None)))
+    }
+}
+
+impl Store<'_> {
+    pub(super) fn memory_dir(&self, dir: &NodeDir) -> String {
+        self.root.path(&format!("state/agents/{dir}"))
+    }
+
+    pub(super) fn memory_tree(&self, dir: &NodeDir) -> Result<Option<Entry>> {
+        let path = self.memory_dir(dir);
+        self.others.get(&path).map_or_else(|| Ok(self.objects().entry(self.tree, &path)?), |entry| Ok(*entry))
+    }
+
+    pub(super) fn set_memory(&mut self, dir: &NodeDir, entry: Option<Entry>) -> Result<()> {
+        if self.memory_tree(dir)? != entry {
+            self.others.insert(self.memory_dir(dir), entry);
+        }
+        Ok(())
+    }
+
+    pub fn memory(&self, dir: &NodeDir) -> Result<BTreeMap<String, String>> {
+        let files = self
+            .memory_tree(dir)?
+            .and_then(Entry::as_dir)
+            .map(|tree| self.objects().files(tree))
+            .transpose()?
+            .unwrap_or_default();
+        let named = files
+            .iter()
+            .filter(|file| file.entry.is_file())
+            .filter_map(|file| Some((file.path.strip_suffix("/memory.md")?, file.entry.id)));
+        named
+            .map(|(agent, id)| {
+                Ok((
+                    percent_encoding::percent_decode_str(agent).decode_utf8_lossy().into_owned(),
+                    String::from_utf8_lossy(&self.objects().read(id)?).into_owned(),
+                ))
+            })
+            .collect()
+    }
+
+    /// To be followed by the receipt that names the calls.
+    pub fn put_traces(&mut self, dir: &NodeDir, traces: Traces) -> Result<()> {
+        if self.node(dir)?.entry(CALLS)?.map(|entry| entry.id) != traces.calls {
+            let standing = self.standing(dir)?;
+            let tree = self.edit_node(dir, &[(CALLS.to_owned(), traces.calls.map(Entry::file))].into())?;
+            self.learn(tree, ledger::Standing::clone(&standing));
+        }
+        traces.memory.map_or(Ok(()), |tree| self.set_memory(dir, Some(Entry::dir(tree))))
+    }
+
+    /// Where a node's paid calls are noted while its script runs. It is outside `.git/prose/`, which may be deleted.
+    pub fn call_journal(&self, dir: &NodeDir) -> PathBuf {
+        self.repo.git_dir.join(format!("prose-calls/{}.jsonl", Digest::of(self.root.node(dir)).short()))
+    }
+}

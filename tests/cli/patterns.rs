@@ -1,0 +1,58 @@
+//! Instances of patterns.
+
+use serde_json::json;
+
+use crate::room::Room;
+
+const CHAIN: &str = "---\nkind: pattern\n---\n### Slots\n- `steps`\n### Config\n- `times` (integer, default: 2): how often\n### Delegation\n```prose\n\
+let all = []\nrepeat times:\n  for step in steps:\n    let x = call step\n      x: x\n    record step in all\nreturn { x, all, absent }\n```\n";
+
+fn with(instance: &str) -> Room {
+    let room = Room::new();
+    room.write("src/chain.prose.md", CHAIN);
+    room.function("wrap", "x", "x").render(r#"cat "$PROSE_ARGS""#);
+    room.node("n")
+        .section("Patterns", &format!("```yaml\n- name: it\n  {}\n```", instance.replace("; ", "\n  ")))
+        .executes("return call it\n  x: 1");
+    room.commit();
+    room
+}
+
+#[test]
+fn slots_and_config_are_bound() {
+    let room = with("pattern: chain; with: {steps: [wrap]}");
+    room.pass(&["wrap"; 2]);
+    assert_eq!(room.truth("n"), json!({ "x": { "x": { "x": 1 } }, "all": ["wrap", "wrap"], "absent": null }));
+    with("pattern: chain; with: {steps: [wrap, {pattern: chain, with: {steps: [wrap]}}]}; config: {times: 1}")
+        .pass(&["wrap"; 3]);
+}
+
+#[test]
+fn a_bad_instance_holds_its_node() {
+    for (instance, says) in [
+        ("pattern: chains", "no pattern `chains`"),
+        ("pattern: chain", "`steps` of `chain` is not filled"),
+        ("pattern: chain; with: {steps: nobody}", "no function `nobody`"),
+        ("pattern: chain; with: {steps: wrap, step2: wrap}", "no slot `step2`"),
+        ("pattern: chain; with: {steps: wrap}; config: {time: 1}", "no config `time`"),
+        ("pattern: chain; with: {steps: wrap}; config: {times: many}", "a whole number"),
+        ("pattern: [", "no pattern instance"),
+    ] {
+        let room = with(instance);
+        room.prose("lint").exits(1).says(says).says("src/n.prose.md:1");
+        room.prose("reconcile").exits(1).ran(&[]);
+    }
+}
+
+#[test]
+fn a_pattern_in_english_is_carried_out_by_the_agent() {
+    let room = with("pattern: chain; with: {steps: wrap}");
+    room.commit_file(
+        "src/chain.prose.md",
+        "---\nkind: pattern\n---\n### Slots\n- `steps`\n### Delegation\nDo each step.\n",
+    );
+    room.agent(r#"ls ../functions/src/wrap.prose.md >&2; cp "$PROSE_ARGS" "$PROSE_OUT/truth.json""#);
+    room.pass(&["chain"]);
+    assert_eq!(room.truth("n")["steps"], "wrap");
+    room.prose("run chain").exits(1).says("is a pattern");
+}
