@@ -13,6 +13,7 @@ mod ninja;
 mod quiet;
 mod repo;
 mod scale;
+mod scripts;
 
 const SCENARIOS: &[(&str, fn())] = &[
     ("ninja", ninja::run),
@@ -25,6 +26,7 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("agent", agent::run),
     ("family", family::run),
     ("explain", explain::run),
+    ("scripts", scripts::run),
 ];
 
 fn main() {
@@ -34,8 +36,15 @@ fn main() {
         eprintln!("there is no scenario `{unknown}`; there are: {}", known.join(", "));
         std::process::exit(2);
     }
-    for (name, run) in SCENARIOS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|one| one == name)) {
+    let mut chosen = SCENARIOS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|one| one == name));
+    if wanted.len() == 1
+        && let Some((name, run)) = chosen.next()
+    {
         println!("\n{name}");
-        run();
+        return run();
+    }
+    // A child's peak memory starts from its parent's, so each scenario gets a new parent.
+    for (name, _) in chosen {
+        assert!(std::process::Command::new(std::env::current_exe().unwrap()).arg(name).status().unwrap().success());
     }
 }

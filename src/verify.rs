@@ -173,7 +173,9 @@ fn check_node(store: &Store, dir: &NodeDir, tree: Oid, reads: &[Read], verdict: 
         };
         verdict.notes.push(Finding { node: dir.clone(), message: format!("{file} was {what} after it was published") });
     }
-    if let Some((_, None)) = files.calls()? {
+    if let Some(calls) = files.calls()?
+        && files.naming(&calls)?.is_none()
+    {
         problems.push(format!("{path}/calls matches no receipt, so none of it will be reused"));
     }
     let mut events = HashSet::default();

@@ -205,6 +205,12 @@ fn sections(contract: &Contract, lines: &mut Lines, upgrade: &mut Upgrade) {
 
 /// Makes a function of a script that stood alone.
 fn wrap(upgrade: &mut Upgrade, name: &str, script: &str) {
+    if script.lines().any(|line| {
+        line.starts_with([' ', '\t']) && ["input ", "output "].iter().any(|word| line.trim_start().starts_with(word))
+    }) {
+        upgrade.moved_to = None;
+        return upgrade.needs_a_person.push("it has an `input` or `output` inside a block; make it a function with `### Parameters`, `### Returns` and `### Execution`".to_owned());
+    }
     let (mut parameters, mut outputs, mut body) = (String::new(), Vec::new(), String::new());
     for line in script.lines() {
         if let Some((name, about)) = line.strip_prefix("input ").and_then(|rest| rest.split_once(':')) {

@@ -138,6 +138,19 @@ fn judge(context: &Context, top: &Path, files: &BTreeMap<String, Vec<u8>>, cost:
     };
     let (serious, warnings): (Vec<_>, _) = found.into_iter().filter(|it| !before.contains(it)).partition(is_serious);
     problems.extend(serious.iter().map(|it| format!("{}:{}: {}; {}", it.path, it.line, it.message, it.help)));
+    let library = home.shelf.library();
+    for unit in library.ids().map(|id| &library[id].it.intent).chain(&program.nodes).filter(|it| own.contains(&it.path))
+    {
+        let is_absent = |path: &&String| {
+            path.starts_with("scripts/") && !files.contains_key(*path) && !top.join(&root.project).join(path).exists()
+        };
+        problems.extend(
+            unit.named_files
+                .iter()
+                .filter(is_absent)
+                .map(|path| format!("{}: its command names {path}, which is not there", unit.path)),
+        );
+    }
     problems.extend(
         (own.is_empty() && problems.is_empty())
             .then(|| "no contract was written; write one as src/NAME.prose.md".to_owned()),

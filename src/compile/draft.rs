@@ -116,6 +116,8 @@ fn callable(contract: &Contract, broken: bool, report: &mut Report) -> Callable 
     intent.canonicalizer.facets =
         owed.map(|it| FacetRules { name: it.name.as_str().into(), rules: Vec::new() }).collect();
     intent.runtime.publish.clear();
+    let needed = contract.blocks("requires").flat_map(Block::code_spans).filter(|span| requires::is_path(span));
+    intent.named_files.extend(needed.filter_map(requires::normal_glob));
     if broken {
         report.diagnostics.truncate(earlier);
     }

@@ -95,7 +95,11 @@ impl Library {
     fn shelve(&mut self, it: &Arc<Callable>) {
         let (id, path, name) = (self.push(it.clone()), &it.intent.path, it.intent.name.to_string());
         if !it.inline {
-            let ends = path.match_indices('/').filter(|_| !is_foreign(path)).map(|(at, _)| &path[at + 1..]);
+            let ends = path
+                .match_indices('/')
+                .filter(|_| !is_foreign(path))
+                .map(|(at, _)| &path[at + 1..])
+                .filter(|end| *end != "index.prose.md");
             ends.for_each(|end| _ = self.files.entry(end.to_owned()).or_insert(id));
             self.files.insert(path.clone(), id);
         }

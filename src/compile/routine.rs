@@ -90,7 +90,7 @@ impl Routine {
         self.script.as_ref().and_then(|(text, line)| script::parse(text, *line).ok())
     }
 
-    /// False only if its script cannot read this variable.
+    /// False only if its script never names this variable.
     pub fn may_read(&self, name: &str) -> bool {
         self.script.as_ref().is_some_and(|(text, _)| text.contains(name))
     }

@@ -1,7 +1,7 @@
 //! Variables, and what can be done with a value.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -13,7 +13,8 @@ use crate::truth::Truth;
 pub(super) struct Frame<'p> {
     own: RefCell<BTreeMap<String, Rc<Value>>>,
     parent: Option<&'p Frame<'p>>,
-    latest: RefCell<Option<String>>,
+    /// The names that have been set in the round under way, if this is in a loop over items.
+    pub round: RefCell<Option<BTreeSet<String>>>,
 }
 
 impl<'p> Frame<'p> {
@@ -26,6 +27,10 @@ impl<'p> Frame<'p> {
 
     pub fn under(parent: &'p Self) -> Self {
         Self { parent: Some(parent), ..Self::default() }
+    }
+
+    pub fn for_round(parent: &'p Self) -> Self {
+        Self { round: Some(BTreeSet::new()).into(), ..Self::under(parent) }
     }
 
     fn chain(&self) -> impl Iterator<Item = &Self> {
@@ -42,8 +47,12 @@ impl<'p> Frame<'p> {
     }
 
     pub fn bind(&self, name: &str, value: Value) {
-        self.latest.replace(Some(name.to_owned()));
+        self.note(name);
         self.own.borrow_mut().insert(name.to_owned(), value.into());
+    }
+
+    pub fn note(&self, name: &str) {
+        self.round.borrow_mut().iter_mut().for_each(|names| _ = names.insert(name.to_owned()));
     }
 
     /// Sets names aside, and returns what puts them back.
@@ -61,7 +70,10 @@ impl<'p> Frame<'p> {
     }
 
     pub fn take_from(&self, branch: &Frame) {
-        self.own.borrow_mut().extend(branch.own.take());
+        for (name, value) in branch.own.take() {
+            self.note(&name);
+            self.own.borrow_mut().insert(name, value);
+        }
     }
 
     pub fn change(&self, name: &str, steps: &[Value], change: impl FnOnce(&mut Value) -> Flow<()>) -> Flow<()> {
@@ -81,33 +93,21 @@ impl<'p> Frame<'p> {
         change(place)
     }
 
-    /// What a model needs to judge this text: the variables that it names and the one last bound. If it
-    /// names none, it gets all that the script has bound. Anything more would spoil the memo.
-    pub fn evidence(&self, text: &str, is_input: &dyn Fn(&str) -> bool) -> Truth {
-        let mut names: Vec<_> = text
-            .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
-            .filter(|word| self.find(word).is_some())
-            .map(str::to_owned)
-            .collect();
-        names.retain(|name| {
-            !["now", "key", "files", "inputs"].contains(&name.as_str())
-                || !is_input(name)
-                || text.contains(&format!("`{name}`"))
-        });
-        if names.is_empty() {
-            names.extend(
-                self.chain()
-                    .flat_map(|frame| frame.own.borrow().keys().cloned().collect::<Vec<_>>())
-                    .filter(|name| !is_input(name)),
-            );
-        }
-        names.extend(self.chain().find_map(|frame| frame.latest.borrow().clone()));
-        if names.is_empty() {
-            names.extend(
-                self.chain()
-                    .flat_map(|frame| frame.own.borrow().keys().cloned().collect::<Vec<_>>())
-                    .filter(|name| name != "now"),
-            );
+    /// What a model is shown with this text. In a loop over items that is what the round has set and what the
+    /// text names, so that one item's answer outlasts a change to another. Elsewhere it is all but what always moves.
+    pub fn evidence(&self, text: &str) -> Truth {
+        const RESTLESS: [&str; 4] = ["now", "prior", "inputs", "outbox"];
+        let is_in_round = self.chain().any(|frame| frame.round.borrow().is_some());
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').filter(|word| *word != "now");
+        let mut names: BTreeSet<_> = words.map(str::to_owned).collect();
+        for frame in self.chain() {
+            match &*frame.round.borrow() {
+                Some(set) => names.extend(set.iter().cloned()),
+                None if is_in_round && frame.chain().all(|outer| outer.round.borrow().is_none()) => {}
+                None => {
+                    names.extend(frame.own.borrow().keys().filter(|name| !RESTLESS.contains(&name.as_str())).cloned())
+                }
+            }
         }
         names.into_iter().filter_map(|name| Some((name.clone(), Value::clone(&*self.find(&name)?)))).collect()
     }
@@ -130,16 +130,24 @@ pub(super) fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// A call's value is an object, so one with a single field counts as that field.
-pub(super) fn is_truthy(value: &Value) -> bool {
-    match value {
+/// A call's value is an object, which counts as its only field or its only boolean. `None` if it has neither.
+pub(super) fn is_truthy(value: &Value) -> Option<bool> {
+    Some(match value {
         Value::Null => false,
         Value::Bool(flag) => *flag,
         Value::Number(number) => number.as_f64() != Some(0.0),
-        Value::String(text) => !text.is_empty(),
+        Value::String(text) => !text
+            .split(|c: char| !c.is_alphanumeric())
+            .find(|word| !word.is_empty())
+            .is_none_or(|word| ["no", "false"].contains(&&*word.to_lowercase())),
         Value::Array(items) => !items.is_empty(),
-        Value::Object(fields) => fields.len() > 1 || fields.values().any(is_truthy),
-    }
+        Value::Object(fields) => {
+            match fields.values().filter(|field| fields.len() == 1 || field.is_boolean()).collect::<Vec<_>>()[..] {
+                [only] => is_truthy(only)?,
+                _ => None?,
+            }
+        }
+    })
 }
 
 /// About its size as JSON, or `None` if it is nested deeper than this.

@@ -21,8 +21,6 @@ pub(super) struct Run<'a> {
     pub script: &'a Script,
     instance: Option<&'a Instance>,
     top: &'a Frame<'a>,
-    /// The names that it started with.
-    pub inputs: &'a [String],
     depth: usize,
     /// The error that a `catch` is handling.
     caught: Option<&'a Failure>,
@@ -43,11 +41,10 @@ pub(super) async fn enter<'a>(
         arguments.entry(name).or_insert(default);
     }
     let Some(script) = &unit.script else { return desk.ask(Leaf::Function(id, arguments), retry).await };
-    let inputs: Vec<_> = arguments.keys().cloned().collect();
     let mut tries = 0;
     let value = loop {
         let top = Frame::of(if tries < retry.times { arguments.clone() } else { std::mem::take(&mut arguments) });
-        let run = Run { desk, unit, script, instance, top: &top, inputs: &inputs, depth, caught: None };
+        let run = Run { desk, unit, script, instance, top: &top, depth, caught: None };
         match run.body(&script.body, &top).await {
             Err(Stop::Return(value)) => break value,
             Err(Stop::Thrown(_)) if tries < retry.times => tries += 1,
@@ -113,6 +110,9 @@ impl<'a> Run<'a> {
                 let (value, steps) = (self.value(value, frame).await?, self.values(&place.steps, frame).await?);
                 if !steps.is_empty() || matches!(step, Step::Append(..)) {
                     self.desk.grow(&value, steps.len() + 1)?;
+                }
+                if let (Step::Assign(..), []) = (step, &steps[..]) {
+                    frame.note(&place.name);
                 }
                 frame.change(&place.name, &steps, |old| {
                     match (step, &mut *old) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::frame::{self, Frame};
 use super::interpret::{Run, yielded};
-use super::{Failure, Flow, Stop, wrong};
+use super::{Flow, Stop, wrong};
 use crate::script::{Binding, Body, Expr, Join, Loop, OnFail, Over, Stage, Step};
 
 const MAX_ROUNDS: u64 = 100_000;
@@ -61,7 +61,16 @@ impl Run<'_> {
             return Ok(collected(join, self.rounds_at_once(join, items.len(), &bind, &it.body, frame).await?));
         }
         let put_back = frame.lend(it.item.iter().chain(&it.index));
-        let ended = self.rounds(it, items.len(), &bind, frame).await;
+        let outer = frame.round.borrow().clone();
+        let begin = |frame: &Frame, at| {
+            if let Over::Items(_) = it.over {
+                frame.round.replace(Some(outer.clone().unwrap_or_default()));
+            }
+            bind(frame, at)
+        };
+        let ended = self.rounds(it, items.len(), &begin, frame).await;
+        let inner = frame.round.replace(outer);
+        inner.iter().flatten().for_each(|name| frame.note(name));
         put_back();
         ended
     }
@@ -74,7 +83,10 @@ impl Run<'_> {
                 // Before the first round, only if code can tell: it may speak of what that round binds.
                 Over::Until(condition)
                     if (at < count || it.max.is_none())
-                        && (at > 0 || self.decide(condition, frame).is_some_and(|decided| decided.is_ok())) =>
+                        && (at > 0
+                            || condition
+                                .paths()
+                                .is_some_and(|paths| paths.iter().all(|(name, _)| !frame.get(name).is_null()))) =>
                 {
                     self.holds(condition, frame).await?
                 }
@@ -83,11 +95,9 @@ impl Run<'_> {
             if is_over || (at == count && (it.max.is_some() || matches!(it.over, Over::Items(_) | Over::Times(_)))) {
                 break;
             } else if at == count {
-                return Err(Failure::new(
-                    "limit",
-                    format!("this loop did not end in {UNSTATED_ROUNDS} rounds; give it a `(max: N)`"),
-                )
-                .into());
+                return Err(self
+                    .desk
+                    .limit(format!("a `loop` did not end in {UNSTATED_ROUNDS} rounds; give it a `(max: N)`")));
             }
             bind(frame, at);
             let ended = self.body(&it.body, frame).await;
@@ -113,7 +123,7 @@ impl Run<'_> {
         frame: &Frame<'_>,
     ) -> Flow<Vec<(usize, Value)>> {
         self.join(join, count, async |at| {
-            let own = Frame::under(frame);
+            let own = Frame::for_round(frame);
             bind(&own, at);
             self.body(body, &own).await
         })
@@ -138,7 +148,7 @@ impl Run<'_> {
         for (stage, body) in stages {
             let Value::Array(items) = value else { return wrong("a stage after `reduce` needs a list") };
             let round = async |names: &[&str], values: Vec<Value>| {
-                let own = Frame::under(frame);
+                let own = Frame::for_round(frame);
                 names.iter().zip(values).for_each(|(name, value)| own.bind(name, value));
                 yielded(self.body(body, &own).await)
             };
@@ -163,9 +173,7 @@ impl Run<'_> {
                         self.desk.gather(&mut size, &result)?;
                         kept.extend(if let Stage::Map = stage {
                             Some(result)
-                        } else {
-                            frame::is_truthy(&result).then_some(item)
-                        });
+                        } else { frame::is_truthy(&result).map_or_else(|| wrong("`filter` got an object with no one field to go by; end its body with that field"), Ok)?.then_some(item) });
                     }
                     kept.into()
                 }

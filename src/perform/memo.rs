@@ -28,7 +28,7 @@ struct File {
 
 #[derive(Default)]
 pub struct Memo {
-    /// Names the render under way. Without one, nothing is kept.
+    /// Names the tick and the kicks that the render under way answers. Without one, nothing is kept.
     key: Option<Digest>,
     old: Entries,
     used: Entries,
@@ -36,10 +36,18 @@ pub struct Memo {
 }
 
 impl Memo {
-    /// If the world may have moved, only what an earlier try of this very render found is reused.
-    pub fn new(key: Digest, committed: &[u8], journal: Option<PathBuf>, world_moved: bool) -> Self {
+    /// If the world may have moved, only what was found since then is reused.
+    pub fn new(
+        key: Digest,
+        committed: &[std::sync::Arc<Vec<u8>>],
+        journal: Option<PathBuf>,
+        world_moved: bool,
+    ) -> Self {
         let noted = journal.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
-        let files = std::iter::once(committed)
+        let files = committed
+            .iter()
+            .rev()
+            .map(|bytes| &bytes[..])
             .chain(ledger::lines(&noted).map(|(_, line)| line))
             .filter_map(|bytes| serde_json::from_slice::<File>(bytes).ok());
         let old = files.filter(|file| !world_moved || file.key == key).flat_map(|file| file.calls).collect();

@@ -14,15 +14,15 @@ const MEMORY_BYTES: usize = 64 << 10;
 
 impl Run<'_> {
     /// `None` if it is English.
-    pub(super) fn decide(self, condition: &Condition, frame: &Frame) -> Option<Flow<bool>> {
-        let values: Vec<_> = condition.variables()?.iter().map(|name| frame.get(name)).collect();
-        let decided =
-            condition.decide(&values.iter().map(|value| &**value).collect::<Vec<_>>(), self.desk.stage.now)?;
+    fn decide(self, condition: &Condition, frame: &Frame) -> Option<Flow<bool>> {
+        let values: Vec<_> =
+            condition.paths()?.iter().map(|(name, steps)| frame::select(&frame.get(name), steps)).collect();
+        let decided = condition.decide(&values, self.desk.stage.now)?;
         Some(decided.or_else(|error| wrong(format!("`{}` cannot be decided: {error}", condition.text))))
     }
 
     fn about(self, wanted: Wanted, text: &str, frame: &Frame) -> Leaf {
-        let context = frame.evidence(text, &|name| self.inputs.iter().any(|input| input == name));
+        let context = frame.evidence(text);
         Leaf::Ask(Ask {
             wanted,
             text: text.to_owned(),
@@ -78,6 +78,9 @@ impl Run<'_> {
                 ("context", _) => context = given,
                 _ => {}
             }
+        }
+        if session.properties.iter().all(|(name, _)| name != "context") {
+            context = frame.evidence("").into();
         }
         let keeper = agent.filter(|agent| agent.persists).map(|agent| &agent.name);
         let memory = keeper.map(|name| self.desk.memory.borrow().get(name).cloned().unwrap_or_default());

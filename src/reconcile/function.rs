@@ -34,10 +34,10 @@ pub fn subject(context: &Context, graph: &Arc<Graph>, tree: Oid, given: &str) ->
         .and_then(|(file, dir)| Some(file.strip_prefix(dir).ok()?.to_str()?.to_owned()));
     let source = graph.program.sources.iter().find(|source| Some(&source.path) == inside.as_ref());
     let name = source.and_then(|source| source.name.as_deref()).unwrap_or(given);
-    let unknown = match Mount::named(graph, name) {
-        Ok(mount) if file.is_none() || source.is_some() => return Ok(Subject::Node(mount)),
-        other => other.err(),
-    };
+    let is_elsewhere = file.is_some() && source.is_none();
+    if let (Ok(mount), false) = (Mount::named(graph, name), is_elsewhere) {
+        return Ok(Subject::Node(mount));
+    }
 
     let (store, mut watched, mut shelf) = (context.store()?, Watched::new(repo, root, tree), Shelf::default());
     let mut wanted = name.to_owned();
@@ -70,9 +70,15 @@ pub fn subject(context: &Context, graph: &Arc<Graph>, tree: Oid, given: &str) ->
     let Some(id) = library.named(&wanted) else {
         return Err(match handle.and_then(|handle| shelf.missing.remove(&handle)) {
             Some(missing) => Error::NotInstalled(missing.for_handle(given)),
-            None => unknown.unwrap_or_else(|| {
+            None if is_elsewhere => {
                 Error::Refused(format!("{given} is no function, and a node must be among the root's contracts"))
-            }),
+            }
+            None => Error::unknown(
+                given,
+                graph.nodes().iter().map(|node| &node.name).chain(
+                    library.ids().map(|id| &library[id].it).filter(|it| !it.is_pattern).map(|it| &it.intent.name),
+                ),
+            ),
         });
     };
     if library[id].it.is_pattern {

@@ -63,11 +63,11 @@ impl Job {
     ) -> Result<Self> {
         let dir = &ready.mount.dir;
         let start = |plan| -> Result<_> {
-            let calls = store.node(dir)?.calls()?.filter(|(_, named_by)| named_by.is_some()).map(|(bytes, _)| bytes);
+            let calls = store.calls(dir)?.into_iter().map(|(bytes, _)| bytes).collect();
             Ok(Start {
                 plan,
                 memory: store.memory(dir)?,
-                calls: calls.unwrap_or_default(),
+                calls,
                 journal: allowance.map(|_| store.call_journal(dir)),
                 allowance: allowance.flatten(),
             })

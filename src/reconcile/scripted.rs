@@ -23,7 +23,7 @@ use crate::truth::{self, Evidence, Truth, json};
 pub(super) struct Start {
     pub plan: Arc<Plan>,
     pub memory: Memory,
-    pub calls: Arc<Vec<u8>>,
+    pub calls: Vec<Arc<Vec<u8>>>,
     pub journal: Option<PathBuf>,
     pub allowance: Option<u64>,
 }
@@ -73,9 +73,14 @@ impl Start {
     pub fn run(&self, given: &Given, scratch: &Scratch, root: &Root, settings: &Settings) -> Result<(Outcome, Left)> {
         let Given { ready: Ready { mount, standing, due, .. }, bundle, now, prior, .. } = *given;
         let intent = mount.intent();
-        let key = Digest::of(json::line(&(&due.key, standing.rendered.as_ref().map(|last| last.as_of))));
-        let world_moved = due.moved.iter().any(|slot| slot.as_str() == Slot::CLOCK)
-            || given.events.iter().any(|event| event.payload.get() == "null");
+        let kicks: Vec<_> =
+            given.events.iter().filter(|event| event.payload.get() == "null").map(|event| &event.id).collect();
+        let key = Digest::of(json::line(&(
+            due.key.token(Slot::CLOCK),
+            &kicks,
+            standing.rendered.as_ref().map(|last| last.as_of),
+        )));
+        let world_moved = !kicks.is_empty() || due.moved.iter().any(|slot| slot.as_str() == Slot::CLOCK);
         let memo = Memo::new(key, &self.calls, self.journal.clone(), world_moved);
         let stage = Performance {
             plan: &self.plan,
@@ -95,7 +100,13 @@ impl Start {
                     Ok(Output { truth, material, projections: Vec::new(), files: Vec::new(), summary: None, warnings })
                 }
                 Err(refusal) => Err(Unfinished::Failed(
-                    Reason { code: refusal.code().to_owned(), message: refusal.to_string(), to: intent.path.clone() },
+                    Reason {
+                        code: refusal.code().to_owned(),
+                        message: format!(
+                            "{refusal}; a retry reuses its calls, and `git prose trigger` makes them afresh"
+                        ),
+                        to: intent.path.clone(),
+                    },
                     Vec::new(),
                 )),
             }
@@ -125,7 +136,12 @@ impl Given<'_> {
         let (Ready { mount, inputs, .. }, objects) = (self.ready, &self.bundle.objects);
         let (intent, mut files, mut commits) = (mount.intent(), Truth::new(), Vec::new());
         let routine = &plan.library[plan.root].it.routine;
-        for file in inputs.listings.iter().flat_map(|listing| &listing.files).filter(|_| routine.may_read("files")) {
+        for file in inputs
+            .listings
+            .iter()
+            .flat_map(|listing| &listing.files)
+            .filter(|_| routine.may_read("files") || plan.library[plan.root].asks())
+        {
             let bytes = self.bundle.content(&crate::git::join(&root.project, &file.path), file)?;
             let parsed = file.path.to_lowercase().ends_with(".json").then(|| json::parse(&bytes).ok()).flatten();
             files.insert(
@@ -188,7 +204,9 @@ impl Given<'_> {
                 payloads.iter().rev().find_map(|payload| payload.get(name)).or(whole).cloned().unwrap_or_default(),
             );
         }
-        all.retain(|name, _| routine.may_read(name) || plan.library[plan.root].asks());
+        all.retain(|name, value| {
+            routine.may_read(name) || !(value.is_null() || *value == json!([]) || *value == json!({}))
+        });
         Ok(all)
     }
 

@@ -13,6 +13,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use super::Scratch;
 use super::sandbox::Sandbox;
+use super::workspace::Group;
 use crate::truth::json::MAX_TRUTH_BYTES;
 
 /// Of a longer standard error, the end is kept.
@@ -90,6 +91,7 @@ impl Process<'_> {
     pub fn run(mut self) -> Ran {
         let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
         self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        self.scratch.note(None, Some(Group::Starting));
         let spawned = {
             let _spawning = SPAWNING.read();
             match self.sandbox {
@@ -97,6 +99,8 @@ impl Process<'_> {
                 None => self.command.spawn(),
             }
         };
+        let group = spawned.as_ref().ok().map(|child| Group::Running(child.id()));
+        self.scratch.note(Some(Group::Starting), group);
         let mut child = match spawned {
             Ok(child) => child,
             Err(error) => {
@@ -104,7 +108,7 @@ impl Process<'_> {
                 return Ran { end: End::NotStarted(why), stdout: Vec::new(), stderr: Vec::new() };
             }
         };
-        self.scratch.set_running(child.id(), true);
+
         if let Some((mut stdin, input)) = child.stdin.take().zip(self.input.map(str::to_owned)) {
             // Not joined: a process that left the group could keep the pipe open and never read it.
             std::thread::spawn(move || stdin.write_all(input.as_bytes()));
@@ -123,7 +127,7 @@ impl Process<'_> {
         // The leader is not reaped yet, so the group's id cannot have gone to another process.
         let _ = rustix::process::kill_process_group(watch.pid, Signal::KILL);
         let _drained = (0..64).any(|_| !watch.drain(Duration::ZERO));
-        self.scratch.set_running(child.id(), false);
+        self.scratch.note(group, None);
         let status = child.try_wait().ok().flatten();
         let end = cut_short.unwrap_or_else(|| match status.and_then(|status| status.code()) {
             Some(code) => End::Exited(code),

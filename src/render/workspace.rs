@@ -12,16 +12,25 @@ const SWEEPERS: usize = 4;
 
 /// Each line of its input lists the process groups that are running. The input ends when we do,
 /// however we do, so after a `kill -9` no render goes on spending.
-const REAPER: &str = r#"while read -r line; do groups=$line; done; for group in $groups; do kill -s KILL -- "-$group"; done; chmod -R u+rwx "$1"; rm -rf "$1""#;
+/// `new` is a process that had been started and not yet listed, which only its directory gives away.
+const REAPER: &str = r#"while read -r line; do groups=$line; done
+case $groups in *new*) for it in /proc/[0-9]*; do case $(readlink "$it/cwd") in "$1"/*) groups="$groups ${it#/proc/}";; esac; done;; esac
+for group in $groups; do kill -s KILL -- "-$group"; done; chmod -R u+rwx "$1"; rm -rf "$1""#;
 
 /// Holds all the workspaces of one pass.
 pub struct Scratch {
     dir: PathBuf,
     made: AtomicUsize,
-    reaper: Mutex<(Child, Vec<u32>)>,
+    reaper: Mutex<(Child, Vec<Group>)>,
     /// Removing a directory can wait for the disk, so other threads do it while the next render starts.
     litter: Option<mpsc::SyncSender<PathBuf>>,
     sweepers: Vec<std::thread::JoinHandle<()>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Group {
+    Starting,
+    Running(u32),
 }
 
 pub struct Workspace<'a> {
@@ -76,11 +85,13 @@ impl Scratch {
         Ok(workspace)
     }
 
-    pub(super) fn set_running(&self, group: u32, running: bool) {
+    /// Tells the reaper that `old` is now `new`.
+    pub(super) fn note(&self, old: Option<Group>, new: Option<Group>) {
         let (reaper, groups) = &mut *self.reaper.lock().unwrap_or_else(PoisonError::into_inner);
-        groups.retain(|other| *other != group);
-        groups.extend(running.then_some(group));
-        let line: String = groups.iter().map(|group| format!("{group} ")).chain(["\n".to_owned()]).collect();
+        groups.iter().position(|group| Some(*group) == old).into_iter().for_each(|at| _ = groups.swap_remove(at));
+        groups.extend(new);
+        let word = |group: &Group| if let Group::Running(id) = group { format!("{id} ") } else { "new ".to_owned() };
+        let line: String = groups.iter().map(word).chain(["\n".to_owned()]).collect();
         let _ = reaper.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
     }
 }

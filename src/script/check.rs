@@ -231,7 +231,7 @@ impl Checker<'_> {
             self.reference(&Reference { name, steps: Vec::new() }, Within::default())?;
             return self.condition(condition);
         }
-        self.checked.asks |= condition.variables().is_none();
+        self.checked.asks |= condition.paths().is_none();
         Ok(())
     }
 

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Log, NodeFiles, Result, Store};
+use super::{History, Log, NodeFiles, Result, Store};
 use crate::git::{Edits, Entry, Objects, Oid};
 use crate::id::{Digest, NodeDir, NodeName};
 use crate::ledger::{self, Receipt};
 
-pub const CALLS: &str = "calls/calls.json";
+const MAX_COMMITS: usize = 200;
+const CALLS: &str = "calls/calls.json";
 const MEMORY: &str = "memory";
 
 #[derive(Clone, Copy, Default)]
@@ -49,29 +50,55 @@ impl Traces {
 }
 
 impl NodeFiles<'_> {
-    /// `calls.json`, with the receipt that names it if there is one.
-    pub fn calls(&self) -> Result<Option<(Arc<Vec<u8>>, Option<Receipt>)>> {
-        let Some(bytes) = self.tree.map(|tree| self.objects.file(tree, CALLS)).transpose()?.flatten() else {
-            return Ok(None);
-        };
-        let hash = Digest::of(&**bytes);
+    /// The newest receipt that names these bytes as its calls.
+    pub fn naming(&self, calls: &[u8]) -> Result<Option<Receipt>> {
+        let hash = Digest::of(calls);
         for file in self.log_files(Log::Receipts)?.iter().rev() {
             let log = self.objects.read(file.entry.id)?;
             let candidates =
                 ledger::lines(&log).filter(|(_, line)| memchr::memmem::find(line, hash.hex().as_bytes()).is_some());
-            if let Some(receipt) = candidates
+            if let found @ Some(_) = candidates
                 .filter_map(|(_, line)| Receipt::parse(line).ok())
                 .filter(|receipt| receipt.calls == Some(hash))
                 .last()
             {
-                return Ok(Some((bytes, Some(receipt))));
+                return Ok(found);
             }
         }
-        Ok(Some((bytes, None)))
+        Ok(None)
+    }
+
+    pub fn calls(&self) -> Result<Option<Arc<Vec<u8>>>> {
+        Ok(self.tree.map(|tree| self.objects.file(tree, CALLS)).transpose()?.flatten())
     }
 }
 
 impl Store<'_> {
+    /// The node's calls, and after a merge the other sides' too, each with the receipt that names it.
+    pub fn calls(&mut self, dir: &NodeDir) -> Result<Vec<(Arc<Vec<u8>>, Receipt)>> {
+        let files = self.node(dir)?;
+        let mut all = Vec::from_iter(files.calls()?);
+        let joins = self
+            .lineage(dir)?
+            .find(|receipt| receipt.calls.is_some() || !receipt.joins.is_empty())?
+            .map_or(0, |receipt| receipt.joins.len());
+        let mut versions = History::of(
+            self.objects(),
+            format!("{}/{CALLS}", self.root.node(dir)),
+            self.tips_of_history()?,
+            if joins == 0 { 0 } else { MAX_COMMITS },
+        );
+        while all.len() < 4 * joins
+            && let Some((_, entry)) = versions.next()?
+        {
+            all.push(self.objects().read(entry.id)?);
+        }
+        all.into_iter()
+            .map(|bytes| Ok(files.naming(&bytes)?.map(|receipt| (bytes, receipt))))
+            .filter_map(Result::transpose)
+            .collect()
+    }
+
     pub(super) fn memory_dir(&self, dir: &NodeDir) -> String {
         self.root.path(&format!("state/agents/{dir}"))
     }

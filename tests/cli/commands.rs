@@ -63,7 +63,7 @@ fn reading_commands_change_nothing() {
         room.prose(line).ok().ran(&[]);
     }
     room.prose("run shop").ok().ran(&["shop"]);
-    assert_eq!(repository(), before);
+    assert_eq!(repository(), before + "!! runs/\n");
 }
 
 #[test]

@@ -86,3 +86,12 @@ fn a_test_calls_its_function_and_replays_the_agent() {
     room.replace("tests/t.prose.md", "- `a`:", "- `b`:");
     room.prose("test").exits(1).says("no parameter `b`");
 }
+
+#[test]
+fn a_function_gets_the_files_under_its_requires() {
+    let room = Room::new();
+    room.write("data.json", r#"{"a": 1}"#);
+    room.function("f", "", "a").requires("`data.json`").render("cat data.json");
+    assert_eq!(room.prose("run f").ok().json()["a"], 1);
+    room.prose("run g").exits(2).says(": f");
+}

@@ -111,3 +111,21 @@ fn a_budget_stops_a_script_between_calls() {
     room.prose("reconcile -j1 --max-tokens 10").exits(1).says("budget").ran(&["each", "each"]);
     room.pass(&["each", "last"]);
 }
+
+#[test]
+fn a_merge_keeps_the_calls_of_both_sides() {
+    let room = mapping(1);
+    room.prose("reconcile").ok();
+    let other = room.clone_to("other", &[]);
+    for (side, items) in [(&room, "[0, 1]"), (&other, "[0, 2]")] {
+        side.commit_file("items.json", items);
+        side.pass(&["each", "last"]);
+    }
+    other.try_git(&["pull", "-q", "--no-rebase"]);
+    other.write("items.json", "[0, 1, 2]");
+    other.git(&["add", "items.json"]);
+    other.prose("resolve");
+    other.commit();
+    other.pass(&["last"]);
+    other.assert_sound();
+}

@@ -174,3 +174,43 @@ fn a_call_cycle_is_an_error() {
     room.prose("run a").exits(1).says("cycle");
     room.prose("reconcile --json").exits(1).outcome("n", "held");
 }
+
+#[test]
+fn conditions_read_values_as_the_rest_of_the_script_does() {
+    let room = room();
+    for condition in [
+        "xs.length == 2",
+        "o.length == 7 && o.absent == null",
+        "has(o.length) && !has(o.absent)",
+        "xs.all(n, n > 0) && n-1 == 0",
+        "xs.size() == 2 && 'xs' != xs[0]",
+    ] {
+        run(
+            &room,
+            &format!(
+                "let xs = [1, 2]\nlet o = {{ length: 7 }}\nlet n = 1\nif {condition}:\n  return {{ r: 1 }}\nthrow 1"
+            ),
+        )
+        .ok();
+    }
+    assert_eq!(
+        run(&room, "loop until r != \"again\" (max: 3):\n  let r = \"done\"\nreturn { r }").ok().json()["r"],
+        "done"
+    );
+    assert_eq!(
+        run(&room, "return [\"No.\", \"yes\", { keep: false, why: 1 }] | filter:\n  item").ok().json()["r"],
+        json!(["yes"])
+    );
+}
+
+#[test]
+fn the_agent_sees_what_its_answer_depends_on_and_in_a_loop_no_more() {
+    let room = room();
+    room.agent(r#"cat context.json >>~/seen; echo '{"answer": true}' >"$PROSE_OUT/truth.json""#);
+    room.node("n").requires("`a.json`").executes("let r = []\nfor word in files[\"a.json\"]:\n  if it is kind:\n    record word in r\nlet s = session \"Sum it up\"\nreturn { r }");
+    room.commit_file("a.json", r#"["one", "two", "three"]"#);
+    room.pass(&["n"; 4]);
+    room.commit_file("a.json", r#"["six", "two", "three"]"#);
+    room.pass(&["n"; 2]);
+    assert!(room.read_home("seen").contains("a.json"));
+}
