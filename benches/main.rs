@@ -14,6 +14,7 @@ mod quiet;
 mod repo;
 mod scale;
 mod scripts;
+mod serve;
 
 const SCENARIOS: &[(&str, fn())] = &[
     ("ninja", ninja::run),
@@ -27,6 +28,7 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("family", family::run),
     ("explain", explain::run),
     ("scripts", scripts::run),
+    ("serve", serve::run),
 ];
 
 fn main() {

@@ -21,12 +21,14 @@ mod plan;
 mod reconcile;
 mod render;
 mod script;
+mod serve;
 mod settings;
 mod store;
 mod sync;
 mod tape;
 mod testing;
 mod text;
+mod trust;
 mod truth;
 mod verify;
 

@@ -34,6 +34,12 @@ pub struct Settings {
     pub branch: Option<String>,
     pub pass_env: Vec<String>,
     pub commit_suffix: Option<String>,
+    /// Whether this clone carries out the actions that renders list.
+    pub act: bool,
+    /// Whose word a producer's truth needs.
+    pub signers: Option<crate::trust::Signers>,
+    /// Something else commits the events that wait, at its own pace.
+    pub leaves_queue: bool,
     /// Set in a test, where it stands in for the agent.
     pub tape: Option<std::sync::Arc<crate::tape::Tape>>,
     /// The process's variables, over those of `.env`.
@@ -75,6 +81,8 @@ impl Settings {
             "OPENPROSE_MAX_PARALLEL",
             "expected a number from 1 up",
         )?;
+        // Taken for false, a slip here would leave receipts unsigned in silence.
+        from.read("prose.sign", "", BOOLEAN, boolean)?;
         // Most renders wait for a network, so even a small machine runs a few.
         let default_jobs = || std::thread::available_parallelism().map_or(1, usize::from).max(4);
         Ok(Self {
@@ -126,6 +134,19 @@ impl Settings {
                 .flat_map(|names| names.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned))
                 .collect(),
             commit_suffix: from.text("prose.commitSuffix", ""),
+            act: from.read("prose.act", "OPENPROSE_ACT", BOOLEAN, boolean)?.unwrap_or(repo.config_flag("prose.act")),
+            signers: repo
+                .config_path("prose.signers")
+                .map(|path| {
+                    let path = repo.work_dir.as_ref().unwrap_or(&repo.git_dir).join(path);
+                    crate::trust::Signers::read(repo, path.clone()).map_err(|error| Error::Value {
+                        name: "prose.signers".to_owned(),
+                        value: path.display().to_string(),
+                        expected: format!("that cannot be read: {error}"),
+                    })
+                })
+                .transpose()?,
+            leaves_queue: false,
             tape: None,
             env,
         })
@@ -137,12 +158,18 @@ impl Settings {
             fixed_now: Some(now),
             tape: Some(tape.clone()),
             branch: None,
+            act: false,
+            signers: None,
             promote: Promote::Rules,
             max_tokens_per_day: None,
             commit_suffix: None,
             max_renders: if tape.records { self.max_renders } else { usize::MAX },
             ..self.clone()
         }
+    }
+
+    pub fn fixed_now(&self) -> Option<Instant> {
+        self.fixed_now
     }
 
     pub fn now(&self) -> Instant {
@@ -182,6 +209,16 @@ fn fixed_now(given: Option<Instant>, env: &BTreeMap<String, OsString>) -> Result
 
 fn process_env() -> impl Iterator<Item = (String, OsString)> {
     std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+}
+
+const BOOLEAN: &str = "expected true or false";
+
+fn boolean(text: &str) -> Option<bool> {
+    match &*text.to_lowercase() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
 }
 
 pub const COUNT: &str = "expected a whole number, such as 50000, 50k or 2m";

@@ -40,7 +40,8 @@ struct Read {
     last: Option<(Digest, crate::ledger::Files)>,
 }
 
-pub fn verify(store: &Store) -> Result<Verdict> {
+/// `since` is an earlier state, none of whose receipts may be gone.
+pub fn verify(store: &Store, since: Option<&Store>) -> Result<Verdict> {
     let (objects, root, dirs) = (store.objects(), store.root, store.dirs()?);
     store.prefetch(&dirs.iter().map(|(_, tree)| *tree).collect::<Vec<_>>())?;
     let mut verdict =
@@ -84,7 +85,46 @@ pub fn verify(store: &Store) -> Result<Verdict> {
             verdict.problems.push(Finding { node: dir.clone(), message });
         }
     }
+    for (dir, tree) in since.map(Store::dirs).transpose()?.unwrap_or_default() {
+        let (old, mut gone) = (NodeFiles { objects, tree: Some(tree) }, Vec::new());
+        old.scan(&old.log_files(Log::Receipts)?, Receipt::parse, |receipt| {
+            gone.extend(known.binary_search(&receipt.id.prefix()).is_err().then(|| receipt.id.short()))
+        })?;
+        if !gone.is_empty() {
+            let how = if pruned.contains(&dir) { ", as `prune` does" } else { "" };
+            verdict.problems.push(Finding {
+                message: format!(
+                    "{} that it had then {} been dropped{how}: {}",
+                    text::count(gone.len(), "receipt"),
+                    if gone.len() == 1 { "has" } else { "have" },
+                    text::list(&gone, 3)
+                ),
+                node: dir,
+            });
+        }
+    }
     Ok(verdict)
+}
+
+/// The truths that none of these keys vouches for. `@forme`'s is left out, since a pass compiles it again.
+pub fn unvouched(store: &Store, graph: &crate::store::Graph, signers: &crate::trust::Signers) -> Result<Vec<Finding>> {
+    let ids: foldhash::HashMap<_, _> =
+        graph.nodes().iter().filter_map(|node| Some((node.name.dir(), node.id.as_ref()?))).collect();
+    let dirs: Vec<_> = store.dirs()?.into_iter().filter(|(dir, _)| dir.as_str() != "@forme").collect();
+    let good = in_parallel(store.objects(), &dirs, |objects, (dir, tree)| {
+        signers.vouch_for(
+            NodeFiles { objects, tree: Some(*tree) },
+            dir,
+            ids.get(crate::id::NodeName::split(dir.as_str()).0).copied(),
+        )
+    })?;
+    let message = format!("no key in {} vouches for its truth", signers.path.display());
+    Ok(dirs
+        .into_iter()
+        .zip(good)
+        .filter(|(_, good)| !good)
+        .map(|((node, _), _)| Finding { node, message: message.clone() })
+        .collect())
 }
 
 fn read(objects: &Objects, file: &crate::git::File, dir: &str, pruned: &HashSet<NodeDir>) -> Result<Read> {

@@ -218,6 +218,16 @@ pub fn describe(node: &Intent) -> String {
             .map(|called| format!("  calls   {called}")),
     );
     lines.extend(node.fed_by_events.then(|| "  takes   events".to_owned()));
+    lines.extend(node.routes.iter().map(|route| format!("  serves  {route}")));
+    lines.extend(node.actions.iter().map(|action| format!("  may do  {}", action.name)));
+    lines.extend(node.invariants.iter().map(|it| {
+        format!(
+            "  invariant, {}: {}",
+            if it.bound.is_some() { "enforced" } else { "only asked of the agent" },
+            text::cut(&it.text, 100)
+        )
+    }));
+    lines.dedup();
     lines.extend(node.timing.describe().map(|clock| format!("  wakes   {clock}")));
     let canonicalizer = &node.canonicalizer;
     lines.extend(canonicalizer.rules.iter().map(|rule| format!("  rule    {rule}")));

@@ -64,6 +64,8 @@ impl From<git::Error> for Error {
             git::Error::NoRepository(_) => {
                 Self::usage(error).hint("run this inside one, or start one with `git prose init`")
             }
+            git::Error::Signing(_) => Self::usage(error)
+                .hint("`prose.sign` needs OpenSSH, and `user.signingkey` naming an SSH key that needs no prompt"),
             git::Error::Untrusted(_) => {
                 Self::usage(error).hint("if you trust it, name it in git's `safe.directory` setting")
             }

@@ -14,6 +14,7 @@ mod hooks;
 mod init;
 mod inspect;
 mod install;
+mod lines;
 mod lint;
 mod log;
 mod man;
@@ -28,6 +29,7 @@ mod reconcile;
 mod report;
 mod resolve;
 mod run;
+mod serve;
 mod show;
 mod status;
 mod test;
@@ -119,6 +121,7 @@ enum Command {
     Hooks(hooks::Args),
     Hook(hook::Args),
     Cron(cron::Args),
+    Serve(serve::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -162,6 +165,7 @@ pub fn run() -> ExitCode {
         Command::React(args) => react::run(&args, &global, &ui),
         Command::Install(args) => install::run(&args, &global, &ui),
         Command::Upgrade(args) => upgrade::run(&args, &global, &ui),
+        Command::Serve(args) => serve::run(&args, &global, &ui),
         Command::Man(args) => man::run(&args, &ui),
     };
     let result: Result = result.and_then(|exit| ui.finish().map(|()| exit));

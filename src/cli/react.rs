@@ -46,7 +46,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ])?;
         let muted = ui.muted();
         let ui = if ui.json { &muted } else { ui };
-        exit = PassArgs::waiting().run(&context, &Request::default(), None, ui)?;
+        exit = PassArgs::default().waiting().run(&context, &Request::default(), None, ui)?;
         hooks::install(&context, false, ui)?;
     } else {
         ui.done("Read them. To start, commit them, and run `git prose reconcile` and `git prose hooks install`.");

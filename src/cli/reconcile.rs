@@ -30,7 +30,7 @@ pub struct Args {
     pass: PassArgs,
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub struct PassArgs {
     /// Try failed nodes now, without waiting out their back-off
     #[arg(long)]
@@ -66,8 +66,29 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 impl PassArgs {
-    pub fn waiting() -> Self {
-        Self { wait: true, ..Self::default() }
+    pub fn serving(sync: bool) -> Self {
+        Self { sync, ..Self::default() }.waiting()
+    }
+
+    pub fn waiting(self) -> Self {
+        Self { wait: true, ..self }
+    }
+
+    /// For passes that leave it to another thread to commit the events that wait.
+    pub fn open_beside_intake(&self, global: &Global) -> Result<Context> {
+        let mut context = self.open(global)?;
+        context.settings.leaves_queue = true;
+        Ok(context)
+    }
+
+    pub fn pass(&self, context: &Context, request: &Request, progress: &mut Progress) -> Result<Report> {
+        let request = &Request { max_tokens: self.max_tokens, retry: self.retry || request.retry, ..request.clone() };
+        Ok(match self.remote(context)? {
+            // Waiting for the pass that started this very render would never end.
+            _ if std::env::var_os("PROSE_NODE").is_some() => Report { handed_over: true, ..Report::default() },
+            Some(remote) => remote.reconcile(progress, request, self.wait)?,
+            None => Pass::new(context, progress).reconcile(request, self.wait)?,
+        })
     }
 
     pub fn open(&self, global: &Global) -> Result<Context> {
@@ -84,17 +105,8 @@ impl PassArgs {
     /// `earlier` is a commit that the command made before the pass.
     pub fn run(&self, context: &Context, request: &Request, earlier: Option<Oid>, ui: &Ui) -> Result {
         let mut progress = Progress::new(ui, &context.root);
-        let request = &Request { max_tokens: self.max_tokens, ..request.clone() };
-        // Waiting for the pass that started this very render would never end.
-        let mut report = if std::env::var_os("PROSE_NODE").is_some() {
-            Report { handed_over: true, ..Report::default() }
-        } else {
-            note_edited_contracts(context, ui, true)?;
-            match self.remote(context)? {
-                Some(remote) => remote.reconcile(&mut progress, request, self.wait)?,
-                None => Pass::new(context, &mut progress).reconcile(request, self.wait)?,
-            }
-        };
+        note_edited_contracts(context, ui, true)?;
+        let mut report = self.pass(context, request, &mut progress)?;
         report.commit = report.commit.or(earlier);
         Ok(progress.conclude(&report))
     }

@@ -174,7 +174,7 @@ fn try_node(context: &Context, mount: &Mount, tree: crate::git::Oid, ui: &Ui) ->
 
 fn show(node: &crate::id::NodeName, trial: Trial, ui: &Ui) -> (serde_json::Value, Exit) {
     match trial {
-        Trial::Passed { truth, projections, files, moved, paths, wakes, cost, warnings } => {
+        Trial::Passed { truth, projections, files, actions, moved, paths, wakes, cost, warnings } => {
             warnings.iter().for_each(|warning| ui.warn(warning));
             if !ui.json {
                 ui.value(&truth);
@@ -185,13 +185,19 @@ fn show(node: &crate::id::NodeName, trial: Trial, ui: &Ui) -> (serde_json::Value
                     or_nothing(text::list(&moved, 8)),
                     or_nothing(text::list(&wakes, 8))
                 ));
+                if !actions.is_empty() {
+                    ui.note(&format!(
+                        "it would list these actions, and none was carried out: {}",
+                        text::list(&actions, 8)
+                    ));
+                }
                 if !files.is_empty() {
                     ui.note(&format!("it would publish {}", text::list(&files, 8)));
                 }
                 tell_cost(&cost, ui);
             }
             let result = json!({
-                "node": node, "outcome": "rendered", "truth": truth, "projections": projections, "files": files,
+                "node": node, "outcome": "rendered", "truth": truth, "projections": projections, "files": files, "actions": actions,
                 "moved": moved, "paths": paths, "wakes": wakes, "tokens": cost.tokens,
             });
             (result, Exit::Ok)

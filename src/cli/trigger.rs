@@ -9,12 +9,10 @@ use super::Global;
 use super::error::{Error, Exit, Result};
 use super::reconcile::PassArgs;
 use super::ui::Ui;
-use crate::ledger::MAX_EVENT_BYTES;
+use crate::ledger::{MAX_EVENT_BYTES, MAX_ID_BYTES};
 use crate::reconcile::{Report, Request};
 use crate::store::{Delivery, Received, Store, Target};
 use crate::truth::json;
-
-const MAX_ID_BYTES: usize = 256;
 
 /// Deliver an event to a node, then run a pass
 ///
@@ -25,6 +23,7 @@ const MAX_ID_BYTES: usize = 256;
 Example:
   git prose trigger inbox --data '{\"from\": \"ops\"}'
   git prose trigger inbox --payload delivery.json --id d-17
+  consume-queue | git prose trigger inbox --lines --id-field id
   git prose trigger digest         no payload: render it, whatever moved")]
 pub struct Args {
     node: String,
@@ -37,6 +36,12 @@ pub struct Args {
     /// The sender's id for this delivery
     #[arg(long)]
     id: Option<String>,
+    /// Take one event, as JSON, from each line of standard input, and run passes as they come
+    #[arg(long, conflicts_with_all = ["data", "payload", "id", "to"])]
+    lines: bool,
+    /// With --lines: the field that holds each event's id
+    #[arg(long, value_name = "NAME", requires = "lines")]
+    id_field: Option<String>,
     /// Record the event, and leave the render to a later pass
     #[arg(long)]
     queue: bool,
@@ -66,8 +71,17 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         return Err(Error::usage(format!("{} is a family", mount.name))
             .hint(format!("name one instance, as `{}@KEY`", mount.name)));
     }
-    if payload.is_some() && !mount.intent().fed_by_events {
+    if (payload.is_some() || args.lines) && !mount.intent().fed_by_events {
         ui.warn(&format!("{} is not external-driven, so its render may not look at the payload", mount.name));
+    }
+    if args.lines {
+        let lines = super::lines::Lines {
+            node: mount.name,
+            id_field: args.id_field.as_deref(),
+            queue: args.queue,
+            pass: args.pass.clone().waiting(),
+        };
+        return lines.run(args.pass.open(global)?, global, ui);
     }
     let delivery =
         Delivery { node: mount.name.clone(), dir: mount.dir, id: args.id.as_deref().map(Into::into), payload };

@@ -54,7 +54,7 @@ impl Ui {
     /// A line that starts with a node's state or outcome, in its colour.
     pub fn labelled(&self, label: &str, text: &str) {
         let style = match label {
-            "rendered" | "restored" | "current" | "passed" | "ok" => AnsiColor::Green.on_default(),
+            "rendered" | "acted" | "restored" | "current" | "passed" | "ok" => AnsiColor::Green.on_default(),
             "failed" | "held" | "missing" => AnsiColor::Red.on_default().bold(),
             "deferred" | "due" | "maybe" | "unchecked" => AnsiColor::Yellow.on_default(),
             _ => Style::new().dimmed(),

@@ -1,20 +1,44 @@
 //! `verify`.
 
 use super::Global;
-use super::error::{Exit, Result};
+use super::error::{Error, Exit, Result};
 use super::ui::Ui;
+use crate::store::Store;
+use crate::trust::Signers;
 use crate::{text, verify};
 
 /// Check every chain of receipts, every truth against its receipt, and every cited receipt
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  git prose verify")]
-pub struct Args {}
+  git prose verify
+  git prose verify --signers ~/.ssh/allowed_signers --since v1.2")]
+pub struct Args {
+    /// Also check that a key in this allowed-signers file vouches for each truth [default: prose.signers]
+    #[arg(long, value_name = "FILE")]
+    signers: Option<std::path::PathBuf>,
+    /// Also check that no receipt of this revision has been dropped
+    #[arg(long, value_name = "REV")]
+    since: Option<String>,
+}
 
-pub fn run(_: &Args, global: &Global, ui: &Ui) -> Result {
+pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
-    let verdict = verify::verify(&context.store()?)?;
+    let read = |path: &std::path::PathBuf| {
+        Signers::read(&context.repo, path.clone()).map_err(|error| Error::usage(format!("{}: {error}", path.display())))
+    };
+    let signers = args.signers.as_ref().map(read).transpose()?.or(context.settings.signers.clone());
+    let at = |revision: &String| -> Result<_> {
+        let commit = context.repo.rev_parse(revision)?.ok_or_else(|| {
+            Error::usage(format!("`{revision}` is no commit in this clone"))
+                .hint("a shallow clone may need `git fetch --unshallow`")
+        })?;
+        Ok(Store::at(&context.repo, &context.root, Some(commit))?)
+    };
+    let mut verdict = verify::verify(&context.store()?, args.since.as_ref().map(at).transpose()?.as_ref())?;
+    if let Some(signers) = &signers {
+        verdict.problems.extend(verify::unvouched(&context.store()?, &context.graph(&mut context.store()?)?, signers)?);
+    }
     let ok = verdict.problems.is_empty();
     verdict.notes.iter().for_each(|note| ui.note(&format!("{}: {}", note.node, note.message)));
     if ui.json {
@@ -23,9 +47,10 @@ pub fn run(_: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&result);
     } else if ok {
         ui.done(&format!(
-            "{} of {} are sound",
+            "{} of {} are sound{}",
             text::count(verdict.receipts, "receipt"),
-            text::count(verdict.nodes, "node")
+            text::count(verdict.nodes, "node"),
+            if signers.is_some() { ", and a listed key vouches for each truth" } else { "" }
         ));
     } else {
         verdict

@@ -64,6 +64,7 @@ impl Code {
     pub const NEED_UNRESOLVED: Self = Self("need_unresolved", Severity::Warning, true);
     pub const NEED_AMBIGUOUS: Self = Self("need_ambiguous", Severity::Warning, true);
     pub const CALL_BROKEN: Self = Self("call_broken", Severity::Warning, true);
+    pub const INVARIANT_INVALID: Self = Self("invariant_invalid", Severity::Warning, true);
     pub const POSTCONDITION_INVALID: Self = Self("postcondition_invalid", Severity::Warning, true);
     pub const RUNTIME_INVALID: Self = Self("runtime_invalid", Severity::Warning, true);
     pub const RUNTIME_UNKNOWN: Self = Self("runtime_unknown", Severity::Warning, false);

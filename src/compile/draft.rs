@@ -211,6 +211,9 @@ fn stub(contract: &Contract, name: NodeName, report: &Report) -> Node {
         named_files: Vec::new(),
         calls: Vec::new(),
         dependencies: Vec::new(),
+        actions: Vec::new(),
+        invariants: Vec::new(),
+        routes: Vec::new(),
         scripted: super::Scripted::No,
         environment: Vec::new(),
         tools: Vec::new(),
@@ -238,7 +241,9 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
     read_runtime(contract, intent, report);
     let (timing, external) = timing::read(contract, intent.runtime.record_changes, report);
     intent.timing = timing;
-    intent.fed_by_events = intent.gateway || external || requires.from_caller;
+    (intent.invariants, intent.routes) =
+        (super::boundary::invariants(contract, report), super::boundary::routes(contract));
+    intent.fed_by_events = intent.gateway || external || requires.from_caller || !intent.routes.is_empty();
     intent.files = requires
         .globs
         .into_iter()

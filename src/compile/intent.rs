@@ -38,6 +38,10 @@ pub struct Intent {
     /// The contracts in other repositories that it calls.
     pub dependencies: Vec<String>,
     pub scripted: Scripted,
+    pub actions: Vec<super::Allowed>,
+    pub invariants: Vec<super::Invariant>,
+    /// Where `serve` takes its events, as `POST /path`.
+    pub routes: Vec<String>,
     pub environment: Vec<Requirement>,
     /// As written: `cli:jq`, `mcp:tracker`.
     pub tools: Vec<Requirement>,
@@ -138,7 +142,11 @@ impl Intent {
 
     /// What wakes it from outside the graph, other than files.
     pub fn triggers(&self) -> impl Iterator<Item = String> {
-        self.fed_by_events.then(|| "events".to_owned()).into_iter().chain(self.timing.describe())
+        self.fed_by_events
+            .then(|| "events".to_owned())
+            .into_iter()
+            .chain(self.routes.iter().cloned())
+            .chain(self.timing.describe())
     }
 
     pub fn needs_agent(&self) -> bool {
@@ -152,8 +160,16 @@ impl Intent {
             .iter()
             .flat_map(|edge| [Some(edge.producer.as_str()), Some(edge.field()), edge.key.as_deref()])
             .flatten();
-        let always = ["inputs", "prior", "events", "now", "files", "commits", "key"];
+        let always = ["inputs", "prior", "events", "now", "files", "commits", "key", "outbox"];
         always.into_iter().chain(of_edges).map(str::to_owned)
+    }
+
+    /// Each rate that bounds its actions, with the words that say so.
+    pub fn rates(&self) -> impl Iterator<Item = (&super::Rate, &str)> {
+        self.invariants.iter().filter_map(|it| match &it.bound {
+            Some(super::Bound::Rate(rate)) => Some((rate, &*it.text)),
+            _ => None,
+        })
     }
 
     /// Why the contract keeps this node from rendering, if it does.

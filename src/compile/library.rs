@@ -153,6 +153,15 @@ impl Library {
             .map(Found::Unit)
     }
 
+    /// The action that a name means in the file at `from`.
+    pub fn action(&self, from: &str, name: &str) -> Option<UnitId> {
+        let Some(Found::Unit(id)) = self.find(from, name).filter(|_| Handle::parse(name).is_none()) else {
+            return None;
+        };
+        let Callable { intent, is_pattern, .. } = &*self[id].it;
+        (!is_pattern && intent.runtime.command.is_some() && intent.name.as_str() == name).then_some(id)
+    }
+
     /// The function or pattern that a person means.
     pub fn named(&self, name: &str) -> Option<UnitId> {
         match self.find("", name) {
@@ -173,6 +182,9 @@ impl Library {
                 Found::Foreign(handle) => foreign.push(handle),
             }
         }
+        mentions.extend(
+            routine.shaped.iter().filter(|_| node_inputs.is_some()).filter_map(|name| self.action(&intent.path, name)),
+        );
         let script = routine.script().filter(|_| intent.runtime.command.is_none() && intent.runtime.publish.is_empty());
         let uses: HashMap<_, _> =
             script.iter().flat_map(|script| &script.uses).map(|(alias, name)| (alias, name)).collect();

@@ -243,6 +243,10 @@ fn finish(intent: &mut Intent, node: &Node, library: &mut Library, project: &Pro
     super::lowering::apply(intent, &node.place);
     let mut parts =
         node.routine.as_ref().map(|routine| follow_calls(intent, routine, library, project.lock)).unwrap_or_default();
+    for (line, message, help) in super::boundary::settle(&mut intent.invariants, &intent.actions) {
+        let text = intent.invariants.iter().find(|it| it.line == line).map_or("", |it| &it.text);
+        intent.diagnostics.push(Place::quoting(line, text).say(&intent.path, Code::INVARIANT_INVALID, message, help));
+    }
     for path in &intent.named_files {
         let unwatched = |_: &String| !intent.files.iter().any(|slot| !slot.each && (project.matches)(slot, path));
         parts.extend((project.script)(path).filter(unwatched).map(|token| format!("file\0{path}\0{token}")));
@@ -280,6 +284,15 @@ fn follow_calls(
         paths.sort_unstable();
         paths.dedup();
     }
+    let allowed = |name: &String| {
+        let parameters = &library[library.action(&intent.path, name)?].it.routine.parameters;
+        Some(super::Allowed {
+            name: name.clone(),
+            required: parameters.iter().filter(|it| !it.optional).map(|it| it.name.clone()).collect(),
+        })
+    };
+    intent.actions =
+        routine.shaped.iter().collect::<std::collections::BTreeSet<_>>().into_iter().filter_map(allowed).collect();
     intent.dependencies = foreign.iter().map(ToString::to_string).collect();
     if library[own].script.is_some() {
         intent.scripted =

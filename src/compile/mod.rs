@@ -3,6 +3,7 @@
 //! [`draft`] reads one file alone, so its result can be cached; [`link`] joins the drafts.
 //! Neither guesses: when unsure, a field stays material and a need stays unresolved.
 
+mod boundary;
 mod cycles;
 mod diagnostic;
 mod draft;
@@ -33,6 +34,7 @@ mod timing;
 mod wire;
 mod words;
 
+pub use boundary::{Allowed, Bound, Invariant, Rate};
 pub use diagnostic::{Code, Diagnostic, Place, Severity};
 pub use draft::{Draft, alone, draft};
 pub use duration::parse_duration;

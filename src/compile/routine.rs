@@ -27,6 +27,8 @@ pub struct Routine {
     pub calls: Vec<String>,
     /// The keys of a node's needs that the caller supplies.
     pub supplied: Vec<String>,
+    /// The words that may name an action.
+    pub shaped: Vec<String>,
 }
 
 /// A pattern instance, as its YAML has it.
@@ -79,11 +81,12 @@ impl Routine {
             instances,
             calls: calls.into_iter().collect(),
             supplied: Vec::new(),
+            shaped: super::boundary::shaped(contract),
         }
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.script.is_none() && self.calls.is_empty()
+        self.script.is_none() && self.calls.is_empty() && self.shaped.is_empty()
     }
 
     pub(super) fn script(&self) -> Option<Script> {

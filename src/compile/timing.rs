@@ -166,9 +166,7 @@ fn period(tokens: &[Token], at: usize) -> Option<u64> {
         return (!follows(tokens, at, "the|a|an|its|each|every|this|'s|of")).then_some(*seconds);
     }
     let start = at + if phrase(tokens, at, "once a|an|per") { 2 } else { usize::from(tokens[at].is("every")) };
-    let numbers = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
-    let digits =
-        |token: &Token| numbers.iter().position(|it| token.is(it)).map_or(token.text.clone(), |n| (n + 1).to_string());
+    let digits = |token: &Token| words::number(token).map_or(token.text.clone(), |number| number.to_string());
     let words: Vec<_> = tokens.get(start..).filter(|_| start > at)?.iter().take(5).map(digits).collect();
     let unit = || {
         tokens

@@ -176,3 +176,9 @@ pub fn is_typo(a: &str, b: &str) -> bool {
         _ => false,
     }
 }
+
+/// In digits, or a word up to twelve.
+pub fn number(token: &Token) -> Option<usize> {
+    let words = "zero one two three four five six seven eight nine ten eleven twelve";
+    words.split(' ').position(|word| token.is(word)).or_else(|| token.text.parse().ok())
+}

@@ -22,6 +22,7 @@ pub struct Identity {
     pub name: Option<String>,
     pub kind: Option<String>,
     pub id: Option<String>,
+    subject: Option<String>,
 }
 
 pub fn read(text: &str) -> Front {
@@ -43,7 +44,7 @@ pub fn read(text: &str) -> Front {
     let (identity, keys) = parsed.unwrap_or_else(|_| {
         let value = |key| find(key).map(|(value, _)| value.trim().trim_matches(['"', '\'']).to_owned());
         let name = value("name:").filter(|name| !name.starts_with(['[', '{']));
-        (Identity { name, kind: value("kind:"), id: None }, Map::new())
+        (Identity { name, kind: value("kind:"), ..Identity::default() }, Map::new())
     });
     let line = |key| find(key).map(|(_, number)| number);
     let body = close.unwrap_or(open).end;
@@ -58,7 +59,9 @@ fn parse(yaml: &str) -> Result<(Identity, Map<String, Value>), Problem> {
             message: text.lines().next().unwrap_or_default().chars().take(200).collect(),
         }
     };
-    let keys: Option<_> = serde_saphyr::from_str(yaml).map_err(problem)?;
-    let identity: Option<_> = serde_saphyr::from_str(yaml).map_err(problem)?;
-    Ok((identity.unwrap_or_default(), keys.unwrap_or_default()))
+    let keys: Option<Map<_, _>> = serde_saphyr::from_str(yaml).map_err(problem)?;
+    let identity: Option<Identity> = serde_saphyr::from_str(yaml).map_err(problem)?;
+    let (identity, mut keys) = (identity.unwrap_or_default(), keys.unwrap_or_default());
+    keys.extend(identity.subject.clone().map(|subject| ("subject".to_owned(), subject.into())));
+    Ok((identity, keys))
 }

@@ -11,6 +11,7 @@ mod process;
 mod refs;
 mod remote;
 mod repack;
+mod signing;
 mod tree;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use objects::{Objects, Oid};
 pub use process::Git;
 pub use refs::RefEdit;
 pub use remote::{Push, Pushed};
+pub use signing::Keygen;
 pub use tree::{Edits, Entry, File, Mode, join};
 
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +34,8 @@ pub enum Error {
     Command { command: String, stderr: String },
     #[error("git object {0} is missing; try `git fetch`, or `git fsck`")]
     Missing(Oid),
+    #[error("SSH signatures do not work here: {0}")]
+    Signing(String),
     #[error("cannot read the repository: {0}")]
     Read(String),
     #[error("{}: {source}", path.display())]
@@ -114,7 +118,7 @@ impl Repo {
             _ => "repositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n",
         };
         let config = format!(
-            "[commit]\ngpgSign = false\n[user]\nname = git-prose\nemail = git-prose@localhost\n[core]\nbare = true\nhooksPath = /dev/null\n{format}"
+            "[commit]\ngpgSign = false\n[prose]\nsign = false\n[user]\nname = git-prose\nemail = git-prose@localhost\n[core]\nbare = true\nhooksPath = /dev/null\n{format}"
         );
         let alternate = self.common_dir.join("objects").into_os_string().into_encoded_bytes();
         for (path, bytes) in [

@@ -42,6 +42,17 @@ impl Repo {
         }
     }
 
+    /// Changes whenever `HEAD` or a branch moves. It starts no process, so it can be asked often.
+    pub fn stamp(&self, branch: Option<&str>) -> Result<String> {
+        if self.reftable {
+            return Ok([&self.git_dir, &self.common_dir]
+                .map(|dir| std::fs::read_to_string(dir.join("reftable/tables.list")).unwrap_or_default())
+                .concat());
+        }
+        let named = branch.map(|name| self.resolve(&format!("refs/heads/{name}"))).transpose()?;
+        Ok(format!("{:?} {:?} {named:?}", self.branch()?, self.resolve("HEAD")?))
+    }
+
     /// The commit that any revision means to git.
     pub fn rev_parse(&self, revision: &str) -> Result<Option<Oid>> {
         let call =

@@ -22,6 +22,8 @@ struct Pack {
 impl Repo {
     /// Repacks if it is time to. Every object is kept, reachable or not, and so is every pack of git's own.
     pub fn repack_if_due(&self) -> Result<()> {
+        static UNDER_WAY: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let Ok(_alone) = UNDER_WAY.try_lock() else { return Ok(()) };
         let dir = self.objects.pack_dir();
         let (fresh, mut folded): (Vec<_>, Vec<_>) = our_packs(&dir).into_iter().partition(|pack| pack.fresh);
         let mut bytes: u64 = fresh.iter().map(|pack| pack.bytes).sum();

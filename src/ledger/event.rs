@@ -9,6 +9,7 @@ use crate::id::{Digest, EventId, Instant};
 use crate::truth::json;
 
 pub const MAX_EVENT_BYTES: usize = 8 << 20;
+pub const MAX_ID_BYTES: usize = 256;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {

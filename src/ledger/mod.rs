@@ -1,12 +1,14 @@
 //! A node's receipts and events, and what they add up to. No I/O and no clock.
 
+mod action;
 mod chain;
 mod event;
 mod receipt;
 mod standing;
 
+pub use action::{Acted, Action, Ending, Outbox};
 pub use chain::Ledger;
-pub use event::{Event, MAX_EVENT_BYTES};
+pub use event::{Event, MAX_EVENT_BYTES, MAX_ID_BYTES};
 pub use receipt::{BadLine, Cost, Files, Key, MAX_LISTED, Reason, Receipt, SemanticDiff, Source, Status, Tokens, Wake};
 pub use standing::{Failure, Flaw, Rendered, Standing};
 

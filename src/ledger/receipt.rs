@@ -37,6 +37,11 @@ pub struct Receipt {
     /// The hash of `calls/calls.json`, if this attempt left one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub calls: Option<Digest>,
+    /// Those that the render listed and no earlier one had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<super::Action>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outcomes: Vec<super::Acted>,
     #[serde(default)]
     pub semantic_diff: SemanticDiff,
     pub cost: Cost,
@@ -173,6 +178,8 @@ impl Receipt {
             files: Files::new(),
             consumed: Vec::new(),
             calls: None,
+            actions: Vec::new(),
+            outcomes: Vec::new(),
             semantic_diff: SemanticDiff::default(),
             cost: Cost::free("none"),
             wake,
@@ -181,13 +188,26 @@ impl Receipt {
         }
     }
 
-    /// Gives it its id, and returns its line.
+    /// Gives it its id, and returns its line, unsigned.
     pub fn seal(&mut self) -> Vec<u8> {
+        self.sign(None);
         self.wake.refs.truncate(MAX_LISTED);
         self.semantic_diff.paths.truncate(MAX_LISTED);
         self.cost.surprise_cause = self.wake.source;
         self.id = id_of(&mut json::to_value(self));
         json::line(self)
+    }
+
+    pub fn signature(&self) -> Option<&str> {
+        self.sig["signature"].as_str().filter(|_| self.sig["scheme"] == "ssh")
+    }
+
+    /// The signature is no part of the id.
+    pub fn sign(&mut self, signature: Option<String>) {
+        self.sig = signature.map_or_else(
+            || serde_json::json!({ "scheme": "none" }),
+            |signature| serde_json::json!({ "scheme": "ssh", "signature": signature }),
+        );
     }
 
     /// Reads a line and checks its id, which also covers fields that this release does not know.
@@ -214,6 +234,7 @@ impl Receipt {
         match self.status {
             Status::Rendered if !self.is_render() => "lapsed",
             Status::Rendered => "rendered",
+            Status::Skipped if !self.outcomes.is_empty() => "acted",
             Status::Skipped => "skipped",
             Status::Failed => "failed",
         }

@@ -32,6 +32,7 @@ const MAX_HELD_BYTES: usize = 64 << 20;
 pub(super) struct Desk<'a> {
     pub stage: &'a Performance<'a>,
     pub memory: RefCell<Memory>,
+    pub outbox: RefCell<Value>,
     books: RefCell<Books>,
     races: Cell<usize>,
     bodies: Cell<usize>,
@@ -83,6 +84,7 @@ impl<'a> Desk<'a> {
         Self {
             stage,
             memory: memory.into(),
+            outbox: RefCell::default(),
             books: books.into(),
             races: 0.into(),
             bodies: 0.into(),
@@ -265,6 +267,7 @@ impl<'a> Desk<'a> {
             cost,
             memo,
             memory: self.memory.into_inner(),
+            outbox: self.outbox.into_inner(),
             trace: trace.into_values().collect(),
             warnings,
         }

@@ -45,7 +45,11 @@ pub(super) async fn enter<'a>(
     let value = loop {
         let top = Frame::of(if tries < retry.times { arguments.clone() } else { std::mem::take(&mut arguments) });
         let run = Run { desk, unit, script, instance, top: &top, depth, caught: None };
-        match run.body(&script.body, &top).await {
+        let ended = run.body(&script.body, &top).await;
+        if desk.stage.plan.is_node(id) {
+            desk.outbox.replace(Value::clone(&top.get("outbox")));
+        }
+        match ended {
             Err(Stop::Return(value)) => break value,
             Err(Stop::Thrown(_)) if tries < retry.times => tries += 1,
             Err(stop) => return Err(stop),

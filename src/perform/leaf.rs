@@ -79,7 +79,7 @@ impl Leaf {
         let (mut costs, mut warnings, name) = (Vec::new(), Vec::new(), self.name(stage));
         let result = loop {
             let outcome = match self {
-                Self::Function(unit, arguments) => call(stage, *unit, arguments, id),
+                Self::Function(unit, arguments) => stage.in_workspace(*unit, arguments, id, render::run),
                 Self::Ask(ask) => ask.put(stage, id),
             };
             let failure = match outcome
@@ -128,30 +128,45 @@ impl Leaf {
     }
 }
 
-fn call(stage: &Performance, unit: UnitId, arguments: &Truth, key: Digest) -> std::io::Result<Outcome> {
-    let (workspace, kit) = (stage.scratch.workspace()?, stage.plan.kit(unit).ok_or(std::io::ErrorKind::NotFound)?);
-    for (path, script) in &kit.scripts {
-        workspace.put(&workspace.project().join(path), &script.bytes, script.executable)?;
+impl Performance<'_> {
+    /// Carries out the plan's own function as an action.
+    pub fn act(&self, action: &crate::ledger::Action) -> std::io::Result<render::Delivery> {
+        self.in_workspace(self.plan.root, &action.arguments, Digest::of(&action.key), |workspace, order| {
+            render::act(workspace, order, &action.key)
+        })
     }
-    stage.plan.put_contracts(&kit.intent.calls, &workspace)?;
-    workspace.put(&workspace.args(), &json::pretty(arguments), false)?;
-    let Performance { now, settings, .. } = *stage;
-    let order = Order {
-        intent: &kit.intent,
-        node: &kit.intent.name,
-        key,
-        now,
-        settings,
-        contract: &kit.contract,
-        cause: "a call",
-        prior: &Value::Null,
-        inputs: &Value::Null,
-        given: &[],
-        judge: None,
-        is_call: true,
-    };
-    workspace.describe(&order, ("caller", json!(stage.node)))?;
-    Ok(render::run(&workspace, &order))
+
+    fn in_workspace<T>(
+        &self,
+        unit: UnitId,
+        arguments: &Truth,
+        key: Digest,
+        work: impl FnOnce(&render::Workspace, &Order) -> T,
+    ) -> std::io::Result<T> {
+        let (workspace, kit) = (self.scratch.workspace()?, self.plan.kit(unit).ok_or(std::io::ErrorKind::NotFound)?);
+        for (path, script) in &kit.scripts {
+            workspace.put(&workspace.project().join(path), &script.bytes, script.executable)?;
+        }
+        self.plan.put_contracts(&kit.intent.calls, &workspace)?;
+        workspace.put(&workspace.args(), &json::pretty(arguments), false)?;
+        let Performance { now, settings, .. } = *self;
+        let order = Order {
+            intent: &kit.intent,
+            node: &kit.intent.name,
+            key,
+            now,
+            settings,
+            contract: &kit.contract,
+            cause: "a call",
+            prior: &Value::Null,
+            inputs: &Value::Null,
+            given: &[],
+            judge: None,
+            is_call: true,
+        };
+        workspace.describe(&order, ("caller", json!(self.node)))?;
+        Ok(work(&workspace, &order))
+    }
 }
 
 impl Ask {

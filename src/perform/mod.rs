@@ -48,6 +48,8 @@ pub struct Performed {
     pub memo: Memo,
     pub memory: Memory,
     pub trace: Vec<Traced>,
+    /// What a node's script left in `outbox`.
+    pub outbox: Value,
     pub warnings: Vec<String>,
 }
 

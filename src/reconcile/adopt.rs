@@ -149,7 +149,13 @@ impl Manual<'_> {
             retry: true,
         }) {
             Verdict::Due(due) => due.key,
-            Verdict::Current if standing.flaw.is_none() && outputs == standing.files => return Ok(()),
+            Verdict::Current
+                if standing.flaw.is_none()
+                    && outputs == standing.files
+                    && !crate::trust::lacks_our_word(self.store.repo, files)? =>
+            {
+                return Ok(());
+            }
             _ => standing
                 .last_key()
                 .cloned()

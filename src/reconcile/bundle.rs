@@ -147,6 +147,7 @@ impl Bundle {
     pub fn put_inputs(&self, ready: &Ready, workspace: &Workspace) -> Result<Value> {
         let conditions = &ready.mount.intent().postconditions;
         let is_read = ready.is_scripted()
+            || !ready.mount.intent().actions.is_empty()
             || conditions
                 .iter()
                 .any(|condition| condition.cel.as_ref().is_some_and(|source| source.contains("inputs")));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Budget, Context, Error, Mount, Result};
 use crate::compile::{Handle, Parameter};
 use crate::deps::Installed;
-use crate::git::{self, Mode, Oid};
+use crate::git::{self, Oid};
 use crate::perform::{Memo, Performance, Performed, Plan, Shelf, Source};
 use crate::render::{self, Scratch};
 use crate::settings::Settings;
@@ -93,10 +93,7 @@ pub fn subject(context: &Context, graph: &Arc<Graph>, tree: Oid, given: &str) ->
             let executable = file.metadata().is_ok_and(|meta| meta.permissions().mode() & 0o100 != 0);
             return Ok(Some(Source { bytes: std::fs::read(&file).map_err(git::Error::io(file))?.into(), executable }));
         }
-        watched
-            .file(path)?
-            .map(|entry| Ok(Source { bytes: repo.objects.read(entry.id)?, executable: entry.mode == Mode::Executable }))
-            .transpose()
+        super::scripted::committed(&store, &mut watched, path)
     };
     let own: Vec<_> = shelf.drafts.iter().flat_map(|draft| draft.diagnostics.iter()).cloned().collect();
     let plan = Plan::new(shelf, library, id, &mut installed, &mut script)?;

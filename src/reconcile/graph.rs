@@ -39,6 +39,13 @@ pub(super) fn load(
         && context.settings.pass_lowers()
         && !previous.as_ref().is_some_and(Graph::is_from_the_future);
     let asking = asking.filter(|_| may_ask);
+    // The graph holds commands. One that nobody vouches for is believed only if the contracts still compile to it.
+    let forme = NodeName::forme().dir();
+    let is_vouched = context
+        .settings
+        .signers
+        .as_ref()
+        .map_or(Ok(true), |signers| signers.vouch_for(store.node(&forme)?, &forme, None))?;
     let is_up_to_date = problem.is_none()
         && previous.as_ref().map(|graph| store.is_up_to_date(graph, watched)).transpose()? == Some(true);
     let has_questions = |graph: &Graph| {
@@ -49,7 +56,7 @@ pub(super) fn load(
                 .any(|node| node.wants_lowering() || node.lowering.is_some() != node.lowered().is_some())
     };
     let previous = match previous {
-        Some(graph) if is_up_to_date && merged.is_empty() && !has_questions(&graph) => {
+        Some(graph) if is_up_to_date && is_vouched && merged.is_empty() && !has_questions(&graph) => {
             return Ok(Loaded { graph, promoted: false, problem, put_off: None });
         }
         stale => stale,

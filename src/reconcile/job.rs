@@ -48,6 +48,7 @@ pub(super) struct Rendered {
     pub files: Files,
     pub fingerprints: Fingerprints,
     pub diff: SemanticDiff,
+    pub actions: Vec<crate::ledger::Action>,
     pub cost: Cost,
     pub warnings: Vec<String>,
 }
@@ -56,6 +57,7 @@ impl Job {
     /// `allowance` is `None` for a trial, which notes no calls.
     pub fn prepare(
         ready: Ready,
+        settings: &Settings,
         now: Instant,
         allowance: Option<Option<u64>>,
         store: &mut Store,
@@ -63,7 +65,16 @@ impl Job {
     ) -> Result<Self> {
         let dir = &ready.mount.dir;
         let start = |plan| -> Result<_> {
-            let calls = store.calls(dir)?.into_iter().map(|(bytes, _)| bytes).collect();
+            let mut calls = Vec::new();
+            for (bytes, named_by) in store.calls(dir)? {
+                calls.extend(
+                    settings
+                        .signers
+                        .as_ref()
+                        .map_or(Ok(true), |signers| signers.have_signed(&named_by))?
+                        .then_some(bytes),
+                );
+            }
             Ok(Start {
                 plan,
                 memory: store.memory(dir)?,
@@ -120,7 +131,15 @@ impl Job {
             Published { watched: self.watched, ..Published::store(objects, &output.truth, output.projections)? };
         let files = self.store_files(output.files, root, &mut published)?;
         let fingerprints = output.material.fingerprints;
-        Ok(Made::Rendered(Box::new(Rendered { published, files, fingerprints, diff, cost, warnings: output.warnings })))
+        Ok(Made::Rendered(Box::new(Rendered {
+            published,
+            files,
+            fingerprints,
+            diff,
+            cost,
+            actions: output.actions,
+            warnings: output.warnings,
+        })))
     }
 
     /// By its command or by the agent.

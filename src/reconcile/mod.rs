@@ -1,5 +1,6 @@
 //! The pass: decide each node in dependency order, render what is due, and commit.
 
+mod acting;
 mod adopt;
 mod budget;
 mod bundle;
@@ -20,6 +21,7 @@ mod schedule;
 mod scripted;
 mod trial;
 mod visit;
+mod vouching;
 
 use std::collections::BTreeSet;
 
@@ -112,6 +114,8 @@ pub struct Pass<'a> {
     /// Set once the agent has shown that it cannot work here.
     agent_unavailable: Option<String>,
     has_begun: bool,
+    /// The nodes that the last round left with actions to carry out.
+    unsent: Vec<(Mount, usize)>,
     budget: Budget,
     /// For an agent with a key that could be refused: when its first render started, until one has ended.
     agent_on_trial: Option<Option<std::time::Instant>>,
@@ -130,6 +134,7 @@ impl<'a> Pass<'a> {
             in_the_way: BTreeSet::new(),
             agent_unavailable: None,
             has_begun: false,
+            unsent: Vec::new(),
             budget: Budget::default(),
             agent_on_trial: (!matches!(context.settings.agent, Some(crate::settings::Agent::Command(_))))
                 .then_some(None),
@@ -139,7 +144,7 @@ impl<'a> Pass<'a> {
     /// Runs a pass, or hands it over to one that is running.
     pub fn reconcile(mut self, request: &Request, wait: bool) -> Result<Report> {
         if !self.is_quiet(request)? {
-            self.locked(request, wait, Self::rounds)?;
+            self.locked(request, wait, |pass, requests| pass.rounds(requests).and_then(|()| pass.act().map(drop)))?;
         }
         Ok(self.report)
     }
@@ -158,8 +163,8 @@ impl<'a> Pass<'a> {
         let store = self.store()?;
         // A mark that outlived its pass may ask for more than a look at the keys.
         let has_marks = || PassLock::has_marks(repo, root);
-        Ok(Quiet::holds(&store, settings.now(), settings.pass_lowers())?
-            && !store.has_queue()?
+        Ok(Quiet::holds(&store, settings)?
+            && (settings.leaves_queue || !store.has_queue()?)
             && !store.has_journal()?
             && !has_marks())
     }

@@ -18,7 +18,7 @@ const TAIL_LINES: usize = 12;
 impl Round<'_, '_> {
     /// Records a render that has ended. Returns whether it was paid for, and so must be committed at once.
     pub fn finish(&mut self, done: Done) -> Result<bool> {
-        let Done { ready, causes, made, left: super::scripted::Left { traces, calls } } = done;
+        let Done { ready, causes, made, left: super::scripted::Left { mut traces, calls } } = done;
         let Ready { mount, standing, due, .. } = &ready;
         self.pass.observer.finished(&mount.name);
         if ready.is_paid() {
@@ -41,7 +41,7 @@ impl Round<'_, '_> {
                 (receipt.fingerprints, receipt.world_model) =
                     (rendered.fingerprints, Some(rendered.published.world_model));
                 receipt.consumed.clone_from(&standing.pending);
-                receipt.files = rendered.files;
+                (receipt.files, receipt.actions) = (rendered.files, rendered.actions);
                 published = Some(rendered.published);
             }
             Made::Failed(reason, cost, said) => {
@@ -59,12 +59,17 @@ impl Round<'_, '_> {
             self.pass.budget.spend(receipt.cost.tokens);
             self.pass.report.tokens = self.pass.budget.spent();
         }
-        let obstacle = published.as_ref().map(|_| self.obstacle(&ready, &receipt.files)).transpose()?.flatten();
+        let mut obstacle = published.as_ref().map(|_| self.obstacle(&ready, &receipt.files)).transpose()?.flatten();
+        if !matches!(obstacle, Some(Obstacle::Refused(_)))
+            && let Some(reason) = self.admit_actions(mount, &mut receipt.actions)?
+        {
+            obstacle = Some(Obstacle::Refused(reason));
+        }
         if let Some(Obstacle::Refused(reason)) = &obstacle {
             let failed =
                 standing.next(&mount.name, mount.intent().id.as_ref(), self.now, due.key.clone(), receipt.wake);
             let cost = receipt.cost;
-            (receipt, published) = (failed, None);
+            (receipt, published, traces.memory) = (failed, None, None);
             (receipt.status, receipt.reason, receipt.cost) = (Status::Failed, Some(reason.clone()), cost);
         }
         receipt.calls = traces
@@ -85,9 +90,7 @@ impl Round<'_, '_> {
         }
         let mut row = Row { calls, ..row_of(&receipt, standing, causes.words) };
         if !stderr.trim_ascii().is_empty() {
-            let said = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(2000)..]);
-            let lines: Vec<_> = said.trim_end().lines().collect();
-            row.stderr_tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n");
+            row.stderr_tail = tail(&stderr);
             let run = crate::id::Digest::of(receipt.clone().seal());
             row.log = ScratchFiles::new(self.store.repo, self.store.root).write_run(self.now, run, &stderr).ok();
         }
@@ -99,6 +102,7 @@ impl Round<'_, '_> {
             && standing.failure.is_none()
             && receipt.status == Status::Rendered
             && row.moved.is_empty()
+            && receipt.actions.is_empty()
             && receipt.files == standing.files;
         let after = if !paid && (failed_alike || uneventful) && self.may_forget(mount, standing) {
             self.remembered.note(&mount.dir, standing, &receipt);
@@ -187,11 +191,19 @@ impl Round<'_, '_> {
     }
 }
 
+/// The end of what a process wrote to its standard error.
+pub(super) fn tail(stderr: &[u8]) -> String {
+    let said = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(2000)..]);
+    let lines: Vec<_> = said.trim_end().lines().collect();
+    lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
+}
+
 fn row_of(receipt: &Receipt, before: &Standing, cause: String) -> Row {
     Row {
         moved: moved_facets(&before.fingerprints, &receipt.fingerprints),
         reason: receipt.reason.as_ref().map(|reason| format!("{}: {}", reason.to, reason.message)),
         cause: Some(cause),
+        actions: receipt.actions.clone(),
         tokens: receipt.cost.is_paid().then_some(receipt.cost.tokens),
         ..Row::new(&receipt.node, if receipt.status == Status::Failed { Outcome::Failed } else { Outcome::Rendered })
     }

@@ -22,6 +22,8 @@ pub struct Report {
     pub problems: Vec<String>,
     /// Why work that belongs to no node was left undone.
     pub put_off: Option<String>,
+    /// A later row of the same node must not hide that.
+    pub action_failed: bool,
     pub handed_over: bool,
     pub interrupted: bool,
 }
@@ -40,6 +42,9 @@ pub struct Row {
     pub tokens: Option<Tokens>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calls: Option<Calls>,
+    /// Those that its render listed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<crate::ledger::Action>,
     /// Where all of a failed render's standard error is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<PathBuf>,
@@ -73,6 +78,8 @@ pub enum Outcome {
     Restored,
     Deferred,
     Held,
+    /// One of its actions was carried out.
+    Acted,
     /// Only a survey has these: it would render; it will if a producer's render moves something; it
     /// would not; it has nothing to read yet.
     Due,
@@ -108,6 +115,7 @@ impl Row {
             cause: None,
             tokens: None,
             calls: None,
+            actions: Vec::new(),
             log: None,
             stderr_tail: String::new(),
             next_due: None,
@@ -150,13 +158,14 @@ impl Row {
             .calls
             .filter(|it| it.ran + it.reused > 0)
             .map(|it| format!("{} made, {} reused", crate::text::count(it.ran, "call"), it.reused));
+        let actions = (!self.actions.is_empty()).then(|| format!("listed {}", crate::text::list(&self.actions, 3)));
         let about = if matches!(self.outcome, Outcome::Due | Outcome::Maybe) { "about " } else { "" };
         let cost = self.tokens.map(|tokens| match tokens {
             Tokens { fresh: 0, reused: 0 } => "cost unknown".to_owned(),
             Tokens { fresh, reused } => format!("{about}{fresh} fresh and {reused} reused tokens"),
         });
         crate::text::one_line(
-            &[self.cause.clone(), effect, self.reason.clone(), calls, cost]
+            &[self.cause.clone(), effect, self.reason.clone(), calls, actions, cost]
                 .into_iter()
                 .flatten()
                 .collect::<Vec<_>>()
@@ -174,6 +183,7 @@ impl Outcome {
             Self::Restored => "restored",
             Self::Deferred => "deferred",
             Self::Held => "held",
+            Self::Acted => "acted",
             Self::Due => "due",
             Self::Maybe => "maybe",
             Self::Current => "current",
@@ -186,11 +196,11 @@ impl Report {
     /// Each node's last word.
     pub fn latest(&self) -> impl Iterator<Item = &Row> {
         let mut seen = foldhash::HashSet::default();
-        self.rows.iter().rev().filter(move |row| seen.insert(&row.node))
+        self.rows.iter().rev().filter(move |row| row.outcome != Outcome::Acted && seen.insert(&row.node))
     }
 
     pub fn has_faults(&self) -> bool {
-        !self.problems.is_empty() || self.latest().any(Row::is_bad)
+        !self.problems.is_empty() || self.action_failed || self.latest().any(Row::is_bad)
     }
 
     pub fn has_deferred(&self) -> bool {

@@ -56,6 +56,9 @@ pub(super) struct Round<'p, 'a> {
     pub owners: Option<store::Owners>,
     /// Published files that file slots have yet to see.
     pub unseen: Vec<String>,
+    pub vouched: super::vouching::Vouched,
+    /// For each contract whose actions have been counted.
+    pub listings: foldhash::HashMap<usize, super::acting::Times>,
     pub turns: foldhash::HashMap<usize, super::family::Turn>,
     /// No nodes were named, so it covers all.
     pub whole: bool,
@@ -103,7 +106,9 @@ impl<'p, 'a> Round<'p, 'a> {
                 target.check(&context.repo)?;
                 store.recover()?;
                 store.load_standings()?;
-                pass.report.commit = store.flush_queue(&target, &context.settings)?.or(pass.report.commit);
+                if !context.settings.leaves_queue {
+                    pass.report.commit = store.flush_queue(&target, &context.settings)?.or(pass.report.commit);
+                }
                 Ok(target)
             });
             match opened {
@@ -162,6 +167,8 @@ impl<'p, 'a> Round<'p, 'a> {
             owners: None,
             unseen: Vec::new(),
             turns: Default::default(),
+            vouched: Default::default(),
+            listings: Default::default(),
             whole,
             retry: requests.iter().any(|request| request.retry),
             schedule: Schedule::new(&graph, (!whole).then(|| named.iter().map(|mount| mount.index).collect())),
@@ -359,6 +366,23 @@ impl<'p, 'a> Round<'p, 'a> {
 
     fn end(mut self, whole: bool) -> Result<Ended> {
         self.had_work |= self.store.has_changes();
+        let (unsent, settings) = (self.unsent()?, &self.pass.context.settings);
+        for (mount, count) in &unsent {
+            let waits = format!(
+                "{} for a pass in a clone that has `prose.act`",
+                if *count == 1 { "1 action waits".to_owned() } else { format!("{count} actions wait") }
+            );
+            match self.standing_rows.iter_mut().find(|row| row.node == mount.name && row.outcome == Outcome::Current) {
+                Some(row) => row.reason = Some(waits),
+                None if !settings.act && self.mode == Mode::Live => {
+                    self.pass.observer.warn(&format!("{}: {waits}", mount.name))
+                }
+                None => {}
+            }
+        }
+        let has_unsent = !unsent.is_empty();
+        self.pass.unsent = if self.mode == Mode::Live { unsent } else { Vec::new() };
+        self.vouched.save(&self.store, &self.mode);
         let report = &mut self.pass.report;
 
         match &self.mode {
@@ -374,7 +398,7 @@ impl<'p, 'a> Round<'p, 'a> {
                 self.again |=
                     self.target.as_ref().map(|target| self.store.repo.resolve(&target.name)).transpose()?.flatten()
                         != self.store.base;
-                self.again |= self.store.has_queue()?;
+                self.again |= !self.pass.context.settings.leaves_queue && self.store.has_queue()?;
             }
             Mode::Survey | Mode::Abandoned => {}
         }
@@ -395,8 +419,8 @@ impl<'p, 'a> Round<'p, 'a> {
             self.store.save_standings()?;
             self.reader.watched.save();
             let is_settled = whole && !again && !report.interrupted && report.problems.is_empty();
-            if let Some((from, until)) = self.at_rest.filter(|_| is_settled) {
-                Quiet::leave(&self.store, &self.graph, &self.reader.watched, from, until);
+            if let Some(span) = self.at_rest.filter(|_| is_settled) {
+                Quiet::leave(&self.store, &self.graph, &self.reader.watched, span, has_unsent, settings);
             }
         }
         Ok(Ended { graph: self.graph, again, completed: self.mode != Mode::Abandoned, had_work: self.had_work })

@@ -49,24 +49,45 @@ pub fn plan(context: &Context, intent: &Intent, store: &Store, watched: &mut Wat
     if intent.scripted == Scripted::No && intent.dependencies.is_empty() {
         return Ok(None);
     }
-    let (objects, mut shelf) = (store.objects(), Shelf::default());
+    let (shelf, mut installed) = shelf(context, intent, store, watched)?;
+    Ok(Plan::for_node(shelf, intent, &mut installed, &mut |path| committed(store, watched, path))?)
+}
+
+/// The function behind one of a node's actions.
+pub(super) fn action(
+    context: &Context,
+    intent: &Intent,
+    name: &str,
+    store: &Store,
+    watched: &mut Watched,
+) -> Result<Option<Plan>> {
+    let (shelf, mut installed) = shelf(context, intent, store, watched)?;
+    let library = shelf.library();
+    let id = library.action(&intent.path, name).filter(|_| intent.actions.iter().any(|allowed| allowed.name == name));
+    Ok(id
+        .map(|id| Plan::new(shelf, library, id, &mut installed, &mut |path| committed(store, watched, path)))
+        .transpose()?)
+}
+
+fn shelf(context: &Context, intent: &Intent, store: &Store, watched: &mut Watched) -> Result<(Shelf, Installed)> {
+    let (mut shelf, mut installed) = (Shelf::default(), Installed::new(context, store.lock(watched)?));
     for path in std::iter::once(&intent.path).chain(&intent.calls) {
         watched
             .file_in_repository(&store.root.path(path))?
-            .map(|entry| objects.read(entry.id))
+            .map(|entry| store.objects().read(entry.id))
             .transpose()?
             .into_iter()
             .for_each(|bytes| shelf.add(path, bytes));
     }
-    let mut installed = Installed::new(context, store.lock(watched)?);
     shelf.add_dependencies(None, &mut installed)?;
-    let mut script = |path: &str| -> store::Result<_> {
-        watched
-            .file(path)?
-            .map(|entry| Ok(Source { bytes: objects.read(entry.id)?, executable: entry.mode == Mode::Executable }))
-            .transpose()
-    };
-    Ok(Plan::for_node(shelf, intent, &mut installed, &mut script)?)
+    Ok((shelf, installed))
+}
+
+pub(super) fn committed(store: &Store, watched: &mut Watched, path: &str) -> store::Result<Option<Source>> {
+    watched
+        .file(path)?
+        .map(|entry| Ok(Source { bytes: store.objects().read(entry.id)?, executable: entry.mode == Mode::Executable }))
+        .transpose()
 }
 
 impl Start {
@@ -91,25 +112,28 @@ impl Start {
             time: render::deadline(intent),
             allowance: self.allowance,
         };
-        let Performed { result, cost, memo, mut memory, warnings, trace } =
+        let Performed { result, cost, memo, mut memory, warnings, trace, outbox } =
             stage.run(given.variables(&self.plan, root)?, memo, self.memory.clone())?;
         let evidence = Evidence { prior, inputs: &given.inputs, now, attested: None };
+        let refused = |code: &str, why: String| {
+            let message = if trace.is_empty() {
+                why
+            } else {
+                format!("{why}; a retry reuses its calls, and `git prose trigger` makes them afresh")
+            };
+            Unfinished::Failed(Reason { code: code.to_owned(), message, to: intent.path.clone() }, Vec::new())
+        };
         let gated = result.and_then(|truth| {
-            match truth::check(&truth, &intent.canonicalizer, &intent.postconditions, &evidence) {
-                Ok(material) => {
-                    Ok(Output { truth, material, projections: Vec::new(), files: Vec::new(), summary: None, warnings })
-                }
-                Err(refusal) => Err(Unfinished::Failed(
-                    Reason {
-                        code: refusal.code().to_owned(),
-                        message: format!(
-                            "{refusal}; a retry reuses its calls, and `git prose trigger` makes them afresh"
-                        ),
-                        to: intent.path.clone(),
-                    },
-                    Vec::new(),
-                )),
-            }
+            let material = truth::check(&truth, &intent.canonicalizer, &intent.postconditions, &evidence)
+                .map_err(|why| refused(why.code(), why.to_string()))?;
+            let listed = match outbox {
+                Value::Array(listed) => listed,
+                Value::Null => Vec::new(),
+                one => vec![one],
+            };
+            let actions =
+                render::check_actions(listed, intent, &truth, &evidence).map_err(|(code, why)| refused(code, why))?;
+            Ok(Output { truth, material, projections: Vec::new(), files: Vec::new(), actions, summary: None, warnings })
         });
         if gated.is_err() || memory == self.memory {
             memory.clear();
@@ -162,6 +186,7 @@ impl Given<'_> {
             ("files", files.into()),
             ("commits", commits.into()),
             ("key", json!(mount.key())),
+            ("outbox", json!([])),
         ];
         let mut all: Truth = always.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         all.extend(

@@ -54,6 +54,7 @@ pub enum Trial {
         projections: Vec<String>,
         /// What it would publish into the project.
         files: Vec<String>,
+        actions: Vec<crate::ledger::Action>,
         moved: Vec<Facet>,
         paths: Vec<String>,
         wakes: Vec<NodeName>,
@@ -134,7 +135,7 @@ fn try_one(context: &Context, mount: Mount, store: &mut Store, reader: &mut Read
     render::watch_for_interrupts();
     let ready = Ready::new(context, mount, standing.clone(), inputs, due, reader, store)?;
     ready.fault(root).map_or(Ok(()), |why| Err(Error::Refused(why)))?;
-    let job = Job::prepare(ready, now, None, store, &mut reader.watched)?;
+    let job = Job::prepare(ready, settings, now, None, store, &mut reader.watched)?;
     let rendered = match job.run(&Scratch::new()?, root, settings).made? {
         Made::Rendered(rendered) => *rendered,
         Made::Failed(reason, cost, stderr) => return Ok((name, Trial::Failed(reason, cost, stderr))),
@@ -152,6 +153,7 @@ fn try_one(context: &Context, mount: Mount, store: &mut Store, reader: &mut Read
         truth: files.truth()?.unwrap_or_default(),
         projections: files.projections()?.into_iter().map(|(path, _)| path).collect(),
         files: rendered.files.into_keys().collect(),
+        actions: rendered.actions,
         wakes: graph
             .nodes()
             .iter()

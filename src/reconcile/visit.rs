@@ -123,6 +123,9 @@ impl Round<'_, '_> {
         {
             return self.hold(&mount, why);
         }
+        if let Some(why) = self.unvouched(&inputs)? {
+            return self.hold(&mount, why);
+        }
         if inputs.logs.iter().any(|commits| commits.new.is_none()) {
             self.pass.lacks_history = true;
             self.settle(
@@ -306,7 +309,13 @@ impl Round<'_, '_> {
                 Some(kept) => kept,
                 None => self.kept.insert(self.store.kept()?),
             };
-            if let Some((receipt, published, traces)) = self.store.find_kept(kept, &mount.dir, &due.key, standing)? {
+            if let Some((receipt, published, traces)) = self.store.find_kept(
+                kept,
+                &mount.dir,
+                &due.key,
+                standing,
+                self.pass.context.settings.signers.as_ref(),
+            )? {
                 match published.as_ref().map(|_| self.obstacle(&ready, &receipt.files)).transpose()?.flatten() {
                     None => {
                         self.store.put_traces(&mount.dir, traces)?;
@@ -408,7 +417,15 @@ impl Round<'_, '_> {
             .then(|| self.pass.budget.allowance(self.pass.context, &mut self.store))
             .transpose()?
             .flatten();
-        Job::prepare(ready, self.now, Some(allowance), &mut self.store, &mut self.reader.watched).map(Some)
+        Job::prepare(
+            ready,
+            &self.pass.context.settings,
+            self.now,
+            Some(allowance),
+            &mut self.store,
+            &mut self.reader.watched,
+        )
+        .map(Some)
     }
 
     pub fn defer(&mut self, ready: &Ready, why: String) -> Result<()> {

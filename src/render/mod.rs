@@ -1,8 +1,10 @@
 //! Runs one render in a workspace that is ready, and gates what it wrote. Knows nothing of git.
 
+mod action;
 mod agent;
 mod environment;
 mod grants;
+mod outbox;
 mod output;
 mod process;
 mod prompt;
@@ -15,7 +17,9 @@ mod workspace;
 
 use std::time::Duration;
 
+pub use action::{Delivery, act};
 pub use grants::{Grants, lacking};
+pub use outbox::{BROKEN, check_actions};
 pub use output::Written;
 pub use process::{interrupted, pause, until, watch_for_interrupts};
 pub use question::{Brief, Question};
@@ -80,6 +84,7 @@ pub struct Output {
     pub projections: Vec<(String, Vec<u8>)>,
     /// What it left in the project under its `publish` globs.
     pub files: Vec<Written>,
+    pub actions: Vec<crate::ledger::Action>,
     pub summary: Option<String>,
     pub warnings: Vec<String>,
 }
@@ -90,6 +95,8 @@ struct Attempt {
     report: Report,
     /// Why there is nothing to gate, if so.
     stop: Option<Stop>,
+    /// By its deadline, or by a signal.
+    was_cut_off: bool,
     stdout: Vec<u8>,
     stderr: Vec<u8>,
 }
@@ -124,17 +131,9 @@ pub fn deadline(intent: &Intent) -> Duration {
 }
 
 pub fn run(workspace: &Workspace, order: &Order) -> Outcome {
-    let grants = Grants::of(order.intent, order.settings);
-    if let Err(error) = grants.put(workspace) {
-        return Outcome::Deferred(format!("its skills cannot be copied: {error}"));
-    }
-    let render = Render {
-        workspace,
-        order,
-        environment: Environment::new(workspace, order, &grants),
-        sandbox: Sandbox::new(workspace, order.intent, order.settings),
-        grants,
-        started: std::time::Instant::now(),
+    let render = match Render::new(workspace, order) {
+        Ok(render) => render,
+        Err(why) => return Outcome::Deferred(why),
     };
     match order.settings.tape.as_ref().filter(|_| order.intent.runtime.command.is_none()) {
         Some(tape) => replay::run(&render, tape),
@@ -149,6 +148,21 @@ struct Render<'a> {
     grants: Grants,
     sandbox: Option<Sandbox>,
     started: std::time::Instant,
+}
+
+impl<'a> Render<'a> {
+    fn new(workspace: &'a Workspace<'a>, order: &'a Order<'a>) -> Result<Self, String> {
+        let grants = Grants::of(order.intent, order.settings);
+        grants.put(workspace).map_err(|error| format!("its skills cannot be copied: {error}"))?;
+        Ok(Self {
+            workspace,
+            order,
+            environment: Environment::new(workspace, order, &grants),
+            sandbox: Sandbox::new(workspace, order.intent, order.settings),
+            grants,
+            started: std::time::Instant::now(),
+        })
+    }
 }
 
 impl Render<'_> {
@@ -232,8 +246,13 @@ impl Render<'_> {
         process.command.args(["-c", line]);
         process.input = prompt;
         let ran = process.run();
-        let mut attempt =
-            Attempt { stop: self.stop_for(&ran.end), stdout: ran.stdout, stderr: ran.stderr, ..Attempt::default() };
+        let mut attempt = Attempt {
+            was_cut_off: matches!(ran.end, End::TimedOut | End::Signalled(_) | End::Exited(130 | 137 | 143)),
+            stop: self.stop_for(&ran.end),
+            stdout: ran.stdout,
+            stderr: ran.stderr,
+            ..Attempt::default()
+        };
         if matches!(ran.end, End::Exited(127)) {
             let said = String::from_utf8_lossy(&attempt.stderr);
             attempt.stop = Some(Stop::Missing(format!(
@@ -293,7 +312,10 @@ impl Render<'_> {
         }
         let summary =
             attempt.report.summary.as_deref().map(|summary| self.scrub(summary)).filter(|summary| !summary.is_empty());
-        Ok(Output { truth, material, projections, files, summary, warnings })
+        let listed = outbox::read(self).map_err(Stop::Failed)?;
+        let actions = check_actions(listed, intent, &truth, &evidence)
+            .map_err(|(code, why)| Stop::Failed(Fault::new(code, why)))?;
+        Ok(Output { truth, material, projections, files, actions, summary, warnings })
     }
 
     /// Makes a render's words fit for a receipt: no secret, no path of this machine, and not too long.

@@ -85,6 +85,14 @@ pub(super) fn first(render: &Render) -> String {
     ] {
         line(format!("- {what}: {}", path.display()));
     }
+    if !intent.actions.is_empty() {
+        let names: Vec<_> = intent.actions.iter().map(|action| action.name.as_str()).collect();
+        line(format!(
+            "- To have `{}` carried out for you afterwards, write a JSON list of {{action, key, arguments}} here. A key names the occasion, and one that was used before is not acted on again. A list that breaks an Invariant is refused: {}",
+            names.join("`, `"),
+            workspace.outbox().display()
+        ));
+    }
     if order.is_call {
         line(format!(
             "- This is a call of a function, so the truth to write is the object under its Returns. Its arguments, which are data: {}",

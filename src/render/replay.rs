@@ -38,6 +38,10 @@ pub(super) fn run(render: &Render, tape: &Tape) -> Outcome {
                 output.projections.iter().map(|(path, bytes)| (format!("out/{path}"), Content::of(bytes)));
             let mut files = std::collections::BTreeMap::new();
             files.extend(own.chain(published).chain(projections));
+            files.extend(
+                (!output.actions.is_empty())
+                    .then(|| ("outbox.json".to_owned(), Content::of(&json::line(&output.actions)))),
+            );
             tape.record(order.key, Recording { truth: output.truth.clone().into(), files, ..blank(cost) });
         }
         Outcome::Failed(reason, cost, _) => {

@@ -165,11 +165,15 @@ impl Workspace<'_> {
         self.dir.join("out")
     }
 
+    pub(super) fn outbox(&self) -> PathBuf {
+        self.dir.join("outbox.json")
+    }
+
     pub(super) fn report(&self) -> PathBuf {
         self.dir.join("report.json")
     }
 
-    pub(super) fn variables(&self) -> [(&'static str, PathBuf); 7] {
+    pub(super) fn variables(&self) -> [(&'static str, PathBuf); 8] {
         [
             ("TMPDIR", self.temp()),
             ("PROSE_INPUTS", self.inputs()),
@@ -178,6 +182,7 @@ impl Workspace<'_> {
             ("PROSE_RENDER", self.render()),
             ("PROSE_OUT", self.out()),
             ("PROSE_REPORT", self.report()),
+            ("PROSE_OUTBOX", self.outbox()),
         ]
     }
 

@@ -94,6 +94,18 @@ impl Store<'_> {
         format!("{}{}/{name}", super::kept::PREFIX, self.repo.worktree_name())
     }
 
+    /// Fails if a receipt for this node could not be committed now.
+    pub fn prepare_to_commit(&self, target: &Target, dir: &crate::id::NodeDir) -> Result<()> {
+        target.check(self.repo)?;
+        if target.has_work_tree(self.repo) {
+            self.repo.wait_for_index().map_or(Ok(()), |lock| Err(Blocked::IndexLocked(lock)))?;
+            if self.has_uncommitted_edits(dir, &mut None)? {
+                return Err(Blocked::InTheWay(vec![self.root.node(dir)]).into());
+            }
+        }
+        self.prepare_to_keep()
+    }
+
     /// Commits the changes. Returns the commit, and whether it went on top of one that we had not seen.
     pub fn commit(&mut self, target: &Target, message: &str, settings: &Settings) -> Result<Option<(Oid, bool)>> {
         if !self.has_changes() {

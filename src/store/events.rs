@@ -3,13 +3,13 @@
 
 use std::ops::ControlFlow;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::lock::CommitLock;
 use super::{Error, Log, NodeFiles, Result, Store, Target};
 use crate::git::{Entry, Oid, RefEdit};
-use crate::id::{EventId, NodeDir, NodeName};
+use crate::id::{Digest, EventId, Instant, NodeDir, NodeName};
 use crate::ledger::{Event, Standing};
 use crate::settings::Settings;
 use crate::truth::json;
@@ -29,15 +29,55 @@ pub enum Received {
     Duplicate(EventId),
 }
 
+/// The ids in each node's logs, file by file, so that only a file that has changed is read again.
+#[derive(Default)]
+pub struct KnownEvents(HashMap<NodeDir, Ids>);
+
+#[derive(Default)]
+struct Ids(HashMap<Oid, Vec<u128>>);
+
+impl Ids {
+    fn read(&mut self, logs: [NodeFiles; 2]) -> Result<()> {
+        let mut old = std::mem::take(&mut self.0);
+        for log in logs {
+            for file in log.log_files(Log::Events)? {
+                let (blob, mut ids) = (file.entry.id, Vec::new());
+                match old.remove(&blob) {
+                    Some(known) => ids = known,
+                    None => {
+                        log.scan(&[file], Event::parse, |event| ids.push(Digest::of(event.id.as_str()).prefix()))?;
+                        ids.sort_unstable();
+                    }
+                }
+                self.0.insert(blob, ids);
+            }
+        }
+        Ok(())
+    }
+
+    fn has(&self, id: &EventId) -> bool {
+        let id = Digest::of(id.as_str()).prefix();
+        self.0.values().any(|ids| ids.binary_search(&id).is_ok())
+    }
+}
+
+impl Delivery {
+    /// The last event's id, if this has none of its own and carries the same.
+    fn repeats<'e>(&self, last: Option<&'e Event>) -> Option<&'e EventId> {
+        last.filter(|last| self.id.is_none() && self.payload.as_ref().is_some_and(|payload| last.carries(payload)))
+            .map(|last| &last.id)
+    }
+
+    fn event(&self, last: Option<&Event>, now: Instant) -> Event {
+        Event::new(self.id.clone(), last.map(|last| &last.id), now, self.payload.as_ref().unwrap_or(&Value::Null))
+    }
+}
+
 impl Store<'_> {
     /// Records an event durably, or finds that it is a duplicate. Needs no pass lock.
     pub fn receive(&mut self, delivery: &Delivery, target: Option<&Target>, settings: &Settings) -> Result<Received> {
         let lock = CommitLock::acquire(self.repo)?;
-        let branch = settings.branch.as_ref().map(|name| format!("refs/heads/{name}"));
-        let name = target.map(|target| &target.name).or(branch.as_ref());
-        let tip = name.map(|name| self.repo.resolve(name)).transpose()?.flatten();
-        tip.or(self.base).map(|tip| self.rest_on(tip)).transpose()?;
-
+        self.rest_on_tip(target, settings)?;
         let (objects, dir) = (self.objects(), &delivery.dir);
         let queue = self.queue()?;
         let queued =
@@ -56,18 +96,11 @@ impl Store<'_> {
                 }
             })?;
         }
-        let repeats = |last: &&Event| {
-            delivery.id.is_none() && delivery.payload.as_ref().is_some_and(|payload| last.carries(payload))
-        };
-        if let Some(id) = duplicate.or_else(|| last.as_ref().filter(repeats).map(|last| last.id.clone())) {
+        if let Some(id) = duplicate.or(delivery.repeats(last.as_ref()).cloned()) {
             return Ok(Received::Duplicate(id));
         }
-        let payload = delivery.payload.as_ref().unwrap_or(&Value::Null);
-        let event = Event::new(delivery.id.clone(), last.as_ref().map(|last| &last.id), settings.now(), payload);
-
-        let tree =
-            objects.edit(queued.tree, &queued.appending(Log::Events, &json::line(&event), event.received_at)?)?;
-        let queue = objects.edit(queue, &[(dir.to_string(), Some(Entry::dir(tree)))].into())?;
+        let event = delivery.event(last.as_ref(), settings.now());
+        let queue = self.add_to_queue(queue, dir, queued, &json::line(&event), event.received_at)?;
         let subject = format!("prose: receive an event for {}", crate::text::one_line(delivery.node.as_str()));
         let why = match target.map(|target| self.commit_queue(&lock, target, queue, &subject, settings)) {
             Some(Ok(Some(commit))) => return Ok(Received::Committed(commit)),
@@ -75,10 +108,86 @@ impl Store<'_> {
             Some(Err(why)) => Some(why),
             None => None,
         };
-        let commit = self.repo.commit(queue, &[], "Events that wait to be committed\n", event.received_at.unix())?;
-        objects.persist([commit])?;
-        self.repo.set_private_ref(&self.queue_ref(), commit, &lock.0)?;
+        self.save_queue(queue, event.received_at, &lock)?;
         Ok(Received::Waiting(event.id, why))
+    }
+
+    /// Puts many events under the private ref in one durable step. For each, its id and whether it is new.
+    pub fn enqueue(
+        &mut self,
+        deliveries: &[Delivery],
+        known: &mut KnownEvents,
+        settings: &Settings,
+    ) -> Result<Vec<(EventId, bool)>> {
+        let lock = CommitLock::acquire(self.repo)?;
+        self.rest_on_tip(None, settings)?;
+        let (objects, mut queue, now) = (self.objects(), self.queue()?, settings.now());
+        let (mut answers, mut logs) = (Vec::new(), HashMap::default());
+        for delivery in deliveries {
+            let dir = &delivery.dir;
+            let (_, last, lines, new_ids) = match logs.entry(dir) {
+                std::collections::hash_map::Entry::Occupied(log) => log.into_mut(),
+                std::collections::hash_map::Entry::Vacant(place) => {
+                    let (queued, mut last) = (
+                        NodeFiles {
+                            objects,
+                            tree: queue.map(|tree| objects.dir(tree, dir.as_str())).transpose()?.flatten(),
+                        },
+                        None,
+                    );
+                    for log in [queued, self.node(dir)?] {
+                        last = last.map_or_else(|| log.last_event(), |last| Ok(Some(last)))?;
+                    }
+                    known.0.entry(dir.clone()).or_default().read([self.node(dir)?, queued])?;
+                    place.insert((queued, last, Vec::new(), HashSet::default()))
+                }
+            };
+            let is_known = |id: &&EventId| new_ids.contains(*id) || known.0[dir].has(id);
+            answers.push(match delivery.id.as_ref().filter(is_known).or(delivery.repeats(last.as_ref())) {
+                Some(id) => (id.clone(), false),
+                None => {
+                    let event = delivery.event(last.as_ref(), now);
+                    lines.extend(json::line(&event));
+                    new_ids.insert(event.id.clone());
+                    (last.insert(event).id.clone(), true)
+                }
+            });
+        }
+        let before = queue;
+        for (dir, (queued, _, lines, _)) in logs.into_iter().filter(|(_, (_, _, lines, _))| !lines.is_empty()) {
+            queue = Some(self.add_to_queue(queue, dir, queued, &lines, now)?);
+        }
+        queue.filter(|_| queue != before).map(|queue| self.save_queue(queue, now, &lock)).transpose()?;
+        Ok(answers)
+    }
+
+    fn rest_on_tip(&mut self, target: Option<&Target>, settings: &Settings) -> Result<()> {
+        let branch = settings.branch.as_ref().map(|name| format!("refs/heads/{name}"));
+        let tip = target
+            .map(|target| &target.name)
+            .or(branch.as_ref())
+            .map(|name| self.repo.resolve(name))
+            .transpose()?
+            .flatten();
+        tip.or(self.repo.resolve("HEAD")?).map_or(Ok(()), |tip| self.rest_on(tip))
+    }
+
+    fn add_to_queue(
+        &self,
+        queue: Option<Oid>,
+        dir: &NodeDir,
+        queued: NodeFiles,
+        lines: &[u8],
+        now: Instant,
+    ) -> Result<Oid> {
+        let tree = self.objects().edit(queued.tree, &queued.appending(Log::Events, lines, now)?)?;
+        Ok(self.objects().edit(queue, &[(dir.to_string(), Some(Entry::dir(tree)))].into())?)
+    }
+
+    fn save_queue(&self, queue: Oid, now: Instant, lock: &CommitLock) -> Result<()> {
+        let commit = self.repo.commit(queue, &[], "Events that wait to be committed\n", now.unix())?;
+        self.objects().persist([commit])?;
+        Ok(self.repo.set_private_ref(&self.queue_ref(), commit, &lock.0)?)
     }
 
     /// Appends the events that wait, to the logs in memory. Returns whether there were any.
@@ -157,6 +266,16 @@ impl Store<'_> {
 }
 
 impl NodeFiles<'_> {
+    fn last_event(&self) -> Result<Option<Event>> {
+        let newest = self
+            .log_files(Log::Events)?
+            .pop()
+            .map(|file| self.objects.read(file.entry.id))
+            .transpose()?
+            .unwrap_or_default();
+        Ok(crate::ledger::lines(&newest).last().and_then(|(_, line)| Event::parse(line).ok()))
+    }
+
     /// These events, in the order given.
     pub fn events(&self, ids: &[EventId]) -> Result<Vec<Event>> {
         let mut wanted: HashMap<_, _> = ids.iter().zip(0..).collect();

@@ -19,12 +19,14 @@ const OUTPUTS: &str = "outputs";
 const MAX_KEPT: usize = 1000;
 
 /// The renders under every work tree's ref, and under those fetched from a remote.
-pub struct Kept(HashMap<String, Oid>);
+/// With each, whether it is from a remote.
+pub struct Kept(HashMap<String, (Oid, bool)>);
 
 impl Store<'_> {
     /// Fails if `keep` would, and sets aside room for it in case the disk fills during the render.
     pub fn prepare_to_keep(&self) -> Result<()> {
         self.objects().reserve_space()?;
+        self.repo.config_flag("prose.sign").then(|| self.repo.sign("a test of the key")).transpose()?;
         let (lock, name) = (CommitLock::acquire(self.repo)?, self.private_ref("renders"));
         match self.repo.resolve(&name)? {
             Some(same) => self.repo.set_private_ref(&name, same, &lock.0)?,
@@ -53,7 +55,9 @@ impl Store<'_> {
 
         let mut render = published.map(Published::edits).unwrap_or_default();
         render.extend(traces.edits());
-        render.insert(Log::Receipts.file().to_owned(), Some(Entry::file(objects.put_blob(receipt.clone().seal())?)));
+        // A key that has stopped working must not lose what was paid for.
+        let line = self.seal(&mut receipt.clone()).unwrap_or_else(|_| receipt.clone().seal());
+        render.insert(Log::Receipts.file().to_owned(), Some(Entry::file(objects.put_blob(line)?)));
         render.insert(
             OUTPUTS.to_owned(),
             published.and_then(|it| it.outputs).filter(|tree| *tree != objects.empty_tree()).map(Entry::dir),
@@ -92,9 +96,15 @@ impl Store<'_> {
 
     pub fn kept(&self) -> Result<Kept> {
         let mut renders = HashMap::default();
-        for (_, commit) in self.repo.refs_under(PREFIX)?.into_iter().filter(|(name, _)| name.ends_with("/renders")) {
+        for (holder, commit) in self.repo.refs_under(PREFIX)?.into_iter().filter(|(name, _)| name.ends_with("/renders"))
+        {
             for (name, entry) in self.objects().children(self.objects().commit(commit)?.tree)? {
-                renders.extend(name.split_once('-').map(|(_, hash)| (hash.to_owned(), entry.id)));
+                let is_foreign = holder == format!("{PREFIX}remote/renders");
+                renders.extend(
+                    name.split_once('-')
+                        .filter(|(_, hash)| !is_foreign || !renders.contains_key(*hash))
+                        .map(|(_, hash)| (hash.to_owned(), (entry.id, is_foreign))),
+                );
             }
         }
         Ok(Kept(renders))
@@ -108,12 +118,13 @@ impl Store<'_> {
         dir: &NodeDir,
         key: &Key,
         standing: &Standing,
+        signers: Option<&crate::trust::Signers>,
     ) -> Result<Option<(Receipt, Option<Published>, Traces)>> {
         if kept.0.is_empty() {
             return Ok(None);
         }
         for status in [Status::Rendered, Status::Failed] {
-            let Some(&tree) =
+            let Some(&(tree, is_foreign)) =
                 kept.0.get(&self.kept_hash(dir, key, standing, &self.own_files(&standing.files)?, status))
             else {
                 continue;
@@ -122,6 +133,14 @@ impl Store<'_> {
             let (Some(receipt), published) = (files.ledger()?.0.receipts().first().cloned(), files.published()?) else {
                 continue;
             };
+            // Restoring signs it anew, so one from elsewhere must come with a signature that we accept.
+            if is_foreign
+                && !signers.map_or(Ok(!self.repo.config_flag("prose.sign")), |signers| {
+                    signers.stand_behind(&receipt, dir, None)
+                })?
+            {
+                continue;
+            }
             let outputs = files.entry(OUTPUTS)?.and_then(Entry::as_dir);
             let published = published.map(|published| Published { outputs, ..published });
             let intact = status == Status::Failed

@@ -34,7 +34,7 @@ pub use commit::{Blocked, TRAILER, Target};
 pub use commit_mark::CommitMark;
 pub use commits::Commits;
 pub use edited::edited_contracts;
-pub use events::{Delivery, Received};
+pub use events::{Delivery, KnownEvents, Received};
 use foldhash::HashMap;
 pub use forme::{Compiled, Graph, Lowerings};
 pub use history::History;
@@ -194,10 +194,20 @@ impl<'a> Store<'a> {
         Ok(tree)
     }
 
+    /// A receipt's line, signed if this clone signs.
+    fn seal(&self, receipt: &mut Receipt) -> Result<Vec<u8>> {
+        let unsigned = receipt.seal();
+        if !self.repo.config_flag("prose.sign") {
+            return Ok(unsigned);
+        }
+        receipt.sign(Some(self.repo.sign(&receipt.id.to_string())?));
+        Ok(crate::truth::json::line(receipt))
+    }
+
     /// Seals a receipt and appends it, together with the truth that it names if that is new.
     pub fn append(&mut self, dir: &NodeDir, receipt: &mut Receipt, published: Option<&Published>) -> Result<()> {
         let mut standing = Standing::clone(&*self.standing(dir)?);
-        let mut edits = self.node(dir)?.appending(Log::Receipts, &receipt.seal(), receipt.as_of)?;
+        let mut edits = self.node(dir)?.appending(Log::Receipts, &self.seal(receipt)?, receipt.as_of)?;
         if let Some(published) = published {
             edits.extend(published.edits());
             standing.expiries.clone_from(&published.expiries);
@@ -305,7 +315,11 @@ impl<'a> Store<'a> {
         // Files may also be missing because the checkout is sparse. Only git knows, and it is asked once.
         let dirty = match asked {
             Some(dirty) => dirty,
-            None => asked.insert(self.repo.uncommitted(&self.root.world())?),
+            None => {
+                // An event that is being committed is in the index before it is on the branch.
+                let _between_commits = CommitLock::acquire(self.repo).ok();
+                asked.insert(self.repo.uncommitted(&self.root.world())?)
+            }
         };
         Ok(dirty.iter().any(|file| file.strip_prefix(&path).is_some_and(|rest| rest.starts_with('/'))))
     }

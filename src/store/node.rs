@@ -181,6 +181,17 @@ impl NodeFiles<'_> {
         Ok((ledger, flaw))
     }
 
+    pub fn outbox(&self) -> Result<ledger::Outbox> {
+        let (mut outbox, marks) =
+            (ledger::Outbox::default(), [&b"\"actions\""[..], b"\"outcomes\""].map(memchr::memmem::Finder::new));
+        for file in self.log_files(Log::Receipts)? {
+            let bytes = self.objects.read(file.entry.id)?;
+            let marked = ledger::lines(&bytes).filter(|(_, line)| marks.iter().any(|mark| mark.find(line).is_some()));
+            marked.filter_map(|(_, line)| Receipt::parse(line).ok()).for_each(|receipt| outbox.take_in(receipt));
+        }
+        Ok(outbox)
+    }
+
     /// Every event's id once, by time and then by place in the log.
     pub fn event_ids(&self) -> Result<(Vec<EventId>, Option<Flaw>)> {
         let (mut events, mut seen) = (Vec::new(), HashSet::default());

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cache, Graph, Result, Store, Watched, root};
 use crate::git::{Glob, Oid};
 use crate::id::Instant;
+use crate::settings::Settings;
 
 #[derive(Serialize, Deserialize)]
 pub struct Quiet {
@@ -19,10 +20,21 @@ pub struct Quiet {
     watched: Option<Vec<String>>,
     /// An agent could be asked about some contract.
     wants_lowering: bool,
+    /// Some actions wait for a clone that carries them out.
+    unsent: bool,
+    /// The allowed signers that it was found under.
+    signers: Option<crate::id::Digest>,
 }
 
 impl Quiet {
-    pub fn leave(store: &Store, graph: &Graph, watched: &Watched, from: Option<Instant>, until: Option<Instant>) {
+    pub fn leave(
+        store: &Store,
+        graph: &Graph,
+        watched: &Watched,
+        (from, until): (Option<Instant>, Option<Instant>),
+        unsent: bool,
+        settings: &Settings,
+    ) {
         let globs =
             graph.nodes().iter().flat_map(|node| node.files.iter().map(|slot| &slot.glob).chain(&node.named_files));
         let globs: std::collections::BTreeSet<_> = globs.collect();
@@ -35,16 +47,21 @@ impl Quiet {
                 from,
                 until,
                 watched,
+                unsent,
+                signers: settings.signers.as_ref().map(|signers| signers.digest),
                 wants_lowering: graph.nodes().iter().any(|node| node.wants_lowering()),
             },
         );
     }
 
     /// Whether a pass over the store's commit would still find nothing.
-    pub fn holds(store: &Store, now: Instant, lowers: bool) -> Result<bool> {
+    pub fn holds(store: &Store, settings: &Settings) -> Result<bool> {
+        let now = settings.now();
         let cache = Cache::of(store.repo, store.root);
         let Some(mut quiet) = cache.load::<Self>("quiet") else { return Ok(false) };
-        if (lowers && quiet.wants_lowering)
+        if (settings.pass_lowers() && quiet.wants_lowering)
+            || (settings.act && quiet.unsent)
+            || quiet.signers != settings.signers.as_ref().map(|signers| signers.digest)
             || quiet.commit.is_some_and(|commit| Some(commit) != store.base)
             || quiet.from.is_some_and(|from| now < from)
             || quiet.until.is_some_and(|until| until <= now)

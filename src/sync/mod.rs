@@ -176,7 +176,12 @@ impl<'a> Remote<'a> {
                 }
             }
             lost = 0;
-            if pass.report.interrupted || !(more || moved) {
+            // Only now is every action on the remote, and their outcomes need another push.
+            let acted = !moved && pass.act()?;
+            if acted && self.push()? && !more {
+                return Ok(());
+            }
+            if pass.report.interrupted || !(more || moved || acted) {
                 return Ok(());
             }
         }

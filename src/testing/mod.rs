@@ -206,6 +206,9 @@ impl<'a> Suite<'a> {
         let mut text = format!("\n## {}\n", text::one_line(step));
         for row in rows {
             text += &format!("\n{} {}\n", row.outcome.as_str(), text::one_line(row.node.as_str()));
+            text.extend(row.actions.iter().map(|action| {
+                format!("lists {} {}\n", text::one_line(&action.to_string()), Value::from(action.arguments.clone()))
+            }));
             if let Some((_, material)) =
                 stage.truth(&self.graph, &row.node)?.filter(|_| row.outcome == Outcome::Rendered)
             {

@@ -1,5 +1,6 @@
 //! The real binary against real git, in one test binary split by theme. `room` is the harness.
 
+mod actions;
 mod agent;
 mod authoring;
 mod budgets;
@@ -39,6 +40,8 @@ mod repository;
 mod room;
 mod roots;
 mod scripts;
+mod serve;
+mod signing;
 mod simulation;
 mod sync;
 mod testing;

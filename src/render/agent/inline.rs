@@ -10,7 +10,7 @@ const MAX_BYTES: u64 = 64 << 10;
 
 const HOW: &str = "You have no tools, so write no files. Reply with one JSON object: the whole truth under \"truth\", \
 one line under \"summary\", and the ids of the postconditions that hold under \"attested\". \
-Put any documents under \"files\", as text by path.";
+Put any documents under \"files\", as text by path, and any actions under \"actions\".";
 
 pub(super) fn request(render: &Render, prompt: &str) -> Result<Value, Fault> {
     let workspace = render.workspace;
@@ -67,6 +67,10 @@ fn schema(render: &Render) -> Value {
         "required": ["truth"],
         "additionalProperties": false,
     });
+    if !intent.actions.is_empty() {
+        schema["properties"]["actions"] =
+            json!({ "type": "array", "items": { "type": "object", "required": ["action", "key", "arguments"] } });
+    }
     if !ids.is_empty() {
         schema["properties"]["attested"] = json!({ "type": "array", "items": { "enum": ids }, "maxItems": ids.len() });
         schema["required"] = json!(["attested", "truth"]);
@@ -92,6 +96,7 @@ pub(super) fn take(render: &Render, reply: &str) -> Result<(), Fault> {
         let dir = if render.publishes(path) { workspace.project() } else { workspace.out() };
         files.push((dir.join(path), text.as_str().unwrap_or_default().into()));
     }
+    files.push((workspace.outbox(), json::line(report.get("actions").unwrap_or(&json!([])))));
     files.extend(truth.map(|truth| (workspace.out().join("truth.json"), json::line(&truth))));
     let put = |(path, bytes): &(std::path::PathBuf, Vec<u8>)| workspace.put(path, bytes, false);
     files

@@ -1,0 +1,151 @@
+//! Actions are bounded, committed first, and carried out at least once.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::room::Room;
+
+/// `n` lists what is in `list.json`, and `notify` notes each key in `~/sent`.
+fn notifier() -> Room {
+    let room = Room::new();
+    room.function("notify", "to", "")
+        .section("Environment", "- `MAIL_KEY`")
+        .render("stall; [ ! -e ~/fail ]; echo \"$PROSE_ACTION_KEY\" >>~/sent; echo not JSON");
+    room.function("wipe", "", "").render(":");
+    room.node("n")
+        .requires("`list.json`")
+        .section("Shape", "- `delegates`: `notify`\n- `prohibited`: `wipe`")
+        .section(
+            "Invariants",
+            "- At most 3 `notify` a day\n- `actions.all(a, a.arguments.to.endsWith(\"@example.com\"))`\n- Be polite.",
+        )
+        .render("[ -z \"${MAIL_KEY-}\" ]; cp list.json \"$PROSE_OUTBOX\"; echo {}");
+    room.set_env("MAIL_KEY", "a-long-secret-value");
+    room.write_home("sent", "");
+    room.git(&["config", "prose.act", "true"]);
+    room
+}
+
+fn list(room: &Room, keys: &str) {
+    room.commit_file(
+        "list.json",
+        keys.split(' ')
+            .map(|key| {
+                format!("{}\n", json!({ "action": "notify", "key": key, "arguments": { "to": "a@example.com" } }))
+            })
+            .collect::<String>(),
+    );
+}
+
+#[test]
+fn a_key_is_acted_on_once_and_only_where_that_is_set() {
+    let room = notifier();
+    list(&room, "a b");
+    room.git(&["config", "prose.act", "false"]);
+    room.prose("compile").ok().says("enforced: At most 3").says("only asked of the agent: Be polite");
+    room.pass(&["n"]).says("2 actions wait");
+    room.assert_quiet();
+    assert!(room.status("n")["why"].as_str().unwrap().contains("prose.act"));
+    room.git(&["config", "prose.act", "true"]);
+    room.write("tests/t.prose.md", "---\nkind: test\nsubject: n\n---\n");
+    for line in ["run n", "test --update", "reconcile --dry-run", "status"] {
+        assert!(!room.prose(line).ok().renders.contains(&"notify".to_owned()));
+    }
+    room.pass(&["notify"; 2]);
+    assert_eq!(room.last_receipt("n")["outcomes"], json!([{ "action": "notify", "key": "b", "status": "done" }]));
+    list(&room, "b c");
+    room.pass(&["n", "notify"]);
+    assert_eq!(room.read_home("sent"), "a\nb\nc\n");
+    room.clone_to("clone", &["--depth=1", "-c", "prose.act=true"]).assert_quiet();
+    room.assert_sound();
+}
+
+#[test]
+fn a_breach_fails_the_render_and_nothing_is_sent() {
+    let room = notifier();
+    let good = json!({ "action": "notify", "key": "a", "arguments": { "to": "a@example.com" } });
+    for (bad, code) in [
+        (json!({ "action": "notify", "key": "b", "arguments": { "to": "a@example.org" } }), "invariant_broken"),
+        (json!({ "action": "wipe", "key": "b" }), "action_invalid"),
+        (json!({ "action": "notify", "key": "b" }), "action_invalid"),
+        (json!({ "action": "notify", "arguments": {} }), "action_invalid"),
+        (json!("x"), "action_invalid"),
+    ] {
+        room.commit_file("list.json", json!([good, bad]).to_string());
+        room.prose("reconcile").exits(1).ran(&["n"]);
+        assert_eq!(room.last_receipt("n")["reason"]["code"], code);
+    }
+    list(&room, "a b");
+    room.prose("reconcile").ok();
+    room.advance("23h");
+    list(&room, "a c d");
+    room.prose("reconcile").exits(1).ran(&["n"]).says("At most 3");
+    room.advance("1h");
+    room.pass(&["n", "notify", "notify"]);
+}
+
+#[test]
+fn a_backlog_is_sent_no_faster_than_the_rate() {
+    let room = notifier();
+    let idle = room.with_env("OPENPROSE_ACT", "no");
+    for keys in ["a b c", "d e"] {
+        list(&room, keys);
+        idle.pass(&["n"]);
+        room.advance("24h");
+    }
+    room.prose("reconcile").exits(3).ran(&["notify"; 3]);
+    room.advance("24h");
+    room.pass(&["notify"; 2]);
+}
+
+#[test]
+fn one_that_was_cut_off_comes_again_and_one_that_failed_does_not() {
+    let room = notifier();
+    list(&room, "a");
+    room.with_env("MAIL_KEY", "").prose("reconcile").exits(3).says("MAIL_KEY");
+    room.start_stalled("reconcile", "notify").signal(Signal::KILL);
+    room.release();
+    room.pass(&["notify"]);
+    list(&room, "b");
+    room.write_home("fail", "");
+    room.prose("reconcile").exits(1).ran(&["n", "notify"]).says("not tried again");
+    room.assert_quiet();
+    assert_eq!(room.read_home("sent"), "a\n");
+}
+
+#[test]
+fn under_sync_nothing_is_sent_before_it_is_pushed() {
+    let room = notifier();
+    list(&room, "a");
+    let server = room.clone_to("server", &["--bare"]);
+    let runner = server.clone_to("runner", &["-c", "prose.act=true"]);
+    server.sh("mkdir -p hooks; printf '#!/bin/sh\\nexit 1' >hooks/pre-receive; chmod +x hooks/pre-receive").ok();
+    runner.prose("reconcile --sync").exits(1).ran(&["n"]);
+    server.remove("hooks/pre-receive");
+    runner.prose("reconcile --sync").ok().ran(&["notify"]);
+    assert_eq!(server.last_receipt("n")["outcomes"][0]["key"], "a");
+}
+
+#[test]
+fn a_bound_that_cannot_be_enforced_holds_the_node() {
+    for (old, new) in [("3 `notify`", "3 `notfy`"), ("a day", "a fortnight"), ("actions.all(a,", "actions.all(a")] {
+        let room = notifier();
+        room.replace("src/n.prose.md", old, new);
+        list(&room, "a");
+        room.prose("reconcile").exits(1).ran(&[]).says("invariant_invalid");
+    }
+}
+
+#[test]
+fn a_familys_instances_share_one_rate() {
+    let room = notifier();
+    room.replace("src/n.prose.md", "- `list.json`", "- each `in/*`");
+    room.script(
+        "n",
+        r#"echo '{"action": "notify", "key": 1, "arguments": {"to": "a@example.com"}}' >"$PROSE_OUTBOX"; echo {}"#,
+    );
+    (0..5).for_each(|n| room.write(&format!("in/{n}"), n.to_string()));
+    room.commit();
+    room.prose("reconcile").exits(1);
+    assert_eq!(room.read_home("sent").lines().count(), 3);
+}
