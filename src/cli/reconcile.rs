@@ -66,8 +66,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 impl PassArgs {
-    pub fn serving(sync: bool) -> Self {
-        Self { sync, ..Self::default() }.waiting()
+    pub fn serving(sync: bool, target: &crate::store::Target) -> Self {
+        Self { sync, branch: target.name.strip_prefix("refs/heads/").map(str::to_owned), ..Self::default() }.waiting()
     }
 
     pub fn waiting(self) -> Self {

@@ -36,10 +36,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let pass = PassArgs::serving(args.sync);
-    let context = pass.open(global)?;
+    let context = PassArgs::default().open(global)?;
     context.store()?.base.ok_or(crate::store::Error::Unborn)?;
-    Target::current(&context.repo, &context.settings)?;
+    // On another branch it would scatter events, and act on a ledger that does not know what was sent.
+    let pass = PassArgs::serving(args.sync, &Target::current(&context.repo, &context.settings)?);
+    let context = pass.open(global)?;
     pass.remote(&context)?;
     let (secret, now) = (context.settings.var(SECRET).as_deref().map(Secret::new), context.settings.fixed_now());
     let listener = bind(&args.listen, secret.is_some())?;

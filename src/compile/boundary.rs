@@ -52,31 +52,57 @@ impl Rate {
     }
 }
 
-/// The names under `### Shape` that are not ruled out there.
+/// The names under `### Shape` that are not ruled out there. In doubt, a name is ruled out.
 pub(super) fn shaped(contract: &Contract) -> Vec<String> {
-    let forbids = |block: &&Block| {
-        words::tokens(&block.text)
-            .first()
-            .is_some_and(|first| ["prohibit", "forbid"].iter().any(|stem| first.text.to_lowercase().starts_with(stem)))
+    let (mut named, mut forbidden, mut under_ban) = (Vec::new(), Vec::new(), false);
+    for top in contract.blocks("shape") {
+        let bans = words::tokens(&top.text).iter().take(2).any(|word| forbids(word) || word.negates());
+        // A heading or a line such as "Prohibited:" governs the bullets after it.
+        if !top.is_bullet() {
+            under_ban = bans;
+        }
+        for block in contract::walk([top]) {
+            let tokens = words::tokens(&block.text);
+            let is_list = block
+                .entry()
+                .is_some_and(|(key, _)| ["action", "actions", "delegates"].contains(&&*key.to_lowercase()));
+            let is_name = |token: &&Token| token.is_code() || (is_list && token.is_word());
+            if under_ban || bans {
+                forbidden.extend(tokens.iter().filter(is_name).map(|token| token.text.clone()));
+            } else if block.is_prose() {
+                forbidden.extend(ruled_out(&tokens).into_iter().filter(is_name).map(|token| token.text.clone()));
+                forbidden.extend(
+                    contract::walk(&block.children)
+                        .filter(|_| tokens.iter().any(forbids))
+                        .flat_map(Block::code_spans)
+                        .map(str::to_owned),
+                );
+                named.extend(words::cut_negations(&tokens).0.iter().filter(is_name).map(|token| token.text.clone()));
+                named.extend(super::runtime::names(block));
+            }
+        }
+    }
+    named.retain(|name| !forbidden.contains(name));
+    named
+}
+
+fn forbids(token: &Token) -> bool {
+    let text = token.text.to_lowercase();
+    ["prohibit", "forbid", "disallow", "banned", "off-limits"].iter().any(|stem| text.starts_with(stem))
+}
+
+/// What follows "prohibited:", and each clause such as "`a` is forbidden" or "`a` must not be used".
+fn ruled_out(tokens: &[Token]) -> Vec<&Token> {
+    let label = (0..tokens.len()).find(|at| forbids(&tokens[*at]) && phrase(tokens, at + 1, ":|—"));
+    let (before, after) = tokens.split_at(label.unwrap_or(tokens.len()));
+    let denies = |clause: &&[Token]| {
+        let is_denial = |at: usize| {
+            phrase(clause, at, "must|may|should|shall|can|is|are not|never")
+                || phrase(clause, at, "cannot|can't|mustn't|isn't|aren't")
+        };
+        clause.iter().any(forbids) || (1..clause.len()).any(|at| clause[at - 1].is_code() && is_denial(at))
     };
-    let names = |block: &Block| {
-        let lists =
-            block.entry().is_some_and(|(key, _)| ["action", "actions", "delegates"].contains(&&*key.to_lowercase()));
-        let affirmed = words::cut_negations(&words::tokens(&block.text)).0;
-        affirmed
-            .into_iter()
-            .filter(move |token| token.is_code() || (lists && token.is_word()))
-            .map(|token| token.text)
-            .chain(super::runtime::names(block))
-            .collect::<Vec<_>>()
-    };
-    let (forbidden, others): (Vec<_>, Vec<_>) = contract.blocks("shape").partition(forbids);
-    let forbidden: Vec<_> = contract::walk(forbidden).flat_map(Block::code_spans).collect();
-    contract::walk(others)
-        .filter(|block| block.is_prose())
-        .flat_map(names)
-        .filter(|name| !forbidden.contains(&name.as_str()))
-        .collect()
+    words::split(before, ";|.|but").into_iter().filter(denies).flatten().chain(after).collect()
 }
 
 pub(super) fn invariants(contract: &Contract, report: &mut Report) -> Vec<Invariant> {
@@ -97,47 +123,76 @@ pub(super) fn invariants(contract: &Contract, report: &mut Report) -> Vec<Invari
             );
         }
         let cel = condition.cel.filter(|source| reads_actions(source)).map(Bound::Cel);
-        let bounds: Vec<_> =
-            rates(&words::tokens(&block.text)).into_iter().map(Bound::Rate).chain(cel).map(Some).collect();
-        let text = crate::text::cut(&condition.text, 300).into_owned();
-        let is_asked = bounds.is_empty().then_some(None);
-        bounds
-            .into_iter()
-            .chain(is_asked)
-            .map(|bound| Invariant { text: text.clone(), line: block.line, bound })
-            .collect::<Vec<_>>()
+        let invariant =
+            |text: &str, bound| Invariant { text: crate::text::cut(text, 300).into_owned(), line: block.line, bound };
+        let tokens = words::tokens(&block.text);
+        let (rates, rest) = rates(&tokens);
+        let mut all: Vec<_> = cel.map(|cel| invariant(&condition.text, Some(cel))).into_iter().collect();
+        // What a bullet says beside its rates is not enforced, and must not be called so.
+        let says_more = all.is_empty() && rest.iter().filter(|token| token.is_word()).count() > 1;
+        for (rate, words) in rates {
+            all.push(invariant(
+                &if says_more { spell(words) } else { condition.text.clone() },
+                Some(Bound::Rate(rate)),
+            ));
+        }
+        if all.is_empty() || says_more {
+            all.push(invariant(&if all.is_empty() { condition.text.clone() } else { spell(rest) }, None));
+        }
+        all
     };
     blocks.flat_map(read).collect()
 }
 
-/// Each "at most 3 `notify` a day".
-fn rates(tokens: &[Token]) -> Vec<Rate> {
-    let rate = |at: usize| {
-        let at = at
-            + ["at most", "no|never more than", "up to"]
-                .iter()
-                .find(|words| phrase(tokens, at, words))?
-                .split(' ')
-                .count();
-        let most = words::number(tokens.get(at)?)?;
-        let subject = tokens.get(at + 1)?;
-        let action = (!subject.is("action|actions")).then(|| subject.text.clone());
-        let at = at + 2 + usize::from(phrase(tokens, at + 2, "action|actions|call|calls|message|messages"));
-        let start = at
-            + ["in|within any|a|an|each|one", "a|an|per|each|every|in"]
-                .iter()
-                .find(|words| phrase(tokens, at, words))?
-                .split(' ')
-                .count();
-        let period = tokens.get(start)?;
-        let length = || {
-            parse_duration(&format!("1 {}", period.text))
-                .or_else(|| parse_duration(&period.text))
-                .or_else(|| parse_duration(&format!("{} {}", words::number(period)?, tokens.get(start + 1)?.text)))
-        };
-        Some(Rate { action, most, seconds: if period.is("render|run|pass") { None } else { Some(length()?) } })
+fn spell(tokens: &[Token]) -> String {
+    let word = |token: &Token| match token.kind {
+        words::Kind::Code => format!(" `{}`", token.text),
+        words::Kind::Word => format!(" {}", token.text),
+        words::Kind::Mark => token.text.clone(),
     };
-    (0..tokens.len()).filter_map(rate).collect()
+    tokens.iter().skip_while(|token| token.is(",|;|.|—|and")).map(word).collect::<String>().trim().to_owned()
+}
+
+/// Each "at most 3 `notify` a day" and each "and 4 a week" after one, with its words; and what follows the last.
+fn rates(tokens: &[Token]) -> (Vec<(Rate, &[Token])>, &[Token]) {
+    let (mut found, mut at, mut end) = (Vec::<(Rate, &[Token])>::new(), 0, 0);
+    while at < tokens.len() {
+        let last = found.last().filter(|_| tokens[end..at].iter().all(|token| token.is(",|;|and|or")));
+        match rate(tokens, at, last.map(|(rate, _)| rate)) {
+            Some((rate, after)) => {
+                found.push((rate, &tokens[at..after]));
+                (at, end) = (after, after);
+            }
+            None => at += 1,
+        }
+    }
+    (found, &tokens[end..])
+}
+
+/// The rate that starts at `at`, and where it ends. Just after another, it may leave out what they share.
+fn rate(tokens: &[Token], at: usize, last: Option<&Rate>) -> Option<(Rate, usize)> {
+    let after = |at: usize, choices: &[&str]| {
+        choices.iter().find(|words| phrase(tokens, at, words)).map(|words| at + words.split(' ').count())
+    };
+    let period_at = |at: usize| after(at, &["in|within any|a|an|each|one", "a|an|per|each|every|in"]);
+    let at = after(at, &["at most", "no|never more than", "up to"]).or(last.map(|_| at))?;
+    let (most, subject) = (words::number(tokens.get(at)?)?, tokens.get(at + 1)?);
+    let (action, start) = match last.zip(period_at(at + 1)) {
+        Some((last, start)) => (last.action.clone(), start),
+        None => {
+            let at = after(at + 2, &["action|actions|call|calls|message|messages"]).unwrap_or(at + 2);
+            ((!subject.is("action|actions")).then(|| subject.text.clone()), period_at(at)?)
+        }
+    };
+    let period = tokens.get(start)?;
+    let (seconds, end) = match parse_duration(&format!("1 {}", period.text)).or_else(|| parse_duration(&period.text)) {
+        _ if period.is("render|run|pass") => (None, start + 1),
+        Some(seconds) => (Some(seconds), start + 1),
+        None => {
+            (Some(parse_duration(&format!("{} {}", words::number(period)?, tokens.get(start + 1)?.text))?), start + 2)
+        }
+    };
+    Some((Rate { action, most, seconds }, end))
 }
 
 /// Once its actions are known: lets go of rates that speak of something else, and returns what is wrong with the rest.

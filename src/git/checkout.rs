@@ -20,7 +20,7 @@ pub struct Staged {
 
 impl Repo {
     /// Moves the index and work tree from one tree to another, keeping all of the user's changes,
-    /// and refusing to if one is in the way.
+    /// and refusing to if one is in the way. It does not wait for a locked index.
     pub fn switch_trees(&self, old: Oid, new: Oid, lock: &std::fs::File) -> Result<()> {
         // `apply` checks everything before it writes anything, so after a refusal the general way is still open.
         if let Some(patch) = self.patch(old, new)? {
@@ -49,10 +49,10 @@ impl Repo {
                 let refresh = ["update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"];
                 match self.git.command(refresh).holding(lock).run() {
                     // With `-q`, it says nothing if the index is locked.
-                    Err(Error::Command { stderr, .. }) if stderr.is_empty() => drop(self.wait_for_index()),
+                    Err(Error::Command { stderr, .. }) if stderr.is_empty() => {}
                     other => drop(other?),
                 }
-            } else if !stderr.contains("index.lock") || self.wait_for_index().is_some() {
+            } else {
                 break;
             }
             result = read_tree();

@@ -12,6 +12,7 @@ mod refs;
 mod remote;
 mod repack;
 mod signing;
+mod transaction;
 mod tree;
 
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ pub use process::Git;
 pub use refs::RefEdit;
 pub use remote::{Push, Pushed};
 pub use signing::Keygen;
+pub use transaction::Transaction;
 pub use tree::{Edits, Entry, File, Mode, join};
 
 #[derive(Debug, thiserror::Error)]

@@ -105,6 +105,12 @@ impl Call {
         self
     }
 
+    /// Starts it with pipes for its input and output, and our lock as its standard error.
+    pub fn converse(mut self, lock: &std::fs::File) -> Result<std::process::Child> {
+        let lock = lock.try_clone().map_err(Error::io("git"))?;
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(lock).spawn().map_err(Error::io("git"))
+    }
+
     /// Runs it, whatever its exit status.
     pub fn output(mut self) -> Result<Output> {
         let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };

@@ -1,7 +1,5 @@
 //! Refs: read by gix, or by git where they are in a reftable. git writes all but our private ones.
 
-use std::fmt::Write;
-
 use super::{Error, Oid, Repo, Result};
 
 #[derive(Clone)]
@@ -80,22 +78,21 @@ impl Repo {
         if edits.is_empty() {
             return Ok(());
         }
-        let hex = |id: Option<Oid>| id.unwrap_or(Oid(self.objects.hash_kind().null()));
-        // With `start`, input that our death cuts short changes nothing.
-        let mut script = "start\0".to_owned();
-        for RefEdit { name, new, expected } in edits {
-            let expected = expected.map(|id| hex(id).to_string()).unwrap_or_default();
-            write!(script, "update {name}\0{}\0{expected}\0", hex(*new)).map_err(Error::read)?;
-        }
-        script.push_str("commit\0");
+        self.update_ref(reflog).input(self.ref_script(edits) + "commit\0").holding(lock).run().map(drop)
+    }
+
+    pub(super) fn update_ref(&self, reflog: &str) -> super::process::Call {
         let options = ["-c", "core.fsync=reference", "-c", "core.filesRefLockTimeout=2000"];
-        self.git
-            .command(options)
-            .args(["update-ref", "-m", reflog, "-z", "--stdin"])
-            .input(script)
-            .holding(lock)
-            .run()
-            .map(drop)
+        self.git.command(options).args(["update-ref", "-m", reflog, "-z", "--stdin"])
+    }
+
+    /// With `start`, input that our death cuts short changes nothing.
+    pub(super) fn ref_script(&self, edits: &[RefEdit]) -> String {
+        let hex = |id: Option<Oid>| id.unwrap_or(Oid(self.objects.hash_kind().null()));
+        let line = |RefEdit { name, new, expected }: &RefEdit| {
+            format!("update {name}\0{}\0{}\0", hex(*new), expected.map(|id| hex(id).to_string()).unwrap_or_default())
+        };
+        std::iter::once("start\0".to_owned()).chain(edits.iter().map(line)).collect()
     }
 
     /// Durably points one of our private refs at a commit. The caller's lock keeps out other writers of ours.

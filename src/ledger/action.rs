@@ -74,6 +74,10 @@ impl Outbox {
         self.known.contains(&action.id()) || self.ended.contains(&action.id())
     }
 
+    pub fn listed_with(&self, receipt: &Rc<Receipt>) -> Vec<&Action> {
+        self.listed.iter().filter(|(_, by)| Rc::ptr_eq(by, receipt)).map(|(action, _)| action).collect()
+    }
+
     /// Oldest first.
     pub fn pending(&self) -> impl Iterator<Item = &(Action, Rc<Receipt>)> {
         self.listed.iter().filter(|(action, _)| !self.ended.contains(&action.id()))

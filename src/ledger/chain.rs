@@ -78,6 +78,7 @@ impl Ledger {
         let last_render = chain.iter().position(|receipt| receipt.is_render()).map_or(chain.len(), |at| at + 1);
         let mut standing = Standing::default();
         chain[..last_render].iter().rev().for_each(|receipt| standing.advance(receipt));
+        standing.has_actions = self.receipts().iter().any(|receipt| !receipt.actions.is_empty());
         let consumed: HashSet<_> = chain.iter().flat_map(|receipt| &receipt.consumed).collect();
         standing.pending = events.iter().filter(|id| !consumed.contains(id)).cloned().collect();
         standing

@@ -23,6 +23,8 @@ pub struct Standing {
     pub pending: Vec<EventId>,
     /// Each `valid_until` of the truth, in order.
     pub expiries: Vec<Instant>,
+    /// Some receipt lists an action.
+    pub has_actions: bool,
     pub flaw: Option<Flaw>,
 }
 
@@ -64,6 +66,7 @@ impl Standing {
         self.node_id.clone_from(&receipt.node_id);
         self.fingerprints.clone_from(&receipt.fingerprints);
         self.world_model = receipt.world_model;
+        self.has_actions |= !receipt.actions.is_empty();
         self.files.clone_from(&receipt.files);
         if !receipt.consumed.is_empty() && !self.pending.is_empty() {
             let consumed: foldhash::HashSet<_> = receipt.consumed.iter().collect();

@@ -47,7 +47,7 @@ struct Books {
     /// How many of each distinct leaf have been asked for.
     asked: HashMap<Digest, u32>,
     tickets: usize,
-    queued: BTreeMap<usize, (Leaf, Digest, Retry)>,
+    queued: BTreeMap<usize, Queued>,
     running: HashMap<usize, Arc<AtomicBool>>,
     /// What the script still waits for, with the answer once there is one.
     open: BTreeMap<usize, Option<Result<Value, Failure>>>,
@@ -62,6 +62,7 @@ struct Ticket<'d>(&'d Desk<'d>, usize);
 
 pub(super) struct Race<'d>(&'d Cell<usize>);
 
+type Queued = (Leaf, Digest, Retry);
 type Finished = (usize, Digest, String, Ended);
 
 impl<'a> Desk<'a> {
@@ -118,10 +119,10 @@ impl<'a> Desk<'a> {
             let tokens = Tokens { fresh: 0, reused: tokens.fresh.saturating_add(tokens.reused) };
             books.cost.tokens += tokens;
             books.trace.insert(number, Traced { call: function.clone(), outcome: Called::Reused, tokens });
-            Ok(value.clone())
+            value.clone()
         });
         books.queued.extend(known.is_none().then_some((number, (leaf, id, retry))));
-        books.open.insert(number, known);
+        books.open.insert(number, known.map(Ok));
         Ok(Ticket(self, number))
     }
 
@@ -149,7 +150,9 @@ impl<'a> Desk<'a> {
                         let (stage, outbox) = (self.stage, outbox.clone());
                         let work =
                             move || (number, id, leaf.name(stage), render::until(stop, || leaf.run(stage, id, retry)));
-                        scope.spawn(move || outbox.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))));
+                        scope.spawn(move || {
+                            drop(outbox.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))))
+                        });
                     }
                     let halt = self.books.borrow_mut().halt.take();
                     if let Err(stop) = halt.map_or_else(|| self.in_time(), |halt| Err(Stop::Halt(halt.into()))) {
@@ -181,7 +184,7 @@ impl<'a> Desk<'a> {
         books.handed.is_some()
     }
 
-    fn next_to_start(&self) -> Option<(usize, (Leaf, Digest, Retry), Arc<AtomicBool>)> {
+    fn next_to_start(&self) -> Option<(usize, Queued, Arc<AtomicBool>)> {
         let (books, stage) = (&mut *self.books.borrow_mut(), self.stage);
         let (_, (leaf, ..)) = books
             .queued

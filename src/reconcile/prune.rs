@@ -36,6 +36,7 @@ impl Manual<'_> {
                     || standing.flaw.is_some()
                     || (!above.family && standing.world_model.is_none());
             }
+            live.extend(super::acting::waiting(&mut self.store, &mount)?.into_iter().map(|(member, _)| member.dir));
             match is_in_doubt {
                 true => live.extend(self.store.instance_dirs(&mount.dir)?.into_iter().chain([mount.dir])),
                 false => live.extend(self.reader.expand(mount, &mut self.store)?.into_iter().map(|member| member.dir)),

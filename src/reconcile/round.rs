@@ -59,6 +59,8 @@ pub(super) struct Round<'p, 'a> {
     pub vouched: super::vouching::Vouched,
     /// For each contract whose actions have been counted.
     pub listings: foldhash::HashMap<usize, super::acting::Times>,
+    /// The contracts with a ledger that lists an action.
+    pub has_listed: HashSet<usize>,
     pub turns: foldhash::HashMap<usize, super::family::Turn>,
     /// No nodes were named, so it covers all.
     pub whole: bool,
@@ -107,7 +109,8 @@ impl<'p, 'a> Round<'p, 'a> {
                 store.recover()?;
                 store.load_standings()?;
                 if !context.settings.leaves_queue {
-                    pass.report.commit = store.flush_queue(&target, &context.settings)?.or(pass.report.commit);
+                    pass.report.commit =
+                        store.flush_queue(&target, &context.settings)?.map(|(commit, _)| commit).or(pass.report.commit);
                 }
                 Ok(target)
             });
@@ -168,6 +171,7 @@ impl<'p, 'a> Round<'p, 'a> {
             unseen: Vec::new(),
             turns: Default::default(),
             vouched: Default::default(),
+            has_listed: Default::default(),
             listings: Default::default(),
             whole,
             retry: requests.iter().any(|request| request.retry),
@@ -192,6 +196,9 @@ impl<'p, 'a> Round<'p, 'a> {
             reader: Reader::new(watched),
             graph,
         };
+        if round.promoted && round.mode == Mode::Live {
+            round.warn_of_orphans()?;
+        }
         for mount in noted {
             let standing = round.store.standing(&mount.dir)?;
             if standing.flaw.is_none() {

@@ -143,6 +143,7 @@ impl Round<'_, '_> {
         };
 
         let committed = self.store.standing(&mount.dir)?;
+        self.has_listed.extend(committed.has_actions.then_some(mount.index));
         let lapse = self.lapse(&mount, &committed)?;
         let is_woken = (self.mode != Mode::Survey && self.named.contains(&mount.name))
             || self.duplicates.iter().any(|(node, _)| *node == mount.name);

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 pub use action::{Delivery, act};
 pub use grants::{Grants, lacking};
-pub use outbox::{BROKEN, check_actions};
+pub use outbox::{BROKEN, check_actions, newly_broken};
 pub use output::Written;
 pub use process::{interrupted, pause, until, watch_for_interrupts};
 pub use question::{Brief, Question};

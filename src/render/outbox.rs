@@ -123,3 +123,14 @@ pub fn check_actions(
     }
     Ok(actions)
 }
+
+/// An invariant that a waiting list breaks. One that reads more than the list cannot be judged after its render.
+pub fn newly_broken<'i>(intent: &'i Intent, actions: &[&Action], listed_at: crate::id::Instant) -> Option<&'i str> {
+    let variables = [("actions", &json::to_value(&actions))];
+    let breaks = |condition: Condition| {
+        !["truth", "prior", "inputs"].iter().any(|name| condition.reads(name))
+            && !condition.holds(&variables, listed_at).unwrap_or(false)
+    };
+    let is_broken = |bound: &Bound| matches!(bound, Bound::Cel(source) if Condition::parse(source).is_ok_and(breaks));
+    intent.invariants.iter().find(|it| it.bound.as_ref().is_some_and(is_broken)).map(|it| &*it.text)
+}

@@ -155,10 +155,21 @@ impl Store<'_> {
             commutes &= objects.entry(self.tree, path)? == objects.entry(onto, path)?;
         }
         objects.compare("", Some(self.tree), Some(ours), &|_| true, &mut |path, _, new| edits.extend([(path, new)]))?;
-        objects.compare(&world, self.world, objects.dir(onto, &world)?, &|_| true, &mut |path, _, new| {
-            let in_node = path[world.len() + 1..].split_once('/').map(|(_, rest)| rest);
-            commutes &= new.is_some() && in_node.and_then(Log::of) == Some(Log::Events) && !edits.contains_key(&path);
+        let (mut were, mut are) = (Vec::new(), Vec::new());
+        objects.compare(&world, self.world, objects.dir(onto, &world)?, &|_| true, &mut |path, old, new| {
+            let (node, in_node) = path[world.len() + 1..].split_once('/').unwrap_or_default();
+            commutes &= new.is_some() && Log::of(in_node) == Some(Log::Events) && !edits.contains_key(&path);
+            were.extend(old.map(|old| (node.to_owned(), old.id)));
+            are.extend(new.map(|new| (node.to_owned(), new.id)));
         })?;
+        // A reset takes events away, and we may have consumed them.
+        for (node, old) in were.iter().filter(|_| commutes).collect::<Vec<_>>() {
+            let (old, mut is_kept) = (objects.read(*old)?, false);
+            for (_, new) in are.iter().filter(|(other, _)| other == node) {
+                is_kept = is_kept || objects.read(*new)?.starts_with(&old);
+            }
+            commutes &= is_kept;
+        }
         if commutes { Ok(objects.edit(Some(onto), &edits)?) } else { Err(Error::Overtaken) }
     }
 
@@ -200,25 +211,50 @@ impl Store<'_> {
         let reflog = self.objects().commit(new)?.message.lines().next().unwrap_or("prose").to_owned();
         let mut edits = vec![RefEdit { name: target.name.clone(), new: Some(new), expected: Some(Some(old)) }];
         edits.extend_from_slice(also);
-        if target.has_work_tree(self.repo) {
-            self.repo.set_private_ref(&self.private_ref("journal"), journal, &lock.0)?;
-            if let Err(error) =
-                self.repo.switch_trees(old, new, &lock.0).map_err(Error::from).and_then(|()| target.check(self.repo))
-            {
-                let moved = self.repo.resolve(&target.name)? != Some(old);
-                // If this fails too, the journal stays for the next pass.
-                let _ = self.recover_under(lock);
-                return if moved { Ok(false) } else { Err(self.explain(error, old, new)) };
+        let mut tries = 0..4;
+        loop {
+            let published = if target.has_work_tree(self.repo) {
+                self.check_out(lock, target, [old, new, journal], &edits, &reflog)
+            } else {
+                self.repo.edit_refs(&edits, &reflog, &lock.0).map_err(Error::from)
+            };
+            let Err(error) = published else { return Ok(true) };
+            // Only now, with the branch let go: whoever has the index may be about to commit.
+            let is_passing = matches!(&error, Error::Git(error) if error.lock_file().is_some_and(|path| path.ends_with("index.lock")))
+                && self.repo.wait_for_index().is_none();
+            // If this fails too, the journal stays for the next pass.
+            let _ = self.recover_under(lock);
+            if self.repo.resolve(&target.name)? != Some(old) {
+                return Ok(false);
+            } else if !is_passing || tries.next().is_none() {
+                return Err(self.explain(error, old, new));
             }
-            edits.push(RefEdit::set(self.private_ref("journal"), None));
         }
-        let Err(error) = self.repo.edit_refs(&edits, &reflog, &lock.0) else { return Ok(true) };
-        self.recover_under(lock)?;
-        if self.repo.resolve(&target.name)? == Some(old) { Err(error.into()) } else { Ok(false) }
+    }
+
+    /// The branch is locked while the index is ahead of it, so that no commit of the user's can take half of ours.
+    fn check_out(
+        &self,
+        lock: &CommitLock,
+        target: &Target,
+        [old, new, journal]: [Oid; 3],
+        edits: &[RefEdit],
+        reflog: &str,
+    ) -> Result<()> {
+        let (mut transaction, name) =
+            (git::Transaction::open(self.repo, reflog, &lock.0)?, self.private_ref("journal"));
+        self.repo.set_private_ref(&name, journal, &lock.0)?;
+        transaction.prepare(&[edits, &[RefEdit::set(name, None)]].concat())?;
+        self.repo.switch_trees(old, new, &lock.0)?;
+        target.check(self.repo)?;
+        Ok(transaction.commit()?)
     }
 
     fn explain(&self, error: Error, old: Oid, new: Oid) -> Error {
-        let Error::Git(git::Error::Command { stderr, .. }) = error else { return error };
+        let stderr = match error {
+            Error::Git(git::Error::Command { command, stderr }) if command != "update-ref" => stderr,
+            other => return other,
+        };
         let in_the_way = || {
             let changed =
                 self.objects().changed_paths(self.objects().commit(old)?.tree, self.objects().commit(new)?.tree)?;
@@ -257,6 +293,7 @@ impl Store<'_> {
         if let (Some(&old), Some(head)) = (self.objects().commit(journal)?.parents.first(), self.repo.resolve("HEAD")?)
         {
             let (old, new, head) = (tree(old)?, tree(journal)?, tree(head)?);
+            self.repo.clear_dead_transaction(new, &name)?;
             if self.repo.undo_switch(old, new, head, &lock.0).is_err() {
                 self.repo.wait_for_index().map_or(Ok(()), |path| Err(Blocked::IndexLocked(path)))?;
                 self.repo.undo_switch(old, new, head, &lock.0)?;

@@ -29,6 +29,12 @@ pub enum Received {
     Duplicate(EventId),
 }
 
+/// Events that were committed together, and the last for each node.
+pub struct Flushed {
+    queue: Oid,
+    last: Vec<(NodeDir, EventId)>,
+}
+
 /// The ids in each node's logs, file by file, so that only a file that has changed is read again.
 #[derive(Default)]
 pub struct KnownEvents(HashMap<NodeDir, Ids>);
@@ -161,7 +167,8 @@ impl Store<'_> {
         Ok(answers)
     }
 
-    fn rest_on_tip(&mut self, target: Option<&Target>, settings: &Settings) -> Result<()> {
+    /// That of the branch that carries state, even while another is checked out.
+    pub fn rest_on_tip(&mut self, target: Option<&Target>, settings: &Settings) -> Result<()> {
         let branch = settings.branch.as_ref().map(|name| format!("refs/heads/{name}"));
         let tip = target
             .map(|target| &target.name)
@@ -196,13 +203,52 @@ impl Store<'_> {
     }
 
     /// Commits the events that wait.
-    pub fn flush_queue(&mut self, target: &Target, settings: &Settings) -> Result<Option<Oid>> {
+    pub fn flush_queue(&mut self, target: &Target, settings: &Settings) -> Result<Option<(Oid, Flushed)>> {
         if self.queue()?.is_none() {
             return Ok(None);
         }
         let lock = CommitLock::acquire(self.repo)?;
         let Some(queue) = self.queue()? else { return Ok(None) };
-        self.commit_queue(&lock, target, queue, "prose: receive events that waited", settings)
+        let mut last = Vec::new();
+        for (dir, entry) in self.objects().children(queue)? {
+            let event = NodeFiles { objects: self.objects(), tree: entry.as_dir() }.last_event()?;
+            last.extend(event.map(|event| (dir.into(), event.id)));
+        }
+        let commit = self.commit_queue(&lock, target, queue, "prose: receive events that waited", settings)?;
+        Ok(commit.map(|commit| (commit, Flushed { queue, last })))
+    }
+
+    /// Queues again those of these events that the branch has lost.
+    pub fn requeue<'f>(
+        &mut self,
+        recent: impl Iterator<Item = &'f Flushed>,
+        known: &mut KnownEvents,
+        settings: &Settings,
+    ) -> Result<()> {
+        let lock = CommitLock::acquire(self.repo)?;
+        self.rest_on_tip(None, settings)?;
+        let (objects, before, now) = (self.objects(), self.queue()?, settings.now());
+        let mut queue = before;
+        for flushed in recent {
+            for (dir, last) in &flushed.last {
+                let log = |tree: Option<Oid>| -> Result<_> {
+                    Ok(NodeFiles {
+                        objects,
+                        tree: tree.map(|tree| objects.dir(tree, dir.as_str())).transpose()?.flatten(),
+                    })
+                };
+                let ids = known.0.entry(dir.clone()).or_default();
+                ids.read([self.node(dir)?, log(queue)?])?;
+                if !ids.has(last) {
+                    let (lost, mut lines) = (log(Some(flushed.queue))?, Vec::new());
+                    lost.scan(&lost.log_files(Log::Events)?, Event::parse, |event| {
+                        lines.extend((!ids.has(&event.id)).then(|| json::line(&event)).into_iter().flatten())
+                    })?;
+                    queue = Some(self.add_to_queue(queue, dir, log(queue)?, &lines, now)?);
+                }
+            }
+        }
+        queue.filter(|_| queue != before).map_or(Ok(()), |queue| self.save_queue(queue, now, &lock))
     }
 
     fn commit_queue(

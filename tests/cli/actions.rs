@@ -149,3 +149,94 @@ fn a_familys_instances_share_one_rate() {
     room.prose("reconcile").exits(1);
     assert_eq!(room.read_home("sent").lines().count(), 3);
 }
+
+#[test]
+fn what_is_ruled_out_in_any_words_is_no_action() {
+    for (shape, is_allowed) in [
+        ("#### Prohibited\n\n- `notify`", false),
+        ("**Prohibited**\n\n- `notify`", false),
+        ("Must not call:\n\n- `notify`", false),
+        ("- `self`: count; prohibited: `notify`", false),
+        ("- `notify` must not be used", false),
+        ("- Calling `notify` is prohibited", false),
+        ("- What is forbidden here:\n  - `notify`", false),
+        ("Prohibited:\n\n- `wipe`\n\nAllowed:\n\n- `notify`", true),
+        ("- `actions`: `notify`, prohibited: `wipe`", true),
+        ("- `notify`: tells the buyer, never the customer", true),
+    ] {
+        let room = notifier();
+        room.node("n").section("Shape", shape).render("echo {}");
+        assert_eq!(room.prose("compile").ok().stdout.contains("may do  notify"), is_allowed, "{shape}");
+    }
+}
+
+#[test]
+fn only_what_is_enforced_is_called_so() {
+    let room = notifier();
+    room.replace("src/n.prose.md", "a day", "a day and 4 a week, and only to staff");
+    room.prose("compile").ok().says("enforced: 4 a week\n").says("only asked of the agent: only to staff");
+    list(&room, "a b c");
+    room.prose("reconcile").ok();
+    room.advance("25h");
+    list(&room, "d e");
+    room.prose("reconcile").exits(1).ran(&["n"]).says("4 a week");
+}
+
+#[test]
+fn an_outcome_that_could_not_be_committed_is_not_sent_again() {
+    let room = notifier();
+    list(&room, "a");
+    let pass = room.start_stalled("reconcile", "notify");
+    room.git(&["switch", "-q", "--detach"]);
+    room.release();
+    pass.wait().exits(3);
+    room.git(&["switch", "-q", "main"]);
+    room.prose("reconcile").ok().ran(&[]).says("did notify a");
+    assert_eq!(room.read_home("sent"), "a\n");
+}
+
+#[test]
+fn tries_that_end_with_no_outcome_run_out() {
+    let room = notifier();
+    room.script("notify", "echo sent >>~/sent; no-such-program");
+    list(&room, "a");
+    for said in ["tries it again", "tries it again", "cut off 3 times"] {
+        room.prose("reconcile").exits(1).says(said);
+    }
+    room.assert_quiet();
+    assert_eq!(room.read_home("sent").lines().count(), 3);
+}
+
+#[test]
+fn a_waiting_action_answers_to_the_contract_as_it_is_now() {
+    for (change, exit, said) in [
+        ("sed -i.bak 's/example.com/example.org/' src/n.prose.md", 1, "breaks an invariant"),
+        ("sed -i.bak '/notify/d' src/n.prose.md", 1, "no longer named"),
+        ("sed -i.bak 's/^name: n$/name: m/' src/n.prose.md", 0, "1 waiting action will not be sent"),
+    ] {
+        let room = notifier();
+        list(&room, "a");
+        room.with_env("OPENPROSE_ACT", "no").pass(&["n"]);
+        room.sh(&format!("{change}; : >list.json")).ok();
+        room.commit();
+        room.prose("reconcile").exits(exit).says(said);
+        assert_eq!(room.read_home("sent"), "");
+    }
+}
+
+#[test]
+fn the_action_of_an_instance_outlasts_its_member() {
+    let room = notifier();
+    room.replace("src/n.prose.md", "- `list.json`", "- each `in/*`");
+    room.script(
+        "n",
+        r#"echo '{"action": "notify", "key": 1, "arguments": {"to": "a@example.com"}}' >"$PROSE_OUTBOX"; echo {}"#,
+    );
+    room.commit_file("in/a", "a");
+    let idle = room.with_env("OPENPROSE_ACT", "no");
+    idle.prose("reconcile").ok();
+    room.remove("in/a");
+    room.commit();
+    idle.prose("prune").ok();
+    room.pass(&["notify"]);
+}

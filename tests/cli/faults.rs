@@ -192,3 +192,25 @@ fn an_event_outlasts_a_stale_lock() {
         assert_eq!(room.last_receipt("paid")["consumed"][0], "kick");
     }
 }
+
+#[test]
+fn no_commit_of_the_users_lands_between_the_checkout_and_the_ref() {
+    let room = due();
+    let git = room.sh("command -v git").ok().stdout.trim().to_owned();
+    room.tool("git", &format!("{git} \"$@\" || exit\n[ $1 != apply ] || {git} commit -qm Mine 2>/dev/null || :"));
+    completes(&room, &["paid"]);
+    assert!(!room.git(&["log", "--format=%s"]).contains("Mine"));
+}
+
+#[test]
+fn the_locks_of_a_transaction_that_died_with_the_machine_are_cleared() {
+    let room = due();
+    room.sh(r#"mkdir -p .git/hooks; cd .git/hooks
+        echo '#!/bin/sh
+        [ $1 = prepared ] && grep -q refs/heads/ && rm "$0" && kill -9 $(ps -o ppid= -p $PPID) $PPID; :' >reference-transaction
+        chmod +x reference-transaction"#).ok();
+    room.prose("reconcile");
+    room.sh("test -e .git/refs/heads/main.lock").ok();
+    room.prose("reconcile").ok();
+    completes(&room, &[]);
+}

@@ -246,6 +246,35 @@ fn events_wait_out_a_detached_head() {
 }
 
 #[test]
+fn it_stays_with_the_branch_that_it_began_on() {
+    let room = inbox();
+    room.pass(&[]);
+    let server = Server::start(&room, &[]);
+    room.sh("git switch -qc other; git rm -q src/inbox.prose.md; git commit -qm Less").ok();
+    assert_eq!([server.send("POST /none", &[JSON], "1"), server.post("a", "1")], [404, 202]);
+    room.sh("git switch -q main; git branch -qD other").ok();
+    room.wait_until("the render", || !room.chain("inbox").is_empty());
+    server.end();
+}
+
+#[test]
+fn an_event_that_a_reset_takes_back_at_once_is_put_back() {
+    let room = inbox();
+    room.pass(&[]);
+    room.git(&["tag", "before"]);
+    room.arm_stall();
+    let server = Server::start(&room, &[]);
+    assert_eq!(server.post("a", "1"), 202);
+    room.wait_until("the render", || room.home("stalled-inbox").exists());
+    room.git(&["reset", "-q", "--hard", "before"]);
+    room.release();
+    room.wait_until("its receipt", || !room.chain("inbox").is_empty());
+    server.end();
+    assert_eq!(events(&room).len(), 1);
+    room.assert_sound();
+}
+
+#[test]
 fn each_line_is_an_event_and_a_bad_one_is_named() {
     let room = inbox();
     room.write_home("lines", "\u{feff}{\"id\": 1}\r\n\n{\"id\": 1, \"again\": true}\nnot JSON\n{}\n{\"id\": \"b\"}");
