@@ -214,7 +214,8 @@ impl Objects {
         self.put(Kind::Blob, bytes.into())
     }
 
-    pub(super) fn put(&self, kind: Kind, bytes: Vec<u8>) -> Result<Oid> {
+    pub(super) fn put(&self, kind: Kind, mut bytes: Vec<u8>) -> Result<Oid> {
+        bytes.shrink_to_fit();
         let id = Oid(gix::objs::compute_hash(self.shared.hash, kind, &bytes).map_err(Error::read)?);
         lock(&self.shared.memory).insert(id, (kind, Arc::new(bytes)));
         Ok(id)

@@ -317,10 +317,11 @@ impl Store<'_> {
 
     /// To be called once a promotion has been committed.
     pub fn remember_promoted(&self, graph: &Graph) -> Result<()> {
-        if let Some(tree) = self.node(&NodeName::forme().dir())?.published_tree()? {
-            Cache::of(self.repo, self.root).save("graph", &(tree, graph));
-        }
-        super::ScratchFiles::new(self.repo, self.root).write_active(graph);
+        let (tree, cache) = (self.node(&NodeName::forme().dir())?.published_tree()?, Cache::of(self.repo, self.root));
+        std::thread::scope(|scope| {
+            scope.spawn(|| tree.map(|tree| cache.save("graph", &(tree, graph))));
+            super::ScratchFiles::new(self.repo, self.root).write_active(graph);
+        });
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! An application may own the rest of those directories, so only our exact names are ignored.
 
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Cache, Graph, Result, Root};
@@ -106,7 +107,12 @@ impl<'a> ScratchFiles<'a> {
             && is_tracked().is_none()
             && self.ignore(&self.root.dir, &[ACTIVE]).is_ok()
         {
-            let _ = write(&self.dir.join(ACTIVE), &json::pretty(&compile::manifest(&graph.program, &artifact)));
+            let _ = std::fs::remove_file(self.dir.join(ACTIVE));
+            let _ = std::fs::create_dir_all(self.dir.join("dist")).and_then(|()| {
+                let mut file = BufWriter::with_capacity(1 << 16, std::fs::File::create_new(self.dir.join(ACTIVE))?);
+                serde_json::to_writer_pretty(&mut file, &compile::manifest(&graph.program, &artifact))?;
+                writeln!(file)
+            });
         }
     }
 
