@@ -190,7 +190,9 @@ impl World {
         let rows = output.json()["nodes"].as_array().cloned().unwrap();
         let with = |outcome| rows.iter().filter(move |row| row["outcome"] == outcome);
         assert!(with("held").count() == 0 && with("failed").all(|row| row["node"] == "right"), "{place}");
-        assert!(output.code != Some(1) || with("failed").count() > 0, "{place}");
+        // A node whose retry is deferred still stands failed.
+        let stands_failed = || self.room().status("right")["state"] == "failed";
+        assert!(output.code != Some(1) || with("failed").count() > 0 || stands_failed(), "{place}");
         self.count("restores", with("restored").count());
         for render in self.room().read_home("paid").lines() {
             assert!(self.paid.insert((self.at, render.to_owned())), "{render} was paid for twice at {place}");
