@@ -45,7 +45,7 @@ pub fn draft(context: &Context, top: &Path, request: &str) -> Result<std::result
     for _ in 0..MAX_DRAFTS {
         let question = Question {
             node: &"write".into(),
-            contract: include_str!("write.prose.md"),
+            contract: include_str!("write.md"),
             cause: "a request",
             files: given.clone(),
             mark: ("write", request.into()),

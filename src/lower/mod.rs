@@ -17,7 +17,7 @@ use crate::store::{Answer, Answers, Compiled, Graph, Lowerings, Store, Watched};
 use crate::truth::{Truth, json};
 
 /// The contract of the render that answers. It is the same for every node, so that providers can cache it.
-const CONTRACT: &str = include_str!("lowering.prose.md");
+const CONTRACT: &str = include_str!("lowering.md");
 /// Of the other nodes, the agent is shown this many, nearest in name first.
 const MAX_SHOWN: usize = 200;
 

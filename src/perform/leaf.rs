@@ -173,11 +173,11 @@ impl Ask {
     fn put(&self, stage: &Performance, key: Digest) -> std::io::Result<Outcome> {
         let mut files = vec![("context.json".to_owned(), json::pretty(&self.context))];
         let (contract, options) = match &self.wanted {
-            Wanted::Verdict => (include_str!("verdict.prose.md"), &[][..]),
-            Wanted::OneOf(options) => (include_str!("choice.prose.md"), &options[..]),
+            Wanted::Verdict => (include_str!("verdict.md"), &[][..]),
+            Wanted::OneOf(options) => (include_str!("choice.md"), &options[..]),
             Wanted::Work { memory } => {
                 files.extend(memory.as_ref().map(|memory| ("memory.md".to_owned(), memory.clone().into_bytes())));
-                (include_str!("session.prose.md"), &[][..])
+                (include_str!("session.md"), &[][..])
             }
         };
         let listed: String = options.iter().map(|label| format!("\n- {label}")).collect();

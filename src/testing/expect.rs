@@ -53,7 +53,7 @@ pub fn check(case: &Case, ending: &Ending, settings: &Settings, tested: &mut Tes
     let holds = |truth: &Truth, id: &str| truth.get("verdicts")?[id]["holds"].as_bool();
     let question = Question {
         node: &case.name.as_str().into(),
-        contract: include_str!("verdicts.prose.md"),
+        contract: include_str!("verdicts.md"),
         cause: "a test",
         files: vec![
             ("result.json".to_owned(), json::pretty(&json!({ "truth": ending.material, "rendered": ending.rendered }))),

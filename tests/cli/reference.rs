@@ -42,3 +42,11 @@ fn the_command_reference_is_the_help_text() {
         "docs/commands.md is stale; run `{REGENERATE}`"
     );
 }
+
+/// Otherwise `init` takes a clone of this project for a root, and the built-in prompts for its jobs.
+#[test]
+fn no_source_file_is_named_like_a_contract() {
+    let files = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src")).into_iter().flatten();
+    let named: Vec<_> = files.filter(|file| file.file_name().to_string_lossy().ends_with(".prose.md")).collect();
+    assert!(named.is_empty(), "{named:?}");
+}
