@@ -26,6 +26,17 @@ fn notifier() -> Room {
     room
 }
 
+/// `n` is a family, and each instance lists one action.
+fn family() -> Room {
+    let room = notifier();
+    room.replace("src/n.prose.md", "- `list.json`", "- each `in/*`");
+    room.script(
+        "n",
+        r#"echo '{"action": "notify", "key": 1, "arguments": {"to": "a@example.com"}}' >"$PROSE_OUTBOX"; echo {}"#,
+    );
+    room
+}
+
 fn list(room: &Room, keys: &str) {
     room.commit_file(
         "list.json",
@@ -138,12 +149,7 @@ fn a_bound_that_cannot_be_enforced_holds_the_node() {
 
 #[test]
 fn a_familys_instances_share_one_rate() {
-    let room = notifier();
-    room.replace("src/n.prose.md", "- `list.json`", "- each `in/*`");
-    room.script(
-        "n",
-        r#"echo '{"action": "notify", "key": 1, "arguments": {"to": "a@example.com"}}' >"$PROSE_OUTBOX"; echo {}"#,
-    );
+    let room = family();
     (0..5).for_each(|n| room.write(&format!("in/{n}"), n.to_string()));
     room.commit();
     room.prose("reconcile").exits(1);
@@ -226,12 +232,7 @@ fn a_waiting_action_answers_to_the_contract_as_it_is_now() {
 
 #[test]
 fn the_action_of_an_instance_outlasts_its_member() {
-    let room = notifier();
-    room.replace("src/n.prose.md", "- `list.json`", "- each `in/*`");
-    room.script(
-        "n",
-        r#"echo '{"action": "notify", "key": 1, "arguments": {"to": "a@example.com"}}' >"$PROSE_OUTBOX"; echo {}"#,
-    );
+    let room = family();
     room.commit_file("in/a", "a");
     let idle = room.with_env("OPENPROSE_ACT", "no");
     idle.prose("reconcile").ok();
