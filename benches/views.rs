@@ -50,7 +50,7 @@ pub fn large() {
 /// Replays the repository at `NAMES_REPO`. `NAMES_CODE` and `NAMES_PAGES` are globs, and `NAMES_SINCE` is a date.
 pub fn names() {
     let Ok(from) = std::env::var("NAMES_REPO") else {
-        return println!("  skipped: set NAMES_REPO to a clone of encode/httpx, or see docs/views.md");
+        return println!("  skipped: set NAMES_REPO to a clone of encode/httpx, or see docs/speed.md");
     };
     let setting = |name: &str, default: &str| std::env::var(name).unwrap_or_else(|_| default.to_owned());
     let code = setting("NAMES_CODE", "httpx/**/*.py");

@@ -117,8 +117,10 @@ fn the_manuals_sqlite_queries_work() {
     let room = chain();
     edit(&room, "b", 0, 0);
     let has_program = room.sh("command -v sqlite3").code == Some(0);
-    let blocks =
-        include_str!("../../docs/explaining.md").split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let blocks = include_str!("../../docs/reference/explaining.md")
+        .split("```sh\n")
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next());
     let script: String = blocks.collect();
     assert!(script.contains("CREATE TABLE"));
     if has_program {

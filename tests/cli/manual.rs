@@ -1,9 +1,43 @@
 //! The pages of the manual that can be run are run, so that they cannot drift.
 
+mod console;
+mod links;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use crate::examples::rendered;
 use crate::room::Room;
+
+const TOP: &str = env!("CARGO_MANIFEST_DIR");
+
+struct File {
+    path: PathBuf,
+    /// The path from the top of the repository.
+    name: String,
+    text: String,
+}
+
+/// The files at or under this path that have the extension.
+fn files(under: &str, extension: &str) -> Vec<File> {
+    let mut files = Vec::new();
+    for entry in WalkDir::new(Path::new(TOP).join(under)).sort_by_file_name() {
+        let path = entry.unwrap().path().to_owned();
+        if path.extension().is_some_and(|found| found == extension) {
+            let name = path.strip_prefix(TOP).unwrap().display().to_string();
+            let text = fs::read_to_string(&path).unwrap();
+            files.push(File { path, name, text });
+        }
+    }
+    files
+}
+
+fn pages() -> Vec<File> {
+    ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs"].iter().flat_map(|under| files(under, "md")).collect()
+}
 
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
@@ -23,12 +57,24 @@ fn unsealed(receipt: &Value) -> String {
 #[test]
 fn a_first_job_goes_as_told() {
     let room = Room::new();
-    let script = blocks(include_str!("../../docs/first-job.md"), "sh").concat();
+    let script = blocks(include_str!("../../docs/guides/write-a-contract.md"), "sh").concat();
     let script = script.replace("git prose reconcile\n", "echo '<pass>'; git prose reconcile; echo '<pass>'\n");
     let output = room.sh(&format!("set -e; cd ..\n{script}")).ok();
     let passes: Vec<_> = output.stdout.split("<pass>").skip(1).step_by(2).map(rendered).collect();
     assert_eq!(passes, ["todos", "", "backlog", "todos", "backlog todos"]);
     assert_eq!(room.beside("todo").truth("backlog")["open"], 2);
+}
+
+/// A message is in bold at the start of a bullet, with `…` for each part that varies.
+#[test]
+fn each_message_under_troubleshooting_is_in_the_source() {
+    let source: String = files("src", "rs").into_iter().map(|file| file.text).collect();
+    let page = include_str!("../../docs/troubleshooting.md");
+    let messages: Vec<_> = page.lines().filter_map(|line| line.strip_prefix("- **")?.split("**").next()).collect();
+    assert!(messages.len() > 20);
+    let parts = messages.iter().flat_map(|message| message.split('…'));
+    let missing: Vec<_> = parts.filter(|part| !source.contains(part.trim())).collect();
+    assert!(missing.is_empty(), "{missing:#?}");
 }
 
 #[test]

@@ -9,15 +9,15 @@ use serde_json::json;
 use crate::room::Room;
 
 /// Gives the same reply to every request, until it is given another.
-struct Site {
-    url: String,
+pub struct Site {
+    pub url: String,
     reply: Arc<Mutex<Vec<u8>>>,
     /// In lower case.
     requests: Arc<Mutex<Vec<String>>>,
 }
 
 impl Site {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/page", listener.local_addr().unwrap());
         let site = Self { url, reply: Arc::default(), requests: Arc::default() };
@@ -37,7 +37,7 @@ impl Site {
         site
     }
 
-    fn answer(&self, head: &str, body: impl AsRef<[u8]>) {
+    pub fn answer(&self, head: &str, body: impl AsRef<[u8]>) {
         let head = format!("HTTP/1.1 {}\r\nConnection: close\r\n\r\n", head.replace('\n', "\r\n"));
         *self.reply.lock().unwrap() = [head.as_bytes(), body.as_ref()].concat();
     }
@@ -47,7 +47,7 @@ impl Site {
     }
 }
 
-const HTML: &str = "200 OK\nContent-Type: text/html";
+pub const HTML: &str = "200 OK\nContent-Type: text/html";
 const RSS: &str = "200 OK\nContent-Type: application/rss+xml";
 
 fn watching(site: &Site, more: &str) -> Room {

@@ -17,9 +17,9 @@ const MAX_DRAFTS: usize = 4;
 const MAX_SHOWN: usize = 200;
 const MAX_LISTED: usize = 2000;
 const GUIDE: [(&str, &str); 3] = [
-    ("contracts", include_str!("../../../docs/contracts.md")),
-    ("functions", include_str!("../../../docs/functions.md")),
-    ("render-protocol", include_str!("../../../docs/render-protocol.md")),
+    ("contracts", include_str!("../../../docs/reference/contracts.md")),
+    ("functions", include_str!("../../../docs/reference/functions.md")),
+    ("render-protocol", include_str!("../../../docs/reference/render-protocol.md")),
 ];
 
 pub struct Drafted {
