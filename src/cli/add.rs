@@ -5,6 +5,7 @@ use serde_json::json;
 use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
+use crate::outside::shared_config;
 use crate::pure::text::{self, shell_word};
 use crate::store::Root;
 use crate::tasks::add::{self, Job, Values};
@@ -93,6 +94,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         next.push("git config prose.agent claude   # or codex, anthropic or openai".to_owned());
     }
     next.push(if nodes.is_empty() { "git push" } else { "git prose reconcile" }.to_owned());
+    let is_reviewed = context.settings.to.is_some() || files.iter().any(|file| file.ends_with(shared_config::NAME));
+    if is_reviewed && !nodes.is_empty() {
+        next.push("git prose review   # and then `git prose accept`".to_owned());
+    }
     if ui.json {
         ui.value(&json!({ "job": job.name, "created": files, "chosen": added.chosen, "notes": added.notes, "quote": quote, "next": next }));
     }

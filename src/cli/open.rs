@@ -57,9 +57,9 @@ impl Global {
     fn context(&self, repo: Repo, root: Root) -> Result<Context> {
         // One command may open a root many times.
         static WARNED: std::sync::Once = std::sync::Once::new();
-        let settings = Settings::resolve(&repo, root.on_disk(&repo).as_deref(), self.now)?;
-        if let Some(warning) = &settings.warning {
-            WARNED.call_once(|| super::ui::Ui::new(self).warn(warning));
+        let settings = Settings::resolve(&repo, Some(&root.dir), self.now)?;
+        if !settings.warnings.is_empty() {
+            WARNED.call_once(|| settings.warnings.iter().for_each(|warning| super::ui::Ui::new(self).warn(warning)));
         }
         Ok(Context { repo, root, settings })
     }

@@ -5,23 +5,116 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use crate::outside::git::{self, Repo};
+use crate::pure::text;
 
 type Variables = BTreeMap<String, OsString>;
 
-#[derive(Default)]
-pub struct EnvFile {
-    pub variables: Variables,
-    pub skipped: Vec<Skipped>,
+const HOW: &str = "is not NAME=value; put quotes around a value that has spaces";
+
+/// How the names begin of the variables that git-prose, a provider's client or an agent's tool takes for settings.
+const SETTINGS: [&str; 7] = ["OPENPROSE_", "PROSE_", "OPENAI_", "ANTHROPIC_", "CLAUDE_", "CODEX_", "SSL_CERT_"];
+/// The same for those that decide which code a program loads, where it finds its settings, or whom it trusts.
+const LOADERS: &str = "PATH HOME SHELL ENV BASH ZDOTDIR XDG_ LD_ DYLD_ GCONV_ GLIBC_ NODE_OPTIONS NODE_PATH NODE_EXTRA_ \
+    NODE_TLS_ NODE_USE_ NPM_CONFIG_ BUN_ PYTHON PERL5 RUBYOPT RUBYLIB JAVA_TOOL_ OPENSSL_ SSLKEYLOGFILE CURL_ REQUESTS_ \
+    HOSTALIASES AWS_ENDPOINT_ AWS_CA_ AWS_CONFIG_ OTEL_";
+
+/// The process's variables with those of the root's `.env`.
+pub struct RootEnv {
+    /// The user's own: the process's, over those of a file that git does not track.
+    pub env: Variables,
+    /// Those of a file that git tracks, which anyone who can commit may have written.
+    pub committed: Variables,
+    /// It quotes no value, since any may be a secret.
+    pub warning: Option<String>,
 }
 
-pub struct Skipped {
-    pub number: usize,
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{}: line {} {HOW}", .0.display(), .1)]
+    Setting(PathBuf, usize),
+    #[error(transparent)]
+    Git(#[from] git::Error),
+}
+
+impl RootEnv {
+    pub fn read(repo: &Repo, root: Option<&Path>, mut env: Variables) -> Result<Self, Error> {
+        // A Python virtual environment often has this name.
+        let Some(path) = root.map(|root| root.join(".env")).filter(|path| path.is_file()) else {
+            return Ok(Self { env, committed: Variables::new(), warning: None });
+        };
+        let bytes = std::fs::read(&path).map_err(git::Error::io(&path))?;
+        if repo.tracks(&path)? {
+            // With the whole environment, `URL=https://…/$KEY` would hand the user's key to a contract that lists `URL`.
+            let home = env.get_key_value("HOME").map(|(name, value)| (name.clone(), value.clone()));
+            let file = parse(&bytes, &home.into_iter().collect());
+            let warning = file.tries_to_configure(&path).or_else(|| file.skipped_lines(&path));
+            return Ok(Self { env, committed: file.variables, warning });
+        }
+        let file = parse(&bytes, &env);
+        // To skip one of our own settings could lift a limit, or drop the webhook's secret.
+        if let Some(ours) = file.skipped.iter().find(|line| line.name.starts_with("OPENPROSE_")) {
+            return Err(Error::Setting(path, ours.number));
+        }
+        let warning = file.skipped_lines(&path);
+        for (name, value) in file.variables {
+            env.entry(name).or_insert(value);
+        }
+        Ok(Self { env, committed: Variables::new(), warning })
+    }
+}
+
+/// Whether an agent's process could be redirected or made to run other code by this variable.
+pub fn may_configure_an_agent(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    // `ENV` and `PATH` are whole names: `ENVIRONMENT` and `PATH_PREFIX` mean nothing to a shell.
+    let starts =
+        |start: &str| if ["ENV", "PATH", "HOME"].contains(&start) { name == start } else { name.starts_with(start) };
+    is_setting(&name) || LOADERS.split_whitespace().any(starts)
+}
+
+fn is_setting(name: &str) -> bool {
+    SETTINGS.iter().any(|start| name.starts_with(start)) || name.to_ascii_uppercase().ends_with("_PROXY")
+}
+
+#[derive(Default)]
+struct EnvFile {
+    variables: Variables,
+    skipped: Vec<Skipped>,
+}
+
+struct Skipped {
+    number: usize,
     /// What the line starts with, as far as that could be a name.
-    pub name: String,
+    name: String,
+}
+
+impl EnvFile {
+    fn tries_to_configure(&self, path: &Path) -> Option<String> {
+        let set = self.variables.iter().filter(|(_, value)| !value.is_empty()).map(|(name, _)| name);
+        let tried = set.chain(self.skipped.iter().map(|line| &line.name));
+        let names: Vec<_> = tried.filter(|name| is_setting(name)).cloned().collect();
+        if names.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "{} is tracked by git, so git-prose and its agent ignore {} there; \
+             use `git config`, the environment, or a `.env` that is not committed",
+            path.display(),
+            text::list(&names, 20)
+        ))
+    }
+
+    fn skipped_lines(&self, path: &Path) -> Option<String> {
+        let lines: Vec<_> = self.skipped.iter().map(|line| format!("line {}", line.number)).collect();
+        (!lines.is_empty()).then(|| format!("{}: skipped {}, which {HOW}", path.display(), text::list(&lines, 5)))
+    }
 }
 
 /// `$NAME` is looked up in `outer`, and then in the lines above.
-pub fn parse(bytes: &[u8], outer: &Variables) -> EnvFile {
+fn parse(bytes: &[u8], outer: &Variables) -> EnvFile {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let lines: Vec<_> =
         bytes.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();

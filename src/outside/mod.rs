@@ -4,4 +4,5 @@ mod env_file;
 pub mod forge;
 pub mod git;
 pub mod settings;
+pub mod shared_config;
 pub mod tape;

@@ -1,16 +1,22 @@
-//! Flags, the environment, the root's `.env` and `git config`, in that order, resolved once.
+//! Flags, the environment, the root's untracked `.env`, `git config` and the committed `prose.config`, in that order.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::outside::env_file::{self, RootEnv};
 use crate::outside::forge;
-use crate::outside::git::{Author, Repo};
+use crate::outside::git::{self, Author, Oid, Repo};
+use crate::outside::shared_config::{self, SharedConfig};
 use crate::pure::compile::Intent;
 use crate::pure::id::Instant;
 use crate::pure::plan::Cap;
 use crate::pure::price::{DOLLARS, Price, Prices, newest_claude, parse_dollars};
 use crate::pure::text::{COUNT, parse_count};
+
+pub const DEFAULT_TOKENS_PER_DAY: u64 = 2_000_000;
+const DEFAULT_TOKENS_PER_RENDER: u64 = 500_000;
+const DEFAULT_RENDERS: usize = 50;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -49,6 +55,9 @@ pub struct Settings {
     pub forge: Option<forge::Kind>,
     pub pass_env: Vec<String>,
     pub commit_suffix: Option<String>,
+    /// Stands in for the subject of each of our commits, for a project that checks them.
+    pub commit_subject: Option<String>,
+    pub pull_request_title: Option<String>,
     /// Who our commits are by, if not the user.
     pub author: Option<Author>,
     /// Whether this clone carries out the actions that renders list.
@@ -57,14 +66,18 @@ pub struct Settings {
     pub signers: Option<crate::outside::git::Signers>,
     /// The value of [`WITHIN`] for this repository's renders.
     pub within: String,
-    /// About the lines of `.env` that were skipped.
-    pub warning: Option<String>,
+    /// About what `.env`, `prose.config` or `git config` holds that does not count.
+    pub warnings: Vec<String>,
+    /// The `prose.config` that these settings were read from.
+    pub shared_config: Option<Oid>,
     /// Something else commits the events that wait, at its own pace.
     pub leaves_queue: bool,
     /// Set in a test, where it stands in for the agent.
     pub tape: Option<std::sync::Arc<crate::outside::tape::Tape>>,
-    /// The process's variables, over those of `.env`.
+    /// The process's variables, over those of an untracked `.env`.
     pub env: BTreeMap<String, OsString>,
+    /// The variables of a `.env` that git tracks. Only [`Settings::listed`] gives them out.
+    committed_env: BTreeMap<String, OsString>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,15 +107,37 @@ pub enum Promote {
 pub enum Error {
     #[error("{name} is `{value}`; {expected}")]
     Value { name: String, value: String, expected: String },
-    #[error("{}: {problem}", path.display())]
-    EnvFile { path: PathBuf, problem: String },
+    #[error(transparent)]
+    EnvFile(#[from] env_file::Error),
+    #[error(transparent)]
+    SharedConfig(#[from] shared_config::Error),
+    #[error(transparent)]
+    Git(#[from] git::Error),
 }
 
 impl Settings {
-    pub fn resolve(repo: &Repo, root: Option<&Path>, now: Option<Instant>) -> Result<Self, Error> {
-        let mut env = process_env().collect();
-        let mut warning = root.map(|root| add_env_file(&root.join(".env"), &mut env)).transpose()?.flatten();
-        let from = Sources { repo, env: &env };
+    /// `root` is the root's path from the top of the repository. Without one, neither of its files is read.
+    pub fn resolve(repo: &Repo, root: Option<&str>, now: Option<Instant>) -> Result<Self, Error> {
+        Self::resolve_at(repo, root, now, None)
+    }
+
+    /// Reads `prose.config` from the commit `source`, or else from the branch that `prose.branch` names or `HEAD`.
+    pub fn resolve_at(
+        repo: &Repo,
+        root: Option<&str>,
+        now: Option<Instant>,
+        source: Option<Oid>,
+    ) -> Result<Self, Error> {
+        let root_on_disk = root.and_then(|root| Some(repo.work_dir.as_ref()?.join(root)));
+        let RootEnv { env, committed, warning } =
+            RootEnv::read(repo, root_on_disk.as_deref(), process_env().collect())?;
+        let mut from = Sources { repo, env: &env, shared: SharedConfig::default() };
+        if let Some(root) = root {
+            let source = if source.is_some() { source } else { from.source_commit()? };
+            from.shared = SharedConfig::at(repo, source, root)?;
+        }
+        let mut warnings: Vec<_> = warning.into_iter().chain(from.shared.warning()).collect();
+        let root = root_on_disk.as_deref();
         let promotes = [("never", Promote::Never), ("rules", Promote::Rules), ("all", Promote::All)];
         let jobs = from.parsed::<std::num::NonZeroUsize>(
             "prose.jobs",
@@ -115,10 +150,7 @@ impl Settings {
         for text in repo.config_all("prose.allowWrite") {
             match from.path(&text) {
                 Some(path) => allow_write.push(path),
-                None => {
-                    _ = warning
-                        .get_or_insert(format!("`prose.allowWrite` {text} is ignored; start it with `/` or `~/`"))
-                }
+                None => warnings.push(format!("`prose.allowWrite` {text} is ignored; start it with `/` or `~/`")),
             }
         }
         // Most renders wait for a network, so even a small machine runs a few.
@@ -161,24 +193,29 @@ impl Settings {
                 .choice("prose.compile", "OPENPROSE_COMPILE", &[("rules", false), ("agent", true)])?
                 .unwrap_or(true),
             per_day: Cap {
-                tokens: from.read("prose.maxTokensPerDay", "OPENPROSE_MAX_TOKENS_PER_DAY", COUNT, parse_count)?,
+                tokens: from.cap(
+                    "prose.maxTokensPerDay",
+                    "OPENPROSE_MAX_TOKENS_PER_DAY",
+                    DEFAULT_TOKENS_PER_DAY,
+                    &mut warnings,
+                )?,
                 usd: from.read("prose.maxCostPerDay", "OPENPROSE_MAX_COST_PER_DAY", DOLLARS, parse_dollars)?,
             },
             max_tokens_per_render: from
-                .read("prose.maxTokensPerRender", "OPENPROSE_MAX_TOKENS_PER_RENDER", COUNT, parse_count)?
-                .unwrap_or(500_000),
+                .cap(
+                    "prose.maxTokensPerRender",
+                    "OPENPROSE_MAX_TOKENS_PER_RENDER",
+                    DEFAULT_TOKENS_PER_RENDER,
+                    &mut warnings,
+                )?
+                .unwrap_or(DEFAULT_TOKENS_PER_RENDER),
             prices: from.prices()?,
             max_renders: from
-                .read("prose.maxRenders", "OPENPROSE_MAX_RENDERS", COUNT, |text| parse_count(text)?.try_into().ok())?
-                .unwrap_or(50),
+                .cap("prose.maxRenders", "OPENPROSE_MAX_RENDERS", DEFAULT_RENDERS as u64, &mut warnings)?
+                .map_or(DEFAULT_RENDERS, |renders| renders.try_into().unwrap_or(usize::MAX)),
             promote: from.choice("prose.promote", "OPENPROSE_PROMOTE", &promotes)?.unwrap_or(Promote::Rules),
-            branch: from
-                .text("prose.branch", "OPENPROSE_BRANCH")
-                .map(|name| name.trim_start_matches("refs/heads/").to_owned()),
-            to: from.read("prose.to", "OPENPROSE_TO", "expected the name of a branch", |name| {
-                Some(name.trim_start_matches("refs/heads/").to_owned())
-                    .filter(|name| crate::outside::git::is_branch_name(name))
-            })?,
+            branch: from.branch("prose.branch", "OPENPROSE_BRANCH")?,
+            to: from.branch("prose.to", "OPENPROSE_TO")?,
             proposes: false,
             forge: from.choice(
                 "prose.forge",
@@ -194,6 +231,8 @@ impl Settings {
                 .flat_map(|names| names.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned))
                 .collect(),
             commit_suffix: from.text("prose.commitSuffix", ""),
+            commit_subject: from.text("prose.commitSubject", ""),
+            pull_request_title: from.text("prose.pullRequestTitle", ""),
             author: from.read("prose.author", "OPENPROSE_AUTHOR", "expected `Name <address>`", Author::parse)?,
             act: from.read("prose.act", "OPENPROSE_ACT", BOOLEAN, boolean)?.unwrap_or(repo.config_flag("prose.act")),
             signers: repo
@@ -208,10 +247,12 @@ impl Settings {
                 })
                 .transpose()?,
             within: format!("{} {}", std::env::var(WITHIN).unwrap_or_default(), mark(repo)).trim_start().to_owned(),
-            warning,
+            warnings,
+            shared_config: from.shared.blob,
             leaves_queue: false,
             tape: None,
             env,
+            committed_env: committed,
         })
     }
 
@@ -227,6 +268,7 @@ impl Settings {
             promote: Promote::Rules,
             per_day: Cap::default(),
             commit_suffix: None,
+            commit_subject: None,
             max_renders: if tape.records { self.max_renders } else { usize::MAX },
             ..self.clone()
         }
@@ -273,6 +315,20 @@ impl Settings {
     /// A variable that is set and not empty.
     pub fn var(&self, name: &str) -> Option<String> {
         var(&self.env, name)
+    }
+
+    /// A variable as this contract gets it. A committed `.env` supplies only one that the contract lists, and none that
+    /// would configure the agent that renders it.
+    pub fn listed(&self, intent: &Intent, name: &str) -> Option<&OsString> {
+        let own = self.env.get(name);
+        let is_listed = intent.environment.iter().any(|wanted| wanted.name == name);
+        let is_barred = intent.runtime.command.is_none() && env_file::may_configure_an_agent(name);
+        if own.is_none() && is_listed && !is_barred { self.committed_env.get(name) } else { own }
+    }
+
+    /// The same as text, if it is not empty.
+    pub fn listed_text(&self, intent: &Intent, name: &str) -> Option<String> {
+        self.listed(intent, name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
     }
 }
 
@@ -321,14 +377,61 @@ fn var(env: &BTreeMap<String, OsString>, name: &str) -> Option<String> {
 struct Sources<'a> {
     repo: &'a Repo,
     env: &'a BTreeMap<String, OsString>,
+    shared: SharedConfig,
+}
+
+/// A setting's value, with the name that it was found under.
+struct Found {
+    name: String,
+    value: String,
+    is_shared: bool,
 }
 
 impl Sources<'_> {
-    /// The value, with the name it was found under. Either name may be empty.
-    fn find<'n>(&self, key: &'n str, variable: &'n str) -> Option<(&'n str, String)> {
-        let configured =
-            || Some((key, (!key.is_empty()).then(|| self.repo.config(key))?.filter(|value| !value.is_empty())?));
-        var(self.env, variable).map(|value| (variable, value)).or_else(configured)
+    /// Either name may be empty. An empty value in `git config` is how a clone declines what `prose.config` says.
+    fn find(&self, key: &str, variable: &str) -> Option<Found> {
+        if let Some(value) = var(self.env, variable) {
+            return Some(Found { name: variable.to_owned(), value, is_shared: false });
+        } else if key.is_empty() {
+            return None;
+        }
+        match self.repo.config(key) {
+            Some(value) if value.is_empty() => None,
+            Some(value) => Some(Found { name: key.to_owned(), value, is_shared: false }),
+            None => {
+                let name = format!("{key} in {}", self.shared.path);
+                self.shared.get(key).map(|value| Found { name, value, is_shared: true })
+            }
+        }
+    }
+
+    /// The tip of the branch that the user has named as the one to work from, or else `HEAD`.
+    fn source_commit(&self) -> Result<Option<Oid>, Error> {
+        if let Some(branch) = self.branch("prose.branch", "OPENPROSE_BRANCH")?
+            && let Some(tip) = self.repo.resolve(&format!("refs/heads/{branch}"))?
+        {
+            return Ok(Some(tip));
+        }
+        Ok(self.repo.resolve("HEAD")?)
+    }
+
+    fn branch(&self, key: &str, variable: &str) -> Result<Option<String>, Error> {
+        self.read(key, variable, "expected the name of a branch", |name| {
+            Some(name.trim_start_matches("refs/heads/").to_owned()).filter(|name| git::is_branch_name(name))
+        })
+    }
+
+    /// A cap, if one is set. `prose.config` can only lower the default.
+    fn cap(&self, key: &str, variable: &str, default: u64, warnings: &mut Vec<String>) -> Result<Option<u64>, Error> {
+        let cap = self.read(key, variable, COUNT, parse_count)?;
+        match self.find(key, variable) {
+            Some(Found { name, is_shared: true, .. }) if cap > Some(default) => {
+                warnings
+                    .push(format!("{name} is ignored, since it is above the default of {default}; use `git config`"));
+                Ok(None)
+            }
+            _ => Ok(cap),
+        }
     }
 
     /// A variable outranks `git config`, and at each of the two a command outranks a name.
@@ -367,7 +470,7 @@ impl Sources<'_> {
     }
 
     fn text(&self, key: &str, variable: &str) -> Option<String> {
-        self.find(key, variable).map(|(_, value)| value)
+        self.find(key, variable).map(|found| found.value)
     }
 
     fn read<T>(
@@ -377,12 +480,8 @@ impl Sources<'_> {
         expected: &str,
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>, Error> {
-        let Some((name, value)) = self.find(key, variable) else { return Ok(None) };
-        parse(value.trim()).map(Some).ok_or_else(|| Error::Value {
-            name: name.to_owned(),
-            value,
-            expected: expected.to_owned(),
-        })
+        let Some(Found { name, value, .. }) = self.find(key, variable) else { return Ok(None) };
+        parse(value.trim()).map(Some).ok_or_else(|| Error::Value { name, value, expected: expected.to_owned() })
     }
 
     fn parsed<T: std::str::FromStr>(&self, key: &str, variable: &str, expected: &str) -> Result<Option<T>, Error> {
@@ -396,26 +495,4 @@ impl Sources<'_> {
         };
         self.read(key, variable, &format!("expected one of: {}", names.join(", ")), pick)
     }
-}
-
-/// Adds the variables that `env` lacks. Returns a warning if lines were skipped; it quotes none, as they may hold secrets.
-fn add_env_file(path: &Path, env: &mut BTreeMap<String, OsString>) -> Result<Option<String>, Error> {
-    const HOW: &str = "is not NAME=value; put quotes around a value that has spaces";
-    let failed = |problem: String| Error::EnvFile { path: path.to_owned(), problem };
-    // A Python virtual environment often has this name.
-    if !path.is_file() {
-        return Ok(None);
-    }
-    let bytes = std::fs::read(path).map_err(|error| failed(error.to_string()))?;
-    let file = crate::outside::env_file::parse(&bytes, env);
-    // To skip one of our own settings could lift a limit, or drop the webhook's secret.
-    if let Some(ours) = file.skipped.iter().find(|line| line.name.starts_with("OPENPROSE_")) {
-        return Err(failed(format!("line {} {HOW}", ours.number)));
-    }
-    for (name, value) in file.variables {
-        env.entry(name).or_insert(value);
-    }
-    let lines: Vec<_> = file.skipped.iter().map(|line| format!("line {}", line.number)).collect();
-    Ok((!lines.is_empty())
-        .then(|| format!("{}: skipped {}, which {HOW}", path.display(), crate::pure::text::list(&lines, 5))))
 }

@@ -47,6 +47,9 @@ impl Environment {
             .filter(|(name, _)| passes(name))
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
+        for wanted in intent.environment.iter().filter(|wanted| passes(&wanted.name)) {
+            variables.extend(settings.listed(intent, &wanted.name).map(|value| (wanted.name.clone(), value.clone())));
+        }
         let own =
             settings.agent.as_ref().filter(|_| intent.runtime.command.is_none()).map_or(&[][..], agent::variables);
         let is_own = |name: &String| own.iter().any(|start| name.starts_with(start)) && !variables.contains_key(name);
@@ -69,7 +72,7 @@ impl Environment {
             Secrets::of(&variables.clone().into_iter().chain(agents_own.clone()).chain(of_servers).collect());
         for (header, value) in intent.runtime.fetch.iter().flat_map(|fetch| &fetch.headers) {
             for name in crate::pure::web::variables(value) {
-                secrets.add_sent(header, name, &settings.var(name).unwrap_or_default());
+                secrets.add_sent(header, name, &settings.listed_text(intent, name).unwrap_or_default());
             }
         }
         let model = intent.runtime.model.as_ref().or(settings.model.as_ref());

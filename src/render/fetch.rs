@@ -116,7 +116,10 @@ fn is_same_host(first: &Url, url: &Url) -> bool {
 fn headers(render: &Render, fetch: &Fetch) -> Result<Vec<(String, String)>, Stop> {
     let mut headers = Vec::new();
     for (name, value) in &fetch.headers {
-        let Some(value) = web::expand(value, |name| render.order.settings.var(name)) else { continue };
+        let Some(value) = web::expand(value, |name| render.order.settings.listed_text(&render.order.intent, name))
+        else {
+            continue;
+        };
         if HeaderValue::from_str(&value).is_err() {
             return Err(Stop::Missing(format!("the header {name} has a line break or a control character")));
         }

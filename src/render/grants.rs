@@ -42,7 +42,7 @@ impl Grants {
                 settings.agent.as_ref().map_or(Some(NO_AGENT.to_owned()), |set| agent::lacking(set, intent, settings));
             grants.required.extend(lack);
         }
-        for wanted in intent.environment.iter().filter(|wanted| settings.var(&wanted.name).is_none()) {
+        for wanted in intent.environment.iter().filter(|wanted| settings.listed_text(intent, &wanted.name).is_none()) {
             grants.lack(
                 wanted,
                 format!("the variable {} is not set; export it, or put it in the root's `.env`", wanted.name),

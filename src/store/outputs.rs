@@ -41,7 +41,9 @@ pub fn never_published(path: &str, root: &Root, nodes: &[Intent]) -> Option<&'st
         Some("a contract")
     } else if is_ours
         || whole.contains("state/world-model/")
-        || folded.split('/').any(|step| [".agents", ".env", ".mcp.json", ".claude", ".codex"].contains(&step))
+        || folded
+            .split('/')
+            .any(|step| [".agents", "prose.config", ".env", ".mcp.json", ".claude", ".codex"].contains(&step))
     {
         Some("state or a setting")
     } else if folded.split('/').any(|step| CI_SETTINGS.split(' ').any(|name| name == step)) {

@@ -129,7 +129,11 @@ pub fn write_commit(
 /// A commit of ours that stays in memory until one after it is written, unless git must sign it.
 pub fn make_commit(repo: &Repo, settings: &Settings, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
     let now = settings.now();
-    let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+    let (subject, body) = match settings.commit_subject.as_deref() {
+        // A message that is used again may have that subject already.
+        Some(subject) if !message.starts_with(subject) => (subject, message),
+        _ => message.split_once('\n').unwrap_or((message, "")),
+    };
     let suffix = settings.commit_suffix.as_deref().filter(|suffix| !subject.ends_with(suffix));
     let subject = [subject, suffix.unwrap_or_default()].join(" ");
     let paragraphs = [subject.trim(), body.trim(), &format!("{TRAILER} {now}\n")];

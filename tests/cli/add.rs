@@ -6,6 +6,8 @@ use crate::room::{Room, snapshot};
 
 fn project(files: &[(&str, &str)]) -> Room {
     let room = Room::new();
+    // These tests read results from the current branch.
+    room.git(&["config", "prose.to", ""]);
     files.iter().for_each(|(path, text)| room.write(path, text));
     room.commit();
     room.rooted(".agents/prose")
@@ -25,6 +27,7 @@ fn library() -> Room {
 fn add(room: &Room, args: &str) {
     let added = room.prose(&format!("add {args} --json")).ok().json();
     let files = added["created"].as_array().unwrap().iter().map(|path| path.as_str().unwrap());
+    let files = files.filter(|path| !path.ends_with("prose.config"));
     let text: String = files.map(|path| format!("==> {path}\n{}", room.read(path))).collect();
     let text: String = text.split_inclusive('\n').filter(|line| !line.starts_with("id: ")).collect();
     snapshot!(format!("job_{}", added["job"].as_str().unwrap()), [text]);

@@ -57,6 +57,7 @@ mod room;
 mod roots;
 mod scripts;
 mod serve;
+mod settings;
 mod signing;
 mod simulation;
 mod sync;

@@ -4,6 +4,7 @@
 //! does all networking: it alone gets sparse indexes, racy timestamps and reftable right.
 
 mod checkout;
+mod config_file;
 mod failure;
 mod filters;
 mod lfs;
@@ -24,6 +25,7 @@ use std::path::{Path, PathBuf};
 
 pub use crate::pure::name::join;
 pub use checkout::Staged;
+pub use config_file::{BadConfigLine, ConfigLine, config_lines};
 pub use failure::Obstacle;
 pub use filters::Filters;
 pub use lfs::LFS_POINTER;
@@ -180,6 +182,18 @@ impl Repo {
     pub fn config_all(&self, key: &str) -> Vec<String> {
         let values = self.gix.config_snapshot().plumbing().strings(key).unwrap_or_default();
         values.iter().map(|value| value.to_string()).collect()
+    }
+
+    /// Whether `HEAD` or the index has this file of the work tree, or the file that it is a link to.
+    pub fn tracks(&self, file: &Path) -> Result<bool> {
+        let Some(top) = &self.work_dir else { return Ok(false) };
+        let real = file.canonicalize().map_err(Error::io(file))?;
+        let paths = [file, &real].into_iter().filter_map(|path| path.strip_prefix(top).ok()?.to_str());
+        // On a disk that ignores case, a committed `.ENV` is the file `.env`.
+        let pathspecs = paths.map(|path| format!(":(top,literal,icase){path}"));
+        let head = self.resolve("HEAD")?.map(|commit| format!("--with-tree={commit}"));
+        let listing = self.git.command(["ls-files", "-z"]).args(head).args(["--"]).args(pathspecs);
+        Ok(!listing.env("GIT_LITERAL_PATHSPECS", "0").records()?.is_empty())
     }
 
     /// The commits whose parents a shallow clone lacks.

@@ -13,6 +13,7 @@ use super::author::lint::with_id;
 use super::examples::{BUNDLE, NewFile};
 use crate::local::Context;
 use crate::outside::git::{self, Git};
+use crate::outside::shared_config;
 use crate::pure::glob::Glob;
 use crate::store;
 
@@ -123,6 +124,9 @@ impl Job {
             added.notes.extend(project.notes(&values));
             added.files.extend(files);
         }
+        if added.files.iter().any(|file| store::is_contract(&file.path.to_string_lossy())) {
+            added.files.extend(review_setting(context, top));
+        }
         added.files.sort_by(|a, b| a.path.cmp(&b.path));
         added.files.dedup_by(|a, b| a.path == b.path);
         Ok(added)
@@ -150,6 +154,19 @@ impl Job {
         }
         Ok(files)
     }
+}
+
+/// The `prose.config` of a root that is new, by which a model's work waits for review in every clone.
+fn review_setting(context: &Context, top: &Path) -> Option<NewFile> {
+    let path = PathBuf::from(context.root.path(shared_config::NAME));
+    let root = top.join(&context.root.dir);
+    let has_jobs =
+        store::contracts_on_disk(&root.join("src"), true).chain(store::contracts_on_disk(&root, false)).next();
+    if has_jobs.is_some() || root.join("state").exists() || top.join(&path).symlink_metadata().is_ok() {
+        return None;
+    }
+    let text = "# Settings for every clone. `git config` outranks them.\n[prose]\n\t# The branch on which results wait for review.\n\tto = prose\n";
+    Some(NewFile { path, text: text.to_owned() })
 }
 
 fn mark(name: &str) -> String {

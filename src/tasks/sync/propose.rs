@@ -46,7 +46,8 @@ impl Remote<'_> {
         if self.unpushed()?.is_some() || (!review.is_empty() && !self.restore_branch()?) {
             return Ok(());
         }
-        match found.and_then(|found| show(&forge, found, &review)) {
+        let title = self.context.settings.pull_request_title.as_deref().unwrap_or(TITLE);
+        match found.and_then(|found| show(&forge, found, &review, title)) {
             Ok(url) => pass.report.pull_request = url,
             Err(error) => self.report_failure(pass, &review, &error, Some(&forge)),
         }
@@ -102,7 +103,12 @@ fn held(request: &forge::Request, review: &Review) -> Vec<NodeName> {
 }
 
 /// Opens, edits or closes the request, so that it shows the review. Returns its address while it is open.
-fn show(forge: &Forge, found: Option<forge::Request>, review: &Review) -> Result<Option<String>, forge::Error> {
+fn show(
+    forge: &Forge,
+    found: Option<forge::Request>,
+    review: &Review,
+    title: &str,
+) -> Result<Option<String>, forge::Error> {
     match found {
         Some(open) if open.state == State::Open => {
             let state = if review.is_empty() { State::Closed } else { State::Open };
@@ -126,7 +132,7 @@ fn show(forge: &Forge, found: Option<forge::Request>, review: &Review) -> Result
             let body = Body::read("").showing(review, forge.body_limit()).unwrap_or_default();
             // Another runner may have opened it first.
             let other = |error| forge.find().ok().flatten().filter(|it| it.state == State::Open).ok_or(error);
-            forge.open(TITLE, &body).or_else(other).map(|request| Some(request.url))
+            forge.open(title, &body).or_else(other).map(|request| Some(request.url))
         }
     }
 }
