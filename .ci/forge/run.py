@@ -74,7 +74,7 @@ def story(tool, address):
     def edit(text):
         sh(f"git pull -q --no-rebase && echo '{text}' > en.md && git commit -qam Edit && git push -q")
 
-    def run(writes, names={}, **options):
+    def run(writes, names=None, **options):
         """A pass that writes this to the forge. `names` says which of its calls to keep, by their places."""
         log.write_text("")
         mock.writes.clear()
@@ -82,7 +82,7 @@ def story(tool, address):
         said = sh(f"git clone -q --depth=1 {url} . && git prose reconcile --sync --to bot --propose", runner, **options)
         assert mock.writes == writes, f"{mock.writes}\n{said}"
         calls = [json.loads(line) for line in log.read_text().splitlines()]
-        recorded.update({name: calls[place] for name, place in names.items()})
+        recorded.update({name: calls[place] for name, place in (names or {}).items()})
         return said
 
     def page():
