@@ -56,6 +56,7 @@ mod rewinds;
 mod room;
 mod roots;
 mod scripts;
+mod second_release;
 mod serve;
 mod settings;
 mod signing;

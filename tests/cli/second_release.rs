@@ -52,7 +52,8 @@ fn serve_feed() -> String {
                 stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
                 head(&stream);
             }
-            write!(stream, "HTTP/1.1 200 OK\r\nContent-Type: application/rss+xml\r\nConnection: close\r\n\r\n{feed}").unwrap();
+            write!(stream, "HTTP/1.1 200 OK\r\nContent-Type: application/rss+xml\r\nConnection: close\r\n\r\n{feed}")
+                .unwrap();
         }
     });
     address
@@ -61,11 +62,13 @@ fn serve_feed() -> String {
 #[test]
 fn it_opens_with_no_render_and_what_waited_can_be_accepted() {
     let cost: Value = serde_json::from_slice(&std::fs::read(format!("{FIXTURE}/cost.json")).unwrap()).unwrap();
+    // Ten tokens went on `run`, which only that clone knew of.
+    let in_ledgers = cost["total"]["fresh"].as_u64().unwrap() - 10;
     for room in all_depths() {
         room.pass(&[]);
         room.prose("status --check").ok();
         room.prose("verify").ok();
-        assert_eq!(room.prose("cost --json").ok().json()["total"]["fresh"], cost["total"]["fresh"]);
+        assert_eq!(room.prose("cost --json").ok().json()["total"]["fresh"], in_ledgers);
         room.prose("review").ok().says("Remuez douze minutes.");
         room.prose("accept").ok();
         assert!(room.read("docs/fr/jam.md").contains("Remuez douze minutes."));
