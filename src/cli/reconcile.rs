@@ -13,7 +13,7 @@ use crate::pure::ledger::Tokens;
 use crate::pure::plan::Blocked;
 use crate::pure::{price, text};
 use crate::store::{self, Snapshot};
-use crate::tasks::sync::Remote;
+use crate::tasks::sync::{Claiming, Remote};
 
 /// Render the nodes whose inputs moved, and commit their truths and receipts
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ pub struct PassArgs {
     /// With --sync: keep a pull request open for the side branch
     #[arg(long, requires = "sync")]
     propose: bool,
-    /// With --sync: claim each render through the server, so that many runners can share the work
+    /// With --sync: claim every render, and stop if the server refuses claims
     #[arg(long, requires = "sync")]
     claim: bool,
 }
@@ -120,9 +120,8 @@ impl PassArgs {
         if let Some(to) = &self.to {
             if !git::is_branch_name(to) {
                 return Err(Error::usage(format!("`{to}` is no name for a branch")));
-            } else if !self.sync || context.settings.to.is_some() {
-                context.settings.to = Some(to.clone());
             }
+            context.settings.to = Some(to.clone());
         } else if self.propose && context.settings.to.is_none() {
             return Err(Error::usage("`--propose` needs a side branch").hint("add `--to BRANCH`, or set `prose.to`"));
         }
@@ -138,12 +137,8 @@ impl PassArgs {
     }
 
     pub fn remote<'a>(&self, context: &'a Context) -> Result<Option<Remote<'a>>> {
-        Ok(self
-            .sync
-            .then(|| {
-                Remote::new(context, self.to.as_ref().or(context.settings.to.as_ref()).map(String::as_str), self.claim)
-            })
-            .transpose()?)
+        let claiming = if self.claim { Claiming::Required } else { Claiming::WhereAllowed };
+        Ok(self.sync.then(|| Remote::new(context, claiming)).transpose()?)
     }
 
     /// `earlier` is a commit that the command made before the pass.

@@ -125,6 +125,10 @@ pub fn accept(args: &Accept, global: &Global, ui: &Ui) -> Result {
         }
         None => "nothing waits for review".to_owned(),
     });
+    if !review.withdrawn.is_empty() {
+        let names: Vec<_> = review.withdrawn.iter().map(|node| one_line(node.as_str())).collect();
+        ui.warn(&format!("left out {}: a source that went into that work is gone", text::list(&names, 5)));
+    }
     // A node may have read a render that was rejected after it.
     let mut rows = if nodes.is_empty() { Vec::new() } else { pass::survey(&context, &Request::default())?.report.rows };
     rows.retain(|row| matches!(row.outcome, Outcome::Due | Outcome::Deferred) && nodes.contains(&&row.node));

@@ -14,7 +14,8 @@ pub fn work_tree(context: &Context, store: &Snapshot) -> Result<(Graph, Oid)> {
     let mut contracts = edited_contracts(store, false)?;
     contracts
         .extend(root.on_disk(repo).filter(|dir| dir.join("prose.lock").is_file()).map(|_| root.path("prose.lock")));
-    let tree = repo.overlay(Some(store.tree), &contracts.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let tree =
+        repo.overlay(Some(context.readable(store)?.tree), &contracts.iter().map(String::as_str).collect::<Vec<_>>())?;
     let graph = compile(tree)?;
 
     // Untracked files may be many and large, so only those that some node reads are looked at.

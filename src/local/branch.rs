@@ -40,7 +40,7 @@ impl<'a> Branch<'a> {
     }
 
     pub fn beside(context: &'a Context, side: Side) -> Self {
-        Self { context, name: side.own.clone(), is_head: false, side: Some(side) }
+        Self { context, name: side.branch_ref(), is_head: false, side: Some(side) }
     }
 
     fn plain(context: &'a Context) -> Result<Self> {
@@ -82,13 +82,12 @@ impl<'a> Branch<'a> {
         laid.map(|laid| self.context.snapshot_at(Some(laid.source))).transpose()
     }
 
-    /// For a proposal, the state that people have accepted. Only its actions are carried out.
-    pub fn accepted(&self) -> Result<Option<Snapshot<'a>>> {
-        if self.side.as_ref().is_some_and(|side| side.is_proposal) { self.source() } else { Ok(None) }
-    }
-
     pub fn snapshot(&self) -> Result<Snapshot<'a>> {
-        self.context.snapshot_at(self.tip()?)
+        let Some(side) = &self.side else { return self.context.snapshot_at(self.tip()?) };
+        let Some(laid) = side.laid(self.context)? else { return self.context.snapshot_at(None) };
+        let mut snapshot = self.context.snapshot_at(Some(laid.commit))?;
+        snapshot.source_tree = Some(self.context.repo.objects.commit(laid.source)?.tree);
+        Ok(snapshot)
     }
 
     /// Clears up after earlier commands, and starts from the tip. Fails if a commit is not possible now.

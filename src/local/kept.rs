@@ -11,10 +11,12 @@ use foldhash::{HashMap, HashSet};
 use super::context::Holder;
 use super::{CommitLock, Context, Result};
 use crate::outside::git::{Edits, Entry, File, Objects, Oid, PRIVATE};
-use crate::pure::id::{Digest, NodeDir};
-use crate::pure::ledger::{Cost, Key, Receipt, Standing, Status};
+use crate::pure::compile::Intent;
+use crate::pure::glob::Glob;
+use crate::pure::id::{Digest, NodeDir, NodeName};
+use crate::pure::ledger::{Cost, Key, MemberEdit, Receipt, Standing, Status};
 use crate::pure::truth::json;
-use crate::store::{Log, NodeFiles, Published, Snapshot, Traces, Transaction, trust};
+use crate::store::{Log, NodeFiles, Published, Snapshot, Traces, Transaction, may_run, trust};
 
 const OUTPUTS: &str = "outputs";
 const MAX_KEPT: usize = 1000;
@@ -127,7 +129,9 @@ impl<'a> Kept<'a> {
     }
 
     /// A commit of the renders in `others` and our own, for a remote to keep. `None` if ours add nothing.
-    pub fn to_share(&self, others: Option<Oid>) -> Result<Option<Oid>> {
+    ///
+    /// Only those that `store` has published are shared. Any other may have been made from a commit that was never pushed.
+    pub fn to_share(&self, store: &Snapshot, others: Option<Oid>) -> Result<Option<Oid>> {
         let (repo, objects) = (&self.context.repo, self.objects());
         let entries = |commit: Option<Oid>| -> Result<Vec<(String, Entry)>> {
             let children =
@@ -139,7 +143,14 @@ impl<'a> Kept<'a> {
         };
         let (mut all, ours) = (entries(others)?, entries(repo.resolve(&repo.private_ref("renders"))?)?);
         let known = all.len();
-        all.extend(ours.into_iter().filter(|render| !all.contains(render)).collect::<Vec<_>>());
+        for (name, entry) in ours {
+            let Some(receipt) = self.receipt_in(entry.id)? else { continue };
+            let recorded = recording(store.node(&receipt.node.dir())?, receipt.id)?;
+            let render = (name, entry);
+            if recorded.iter().any(|it| it.status != Status::Skipped) && !all.contains(&render) {
+                all.push(render);
+            }
+        }
         let newest = all.iter().enumerate().rev().take(MAX_KEPT);
         let tree = objects.edit(
             None,
@@ -156,6 +167,7 @@ impl<'a> Kept<'a> {
     pub fn find(
         &self,
         store: &Snapshot,
+        intent: &Intent,
         dir: &NodeDir,
         key: &Key,
         standing: &Standing,
@@ -170,14 +182,14 @@ impl<'a> Kept<'a> {
         for failed in [None, Some(standing)] {
             let hash = self.hash(dir, key, &start, failed);
             for held in older.iter().chain(ours).rev().filter(|held| held.hash == hash) {
-                if let found @ Some(_) = self.restorable(store, held, dir, standing)? {
+                if let found @ Some(_) = self.restorable(store, intent, held, dir, standing)? {
                     return Ok(found);
                 }
             }
         }
         let mut dropped = Vec::new();
         for (held, _) in self.unpublished(store, ours, dir)? {
-            dropped.extend(self.restorable(store, held, dir, standing)?.map(|attempt| (held, attempt)));
+            dropped.extend(self.restorable(store, intent, held, dir, standing)?.map(|attempt| (held, attempt)));
         }
         dropped.retain(|(_, attempt)| attempt.published.is_some());
         self.first_of_run(dropped, dir, key, start)
@@ -215,7 +227,29 @@ impl<'a> Kept<'a> {
         Ok(None)
     }
 
-    fn restorable(&self, store: &Snapshot, held: &Held, dir: &NodeDir, standing: &Standing) -> Result<Option<Attempt>> {
+    /// Whether a render that anyone with leave to push a ref could have left on the remote may be published. It must
+    /// keep to what the node may write. Where no review follows, it must also list no action and hold no code.
+    fn is_harmless(&self, store: &Snapshot, intent: &Intent, receipt: &Receipt, outputs: &[File]) -> bool {
+        let matches = |globs: &[String], path: &str| globs.iter().any(|glob| Glob(glob).matches(path));
+        let edits_member = |edit: &MemberEdit| {
+            matches(&intent.runtime.edit, &edit.path) && NodeName::split(receipt.node.as_str()).1 == Some(&edit.path)
+        };
+        let is_in_bounds = receipt.files.keys().all(|path| matches(&intent.runtime.publish, path))
+            && receipt.edit.iter().all(edits_member)
+            && receipt.outcomes.is_empty()
+            && outputs.iter().all(|file| file.entry.is_file());
+        let is_inert = receipt.actions.is_empty() && !outputs.iter().any(|file| may_run(intent, file));
+        is_in_bounds && (is_inert || store.source_tree.is_some() || self.context.settings.signers.is_some())
+    }
+
+    fn restorable(
+        &self,
+        store: &Snapshot,
+        intent: &Intent,
+        held: &Held,
+        dir: &NodeDir,
+        standing: &Standing,
+    ) -> Result<Option<Attempt>> {
         let files = NodeFiles { objects: self.objects(), tree: Some(held.tree) };
         let Some(receipt) = self.receipt(held)? else { return Ok(None) };
         // Restoring signs it anew, so one from elsewhere must come with a signature that we accept.
@@ -231,6 +265,12 @@ impl<'a> Kept<'a> {
         let pending: HashSet<_> = standing.pending.iter().collect();
         if !is_trusted || !is_intact || !receipt.consumed.iter().all(|event| pending.contains(event)) {
             return Ok(None);
+        }
+        if held.is_foreign {
+            let written = outputs.map(|tree| self.objects().files(tree)).transpose()?.unwrap_or_default();
+            if receipt.node.dir() != *dir || !self.is_harmless(store, intent, &receipt, &written) {
+                return Ok(None);
+            }
         }
         if !held.is_foreign && outputs.map_or(Ok(false), |tree| self.context.repo.lacks_lfs_content(tree))? {
             return Ok(None);
@@ -299,7 +339,11 @@ impl<'a> Kept<'a> {
     }
 
     fn receipt(&self, held: &Held) -> Result<Option<Receipt>> {
-        let line = self.objects().file(held.tree, Log::Receipts.file())?;
+        self.receipt_in(held.tree)
+    }
+
+    fn receipt_in(&self, tree: Oid) -> Result<Option<Receipt>> {
+        let line = self.objects().file(tree, Log::Receipts.file())?;
         Ok(line.and_then(|line| Receipt::parse(&line).ok()))
     }
 

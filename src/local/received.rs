@@ -4,7 +4,7 @@
 use foldhash::HashSet;
 
 use super::context::Holder;
-use super::{Branch, Context, Result};
+use super::{Branch, Context, Result, Side};
 use crate::outside::git::{Edits, Entry, Oid};
 use crate::pure::id::{Digest, NodeDir};
 use crate::pure::ledger::Event;
@@ -25,7 +25,8 @@ impl<'a> Committed<'a> {
             Holder::new(repo, &name, "Events that were committed, kept by git-prose\n")
         };
         let of_source = branch.side.as_ref().map(|side| holder(&format!("refs/heads/{}", side.source)));
-        Self { holder: holder(&branch.name), of_source }
+        let own = branch.side.as_ref().map_or_else(|| branch.name.clone(), Side::own);
+        Self { holder: holder(&own), of_source }
     }
 
     fn tree(&self) -> Result<Option<Oid>> {

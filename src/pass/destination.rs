@@ -26,11 +26,12 @@ pub trait Destination {
     fn landed(&self, _action: Option<(&Mount, &Action)>) {}
 }
 
-/// Work whose result would be lost if the destination did not take it, with how long it may run.
+/// Work whose result would be lost if the destination did not take it.
 pub enum Work<'a> {
     Render(&'a Ready, Duration),
     /// Asking the agent about a contract.
     Question,
+    /// An action, and how long it may run.
     Action(&'a Mount, &'a Action, Duration),
 }
 

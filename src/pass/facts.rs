@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use super::inputs::{Inputs, Producer};
 use super::publish::Publishing;
 use super::turns::Turns;
+use super::unreviewed::{self, SideBranches};
 use super::vouching::Vouched;
 use super::{Reader, Ready, Result, names, succession};
 use crate::graph::Mount;
@@ -32,6 +33,7 @@ pub(super) struct Sources<'a> {
     pub has_listed: HashSet<usize>,
     /// For a side branch, the state of its source.
     pub followed: Option<Snapshot<'a>>,
+    side_branches: SideBranches<'a>,
     kept: OnceCell<Kept<'a>>,
     reverts: OnceCell<Reverts>,
 }
@@ -61,6 +63,7 @@ impl<'a> Sources<'a> {
             vouched: Vouched::default(),
             has_listed: HashSet::default(),
             followed: None,
+            side_branches: SideBranches::default(),
             kept: OnceCell::new(),
             reverts: OnceCell::new(),
         }
@@ -115,7 +118,17 @@ impl<'a> Sources<'a> {
             .transpose()?
             .is_none_or(|obstacle| obstacle.is_some())
         {
-            attempt = self.kept()?.find(store, &mount.dir, &due.key, standing, own)?;
+            attempt = self.kept()?.find(store, mount.intent(), &mount.dir, &due.key, standing, own)?;
+        }
+        let mut lacks = ready.lacking(&self.context.settings);
+        if let Some(source) = &self.followed {
+            lacks.extend(unreviewed::foreign_code(self.context, source, ready, &mut self.reader.watched)?);
+        } else if self.context.settings.to.is_none()
+            && let Some(why) = self.side_branches.holding(self.context, store, ready)?
+        {
+            // Nor is a kept render restored, which would land it without its review.
+            attempt = None;
+            lacks = vec![why];
         }
         let means = Means {
             fault: ready.fault(store.root),
@@ -124,7 +137,7 @@ impl<'a> Sources<'a> {
             uncommitted: self.uncommitted.among(store, ready.replaceable().iter())?,
             kept: attempt.as_ref().map(|attempt| self.obstacle(store, ready, attempt)).transpose()?,
             doomed: names::refusal(mount, &mut self.reader, store)?.or_else(|| ready.in_the_way(&self.reader)),
-            lacks: ready.lacking(&self.context.settings),
+            lacks,
         };
         Ok((means, attempt))
     }

@@ -30,9 +30,11 @@ mod succession;
 mod survey;
 mod tally;
 mod turns;
+mod unreviewed;
 mod viewed;
 mod vouching;
 mod walk;
+mod withdraw;
 
 pub use actions::{FailedAction, failed_actions, waiting};
 pub use destination::{Destination, Work};
@@ -48,6 +50,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 pub use survey::{Survey, suppose, survey};
 pub use tally::moved_facets;
+pub use withdraw::{Proposal, WITHDRAWN};
 
 use self::round::Round;
 use crate::graph::Mount;
@@ -174,8 +177,13 @@ impl<'a> Pass<'a> {
     pub fn rounds(&mut self, requests: &[Request]) -> Result<()> {
         let mut requests = requests.to_vec();
         requests.iter().for_each(|request| self.purse.budget.limit(request.cap()));
+        self.withdraw()?;
         for _ in 0..MAX_ROUNDS {
-            let ended = Round::run(self, &requests, None)?;
+            let mut ended = Round::run(self, &requests, None)?;
+            // A render may have taken a member out of its family.
+            if !ended.again && ended.had_work {
+                ended.again = self.withdraw()?;
+            }
             if !ended.again || self.report.interrupted {
                 break;
             } else if ended.completed {

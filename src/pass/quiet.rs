@@ -35,6 +35,10 @@ struct Quiet {
 pub(super) fn leave(context: &Context, store: &Snapshot, walk: &Walk, unsent: bool) {
     let (graph, watched, settings) = (&walk.graph, &walk.sources.reader.watched, &context.settings);
     let Some(span) = walk.tally.at_rest else { return };
+    // Once the source has a withheld file, it counts, though the side branch's tree is the same.
+    if !watched.withheld.is_empty() {
+        return;
+    }
     if !walk.scope.is_whole || published_out_of_turn(store, graph, watched).unwrap_or(true) {
         return;
     }

@@ -69,6 +69,7 @@ impl Walk<'_> {
         }
         attempt.receipt.calls =
             attempt.traces.calls.map(|id| store.objects().read(id)).transpose()?.map(|bytes| Digest::of(&**bytes));
+        super::unreviewed::note_own_code(self.sources.context, store, &attempt)?;
         if attempt.receipt.cost.is_paid() {
             self.sources.kept()?.keep(store, &mount.dir, standing, &ready.own, &attempt)?;
         }

@@ -96,9 +96,10 @@ impl Sender<'_, '_> {
 
     fn send_all(&mut self, mount: &Mount, retry: bool) -> Result<()> {
         let outbox = self.transaction.node(&mount.dir)?.outbox()?;
-        let accepted = self.branch.accepted()?.map(|source| source.node(&mount.dir)?.outbox()).transpose()?;
+        let accepted = self.branch.source()?.map(|source| source.node(&mount.dir)?.outbox()).transpose()?;
         for (action, listed_by) in outbox.listed() {
-            if accepted.as_ref().is_some_and(|accepted| !accepted.knows(action)) {
+            // Its arguments must be the accepted ones too, since a receipt on the side branch may list others.
+            if accepted.as_ref().is_some_and(|accepted| accepted.listed().iter().all(|(it, _)| it != action)) {
                 continue;
             }
             if render::interrupted() || self.transaction.standing(&mount.dir)?.flaw.is_some() {
@@ -154,9 +155,8 @@ impl Sender<'_, '_> {
         } else if let Some(objection) = objection {
             return Ok(objection);
         }
-        let Some(callables) =
-            graph::action(context, mount.intent(), &action.action, store, &mut context.watched(store.tree))?
-        else {
+        let mut accepted = context.watched(store.source_tree.unwrap_or(store.tree));
+        let Some(callables) = graph::action(context, mount.intent(), &action.action, store, &mut accepted)? else {
             let cancelled = outcome_of(action, Some("it is no longer named under `### Shape`".to_owned()));
             return Ok(Tried::Ended(Acted { cancelled: true, ..cancelled }, Vec::new()));
         };

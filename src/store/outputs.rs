@@ -254,7 +254,7 @@ pub(super) fn hash(objects: &Objects, entry: Option<Entry>) -> Result<Option<Dig
 }
 
 /// The paths, from the top, that differ between two trees and that no receipt of either accounts for.
-pub(super) fn changed_by_people(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<String>> {
+pub fn changed_by_people(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<String>> {
     const WORLD: &str = "state/world-model/";
     let (state, mut others): (Vec<_>, Vec<_>) =
         objects.changed_paths(old, new)?.into_iter().partition(|path| path.contains(WORLD));

@@ -18,6 +18,8 @@ pub struct Snapshot<'a> {
     /// The commit, unless the branch is unborn, and its tree.
     pub base: Option<Oid>,
     pub tree: Oid,
+    /// On a side branch, the tree of the source commit that this is laid over.
+    pub source_tree: Option<Oid>,
     pub standings: Standings,
     pub(super) world: Option<Oid>,
     /// What an `Overlay` has laid over the commit.
@@ -55,6 +57,7 @@ impl<'a> Snapshot<'a> {
             root,
             base,
             tree,
+            source_tree: None,
             standings: Standings::default(),
             world: repo.objects.dir(tree, &root.world())?,
             changes: Changes::default(),

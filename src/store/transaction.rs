@@ -50,6 +50,7 @@ impl<'a> Transaction<'a> {
     /// Drops the changes, and goes on from another commit.
     pub fn restart(&mut self, commit: Option<Oid>) -> Result<()> {
         let mut next = Snapshot::at(self.repo, self.root, commit)?;
+        next.source_tree = self.source_tree;
         next.standings = std::mem::take(&mut self.0.snapshot.standings);
         self.0.snapshot = next;
         Ok(())

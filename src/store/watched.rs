@@ -42,6 +42,8 @@ pub struct Watched<'a> {
     walked: bool,
     /// A link was met, so a change anywhere might move a token.
     pub met_links: bool,
+    /// The paths, from the top, that only a side branch has changed, and that are read as its source has them.
+    pub withheld: foldhash::HashSet<String>,
 }
 
 impl<'a> Watched<'a> {
@@ -55,12 +57,14 @@ impl<'a> Watched<'a> {
             walks: Walks::default(),
             walked: false,
             met_links: false,
+            withheld: Default::default(),
         }
     }
 
     /// From now on, reads the tree with these files of the project changed.
     pub fn apply(&mut self, files: Vec<(String, Option<Entry>)>) -> Result<()> {
-        let edits = files.into_iter().map(|(path, entry)| (join(&self.root.project, &path), entry)).collect();
+        let edits = files.into_iter().map(|(path, entry)| (join(&self.root.project, &path), entry));
+        let edits = edits.filter(|(path, _)| !self.withheld.contains(path)).collect();
         self.move_to(self.objects.edit(Some(self.tree), &edits)?);
         Ok(())
     }

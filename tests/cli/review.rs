@@ -1,6 +1,8 @@
 //! The side branch, and `review`, `accept` and `reject`.
 
 mod moves;
+mod unshared;
+mod withdrawn;
 
 use crate::room::Room;
 

@@ -16,7 +16,7 @@ use crate::pure::text::one_line;
 use crate::store::{self, TRAILER};
 
 pub(super) const SOURCE: &str = "Prose-Source: ";
-const FOLLOW: &str = "prose: follow ";
+pub(super) const FOLLOW: &str = "prose: follow ";
 const SET_ASIDE: &str = "Set aside: ";
 /// How far back each branch is searched, along first parents.
 const MAX_COMMITS: usize = 500;
@@ -58,13 +58,15 @@ fn line(objects: &Objects, tip: Oid) -> impl Iterator<Item = Result<(Oid, Commit
     std::iter::from_fn(step).take(MAX_COMMITS)
 }
 
-fn source_in(message: &str) -> Option<(Oid, String)> {
+pub(super) fn source_in(message: &str) -> Option<(Oid, String)> {
     let (id, name) = message.lines().rev().find_map(|line| line.strip_prefix(SOURCE))?.split_once(' ')?;
     Some((id.parse().ok()?, name.to_owned()))
 }
 
 /// What a side branch has taken in of its source.
 pub(super) struct Footing {
+    /// Our latest commit on the branch.
+    pub commit: Oid,
     /// The source's name.
     pub name: String,
     /// The source commit that our latest commit was laid over.
@@ -76,7 +78,7 @@ pub(super) struct Footing {
 pub(super) fn footing(objects: &Objects, tip: Oid) -> Result<Option<Footing>> {
     let mut merges = Vec::new();
     for commit in line(objects, tip) {
-        let (_, Commit { message, parents, .. }) = commit?;
+        let (id, Commit { message, parents, .. }) = commit?;
         let Some((recorded, name)) = source_in(&message) else {
             merges.extend(parents.get(1).map(|merged| (*merged, message)));
             continue;
@@ -84,7 +86,7 @@ pub(super) fn footing(objects: &Objects, tip: Oid) -> Result<Option<Footing>> {
         // git quotes the name of what it merges.
         let names_it = |message: &str| message.split('\'').nth(1).is_some_and(|it| Path::new(it).ends_with(&name));
         let merged = merges.iter().find(|(_, message)| names_it(message)).map(|(commit, _)| *commit);
-        return Ok(Some(Footing { name, recorded, merged }));
+        return Ok(Some(Footing { commit: id, name, recorded, merged }));
     }
     Ok(None)
 }

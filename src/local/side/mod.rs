@@ -2,7 +2,13 @@
 //!
 //! Its tip is computed whenever it is asked for, so it never conflicts. A ref moves only when there is something to commit.
 
+mod elsewhere;
 mod lay;
+mod readable;
+mod unshared;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,13 +23,14 @@ pub struct Side {
     /// Its short name, and that of the branch that it follows.
     pub name: String,
     pub source: String,
-    /// The ref that commits go to.
-    pub own: String,
+    /// Where `--sync` commits while the local branch holds work that may not be pushed.
+    apart_ref: String,
+    /// Whether commits go there. Copies share it, since it is known only after a fetch.
+    is_apart: Arc<AtomicBool>,
     /// The remote, and the source's name there.
     pub upstream: Option<(String, String)>,
     /// It follows what `--sync` has fetched, and not the local source.
     is_synced: bool,
-    /// People review it, so its actions wait until the source has them.
     pub is_proposal: bool,
 }
 
@@ -49,26 +56,18 @@ impl Side {
         let mut side = Self {
             name: name.to_owned(),
             source: String::new(),
-            own: format!("refs/heads/{name}"),
+            apart_ref: format!("refs/prose/to/{}/{name}", repo.worktree_name()),
+            is_apart: Arc::default(),
             upstream: None,
             is_synced,
-            is_proposal: settings.to.is_some() || settings.proposes,
+            is_proposal: true,
         };
-        // A runner that was only told where to push makes no branch of its own.
-        if settings.to.is_none() {
-            side.own = format!("refs/prose/to/{}/{name}", repo.worktree_name());
-        }
         let current = repo.branch()?.or_else(|| branch_left_for_a_while(repo));
         let current = current.map(|branch| branch.trim_start_matches("refs/heads/").to_owned());
         side.upstream = repo.upstream(current.as_deref().unwrap_or(name));
         let named = settings.branch.clone().filter(|branch| branch != name);
-        let mut recorded = None;
-        if let (None, Some(tip)) =
-            (&named, side.local(context)?.or(side.remote(context)?).or(first_of(context, side.tracked(name))?))
-        {
-            recorded = lay::footing(&repo.objects, tip)?.map(|it| it.name);
-        }
         let remote_default = side.remote_default(repo);
+        let recorded = if named.is_none() { side.recorded_source(context, current.as_deref())? } else { None };
         let is_trunk = remote_default.as_ref().map_or(["main", "master"].contains(&name), |it| it == name);
         // A trunk that is checked out has no source, or is the upstream, and either is said later.
         if is_trunk && named.as_ref().or(current.as_ref()).is_some_and(|source| source != name) {
@@ -87,6 +86,42 @@ impl Side {
             }
         }
         if is_synced && !side.source.is_empty() { Ok(side) } else { Err(Blocked::NoSource(side.name).into()) }
+    }
+
+    /// The source that the branch's commits name. Whoever can push to the branch can write any name there. So one that
+    /// no pass in this clone has followed counts only if it is the current or the default branch.
+    fn recorded_source(&self, context: &Context, current: Option<&str>) -> Result<Option<String>> {
+        let repo = &context.repo;
+        let name_in = |tip: Option<Oid>| -> Result<_> {
+            Ok(tip.map(|tip| lay::footing(&repo.objects, tip)).transpose()?.flatten().map(|it| it.name))
+        };
+        if let followed @ Some(_) = name_in(repo.resolve(&self.keeper())?)? {
+            return Ok(followed);
+        }
+        let tip = self.local(context)?.or(self.remote(context)?).or(first_of(context, self.tracked(&self.name))?);
+        let Some(name) = name_in(tip)? else { return Ok(None) };
+        let is_default = self.remote_default(repo).map_or(["main", "master"].contains(&&*name), |it| it == name);
+        if is_default || current == Some(&name) || self.upstream.is_none() {
+            return Ok(Some(name));
+        }
+        let refs = [format!("refs/heads/{name}")].into_iter().chain(self.tracked(&name));
+        if first_of(context, refs)?.is_some() || current.is_none_or(|current| current == self.name) {
+            return Err(Blocked::NoSource(self.name.clone()).into());
+        }
+        Ok(None)
+    }
+
+    pub fn branch_ref(&self) -> String {
+        format!("refs/heads/{}", self.name)
+    }
+
+    /// The ref that commits go to.
+    pub fn own(&self) -> String {
+        if self.is_apart() { self.apart_ref.clone() } else { self.branch_ref() }
+    }
+
+    fn is_apart(&self) -> bool {
+        self.is_apart.load(Ordering::Relaxed)
     }
 
     fn remote_default(&self, repo: &Repo) -> Option<String> {
@@ -145,7 +180,8 @@ impl Side {
     }
 
     fn local(&self, context: &Context) -> Result<Option<Oid>> {
-        first_of(context, [self.own.clone(), self.keeper()])
+        let keeper = (!self.is_apart()).then(|| self.keeper());
+        first_of(context, [self.own()].into_iter().chain(keeper))
     }
 
     /// The remote's branch, as it was last fetched by `--sync`.
@@ -174,7 +210,8 @@ impl Side {
     }
 
     fn joined(&self) -> String {
-        format!("refs/prose/joined/{}", self.name)
+        let kind = if self.is_apart() { "joined-apart" } else { "joined" };
+        format!("refs/prose/{kind}/{}", self.name)
     }
 
     fn tips(&self, context: &Context) -> Result<Option<Tips>> {
@@ -216,11 +253,31 @@ impl Side {
     /// Fails if a commit would now disturb a person, or take the branch back to older inputs.
     pub(super) fn check(&self, context: &Context) -> Result<()> {
         let repo = &context.repo;
-        let here = repo.work_dir.as_ref().filter(|_| repo.branch().ok().flatten().as_ref() == Some(&self.own));
-        if let Some(dir) = here.map(|dir| dir.display().to_string()).or(repo.checkout_of(&self.own)?) {
+        let here = match &repo.work_dir {
+            Some(dir) if self.is_at_head(context)? => Some(dir.display().to_string()),
+            _ => None,
+        };
+        if let Some(dir) = here.or(repo.checkout_of(&self.branch_ref())?) {
             return Err(Blocked::SideCheckedOut(dir).into());
         }
         self.check_source(context)
+    }
+
+    /// Whether the work tree is that of the side branch, detached or under any name. Settings, tools and skills are
+    /// read from the work tree, so they would be those that were pushed there.
+    fn is_at_head(&self, context: &Context) -> Result<bool> {
+        let repo = &context.repo;
+        let current = repo.branch()?;
+        if current == Some(self.branch_ref()) {
+            return Ok(true);
+        } else if current == Some(format!("refs/heads/{}", self.source)) {
+            return Ok(false);
+        }
+        let (Some(head), Some(tips)) = (repo.resolve("HEAD")?, self.tips(context)?) else { return Ok(false) };
+        let Some(remote) = tips.remote else { return Ok(false) };
+        let mut known = vec![tips.source];
+        known.extend(tips.upstream.into_iter().chain(self.local_source(context)?));
+        Ok(repo.reaches(remote, head)? && !repo.commits_outside(&[head], &known)?.is_empty())
     }
 
     /// Fails if the local source is behind what the branch follows.
@@ -242,7 +299,7 @@ impl Side {
         change: Option<Change>,
     ) -> Result<Option<Oid>> {
         let Context { repo, settings, .. } = context;
-        let (own, remote) = (repo.resolve(&self.own)?, self.remote(context)?);
+        let (own, remote) = (repo.resolve(&self.own())?, self.remote(context)?);
         let Some(laid) = self.laid(context)?.filter(|laid| laid.commit == head) else { return Ok(None) };
         let make = |tree, parents: &[Oid], message: &str| {
             store::make_commit(repo, settings, tree, parents, &self.signed_off(message, laid.source))
@@ -250,7 +307,8 @@ impl Side {
         let mut tip = head;
         if laid.is_computed {
             let computed = repo.objects.commit(head)?;
-            tip = make(computed.tree, &computed.parents, &lay::message(self, &laid.set_aside))?;
+            let message = lay::message(self, &laid.set_aside) + &self.made_from(context, &computed.parents)?;
+            tip = make(computed.tree, &computed.parents, &message)?;
         }
         let mut reflog = "prose";
         if let Some(Change { tree, message, .. }) = change {
@@ -258,8 +316,10 @@ impl Side {
             reflog = message.lines().next().unwrap_or(reflog);
         }
         repo.objects.persist(change.and_then(|change| change.also).into_iter().chain([tip]))?;
-        let mut edits = vec![RefEdit { name: self.own.clone(), new: Some(tip), expected: Some(own) }];
-        edits.push(RefEdit::set(self.keeper(), Some(tip)));
+        let mut edits = vec![RefEdit { name: self.own(), new: Some(tip), expected: Some(own) }];
+        if !self.is_apart() {
+            edits.push(RefEdit::set(self.keeper(), Some(tip)));
+        }
         // Only `--sync` can tell a remote that went back from one that is out of date here.
         if let Some(remote) = remote
             && (self.is_synced || !repo.resolve(&self.joined())?.map_or(Ok(false), |it| repo.reaches(it, remote))?)
@@ -267,7 +327,7 @@ impl Side {
             edits.push(RefEdit::set(self.joined(), Some(remote)));
         }
         match repo.edit_refs(&edits, reflog, &lock.0) {
-            Err(_) if repo.resolve(&self.own)? != own => Ok(None),
+            Err(_) if repo.resolve(&self.own())? != own => Ok(None),
             moved => Ok(moved.map(|()| Some(tip))?),
         }
     }
@@ -280,17 +340,21 @@ impl Side {
         if let Some(laid) = self.laid(context)?.filter(|laid| laid.is_urgent) {
             self.commit(context, &CommitLock::acquire(repo)?, laid.commit, None)?;
         }
-        if let Some(own) = repo.resolve(&self.own)?.filter(|own| repo.resolve(&self.keeper()).ok() != Some(Some(*own)))
+        let Some(own) = repo.resolve(&self.own())?.filter(|_| !self.is_apart()) else { return Ok(()) };
+        // The source that the keeper names is believed, and a person may have pulled a commit that names another.
+        if repo.resolve(&self.keeper())? != Some(own)
+            && lay::footing(&repo.objects, own)?.is_none_or(|footing| footing.name == self.source)
         {
             repo.set_private_ref(&self.keeper(), own, &CommitLock::acquire(repo)?.0)?;
         }
         Ok(())
     }
 
-    /// The local tip, if it holds anything that the remote lacks.
+    /// The local tip, if it holds anything that the remote lacks, and all of it may be pushed.
     pub fn unpushed(&self, context: &Context) -> Result<Option<Oid>> {
-        let is_ours = self.laid(context)?.is_some_and(|laid| laid.is_unpushed);
-        Ok(self.local(context)?.filter(|_| is_ours))
+        let Some(tips) = self.tips(context)? else { return Ok(None) };
+        let is_unpushed = self.laid(context)?.is_some_and(|laid| laid.is_unpushed);
+        Ok(if is_unpushed && !self.is_unshared(context, tips)? { tips.local } else { None })
     }
 
     /// Notes that the remote has taken this tip. One that only puts back a deleted branch may be ahead of the local tip.

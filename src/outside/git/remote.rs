@@ -115,4 +115,13 @@ impl Repo {
             .map(str::parse)
             .collect()
     }
+
+    /// The commits that some of `tips` have and all of `known` lack. A commit that this clone lacks is passed over.
+    pub fn commits_outside(&self, tips: &[Oid], known: &[Oid]) -> Result<Vec<Oid>> {
+        if tips.is_empty() {
+            return Ok(Vec::new());
+        }
+        let range = tips.iter().map(Oid::to_string).chain(known.iter().map(|id| format!("^{id}")));
+        self.git.command(["rev-list", "--ignore-missing"]).args(range).text()?.lines().map(str::parse).collect()
+    }
 }

@@ -5,6 +5,13 @@ use crate::pure::glob::Glob;
 
 const WILD: [char; 5] = ['*', '?', '[', ']', '\\'];
 
+impl super::Draft {
+    /// The globs under which the nodes of this file may change the project.
+    pub fn writes(&self) -> impl Iterator<Item = &String> {
+        self.nodes.iter().flat_map(|node| node.intent.runtime.writes())
+    }
+}
+
 /// How far to go in taking a path for a directory.
 #[derive(Clone, Copy)]
 pub enum Doubt {

@@ -12,10 +12,10 @@ pub use verdict::{accept, reject, reject_under_lock};
 
 use crate::graph::{self, Graph, Mount};
 use crate::local::Branch;
-use crate::pass::Result;
+use crate::pass::{Proposal, Result, WITHDRAWN};
 use crate::pure::edit::FileDiff;
-use crate::pure::id::{Digest, NodeDir, NodeName};
-use crate::pure::ledger::{Action, Receipt, Tokens};
+use crate::pure::id::{Digest, NodeName};
+use crate::pure::ledger::{Action, Tokens};
 use crate::pure::price::Dollars;
 use crate::pure::text;
 use crate::store::{Overlay, Snapshot};
@@ -32,6 +32,9 @@ pub struct Review {
     pub other_files: Vec<FileDiff>,
     /// The paths at which the side branch gave way to its source.
     pub set_aside: Vec<String>,
+    /// The nodes that `accept` left out, because the source of what they rendered is gone.
+    #[serde(skip)]
+    pub withdrawn: Vec<NodeName>,
 }
 
 #[derive(Serialize)]
@@ -60,20 +63,25 @@ impl Review {
             (review.branch, review.source) = (side.name.clone(), side.source.clone());
             review.set_aside = side.laid(context)?.map(|laid| laid.set_aside).unwrap_or_default();
         }
-        for (dir, receipts) in proposed(&store, &source)? {
-            review.nodes.extend(Waiting::of(branch, &graph, [&source, &store], &dir, &receipts)?);
+        for proposal in Proposal::all(&store, &source)? {
+            review.nodes.extend(Waiting::of(branch, &graph, [&source, &store], &proposal)?);
         }
         if !review.nodes.is_empty() {
             let strays = strays(context, &store, &graph)?;
             let is_gone = |node: &NodeName| strays.iter().any(|it| it.node == *node && it.state == Straying::Orphaned);
             for waiting in review.nodes.iter_mut().filter(|it| is_gone(&it.node)) {
-                "its source is gone, so reject it".clone_into(&mut waiting.cause);
+                "its source is gone; reject it unless you want it all the same".clone_into(&mut waiting.cause);
+            }
+            for gone in Proposal::without_source(context, &graph, &store, &source)? {
+                for waiting in review.nodes.iter_mut().filter(|it| it.node.dir() == gone.dir) {
+                    WITHDRAWN.clone_into(&mut waiting.cause);
+                }
             }
         }
         let shown: BTreeSet<_> = review.nodes.iter().flat_map(|node| &node.files).collect();
         let objects = store.objects();
         for path in objects.changed_paths(source.tree, store.tree)? {
-            if !store.root.is_state(&path)
+            if (!store.root.is_state(&path) || crate::store::is_contract(&path))
                 && !store.root.in_project(&path).is_some_and(|it| shown.contains(&it.to_owned()))
             {
                 let sides = [objects.entry(source.tree, &path)?, objects.entry(store.tree, &path)?];
@@ -94,15 +102,20 @@ impl Waiting {
         branch: &Branch,
         graph: &Arc<Graph>,
         [source, store]: [&Snapshot; 2],
-        dir: &NodeDir,
-        receipts: &[Receipt],
+        proposal: &Proposal,
     ) -> Result<Option<Self>> {
+        let Proposal { dir, receipts } = proposal;
+        // Whichever receipt lists an action, on the chain or off it, the action is carried out once that is accepted.
+        let accepted = source.node(dir)?.outbox()?;
+        let outbox = store.node(dir)?.outbox()?;
+        let is_new = |action: &Action| accepted.listed().iter().all(|(it, _)| it != action);
+        let listed: Vec<_> = outbox.listed().iter().filter(|(action, _)| is_new(action)).collect();
         let renders: Vec<_> = receipts.iter().filter(|receipt| receipt.is_render()).collect();
-        let Some(last) = renders.last() else { return Ok(None) };
+        let Some(last) = proposal.last_render().or(listed.last().map(|(_, by)| &**by)) else { return Ok(None) };
         let rules = Mount::named(graph, last.node.as_str()).map(|mount| mount.intent().canonicalizer.clone());
         let diff = Diff::of(source.node(dir)?, store.node(dir)?, &rules.unwrap_or_default())?;
         let mut diffs = Vec::new();
-        for path in touched(source, dir, receipts)? {
+        for path in proposal.touched(source)? {
             let sides = [source, store].map(|state| state.project_file(&path));
             let [old, new] = sides.map(|side| side.map(|entry| entry.filter(|it| it.is_file())));
             let (old, new) = (old?, new?);
@@ -113,7 +126,7 @@ impl Waiting {
         if !last.files.is_empty() || last.edit.is_some() {
             material.leave_out("files");
         }
-        let actions: Vec<_> = receipts.iter().flat_map(|receipt| receipt.actions.clone()).collect();
+        let actions: Vec<_> = listed.iter().map(|(action, _)| action.clone()).collect();
         if diffs.is_empty() && material.is_empty() && diff.files.is_empty() && actions.is_empty() {
             return Ok(None);
         }
@@ -154,27 +167,4 @@ pub fn gave_way(path: &str, branch: &str) -> String {
 
 fn source_of<'a>(branch: &Branch<'a>) -> Result<Snapshot<'a>> {
     Ok(branch.source()?.ok_or(crate::store::Error::Unborn)?)
-}
-
-/// For each node, the receipts of its chain that the source lacks, oldest first.
-fn proposed(store: &Snapshot, source: &Snapshot) -> Result<Vec<(NodeDir, Vec<Receipt>)>> {
-    let mut all = Vec::new();
-    for (dir, tree) in store.dirs()? {
-        let before = source.node(&dir)?;
-        if before.tree != Some(tree) && dir != NodeName::forme().dir() {
-            let (known, ledger) = (before.ledger()?.0, store.node(&dir)?.ledger()?.0);
-            let Some(tip) = ledger.tips().first().copied() else { continue };
-            let mut new: Vec<_> = ledger.chain(tip).take_while(|it| known.get(it.id).is_none()).cloned().collect();
-            new.reverse();
-            all.push((dir, new));
-        }
-    }
-    Ok(all)
-}
-
-/// The files of the project that these receipts of a node may have changed.
-fn touched(source: &Snapshot, dir: &NodeDir, receipts: &[Receipt]) -> Result<BTreeSet<String>> {
-    let (before, after) = (source.standing(dir)?, receipts.last().into_iter().flat_map(|last| last.files.keys()));
-    let edited = receipts.iter().filter_map(|receipt| Some(&receipt.edit.as_ref()?.path));
-    Ok(before.files.keys().chain(after).chain(edited).cloned().collect())
 }

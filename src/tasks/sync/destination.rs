@@ -1,6 +1,7 @@
 //! A remote as a pass's destination: it checks that work can be pushed before that starts, and pushes what was paid for
 //! as soon as it is committed.
 
+use super::claims::Claimed;
 use super::{Remote, Result};
 use crate::graph::Mount;
 use crate::local::Branch;
@@ -15,18 +16,22 @@ impl Destination for Remote<'_> {
     }
 
     fn admit(&self, work: Work) -> Result<(), String> {
-        let may_push = self.may_push.borrow().as_ref().map(Result::is_ok);
-        match (work, &self.claims) {
-            (Work::Render(ready, time), Some(claims)) => {
-                self.ask(|| claims.borrow_mut().claim(self, &ready.mount, &ready.due.key, time))
+        match work {
+            Work::Render(ready, _) if ready.is_known_free() && !self.works_in_waves() => self.ask_nothing(),
+            Work::Render(ready, _) => {
+                self.ask(|| match self.claims.borrow_mut().claim(self, ready, &Default::default())? {
+                    Claimed::Yes => Ok(Ok(())),
+                    Claimed::No(why) => Ok(Err(why.to_owned())),
+                    Claimed::Unsupported => self.probe_once(),
+                })
             }
-            (Work::Action(mount, action, time), Some(claims)) => {
-                self.ask(|| claims.borrow_mut().claim_action(self, mount, action, time))
+            Work::Action(mount, action, time) => {
+                self.ask(|| match self.claims.borrow_mut().claim_action(self, mount, action, time)? {
+                    Claimed::No(why) => Ok(Err(why.to_owned())),
+                    Claimed::Yes | Claimed::Unsupported => Ok(Ok(())),
+                })
             }
-            (Work::Action(..), None) => Ok(()),
-            (Work::Render(ready, _), None) if may_push.is_none() && ready.is_known_free() => Ok(()),
-            _ if may_push == Some(true) => Ok(()),
-            _ => self.ask(|| self.probe().map(Ok)),
+            Work::Question => self.ask(|| self.probe_once()),
         }
     }
 
@@ -40,24 +45,33 @@ impl Destination for Remote<'_> {
 
     /// A runner can vanish at any moment, and a claim can expire. If a push fails here, the one at the end sorts it out.
     fn landed(&self, action: Option<(&Mount, &Action)>) {
-        match (action, &self.claims) {
-            (Some((mount, action)), Some(claims)) => {
-                claims.borrow_mut().note_sent(self, mount, action);
+        if let Some((mount, action)) = action {
+            if self.claims.borrow_mut().note_sent(self, mount, action) {
                 let _ = self.push();
             }
-            (None, None) if self.pushes_early.get() => {
-                let Ok(Some(push)) = self.unpushed() else { return };
-                match (push.new, self.send(&[push])) {
-                    (Some(tip), Ok(Pushed::Done)) => drop(self.note_pushed(tip)),
-                    _ => self.pushes_early.set(false),
-                }
+        } else if self.pushes_early.get() && !self.works_in_waves() {
+            let Ok(Some(push)) = self.unpushed() else { return };
+            match (push.new, self.send(&[push])) {
+                (Some(tip), Ok(Pushed::Done)) => drop(self.note_pushed(tip)),
+                _ => self.pushes_early.set(false),
             }
-            _ => {}
         }
     }
 }
 
 impl Remote<'_> {
+    fn probe_once(&self) -> Result<Result<(), String>> {
+        if !self.has_probed.replace(true) {
+            self.probe()?;
+        }
+        Ok(Ok(()))
+    }
+
+    /// Free work starts without a question, unless the remote has refused already.
+    fn ask_nothing(&self) -> Result<(), String> {
+        self.ask(|| Ok(Ok(())))
+    }
+
     /// Asks the remote, unless it has refused already. An error in asking is kept for the end of the pass.
     fn ask(&self, question: impl FnOnce() -> Result<Result<(), String>>) -> Result<(), String> {
         let cannot_push = Err(format!("this clone cannot push to `{}`", self.name));

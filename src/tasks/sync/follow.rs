@@ -19,6 +19,7 @@ impl Remote<'_> {
             }
             // A branch that is refused must get no keeper, which would vouch for it the next time.
             side.laid(self.context)?;
+            self.holds_back.set(side.choose_ref(self.context)?);
             self.keep_side_there();
         }
         self.branch.check()?;
@@ -28,7 +29,7 @@ impl Remote<'_> {
         }
         let (upstream, state) = self.fetched_tips()?;
         self.pushed.set(Some(state.unwrap_or(upstream)));
-        self.claims.iter().try_for_each(|claims| claims.borrow_mut().begin_wave(self))?;
+        self.claims.borrow_mut().begin_wave(self)?;
         if self.branch.side.is_some() {
             return Ok(());
         }
@@ -90,11 +91,40 @@ impl Remote<'_> {
         for id in &commits {
             own += usize::from(repo.objects.commit(*id)?.parents.len() > 1 || !store::is_ours(&repo.objects, *id)?);
         }
-        if own == 0 {
-            Ok(commits)
-        } else {
-            Err(Error::OwnCommits(text::count(own, "commit"), format!("{}/{}", self.name, self.upstream)))
+        let upstream = format!("{}/{}", self.name, self.upstream);
+        if own > 0 {
+            return Err(Error::OwnCommits(text::count(own, "commit"), upstream));
         }
+        match self.first_rebased_off_own(&commits, there)? {
+            Some(commit) => Err(Error::MadeFromOwn(format!("commit {:.7}", commit.to_string()), upstream)),
+            None => Ok(commits),
+        }
+    }
+
+    /// Of our commits, one that a person has rebased or picked away from a commit of theirs whose changes `there` lacks.
+    /// A reflog still has the commit as we first made it, with the same message.
+    fn first_rebased_off_own(&self, commits: &[Oid], there: Oid) -> Result<Option<Oid>> {
+        let repo = &self.context.repo;
+        if commits.is_empty() {
+            return Ok(None);
+        }
+        let reflog = ["rev-list", "-g", "-n", "1000", "--grep-reflog=^prose", "--branches"];
+        let made = repo.git.command(reflog).text().unwrap_or_default();
+        let made: Vec<Oid> = made.lines().filter_map(|id| id.parse().ok()).collect();
+        for copy in commits.iter().filter(|id| !made.contains(id)) {
+            let message = repo.objects.commit(*copy)?.message;
+            let is_original = |id: &&Oid| repo.objects.commit(**id).is_ok_and(|it| it.message == message);
+            let Some(original) = made.iter().find(is_original) else { continue };
+            let range = format!("{there}...{original}");
+            let unpushed =
+                repo.git.command(["rev-list", "--cherry-pick", "--right-only", "--no-merges", &range]).text()?;
+            for id in unpushed.lines() {
+                if !store::is_ours(&repo.objects, id.parse()?)? {
+                    return Ok(Some(*copy));
+                }
+            }
+        }
+        Ok(None)
     }
 
     pub(super) fn write_commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {

@@ -1,4 +1,4 @@
-//! `--sync`: a pass between a fetch and a push. It never pushes the user's own commits, forces no branch but a
+//! `--sync`: a pass between a fetch and a push. It pushes nothing that came from an unpushed commit of the user's, forces no branch but a
 //! side branch that holds a commit which its source has dropped, and loses no receipt or event to a push that is rejected.
 
 mod claims;
@@ -10,6 +10,7 @@ mod propose;
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
+pub use self::claims::Claiming;
 use self::claims::Claims;
 use crate::local::{Branch, CommitLock, Context, Kept, PassLock, Side};
 use crate::outside::git::{self, Oid, Push, Pushed};
@@ -34,6 +35,11 @@ pub enum Error {
     Unreachable(String, String),
     #[error("this branch has {0} of your own that `{1}` lacks, and `--sync` never pushes those; push first")]
     OwnCommits(String, String),
+    #[error(
+        "{0} was made from a commit of yours that `{1}` lacks, so `--sync` does not push it; push it yourself, or drop it \
+         with `git reset --keep {1}`, after which a pass restores what is still current"
+    )]
+    MadeFromOwn(String, String),
     #[error(
         "`{remote}` refuses pushes to `{branch}` ({why}); {kept}. For a protected branch, use `--sync --to BRANCH`"
     )]
@@ -68,6 +74,7 @@ pub struct Remote<'a> {
     pub branch: Branch<'a>,
     /// Whether the remote takes pushes, once some work has had reason to ask.
     may_push: RefCell<Option<Result<()>>>,
+    has_probed: Cell<bool>,
     pushes_early: Cell<bool>,
     /// How often history has been fetched for the old side of a change.
     deepened: Cell<usize>,
@@ -75,11 +82,15 @@ pub struct Remote<'a> {
     pushed: Cell<Option<Oid>>,
     /// The files in which a render gave way to a person's edit on the remote.
     gave_way: RefCell<Vec<String>>,
-    claims: Option<RefCell<Claims>>,
+    /// The local side branch holds work that may not be pushed yet.
+    holds_back: Cell<bool>,
+    claiming: Claiming,
+    claims: RefCell<Claims>,
 }
 
 impl<'a> Remote<'a> {
-    pub fn new(context: &'a Context, to: Option<&str>, claim: bool) -> Result<Self> {
+    pub fn new(context: &'a Context, claiming: Claiming) -> Result<Self> {
+        let to = context.settings.to.as_deref();
         let target = match to {
             Some(to) => Branch::beside(context, Side::new(context, to, true)?),
             None => Branch::current(context)?,
@@ -93,7 +104,6 @@ impl<'a> Remote<'a> {
                 "`{upstream}` is the upstream itself; leave out `--to`, or name the upstream with `--branch`"
             )));
         }
-        let claims = claim.then(|| Claims::new(context).into());
         Ok(Self {
             context,
             name,
@@ -101,11 +111,14 @@ impl<'a> Remote<'a> {
             to: to.map(str::to_owned),
             branch: target,
             may_push: RefCell::default(),
+            has_probed: Cell::new(false),
             pushes_early: Cell::new(true),
             deepened: Cell::new(0),
             pushed: Cell::new(None),
             gave_way: RefCell::default(),
-            claims,
+            holds_back: Cell::new(false),
+            claiming,
+            claims: Claims::new(context).into(),
         })
     }
 
@@ -141,10 +154,15 @@ impl<'a> Remote<'a> {
         for path in self.gave_way.take() {
             pass.observer.warn(&review::gave_way(&path, &format!("{}/{}", self.name, self.upstream)));
         }
-        let mut report = pass.report;
-        if let Some(claims) = &self.claims {
-            claims.borrow_mut().release_all(self);
+        if self.holds_back.get() {
+            pass.observer.warn(&format!(
+                "`{}` holds work from commits of yours that `{}` lacks; that work waits here until you push them",
+                self.state_branch(),
+                self.name
+            ));
         }
+        let mut report = pass.report;
+        self.claims.borrow_mut().release_all(self);
         // What was rendered is still worth reporting, so these end the report and not the command.
         match result.and(self.may_push.take().unwrap_or(Ok(()))) {
             Ok(()) => {}
@@ -152,7 +170,9 @@ impl<'a> Remote<'a> {
                 report.put_off = Some(why.to_string());
             }
             Err(error @ (Error::Pass(_) | Error::Usage(_))) => return Err(error),
-            Err(error @ (Error::OwnCommits(..) | Error::Contended)) => report.put_off = Some(error.to_string()),
+            Err(error @ (Error::OwnCommits(..) | Error::MadeFromOwn(..) | Error::Contended)) => {
+                report.put_off = Some(error.to_string())
+            }
             Err(error) => report.problems.push(error.to_string()),
         }
         // A replayed commit has a new id.
@@ -174,12 +194,12 @@ impl<'a> Remote<'a> {
                 }
             }
             // The next wave will know only that these were tried.
-            for row in pass.report.rows.iter().filter(|_| self.claims.is_some()) {
+            for row in pass.report.rows.iter().filter(|_| self.works_in_waves()) {
                 if let (Some(Deferral::Stopped(_)), Some(why)) = (&row.deferral, &row.reason) {
                     pass.observer.warn(&format!("{}: {why}", row.node));
                 }
             }
-            let more = self.claims.as_ref().is_some_and(|claims| claims.borrow_mut().end_wave());
+            let more = self.claims.borrow_mut().end_wave(self);
             for request in &mut requests {
                 request.duplicates.clear();
                 (request.max_tokens, request.max_cost) = (None, None);
@@ -194,7 +214,7 @@ impl<'a> Remote<'a> {
                 std::thread::sleep(Duration::from_millis(fastrand::u64(..=2 << lost.min(8))));
                 self.follow()?;
                 // Forks are joined before anyone sees them, unless claims are waiting to be released.
-                if self.claims.is_none() && !pass.report.interrupted {
+                if !self.works_in_waves() && !pass.report.interrupted {
                     pass.rounds(&requests)?;
                     moved = false;
                 }
@@ -212,10 +232,20 @@ impl<'a> Remote<'a> {
         }
     }
 
-    /// Pushes the state, and releases our claims in the same step. False if another was first.
+    fn works_in_waves(&self) -> bool {
+        self.claiming == Claiming::Required
+    }
+
+    /// Pushes the state, and at the end of a wave releases our claims in the same step. False if another was first.
     fn push(&self) -> Result<bool> {
         let branch = self.unpushed()?;
-        let releases = self.claims.iter().flat_map(|claims| claims.borrow().releases());
+        // A command without `--sync` may have committed there meanwhile.
+        if let (None, Some(side)) = (&branch, &self.branch.side)
+            && side.holds_unshared(self.context)?
+        {
+            return Ok(false);
+        }
+        let releases = if self.works_in_waves() { self.claims.borrow().releases() } else { Vec::new() };
         let (tip, refs): (_, Vec<_>) =
             (branch.as_ref().and_then(|push| push.new), branch.into_iter().chain(releases).collect());
         if refs.is_empty() {
@@ -224,7 +254,7 @@ impl<'a> Remote<'a> {
         match self.send(&refs)? {
             Pushed::Done => {
                 tip.map(|tip| self.note_pushed(tip)).transpose()?;
-                self.claims.iter().for_each(|claims| claims.borrow_mut().released());
+                self.claims.borrow_mut().all_pushed(self);
                 Ok(true)
             }
             Pushed::Overtaken => Ok(false),
@@ -259,6 +289,7 @@ impl<'a> Remote<'a> {
 
     fn note_pushed(&self, tip: Oid) -> Result<()> {
         self.pushed.set(Some(tip));
+        self.claims.borrow_mut().note_pushed(self, tip);
         self.branch.side.iter().try_for_each(|side| side.pushed(self.context, tip))?;
         self.keep_side_there();
         Ok(())
@@ -283,7 +314,7 @@ impl<'a> Remote<'a> {
         let kept = Kept::load(self.context)?;
         for _ in 0..3 {
             let there = self.context.repo.resolve(&format!("{FETCHED_KEPT}renders"))?;
-            let Some(commit) = kept.to_share(there)? else { return Ok(there.is_some()) };
+            let Some(commit) = kept.to_share(&self.branch.snapshot()?, there)? else { return Ok(there.is_some()) };
             match self.send(&[Push { name: format!("{SHARED_KEPT}renders"), new: Some(commit), lease: Some(there) }])? {
                 Pushed::Done => return Ok(true),
                 Pushed::Overtaken => self.fetch(&[])?,
@@ -312,7 +343,7 @@ impl<'a> Remote<'a> {
             format!("+{SHARED_KEPT}*:{FETCHED_KEPT}*"),
         ];
         refspecs.extend(self.branch.side.iter().flat_map(|side| side.refspecs(self.context)));
-        refspecs.extend(self.claims.iter().map(|_| format!("+{}*:{}*", claims::PREFIX, self.fetched("claim/"))));
+        refspecs.push(format!("+{}*:{}*", claims::PREFIX, self.fetched("claim/")));
         self.context.repo.fetch(&self.name, options, &refspecs).map_err(|error| self.unreachable(error))
     }
 

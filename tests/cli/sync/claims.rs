@@ -121,3 +121,23 @@ fn a_failure_is_published_so_that_other_runners_back_off() {
     server.beside("two").prose(&format!("{CLAIM} --retry")).exits(1).ran(&["paid"]);
     assert_eq!((&server.statuses("paid")[..], claims(&server)), ("rendered failed failed", 0));
 }
+
+#[test]
+fn a_plain_sync_claims_what_may_cost_money() {
+    let server = server();
+    let one = server.clone_to("one", DEPTHS[1]);
+    let first = one.start_stalled("reconcile --sync", "paid");
+    server.clone_to("two", DEPTHS[1]).prose("reconcile --sync").exits(3).ran(&[]).says("another runner has claimed it");
+    one.release();
+    first.wait().ok().ran(&["paid", "free"]);
+    assert_eq!(claims(&server), 0);
+}
+
+#[test]
+fn a_server_that_refuses_claims_stops_only_a_pass_that_requires_them() {
+    let server = server();
+    super::set_hook(&server, "update", "case $1 in refs/prose/claim/*) exit 1;; esac");
+    let runner = server.clone_to("runner", DEPTHS[1]);
+    runner.prose(CLAIM).exits(1).ran(&[]).says("refuses refs under");
+    runner.prose("reconcile --sync").ok().ran(&["paid", "free"]);
+}
