@@ -111,7 +111,7 @@ fn renew(
         ui.warn(&format!("{name}: an earlier release read it differently, and `promote` takes the reading shown here"));
     }
     let (mut compiler, mut watched) = (Compiler::new(store)?, context.watched(tree));
-    compiler.rereads = true;
+    compiler.agreed = graph::Agreed::All;
     let (graph, put_off) = if asks {
         let (purse, mut progress) = (Purse::own(context, OwnSpend::COMPILE), Progress::new(ui, &context.root));
         let asked =
@@ -225,7 +225,7 @@ pub fn describe(node: &Intent) -> String {
         )
     }));
     lines.dedup();
-    lines.extend(node.timing.describe().map(|clock| format!("  wakes   {clock}")));
+    lines.extend(node.clocks().map(|clock| format!("  wakes   {clock}")));
     let canonicalizer = &node.canonicalizer;
     lines.extend(canonicalizer.rules.iter().map(|rule| format!("  rule    {rule}")));
     for facet in &canonicalizer.facets {

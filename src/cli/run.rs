@@ -42,6 +42,9 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = args.node.as_deref().map_or_else(|| global.open(), |node| global.open_for(node))?;
+    if let Some(done) = crate::tasks::run::finish_writing(&context)? {
+        ui.note(&done);
+    }
     let (graph, tree) = graph::work_tree(&context, &context.snapshot()?)?;
     let graph = std::sync::Arc::<Graph>::new(graph);
     let name = args.node.clone().map_or_else(|| only_entry_point(&context, &graph, tree), Ok)?;

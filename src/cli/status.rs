@@ -21,7 +21,7 @@ Example:
   git prose status
   git prose status --check -q      for a monitor")]
 pub struct Args {
-    /// Exit 1 if a node is failed, held or overdue: behind its inputs, or five minutes behind its clock
+    /// Exit 1 if a node is failed, held or overdue (behind its inputs, or five minutes behind its clock), or a page has outlived its source
     #[arg(long)]
     check: bool,
 }
@@ -65,7 +65,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             let about: Vec<_> = [node.counts(), node.why.clone(), next].into_iter().flatten().collect();
             ui.labelled(node.state, &format!("{:width$}  {}", text::one_line(node.node.as_str()), about.join("; ")));
         }
-        if !ui.quiet {
+        if ui.quiet {
+            strays.iter().filter(|stray| stray.is_stale).for_each(|stray| ui.line(&stray.to_string()));
+        } else {
             if !strays.is_empty() {
                 ui.line("\nPublished files");
                 strays.iter().for_each(|stray| ui.line(&format!("  {stray}")));
@@ -104,7 +106,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             }
         }
     }
-    Ok(if args.check && (nodes.iter().any(Summary::needs_attention) || !problems.is_empty()) {
+    let has_stale_page = strays.iter().any(|stray| stray.is_stale);
+    Ok(if args.check && (nodes.iter().any(Summary::needs_attention) || !problems.is_empty() || has_stale_page) {
         Exit::Fault
     } else {
         Exit::Ok

@@ -19,7 +19,7 @@ use crate::store::Overlay;
 /// Deliver an event to a node, then run a pass
 ///
 /// The event is committed first, and stays in history for good. One with an id that the node has
-/// seen, or with no id and the same payload as the last, is a duplicate and renders nothing.
+/// seen, or with no id and the same payload as the last within a day, is a duplicate and renders nothing.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Graph, RULES, forme};
+use super::{Agreed, Graph, RULES, forme};
 use crate::local::{Answers, Cache};
 use crate::outside::git::{Entry, File};
 use crate::pure::compile::{self, Draft, Intent, Lowered, Project};
@@ -22,8 +22,8 @@ pub struct Compiler {
     pub(super) earlier: Vec<Lowered>,
     /// Whether it may write to the cache.
     pub(super) save: bool,
-    /// Today's rules apply even to a node that has rendered as an earlier release read it.
-    pub rereads: bool,
+    /// The jobs that are not held though an earlier release read them differently.
+    pub agreed: Agreed,
 }
 
 /// A graph compiled from some tree, and the key that it answers to.
@@ -41,7 +41,7 @@ impl Compiler {
 
     pub(super) fn after(store: &Snapshot, previous: Option<Graph>, save: bool) -> Result<Self> {
         let earlier = if previous.is_some() { Vec::new() } else { lowerings(store.node(&NodeName::forme().dir())?)? };
-        Ok(Self { previous, earlier, save, rereads: false })
+        Ok(Self { previous, earlier, save, agreed: Agreed::None })
     }
 
     /// Compiles a tree's contracts by rule, parsing only those that the cache has not seen.
@@ -99,8 +99,8 @@ impl Compiler {
         };
         let mut program = compile::link(&drafts.iter().map(|draft| &**draft).collect::<Vec<_>>(), &project);
         failure.take().map_or(Ok(()), Err)?;
-        if let Some(previous) = previous.filter(|_| !self.rereads) {
-            super::rereading::hold_back(&mut program, previous, store)?;
+        if let Some(previous) = previous {
+            super::new_readings::hold(&mut program, previous, &self.agreed, store)?;
         }
         let key = key(store, &contracts, &program.nodes, watched)?;
         store::drop_later(drafts.len(), drafts);

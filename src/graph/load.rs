@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::lower::{Asked, Asker, Lower};
-use super::{Compiler, Error, Graph, Result, compiler, forme};
+use super::{Agreed, Compiler, Error, Graph, Result, compiler, forme};
 use crate::local::{self, Answers, Branch, Context, PassLock, Purse, ScratchFiles};
 use crate::outside::git::Oid;
 use crate::outside::settings::Promote;
-use crate::pure::compile::{Code, Diagnostic, Intent, Severity};
+use crate::pure::compile::{Diagnostic, Intent, Severity};
 use crate::pure::id::NodeName;
 use crate::pure::ledger::Flaw;
 use crate::pure::plan::Damage;
@@ -42,6 +42,16 @@ pub fn current(context: &Context, store: &mut Overlay) -> Result<Arc<Graph>> {
 
 impl Loading<'_, '_> {
     pub fn load(self, context: &Context, store: &mut Overlay, watched: &mut Watched) -> Result<Loaded> {
+        self.load_with(Agreed::None, context, store, watched)
+    }
+
+    pub fn load_with(
+        self,
+        agreed: Agreed,
+        context: &Context,
+        store: &mut Overlay,
+        watched: &mut Watched,
+    ) -> Result<Loaded> {
         let Self { save, with_standings, mut asking, stand_ins } = self;
         let cache = context.cache();
         let cached = std::thread::scope(|scope| -> Result<_> {
@@ -50,6 +60,7 @@ impl Loading<'_, '_> {
             Ok(thread.and_then(|thread| thread.join().ok()).flatten())
         })?;
         let (mut compiler, problem) = after_joining(store, cached, save)?;
+        compiler.agreed = agreed;
         let loaded = |graph, promoted, put_off| {
             Ok(Loaded { graph: with_stand_ins(graph, stand_ins).into(), promoted, problem: problem.clone(), put_off })
         };
@@ -64,6 +75,7 @@ impl Loading<'_, '_> {
         };
         if is_up_to_date
             && compiler.earlier.is_empty()
+            && compiler.agreed == Agreed::None
             && is_vouched_for(context, store)?
             && let Some(graph) = compiler.previous.take_if(is_final)
         {
@@ -123,7 +135,7 @@ fn after_joining(store: &mut Overlay, cached: Option<(Oid, Graph)>, save: bool) 
         previous = trusted.previous;
         earlier.extend(trusted.earlier);
     }
-    Ok((Compiler { previous, earlier, save, rereads: false }, problem))
+    Ok((Compiler { previous, earlier, save, agreed: Agreed::None }, problem))
 }
 
 /// A graph that may not be promoted: its unchanged nodes are as they were promoted, and `restraint` holds the others.
@@ -138,10 +150,8 @@ fn unpromoted(mut graph: Graph, previous: Option<&Graph>, restraint: Option<&str
         ) {
             (Some(old), _) => {
                 let compiled = std::mem::replace(node, old.clone());
-                let is_news = |found: &Diagnostic| {
-                    (Code::SECTION_UNKNOWN.is(found) || Code::READING_CHANGED.is(found))
-                        && old.diagnostics.iter().all(|it| it.line != found.line)
-                };
+                // What today's rules hold must not go on running as an earlier release read it.
+                let is_news = |found: &Diagnostic| found.holds && previous.is_some_and(Graph::is_from_the_past);
                 node.diagnostics.extend(compiled.diagnostics.into_iter().filter(is_news));
             }
             (None, Some(why)) => hold(node, why),
@@ -192,7 +202,7 @@ pub fn promote(context: &Context) -> Result<(Arc<Graph>, Option<Oid>)> {
     let mut transaction = branch.begin()?;
     let mut watched = context.watched(transaction.tree);
     let (mut compiler, problem) = after_joining(&mut transaction, None, true)?;
-    compiler.rereads = true;
+    compiler.agreed = Agreed::All;
     problem.map_or(Ok(()), |why| Err(Error::Refused(why.to_string())))?;
     // The manifest says which of the agent's answers, and which lapsed lowerings, the person has seen.
     let (answers, files) = (Answers::load(context)?, ScratchFiles::new(repo, root));

@@ -8,8 +8,8 @@ mod forme;
 mod load;
 pub mod lower;
 mod mount;
+mod new_readings;
 mod renames;
-mod rereading;
 mod work_tree;
 
 pub use callables::{action, callables, committed};
@@ -19,6 +19,7 @@ use foldhash::HashMap;
 pub use forme::Mirror;
 pub use load::{Loaded, Loading, current, promote};
 pub use mount::{Mount, truths};
+pub use new_readings::Agreed;
 use serde::{Deserialize, Serialize};
 pub use work_tree::work_tree;
 
@@ -26,7 +27,7 @@ use crate::pure::compile::{Intent, Program};
 use crate::pure::id::{Digest, NodeName};
 
 /// The version of the rules. Raise it in each release whose rules compile some contract differently.
-const RULES: u32 = 2;
+const RULES: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct Graph {

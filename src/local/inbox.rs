@@ -37,10 +37,12 @@ pub enum Received {
 pub struct KnownEvents(HashMap<NodeDir, EventIds>);
 
 impl Delivery {
-    /// The last event's id, if this has none of its own and carries the same.
-    fn repeats<'e>(&self, last: Option<&'e Event>) -> Option<&'e EventId> {
-        last.filter(|last| self.id.is_none() && self.payload.as_ref().is_some_and(|payload| last.carries(payload)))
-            .map(|last| &last.id)
+    /// The last event's id, if this has none of its own, carries the same, and comes within a day of it.
+    fn repeats<'e>(&self, last: Option<&'e Event>, now: Instant) -> Option<&'e EventId> {
+        let last = last?;
+        let is_recent = (now.unix() - last.received_at.unix()).abs() < Instant::DAY;
+        let is_same = self.payload.as_ref().is_some_and(|payload| last.carries(payload));
+        (self.id.is_none() && is_recent && is_same).then_some(&last.id)
     }
 
     fn event(&self, last: Option<&Event>, now: Instant) -> Event {
@@ -71,7 +73,7 @@ impl<'a> Inbox<'a> {
         let last = last_event(logs)?;
         let duplicate = match &delivery.id {
             Some(id) => self.ids(dir, &logs, true)?.has(id).then_some(id),
-            None => delivery.repeats(last.as_ref()),
+            None => delivery.repeats(last.as_ref(), self.context.settings.now()),
         };
         if let Some(id) = duplicate {
             return Ok(Received::Duplicate(id.clone()));
@@ -116,7 +118,8 @@ impl<'a> Inbox<'a> {
                 }
             };
             let is_known = |id: &&EventId| tail.ids.contains(*id) || known.0[dir].has(id);
-            answers.push(match delivery.id.as_ref().filter(is_known).or(delivery.repeats(tail.last.as_ref())) {
+            let repeated = delivery.repeats(tail.last.as_ref(), self.context.settings.now());
+            answers.push(match delivery.id.as_ref().filter(is_known).or(repeated) {
                 Some(id) => (id.clone(), false),
                 None => {
                     let event = delivery.event(tail.last.as_ref(), self.context.settings.now());

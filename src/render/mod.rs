@@ -21,6 +21,7 @@ mod replay;
 mod report;
 mod sandbox;
 mod secrets;
+mod strays;
 mod transcript;
 mod workspace;
 
@@ -211,6 +212,8 @@ struct Render<'a> {
     prior_files: Vec<Written>,
     /// For an agent's instance of a family that publishes.
     found: Option<output::Found>,
+    /// For an agent, its directory as it found it.
+    stamps: strays::Stamps,
 }
 
 impl<'a> Render<'a> {
@@ -231,6 +234,7 @@ impl<'a> Render<'a> {
             prior_files: check::read_now(workspace, own),
             found: (intent.family && runtime.command.is_none() && !runtime.publish.is_empty())
                 .then(|| output::Found::in_project(workspace, is_output)),
+            stamps: if intent.needs_agent() { strays::Stamps::of(workspace) } else { Default::default() },
             meter: Meter::new(budget, settings.model_for(intent), cap),
             workspace,
             order,
@@ -421,8 +425,10 @@ impl Render<'_> {
             return Err(stop.clone());
         }
         let printed = (!is_agent).then_some(&attempt.stdout[..]);
+        let strays = if is_agent { self.save_strays() } else { None };
         let output::Collected { truth, projections, files, mut warnings } =
             output::collect(self, printed).map_err(Stop::Failed)?;
+        warnings.extend(strays);
         if let Some(lack) = self.found.as_ref().filter(|_| is_agent).and_then(|found| found.lack(self, &files)) {
             let Some(why) = &attempt.report.nothing_to_publish else {
                 let globs = intent.runtime.publish.join("`, `");

@@ -48,12 +48,27 @@ impl Question<'_> {
         settings: &Settings,
         budget: &Budget,
     ) -> std::io::Result<Outcome> {
+        self.ask_in(&self.workspace(scratch)?, brief, settings, budget)
+    }
+
+    /// A workspace that holds the question's files.
+    pub(super) fn workspace<'s>(&self, scratch: &'s Scratch) -> std::io::Result<Workspace<'s>> {
         let workspace = scratch.workspace()?;
-        let mut intent =
-            crate::pure::compile::alone("question.prose.md", self.contract).ok_or(std::io::ErrorKind::InvalidInput)?;
         for (path, bytes) in &self.files {
             workspace.put(&workspace.project().join(path), bytes, false)?;
         }
+        Ok(workspace)
+    }
+
+    pub(super) fn ask_in(
+        &self,
+        workspace: &Workspace,
+        brief: Option<Brief>,
+        settings: &Settings,
+        budget: &Budget,
+    ) -> std::io::Result<Outcome> {
+        let mut intent =
+            crate::pure::compile::alone("question.prose.md", self.contract).ok_or(std::io::ErrorKind::InvalidInput)?;
         // Our own wording is left out, so that a new release still finds its recordings.
         let hashes: Vec<_> = self.files.iter().map(|(path, bytes)| (path, Digest::of(bytes))).collect();
         let (mut key, mut contract) = (Digest::of(json::line(&(&self.mark, hashes))), self.contract.to_owned());
@@ -88,7 +103,7 @@ impl Question<'_> {
         // A script's question is answered under any key that the judge can read.
         let mut lenient = intent.clone();
         lenient.canonicalizer.facets.retain(|_| brief.is_none());
-        Ok(super::run(&workspace, &Order { intent: &lenient, ..order }))
+        Ok(super::run(workspace, &Order { intent: &lenient, ..order }))
     }
 }
 

@@ -160,3 +160,34 @@ fn the_blocks_of_a_preview_outlast_an_edit_of_their_page() {
     room.prose("reconcile").ok().says("1 of 3");
     assert_eq!(room.prose("cost --json").json()["total"]["fresh"], 18);
 }
+
+#[test]
+fn write_applies_the_edits_of_sessions_that_ran_in_turn_or_at_once() {
+    let room = Room::new();
+    room.commit_file("a.md", "teh\n\nmiddle\n\nedn\n");
+    room.agent(
+        r#"case $(cat) in *Mend-top*) edit=s/teh/the/;; *Mend-end*) edit=s/edn/end/;; *) edit=s/the/The/;; esac
+text=$(sed $edit a.md); echo "$text" >a.md; echo '{"result": 1}' >"$PROSE_OUT/truth.json""#,
+    );
+    let script = "parallel:\n  session \"Mend-top\"\n  session \"Mend-end\"\nsession \"Capitalise {path}\"";
+    room.function("f", "path", "").executes(script);
+    room.prose("run f --arg path=a.md").ok().says("+The");
+    assert!(room.read("a.md").starts_with("teh"));
+    room.prose("run f --arg path=a.md --write").ok();
+    assert_eq!(room.read("a.md"), "The\n\nmiddle\n\nend\n");
+}
+
+#[test]
+fn the_next_run_finishes_a_write_that_was_cut_off_and_spares_later_edits() {
+    let room = with("echo one >docs/a.md; echo two >docs/b.md; echo three >docs/c.md; echo {}");
+    room.prose("run f --arg path=docs").ok();
+    let top = room.git(&["rev-parse", "--show-toplevel"]).trim().to_owned();
+    let files = ["docs/a.md", "docs/b.md", "docs/c.md"].map(|path| [path.to_owned(), format!("{top}/{path}")]);
+    let note = serde_json::json!({ "envelope": format!("{top}/runs/20260302-090000-000001"), "files": files });
+    room.write("runs/.writing.json", note.to_string());
+    room.write("docs/a.md", "one\n");
+    room.write("docs/c.md", "mine\n");
+    room.prose("run f --arg path=docs").ok().says("cut off").says("docs/c.md changed since");
+    assert_eq!([room.read("docs/b.md"), room.read("docs/c.md")], ["two\n", "mine\n"]);
+    assert!(!room.exists("runs/.writing.json"));
+}

@@ -146,26 +146,54 @@ fn its_queued_event_arrives_and_its_kept_render_is_restored() {
 }
 
 #[test]
-fn a_node_that_the_rules_now_read_differently_waits_for_promote() {
+fn a_job_that_the_rules_now_read_differently_takes_the_new_reading_if_that_buys_nothing() {
     let room = Room::new();
     room.git(&["fetch", "-q", "--update-head-ok", &format!("{FIXTURE}/readings.bundle"), "refs/*:refs/*"]);
     room.git(&["reset", "-q", "--hard"]);
     room.agent("exit 1");
-    let waiting = |room: &Room| room.prose("compile --check").ok().stderr.matches("reading_changed").count();
-    room.pass(&[]).says("git prose promote");
-    assert_eq!(waiting(&room), 6);
-
-    // Neither another contract nor a render lets go of the old reading, and a node's own edit does.
-    room.node("new").render("echo {}");
-    room.replace("src/score.prose.md", "a number", "a whole number");
-    room.commit_file("items.json", r#"{"items": [{"id": 2}, {"id": 1}]}"#);
-    room.commit();
-    room.pass(&["new", "score", "items"]);
-    assert_eq!(waiting(&room), 5);
-    room.clone_to("clone", &[]).assert_quiet();
-
-    room.prose("compile").ok().says("page (by fetch)").says("takes the reading shown here");
-    room.prose("promote").ok();
-    room.prose("reconcile --json").exits(1).ran(&[]).outcome("report", "held");
+    // `report` has a need with two readings now, and `page` would poll, where an agent once wrote it.
+    let output = room.prose("reconcile --json").exits(1).outcome("report", "held").outcome("page", "held");
+    assert!(output.renders.iter().all(|node| node == "api"), "{output}");
+    room.prose("compile").ok().says("page (by fetch)");
     room.assert_sound();
+}
+
+/// A paid job as an earlier release left it: that release read "on Monday" as a period, and no bare field.
+fn read_the_old_way(truth: &str) -> Room {
+    let room = Room::new();
+    room.git(&[
+        "fetch",
+        "-q",
+        "--update-head-ok",
+        &format!("{FIXTURE}/../second-release/{truth}.bundle"),
+        "refs/*:refs/*",
+    ]);
+    room.git(&["reset", "-q", "--hard"]);
+    room.agent(r#"echo '{"price": 1}' >"$PROSE_OUT/truth.json""#);
+    room.set_now("2026-03-10T09:00:00Z");
+    room
+}
+
+#[test]
+fn a_new_reading_that_would_buy_a_render_is_held_until_adopt_or_promote() {
+    for (steps, renders) in [(&["adopt job"][..], &[][..]), (&["compile", "promote"], &["job"])] {
+        let room = read_the_old_way("monday");
+        room.prose("reconcile").exits(1).ran(&[]).says("git prose adopt job");
+        room.node("new").render("echo {}");
+        room.commit();
+        room.prose("reconcile --json").exits(1).ran(&["new"]).outcome("job", "held");
+        for step in steps {
+            room.prose(step).ok();
+        }
+        room.pass(renders);
+        room.clone_to("clone", &[]).prose("compile --check").ok();
+        room.assert_sound();
+    }
+}
+
+#[test]
+fn a_result_that_breaks_a_newly_read_postcondition_is_not_current() {
+    let room = read_the_old_way("price");
+    room.prose("reconcile").exits(1).ran(&[]).says("its result breaks");
+    room.prose("adopt job").exits(1).says("does not hold");
 }

@@ -25,6 +25,9 @@ fn a_near_miss_is_warned_of_wherever_it_stands() {
         "- **Requires**:",
         "- **Requires**: `a.txt`",
         "### Inputs",
+        "### Require",
+        "## Require",
+        "###Reqiures",
         "## Requires",
         "#### Requires",
         "### 1. Requires",
@@ -52,11 +55,11 @@ fn ordinary_text_is_no_near_miss() {
 }
 
 #[test]
-fn the_warning_stays_in_status() {
+fn a_near_miss_holds_its_job() {
     let room = Room::new();
     room.node("job").requires("`in.txt`").render("echo {}");
     room.replace("src/job.prose.md", "### Requires", "###Requires");
     room.commit();
-    room.pass(&["job"]).says("section_unknown");
+    room.prose("reconcile").exits(1).ran(&[]).says("section_unknown");
     room.prose("status").says("section_unknown");
 }

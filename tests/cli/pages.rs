@@ -67,13 +67,10 @@ fn postconditions_compare_a_page_with_its_earlier_version() {
 }
 
 #[test]
-fn a_span_that_cannot_be_checked_is_attested_with_a_warning() {
+fn a_span_that_cannot_be_checked_holds_its_job() {
     for span in ["size(pages) > 0", "files.count > 0", "files.all(f, f.kind == 'md')", "files.each(f)"] {
-        let attest = format!(r#"{SHOUT}; echo '{{"attested": ["p1"]}}' >$PROSE_REPORT"#);
-        let room = manual(&attest, "", &format!("Postconditions:\n- Enough: `{span}`"));
-        room.prose("compile").ok().says("postcondition_unchecked");
-        room.pass(&[PAGE]);
-        assert_eq!(told(&room)["attest"][0]["id"], "p1", "{span}");
+        let room = manual(SHOUT, "", &format!("Postconditions:\n- Enough: `{span}`"));
+        room.prose("reconcile").exits(1).ran(&[]).says("postcondition_unchecked");
     }
 }
 
@@ -93,10 +90,10 @@ fn a_failed_check_gives_the_agent_its_output_and_one_more_try() {
 }
 
 #[test]
-fn a_check_in_english_is_not_run() {
+fn a_check_in_english_holds_its_job() {
     for line in ["- check: every link works", "- check: `fr` has every page", "- `check`:"] {
         let room = manual(SHOUT, line, "Pages.");
-        room.pass(&[PAGE]).says("check_ignored");
+        room.prose("reconcile").exits(1).ran(&[]).says("check_ignored");
     }
 }
 

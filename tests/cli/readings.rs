@@ -1,5 +1,7 @@
 //! Ways of writing a contract that are common in OpenProse.
 
+mod slips;
+
 use serde_json::json;
 
 use crate::room::Room;

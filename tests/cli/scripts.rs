@@ -106,7 +106,11 @@ fn only_english_goes_to_the_agent() {
     room.agent(ANSWERS);
     assert_eq!(run(&room, script).ok().ran(&["main"; 3]).json()["r"], json!(["good", 2]));
     room.agent(r#"echo '{"answer": "perhaps"}' >"$PROSE_OUT/truth.json""#);
-    assert_eq!(run(&room, "if it rains:\n  throw 1\nreturn { r: 1 }").ok().says("neither yes nor no").json()["r"], 1);
+    run(&room, "if it rains:\n  throw 1\nreturn { r: 1 }").exits(1).says("neither yes nor no to \"it rains\"");
+    room.agent(r#"echo '{"result": "I cannot tell."}' >"$PROSE_OUT/truth.json""#);
+    run(&room, "let r = [1]\n  | filter:\n    session \"Is it odd?\"\nreturn { r }")
+        .exits(1)
+        .says("neither yes nor no");
 }
 
 #[test]

@@ -254,13 +254,13 @@ fn a_test_takes_the_reply_from_a_fixture_or_a_recording() {
 }
 
 #[test]
-fn an_address_as_a_need_shows_the_contract_and_a_command_keeps_its_place() {
+fn an_address_as_a_need_shows_the_contract_and_a_fetch_beside_a_command_holds() {
     let site = Site::new();
     let room = Room::new();
     room.node("old").runtime("fetch", &site.url).runtime("wake", "on push").render("echo {}");
     room.node("reader").requires(&format!("`{}`: the prices", site.url)).render("echo {}");
     room.commit();
-    room.prose("reconcile").ran(&["old"]);
+    room.prose("reconcile").exits(1).ran(&[]).says("the node has a `command`");
     room.prose("lint").says(&format!("- `fetch`: `{}`", site.url));
     assert!(site.requests().is_empty());
 }

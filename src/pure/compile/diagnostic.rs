@@ -53,7 +53,7 @@ impl Code {
     pub const SCRIPT_TOO_DEEP: Self = Self("script_too_deep", Severity::Error, true);
     pub const SCRIPT_SYNTAX: Self = Self("script_syntax", Severity::Warning, false);
     pub const SCRIPT_NAME: Self = Self("script_name", Severity::Warning, false);
-    pub const SCRIPT_FIELD: Self = Self("script_field", Severity::Warning, false);
+    pub const SCRIPT_FIELD: Self = Self("script_field", Severity::Warning, true);
     pub const SCRIPT_PROPERTY: Self = Self("script_property", Severity::Warning, false);
     pub const SCRIPT_CALL: Self = Self("script_call", Severity::Warning, false);
     pub const SCRIPT_ARGUMENT: Self = Self("script_argument", Severity::Warning, false);
@@ -69,25 +69,25 @@ impl Code {
     pub const CALL_BROKEN: Self = Self("call_broken", Severity::Warning, true);
     pub const INVARIANT_INVALID: Self = Self("invariant_invalid", Severity::Warning, true);
     pub const POSTCONDITION_INVALID: Self = Self("postcondition_invalid", Severity::Warning, true);
-    pub const POSTCONDITION_UNCHECKED: Self = Self("postcondition_unchecked", Severity::Warning, false);
-    pub const CHECK_IGNORED: Self = Self("check_ignored", Severity::Warning, false);
+    pub const POSTCONDITION_UNCHECKED: Self = Self("postcondition_unchecked", Severity::Warning, true);
+    pub const CHECK_IGNORED: Self = Self("check_ignored", Severity::Warning, true);
     pub const RUNTIME_INVALID: Self = Self("runtime_invalid", Severity::Warning, true);
-    pub const RUNTIME_UNKNOWN: Self = Self("runtime_unknown", Severity::Warning, false);
+    pub const RUNTIME_UNKNOWN: Self = Self("runtime_unknown", Severity::Warning, true);
     pub const LOWERING_STALE: Self = Self("lowering_stale", Severity::Warning, true);
     pub const LOWERING_REFUSED: Self = Self("lowering_refused", Severity::Warning, false);
     pub const SPLIT_SUGGESTED: Self = Self("split_suggested", Severity::Info, false);
     pub const SLOT_EMPTY: Self = Self("slot_empty", Severity::Warning, false);
     pub const VIEW_IGNORED: Self = Self("view_ignored", Severity::Warning, false);
     pub const VIEW_SUGGESTED: Self = Self("view_suggested", Severity::Warning, false);
-    pub const NEED_PARTIAL: Self = Self("need_partial", Severity::Warning, false);
+    pub const NEED_PARTIAL: Self = Self("need_partial", Severity::Warning, true);
     pub const NEED_WIDE: Self = Self("need_wide", Severity::Warning, false);
     pub const FAMILY_SUGGESTED: Self = Self("family_suggested", Severity::Warning, false);
-    pub const READING_CHANGED: Self = Self("reading_changed", Severity::Warning, false);
+    pub const READING_CHANGED: Self = Self("reading_changed", Severity::Warning, true);
     pub const EMITS_UNKNOWN: Self = Self("emits_unknown", Severity::Warning, false);
     pub const SECTION_RETIRED: Self = Self("section_retired", Severity::Warning, false);
-    pub const SECTION_UNKNOWN: Self = Self("section_unknown", Severity::Warning, false);
+    pub const SECTION_UNKNOWN: Self = Self("section_unknown", Severity::Warning, true);
     pub const TIMING_UNREADABLE: Self = Self("timing_unreadable", Severity::Warning, false);
-    pub const SCHEDULE_NEVER: Self = Self("schedule_never", Severity::Warning, false);
+    pub const SCHEDULE_NEVER: Self = Self("schedule_never", Severity::Warning, true);
     pub const SCHEDULE_LOCAL: Self = Self("schedule_local", Severity::Warning, false);
     pub const MATERIALITY_ENGLISH: Self = Self("materiality_english", Severity::Info, false);
     pub const RECORD_SUGGESTED: Self = Self("record_suggested", Severity::Info, false);
@@ -95,6 +95,11 @@ impl Code {
     /// The warnings about a script.
     pub const OF_SCRIPTS: [Self; 5] =
         [Self::SCRIPT_SYNTAX, Self::SCRIPT_NAME, Self::SCRIPT_CALL, Self::SCRIPT_ARGUMENT, Self::SCRIPT_RETURN];
+
+    /// The same code, for a case that would leave the job stale or unchecked if it ran.
+    pub const fn holding(self) -> Self {
+        Self(self.0, self.1, true)
+    }
 
     pub fn is(self, diagnostic: &Diagnostic) -> bool {
         diagnostic.code == self.0

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::diagnostic::{Code, Place, Report};
+use super::fields::Fields;
 use super::library::Callable;
 use super::need::Need;
 use super::routine::Routine;
@@ -236,6 +237,7 @@ fn stub(contract: &Contract, name: NodeName, report: &Report) -> Node {
         family: false,
         fed_by_events: false,
         timing: Timing::default(),
+        paces: Vec::new(),
         canonicalizer: Canonicalizer::default(),
         postconditions: Vec::new(),
         runtime: Runtime::default(),
@@ -271,15 +273,18 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
     let intent = &mut node.intent;
     let requires = requires::read(contract, report);
     read_runtime(contract, intent, report);
-    let maintains = maintains::read(contract, intent.runtime.writes().next().is_some(), report);
+    let fields = Fields::of(contract);
+    let maintains = maintains::read(contract, &fields, intent.runtime.writes().next().is_some(), report);
     super::fetch::read(contract, intent, &maintains.canonicalizer, report);
     super::revision::read_follow(contract, intent, report);
-    let (timing, external) = timing::read(contract, intent.runtime.record_changes, report);
-    intent.timing = timing;
-    super::fetch::check_timing(contract, intent, external, report);
+    intent.invariants = super::boundary::invariants(contract, report);
+    intent.routes = super::boundary::routes(contract);
+    let external = timing::is_external(contract);
+    timing::read(contract, &fields, intent, report);
+    if !external && intent.routes.is_empty() {
+        super::fetch::poll_by_default(intent);
+    }
     intent.runtime.wakes_on_schedule = runtime::wakes_on_schedule(contract, intent, report);
-    (intent.invariants, intent.routes) =
-        (super::boundary::invariants(contract, report), super::boundary::routes(contract));
     intent.fed_by_events = intent.gateway || external || requires.from_caller || !intent.routes.is_empty();
     intent.files = requires.globs.into_iter().map(|(glob, each, line)| FileSlot::new(glob, each, line)).collect();
     intent.logs = requires.logs;

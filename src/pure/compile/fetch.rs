@@ -83,21 +83,10 @@ fn headers(contract: &Contract, intent: &Intent, report: &mut Report) -> Vec<(St
     headers
 }
 
-/// Warns of a `fetch` that nothing would wake again.
-pub fn check_timing(contract: &Contract, intent: &Intent, is_external: bool, report: &mut Report) {
-    let key = if intent.runtime.follow.is_some() { "follow" } else { "fetch" };
-    if intent.runtime.is_built_in()
-        && intent.timing == Timing::default()
-        && !is_external
-        && let Some((block, _)) = entries(contract, key).first()
-    {
-        let help = "add \"- self-driven: every 6h\" under `### Continuity`";
-        report.say(
-            block,
-            Code::TIMING_UNREADABLE,
-            format!("`{key}` has no period or schedule, so it will not look again"),
-            help,
-        );
+/// A `fetch` or a `follow` that names no period looks once a day, since nothing else would wake it again.
+pub fn poll_by_default(intent: &mut Intent) {
+    if intent.runtime.is_built_in() && intent.timing == Timing::default() {
+        intent.timing.cadence_seconds = Some(24 * 3_600);
     }
 }
 

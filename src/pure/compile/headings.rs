@@ -1,9 +1,9 @@
-//! Warns of what is meant as a section's heading and is not read as one.
+//! Holds a job that has something which is meant as a section's heading and is not read as one.
 //!
 //! A near miss is never read: that would change the contract's fingerprint, and so cause a render.
 
 use super::diagnostic::{Code, Report};
-use super::words;
+use super::{Check, requires, words};
 use crate::pure::contract::{self, Block, BlockKind, Contract, Kind, Section};
 
 const RETIRED: [&str; 7] = ["ensures", "criteria", "fulfillment", "constraints", "memory", "services", "wiring"];
@@ -33,7 +33,7 @@ const OTHERS: [&str; 16] = [
 pub fn check(contract: &Contract, report: &mut Report) {
     // `## Requires` above `### Maintains` starts an inline contract.
     let is_title = contract.inline && contract.name.starts_with(char::is_uppercase);
-    if let Some(meant) = known(&contract.name).filter(|meant| is_title && VITAL.contains(meant)) {
+    if let Some(meant) = nearly(&contract.name).filter(|meant| is_title && VITAL.contains(meant)) {
         warn(contract.name_line, meant, "this heading starts another contract, and no section", report);
     }
     // `# Schedule` may well be a title, unless a list follows it.
@@ -52,7 +52,10 @@ pub fn check(contract: &Contract, report: &mut Report) {
             let message =
                 format!("`### {}` is retired and only documents; the contract needs an upgrade", heading.text);
             let help = "`prose upgrade` folds it into `### Maintains`, `### Returns` or `### Execution`";
-            report.say(heading, Code::SECTION_RETIRED, message, help);
+            let is_check = |block| Check::read(block, &["truth", "prior", "inputs", "now"]).condition.cel.is_some();
+            let has_check = contract::walk(&section.blocks).any(is_check);
+            let code = if has_check { Code::SECTION_RETIRED.holding() } else { Code::SECTION_RETIRED };
+            report.say(heading, code, message, help);
         } else if let Some(meant) = misspelt(contract, section) {
             report.say(
                 &section.heading,
@@ -68,18 +71,42 @@ pub fn check(contract: &Contract, report: &mut Report) {
 fn misspelt(contract: &Contract, section: &Section) -> Option<&'static str> {
     let name = section.name.as_str();
     if section.heading.kind != BlockKind::Heading(3) {
-        return known(name).filter(|meant| VITAL.contains(meant) || lacks(contract, meant));
+        return nearly(name).filter(|meant| VITAL.contains(meant) || lacks(contract, meant));
     }
     // One letter makes another word of a short name: `emits`, `edits`.
     let is_near = |it: &&str| {
         (it.len() > 6 && words::is_typo(name, it)) || it.strip_suffix('s') == Some(name) && lacks(contract, it)
     };
     let is_node = matches!(contract.kind, Kind::Responsibility | Kind::Gateway);
-    let lists_needs = is_node
-        && matches!(name, "requirements" | "inputs" | "input" | "needs")
-        && lacks(contract, "requires")
-        && section.blocks.iter().any(|block| block.is_bullet() && block.text.contains('`'));
-    known(name).or_else(|| all().find(is_near)).or(lists_needs.then_some("requires")).filter(|meant| *meant != name)
+    let reworded = reworded(section).filter(|meant| is_node && lacks(contract, meant));
+    nearly(name).or_else(|| all().find(is_near)).or(reworded).filter(|meant| *meant != name)
+}
+
+/// The section that a heading names in other words, judging also by what is listed under it.
+fn reworded(section: &Section) -> Option<&'static str> {
+    let name = section.name.as_str();
+    let bullets = || section.blocks.iter().filter(|block| block.is_bullet());
+    let keys = || bullets().filter(|block| block.text.starts_with('`')).filter_map(Block::entry).map(|(key, _)| key);
+    let has_code = bullets().any(|block| block.text.contains('`'));
+    let is_in_project = |key: &str| requires::is_path(key) && !key.starts_with(['~', '/']);
+    let is_variable = |key: &str| key.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+    match name.split(' ').next().unwrap_or_default() {
+        _ if matches!(name, "requirements" | "requirement" | "inputs" | "input" | "needs") && has_code => {
+            Some("requires")
+        }
+        "requires" | "require" | "required" if has_code => Some("requires"),
+        "dependencies" | "depends" | "sources" | "reads" | "watches" if keys().any(is_in_project) => Some("requires"),
+        "env" | "environment" if keys().any(is_variable) => Some("environment"),
+        _ if keys().any(|key| matches!(key, "command" | "publish")) && name.starts_with("run") => Some("runtime"),
+        "scheduling" | "cadence" | "cron" if name.split(' ').count() == 1 => Some("schedule"),
+        _ => None,
+    }
+}
+
+/// The section that a heading names, with perhaps one slip of a letter.
+fn nearly(heading: &str) -> Option<&'static str> {
+    let letters: String = heading.chars().filter(|c| c.is_alphabetic()).collect::<String>().to_lowercase();
+    known(heading).or_else(|| VITAL.into_iter().find(|section| words::is_typo(&letters, section)))
 }
 
 /// Looks for headings among the blocks of the section `within`.
@@ -89,7 +116,8 @@ fn check_blocks(contract: &Contract, within: &str, blocks: &[Block], report: &mu
     for block in contract::walk(blocks) {
         let lines = file.text[block.span.clone()].lines().map(str::trim).zip(block.line..);
         for (line, number) in lines.take(if block.is_code() { 1 } else { usize::MAX }) {
-            let Some(meant) = known(line) else { continue };
+            let meant = if line.starts_with('#') { nearly(line) } else { known(line) };
+            let Some(meant) = meant else { continue };
             let is_first = number == block.line;
             let is_capital = line.chars().find(|c| c.is_alphabetic()).is_some_and(char::is_uppercase);
             // Under `### Maintains`, postconditions and facets are read after any label or heading.

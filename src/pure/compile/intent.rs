@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Diagnostic, Lowering, OpenNeed, Timing};
+use super::{Diagnostic, Lowering, OpenNeed, Pace, Timing};
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, Facet, NodeId, NodeName, Slot};
 use crate::pure::truth::{Canonicalizer, Postcondition};
@@ -30,6 +30,8 @@ pub struct Intent {
     pub family: bool,
     pub fed_by_events: bool,
     pub timing: Timing,
+    /// Empty unless its period depends on its truth. `timing` then has the shortest of them.
+    pub paces: Vec<Pace>,
     pub canonicalizer: Canonicalizer,
     pub postconditions: Vec<Postcondition>,
     pub runtime: Runtime,
@@ -192,7 +194,13 @@ impl Intent {
             .then(|| "events".to_owned())
             .into_iter()
             .chain(self.routes.iter().cloned())
-            .chain(self.timing.describe())
+            .chain(self.clocks())
+    }
+
+    /// Its periods and schedules, in a few words each.
+    pub fn clocks(&self) -> impl Iterator<Item = String> {
+        let shortest = usize::from(!self.paces.is_empty());
+        self.paces.iter().map(Pace::describe).chain(self.timing.describe().skip(shortest))
     }
 
     pub fn needs_agent(&self) -> bool {

@@ -221,7 +221,7 @@ impl Graph<'_> {
         }
     }
 
-    /// Warns of a file or a node that a wired need names beside what it subscribes to.
+    /// Holds a node if a wired need names a file or a node beside what it subscribes to.
     fn check_leftovers(&mut self, node: usize) {
         let index = self.index;
         for (place, need) in index.nodes[node].needs.iter().enumerate() {
@@ -242,7 +242,7 @@ impl Graph<'_> {
             let edges = match self.wiring(node, place) {
                 Ok(Wiring::Edges { to, .. }) => to,
                 Ok(Wiring::Files(_)) => {
-                    let message = "only a node can be pinned, so these files are read as they are today".to_owned();
+                    let message = "only a node can be pinned, and this need names files".to_owned();
                     self.say(node, &need.place, Code::NEED_PARTIAL, message, "remove the revision");
                     continue;
                 }
@@ -280,8 +280,11 @@ impl Graph<'_> {
                 Some(_) => {}
                 None => {
                     let near = index.near_name(name).map(|near| format!("did you mean `{near}`?"));
+                    // A slip in the name would leave that node asleep.
+                    let is_slip = near.is_some() && node.facets().next().is_none();
+                    let code = if is_slip { Code::EMITS_UNKNOWN.holding() } else { Code::EMITS_UNKNOWN };
                     let help = near.unwrap_or_else(|| "list the names of the nodes that it wakes".to_owned());
-                    self.say(gateway, place, Code::EMITS_UNKNOWN, format!("no node is named `{name}`"), help);
+                    self.say(gateway, place, code, format!("no node is named `{name}`"), help);
                 }
             }
         }

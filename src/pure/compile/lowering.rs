@@ -108,10 +108,13 @@ impl Lowering {
         for condition in intent.postconditions.iter_mut().filter(|condition| condition.cel.is_none()) {
             condition.cel = self.checks.iter().find(|(id, _)| *id == condition.id).map(|(_, cel)| cel.clone());
         }
-        intent.timing.cadence_seconds = intent.timing.cadence_seconds.or(self.cadence_seconds);
+        if intent.timing == super::Timing::default() {
+            intent.timing.cadence_seconds = self.cadence_seconds;
+        }
         let is_answered = |found: &super::Diagnostic| {
             (Code::MATERIALITY_ENGLISH.is(found) && !self.rules.is_empty())
-                || (Code::TIMING_UNREADABLE.is(found) && self.cadence_seconds.is_some())
+                || (Code::TIMING_UNREADABLE.is(found) && !found.holds && self.cadence_seconds.is_some())
+                || self.checks.iter().any(|(id, _)| found.message.starts_with(&super::postcondition::unchecked(id)))
         };
         intent.diagnostics.retain(|found| !is_answered(found));
         intent.provisional &= self.refused.is_some() && self.digest().is_none();

@@ -1,6 +1,7 @@
 //! Sorts what is under `### Maintains` into facets, fields, materiality clauses and postconditions.
 
 use super::diagnostic::{Code, Report};
+use super::fields::Fields;
 use super::materiality::{self, Scope};
 use super::postcondition;
 use super::words::{self, Token, phrase};
@@ -15,9 +16,16 @@ pub struct Maintains {
     pub fields: Vec<String>,
 }
 
-pub fn read(contract: &Contract, publishes: bool, report: &mut Report) -> Maintains {
-    let mut reader =
-        Reader { report, publishes, scopes: vec![Scope::default()], scope: 0, checks: Vec::new(), fields: Vec::new() };
+pub fn read(contract: &Contract, declared: &Fields, publishes: bool, report: &mut Report) -> Maintains {
+    let mut reader = Reader {
+        report,
+        declared,
+        publishes,
+        scopes: vec![Scope::default()],
+        scope: 0,
+        checks: Vec::new(),
+        fields: Vec::new(),
+    };
     let mut facets: Vec<Facet> = Vec::new();
     let mut scope_of = std::collections::HashMap::new();
     for section in contract.sections.iter().filter(|it| matches!(&*it.name, "maintains" | "facets" | "postconditions"))
@@ -79,6 +87,7 @@ fn only_mentions_checks(sentence: &[Token], list: &[Block]) -> bool {
 
 struct Reader<'a, 'b> {
     report: &'a mut Report<'b>,
+    declared: &'a Fields,
     publishes: bool,
     /// The node's, and then one for each facet.
     scopes: Vec<Scope>,
@@ -142,7 +151,13 @@ impl Reader<'_, '_> {
     fn check(&mut self, block: &Block) {
         let fenced = block.is_code().then_some(block);
         for block in contract::walk([block]).filter(|it| it.is_prose()).chain(fenced) {
-            self.checks.push(postcondition::read(block, self.checks.len() + 1, self.publishes, self.report));
+            self.checks.push(postcondition::read(
+                block,
+                self.checks.len() + 1,
+                self.declared,
+                self.publishes,
+                self.report,
+            ));
         }
     }
 }

@@ -4,12 +4,14 @@
 //! Neither guesses: when unsure, a field stays material and a need stays unresolved.
 
 mod boundary;
+mod calendar;
 mod cycles;
 mod diagnostic;
 mod draft;
 mod duration;
 mod families;
 mod fetch;
+mod fields;
 mod handle;
 mod headings;
 mod index;
@@ -23,6 +25,7 @@ mod manifest;
 mod materiality;
 mod need;
 mod overlap;
+mod pace;
 pub mod paging;
 mod parameters;
 mod postcondition;
@@ -51,6 +54,7 @@ pub use link::{Program, Project, Source, link};
 pub use lowering::{Lowered, Lowering, OpenNeed, Wired};
 pub use manifest::{edges, manifest};
 pub use overlap::{Doubt, overlap};
+pub use pace::Pace;
 pub use parameters::Parameter;
 pub use postcondition::Check;
 pub use requires::normal_glob;

@@ -1,6 +1,7 @@
 //! Decides whether code checks a postcondition or the render attests it.
 
 use super::diagnostic::{Code, Report};
+use super::fields::Fields;
 use super::words;
 use crate::pure::contract::{Block, BlockKind};
 use crate::pure::id::Instant;
@@ -11,41 +12,83 @@ const VARIABLES: [&str; 4] = ["truth", "prior", "inputs", "now"];
 /// Those of a node that publishes.
 const WITH_FILES: [&str; 6] = ["files", "prior_files", "truth", "prior", "inputs", "now"];
 
-pub fn read(block: &Block, number: usize, publishes: bool, report: &mut Report) -> Postcondition {
-    let mut check = Check::read(block, &VARIABLES);
-    let mut doubt = unknown_name(block, if publishes { &WITH_FILES } else { &VARIABLES });
+pub fn read(block: &Block, number: usize, fields: &Fields, publishes: bool, report: &mut Report) -> Postcondition {
+    let id = format!("p{number}");
+    let mut check = Check::with_fields(block, &VARIABLES, fields);
+    let mut doubt = unread_test(block, if publishes { &WITH_FILES } else { &VARIABLES }, fields);
     if publishes {
-        // `files` is also an ordinary word. A span that cannot be about the published files is left to the render.
-        let wider = Check::read(block, &WITH_FILES);
+        // `files` is also an ordinary word, so a span must make sense for the published files to be read so.
+        let wider = Check::with_fields(block, &WITH_FILES, fields);
         match wider.invalid.clone().or_else(|| wider.condition.cel.as_deref().and_then(misuse_of_files)) {
             None => check = wider,
             Some(why) if check.invalid.is_some() => check.invalid = Some(why),
-            why => doubt = doubt.or(why),
+            Some(why) if check.condition.cel.is_none() => doubt = doubt.or(Some(why)),
+            Some(_) => {}
         }
     }
     let Check { condition, invalid } = check;
     if let (Some(why), None) = (doubt, &invalid) {
-        let help = "a condition can read `truth`, `prior`, `inputs` and `now`, and with `publish` also `files` and \
-            `prior_files`, which map paths to text";
-        report.say(block, Code::POSTCONDITION_UNCHECKED, format!("code does not check this condition: {why}"), help);
+        let help = "start each field with `truth.`, as in `truth.price > 0` or `truth.items.all(it, it.price > 0)`; a \
+            condition can also read `prior`, `inputs` and `now`, and with `publish` also `files` and `prior_files`. \
+            To leave it to the render, drop the backticks";
+        report.say(block, Code::POSTCONDITION_UNCHECKED, format!("{}: {why}", unchecked(&id)), help);
     }
     if let Some(why) = invalid {
         let help = "write one CEL condition over `truth`, `prior`, `inputs` and `now`, such as `size(truth.items) > 0`";
         report.say(block, Code::POSTCONDITION_INVALID, format!("this postcondition cannot be checked: {why}"), help);
     }
-    Postcondition { id: format!("p{number}"), ..condition }
+    Postcondition { id, ..condition }
 }
 
-/// Says which name keeps a span that looks like a condition from being one.
-fn unknown_name(block: &Block, variables: &[&str]) -> Option<String> {
-    let fence = if block.is_code() { Some(block) } else { block.fence() };
-    let spans = block.code_spans().chain(fence.map(|fence| fence.text.as_str()));
-    spans.filter(|span| span.contains(['=', '<', '>', '(']) || span.contains(" in ")).find_map(|span| {
-        let condition = Condition::parse(span).ok()?;
+/// How the message of `postcondition_unchecked` starts.
+pub fn unchecked(id: &str) -> String {
+    format!("code cannot check the postcondition {id} as it is written")
+}
+
+/// Says what keeps a span that is meant as a condition from being one.
+fn unread_test(block: &Block, variables: &[&str], fields: &Fields) -> Option<String> {
+    let tokens = words::tokens(&block.text);
+    // In "if `score < 3`, it says why", the span is only part of a sentence that the render judges.
+    let is_part = !block.is_code() && words::says(&tokens, "if|when|whenever|unless|where|until|iff|implies");
+    spans(block).into_iter().filter(|span| span.is_offered || !is_part).find_map(|span| {
+        let Span { source, is_offered } = span;
+        if is_offered && with_truth(source, variables, fields).is_some() {
+            return None;
+        }
+        let Ok(condition) = Condition::parse(source) else {
+            let compares = [" = ", "==", "!=", " < ", " > ", "<=", ">=", "=>", "≥", "≤", "≠"];
+            return (is_offered && compares.iter().any(|sign| source.contains(sign)))
+                .then(|| format!("`{source}` is not CEL"));
+        };
         let name = condition.free_variables().into_iter().find(|name| !variables.contains(name))?;
-        let is_test = condition.shape() == Shape::Test && condition.unknown_function().is_none();
-        is_test.then(|| format!("`{name}` is not defined"))
+        let compares = source.contains(['=', '<', '>']) || source.contains(" in ");
+        let is_call = source.contains('(') && (is_offered || condition.unknown_function().is_none());
+        (condition.shape() == Shape::Test && (compares || is_call)).then(|| format!("`{name}` is not defined"))
     })
+}
+
+/// A test that names fields of the truth without `truth.`, as its author meant it.
+fn with_truth(source: &str, variables: &[&str], fields: &Fields) -> Option<String> {
+    let written = fields.qualified(source, variables).filter(|written| written != source)?;
+    (Condition::parse(&written).ok()?.shape() == Shape::Test).then_some(written)
+}
+
+struct Span<'a> {
+    source: &'a str,
+    /// It is a fence, stands alone, or comes after the final colon, and so is given as the check itself.
+    is_offered: bool,
+}
+
+fn spans(block: &Block) -> Vec<Span<'_>> {
+    let tokens = words::tokens(&block.text);
+    let tokens = tokens.strip_suffix(&[words::Token::mark(".")]).unwrap_or(&tokens);
+    let is_last_offered = tokens.len() == 1 || words::follows(tokens, tokens.len().saturating_sub(1), ":");
+    let offered = tokens.last().filter(|it| it.is_code() && is_last_offered);
+    let spans = block.code_spans().filter(|_| !block.is_code()).map(str::trim);
+    let spans = spans.map(|source| Span { source, is_offered: offered.is_some_and(|it| it.text == source) });
+    let fence = if block.is_code() { Some(block) } else { block.fence() };
+    let fence = fence.filter(|it| matches!(&it.kind, BlockKind::Code { info } if matches!(&**info, "" | "cel")));
+    spans.chain(fence.map(|fence| Span { source: fence.text.trim(), is_offered: true })).collect()
 }
 
 /// Why a condition on nothing but the files cannot run on a map from path to text, if it cannot.
@@ -72,30 +115,31 @@ pub struct Check {
 impl Check {
     /// The last of the variables is `now`.
     pub fn read(block: &Block, variables: &[&str]) -> Self {
-        let mut invalid = None;
+        Self::with_fields(block, variables, &Fields::default())
+    }
+
+    fn with_fields(block: &Block, variables: &[&str], fields: &Fields) -> Self {
         let tokens = words::tokens(&block.text);
-        let tokens = tokens.strip_suffix(&[words::Token::mark(".")]).unwrap_or(&tokens);
-        // A span after the final colon, or all alone, is offered as the check itself.
-        let offered = tokens
-            .last()
-            .filter(|it| it.is_code() && (tokens.len() == 1 || words::follows(tokens, tokens.len() - 1, ":")));
-        let spans = block.code_spans().filter(|_| !block.is_code());
-        let spans = spans.map(|span| (span.trim(), offered.is_some_and(|it| it.text == span.trim())));
-        let fence = if block.is_code() { Some(block) } else { block.fence() };
-        let fence = fence.filter(|it| matches!(&it.kind, BlockKind::Code { info } if matches!(&**info, "" | "cel")));
+        let mut invalid = None;
         let mut checks = Vec::new();
-        for (source, offered) in spans.chain(fence.map(|fence| (fence.text.trim(), true))) {
-            match is_check(source, offered, variables) {
-                Ok(true) => checks.push(source),
+        let mut is_last_offered = false;
+        for Span { source, is_offered } in spans(block) {
+            let meant = with_truth(source, variables, fields).filter(|_| is_offered);
+            let source = meant.unwrap_or_else(|| source.to_owned());
+            match is_check(&source, is_offered, variables) {
+                Ok(true) => {
+                    is_last_offered = is_offered && block.fence().is_none();
+                    checks.push(source);
+                }
                 Ok(false) => {}
                 Err(why) => invalid = Some(why),
             }
         }
-        let cel = match checks[..] {
+        let cel = match &checks[..] {
             [] => None,
-            [one] => Some(one.to_owned()),
+            [one] => Some(one.clone()),
             // "`a` or `b`" and "if `a` then `b`" must not become "`a` and `b`".
-            [.., last] if offered.is_some_and(|it| it.text == last) => Some(last.to_owned()),
+            [.., last] if is_last_offered => Some(last.clone()),
             _ if !tokens.iter().any(|it| it.negates() || it.is("or|if|when|unless|either|then")) => {
                 Some(checks.iter().map(|check| format!("({check})")).collect::<Vec<_>>().join(" && "))
             }

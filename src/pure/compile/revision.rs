@@ -48,7 +48,6 @@ pub fn mismatch(pin: &str, name: &str, fingerprint: Digest) -> Option<(String, S
     }
 }
 
-/// The key was once passed over, so a node that has another way to render keeps that way, with a warning.
 pub(super) fn read_follow(contract: &Contract, intent: &mut Intent, report: &mut Report) {
     let example = "in a gateway, write \"- `follow`: `host/owner/repo/NODE`\"";
     let follows = entries(contract, "follow");

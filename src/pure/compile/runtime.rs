@@ -97,7 +97,6 @@ pub fn read(contract: &Contract, report: &mut Report) -> Runtime {
             "model" => runtime.model = Some(code.unwrap_or(word).to_owned()),
             "max_tokens" => {
                 runtime.max_tokens = parse_count(&word.trim_matches('`').replace(',', "")).filter(|count| *count > 0);
-                // As a warning, since a contract may hold this key in words that were once passed over.
                 if runtime.max_tokens.is_none() {
                     let message = "`max_tokens` is not a number of tokens, so it has no effect";
                     report.say(block, Code::RUNTIME_UNKNOWN, message, "write \"- `max_tokens`: 200k\"");
@@ -120,8 +119,7 @@ pub fn read(contract: &Contract, report: &mut Report) -> Runtime {
             // These depend on the rest of the contract, and are read once that is known.
             "fetch" | "select" | "header" | "wake" | "follow" | "revision" => continue,
             other => {
-                let alias = matches!(other, "cmd" | "run" | "script").then_some(&KEYS[0]);
-                if let Some(known) = KEYS.iter().find(|known| words::is_typo(other, known)).or(alias) {
+                if let Some(known) = meant_key(other, code.is_some() || literal) {
                     let message = format!("`{other}` is not a key of `### Runtime`, so it has no effect");
                     report.say(block, Code::RUNTIME_UNKNOWN, message, format!("did you mean `{known}`?"));
                 }
@@ -133,6 +131,23 @@ pub fn read(contract: &Contract, report: &mut Report) -> Runtime {
         }
     }
     runtime
+}
+
+/// The key that an unknown one is likely meant as. Other words for a key count only before a value in backticks.
+fn meant_key(key: &str, has_code: bool) -> Option<&'static str> {
+    let letters = |text: &str| text.replace(['_', '-', ' '], "");
+    let is_slip = |known: &&str| words::is_typo(&letters(key), &letters(known)) || letters(key) == letters(known);
+    KEYS.iter().copied().find(is_slip).or(match key {
+        "cmd" | "run" | "script" => Some("command"),
+        "token_limit" | "tokens" | "budget" if has_code => Some("max_tokens"),
+        "exec" | "shell" if has_code => Some("command"),
+        "publishes" | "published" | "output" | "outputs" | "writes" if has_code => Some("publish"),
+        "verify" | "validate" | "test" | "lint" if has_code => Some("check"),
+        "url" if has_code => Some("fetch"),
+        "selector" if has_code => Some("select"),
+        "deadline" if has_code => Some("timeout"),
+        _ => None,
+    })
 }
 
 /// `by: block` needs one source and one place to publish it.
@@ -163,7 +178,7 @@ pub fn entries<'a>(contract: &'a Contract, wanted: &str) -> Vec<(&'a Block, &'a 
     contract.blocks("runtime").filter(|block| block.is_prose()).filter_map(entry).collect()
 }
 
-/// Reads `wake`. A value that cannot be used only warns, since the key was once passed over.
+/// Reads `wake`.
 pub fn wakes_on_schedule(contract: &Contract, intent: &super::Intent, report: &mut Report) -> bool {
     let Some(&(block, value)) = entries(contract, "wake").first() else { return false };
     let (why, help) = if !value.trim_matches(['"', '\'', '.']).eq_ignore_ascii_case("schedule") {
@@ -184,10 +199,11 @@ fn is_aside(words: &str) -> bool {
     !words.trim_start().starts_with(char::is_alphanumeric)
 }
 
-/// A `check` in English is advice to the agent, so only code is run. Of several, all must pass.
+/// Of several checks, all must pass.
 fn add_check(runtime: &mut Runtime, line: &str, block: &Block, report: &mut Report) {
     if line.is_empty() || line.contains('\0') {
-        let help = "to have it run, write \"- `check`: `sh scripts/lint.sh`\"";
+        let help =
+            "write \"- `check`: `sh scripts/lint.sh`\", or move English to the postconditions under `### Maintains`";
         return report.say(block, Code::CHECK_IGNORED, "this `check` is not a shell line in backticks", help);
     }
     runtime.check = Some(match runtime.check.take() {

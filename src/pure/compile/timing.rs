@@ -1,14 +1,16 @@
-//! Reads `### Continuity` and `### Schedule`. Timing that is not plain gets a warning, never a guess.
+//! Reads `### Continuity` and `### Schedule`. A time that is named and cannot be followed holds the job.
 
 use serde::{Deserialize, Serialize};
 
+use super::calendar::{self, Reading, Setting};
 use super::diagnostic::{Code, Report};
+use super::fields::Fields;
+use super::pace::{self, Pace, Proviso};
 use super::words::{self, Token, follows, phrase, says};
-use super::{Schedule, parse_duration, schedule};
+use super::{Intent, Schedule, schedule};
 use crate::pure::contract::{self, Block, Contract};
 use crate::pure::id::Instant;
 
-const DAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
 const HOW: &str =
     "write \"every 6h\", or under `### Schedule` \"every weekday at 09:00 Europe/Paris\" or `0 9 * * 1-5`";
 /// 2024-01-01, from which a cron line is tried.
@@ -31,53 +33,77 @@ impl Timing {
     }
 }
 
-/// The node's timing, and whether it is external-driven.
-pub(super) fn read(contract: &Contract, records_changes: bool, report: &mut Report) -> (Timing, bool) {
-    let mut reader = Reader { timing: Timing::default(), frequent: None, report };
-    let (mut external, mut self_driven) = (false, None);
-    for top in contract.blocks("continuity").filter(|block| block.is_prose()) {
-        let mut all = Vec::new();
-        for block in contract::walk([top]).filter(|block| block.is_prose()) {
-            all.extend(words::tokens(&block.text).into_iter().chain([Token::mark(".")]));
-        }
-        let (tokens, _) = words::cut_negations(&all);
-        let driven = |sources: &str| {
-            (0..tokens.len()).any(|at| {
-                let text = tokens[at].text.to_lowercase();
-                let source = text.strip_suffix("-driven").or(phrase(&tokens, at + 1, "driven").then_some(&text));
-                source.is_some_and(|source| sources.split('|').any(|it| it == source))
-                    && !phrase(&tokens, at + 1, ": ; .")
-            })
-        };
-        external |= driven("external|externally|event");
-        if driven("self") && !tokens.iter().any(|token| token.text.contains("valid_until")) {
-            self_driven.get_or_insert(top);
-        }
-        // In "input-driven: the feed updates hourly", the period is another's.
-        if driven("self") || !driven("input|external|externally|event") {
-            reader.cadences(top, &tokens);
-        }
-    }
-    let blocks: Vec<_> =
-        contract::walk(contract.blocks("schedule")).filter(|it| it.is_prose() || it.is_code()).collect();
-    reader.schedules(&blocks);
-    let Reader { timing, frequent, report } = reader;
-    if let Some(block) = self_driven.filter(|_| timing == Timing::default()) {
+const EXTERNAL: &str = "external|externally|event";
+
+pub(super) fn is_external(contract: &Contract) -> bool {
+    contract.blocks("continuity").filter(|block| block.is_prose()).any(|block| is_driven(&all_words(block), EXTERNAL))
+}
+
+/// The words of a block and of those under it.
+fn all_words(top: &Block) -> Vec<Token> {
+    let blocks = contract::walk([top]).filter(|block| block.is_prose());
+    blocks.flat_map(|block| words::tokens(&block.text).into_iter().chain([Token::mark(".")])).collect()
+}
+
+/// Whether the words say "self-driven" or the like, for one of these sources.
+fn is_driven(words: &[Token], sources: &str) -> bool {
+    let tokens = words::cut_negations(words).0;
+    (0..tokens.len()).any(|at| {
+        let text = tokens[at].text.to_lowercase();
+        let source = text.strip_suffix("-driven").or(phrase(&tokens, at + 1, "driven").then_some(&text));
+        source.is_some_and(|source| sources.split('|').any(|it| it == source)) && !phrase(&tokens, at + 1, ": ; .")
+    })
+}
+
+/// Gives the intent its `timing` and its `paces`.
+pub(super) fn read(contract: &Contract, fields: &Fields, intent: &mut Intent, report: &mut Report) {
+    let mut reader = Reader {
+        fields,
+        report,
+        timing: Timing::default(),
+        paces: Vec::new(),
+        lines: Vec::new(),
+        monthly: Vec::new(),
+        shared_zone: None,
+        frequent: None,
+    };
+    let self_driven = reader.continuity(contract);
+    reader.schedule_section(contract);
+    reader.settle();
+    let Reader { timing, paces, frequent, report, .. } = reader;
+    let is_told = report.diagnostics.iter().any(|found| found.holds && Code::TIMING_UNREADABLE.is(found));
+    if let Some(block) = self_driven.filter(|_| timing == Timing::default() && !is_told) {
         report.provisional = true;
         report.say(block, Code::TIMING_UNREADABLE, "the node is self-driven, but no period can be read here", HOW);
     }
-    if let Some(block) = frequent.filter(|_| !records_changes) {
+    if let Some(block) = frequent.filter(|_| !intent.runtime.record_changes) {
         let help = "add \"- `record`: changes\" under `### Runtime` to commit only when something moves";
         report.say(block, Code::RECORD_SUGGESTED, "a period under an hour makes many commits", help);
     }
-    (timing, external)
+    intent.timing = timing;
+    intent.paces = paces;
 }
 
 struct Reader<'a, 'b, 'c> {
+    fields: &'a Fields,
+    report: &'a mut Report<'b>,
     timing: Timing,
+    /// Every period that was read.
+    paces: Vec<Pace>,
+    lines: Vec<Line<'c>>,
+    /// Those that stand for a period of a month or more, and so give way to a shorter one.
+    monthly: Vec<Line<'c>>,
+    /// The zone of the lines that name none.
+    shared_zone: Option<Zone>,
     /// The first block with a period under an hour.
     frequent: Option<&'c Block>,
-    report: &'a mut Report<'b>,
+}
+
+/// A cron line whose zone is not settled yet.
+struct Line<'c> {
+    block: &'c Block,
+    cron: String,
+    zone: Option<Zone>,
 }
 
 #[derive(Clone)]
@@ -88,54 +114,148 @@ enum Zone {
 }
 
 impl<'c> Reader<'_, '_, 'c> {
-    fn cadences(&mut self, block: &'c Block, tokens: &[Token]) -> bool {
-        let Some(period) = (0..tokens.len()).filter_map(|at| period(tokens, at)).min() else { return false };
-        self.timing.cadence_seconds = Some(self.timing.cadence_seconds.map_or(period, |other| other.min(period)));
-        self.frequent = self.frequent.or((period < 3_600).then_some(block));
-        true
-    }
-
-    fn schedules(&mut self, blocks: &[&'c Block]) {
-        let mut lines = Vec::new();
-        let mut shared = None;
-        for block in blocks {
-            let texts: Vec<_> = if block.is_code() { block.text.lines().collect() } else { vec![&block.text] };
-            for text in texts.into_iter().filter(|text| !text.trim().is_empty() && !text.starts_with('#')) {
-                let tokens = words::tokens(text);
-                let first = words::split(&tokens, ".|;|(|—").first().map_or(&[][..], |first| first);
-                let first = &first[..first.iter().position(|it| it.is("(")).unwrap_or(first.len())];
-                let crons = Some(cron_lines(text)).filter(|it| !it.is_empty()).or_else(|| english(first));
-                match (crons, zone(&tokens)) {
-                    (Some(crons), zone) => lines.push((*block, crons, zone)),
-                    (None, _)
-                        if !says(first, "at|on|between") && self.cadences(block, &words::cut_negations(first).0) => {}
-                    (None, Some(zone)) if !says(&tokens, "every|at") => shared = Some(zone),
-                    (None, _) if !block.is_bullet() && blocks.iter().any(|it| it.is_bullet() || it.is_code()) => {}
-                    (None, _) if says(&tokens, "none") || text.ends_with(':') => {}
-                    (None, _) => self.unreadable(block, "no schedule can be read here".to_owned()),
+    /// Returns the first block that says "self-driven" and so owes a period.
+    fn continuity(&mut self, contract: &'c Contract) -> Option<&'c Block> {
+        let mut self_driven = None;
+        for block in contract.blocks("continuity").filter(|block| block.is_prose()) {
+            let tokens = all_words(block);
+            let is_own = is_driven(&tokens, "self");
+            if is_own && !tokens.iter().any(|token| token.text.contains("valid_until")) {
+                self_driven.get_or_insert(block);
+            }
+            // In "input-driven: the feed updates hourly", the period is another's.
+            if is_own || !(is_driven(&tokens, "input") || is_driven(&tokens, EXTERNAL)) {
+                let setting = if is_own { Setting::SelfDriven } else { Setting::Prose };
+                if !self.line(block, &block.text, &tokens, setting) && says(&tokens, "timezone :") {
+                    self.shared_zone = zone(&tokens);
                 }
             }
         }
-        for (block, crons, zone) in lines {
-            let (zone, local) = match zone.or(shared.clone()) {
-                Some(Zone::Unknown(name)) => {
-                    self.unreadable(block, format!("`{name}` is not an IANA time zone"));
+        self_driven
+    }
+
+    fn schedule_section(&mut self, contract: &'c Contract) {
+        let blocks: Vec<_> =
+            contract::walk(contract.blocks("schedule")).filter(|it| it.is_prose() || it.is_code()).collect();
+        let has_list = blocks.iter().any(|it| it.is_bullet() || it.is_code());
+        for block in blocks {
+            let texts: Vec<_> = if block.is_code() { block.text.lines().collect() } else { vec![&block.text] };
+            let is_introduction = has_list && !block.is_bullet() && !block.is_code();
+            for text in texts.into_iter().filter(|text| !text.trim().is_empty() && !text.starts_with('#')) {
+                let tokens = words::tokens(text);
+                let setting = if is_introduction { Setting::Prose } else { Setting::Schedule };
+                if self.line(block, text, &tokens, setting) {
                     continue;
                 }
-                Some(Zone::Named(name)) => (name, false),
-                other => ("UTC".to_owned(), other.is_some()),
+                match zone(&tokens) {
+                    Some(zone) if !says(&tokens, "every|at") => self.shared_zone = Some(zone),
+                    _ if is_introduction || says(&tokens, "none") || text.ends_with(':') => {}
+                    _ if text.contains(|c: char| c.is_ascii_digit() || c == '@') => {
+                        self.hold(block, "no schedule can be read here".to_owned());
+                    }
+                    _ => {
+                        self.report.provisional = true;
+                        self.report.say(
+                            block,
+                            Code::TIMING_UNREADABLE,
+                            "this line names no time, so it never fires",
+                            HOW,
+                        );
+                    }
+                }
+            }
+        }
+    }
+
+    /// Reads every sentence of a line. False if none of them names a time.
+    fn line(&mut self, block: &'c Block, text: &str, tokens: &[Token], setting: Setting) -> bool {
+        let crons = cron_lines(text);
+        if !crons.is_empty() {
+            self.lines.extend(crons.into_iter().map(|cron| Line { block, cron, zone: zone(tokens) }));
+            return true;
+        }
+        let mut sentences: Vec<Vec<Token>> = Vec::new();
+        for sentence in words::split(tokens, ".") {
+            match sentences.last_mut() {
+                Some(last) if calendar::is_exception(sentence) => last.extend_from_slice(sentence),
+                _ => sentences.push(sentence.to_vec()),
+            }
+        }
+        let mut names_a_time = false;
+        for (place, sentence) in sentences.iter().enumerate() {
+            let setting = if place == 0 { setting } else { Setting::Prose };
+            for clause in calendar::clauses(sentence) {
+                let reading = calendar::read(&clause, setting);
+                names_a_time |= !matches!(reading, Reading::Nothing);
+                self.clause(
+                    block,
+                    reading,
+                    pace::proviso(&clause, self.fields),
+                    zone(&clause).or_else(|| zone(tokens)),
+                );
+            }
+        }
+        names_a_time
+    }
+
+    fn clause(&mut self, block: &'c Block, reading: Reading, proviso: Proviso, zone: Option<Zone>) {
+        let line = |cron| Line { block, cron, zone: zone.clone() };
+        let how = "write a period and one condition, as in \"hourly while `truth.open > 0`, otherwise weekly\"";
+        match (reading, proviso) {
+            (Reading::Nothing, _) => {}
+            (Reading::Unclear(why), _) => self.hold(block, format!("this timing cannot be followed: {why}")),
+            (_, Proviso::Unclear(field)) => {
+                let message = format!("this timing depends on `{field}` in a way that cannot be followed");
+                self.report.say(block, Code::TIMING_UNREADABLE.holding(), message, how);
+            }
+            (Reading::Period(seconds), proviso) => {
+                let when = if let Proviso::OnTruth(condition) = proviso { Some(condition) } else { None };
+                self.paces.push(Pace { seconds, when });
+                self.frequent = self.frequent.or((seconds < 3_600).then_some(block));
+            }
+            (_, Proviso::OnTruth(_)) => {
+                let message = "only a period such as \"every 30 days\" can depend on the truth, and this is a schedule";
+                self.report.say(block, Code::TIMING_UNREADABLE.holding(), message, how);
+            }
+            (Reading::Months(cron), Proviso::None) => self.monthly.push(line(cron)),
+            (Reading::Crons(crons), Proviso::None) => self.lines.extend(crons.into_iter().map(line)),
+        }
+    }
+
+    /// Makes one timing of all that was read.
+    fn settle(&mut self) {
+        if self.paces.iter().all(|pace| pace.when.is_some()) && self.lines.is_empty() {
+            self.lines.append(&mut self.monthly);
+        }
+        for Line { block, cron, zone } in std::mem::take(&mut self.lines) {
+            let zone = zone.or(self.shared_zone.clone());
+            let local = matches!(zone, Some(Zone::Local));
+            let zone = match zone {
+                Some(Zone::Unknown(name)) => {
+                    self.hold(block, format!("`{name}` is not an IANA time zone"));
+                    continue;
+                }
+                Some(Zone::Named(name)) => name,
+                _ => "UTC".to_owned(),
             };
-            if local {
+            let is_first_local = local && !self.timing.schedules.iter().any(|it| it.local);
+            if is_first_local {
                 let message = "\"local time\" is fixed to the zone of the machine that first compiles it";
                 self.report.say(block, Code::SCHEDULE_LOCAL, message, "name the zone, such as `Europe/Paris` or `UTC`");
             }
-            crons.into_iter().for_each(|cron| self.schedule(block, Schedule { cron, zone: zone.clone(), local }));
+            self.schedule(block, Schedule { cron, zone, local });
+        }
+        self.timing.cadence_seconds = self.paces.iter().map(|pace| pace.seconds).min();
+        if self.paces.iter().all(|pace| pace.when.is_none()) {
+            self.paces.clear();
+            // With "weekly" in one place and "on Mondays" in another, the job runs on Mondays alone.
+            self.timing.cadence_seconds.take_if(|period| self.timing.schedules.iter().any(|it| keeps_up(it, *period)));
         }
     }
 
     fn schedule(&mut self, block: &'c Block, schedule: Schedule) {
         if let Err(error) = schedule::cron(&schedule.cron) {
-            return self.unreadable(block, format!("`{}` is not a five-field cron line: {error}", schedule.cron));
+            return self.hold(block, format!("`{}` is not a five-field cron line: {error}", schedule.cron));
         }
         let Some(first) = schedule.next(Instant::from_unix(SOME_DAY)) else {
             let help = "the fields are minute, hour, day of the month, month and day of the week";
@@ -143,38 +263,23 @@ impl<'c> Reader<'_, '_, 'c> {
         };
         let often = schedule.next(first).is_some_and(|second| second < first.plus(3_600));
         self.frequent = self.frequent.or(often.then_some(block));
-        self.timing.schedules.push(schedule);
+        if !self.timing.schedules.contains(&schedule) {
+            self.timing.schedules.push(schedule);
+        }
     }
 
-    fn unreadable(&mut self, block: &Block, message: String) {
-        self.report.provisional = true;
-        self.report.say(block, Code::TIMING_UNREADABLE, message, HOW);
+    fn hold(&mut self, block: &Block, message: String) {
+        self.report.say(block, Code::TIMING_UNREADABLE.holding(), message, HOW);
     }
 }
 
-/// The period that the words at `at` give.
-fn period(tokens: &[Token], at: usize) -> Option<u64> {
-    if ["at most", "twice|times|than", "at most once"].iter().any(|words| follows(tokens, at, words)) {
-        return None;
-    }
-    if let Some(code) = tokens[at].text.strip_prefix("every ") {
-        return parse_duration(code);
-    }
-    let adverbs = [("hourly", 3_600), ("daily|nightly", 86_400), ("weekly", 604_800)];
-    if let Some((_, seconds)) = adverbs.iter().find(|(words, _)| tokens[at].is(words)) {
-        // In "the weekly report" it says what, not when.
-        return (!follows(tokens, at, "the|a|an|its|each|every|this|'s|of")).then_some(*seconds);
-    }
-    let start = at + if phrase(tokens, at, "once a|an|per") { 2 } else { usize::from(tokens[at].is("every")) };
-    let digits = |token: &Token| words::number(token).map_or(token.text.clone(), |number| number.to_string());
-    let words: Vec<_> = tokens.get(start..).filter(|_| start > at)?.iter().take(5).map(digits).collect();
-    let unit = || {
-        tokens
-            .get(start)
-            .filter(|it| it.is("minute|hour|day|week"))
-            .and_then(|it| parse_duration(&format!("1 {}", it.text)))
-    };
-    (1..=words.len()).rev().find_map(|length| parse_duration(&words[..length].join(" "))).or_else(unit)
+/// Whether a schedule fires at least once in each period of a day or more. Daylight saving may add an hour.
+fn keeps_up(schedule: &Schedule, period: u64) -> bool {
+    let period = period.cast_signed();
+    let firings = std::iter::successors(schedule.next(Instant::from_unix(SOME_DAY)), |at| schedule.next(*at));
+    let firings: Vec<_> = firings.take(60).map(Instant::unix).collect();
+    let spans_a_week = firings.last().is_some_and(|last| last - firings[0] >= 7 * Instant::DAY);
+    period >= Instant::DAY && spans_a_week && firings.windows(2).all(|pair| pair[1] - pair[0] <= period + 3_600)
 }
 
 /// Runs of five or more words that look like cron fields, and nicknames such as `@daily`.
@@ -203,57 +308,6 @@ fn cron_lines(text: &str) -> Vec<String> {
         lines.extend(nicknames.iter().filter(|(name, _)| words.contains(name)).map(|(_, line)| line.to_string()));
     }
     lines
-}
-
-/// "Every weekday at 09:00" and its kin, as a cron line for each time of day.
-fn english(tokens: &[Token]) -> Option<Vec<String>> {
-    let qualified = "first|second|third|fourth|last|other|alternate|month|monthly|months|year|quarter|weeks|days|unless|between|until|during|biweekly";
-    if says(tokens, qualified) || tokens.iter().any(Token::negates) {
-        return None;
-    }
-    let day = |text: &str| {
-        DAYS.iter()
-            .position(|day| text.to_lowercase().trim_end_matches('s') == *day || text.eq_ignore_ascii_case(&day[..3]))
-    };
-    let (mut days, mut times, mut every_day) = (Vec::new(), Vec::new(), false);
-    for (at, token) in tokens.iter().enumerate() {
-        let range = token.text.split_once('-').and_then(|(from, to)| day(from).zip(day(to)));
-        let until = follows(tokens, at, "to|through").then(|| days.last().copied().zip(day(&token.text))).flatten();
-        if let Some((from, to)) = range.or(until) {
-            days.extend((from..=if to < from { to + 7 } else { to }).map(|day| day % 7));
-        } else if token.is("weekday|weekdays") {
-            days.extend(1..=5);
-        } else if token.is("weekend|weekends") {
-            days.extend([0, 6]);
-        } else if follows(tokens, at, "at") || !times.is_empty() && follows(tokens, at, "and|,") {
-            days.extend(day(&token.text));
-            times.extend(time(tokens, at));
-        } else {
-            days.extend(day(&token.text));
-        }
-        every_day |= token.is("daily|nightly") || phrase(tokens, at, "every|each day|morning|evening|night");
-    }
-    days.sort_unstable();
-    days.dedup();
-    let days = match days[..] {
-        [] => every_day.then(|| "*".to_owned())?,
-        [1, 2, 3, 4, 5] => "1-5".to_owned(),
-        _ => days.iter().map(usize::to_string).collect::<Vec<_>>().join(","),
-    };
-    (!times.is_empty()).then(|| times.iter().map(|(hour, minute)| format!("{minute} {hour} * * {days}")).collect())
-}
-
-/// `09:00`, `9am`, `5:30 pm`, noon or midnight. A bare `9` could be either half of the day.
-fn time(tokens: &[Token], at: usize) -> Option<(u8, u8)> {
-    let suffix = tokens.get(at + 1).filter(|next| next.is("am|pm|a.m|p.m")).map_or("", |next| &next.text);
-    let text = format!("{}{}", tokens[at].text, suffix.replace('.', "")).to_lowercase();
-    let text = text.replace("noon", "12:00").replace("midnight", "00:00");
-    let half = [("am", 0), ("pm", 12)].into_iter().find_map(|(name, hours)| Some((text.strip_suffix(name)?, hours)));
-    let clock = half.map_or(&*text, |(clock, _)| clock);
-    let (hour, minute) = clock.split_once(':').or(half.map(|_| (clock, "0")))?;
-    let (hour, minute): (u8, u8) = (hour.parse().ok()?, minute.parse().ok()?);
-    let hour = half.map_or(Some(hour), |(_, hours)| (1..=12).contains(&hour).then_some(hour % 12 + hours))?;
-    (hour < 24 && minute < 60).then_some((hour, minute))
 }
 
 fn zone(tokens: &[Token]) -> Option<Zone> {

@@ -291,12 +291,6 @@ impl<'a> Desk<'a> {
                 Ok(value)
             }
             Err(Lost::Failed(failure)) => Err(failure),
-            Err(Lost::Unclear) => {
-                books
-                    .warnings
-                    .push("the agent answered a condition with neither yes nor no, so it does not hold".to_owned());
-                Ok(false.into())
-            }
             Err(Lost::Halted(why)) => {
                 return books.halt = books.halt.take().or(books.open.contains_key(&number).then_some(why));
             }

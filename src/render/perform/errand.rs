@@ -10,8 +10,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::pure::compile::{Intent, Persist};
-use crate::pure::text;
+use crate::pure::id::Digest;
 use crate::pure::truth::{Truth, json};
+use crate::pure::{edit, text};
 use crate::render::{Output, Workspace, pause};
 
 pub type Files = BTreeMap<String, Vec<u8>>;
@@ -80,6 +81,25 @@ impl Errand {
         let memory = home.map(|home| home.join(intent.name.dir().as_str()));
         let _turn = memory.as_deref().map_or(Ok(None), take_turn)?;
         let mut lent = Lent { paths, before: Files::new(), own: Vec::new(), memory, _turn };
+        self.put_files(workspace, &mut lent)?;
+        if let Some(dir) = &lent.memory {
+            for (path, bytes) in read(dir, |_| true)? {
+                workspace.put(&workspace.prior().join(path), &bytes, false)?;
+            }
+            workspace.notes.push("This function has a memory: `memory.md` among the prior documents, if an earlier call wrote it. Read it first. To remember more, write the whole of it again as `memory.md` in the output directory.");
+        }
+        Ok(lent)
+    }
+
+    /// Adds all of the files to the workspace of a script's session.
+    pub(super) fn lend_all(&self, workspace: &mut Workspace) -> io::Result<Lent> {
+        let mut lent =
+            Lent { paths: self.paths.clone(), before: Files::new(), own: Vec::new(), memory: None, _turn: None };
+        self.put_files(workspace, &mut lent)?;
+        Ok(lent)
+    }
+
+    fn put_files(&self, workspace: &mut Workspace, lent: &mut Lent) -> io::Result<()> {
         let scripts = read(&workspace.project(), |_| true)?;
         for (path, bytes) in self.files().iter() {
             if lent.covers(path) && scripts.get(path).is_none_or(|script| script == bytes) {
@@ -90,15 +110,9 @@ impl Errand {
         lent.own = scripts.into_keys().filter(|path| !lent.before.contains_key(path)).collect();
         if !lent.before.is_empty() {
             workspace.notes.push("The files that the arguments name are among the watched files. Change them there only if the contract calls for it.");
-            workspace.lent.clone_from(&lent.paths);
         }
-        if let Some(dir) = &lent.memory {
-            for (path, bytes) in read(dir, |_| true)? {
-                workspace.put(&workspace.prior().join(path), &bytes, false)?;
-            }
-            workspace.notes.push("This function has a memory: `memory.md` among the prior documents, if an earlier call wrote it. Read it first. To remember more, write the whole of it again as `memory.md` in the output directory.");
-        }
-        Ok(lent)
+        workspace.lent.clone_from(&lent.paths);
+        Ok(())
     }
 
     /// Takes back what a call that passed the gate has left. What cannot be taken becomes a warning.
@@ -122,7 +136,18 @@ impl Errand {
         let added = after.keys().filter(|path| !lent.before.contains_key(*path));
         for path in lent.before.keys().chain(added).filter(|path| lent.before.get(*path) != after.get(*path)) {
             if files.get(path) != lent.before.get(path) {
-                output.warnings.push(format!("its change to {path} is dropped, since another call changed that first"));
+                let sides = lent.before.get(path).zip(after.get(path)).zip(files.get(path));
+                if let Some(merged) = sides.and_then(|((base, ours), theirs)| edit::merge(base, ours, theirs)) {
+                    files.insert(path.clone(), merged);
+                } else if files.get(path) != after.get(path) {
+                    let mut warning = format!("its change to {path} is dropped, since another call changed that first");
+                    if let Some(bytes) = after.get(path) {
+                        let copy = format!("conflicts/{}/{path}", Digest::of(bytes).short());
+                        warning += &format!("; its version is kept as {copy}");
+                        self.documents().insert(copy, bytes.clone());
+                    }
+                    output.warnings.push(warning);
+                }
             } else if let Some(bytes) = after.get(path) {
                 files.insert(path.clone(), bytes.clone());
             } else if !strays.is_empty() {

@@ -159,12 +159,14 @@ pub(super) fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// A call's value is an object, which counts as its only field or its only boolean. `None` if it has neither.
+/// A call's value is an object, which counts as its only field or its only boolean. `None` if it has neither, or is an
+/// agent's way of not answering.
 pub(super) fn is_truthy(value: &Value) -> Option<bool> {
     Some(match value {
         Value::Null => false,
         Value::Bool(flag) => *flag,
         Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) if is_no_answer(text) => return None,
         Value::String(text) => !text
             .split(|c: char| !c.is_alphanumeric())
             .find(|word| !word.is_empty())
@@ -177,6 +179,20 @@ pub(super) fn is_truthy(value: &Value) -> Option<bool> {
             }
         }
     })
+}
+
+fn is_no_answer(text: &str) -> bool {
+    let text = text.trim_start().to_lowercase().replace('’', "'");
+    let openings = [
+        "i cannot tell",
+        "i can't tell",
+        "cannot tell",
+        "i do not know",
+        "i don't know",
+        "i am not sure",
+        "i'm not sure",
+    ];
+    openings.iter().any(|opening| text.starts_with(opening))
 }
 
 /// About its size as JSON, or `None` if it is nested deeper than this.

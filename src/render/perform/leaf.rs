@@ -67,8 +67,6 @@ pub(super) struct Ended {
 pub(super) enum Lost {
     Failed(Failure),
     Halted(Unfinished),
-    /// The agent said neither yes nor no.
-    Unclear,
 }
 
 impl Leaf {
@@ -109,7 +107,9 @@ impl Leaf {
                     costs.push(cost);
                     warnings = output.warnings;
                     break match self {
-                        Self::Ask(ask) => ask.wanted.read(&output.truth.tree()).ok_or(Lost::Unclear),
+                        Self::Ask(ask) => {
+                            ask.wanted.read(&output.truth.tree()).ok_or_else(|| Lost::Failed(ask.unanswered()))
+                        }
                         Self::Function(..) => Ok(output.truth.tree().into()),
                     };
                 }
@@ -128,8 +128,11 @@ impl Leaf {
             let tries = costs.len() as u32;
             match failure.name.as_str() {
                 "interrupted" if render::interrupted() => break Err(Lost::Halted(Unfinished::Interrupted)),
-                "truth_invalid" if matches!(self, Self::Ask(ask) if matches!(ask.wanted, Wanted::Verdict)) => {
-                    break Err(Lost::Unclear);
+                "truth_invalid"
+                    if let Self::Ask(ask) = self
+                        && matches!(ask.wanted, Wanted::Verdict) =>
+                {
+                    break Err(Lost::Failed(ask.unanswered()));
                 }
                 _ if tries > retry.times || cap.reached().is_some() => {
                     break Err(Lost::Failed(match self {
@@ -213,10 +216,19 @@ impl Performance<'_> {
 }
 
 impl Ask {
+    /// No branch of a script may run on a guess.
+    fn unanswered(&self) -> Failure {
+        let asked = crate::pure::text::cut(&self.text, 200);
+        let next = "give the script what it takes to tell, or reword the condition";
+        Failure::new("truth_invalid", format!("the agent answered neither yes nor no to \"{asked}\"; {next}"))
+    }
+
     fn put(&self, stage: &Performance, key: Digest, cap: &Arc<Allowance>) -> std::io::Result<Outcome> {
         let mut files: Vec<_> = self.files.copies().collect();
         files.push(("context.json".to_owned(), json::pretty(&self.context)));
-        if let Some(errand) = stage.errand {
+        // A session may change the files that `run` was given. Any other question only reads them.
+        let errand = stage.errand.filter(|_| matches!(self.wanted, Wanted::Work { .. }));
+        if let (Some(errand), None) = (stage.errand, errand) {
             files.splice(..0, errand.files().clone());
         }
         let layout;
@@ -262,7 +274,13 @@ impl Ask {
             tools: &self.tools,
             environment: &self.environment,
         };
-        question.ask_about(Some(brief), stage.scratch, stage.settings, stage.budget)
+        let mut workspace = question.workspace(stage.scratch)?;
+        let lent = errand.map(|errand| errand.lend_all(&mut workspace)).transpose()?;
+        let mut outcome = question.ask_in(&workspace, Some(brief), stage.settings, stage.budget)?;
+        if let (Some(errand), Some(lent), Outcome::Rendered(output, _)) = (errand, &lent, &mut outcome) {
+            errand.take_back(lent, &workspace, output);
+        }
+        Ok(outcome)
     }
 }
 

@@ -184,7 +184,7 @@ impl Run<'_> {
                         self.desk.gather(&mut size, &result)?;
                         kept.extend(if let Stage::Map = stage {
                             Some(result)
-                        } else { frame::is_truthy(&result).map_or_else(|| wrong("`filter` got an object with no one field to go by; end its body with that field"), Ok)?.then_some(item) });
+                        } else { frame::is_truthy(&result).map_or_else(|| wrong("`filter` got neither yes nor no, or an object with no one field to go by; end its body with a value that decides"), Ok)?.then_some(item) });
                     }
                     kept.into()
                 }

@@ -80,6 +80,8 @@ struct Node {
     family: bool,
     fed_by_events: bool,
     timing: Timing,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    paces: Vec<crate::pure::compile::Pace>,
     canonicalizer: Canonicalizer,
     postconditions: Vec<Postcondition>,
     #[serde(with = "StoredRuntime")]

@@ -176,6 +176,7 @@ fn every_stored_field_and_variant_is_known() {
         names::<Edge>(),
         names::<compile::Scope>(),
         names::<Timing>(),
+        names::<compile::Pace>(),
         names::<compile::Schedule>(),
         names::<Canonicalizer>(),
         names::<truth::FacetRules>(),

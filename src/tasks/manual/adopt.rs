@@ -6,12 +6,12 @@ use foldhash::HashMap;
 use serde_json::json;
 
 use super::Manual;
-use crate::graph::Mount;
+use crate::graph::{Agreed, Loading, Mount};
 use crate::local;
 use crate::pass::{
     Adopted, Error, Outcome, Result, Row, adopt_page, as_written, likenesses, moved_facets, semantic_diff,
 };
-use crate::pure::compile::FileSlot;
+use crate::pure::compile::{Code, FileSlot};
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, Slot};
 use crate::pure::ledger::{Cost, Files, Key, Source, Standing, Status, Wake};
@@ -23,7 +23,11 @@ use crate::store::{self, NodeFiles, Owners, Published, mend};
 impl Manual<'_> {
     /// Of a whole family, instances that have neither a truth nor a file are left to render.
     pub fn adopt(&mut self, name: &str) -> Result<()> {
-        let named = self.mount(name)?;
+        let mut named = self.mount(name)?;
+        if named.intent().hold().is_some_and(|hold| Code::READING_CHANGED.is(hold)) {
+            self.take_new_reading(&named)?;
+            named = self.mount(name)?;
+        }
         if let Some(problem) = named.intent().hold() {
             return Err(Error::Refused(format!(
                 "{} cannot be adopted: {}",
@@ -39,6 +43,16 @@ impl Manual<'_> {
                 self.adopt_one(&mount, found)?;
             }
         }
+        Ok(())
+    }
+
+    /// Lifts the hold on a job that an earlier release read differently.
+    fn take_new_reading(&mut self, mount: &Mount) -> Result<()> {
+        let name = &mount.intent().name;
+        let loading = Loading { save: true, ..Loading::default() };
+        let agreed = Agreed::Of(name.clone());
+        self.graph = Some(loading.load_with(agreed, self.context, &mut self.store, &mut self.reader.watched)?);
+        self.rows.push(Row::because(name, Outcome::Skipped, "took this release's reading of its contract"));
         Ok(())
     }
 

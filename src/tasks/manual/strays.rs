@@ -19,6 +19,9 @@ pub struct Stray {
     pub node: NodeName,
     pub path: String,
     pub state: Straying,
+    /// It was made from a file that its job no longer reads, and is still published.
+    #[serde(skip)]
+    pub is_stale: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -60,7 +63,10 @@ pub fn strays(context: &Context, store: &Snapshot, graph: &Arc<Graph>) -> Result
                 Some(_) if !super::prune::is_taken(store, &owners, &live, path)? => Straying::Orphaned,
                 _ => continue,
             };
-            all.push(Stray { node: name_of(&dir, store)?, path: path.clone(), state });
+            let node = name_of(&dir, store)?;
+            let above = graph.get(node.as_str()).filter(|job| job.family).map(|job| graph.with_producers(job));
+            let is_of_a_file = above.into_iter().flatten().any(|job| job.files.iter().any(|slot| slot.each));
+            all.push(Stray { node, path: path.clone(), state, is_stale: state == Straying::Orphaned && is_of_a_file });
         }
     }
     Ok(all)
@@ -76,7 +82,10 @@ impl std::fmt::Display for Stray {
         let (path, node) = (text::one_line(&self.path), text::one_line(self.node.as_str()));
         match self.state {
             Straying::Orphaned => {
-                write!(f, "{path}: its source, {node}, is gone; `git prose prune` deletes it unless it was edited")
+                write!(
+                    f,
+                    "{path}: its source, {node}, is gone; delete it, or run `git prose prune`, which leaves it to you if it was edited"
+                )
             }
             Straying::Deleted => {
                 write!(f, "{path} was deleted; `git prose resolve {}` puts it back", text::shell_word(&node))

@@ -3,7 +3,9 @@
 mod function;
 mod project;
 mod trial;
+mod unfinished;
 
 pub use function::{Function, Subject, subject, uncalled};
 pub use project::{Change, Loan, apply};
 pub use trial::{Trial, Tried, supplied_names, trial};
+pub use unfinished::finish_writing;

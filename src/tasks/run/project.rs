@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::unfinished::Unfinished;
 use crate::local::{self, Context, ScratchFiles};
 use crate::outside::git::{self, Git};
 use crate::pass::{Error, Result};
@@ -28,7 +29,7 @@ pub struct Change {
     pub path: String,
     pub old: Option<Vec<u8>>,
     pub new: Option<Vec<u8>>,
-    file: PathBuf,
+    pub(super) file: PathBuf,
 }
 
 impl Loan {
@@ -141,7 +142,7 @@ impl Change {
         format!("workspace/before/{}", self.path)
     }
 
-    fn obstacle(&self, context: &Context, envelope: &Path) -> Option<&'static str> {
+    pub(super) fn obstacle(&self, context: &Context, envelope: &Path) -> Option<&'static str> {
         let inside = context.repo.work_dir.as_ref().and_then(|top| self.file.strip_prefix(top).ok());
         let is_ours = |path: &str| context.root.is_state(path) || is_under(path, &context.root.path("runs"));
         if inside.is_none_or(|path| is_private(path) || path.to_str().is_none_or(is_ours)) {
@@ -173,11 +174,14 @@ pub fn apply(context: &Context, changes: &[Change], envelope: &Path) -> Result<(
             )));
         }
     }
-    write_all(changes)
+    let note = Unfinished::note(context, changes, envelope)?;
+    let written = write_all(changes);
+    note.done()?;
+    written
 }
 
 /// If one fails, those before it are taken back. Deletions come last, since a file that is put back loses its mode.
-fn write_all(changes: &[Change]) -> Result<()> {
+pub(super) fn write_all(changes: &[Change]) -> Result<()> {
     let mut ordered: Vec<_> = changes.iter().collect();
     ordered.sort_by_key(|change| change.new.is_none());
     for (at, Change { file, old, new, .. }) in ordered.iter().enumerate() {

@@ -73,7 +73,7 @@ fn cadences() {
         ("It is not external-driven.", ""),
         ("### CONTINUITY: external-driven", "events"),
         ("- self-driven: when the weekly report is old", "timing_unreadable"),
-        ("- self-driven: twice daily", "timing_unreadable"),
+        ("- self-driven: twice daily", "43200"),
     ];
     table(&rows, under("Continuity"), timing);
 }
