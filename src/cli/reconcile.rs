@@ -114,7 +114,10 @@ impl PassArgs {
 
     pub fn open(&self, global: &Global) -> Result<Context> {
         let mut context = global.open()?;
-        context.settings.jobs = self.jobs.map_or(context.settings.jobs, usize::from);
+        if let Some(jobs) = self.jobs {
+            context.settings.jobs = jobs.get();
+            context.settings.jobs_with_waiting = jobs.get();
+        }
         context.settings.branch = self.branch.clone().or(context.settings.branch);
         context.settings.proposes = self.propose;
         if let Some(to) = &self.to {

@@ -100,8 +100,8 @@ impl Drop for CommitLock {
     }
 }
 
-/// Under a daily cap, commands that spend beside a pass take turns, or each would count on all that is left. The turn
-/// lasts until the process ends. A command that a render started has its parent's.
+/// Under a daily cap that is set, commands that spend beside a pass take turns, since an agent that is a command reserves
+/// nothing. The turn lasts until the process ends. A command that a render started has its parent's.
 pub(super) fn wait_to_spend(repo: &Repo) -> Result<()> {
     static TURN: OnceLock<File> = OnceLock::new();
     if TURN.get().is_none() && !is_within_a_render_of(repo) {

@@ -20,6 +20,7 @@ mod scratch_files;
 mod sent;
 mod side;
 mod sights;
+mod spenders;
 mod uncommitted;
 
 pub use answers::Answers;

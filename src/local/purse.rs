@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::spenders::Spenders;
 use super::{Context, Kept, OwnSpend, Result};
 use crate::pure::id::Instant;
 use crate::pure::ledger::{Cost, Receipt};
-use crate::pure::plan::{Amount, Budget};
+use crate::pure::plan::{Amount, Budget, Neighbours};
 use crate::store::{Log, Snapshot};
 
 pub struct Purse<'a> {
@@ -13,19 +14,22 @@ pub struct Purse<'a> {
     pub budget: Arc<Budget>,
     /// The command that spends from it, if that writes no receipts.
     command: Option<&'static str>,
+    /// Whether it shares the day's caps with the commands that run beside it. A survey spends nothing, and does not.
+    pub is_shared: bool,
 }
 
 impl<'a> Purse<'a> {
     pub fn new(context: &'a Context) -> Self {
         let settings = &context.settings;
-        let budget = Budget::new(settings.max_renders, settings.per_day, settings.prices.clone());
-        Self { context, budget: budget.into(), command: None }
+        let budget = Budget::new(settings.caps, settings.default_caps, settings.prices.clone());
+        Self { context, budget: budget.into(), command: None, is_shared: false }
     }
 
     /// What is spent from it is noted as this clone's own.
     pub fn own(context: &'a Context, command: &'static str) -> Self {
         let mut purse = Self::new(context);
         purse.command = Some(command);
+        purse.is_shared = true;
         purse
     }
 
@@ -33,13 +37,22 @@ impl<'a> Purse<'a> {
     pub fn counted(&self, store: &Snapshot) -> Result<&Budget> {
         self.note();
         if self.budget.lacks_day() {
-            if self.command.is_some() {
+            if self.command.is_some() && self.context.settings.caps.per_day.is_some() {
                 super::lock::wait_to_spend(&self.context.repo)?;
             }
+            if self.is_shared {
+                // A git directory that cannot be written to leaves it with the ledgers alone.
+                self.budget.join(|| Some(Box::new(Spenders::join(self.context).ok()?) as Box<dyn Neighbours>));
+            }
             let since = self.context.settings.now().plus(-Instant::DAY);
-            self.budget.count_day(Some(spent_since(self.context, store, since, &self.budget)?));
+            self.budget.count_day(|| spent_since(self.context, store, since, &self.budget))?;
         }
         Ok(&self.budget)
+    }
+
+    /// The same for work that is not expected to cost anything, for which a default is no reason to read the ledgers.
+    pub fn counted_if_capped(&self, store: &Snapshot) -> Result<&Budget> {
+        if self.context.settings.caps.per_day.is_some() { self.counted(store) } else { Ok(&self.budget) }
     }
 
     /// For a question of a pass that was paid for and not answered, and so gets no receipt.
@@ -54,6 +67,7 @@ impl<'a> Purse<'a> {
         let costs = self.budget.take_costs();
         if let Some(command) = self.command {
             OwnSpend::add(self.context, command, costs);
+            self.budget.all_recorded();
         }
     }
 }
@@ -70,7 +84,7 @@ fn spent_since(context: &Context, store: &Snapshot, since: Instant, budget: &Bud
     let (mut spent, mut seen) = (Amount::default(), foldhash::HashSet::default());
     let mut add = |receipt: &Receipt| {
         if receipt.as_of > since && seen.insert(receipt.attempt()) {
-            spent = spent + receipt.cost.billed().map(|(model, tokens)| budget.amount(model, tokens)).sum();
+            spent = spent + budget.amount_of(&receipt.cost);
         }
     };
     for (dir, _) in store.dirs()? {

@@ -10,13 +10,14 @@ use crate::outside::git::{self, Author, Oid, Repo};
 use crate::outside::shared_config::{self, SharedConfig};
 use crate::pure::compile::Intent;
 use crate::pure::id::Instant;
-use crate::pure::plan::Cap;
+use crate::pure::plan::{Cap, Caps};
 use crate::pure::price::{DOLLARS, Price, Prices, newest_claude, parse_dollars};
 use crate::pure::text::{COUNT, parse_count};
 
-pub const DEFAULT_TOKENS_PER_DAY: u64 = 2_000_000;
+const DEFAULT_TOKENS_PER_DAY: u64 = 2_000_000;
 const DEFAULT_TOKENS_PER_RENDER: u64 = 500_000;
-const DEFAULT_RENDERS: usize = 50;
+const DEFAULT_RENDERS: u64 = 50;
+const DEFAULT_JOBS_WITH_WAITING: usize = 16;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -35,16 +36,19 @@ pub struct Settings {
     pub allow_write: Vec<PathBuf>,
     /// The root on disk, and the project directory if that is another.
     pub dirs: Vec<PathBuf>,
+    /// Renders at once.
     pub jobs: usize,
+    /// The same, with those that only wait for a provider.
+    pub jobs_with_waiting: usize,
     /// Whether `compile` may ask the agent.
     pub compile_by_agent: bool,
     pub promote: Promote,
-    /// For any 24 hours, over all clones.
-    pub per_day: Cap,
+    /// The caps that are set.
+    pub caps: Caps,
+    /// Those that stand in for the rest.
+    pub default_caps: Caps,
     pub max_tokens_per_render: u64,
     pub prices: Prices,
-    /// Paid renders in one pass.
-    pub max_renders: usize,
     /// The one branch that carries state, by its short name.
     pub branch: Option<String>,
     /// The side branch that passes commit to instead. `branch` is then its source.
@@ -155,6 +159,8 @@ impl Settings {
         }
         // Most renders wait for a network, so even a small machine runs a few.
         let default_jobs = || std::thread::available_parallelism().map_or(1, usize::from).max(4);
+        let caps = from.caps(&mut warnings)?;
+        let default_caps = from.default_caps(caps);
         Ok(Self {
             fixed_now: fixed_now(now, &env)?,
             agent: from.agent()?,
@@ -189,18 +195,12 @@ impl Settings {
                 .collect(),
             model: from.text("prose.model", "OPENPROSE_DEFAULT_MODEL"),
             jobs: jobs.map_or_else(default_jobs, usize::from),
+            jobs_with_waiting: jobs.map_or_else(|| default_jobs().max(DEFAULT_JOBS_WITH_WAITING), usize::from),
             compile_by_agent: from
                 .choice("prose.compile", "OPENPROSE_COMPILE", &[("rules", false), ("agent", true)])?
                 .unwrap_or(true),
-            per_day: Cap {
-                tokens: from.cap(
-                    "prose.maxTokensPerDay",
-                    "OPENPROSE_MAX_TOKENS_PER_DAY",
-                    DEFAULT_TOKENS_PER_DAY,
-                    &mut warnings,
-                )?,
-                usd: from.read("prose.maxCostPerDay", "OPENPROSE_MAX_COST_PER_DAY", DOLLARS, parse_dollars)?,
-            },
+            caps,
+            default_caps,
             max_tokens_per_render: from
                 .cap(
                     "prose.maxTokensPerRender",
@@ -210,9 +210,6 @@ impl Settings {
                 )?
                 .unwrap_or(DEFAULT_TOKENS_PER_RENDER),
             prices: from.prices()?,
-            max_renders: from
-                .cap("prose.maxRenders", "OPENPROSE_MAX_RENDERS", DEFAULT_RENDERS as u64, &mut warnings)?
-                .map_or(DEFAULT_RENDERS, |renders| renders.try_into().unwrap_or(usize::MAX)),
             promote: from.choice("prose.promote", "OPENPROSE_PROMOTE", &promotes)?.unwrap_or(Promote::Rules),
             branch: from.branch("prose.branch", "OPENPROSE_BRANCH")?,
             to: from.branch("prose.to", "OPENPROSE_TO")?,
@@ -258,6 +255,7 @@ impl Settings {
 
     /// For a test, whose result must not depend on when or where it runs.
     pub fn for_test(&self, now: Instant, tape: &std::sync::Arc<crate::outside::tape::Tape>) -> Self {
+        let for_recording = |caps: Caps| Caps { renders: caps.renders.filter(|_| tape.records), ..Caps::default() };
         Self {
             fixed_now: Some(now),
             tape: Some(tape.clone()),
@@ -266,10 +264,11 @@ impl Settings {
             act: false,
             signers: None,
             promote: Promote::Rules,
-            per_day: Cap::default(),
+            // What a test records is paid from the tape's budget, which has the day's caps.
+            caps: for_recording(self.caps),
+            default_caps: for_recording(self.default_caps),
             commit_suffix: None,
             commit_subject: None,
-            max_renders: if tape.records { self.max_renders } else { usize::MAX },
             ..self.clone()
         }
     }
@@ -419,6 +418,24 @@ impl Sources<'_> {
         self.read(key, variable, "expected the name of a branch", |name| {
             Some(name.trim_start_matches("refs/heads/").to_owned()).filter(|name| git::is_branch_name(name))
         })
+    }
+
+    fn caps(&self, warnings: &mut Vec<String>) -> Result<Caps, Error> {
+        let renders = self.cap("prose.maxRenders", "OPENPROSE_MAX_RENDERS", DEFAULT_RENDERS, warnings)?;
+        let tokens =
+            self.cap("prose.maxTokensPerDay", "OPENPROSE_MAX_TOKENS_PER_DAY", DEFAULT_TOKENS_PER_DAY, warnings)?;
+        let usd = self.read("prose.maxCostPerDay", "OPENPROSE_MAX_COST_PER_DAY", DOLLARS, parse_dollars)?;
+        Ok(Caps { renders, per_day: Cap { tokens, usd } })
+    }
+
+    /// A user's own daily cap in dollars replaces the default in tokens. That of `prose.config` could lift it, so it does not.
+    fn default_caps(&self, set: Caps) -> Caps {
+        let in_dollars = self.find("prose.maxCostPerDay", "OPENPROSE_MAX_COST_PER_DAY");
+        let has_daily_cap = set.per_day.tokens.is_some() || in_dollars.is_some_and(|found| !found.is_shared);
+        Caps {
+            renders: set.renders.is_none().then_some(DEFAULT_RENDERS),
+            per_day: Cap { tokens: (!has_daily_cap).then_some(DEFAULT_TOKENS_PER_DAY), usd: None },
+        }
     }
 
     /// A cap, if one is set. `prose.config` can only lower the default.

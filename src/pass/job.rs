@@ -24,7 +24,7 @@ use crate::render::{self, Order, Scratch, Workspace, Written};
 use crate::store::{Published, Root, Snapshot, Traces, Watched};
 
 pub struct Job {
-    ready: Ready,
+    pub(super) ready: Ready,
     causes: Causes,
     now: Instant,
     bundle: Bundle,

@@ -110,6 +110,12 @@ impl Paged {
         Some(self.new.rate.filter(|_| !self.is_free())?.of(&self.unbought()))
     }
 
+    /// The same for a page that has no rate yet: the prompt, a token for three bytes of text, and more to answer in.
+    pub(super) fn likely_tokens(&self) -> Tokens {
+        let bytes: u64 = self.unbought().iter().map(|ask| ask.text.len() as u64).sum();
+        Tokens::billed(1000 + bytes / 3, bytes / 2, 0, 0)
+    }
+
     pub(super) fn run(
         &self,
         workspace: &Workspace,

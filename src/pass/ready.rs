@@ -9,13 +9,17 @@ use super::{Reader, Result};
 use crate::graph::Mount;
 use crate::local::Context;
 use crate::outside::git::File;
-use crate::outside::settings::Settings;
+use crate::outside::settings::{Agent, Settings};
 use crate::pure::ledger::{Files, Standing, Tokens};
-use crate::pure::plan::{Amount, Budget, Due, Want};
+use crate::pure::plan::{Amount, Budget, Due, Forecast, Want};
 use crate::pure::text::shell_word;
 use crate::render;
 use crate::render::perform::Callables;
 use crate::store::{Root, Snapshot};
+
+/// The tokens of a conversation of a few turns.
+const LIKELY_INPUT: u64 = 30_000;
+const LIKELY_OUTPUT: u64 = 5_000;
 
 /// A node that is due, and waits for its turn to render.
 pub struct Ready {
@@ -167,6 +171,34 @@ impl Ready {
     /// The same as a budget counts it, if the render reported any tokens.
     pub fn expected(&self, budget: &Budget) -> Option<Amount> {
         Some(budget.amount(self.last_model(), self.estimate().filter(|tokens| tokens.fresh > 0)?))
+    }
+
+    /// What to expect of it while it runs. The built-in agent cannot pass a cap, so a likely cost will do for it. Any
+    /// other render may have spent all that it is allowed by the time that it says so.
+    pub fn forecast(&self, budget: &Budget, settings: &Settings) -> Forecast {
+        if let Some(expected) = self.expected(budget) {
+            return Forecast::Known(expected);
+        }
+        let intent = self.mount.intent();
+        let model = settings.model_for(intent);
+        if !self.asks_provider(settings) {
+            let fresh = intent.runtime.max_tokens.unwrap_or(settings.max_tokens_per_render);
+            return Forecast::Guess(budget.amount(model, Tokens { fresh, ..Tokens::default() }));
+        }
+        match self.page() {
+            Some(page) => Forecast::Known(budget.amount(model, page.likely_tokens())),
+            None => Forecast::Guess(budget.amount(model, Tokens::billed(LIKELY_INPUT, LIKELY_OUTPUT, 0, 0))),
+        }
+    }
+
+    fn asks_provider(&self, settings: &Settings) -> bool {
+        self.needs_agent() && matches!(settings.agent, Some(Agent::OpenAi | Agent::Anthropic))
+    }
+
+    /// Whether its render waits for a provider and starts no program, so that it needs no core.
+    pub(super) fn only_waits(&self, settings: &Settings) -> bool {
+        let intent = self.mount.intent();
+        self.asks_provider(settings) && !self.is_scripted() && intent.tools.is_empty() && intent.runtime.check.is_none()
     }
 
     fn last_model(&self) -> Option<&str> {

@@ -64,7 +64,7 @@ impl<'p, 'a> Round<'p, 'a> {
             if may_go_on && self.walk.step(&mut self.transaction)? {
                 // A node's facts were gathered and `plan` has decided it. If it is due, it waits in the queue.
             } else if may_go_on
-                && runner.has_room()
+                && self.walk.due.front().is_some_and(|next| runner.has_room_for(next))
                 && let Some(ready) = self.next_due()?
             {
                 match self.admit(&ready)? {
@@ -114,7 +114,9 @@ impl<'p, 'a> Round<'p, 'a> {
             }
             Err(error) => return Err(error.into()),
         };
-        pass.purse.budget.count_day(None);
+        pass.purse.is_shared = true;
+        pass.purse.budget.all_recorded();
+        pass.purse.budget.forget_day();
         let mut asker = Questions { destination, observer: &mut *pass.observer };
         let asking = branch.is_ok().then_some((&pass.purse, &mut asker as &mut dyn Asker));
         let mut watched = context.watched(transaction.tree);
@@ -192,14 +194,14 @@ impl<'p, 'a> Round<'p, 'a> {
         }
         self.walk.tally.warnings.drain(..).for_each(|warning| observer.warn(&warning));
         if ready.is_paid() {
-            purse.budget.start(ready.expected(&purse.budget));
+            purse.budget.start(&ready.mount.name, ready.forecast(&purse.budget, &context.settings));
         }
         if let (AgentState::Untried(since), true) = (agent, ready.needs_agent()) {
             since.get_or_insert_with(std::time::Instant::now);
         }
         observer.started(&ready.mount.name, self.walk.due.len());
         if ready.is_scripted() || ready.blocks().is_some_and(|blocks| blocks.asked > 1) {
-            purse.counted(&self.transaction)?;
+            purse.counted_if_capped(&self.transaction)?;
         }
         let watched = &mut self.walk.sources.reader.watched;
         Job::prepare(context, ready, self.walk.now, true, &self.transaction, watched)
@@ -209,15 +211,10 @@ impl<'p, 'a> Round<'p, 'a> {
     fn record(&mut self, done: Done) -> Result<()> {
         let Pass { purse, agent, observer, report, .. } = self.pass;
         observer.finished(&done.ready.mount.name);
-        if done.ready.is_paid() {
-            purse.budget.finish(done.ready.expected(&purse.budget));
-        }
+        purse.budget.finish(&done.ready.mount.name, done.spent());
+        report.bill = purse.budget.bill();
         if matches!(agent, AgentState::Untried(_)) && done.ready.needs_agent() {
             *agent = AgentState::Working;
-        }
-        if let Some(cost) = done.spent() {
-            purse.budget.count(cost);
-            report.bill = purse.budget.bill();
         }
         let recorded = self.walk.record(&mut self.transaction, done);
         self.walk.tally.warnings.drain(..).for_each(|warning| observer.warn(&warning));

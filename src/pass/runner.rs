@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::Scope;
 use std::time::Duration;
 
-use super::Result;
 use super::job::{Done, Job};
+use super::{Ready, Result};
 use crate::local::Context;
 use crate::pure::plan::Budget;
 use crate::render::Scratch;
@@ -21,6 +21,8 @@ pub(super) struct Runner<'scope, 'env> {
     jobs: (Sender<Job>, Arc<Mutex<Receiver<Job>>>),
     results: (Sender<std::thread::Result<Done>>, Receiver<std::thread::Result<Done>>),
     running: usize,
+    /// How many of those only wait for a provider.
+    waiting: usize,
     workers: usize,
 }
 
@@ -33,11 +35,13 @@ impl<'scope, 'env> Runner<'scope, 'env> {
     ) -> Self {
         let (sender, receiver) = mpsc::channel();
         let jobs = (sender, Arc::new(Mutex::new(receiver)));
-        Self { scope, context, budget, scratch, jobs, results: mpsc::channel(), running: 0, workers: 0 }
+        Self { scope, context, budget, scratch, jobs, results: mpsc::channel(), running: 0, waiting: 0, workers: 0 }
     }
 
-    pub fn has_room(&self) -> bool {
-        self.running < self.context.settings.jobs
+    pub fn has_room_for(&self, ready: &Ready) -> bool {
+        let settings = &self.context.settings;
+        let has_a_core = ready.only_waits(settings) || self.running - self.waiting < settings.jobs;
+        has_a_core && self.running < settings.jobs_with_waiting
     }
 
     pub fn is_idle(&self) -> bool {
@@ -50,6 +54,7 @@ impl<'scope, 'env> Runner<'scope, 'env> {
             None => Scratch::new().map(|made| self.scratch.get_or_init(|| made))?,
         };
         self.running += 1;
+        self.waiting += usize::from(job.ready.only_waits(&self.context.settings));
         if self.running > self.workers {
             self.workers += 1;
             let (Context { root, settings, .. }, budget) = (self.context, self.budget);
@@ -69,6 +74,8 @@ impl<'scope, 'env> Runner<'scope, 'env> {
     pub fn wait(&mut self) -> Option<Done> {
         let done = self.results.1.recv_timeout(Duration::from_millis(500)).ok()?;
         self.running -= 1;
-        Some(done.unwrap_or_else(|panic| resume_unwind(panic)))
+        let done = done.unwrap_or_else(|panic| resume_unwind(panic));
+        self.waiting -= usize::from(done.ready.only_waits(&self.context.settings));
+        Some(done)
     }
 }

@@ -257,6 +257,10 @@ impl<'a> Walk<'a> {
                 );
                 self.end(store, mount, Turn::Failed, Some(Row { next_due: *retry_at, ..row }));
             }
+            Verdict::Hasty(until) => {
+                let row = Row::deferred(&mount.name, Deferral::Hasty(*until));
+                self.end(store, mount, Turn::ClockDeferred, Some(Row { next_due: Some(*until), ..row }));
+            }
             // It stays current until its clock is due, or a producer moves.
             _ => {
                 let clock = Clock::new(mount.intent(), standing);

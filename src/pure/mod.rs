@@ -7,6 +7,7 @@ pub mod edit;
 pub mod glob;
 pub mod id;
 pub mod ledger;
+pub mod live;
 pub mod name;
 pub mod plan;
 pub mod price;

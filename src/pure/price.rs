@@ -88,6 +88,15 @@ impl Prices {
         billed.chain(cost.unknown.then_some(Dollars::UNPRICED)).sum()
     }
 
+    /// The models whose output costs more than this one's, the dearest first.
+    pub fn dearer_than(&self, model: Option<&str>) -> Vec<&str> {
+        let output = |model: Option<&str>| self.find(model).unwrap_or_default().output;
+        let mut dearer: Vec<_> = self.0.iter().chain(&*SHIPPED).map(|(name, _)| name.as_str()).collect();
+        dearer.retain(|name| output(Some(name)) > output(model));
+        dearer.sort_by(|a, b| output(Some(b)).total_cmp(&output(Some(a))));
+        dearer
+    }
+
     /// For a cap, under which nothing may count as free: a model with no price gets the dearest that the
     /// user has set, or else the dearest that is shipped.
     pub fn at_most(&self, model: Option<&str>, tokens: Tokens) -> f64 {

@@ -5,12 +5,14 @@ mod prompt;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::output::vetting;
 use super::report::Report;
 use super::{Attempt, Cause, Fault, Order, Outcome, Output, Render, Stop, Workspace, agent, grants, replay};
 use crate::outside::tape::{Recording, Tape};
 use crate::pure::blocks::{Answers, Ask, Plan};
 use crate::pure::id::Digest;
 use crate::pure::ledger::Cost;
+use crate::pure::live::{Format, LiveCode};
 use crate::pure::text;
 use crate::pure::truth::{Truth, json};
 
@@ -92,8 +94,22 @@ pub fn by_block(workspace: &Workspace, order: &Order, blocks: &mut BlockOrder) -
 /// The fault, if it is the contract's verdict on the finished page.
 fn judged(result: &mut Result<Output, Stop>) -> Option<&mut Fault> {
     let Err(Stop::Failed(fault)) = result else { return None };
-    let is_verdict = ["check_failed", "postcondition_failed"].contains(&fault.code.as_str());
+    let is_verdict = ["check_failed", "postcondition_failed", vetting::UNSAFE].contains(&fault.code.as_str());
     (is_verdict && fault.cause != Cause::CannotCheck).then_some(fault)
+}
+
+/// Answers that are harmless one by one can make live code together, or of the text around them.
+fn vet(blocks: &mut BlockOrder, page: &str) -> Result<(), Fault> {
+    let format = Format::of(blocks.target).unwrap_or(Format::Markdown);
+    let live = LiveCode::of(format, page.as_bytes());
+    if live.is_empty() {
+        return Ok(());
+    }
+    let unanswered: Answers = blocks.plan.asks.iter().map(|ask| (ask.key, ask.text.clone())).collect();
+    let known = LiveCode::of(format, (blocks.splice)(&unanswered).as_bytes());
+    // The last page that is spliced is the one that is remembered.
+    (blocks.splice)(blocks.answers);
+    live.beyond(&known).map_or(Ok(()), |code| Err(vetting::adds_code(blocks.target, code)))
 }
 
 fn unwritable(error: std::io::Error) -> Stop {
@@ -120,6 +136,9 @@ impl Asker<'_> {
     fn try_page(&mut self, blocks: &mut BlockOrder) -> Result<Output, Stop> {
         self.ask_all(blocks)?;
         let page = (blocks.splice)(blocks.answers);
+        if self.render.order.intent.runtime.command.is_none() && !blocks.plan.asks.is_empty() {
+            vet(blocks, &page).map_err(Stop::Failed)?;
+        }
         leave_only(self.render, blocks.target, &page).map_err(unwritable)?;
         self.render.gate(&Attempt::default(), false)
     }

@@ -29,6 +29,8 @@ pub(super) struct Reservation<'m> {
     /// What the render's own cap would have let it write.
     allowed: u64,
     wanted: u64,
+    /// It may write less than the caps allow at its own price, in case a dearer model answers.
+    pub is_cautious: bool,
 }
 
 impl<'a> Meter<'a> {
@@ -60,14 +62,17 @@ impl<'a> Meter<'a> {
                 None => wait()?,
             }
         };
-        let mut reservation = Reservation { meter: self, amount: None, input, output: 0, allowed, wanted };
+        let mut reservation =
+            Reservation { meter: self, amount: None, input, output: 0, allowed, wanted, is_cautious: false };
         if allowed == 0 {
             return Err(self.at_cap());
         }
         loop {
-            match self.budget.reserve(self.billed_model().as_deref(), input, allowed) {
-                Grant::Reserved(amount, output) => {
-                    (reservation.amount, reservation.output) = (Some(amount), output);
+            match self.budget.reserve(self.model, input, allowed) {
+                Grant::Reserved(room) => {
+                    reservation.amount = Some(room.amount);
+                    reservation.output = room.output;
+                    reservation.is_cautious = room.is_cautious;
                     return Ok(reservation);
                 }
                 Grant::Refused(why) => return Err(self.short(&why)),
@@ -98,6 +103,7 @@ impl<'a> Meter<'a> {
 
     /// An alias or a router may answer with a dearer model. The whole render is then counted at that price.
     pub fn answered_by(&self, model: Option<&str>) {
+        self.budget.answered(self.model, model);
         let price =
             |model: Option<&str>| self.budget.prices.find(model).map(|price| price.of(Tokens::billed(1, 1, 0, 0)));
         if price(model) > price(self.billed_model().as_deref()) {
@@ -136,11 +142,6 @@ impl Reservation<'_> {
         let mut total = self.meter.spent.get();
         total += billed;
         self.meter.reach(total, self.amount.take());
-    }
-
-    /// Counts all of it against the shared caps, although no receipt will show it.
-    pub fn forfeit(&self) {
-        self.meter.budget.draw(self.amount.unwrap_or_default(), None);
     }
 
     /// Why the render ends, if the model wrote all that it was allowed and had not finished.

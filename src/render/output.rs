@@ -1,5 +1,7 @@
 //! The part of the gate that looks at files: what a render left in `PROSE_OUT`, and under its `publish` globs.
 
+pub(super) mod vetting;
+
 use foldhash::HashMap;
 
 use super::{Fault, Order, Render, Workspace};
@@ -102,6 +104,9 @@ pub(super) fn collect(render: &Render, printed: Option<&[u8]>) -> Result<Collect
                 format!("{path} holds the value of {name}; leave it out, since state is committed"),
             ));
         }
+    }
+    if let Some(originals) = workspace.originals.get() {
+        originals.vet(render, &outputs, &files)?;
     }
     if memchr::memmem::find(&stored, workspace.dir.as_os_str().as_encoded_bytes()).is_some() {
         warnings.push(

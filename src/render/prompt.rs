@@ -83,6 +83,8 @@ pub(super) struct Request {
     pub schema: serde_json::Value,
     /// Where an agent that is another program leaves its answer.
     pub hand_in: String,
+    /// The tokens that a reply is likely to need at most.
+    pub output: u64,
 }
 
 /// What an agent has with which to hand in its work.

@@ -33,6 +33,7 @@ pub struct Scratch {
     pub transcripts: Transcripts,
     /// What the provider said of each model that it does not offer.
     pub(super) refused_models: Mutex<foldhash::HashMap<String, String>>,
+    pub(super) traffic: super::agent::Traffic,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +51,8 @@ pub struct Workspace<'a> {
     pub(super) lent: Vec<String>,
     /// More lines for an agent's prompt.
     pub(super) notes: Vec<&'static str>,
+    /// Set before an agent first works in it.
+    pub(super) originals: std::sync::OnceLock<super::output::vetting::Originals>,
 }
 
 impl Scratch {
@@ -83,6 +86,7 @@ impl Scratch {
             sweepers,
             transcripts: Transcripts::default(),
             refused_models: Mutex::default(),
+            traffic: Default::default(),
             dir: real,
             made: AtomicUsize::new(0),
             reaper,
@@ -97,6 +101,7 @@ impl Scratch {
             caller: None,
             lent: Vec::new(),
             notes: Vec::new(),
+            originals: Default::default(),
         };
         for dir in [
             workspace.dir.clone(),

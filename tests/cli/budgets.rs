@@ -96,3 +96,75 @@ fn a_dry_run_defers_what_the_pass_would() {
         assert_eq!(done.row("d")["reason"], foretold.row("d")["reason"]);
     }
 }
+
+const SPENDS_A_MILLION: &str = r#"echo {} > "$PROSE_OUT/truth.json"
+echo '{"tokens": {"fresh": 1000000}}' > "$PROSE_REPORT""#;
+
+#[test]
+fn a_day_has_two_million_tokens_unless_a_cap_is_set_or_given_to_the_pass() {
+    let room = paid();
+    room.agent(SPENDS_A_MILLION);
+    let stopped = room.prose("reconcile -j 1").exits(3).ran(&["a", "b", "free"]);
+    stopped.says("default budget of 2000000 tokens a day").says("git prose reconcile --max-tokens");
+    room.prose("run c").exits(3).ran(&[]);
+    room.prose("run free").ok();
+    room.git(&["config", "prose.price", "m 1 1"]);
+    room.git(&["config", "prose.model", "m"]);
+    room.commit_file("prose.config", "[prose]\nmaxCostPerDay = 9000\n");
+    room.prose("reconcile").exits(3).says("default budget");
+    room.with_env("OPENPROSE_MAX_TOKENS_PER_DAY", "2M").prose("reconcile --max-tokens 9M").exits(3).ran(&[]);
+    room.git(&["rm", "-q", "prose.config"]);
+    room.commit();
+    room.prose("reconcile --max-tokens 1M -j 1").exits(3).ran(&["c"]);
+    room.with_env("OPENPROSE_MAX_COST_PER_DAY", "100").pass(&["d"]);
+}
+
+#[test]
+fn a_cap_for_the_pass_replaces_the_default_of_fifty_renders_and_not_a_number_that_is_set() {
+    let room = Room::new();
+    (0..53).for_each(|node| room.node(&format!("n{node:02}")).by_agent());
+    room.agent(r#"echo {} > "$PROSE_OUT/truth.json""#);
+    room.commit();
+    let capped = room.with_env("OPENPROSE_MAX_RENDERS", "2").prose("reconcile --max-tokens 9M");
+    assert_eq!(capped.exits(3).renders.len(), 2);
+    assert_eq!(room.prose("reconcile --max-tokens 9M").ok().renders.len(), 51);
+}
+
+/// A node whose `valid_until` is the time of its render, as this substitution changes it.
+fn expiring(later: &str, report: &str, cadence: Option<&str>) -> Room {
+    let room = Room::new();
+    let node = cadence.into_iter().fold(room.node("job").requires("`in.txt`"), |node, line| node.continuity(line));
+    node.render(&format!(
+        r#"until=$(echo "$PROSE_NOW" | sed 's/{later}/')
+echo "{{\"valid_until\": \"$until\"}}"; echo '{report}' > "$PROSE_REPORT""#
+    ));
+    room.commit_file("in.txt", "1");
+    room
+}
+
+/// The passes that rendered, out of this many.
+fn rendering_passes(room: &Room, passes: usize, every: &str) -> Vec<usize> {
+    let renders = |_: &usize| {
+        let has_rendered = !room.prose("reconcile").renders.is_empty();
+        room.advance(every);
+        has_rendered
+    };
+    (0..passes).filter(renders).collect()
+}
+
+#[test]
+fn a_paid_render_that_keeps_setting_a_near_valid_until_backs_off() {
+    const SOON: &str = "00Z/30Z";
+    const PAID: &str = r#"{"tokens": {"fresh": 100}}"#;
+    let room = expiring(SOON, PAID, None);
+    assert_eq!(rendering_passes(&room, 8, "1m"), [0, 1, 2, 6]);
+    room.clone_to("clone", &[]).prose("reconcile").exits(3).ran(&[]).says("`valid_until` under an hour away");
+    assert_eq!(room.status("job")["state"], "due");
+    room.prose("reconcile --retry").ok().ran(&["job"]);
+    room.commit_file("in.txt", "2");
+    assert_eq!(rendering_passes(&room, 2, "1m"), [0, 1]);
+
+    assert_eq!(rendering_passes(&expiring(SOON, "{}", None), 5, "1m").len(), 5);
+    assert_eq!(rendering_passes(&expiring(SOON, PAID, Some("self-driven: every 1 minute")), 5, "1m").len(), 5);
+    assert_eq!(rendering_passes(&expiring("T.*/T23:59:59Z", PAID, None), 9, "24h").len(), 9);
+}

@@ -2,6 +2,7 @@
 
 mod caps;
 mod conversation;
+mod live_code;
 #[path = "../../benches/model.rs"]
 pub mod model;
 mod providers;

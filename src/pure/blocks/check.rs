@@ -6,6 +6,7 @@ use super::inline::{self, Class, Scanner};
 use super::line::Tag;
 use super::page::{Key, Kind, Page};
 use super::plan::{Ask, Plan};
+use crate::pure::live::{Format, LiveCode};
 use crate::pure::text;
 
 /// The attributes of a tag that hold words.
@@ -42,8 +43,20 @@ impl Plan {
         } else if is_mdx && strays(&answer) > strays(&ask.text) {
             return Err("MDX would read its `<` or `{` as code, so write `\\<` or `\\{`".to_owned());
         }
-        match misshapen(ask, &answer) {
-            Some(why) => Err(why.to_owned()),
+        if let Some(why) = misshapen(ask, &answer) {
+            return Err(why.to_owned());
+        }
+        let format = if is_mdx { Format::Mdx } else { Format::Markdown };
+        let live = LiveCode::of(format, answer.as_bytes());
+        if !live.is_empty()
+            && let Some(code) = live.beyond(&LiveCode::of(format, ask.text.as_bytes()))
+        {
+            return Err(format!("it adds {code}"));
+        }
+        // A person may have put a link for their own readers into the earlier result.
+        let earlier = ask.was.as_ref().map_or("", |was| &was.result);
+        match super::hosts::added(&answer, &format!("{}\n\n{earlier}", ask.text)) {
+            Some(address) => Err(format!("it adds the address {}", text::cut(&address, 100))),
             None => Ok(answer),
         }
     }

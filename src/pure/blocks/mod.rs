@@ -7,6 +7,7 @@ mod align;
 mod check;
 mod cut;
 mod front;
+mod hosts;
 mod inline;
 mod keeping;
 mod likeness;

@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Receipt, Source, Standing, Wake};
-use crate::pure::id::{Digest, EventId};
+use super::{Receipt, Rendered, Source, Standing, Wake};
+use crate::pure::id::{Digest, EventId, Slot};
 
 #[derive(Default)]
 pub struct Ledger {
@@ -40,7 +40,7 @@ impl Ledger {
         for line in newest {
             ledger.insert(Receipt::parse(line).ok()?);
         }
-        let tells_all = matches!(ledger.tips()[..], [tip] if ledger.chain(tip).any(Receipt::is_render));
+        let tells_all = matches!(ledger.tips()[..], [tip] if ledger.hasty_in_a_row(tip).is_some());
         tells_all.then_some(ledger)
     }
 
@@ -73,12 +73,33 @@ impl Ledger {
         std::iter::successors(Some(tip), |receipt| self.get(receipt.prev?))
     }
 
+    /// How many of the last renders were hasty. `None` if it has no render, or lacks the earlier ones that would tell.
+    fn hasty_in_a_row(&self, tip: &Receipt) -> Option<u32> {
+        let mut renders = self.chain(tip).filter(|receipt| receipt.is_render());
+        let mut render = renders.next()?;
+        let mut count = 0;
+        while count < Rendered::MAX_HASTY && render.cost.is_paid() && render.key().token(Slot::CLOCK).is_some() {
+            let Some(before) = renders.next() else {
+                return self.chain(tip).last()?.prev.is_none().then_some(count);
+            };
+            if !Rendered::is_hasty(render, before.as_of, &before.key_after()) {
+                break;
+            }
+            render = before;
+            count += 1;
+        }
+        Some(count)
+    }
+
     /// Where the node stands if `tip` is its newest receipt, given all of its events in order.
     pub fn standing(&self, tip: Option<&Receipt>, events: &[EventId]) -> Standing {
         let chain: Vec<_> = tip.into_iter().flat_map(|tip| self.chain(tip)).collect();
         let last_render = chain.iter().position(|receipt| receipt.is_render()).map_or(chain.len(), |at| at + 1);
         let mut standing = Standing::default();
         chain[..last_render].iter().rev().for_each(|receipt| standing.advance(receipt));
+        if let Some(rendered) = &mut standing.rendered {
+            rendered.hasty_in_a_row = tip.and_then(|tip| self.hasty_in_a_row(tip)).unwrap_or_default();
+        }
         standing.has_actions = self.receipts().iter().any(|receipt| !receipt.actions.is_empty());
         let consumed: HashSet<_> = chain.iter().flat_map(|receipt| &receipt.consumed).collect();
         standing.pending = events.iter().filter(|id| !consumed.contains(id)).cloned().collect();

@@ -42,6 +42,24 @@ pub struct Rendered {
     /// What it cost, if it was paid.
     pub paid: Option<Tokens>,
     pub model: Option<String>,
+    /// Paid renders in a row that the clock alone woke, each at an instant near the render before.
+    pub hasty_in_a_row: u32,
+}
+
+impl Rendered {
+    /// An instant that comes sooner than this after a render is near it.
+    pub const NEAR: i64 = 60 * Instant::MINUTE;
+
+    /// Hasty renders are counted up to this, at which the wait is at its longest.
+    pub(super) const MAX_HASTY: u32 = 7;
+
+    /// Whether the clock alone woke a paid render, at an instant near the one before, which had this time and key.
+    pub(super) fn is_hasty(render: &Receipt, as_of: Instant, before: &Key) -> bool {
+        let key = render.key();
+        let is_woken = key.token(Slot::CLOCK) != before.token(Slot::CLOCK) && before.same_but_for_clock(&key);
+        let due_at = key.token(Slot::CLOCK).and_then(|token| token.as_str().parse::<Instant>().ok());
+        render.cost.is_paid() && is_woken && due_at.is_some_and(|at| at < as_of.plus(Self::NEAR))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,11 +147,13 @@ impl Standing {
         match receipt.status {
             Status::Rendered if !receipt.is_render() => {}
             Status::Rendered => {
+                let hurried = self.rendered.as_ref().filter(|last| Rendered::is_hasty(receipt, last.as_of, &last.key));
                 self.rendered = Some(Rendered {
                     as_of: receipt.as_of,
                     key: receipt.key_after(),
                     paid: paid.then_some(receipt.cost.tokens),
                     model: receipt.cost.model.clone(),
+                    hasty_in_a_row: hurried.map_or(0, |last| Rendered::MAX_HASTY.min(last.hasty_in_a_row + 1)),
                 });
                 self.failure = None;
                 self.rejected = None;

@@ -3,11 +3,17 @@
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::pure::id::NodeName;
 use crate::pure::ledger::{Cost, Tokens};
 use crate::pure::price::{Bill, Dollars, Prices};
 
 /// A request that leaves the model less to write than this is not worth its input.
 const LEAST_OUTPUT: u64 = 1024;
+
+const OWN_BUDGET: &str = "give one pass its own budget, as with `git prose reconcile --max-tokens 5M`";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cap {
@@ -16,43 +22,108 @@ pub struct Cap {
     pub usd: Option<f64>,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Caps {
+    /// Paid renders in one pass.
+    pub renders: Option<u64>,
+    /// For any 24 hours, over all clones.
+    pub per_day: Cap,
+}
+
 /// What counts against a cap.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Amount {
     tokens: f64,
     usd: f64,
 }
 
+/// The other commands that spend in this clone at the same time.
+pub trait Neighbours: Send {
+    /// The ledgers are about to be read, so what is on record by now must not be counted again.
+    fn begin_count(&mut self);
+
+    /// How the others stand. None of them changes that until `end_turn`.
+    fn take_turn(&mut self) -> Others;
+
+    fn end_turn(&mut self, own: Share);
+}
+
+/// What one command tells its neighbours.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Share {
+    pub drawn: Amount,
+    /// The part of that which has a receipt.
+    pub recorded: Amount,
+    pub reserved: Amount,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Others {
+    /// Beyond what was on record when the ledgers were read.
+    pub drawn: Amount,
+    pub reserved: Amount,
+}
+
+/// What a render is likely to cost.
+#[derive(Clone, Copy)]
+pub enum Forecast {
+    /// By what it cost before.
+    Known(Amount),
+    /// It stands until another instance of the same contract has ended.
+    Guess(Amount),
+}
+
 pub struct Budget {
     pub prices: Prices,
-    max_renders: usize,
-    per_day: Cap,
+    /// The caps that somebody set.
+    set: Caps,
     books: Mutex<Books>,
 }
 
 #[derive(Default)]
 struct Books {
     per_pass: Cap,
+    /// They hold until the pass is given a cap of its own.
+    defaults: Caps,
     /// What has been spent, down to the last request of the renders under way.
     drawn: Amount,
+    /// The part of that which has a receipt.
+    recorded: Amount,
     /// For requests that have been sent and not answered.
     reserved: Vec<Amount>,
     /// What others have spent in the last 24 hours, when the ledgers were read.
     day: Option<Amount>,
-    /// Paid renders under way, each with what it cost the last time if that is known.
-    running: Vec<Option<Amount>>,
-    renders: usize,
+    neighbours: Option<Box<dyn Neighbours>>,
+    others: Others,
+    /// Paid renders under way, each with what it is likely to cost.
+    running: HashMap<NodeName, Amount>,
+    /// The dearest render that has ended, by its contract's name.
+    dearest: HashMap<String, Amount>,
+    /// The dearest model that has answered, by the model that was asked for.
+    answering: HashMap<String, String>,
+    renders: u64,
     /// What the renders that have ended cost.
     bill: Bill,
     /// Of each run of an agent or a paid command, until they are taken.
     costs: Vec<Cost>,
 }
 
+/// The books, up to date with the neighbours, who learn of any change when this is dropped.
+struct OpenBooks<'a>(MutexGuard<'a, Books>);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Period {
+    Pass,
+    Day,
+    /// A day, under a cap that nobody set.
+    DayByDefault,
+}
+
 /// One cap, and how much of it is used.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limit {
     in_dollars: bool,
-    is_daily: bool,
+    period: Period,
     max: f64,
     used: f64,
 }
@@ -60,12 +131,12 @@ pub struct Limit {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Shortage {
     #[error("the budget of {0} paid renders a pass is spent; run another, or raise `prose.maxRenders`")]
-    Renders(usize),
+    Renders(u64),
     #[error("{}", .0.explain("is spent"))]
     Spent(Limit),
     #[error("{}", .0.explain("has no room for its next request"))]
     TooSmall(Limit),
-    #[error("a budget cut its last render short, and {} leaves it no more room; raise `{}`", .0, .0.setting())]
+    #[error("a budget cut its last render short, and {} leaves it no more room; {}", .0, .0.way_to_more())]
     NoMoreRoom(Limit),
     #[error(
         "spend is capped in dollars, and `{0}` has no price; run `git config --add prose.price '{0} INPUT OUTPUT'`"
@@ -86,50 +157,114 @@ pub struct Want<'a> {
 
 /// The answer to a request for room.
 pub enum Grant {
-    /// This much is reserved, and the model may write this many tokens.
-    Reserved(Amount, u64),
+    Reserved(Room),
     /// There is more room once other requests are answered.
     Wait,
     Refused(Shortage),
 }
 
+pub struct Room {
+    pub amount: Amount,
+    /// The most that the model may write.
+    pub output: u64,
+    /// That is less than was wanted only because it is not known yet which model will answer.
+    pub is_cautious: bool,
+}
+
+impl Cap {
+    pub fn is_some(self) -> bool {
+        self.tokens.is_some() || self.usd.is_some()
+    }
+}
+
 impl Budget {
-    pub fn new(max_renders: usize, per_day: Cap, prices: Prices) -> Self {
-        Self { prices, max_renders, per_day, books: Mutex::default() }
+    pub fn new(set: Caps, defaults: Caps, prices: Prices) -> Self {
+        Self { prices, set, books: Mutex::new(Books { defaults, ..Books::default() }) }
     }
 
     fn books(&self) -> MutexGuard<'_, Books> {
         self.books.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Allows at most this much more.
+    fn open_books(&self) -> OpenBooks<'_> {
+        let mut books = self.books();
+        books.others = books.neighbours.as_mut().map(|neighbours| neighbours.take_turn()).unwrap_or_default();
+        OpenBooks(books)
+    }
+
+    /// Allows at most this much more. A cap that is given here takes the place of the defaults.
     pub fn limit(&self, more: Cap) {
-        let Books { per_pass, drawn, .. } = &mut *self.books();
+        let Books { per_pass, drawn, defaults, .. } = &mut *self.books();
+        if more.is_some() {
+            *defaults = Caps::default();
+        }
         let tokens = more.tokens.map(|tokens| tokens.saturating_add(drawn.tokens as u64));
         per_pass.tokens = per_pass.tokens.into_iter().chain(tokens).min();
         per_pass.usd = per_pass.usd.into_iter().chain(more.usd.map(|usd| usd + drawn.usd)).reduce(f64::min);
     }
 
     pub fn lacks_day(&self) -> bool {
-        (self.per_day.tokens.is_some() || self.per_day.usd.is_some()) && self.books().day.is_none()
+        let books = self.books();
+        (self.set.per_day.is_some() || books.defaults.per_day.is_some()) && books.day.is_none()
     }
 
-    /// Takes in what is on record for the last day. `None` asks for that to be read again.
-    pub fn count_day(&self, recorded: Option<Amount>) {
+    /// Starts to share the day's caps with other commands, unless it does already.
+    pub fn join(&self, neighbours: impl FnOnce() -> Option<Box<dyn Neighbours>>) {
+        let mut books = self.books();
+        if books.neighbours.is_none() {
+            books.neighbours = neighbours();
+        }
+    }
+
+    /// Takes in what `read` finds on record for the last day.
+    pub fn count_day<E>(&self, read: impl FnOnce() -> Result<Amount, E>) -> Result<(), E> {
+        if let Some(neighbours) = &mut self.books().neighbours {
+            neighbours.begin_count();
+        }
+        let on_record = read()?;
         let books = &mut *self.books();
-        books.day = recorded.map(|recorded| recorded - books.drawn);
+        books.day = Some(on_record - books.recorded);
+        Ok(())
+    }
+
+    /// Asks for the day to be counted again.
+    pub fn forget_day(&self) {
+        self.books().day = None;
+    }
+
+    /// Notes that all that was drawn so far has a receipt.
+    pub fn all_recorded(&self) {
+        let books = &mut *self.open_books().0;
+        books.recorded = books.drawn;
     }
 
     pub fn amount(&self, model: Option<&str>, tokens: Tokens) -> Amount {
         Amount { tokens: tokens.fresh as f64, usd: self.prices.at_most(model, tokens) }
     }
 
-    pub fn start(&self, estimate: Option<Amount>) {
-        self.books().running.push(estimate);
+    pub fn amount_of(&self, cost: &Cost) -> Amount {
+        cost.billed().map(|(model, tokens)| self.amount(model, tokens)).sum()
     }
 
-    pub fn finish(&self, estimate: Option<Amount>) {
-        remove(&mut self.books().running, &estimate);
+    pub fn start(&self, node: &NodeName, forecast: Forecast) {
+        let books = &mut *self.books();
+        let amount = match forecast {
+            Forecast::Known(amount) => amount,
+            Forecast::Guess(amount) => books.dearest.get(contract_of(node)).copied().unwrap_or(amount),
+        };
+        books.running.insert(node.clone(), amount);
+    }
+
+    /// `cost` is set if the render was paid for. Its receipt is kept next.
+    pub fn finish(&self, node: &NodeName, cost: Option<&Cost>) {
+        self.books().running.remove(node);
+        let Some(cost) = cost else { return };
+        self.count(cost);
+        let amount = self.amount_of(cost);
+        let books = &mut *self.open_books().0;
+        books.recorded = books.recorded + amount;
+        let dearest = books.dearest.entry(contract_of(node).to_owned()).or_default();
+        *dearest = Amount { tokens: dearest.tokens.max(amount.tokens), usd: dearest.usd.max(amount.usd) };
     }
 
     /// Counts a paid render that has ended. What it spent was drawn as it ran.
@@ -145,7 +280,7 @@ impl Budget {
 
     /// Draws what was spent, and frees what was reserved for it.
     pub fn draw(&self, spent: Amount, reserved: Option<Amount>) {
-        let books = &mut *self.books();
+        let books = &mut *self.open_books().0;
         books.drawn = books.drawn + spent;
         reserved.iter().for_each(|reserved| remove(&mut books.reserved, reserved));
     }
@@ -160,13 +295,17 @@ impl Budget {
 
     /// Why a paid render may not start, if it may not.
     pub fn shortage(&self, want: Want) -> Option<Shortage> {
-        let is_last = self.books().renders >= self.max_renders;
-        is_last.then_some(Shortage::Renders(self.max_renders)).or_else(|| self.lack(want))
+        let reached = {
+            let books = self.books();
+            self.max_renders(&books).filter(|max| books.renders >= *max)
+        };
+        reached.map(Shortage::Renders).or_else(|| self.lack(want))
     }
 
     /// The same, however many renders there have been.
     pub fn lack(&self, Want { model, had }: Want) -> Option<Shortage> {
-        let (limits, price) = (self.limits(&self.books()), self.prices.find(model.flatten()));
+        let limits = self.limits(&self.open_books().0);
+        let price = self.prices.find(model.flatten());
         if let (Some(model), None, true) = (model, price, limits.iter().any(|limit| limit.in_dollars)) {
             return Some(model.map_or(Shortage::NoModel, |model| Shortage::Unpriced(model.to_owned())));
         }
@@ -179,7 +318,7 @@ impl Budget {
 
     /// The cap that what is drawn has gone past.
     pub fn overdrawn(&self) -> Option<Shortage> {
-        self.limits(&self.books()).into_iter().find(|limit| limit.left() < 0.0).map(Shortage::Spent)
+        self.limits(&self.open_books().0).into_iter().find(|limit| limit.left() < 0.0).map(Shortage::Spent)
     }
 
     /// The cap that leaves a model the least to write.
@@ -199,47 +338,99 @@ impl Budget {
         self.amount(model, Tokens::billed(0, 1, 0, 0))
     }
 
+    /// Notes which model answered a request for another, as behind an alias or a router.
+    pub fn answered(&self, asked: Option<&str>, by: Option<&str>) {
+        let Some(asked) = asked else { return };
+        let price = |model: &str| self.prices.find(Some(model)).map(|price| price.of(Tokens::billed(1, 1, 0, 0)));
+        let books = &mut *self.books();
+        let dearest = books.answering.entry(asked.to_owned()).or_insert_with(|| asked.to_owned());
+        if let Some(by) = by.filter(|by| price(by) > price(dearest)) {
+            by.clone_into(dearest);
+        }
+    }
+
     /// Reserves a request's input, and as much of the wanted output as fits.
+    ///
+    /// Until a model has answered, any may. So the request is then reserved at the dearest price at which it fits at all.
     pub fn reserve(&self, model: Option<&str>, input: u64, wanted: u64) -> Grant {
+        let books = &mut *self.open_books().0;
+        let answering = model.and_then(|model| books.answering.get(model));
+        let expected = self.fit(books, answering.map(String::as_str).or(model), input, wanted);
+        let Grant::Reserved(mut room) = expected else { return expected };
+        if answering.is_none() && self.limits(books).iter().any(|limit| limit.in_dollars) {
+            for dearer in self.prices.dearer_than(model) {
+                match self.fit(books, Some(dearer), input, room.output) {
+                    Grant::Refused(_) => continue,
+                    Grant::Wait => return Grant::Wait,
+                    Grant::Reserved(less) => room = Room { is_cautious: less.output < room.output, ..less },
+                }
+                break;
+            }
+        }
+        books.reserved.push(room.amount);
+        Grant::Reserved(room)
+    }
+
+    fn fit(&self, books: &Books, model: Option<&str>, input: u64, wanted: u64) -> Grant {
         // Input is dearest when all of it is written to a cache.
         let amount = |output| self.amount(model, Tokens::billed(0, output, input, 0));
-        let (books, each) = (&mut *self.books(), self.each(model));
-        let held: Amount = books.reserved.iter().copied().sum();
+        let each = self.each(model);
+        let own: Amount = books.reserved.iter().copied().sum();
         let mut output = wanted;
         for limit in self.limits(books) {
+            let held = if limit.period == Period::Pass { own } else { own + books.others.reserved };
             let left = limit.left() - limit.part(held) - limit.part(amount(0));
             if left < limit.part(each) * output as f64 {
                 output = (left / limit.part(each)) as u64;
-                if !books.reserved.is_empty() {
-                    return Grant::Wait;
-                } else if output < wanted.clamp(1, LEAST_OUTPUT) {
+                let at_best = (left + limit.part(held)) / limit.part(each);
+                if (at_best as u64) < wanted.clamp(1, LEAST_OUTPUT) {
                     return Grant::Refused(Shortage::TooSmall(limit));
+                } else if held.tokens > 0.0 {
+                    return Grant::Wait;
                 }
             }
         }
-        books.reserved.push(amount(output));
-        Grant::Reserved(amount(output), output)
+        Grant::Reserved(Room { amount: amount(output), output, is_cautious: false })
     }
 
     /// Whether the renders under way might use up a budget. The next then waits to see, so that
     /// a budget finishes some renders and does not cut all of them short.
     pub fn is_in_doubt(&self) -> bool {
         let books = &*self.books();
-        let expected: Option<Amount> = books.running.iter().copied().sum();
-        let is_tight = |limit: &Limit| expected.is_none_or(|expected| limit.part(expected) >= limit.left());
-        !books.running.is_empty()
-            && (books.renders + books.running.len() >= self.max_renders || self.limits(books).iter().any(is_tight))
+        let expected: Amount = books.running.values().copied().sum();
+        let is_tight = |limit: &Limit| limit.part(expected) >= limit.left();
+        let is_last = self.max_renders(books).is_some_and(|max| books.renders + books.running.len() as u64 >= max);
+        !books.running.is_empty() && (is_last || self.limits(books).iter().any(is_tight))
+    }
+
+    fn max_renders(&self, books: &Books) -> Option<u64> {
+        self.set.renders.or(books.defaults.renders)
     }
 
     fn limits(&self, books: &Books) -> Vec<Limit> {
-        let of = |cap: Cap, is_daily, used: Amount| {
-            let tokens =
-                cap.tokens.map(|max| Limit { in_dollars: false, is_daily, max: max as f64, used: used.tokens });
-            tokens.into_iter().chain(cap.usd.map(|max| Limit { in_dollars: true, is_daily, max, used: used.usd }))
+        let of = |cap: Cap, period, used: Amount| {
+            let tokens = cap.tokens.map(|max| Limit { in_dollars: false, period, max: max as f64, used: used.tokens });
+            tokens.into_iter().chain(cap.usd.map(|max| Limit { in_dollars: true, period, max, used: used.usd }))
         };
-        let day = books.day.unwrap_or_default() + books.drawn;
-        of(books.per_pass, false, books.drawn).chain(of(self.per_day, true, day)).collect()
+        let day = books.day.unwrap_or_default() + books.drawn + books.others.drawn;
+        of(books.per_pass, Period::Pass, books.drawn)
+            .chain(of(self.set.per_day, Period::Day, day))
+            .chain(of(books.defaults.per_day, Period::DayByDefault, day))
+            .collect()
     }
+}
+
+impl Drop for OpenBooks<'_> {
+    fn drop(&mut self) {
+        let Books { drawn, recorded, reserved, neighbours, .. } = &mut *self.0;
+        if let Some(neighbours) = neighbours {
+            neighbours.end_turn(Share { drawn: *drawn, recorded: *recorded, reserved: reserved.iter().copied().sum() });
+        }
+    }
+}
+
+fn contract_of(node: &NodeName) -> &str {
+    NodeName::split(node.as_str()).0
 }
 
 fn remove<T: PartialEq>(all: &mut Vec<T>, one: &T) {
@@ -263,7 +454,7 @@ impl Limit {
     }
 
     fn setting(&self) -> &'static str {
-        match (self.is_daily, self.in_dollars) {
+        match (self.period != Period::Pass, self.in_dollars) {
             (false, false) => "--max-tokens",
             (false, true) => "--max-cost",
             (true, false) => "prose.maxTokensPerDay",
@@ -271,11 +462,25 @@ impl Limit {
         }
     }
 
+    fn next_step(&self) -> String {
+        let setting = self.setting();
+        match self.period {
+            Period::Pass => format!("run another, or raise `{setting}`"),
+            Period::Day => format!("wait, or raise `{setting}`"),
+            Period::DayByDefault => format!("wait, set `{setting}`, or {OWN_BUDGET}"),
+        }
+    }
+
+    /// For a render that needs more than all that is left.
+    fn way_to_more(&self) -> String {
+        if self.period == Period::DayByDefault { self.next_step() } else { format!("raise `{}`", self.setting()) }
+    }
+
     fn explain(&self, state: &str) -> String {
         let used = if self.in_dollars { Dollars::exactly(self.used).to_string() } else { self.used.to_string() };
-        match self.is_daily {
-            true => format!("{self} {state} ({used} in the last 24 hours); wait, or raise `{}`", self.setting()),
-            false => format!("{self} {state}; run another, or raise `{}`", self.setting()),
+        match self.period {
+            Period::Pass => format!("{self} {state}; {}", self.next_step()),
+            _ => format!("{self} {state} ({used} in the last 24 hours); {}", self.next_step()),
         }
     }
 }
@@ -283,7 +488,11 @@ impl Limit {
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let max = if self.in_dollars { Dollars::exactly(self.max).to_string() } else { format!("{} tokens", self.max) };
-        write!(f, "the budget of {max} {}", if self.is_daily { "a day" } else { "for this pass" })
+        match self.period {
+            Period::Pass => write!(f, "the budget of {max} for this pass"),
+            Period::Day => write!(f, "the budget of {max} a day"),
+            Period::DayByDefault => write!(f, "the default budget of {max} a day"),
+        }
     }
 }
 

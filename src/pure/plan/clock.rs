@@ -50,6 +50,11 @@ impl<'a> Clock<'a> {
         }
     }
 
+    /// The same clock without the `valid_until`s before an instant.
+    pub(super) fn without_expiries_before(&self, instant: Instant) -> Self {
+        Self { expiries: &self.expiries[self.expiries.partition_point(|at| *at < instant)..], ..*self }
+    }
+
     /// The first due instant after the last render.
     pub fn next_due(&self) -> Option<Instant> {
         self.next(self.since?)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::clock::{self, Clock};
 use crate::pure::compile::Intent;
 use crate::pure::id::{Instant, Slot, Token};
-use crate::pure::ledger::{Cause, Event, Failure, Key, Source, Standing};
+use crate::pure::ledger::{Cause, Event, Failure, Key, Rendered, Source, Standing};
 
 #[derive(Clone, Copy)]
 pub struct Position<'a> {
@@ -34,6 +34,8 @@ pub enum Verdict {
     CameBack,
     /// It stands failed. Without an instant, only a moved input will retry it.
     BackOff(Option<Instant>),
+    /// Its paid renders keep setting a near `valid_until`, so the next waits until this instant.
+    Hasty(Instant),
     Due(Due),
 }
 
@@ -93,7 +95,29 @@ pub fn compare(position: &Position) -> Verdict {
     };
     let source =
         moved.iter().map(source_of).chain(contract_moved.then_some(Source::Input)).max().unwrap_or(Source::External);
-    Verdict::Due(Due { key, source, contract_moved, moved })
+    let due = Due { key, source, contract_moved, moved };
+    match slowed_until(position, &clock) {
+        Some(until) if due.only_clock() && standing.pending.is_empty() => Verdict::Hasty(until),
+        _ => Verdict::Due(due),
+    }
+}
+
+/// Until when a near `valid_until` is put off. The contract's own clock, and a `valid_until` that is not near, never are.
+fn slowed_until(position: &Position, clock: &Clock) -> Option<Instant> {
+    let Position { standing, now, retry, .. } = *position;
+    let last = standing.rendered.as_ref()?;
+    if retry || last.hasty_in_a_row == 0 || standing.failure.is_some() || clock.is_wrong(now) {
+        return None;
+    }
+    let unhurried = clock.without_expiries_before(last.as_of.plus(Rendered::NEAR));
+    let until = last.as_of.plus(delay(last.hasty_in_a_row));
+    let until = unhurried.next_due().map_or(until, |due| due.min(until));
+    (now < until).then_some(until)
+}
+
+/// 1, 4, 16, … minutes, and at most a day.
+fn delay(in_a_row: u32) -> i64 {
+    4i64.saturating_pow(in_a_row.saturating_sub(1)).saturating_mul(Instant::MINUTE).min(Instant::DAY)
 }
 
 /// What `wake: schedule` makes of a node that would be due. A first render, a changed contract and a trigger do not wait.
@@ -139,9 +163,8 @@ fn retry_at(intent: &Intent, failure: &Failure, clock: &Clock) -> Option<Instant
     {
         return clock.next(failure.as_of.plus(Instant::DAY - 1));
     }
-    let delay = 4i64.saturating_pow(failure.count.saturating_sub(1)).saturating_mul(Instant::MINUTE).min(Instant::DAY);
     let next_tick = clock.next(failure.as_of).filter(|_| failure.paid_in_a_row == 0);
-    next_tick.into_iter().chain([failure.as_of.plus(delay)]).min()
+    next_tick.into_iter().chain([failure.as_of.plus(delay(failure.count))]).min()
 }
 
 /// Whether an error is described so, or has a name such as `NeedsInput` or `awaiting-approval`. The same inputs would

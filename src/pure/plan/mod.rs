@@ -11,7 +11,7 @@ mod reasons;
 mod tests;
 mod turn;
 
-pub use budget::{Amount, Budget, Cap, Grant, Shortage, Want};
+pub use budget::{Amount, Budget, Cap, Caps, Forecast, Grant, Neighbours, Others, Share, Shortage, Want};
 pub use clock::{Clock, lapse};
 pub use compare::{Due, Position, Verdict, compare};
 pub use reasons::{Blocked, Damage, Damaged, Deferral, Hold};

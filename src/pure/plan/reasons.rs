@@ -56,6 +56,11 @@ pub enum Deferral {
     Lacks(Vec<String>),
     #[error("{0}")]
     Budget(Shortage),
+    #[error(
+        "its paid renders keep setting a `valid_until` under an hour away (next render: {0}, or now with `--retry`); \
+         if you want that pace, write it under `### Continuity`, as in \"every 15 minutes\""
+    )]
+    Hasty(crate::pure::id::Instant),
     #[error("{0}")]
     Blocked(Blocked),
     #[error("a hook does not wait for an agent")]

@@ -9,6 +9,9 @@ use std::path::PathBuf;
 use std::sync::PoisonError;
 use std::time::Duration;
 
+pub(super) use builtin::Traffic;
+
+use super::output::vetting::Originals;
 use super::prompt::Prompt;
 use super::report::Report;
 use super::{Attempt, Cause, Fault, Render, Stop, grants};
@@ -54,6 +57,10 @@ enum Trouble {
 pub(super) fn attempt(agent: &Agent, render: &Render, prompt: &Prompt) -> Attempt {
     let refused = || render.workspace.scratch.refused_models.lock().unwrap_or_else(PoisonError::into_inner);
     let (model, intent) = (render.model().unwrap_or_default(), render.order.intent);
+    // Of a render by block, only the answers are taken.
+    if prompt.blocks.is_none() {
+        render.workspace.originals.get_or_init(|| Originals::in_workspace(render.workspace));
+    }
     let known = refused().get(model).cloned();
     let mut attempt = match known {
         Some(said) => Attempt::unstarted(no_model(said)),

@@ -12,6 +12,11 @@ use crate::render::{Fault, Render};
 
 const MAX_INPUT_BYTES: usize = 256 << 10;
 
+/// A reply gets a token for each byte of its blocks, which is four times what English takes. It gets this much more for
+/// each block's id and quotes, and for the model to think in.
+const PER_BLOCK: u64 = 16;
+const THINKING: u64 = 4096;
+
 const RULES: &str = "\
 You get blocks of a Markdown page. Do to each block's `text` what the contract asks. Answer with one JSON object: \
 {\"<id>\": \"<result>\"}.
@@ -29,6 +34,7 @@ pub(super) fn of(render: &Render, blocks: &BlockOrder, batch: &[Item]) -> Result
     let schema = json!({ "type": "object", "properties": properties, "required": ids, "additionalProperties": false });
     let truth = render.workspace.out().join("truth.json");
     let hand_in = format!("\nWrite the object to {}, and change no other file.\n", truth.display());
+    let output = THINKING + batch.iter().map(|item| item.ask.text.len() as u64 + PER_BLOCK).sum::<u64>();
     let mut lines = String::new();
     let mut under = None;
     for Item { id, ask, refused } in batch {
@@ -48,7 +54,7 @@ pub(super) fn of(render: &Render, blocks: &BlockOrder, batch: &[Item]) -> Result
     if batch.iter().any(|item| item.refused.is_some()) {
         occasion += "`refused` is your last result, and why it failed a check. Mend it.\n";
     }
-    Ok(Prompt::for_blocks(Request { standing, schema, hand_in }, occasion, lines + &review(render)))
+    Ok(Prompt::for_blocks(Request { standing, schema, hand_in, output }, occasion, lines + &review(render)))
 }
 
 /// Every file that the render was given, but the source, the page and the contract's scripts.

@@ -152,7 +152,7 @@ impl Function {
         let (intent, purse, mut lacking) =
             (self.intent(), Purse::own(context, "run"), self.callables.lacking(settings));
         let is_limited = settings.tape.is_none() && self.callables.needs_agent();
-        let budget = purse.counted(store)?;
+        let budget = if is_limited { purse.counted(store)? } else { purse.counted_if_capped(store)? };
         lacking.extend(budget.shortage(Default::default()).filter(|_| is_limited).map(|why| why.to_string()));
         if !lacking.is_empty() {
             return Ok(Err(lacking.join("; ")));

@@ -78,20 +78,23 @@ pub fn check_these(
                 .map(|id| format!("`verdicts.{id}.holds` must be true or false"))
         },
     };
-    let why =
-        match question.ask(&Scratch::new()?, settings, &Budget::new(1, settings.per_day, settings.prices.clone()))? {
-            Outcome::Rendered(output, _) => {
-                let truth = output.truth.tree();
-                for expected in english.iter().filter(|it| holds(&truth, &it.condition.id) != Some(it.wanted)) {
-                    let reason = truth["verdicts"][&expected.condition.id]["reason"].as_str().unwrap_or("no");
-                    tested.failures.push(finding(expected, &format!("the agent says: {reason}")));
-                }
-                return Ok(());
+    let why = match question.ask(
+        &Scratch::new()?,
+        settings,
+        &Budget::new(settings.caps, settings.default_caps, settings.prices.clone()),
+    )? {
+        Outcome::Rendered(output, _) => {
+            let truth = output.truth.tree();
+            for expected in english.iter().filter(|it| holds(&truth, &it.condition.id) != Some(it.wanted)) {
+                let reason = truth["verdicts"][&expected.condition.id]["reason"].as_str().unwrap_or("no");
+                tested.failures.push(finding(expected, &format!("the agent says: {reason}")));
             }
-            Outcome::Failed(reason, ..) => reason.message,
-            Outcome::Deferred(why) | Outcome::AgentUnavailable(why) => why,
-            Outcome::Interrupted => "it was interrupted".to_owned(),
-        };
+            return Ok(());
+        }
+        Outcome::Failed(reason, ..) => reason.message,
+        Outcome::Deferred(why) | Outcome::AgentUnavailable(why) => why,
+        Outcome::Interrupted => "it was interrupted".to_owned(),
+    };
     let list = if why == render::NO_RECORDING { &mut tested.failures } else { &mut tested.unchecked };
     list.extend(english.iter().map(|expected| finding(expected, &why)));
     Ok(())

@@ -129,12 +129,106 @@ fn a_cap_in_dollars_goes_by_the_model_that_answers_if_that_is_dearer() {
 }
 
 #[test]
-fn a_request_that_got_no_reply_counts_against_a_cap_and_leaves_no_receipt() {
+fn a_request_that_got_no_reply_has_a_receipt_counts_against_a_cap_and_backs_off() {
     let (room, mock) = serving(vec![("drop", String::new())]);
-    room.prose("reconcile --max-tokens 50k").exits(3).says("budget");
+    room.prose("reconcile --max-tokens 50k").exits(1).says("may have been billed");
     let allowed: u64 = mock.take().iter().map(|sent| sent.body["max_tokens"].as_u64().unwrap()).sum();
     assert!((32_000..50_000).contains(&allowed), "{allowed}");
-    assert!(room.chain("job").is_empty());
+    assert!((allowed..=50_000).contains(&room.prose("cost --json").json()["total"]["fresh"].as_u64().unwrap()));
+
+    room.advance("1m");
+    room.prose("reconcile").exits(1);
+    assert_eq!(mock.take().len(), 2);
+    assert_eq!(room.last_receipt("job")["reason"]["code"], "unavailable");
+    room.prose("reconcile").exits(1).says("next try");
+    assert!(mock.take().is_empty());
+}
+
+#[test]
+fn a_server_that_never_replies_is_not_sent_every_job() {
+    let (room, mock) = serving(vec![("drop", String::new())]);
+    (0..5).for_each(|number| room.node(&format!("n{number}")).by_agent());
+    room.commit();
+    room.prose("reconcile -j 1").exits(1).says("does not reply");
+    assert_eq!(mock.take().len(), 4);
+}
+
+/// Pages of one block each, for a model that has a price.
+fn manual(mock: &Mock, pages: usize) -> Room {
+    let room = room_for(mock).with_env("OPENPROSE_DEFAULT_MODEL", "m");
+    room.git(&["config", "prose.price", "m 3 15"]);
+    room.node("tr").requires("each `en/*.md`").runtime("publish", "fr/**").runtime("by", "block").by_agent();
+    (0..pages).for_each(|page| room.write(&format!("en/p{page}.md"), "Tea.\n"));
+    room.commit();
+    room
+}
+
+fn translation() -> super::Answer {
+    super::says(r#"{"b1": "Thé."}"#)
+}
+
+#[test]
+fn requests_for_blocks_run_side_by_side_under_a_cap_that_they_cannot_pass() {
+    for (pass, at_once) in [("reconcile --max-cost 2", 16), ("reconcile", 16), ("reconcile --max-tokens 20k", 3)] {
+        let mock = super::playing(vec![translation(), ("hang", String::new())]);
+        let room = manual(&mock, 20);
+        let running = room.start(pass);
+        let mut sent = Vec::new();
+        room.wait_until("the requests", || {
+            sent.extend(mock.take());
+            sent.len() > at_once
+        });
+        running.signal(rustix::process::Signal::INT);
+        sent.extend(mock.take());
+        assert_eq!(sent.len(), 1 + at_once, "{pass}");
+        assert!(sent.iter().all(|sent| sent.body["max_tokens"].as_u64().unwrap() < 4200));
+    }
+}
+
+#[test]
+fn a_model_that_needs_more_room_than_its_blocks_gets_it_for_the_rest_of_the_pass() {
+    let mock = Mock::start(|request| {
+        let allowed = request["max_tokens"].as_u64().unwrap();
+        let choice = json!({"message": {"content": ""}, "finish_reason": "length"});
+        let cut_off = json!({"usage": {"prompt_tokens": 100, "completion_tokens": allowed}, "choices": [choice]});
+        if allowed < 10_000 { ("200 OK", cut_off.to_string()) } else { translation() }
+    });
+    manual(&mock, 3).prose("reconcile -j 1").ok();
+    assert_eq!(mock.take().len(), 4);
+}
+
+#[test]
+fn the_first_request_to_an_alias_passes_no_cap_in_dollars() {
+    let mock = Mock::start(|request| {
+        let usage = json!({"prompt_tokens": 1000, "completion_tokens": request["max_tokens"]});
+        let choice = json!({"message": {"content": "So"}, "finish_reason": "length"});
+        ("200 OK", json!({"model": "dear", "usage": usage, "choices": [choice]}).to_string())
+    });
+    let room = room_for(&mock).with_env("OPENPROSE_DEFAULT_MODEL", "alias");
+    room.git(&["config", "--add", "prose.price", "alias 1 5"]);
+    room.git(&["config", "--add", "prose.price", "dear 20 100"]);
+    room.node("job").by_agent();
+    room.commit();
+    let usd = room.prose("reconcile --max-cost 1 --json").exits(3).json()["usd"].as_f64().unwrap();
+    assert!((0.5..=1.0).contains(&usd), "{usd}");
+}
+
+#[test]
+fn a_pass_sees_what_a_run_beside_it_has_spent() {
+    let mut read: serde_json::Value = serde_json::from_str(&super::reads().1).unwrap();
+    read["usage"] = json!({"prompt_tokens": 1_995_000, "completion_tokens": 1});
+    let (room, mock) = serving(vec![("200 OK", read.to_string()), ("hang", String::new()), finishes()]);
+    room.set_env("OPENPROSE_MAX_TOKENS_PER_RENDER", "3M");
+    room.set_env("OPENPROSE_MAX_TOKENS_PER_DAY", "2030k");
+    let run = room.start("run job");
+    let mut sent = 0;
+    room.wait_until("the second request", || {
+        sent += mock.take().len();
+        sent == 2
+    });
+    room.with_env("OPENPROSE_MAX_TOKENS_PER_DAY", "").prose("reconcile").exits(3).says("1995001 in the last 24 hours");
+    assert!(mock.take().is_empty());
+    drop(run);
 }
 
 #[test]

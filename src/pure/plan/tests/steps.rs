@@ -81,15 +81,19 @@ fn a_kept_result_needs_no_agent_but_waits_for_its_producers_and_its_files() {
 
 #[test]
 fn the_tightest_budget_defers_paid_renders_alone() {
-    let budget = Budget::new(3, Cap { tokens: Some(1000), usd: None }, Default::default());
+    let budget = Budget::new(
+        Caps { renders: Some(3), per_day: Cap { tokens: Some(1000), usd: None } },
+        Caps::default(),
+        Default::default(),
+    );
     let fresh = |fresh| budget.amount(None, Tokens { fresh, ..Tokens::default() });
     budget.limit(Cap { tokens: Some(500), usd: None });
-    budget.count_day(Some(fresh(700)));
+    budget.count_day(|| Ok::<_, ()>(fresh(700))).unwrap();
     budget.draw(fresh(200), None);
     assert_eq!((budget.shortage(Want::default()), budget.room(None, fresh(0))), (None, 100));
-    budget.start(Some(fresh(100)));
+    budget.start(&"job".into(), Forecast::Known(fresh(100)));
     assert!(budget.is_in_doubt());
-    budget.finish(Some(fresh(100)));
+    budget.finish(&"job".into(), None);
     budget.draw(fresh(100), None);
     assert!(budget.shortage(Want::default()).unwrap().to_string().contains("1000 tokens a day is spent"));
     assert!(matches!(admit(&Moment { budget: Some(&budget), ..Moment::default() }), Err(Deferral::Budget(_))));

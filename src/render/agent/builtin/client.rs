@@ -1,17 +1,19 @@
 //! Asks the model for its next reply: within the budget, again while the provider is busy, and on the record.
 
-use std::io::ErrorKind::{ConnectionAborted, ConnectionReset, UnexpectedEof};
+use std::io::ErrorKind::{ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::complaint::Complaint;
 use super::http::{self, MAX_REPLY_MIB, Response};
 use super::provider::Provider;
+use super::traffic::Lane;
 use super::wire::{Conversation, Dialect, Ending, Reply, Usage, Wire};
 use crate::pure::text;
 use crate::pure::truth::json;
 use crate::render::agent::{Trouble, patiently};
-use crate::render::{Attempt, Render, Stop};
+use crate::render::{Attempt, Render, Stop, pause};
 
 /// Of a reply that is longer, the transcript keeps only the start.
 const MAX_RECORDED: usize = 256 << 10;
@@ -26,6 +28,10 @@ pub(super) struct Client<'a> {
     dialect: Dialect,
     /// The conversation's latest request that was answered.
     latest: Option<Answered>,
+    /// The most that a reply is likely to need, where that is known.
+    pub likely_output: Option<u64>,
+    /// A request has got no reply, and has been sent again.
+    has_lost_one: bool,
     /// What has been spent and said so far.
     pub attempt: Attempt,
 }
@@ -43,8 +49,10 @@ struct Answered {
 /// What came of one request.
 enum Exchange {
     Replied(Reply),
-    Complained(Complaint, Option<std::time::Duration>),
+    Complained(Complaint, Option<Duration>),
     Broke(Trouble),
+    /// It was sent, and the connection ended before a reply did. It may have been billed.
+    Lost(String),
 }
 
 enum Bill {
@@ -52,8 +60,6 @@ enum Bill {
     Reported(Usage),
     /// The model may have run, and there is no word of what it cost.
     Unknown,
-    /// The connection was lost before any reply, so the request may never have arrived.
-    Doubtful,
 }
 
 impl<'a> Client<'a> {
@@ -63,7 +69,12 @@ impl<'a> Client<'a> {
         attempt.report.provider = Some(provider.name.to_owned());
         attempt.report.model = render.model().map(str::to_owned);
         let http = http::client(&provider.url, render.order.settings);
-        Self { render, dialect: provider.dialect(), provider, http, latest: None, attempt }
+        if provider.is_hosted {
+            // A provider's own address answers with the model that is asked for.
+            render.meter.answered_by(render.model());
+        }
+        let dialect = provider.dialect();
+        Self { render, dialect, provider, http, latest: None, likely_output: None, has_lost_one: false, attempt }
     }
 
     pub fn wire(&self) -> &'static dyn Wire {
@@ -84,15 +95,33 @@ impl<'a> Client<'a> {
         })
     }
 
-    /// `None` if the server refused the dialect, and there is another to try.
+    /// Waits until the provider takes one more request.
+    fn lane(&self) -> Result<Lane<'a>, Stop> {
+        let traffic = &self.render.workspace.scratch.traffic;
+        loop {
+            http::may_go_on(self.render)?;
+            if traffic.loses_requests() {
+                let address = self.provider.address_variable;
+                return Err(Stop::Missing(format!("the server at {address} takes requests and does not reply")));
+            } else if let Some(lane) = traffic.enter() {
+                return Ok(lane);
+            }
+            pause(Duration::from_millis(20));
+        }
+    }
+
+    /// `None` if it is to be asked again at once: in another dialect, with more room, or among fewer requests.
     fn once(&mut self, conversation: &Conversation) -> Result<Option<Reply>, Trouble> {
         let render = self.render;
-        http::may_go_on(render).map_err(Trouble::Stop)?;
+        let traffic = &render.workspace.scratch.traffic;
+        let lane = self.lane().map_err(Trouble::Stop)?;
+        let likely = self.likely_output.filter(|_| !traffic.needs_long_replies());
+        let wanted = likely.map_or(self.dialect.output, |likely| likely.min(self.dialect.output));
         // No token is shorter than a byte.
         let bytes = self.request(conversation, self.dialect.output).to_string().len() as u64;
         let since = |latest: Answered| latest.tokens.saturating_add(bytes.saturating_sub(latest.bytes));
         let input = self.latest.map_or(bytes, since).min(bytes);
-        let reservation = render.meter.reserve(input, self.dialect.output).map_err(Trouble::Stop)?;
+        let reservation = render.meter.reserve(input, wanted).map_err(Trouble::Stop)?;
         let output = reservation.output;
         if output < MIN_OUTPUT {
             return Err(Trouble::Stop(reservation.cut_short()));
@@ -106,10 +135,6 @@ impl<'a> Client<'a> {
         let (mut exchange, bill) = self.exchange(request.to_string());
         let usage = match bill {
             Bill::Nothing => Usage::default(),
-            Bill::Doubtful => {
-                reservation.forfeit();
-                Usage::default()
-            }
             Bill::Reported(usage) => usage,
             // A whole reply holds all that was written, and no token is shorter than a byte.
             Bill::Unknown if let Exchange::Replied(reply) = &exchange => {
@@ -117,23 +142,57 @@ impl<'a> Client<'a> {
             }
             Bill::Unknown => Usage { input, output, ..Usage::default() },
         };
+        let mut gets_more_room = false;
         if let Exchange::Replied(reply) = &exchange {
+            lane.answered();
             self.attempt.stderr.extend(format!("{}\n", reply.text).bytes());
-            let items = conversation.items.len() + reply.echo.len();
-            self.latest = Some(Answered { bytes, tokens: usage.total(), items });
-            if matches!(reply.ending, Ending::CutOff) && output < self.dialect.output {
+            let is_cut_off = matches!(reply.ending, Ending::CutOff);
+            // A reply that ends far below our limit has met one of the model's own.
+            let outgrew_guess = output == wanted && wanted < self.dialect.output && usage.output > output / 2;
+            gets_more_room = is_cut_off && (reservation.is_cautious || outgrew_guess);
+            if !gets_more_room {
+                let items = conversation.items.len() + reply.echo.len();
+                self.latest = Some(Answered { bytes, tokens: usage.total(), items });
+            } else if outgrew_guess {
+                traffic.note_long_reply();
+            }
+            if is_cut_off && !gets_more_room && output < wanted {
                 exchange = Exchange::Broke(Trouble::Stop(reservation.cut_short()));
             }
         }
-        if usage.total() > 0 {
-            render.meter.answered_by(self.attempt.report.model.as_deref());
+        if usage.total() > 0 || gets_more_room {
+            if !matches!(exchange, Exchange::Lost(_)) {
+                render.meter.answered_by(self.attempt.report.model.as_deref());
+            }
             reservation.settle(usage.tokens());
             *self.attempt.report.tokens.get_or_insert_default() += usage.tokens();
         }
         match exchange {
+            Exchange::Replied(_) if gets_more_room => Ok(None),
             Exchange::Replied(reply) => Ok(Some(reply)),
             Exchange::Complained(complaint, _) if complaint.adapt(&mut self.dialect, conversation, output) => Ok(None),
-            Exchange::Complained(complaint, retry_after) => Err(complaint.trouble(&self.provider, retry_after)),
+            Exchange::Complained(complaint, retry_after) => match complaint.trouble(&self.provider, retry_after) {
+                // The pass's own haste uses up none of the render's tries. The lane is held, so others wait too.
+                Trouble::Busy(why, wait) if complaint.is_too_many() && lane.narrow() => {
+                    let wait = wait.unwrap_or(Duration::from_millis(500));
+                    if wait >= render.time_left() {
+                        return Err(Trouble::Busy(why, Some(wait)));
+                    }
+                    pause(wait);
+                    Ok(None)
+                }
+                trouble => Err(trouble),
+            },
+            Exchange::Lost(why) => {
+                lane.lost();
+                // Each try may be billed, so there is only one more. A connection that was kept open may have gone stale.
+                if std::mem::replace(&mut self.has_lost_one, true) {
+                    return Err(Trouble::Stop(Stop::Missing(format!(
+                        "{why}; it may have been billed, so it is counted"
+                    ))));
+                }
+                Err(Trouble::Busy(why, None))
+            }
             Exchange::Broke(trouble) => Err(trouble),
         }
     }
@@ -151,8 +210,12 @@ impl<'a> Client<'a> {
             Ok(Ok(response)) => self.read(response),
             Ok(Err(error)) => {
                 self.record(json!({ "error": error.to_string() }));
-                let is_lost = matches!(&error, ureq::Error::Io(error) if matches!(error.kind(), UnexpectedEof | ConnectionReset | ConnectionAborted));
-                (Exchange::Broke(self.unreachable(&error)), if is_lost { Bill::Doubtful } else { Bill::Nothing })
+                if was_sent(&error) {
+                    let address = self.provider.address_variable;
+                    let why = format!("the server at {address} took a request and gave no reply: {error}");
+                    return (Exchange::Lost(why), Bill::Unknown);
+                }
+                (Exchange::Broke(self.unreachable(&error)), Bill::Nothing)
             }
             Err(stop) => (Exchange::Broke(Trouble::Stop(stop)), Bill::Unknown),
         }
@@ -180,7 +243,7 @@ impl<'a> Client<'a> {
                 self.record(json!({ "status": status, "error": error.to_string() }));
                 let exchange = match error {
                     ureq::Error::BodyExceedsLimit(_) => invalid(format!("is past the limit of {MAX_REPLY_MIB} MiB")),
-                    _ => Exchange::Broke(Trouble::Busy(format!("the connection was lost in a reply: {error}"), None)),
+                    _ => Exchange::Lost(format!("the connection was lost in a reply: {error}")),
                 };
                 return (exchange, Bill::Unknown);
             }
@@ -211,5 +274,17 @@ impl<'a> Client<'a> {
 
     fn record(&mut self, entry: Value) {
         self.attempt.transcript.extend(format!("{entry}\n").bytes());
+    }
+}
+
+/// Whether the error can have come after the server had the whole request.
+fn was_sent(error: &ureq::Error) -> bool {
+    match error {
+        ureq::Error::Io(error) => {
+            matches!(error.kind(), UnexpectedEof | ConnectionReset | ConnectionAborted | TimedOut)
+        }
+        ureq::Error::Timeout(step) => !matches!(step, ureq::Timeout::Resolve | ureq::Timeout::Connect),
+        ureq::Error::Protocol(_) | ureq::Error::LargeResponseHeader(..) => true,
+        _ => false,
     }
 }

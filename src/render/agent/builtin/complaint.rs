@@ -61,6 +61,10 @@ impl Complaint {
         phrases.iter().any(|phrase| message.contains(phrase))
     }
 
+    pub fn is_too_many(&self) -> bool {
+        self.status == 429
+    }
+
     /// OpenAI and Groq count the limit on output against a minute's tokens, and refuse what can never fit in them.
     fn is_too_large(&self) -> bool {
         self.status == 413 || (self.status == 429 && self.mentions(&["request too large"]))

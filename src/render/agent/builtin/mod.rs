@@ -10,9 +10,11 @@ mod opening;
 mod provider;
 mod responses;
 mod tools;
+mod traffic;
 mod wire;
 
 pub(super) use provider::lacking;
+pub use traffic::Traffic;
 
 use self::client::Client;
 use self::opening::Opening;
@@ -103,6 +105,7 @@ impl Session<'_> {
             tools: Vec::new(),
             schema: Some(request.schema.clone()),
         };
+        self.client.likely_output = Some(request.output);
         let reply = complete(self.client.ask(&conversation)?)?;
         answer::take_any(self.render, answer::object_in(&reply.text)).map_err(Stop::Failed)
     }

@@ -18,7 +18,7 @@ pub(super) struct Provider {
     pub url: String,
     pub headers: Vec<(&'static str, String)>,
     /// The address is the provider's own, and not that of another server.
-    is_hosted: bool,
+    pub is_hosted: bool,
 }
 
 impl Provider {
