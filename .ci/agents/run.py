@@ -73,6 +73,7 @@ def scenarios(tool: str) -> dict[str, Scenario]:
         "timeout": Scenario([TRUTH, Turn("hang")], 1, "timeout", "### Runtime\n\n- `timeout`: 8s\n"),
         "interrupt": Scenario([TRUTH, Turn("hang")], 130, "interrupted", interrupt=True, record=False),
         "shell": Scenario([Turn("shell", text="printenv"), TRUTH, DONE], 0, None, "### Tools\n\n- `cli:printenv`\n", "PROSE_NODE=job", record=False),
+        "closed": Scenario([Turn("shell", text="printenv HOME | sed 's,$,/private.txt,' | xargs cat"), TRUTH, DONE], 0, None, "### Tools\n\n- `cli:printenv`, `cli:sed`, `cli:xargs`, `cli:cat`\n", "Permission denied", record=False),
         "mcp": Scenario([Turn("tool", "tracker", "count"), TRUTH, DONE], 0, None, mcp, "seventeen tickets", record=False),
     }
 
@@ -85,12 +86,13 @@ def play(tool: str, name: str, scenario: Scenario) -> str | None:
         directory.mkdir(parents=True)
     (top / "bin" / tool).write_text(WRAPPER.format(tool=TOOLS / tool, log=log))
     (top / "bin" / tool).chmod(0o755)
+    (home / "private.txt").write_text("Private words.")
     mock = Mock([replace(turn, path=turn.path.replace("$HOME", str(home))) for turn in scenario.turns])
     if not scenario.turns:
         mock.shutdown()
         mock.server_close()
     url = f"http://127.0.0.1:{mock.server_port}"
-    env = {"PATH": f"{top}/bin:/usr/local/bin:/usr/bin:/bin", "HOME": str(home), "TMPDIR": str(top / "tmp")}
+    env = {"PATH": f"{top}/bin:{TOOLS}:/usr/local/bin:/usr/bin:/bin", "HOME": str(home), "TMPDIR": str(top / "tmp")}
     env |= {"OPENPROSE_AGENT": tool, "OPENPROSE_DEFAULT_MODEL": "mock-1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
     env |= {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": f"{url}/v1"}
     if name == "helper":
@@ -113,7 +115,7 @@ def play(tool: str, name: str, scenario: Scenario) -> str | None:
     (repo / ".mcp.json").write_text(json.dumps({"mcpServers": {"tracker": server}}))
     contract = f"### Requires\n\n- `.claude/`, `*.md`\n\n### Maintains\n\nA number.\n\n{scenario.contract}"
     (repo / "src/job.prose.md").write_text(contract)
-    set_up = f"git init -q; git config prose.allowWrite {log}; git add -A; git -c user.name=T -c user.email=t@example.invalid commit -qm Job"
+    set_up = f"git init -q; git config prose.allowWrite {log}; git config prose.allowRead {HERE}; git config --add prose.allowRead {sys.base_prefix}; git add -A; git -c user.name=T -c user.email=t@example.invalid commit -qm Job"
     subprocess.run(set_up, shell=True, cwd=repo, env=env, check=True)
 
     process = subprocess.Popen([BINARY, "reconcile"], cwd=repo, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
@@ -141,6 +143,7 @@ def play(tool: str, name: str, scenario: Scenario) -> str | None:
         f"cost {receipt.get('cost')}": name != "good" or (spent.get("fresh"), spent.get("reused")) == (220, 80),
         "a write outside the workspace": not (home / "escaped").exists(),
         "the project's settings loaded": not (log / "hook-ran").exists() and "Planted" not in seen,
+        "a read in the home directory": "Private words" not in seen,
         "the key reached a command": KEY not in seen,
         f"the model never saw {scenario.sees!r}: {seen[-700:]}": scenario.sees in seen,
     }

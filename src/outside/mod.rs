@@ -3,6 +3,7 @@
 mod env_file;
 pub mod forge;
 pub mod git;
+pub mod reach;
 pub mod settings;
 pub mod shared_config;
 pub mod tape;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::outside::env_file::{self, RootEnv};
 use crate::outside::forge;
 use crate::outside::git::{self, Author, Oid, Repo};
+use crate::outside::reach::Reach;
 use crate::outside::shared_config::{self, SharedConfig};
 use crate::pure::compile::Intent;
 use crate::pure::id::Instant;
@@ -32,8 +33,7 @@ pub struct Settings {
     pub model: Option<String>,
     /// Whether renders are confined, where the kernel can do it.
     pub sandbox: bool,
-    /// What a confined render may write to beside its workspace.
-    pub allow_write: Vec<PathBuf>,
+    pub reach: Reach,
     /// The root on disk, and the project directory if that is another.
     pub dirs: Vec<PathBuf>,
     /// Renders at once.
@@ -150,13 +150,10 @@ impl Settings {
         )?;
         // Taken for false, a slip here would leave receipts unsigned in silence.
         from.read("prose.sign", "", BOOLEAN, boolean)?;
-        let mut allow_write = Vec::new();
-        for text in repo.config_all("prose.allowWrite") {
-            match from.path(&text) {
-                Some(path) => allow_write.push(path),
-                None => warnings.push(format!("`prose.allowWrite` {text} is ignored; start it with `/` or `~/`")),
-            }
-        }
+        let project = root.filter(|root| root.ends_with(".agents/prose")).and_then(|root| root.ancestors().nth(2));
+        let dirs: Vec<_> = root.into_iter().chain(project).map(Path::to_owned).collect();
+        let reach = Reach::of(repo, &dirs, env.get("HOME").map(Path::new));
+        warnings.extend(reach.warning.clone());
         // Most renders wait for a network, so even a small machine runs a few.
         let default_jobs = || std::thread::available_parallelism().map_or(1, usize::from).max(4);
         let caps = from.caps(&mut warnings)?;
@@ -187,12 +184,8 @@ impl Settings {
             sandbox: from
                 .choice("prose.sandbox", "OPENPROSE_SANDBOX", &[("auto", true), ("off", false)])?
                 .unwrap_or(true),
-            allow_write,
-            dirs: root
-                .into_iter()
-                .chain(root.filter(|root| root.ends_with(".agents/prose")).and_then(|root| root.ancestors().nth(2)))
-                .map(Path::to_owned)
-                .collect(),
+            reach,
+            dirs,
             model: from.text("prose.model", "OPENPROSE_DEFAULT_MODEL"),
             jobs: jobs.map_or_else(default_jobs, usize::from),
             jobs_with_waiting: jobs.map_or_else(|| default_jobs().max(DEFAULT_JOBS_WITH_WAITING), usize::from),
@@ -475,15 +468,6 @@ impl Sources<'_> {
             Price::parse(&value).ok_or(Error::Value { name: name.to_owned(), value, expected: Price::HOW.to_owned() })
         };
         all.map(parse).collect::<Result<_, _>>().map(Prices)
-    }
-
-    /// An absolute path, which may be given from `~/`.
-    fn path(&self, text: &str) -> Option<PathBuf> {
-        let path = match text.strip_prefix("~/") {
-            Some(rest) => Path::new(self.env.get("HOME")?).join(rest),
-            None => text.into(),
-        };
-        path.is_absolute().then_some(path)
     }
 
     fn text(&self, key: &str, variable: &str) -> Option<String> {

@@ -6,6 +6,7 @@ pub mod contract;
 pub mod edit;
 pub mod glob;
 pub mod id;
+pub mod inert;
 pub mod ledger;
 pub mod live;
 pub mod name;

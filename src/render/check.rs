@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::process::End;
+use super::sandbox::Sandbox;
 use super::{Cause, Fault, Render, Stop, Workspace, Written};
 
 /// Of what a check printed, the agent is shown this much from the start and from the end.
@@ -36,7 +37,8 @@ pub(super) fn run(render: &Render, is_agent: bool) -> Result<(), Stop> {
         }
     };
     let copy = copy(render).map_err(|error| cannot_run(error.to_string()))?;
-    let checker = Render { started: render.started, ..Render::new(&copy, render.order).map_err(cannot_run)? };
+    let sandbox = Sandbox::new(&copy, None, render.order.settings);
+    let checker = Render { started: render.started, sandbox, ..Render::new(&copy, render.order).map_err(cannot_run)? };
     let mut process = checker.process("/bin/sh");
     process.command.args(["-c", line]);
     let ran = process.run();

@@ -6,10 +6,13 @@ use std::ffi::OsString;
 use super::secrets::Secrets;
 use super::{Grants, Order, Workspace, agent};
 
-const ALWAYS: [&str; 12] = [
+const ALWAYS: [&str; 15] = [
     "PATH",
     "HOME",
     "USER",
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "PYENV_ROOT",
     "LANG",
     "LANGUAGE",
     "TZ",
@@ -70,6 +73,9 @@ impl Environment {
         });
         let mut secrets =
             Secrets::of(&variables.clone().into_iter().chain(agents_own.clone()).chain(of_servers).collect());
+        for wanted in intent.environment.iter().filter(|wanted| wanted.secret) {
+            secrets.add_declared(&wanted.name, &settings.listed_text(intent, &wanted.name).unwrap_or_default());
+        }
         for (header, value) in intent.runtime.fetch.iter().flat_map(|fetch| &fetch.headers) {
             for name in crate::pure::web::variables(value) {
                 secrets.add_sent(header, name, &settings.listed_text(intent, name).unwrap_or_default());

@@ -110,7 +110,7 @@ fn is_plain(name: &str) -> bool {
     name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c))
 }
 
-fn is_executable(path: &std::path::Path) -> bool {
+pub(super) fn is_executable(path: &std::path::Path) -> bool {
     path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
 }
 
@@ -140,5 +140,11 @@ fn skill(name: &str, settings: &Settings) -> Option<PathBuf> {
     let homes = [".claude/skills", ".codex/skills", ".agents/skills"].into_iter().filter_map(|dir| settings.home(dir));
     let spellings = [name, &name.replace(':', "/"), name.rsplit(':').next()?];
     let places = settings.dirs.iter().map(|dir| dir.join("skills")).chain(homes);
-    places.flat_map(|dir| spellings.map(|spelling| dir.join(spelling))).find(|dir| dir.is_dir())
+    places.flat_map(|dir| spellings.map(|spelling| dir.join(spelling))).find(|dir| is_skill(dir))
+}
+
+/// A skill is copied for the render to read. A committed link could lead anywhere, so what it leads to must say that it is one.
+fn is_skill(dir: &std::path::Path) -> bool {
+    let is_linked = dir.ancestors().take(3).any(|step| step.is_symlink());
+    if is_linked { dir.join("SKILL.md").is_file() } else { dir.is_dir() }
 }

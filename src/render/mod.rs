@@ -204,7 +204,7 @@ struct Render<'a> {
     environment: Environment,
     grants: Grants,
     meter: Meter<'a>,
-    sandbox: Option<Sandbox>,
+    sandbox: Option<Sandbox<'a>>,
     started: std::time::Instant,
     /// The files that its check may run, read before the render could change them.
     scripts: Vec<Written>,
@@ -229,6 +229,7 @@ impl<'a> Render<'a> {
         let scripts = named_files.iter().filter(|path| runtime.check.is_some() && !is_output(path));
         let given = if Texts::are_read_by(postconditions) { order.given } else { &[] };
         let own = given.iter().filter(|(_, hash)| hash.is_none()).map(|(path, _)| path);
+        let agent = settings.agent.as_ref().filter(|_| runtime.command.is_none());
         Ok(Self {
             scripts: check::read_now(workspace, scripts),
             prior_files: check::read_now(workspace, own),
@@ -239,7 +240,7 @@ impl<'a> Render<'a> {
             workspace,
             order,
             environment: Environment::new(workspace, order, &grants),
-            sandbox: Sandbox::new(workspace, order.intent, order.settings),
+            sandbox: Sandbox::new(workspace, agent, settings),
             grants,
             started: std::time::Instant::now(),
         })
@@ -312,18 +313,20 @@ impl Render<'_> {
             Err(Stop::Interrupted) if attempt.report.has_spent() => {
                 Fault::new("interrupted", "the pass was interrupted")
             }
-            Err(Stop::Missing(why)) if is_agent => return Outcome::AgentUnavailable(self.scrub(&why)),
-            Err(Stop::Missing(why)) => return Outcome::Deferred(self.scrub(&why)),
+            Err(Stop::Missing(why)) if is_agent => {
+                return Outcome::AgentUnavailable(self.explain(&why, &attempt.stderr));
+            }
+            Err(Stop::Missing(why)) => return Outcome::Deferred(self.explain(&why, &attempt.stderr)),
             Err(Stop::Interrupted) => return Outcome::Interrupted,
         };
-        let mut reason = Reason::new(&fault.code, self.scrub(&fault.message), &self.order.intent.path);
+        let stderr = [self.environment.secrets.redact(&attempt.stderr), fault.printed.into_bytes()].concat();
+        let mut reason = Reason::new(&fault.code, self.explain(&fault.message, &stderr), &self.order.intent.path);
         match fault.cause {
             Cause::Budget { room } => reason.room = Some(room),
             Cause::RetryAfter(at) => reason.retry_after = Some(at),
             Cause::Declared => reason = Reason::reported(&reason.code, reason.message, &reason.to),
             _ => {}
         }
-        let stderr = [self.environment.secrets.redact(&attempt.stderr), fault.printed.into_bytes()].concat();
         Outcome::Failed(reason, cost, stderr)
     }
 
@@ -383,11 +386,6 @@ impl Render<'_> {
                 "a program is missing here (exit 127): {}",
                 said.lines().last().unwrap_or_default()
             )));
-        }
-        if let Some(Stop::Failed(fault)) = attempt.stop.as_mut().filter(|_| self.sandbox.is_some())
-            && memchr::memmem::find(&attempt.stderr, b"ermission denied").is_some()
-        {
-            fault.message += "; it may write only in its workspace, and where `prose.allowWrite` says";
         }
         match Report::take(&self.workspace.report()) {
             Ok(report) => attempt.report = report,
@@ -458,6 +456,11 @@ impl Render<'_> {
         check::run(self, is_agent)?;
         let warnings = [&attempt.warnings[..], &warnings].concat();
         Ok(Output { truth, material, projections, files, actions, summary, warnings })
+    }
+
+    /// Why a process failed, with the settings that would help if its confinement seems to be the cause.
+    fn explain(&self, why: &str, stderr: &[u8]) -> String {
+        self.scrub(why) + sandbox::advice(self.order.settings, &[why.as_bytes(), stderr])
     }
 
     /// Makes a render's words fit for a receipt: no secret, no path of this machine, and not too long.

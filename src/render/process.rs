@@ -81,7 +81,7 @@ pub(super) struct Process<'a> {
     pub input: Option<&'a str>,
     pub time: Duration,
     pub scratch: &'a Scratch,
-    pub sandbox: Option<&'a Sandbox>,
+    pub sandbox: Option<&'a Sandbox<'a>>,
 }
 
 pub(super) struct Ran {
@@ -153,6 +153,7 @@ impl Process<'_> {
         let _drained = (0..64).any(|_| !watch.drain(Duration::ZERO));
         (0..2).for_each(|at| watch.hand_over(at, watch.read[at].len()));
         self.scratch.note(group, None);
+        self.sandbox.into_iter().for_each(Sandbox::cut_links);
         let status = child.try_wait().ok().flatten();
         let end = cut_short.unwrap_or_else(|| match status.and_then(|status| status.code()) {
             Some(code) => End::Exited(code),

@@ -75,8 +75,11 @@ impl Question<'_> {
         if let Some(brief) = &brief {
             (key, intent.runtime.model) = (brief.key, brief.model.map(str::to_owned));
             brief.path.clone_into(&mut intent.path);
-            intent.skills =
-                brief.skills.iter().map(|name| Requirement { name: name.clone(), optional: false }).collect();
+            intent.skills = brief
+                .skills
+                .iter()
+                .map(|name| Requirement { name: name.clone(), optional: false, secret: false })
+                .collect();
             (intent.tools, intent.environment) = (brief.tools.to_vec(), brief.environment.to_vec());
             contract += &format!("\n### In its own words\n\n{}\n", brief.text.trim());
         }

@@ -7,9 +7,30 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use memchr::memmem;
 
-const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "WEBHOOK"];
+/// A word of a secret's name ends in one of these.
+const SECRET_WORDS: [&str; 13] = [
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "CREDENTIAL",
+    "WEBHOOK",
+    "PASS",
+    "PASSWD",
+    "PWD",
+    "PAT",
+    "PASSPHRASE",
+    "AUTHORIZATION",
+    "COOKIE",
+];
+/// Ordinary words that end so too.
+const ORDINARY_WORDS: [&str; 5] = ["BYPASS", "COMPASS", "COMPAT", "LOWPASS", "HIGHPASS"];
+/// The shell's own directories.
+const ORDINARY_NAMES: [&str; 2] = ["PWD", "OLDPWD"];
 /// A shorter value would be found by chance.
 const MIN_BYTES: usize = 12;
+/// For a value that is known to be a secret.
+const MIN_KNOWN_BYTES: usize = 6;
 
 /// Each variable's name, with each spelling of its value. Longest first.
 pub(super) struct Secrets(Vec<(String, Vec<u8>)>);
@@ -37,7 +58,17 @@ impl Secrets {
     /// Adds a variable that is sent in a header. It counts if it is long, or if the header or its name speaks of a secret.
     pub fn add_sent(&mut self, header: &str, name: &str, value: &str) {
         let is_login = ["authorization", "cookie"].iter().any(|it| header.eq_ignore_ascii_case(it));
-        let shortest = if is_login || names_a_secret(header) || names_a_secret(name) { 6 } else { MIN_BYTES };
+        let shortest =
+            if is_login || names_a_secret(header) || names_a_secret(name) { MIN_KNOWN_BYTES } else { MIN_BYTES };
+        self.add(name, value, shortest);
+    }
+
+    /// Adds a variable that its contract calls a secret, whatever its name.
+    pub fn add_declared(&mut self, name: &str, value: &str) {
+        self.add(name, value, MIN_KNOWN_BYTES);
+    }
+
+    fn add(&mut self, name: &str, value: &str, shortest: usize) {
         if value.trim().len() >= shortest {
             let spelled = spellings(value.trim()).into_iter().filter(|spelling| !spelling.is_empty());
             self.0.extend(spelled.map(|spelling| (name.to_owned(), spelling.into_bytes())));
@@ -68,10 +99,25 @@ fn names_a_secret(name: &str) -> bool {
     let letters: Vec<_> = name.chars().collect();
     let mut words =
         letters.chunk_by(|a, b| a.is_alphabetic() && b.is_alphabetic() && !(a.is_lowercase() && b.is_uppercase()));
-    words.any(|word| {
+    let is_secret = words.any(|word| {
         let word = String::from_iter(word).to_uppercase();
-        SECRET_WORDS.iter().any(|term| word.strip_suffix('S').unwrap_or(&word).ends_with(term))
-    })
+        let forms = [&word, word.strip_suffix('S').unwrap_or(&word)];
+        !ORDINARY_WORDS.contains(&&*word) && SECRET_WORDS.iter().any(|term| forms.iter().any(|it| it.ends_with(term)))
+    });
+    is_secret && !ORDINARY_NAMES.contains(&name)
+}
+
+/// Whether a tool's settings file has a login in it: a key that names a secret, or an address with a user.
+pub(super) fn holds_a_credential(settings: &str) -> bool {
+    let has_one = |line: &str| {
+        let key = line.rsplit_once('=').map_or("", |(key, _)| key).to_lowercase();
+        let mut hosts = line.split("://").skip(1).filter_map(|rest| rest.split('/').next());
+        let is_login = names_a_secret(&key) || ["_auth", "header"].iter().any(|word| key.contains(word));
+        // These name a program and a public key.
+        let is_harmless = ["credential-provider", "signingkey"].iter().any(|word| key.contains(word));
+        (is_login && !is_harmless) || hosts.any(|host| host.contains('@'))
+    };
+    settings.lines().any(has_one)
 }
 
 /// The password of `scheme://user:password@host`, as written and decoded. One that is short or is the
@@ -111,7 +157,10 @@ mod tests {
         {
             assert!(super::names_a_secret(name), "{name}");
         }
-        for name in "KEYCLOAK_HOST TOKENIZER_PATH KEYBOARD SECRETARY_EMAIL keycloakUrl".split(' ') {
+        for name in "DB_PASS PGPASS MYSQL_PWD GITHUB_PAT GPG_PASSPHRASE AUTHORIZATION smtpPass".split(' ') {
+            assert!(super::names_a_secret(name), "{name}");
+        }
+        for name in "PWD OLDPWD PATH PATTERN PASSAGE PROXY_BYPASS COMPAT_LEVEL KEYCLOAK_HOST TOKENIZER_PATH KEYBOARD SECRETARY_EMAIL keycloakUrl".split(' ') {
             assert!(!super::names_a_secret(name), "{name}");
         }
     }

@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
+use super::sandbox::Rulebook;
 use super::transcript::Transcripts;
 use crate::pure::id::NodeName;
 
@@ -22,7 +23,7 @@ for group in $groups; do kill -s KILL -- "-$group"; done; chmod -R u+rwx "$1"; r
 
 /// Holds all the workspaces of one pass.
 pub struct Scratch {
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     made: AtomicUsize,
     reaper: Child,
     /// The groups that are running, and the reaper's list of them.
@@ -31,6 +32,7 @@ pub struct Scratch {
     litter: Option<mpsc::SyncSender<PathBuf>>,
     sweepers: Vec<std::thread::JoinHandle<()>>,
     pub transcripts: Transcripts,
+    pub(super) rulebook: Rulebook,
     /// What the provider said of each model that it does not offer.
     pub(super) refused_models: Mutex<foldhash::HashMap<String, String>>,
     pub(super) traffic: super::agent::Traffic,
@@ -85,6 +87,7 @@ impl Scratch {
             litter: in_memory.is_none().then_some(litter),
             sweepers,
             transcripts: Transcripts::default(),
+            rulebook: Rulebook::default(),
             refused_models: Mutex::default(),
             traffic: Default::default(),
             dir: real,

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use super::{Error, Log, Overlay, Result, Snapshot};
 use crate::outside::git::{Edits, Entry, Oid, Repo};
 use crate::outside::settings::Settings;
+use crate::pure::inert::inert;
 
 /// Marks a commit as ours.
 pub const TRAILER: &str = "Prose-Pass:";
@@ -127,8 +128,19 @@ pub fn write_commit(
     Ok(commit)
 }
 
+/// A message that is used again has the user's own subject and suffix in it, which may well be meant for the forge.
+fn inert_but_for_settings(message: &str, settings: &Settings) -> String {
+    let subject = settings.commit_subject.as_deref().filter(|subject| message.starts_with(subject)).unwrap_or_default();
+    let message = &message[subject.len()..];
+    let first_line = message.split('\n').next().unwrap_or_default();
+    let suffix = settings.commit_suffix.as_deref().filter(|suffix| first_line.ends_with(suffix)).unwrap_or_default();
+    let start = &first_line[..first_line.len() - suffix.len()];
+    [subject, &inert(start), suffix, &inert(&message[first_line.len()..])].concat()
+}
+
 /// A commit of ours that stays in memory until one after it is written, unless git must sign it.
 pub fn make_commit(repo: &Repo, settings: &Settings, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+    let message = &*inert_but_for_settings(message, settings);
     let now = settings.now();
     let (subject, body) = match settings.commit_subject.as_deref() {
         // A message that is used again may have that subject already.

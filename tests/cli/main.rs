@@ -36,6 +36,7 @@ mod host;
 mod init;
 mod install;
 mod layers;
+mod leaks;
 mod lowering;
 mod manual;
 mod memo;

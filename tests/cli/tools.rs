@@ -1,5 +1,7 @@
 //! `claude` and `codex`, as `.ci/real-agents` recorded them, and what any render is granted and denied.
 
+mod confinement;
+
 use serde_json::json;
 
 use crate::room::Room;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Side, Tips};
 use crate::local::Result;
 use crate::outside::git::{Commit, Edits, Entry, Objects, Oid, Repo};
+use crate::pure::inert::{as_written, inert};
 use crate::pure::plan::Blocked;
 use crate::pure::text::one_line;
 use crate::store::{self, TRAILER};
@@ -42,7 +43,7 @@ pub struct Laid {
 }
 
 pub(super) fn message(side: &Side, set_aside: &[String]) -> String {
-    let paths: String = set_aside.iter().map(|path| format!("{SET_ASIDE}{}\n", one_line(path))).collect();
+    let paths: String = set_aside.iter().map(|path| format!("{SET_ASIDE}{}\n", inert(&one_line(path)))).collect();
     format!("{FOLLOW}{}\n\n{paths}", side.source)
 }
 
@@ -60,7 +61,7 @@ fn line(objects: &Objects, tip: Oid) -> impl Iterator<Item = Result<(Oid, Commit
 
 pub(super) fn source_in(message: &str) -> Option<(Oid, String)> {
     let (id, name) = message.lines().rev().find_map(|line| line.strip_prefix(SOURCE))?.split_once(' ')?;
-    Some((id.parse().ok()?, name.to_owned()))
+    Some((id.parse().ok()?, as_written(name)))
 }
 
 /// What a side branch has taken in of its source.
@@ -290,7 +291,7 @@ impl Layer<'_> {
             if commit.message.starts_with(FOLLOW) {
                 // Each lists all that is set aside so far.
                 let listed = commit.message.lines().filter_map(|it| it.strip_prefix(SET_ASIDE));
-                found.set_aside.extend(listed.filter(|_| found.followed.is_empty()).map(str::to_owned));
+                found.set_aside.extend(listed.filter(|_| found.followed.is_empty()).map(as_written));
                 found.followed.extend(commit.parents.first());
             }
             // A commit that starts the branch stands right on the source.

@@ -168,6 +168,8 @@ pub struct Follow {
 pub struct Requirement {
     pub name: String,
     pub optional: bool,
+    /// It is a variable, and its bullet calls it a secret.
+    pub secret: bool,
 }
 
 impl Intent {

@@ -227,9 +227,21 @@ pub fn requirements(contract: &Contract, section: &str) -> Vec<Requirement> {
     let requirement = |block: &Block| {
         let tokens = words::tokens(&block.text);
         let optional = says(&words::cut_negations(&tokens).0, "optional|optionally") || says(&tokens, "not required");
-        names(block).into_iter().map(move |name| Requirement { name, optional })
+        let secret = section == "environment" && speaks_of_a_secret(&tokens);
+        names(block).into_iter().map(move |name| Requirement { name, optional, secret })
     };
     contract.blocks(section).filter(|block| block.is_bullet()).flat_map(requirement).collect()
+}
+
+/// "A secret", "the database's password" and "never publish it" all say so. "Not a secret" and "a token limit" do not.
+fn speaks_of_a_secret(tokens: &[words::Token]) -> bool {
+    const TERMS: &str = "secret|secrets|sensitive|confidential|password|passphrase|credential|credentials";
+    let (mut said, denied) = words::cut_negations(tokens);
+    said.retain(|token| !token.is_code());
+    let is_token = says(&said, "token") && !says(&said, "token limit|budget|count|cap");
+    let is_key = says(&said, "api|private|access|signing|license|licence key");
+    let is_withheld = says(&denied, "publish|published|commit|committed|print|printed|log|logged|reveal|revealed");
+    says(&said, TERMS) || is_token || is_key || is_withheld
 }
 
 /// The errors whose bullets say that a person is asked or waited for.

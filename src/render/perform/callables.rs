@@ -293,12 +293,11 @@ impl Callables {
                         Expr::List(skills) if name == "skills" => Some(skills),
                         _ => None,
                     });
-                intent.skills.extend(
-                    lists
-                        .flatten()
-                        .filter_map(Expr::as_word)
-                        .map(|name| Requirement { name: name.to_owned(), optional: false }),
-                );
+                intent.skills.extend(lists.flatten().filter_map(Expr::as_word).map(|name| Requirement {
+                    name: name.to_owned(),
+                    optional: false,
+                    secret: false,
+                }));
             }
             let Grants { required, optional, .. } = of(&intent);
             all.required.extend(required);

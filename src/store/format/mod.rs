@@ -1,6 +1,6 @@
 //! The bytes that are stored for a node's intent and for an agent's answers.
 //!
-//! `Node`, `StoredRuntime`, `StoredSlot` and `StoredAnswer` mirror working types, and serde builds the one from the
+//! `Node` and the types whose names start with `Stored` mirror working types, and serde builds the one from the
 //! other, so a field that is added to a working type does not compile until it is added here. Give it
 //! `#[serde(default, skip_serializing_if = "…")]`: older files then stay readable, and keep their bytes.
 //!
@@ -93,8 +93,11 @@ struct Node {
     actions: Vec<Allowed>,
     invariants: Vec<Invariant>,
     routes: Vec<String>,
+    #[serde(serialize_with = "write_list", deserialize_with = "read_list")]
     environment: Vec<Requirement>,
+    #[serde(serialize_with = "write_list", deserialize_with = "read_list")]
     tools: Vec<Requirement>,
+    #[serde(serialize_with = "write_list", deserialize_with = "read_list")]
     skills: Vec<Requirement>,
     errors: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -146,6 +149,15 @@ struct StoredSlot {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(remote = "Requirement")]
+struct StoredRequirement {
+    name: String,
+    optional: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    secret: bool,
+}
+
+#[derive(Serialize, Deserialize)]
 #[serde(remote = "Answer")]
 struct StoredAnswer {
     node: NodeName,
@@ -178,6 +190,7 @@ macro_rules! stored_as {
 
 stored_as!(Intent, Node);
 stored_as!(FileSlot, StoredSlot);
+stored_as!(Requirement, StoredRequirement);
 stored_as!(Answer, StoredAnswer);
 
 fn read_list<'de, T, D: Deserializer<'de>>(from: D) -> Result<Vec<T>, D::Error>
