@@ -1,9 +1,10 @@
 //! A contract, mounted: a name and a directory of its own.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Error, Graph, Result};
-use crate::pure::compile::Intent;
+use crate::pure::compile::{Intent, Pace};
 use crate::pure::id::{Instant, NodeDir, NodeName};
 use crate::pure::ledger::{Key, Receipt, Standing, Wake};
 use crate::store::Snapshot;
@@ -44,6 +45,17 @@ impl Mount {
 
     pub fn intent(&self) -> &Intent {
         &self.graph.nodes()[self.index]
+    }
+
+    /// Its intent, with the period that its present truth calls for. With no truth to read, the shortest stands.
+    pub fn paced(&self, store: &Snapshot, now: Instant) -> Cow<'_, Intent> {
+        let mut intent = Cow::Borrowed(self.intent());
+        if !intent.paces.is_empty()
+            && let Ok(Some(truth)) = store.node(&self.dir).and_then(|files| files.packed_truth())
+        {
+            intent.to_mut().timing.cadence_seconds = Pace::choose(&self.intent().paces, &truth, now);
+        }
+        intent
     }
 
     pub fn key(&self) -> Option<&str> {

@@ -285,6 +285,11 @@ impl<'a> Reader<'a> {
         Ok(self.renames[&mount.index].predecessors.get(key).filter(is_waiting).cloned())
     }
 
+    /// To be called when an instance that `predecessor` has returned gets a new receipt.
+    pub fn forget_renames(&mut self, family: &Mount) {
+        self.renames.remove(&family.index);
+    }
+
     /// The instance that must render before this one, since this one's files go to it or make room for those that do.
     pub fn successor(&self, mount: &Mount) -> Option<NodeName> {
         Some(mount.instance(self.renames.get(&mount.index)?.waiting.get(mount.key()?)?).name)

@@ -1,6 +1,8 @@
 //! Members that were renamed: which instance each had before, and how its files pass to the new one.
 //! Also the renders that come back for nothing when a rename or a change is undone.
 
+mod unpublish;
+
 use std::cmp::Reverse;
 use std::sync::Arc;
 

@@ -124,7 +124,10 @@ impl<'a> Walk<'a> {
             other => other?,
         };
         self.mend_departed(store, family, &members)?;
-        if !self.scope.is_whole && !self.scope.named.contains(&family.name) && !self.turns.is_awaited(family.index) {
+        if self.scope.is_whole || self.scope.named.contains(&family.name) || self.turns.is_awaited(family.index) {
+            self.put_back_unpublished(store, family, &members)?;
+            self.unpublish_departed(store, family)?;
+        } else {
             members.retain(|member| self.scope.named.contains(&member.name));
         }
         self.turns.open_family(family, members.len(), whole);
@@ -166,6 +169,8 @@ impl<'a> Walk<'a> {
             let is_named = self.purpose == Purpose::Pass && self.scope.named.contains(&mount.name);
             let is_woken = is_named || self.scope.duplicates.iter().any(|(node, _)| *node == mount.name);
             let mut facts = gathered.facts(&mount, self.now, self.scope.retries(&mount), is_woken);
+            let paced = mount.paced(store, self.now);
+            facts.position.intent = &paced;
             let mut step = plan::decide(&facts);
             if (step.writes() || self.purpose != Purpose::Pass) && self.sources.has_uncommitted_state(store, &mount)? {
                 facts.uncommitted = Some(store.root.node(&mount.dir));
@@ -263,7 +268,8 @@ impl<'a> Walk<'a> {
             }
             // It stays current until its clock is due, or a producer moves.
             _ => {
-                let clock = Clock::new(mount.intent(), standing);
+                let paced = mount.paced(store, self.now);
+                let clock = Clock::new(&paced, standing);
                 self.tally.rest(&clock);
                 // A node whose first render was reverted has no truth for its subscribers to read.
                 let mut turn = if standing.world_model.is_some() { Turn::Current } else { Turn::Waiting };
@@ -358,8 +364,8 @@ impl<'a> Walk<'a> {
     }
 
     pub fn due_row(&self, store: &Snapshot, ready: &Ready, outcome: Outcome) -> Result<Row> {
-        let missed =
-            if ready.due.only_clock() { Clock::new(ready.mount.intent(), &ready.standing).next_due() } else { None };
+        let paced = ready.mount.paced(store, self.now);
+        let missed = if ready.due.only_clock() { Clock::new(&paced, &ready.standing).next_due() } else { None };
         let causes = Causes::of(ready, store)?;
         Ok(Row {
             cause: Some(causes.words),

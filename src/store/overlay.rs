@@ -1,5 +1,7 @@
 //! Changes to the state, in memory. Reading through an overlay sees them.
 
+mod unpublished;
+
 use std::ops::Deref;
 
 use super::{Log, Published, Result, Snapshot};

@@ -1,5 +1,7 @@
 //! Cadences, schedules, `valid_until` and `record: changes`.
 
+mod wording;
+
 use serde_json::json;
 
 use crate::room::Room;

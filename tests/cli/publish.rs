@@ -1,5 +1,7 @@
 //! Files that nodes publish into the project, and who owns them.
 
+mod unpublish;
+
 use crate::room::Room;
 
 const SHOUT: &str = r#"mkdir -p fr; out=fr/$(basename "$PROSE_KEY"); cat "$out" >$HOME/before 2>/dev/null || :
@@ -323,6 +325,7 @@ fn status_names_stray_files_and_resolve_puts_back_a_deleted_one() {
     for (room, node) in [(&room, "shout@en/a.md"), (&clone, "shout")] {
         room.prose(&format!("resolve {node}")).ok().ran(&[]);
         assert_eq!(room.read("fr/a.md"), "mended");
+        room.pass(&[]).says("deleted fr/b.md");
         room.assert_quiet();
         room.assert_sound();
     }
