@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Global;
 use super::error::{Error, Result};
-use crate::local::{Branch, Context};
+use crate::local::{Branch, Context, Side};
 use crate::outside::git::Repo;
-use crate::outside::settings::Settings;
 use crate::store::Root;
 
 impl Global {
@@ -57,7 +56,7 @@ impl Global {
     fn context(&self, repo: Repo, root: Root) -> Result<Context> {
         // One command may open a root many times.
         static WARNED: std::sync::Once = std::sync::Once::new();
-        let settings = Settings::resolve(&repo, Some(&root.dir), self.now)?;
+        let settings = Side::settings(&repo, &root.dir, self.now)?;
         if !settings.warnings.is_empty() {
             WARNED.call_once(|| settings.warnings.iter().for_each(|warning| super::ui::Ui::new(self).warn(warning)));
         }

@@ -5,6 +5,7 @@
 mod elsewhere;
 mod lay;
 mod readable;
+mod shared_config;
 mod unshared;
 
 use std::sync::Arc;
@@ -275,6 +276,10 @@ impl Side {
         }
         let (Some(head), Some(tips)) = (repo.resolve("HEAD")?, self.tips(context)?) else { return Ok(false) };
         let Some(remote) = tips.remote else { return Ok(false) };
+        // A `prose.config` there may have named a source that has this commit.
+        if current.is_none() && head == remote && self.remote_default(repo).is_some_and(|it| it != self.source) {
+            return Ok(true);
+        }
         let mut known = vec![tips.source];
         known.extend(tips.upstream.into_iter().chain(self.local_source(context)?));
         Ok(repo.reaches(remote, head)? && !repo.commits_outside(&[head], &known)?.is_empty())
