@@ -53,6 +53,7 @@ impl Loading<'_, '_> {
         watched: &mut Watched,
     ) -> Result<Loaded> {
         let Self { save, with_standings, mut asking, stand_ins } = self;
+        context.withhold(store, watched)?;
         let cache = context.cache();
         let cached = std::thread::scope(|scope| -> Result<_> {
             let thread = with_standings.then(|| scope.spawn(|| cache.load("graph")));
@@ -100,6 +101,9 @@ impl Loading<'_, '_> {
             _ => None,
         };
         if restraint.is_some() || problem.is_some() {
+            if store.source_tree.is_some() {
+                previous.iter_mut().for_each(|previous| drop_forged(previous, &compiled.graph));
+            }
             return loaded(unpromoted(compiled.graph, previous.as_ref(), restraint), false, put_off);
         }
         let graph = forme::promote(store, compiled, previous.as_ref(), context.settings.now())?;
@@ -109,7 +113,11 @@ impl Loading<'_, '_> {
 }
 
 /// The graph holds commands. One that nobody vouches for is believed only if the contracts still compile to it.
+/// Nobody vouches for one on a side branch.
 fn is_vouched_for(context: &Context, store: &Snapshot) -> Result<bool> {
+    if store.source_tree.is_some() {
+        return Ok(false);
+    }
     let Some(signers) = &context.settings.signers else { return Ok(true) };
     let forme = NodeName::forme().dir();
     Ok(trust::vouch_for(signers, store.node(&forme)?, &forme, None)?)
@@ -136,6 +144,25 @@ fn after_joining(store: &mut Overlay, cached: Option<(Oid, Graph)>, save: bool) 
         earlier.extend(trusted.earlier);
     }
     Ok((Compiler { previous, earlier, save, agreed: Agreed::None }, problem))
+}
+
+/// Leaves out the nodes that would run, or be given, anything but what their contracts say.
+fn drop_forged(promoted: &mut Graph, compiled: &Graph) {
+    let runs_alike = |old: &Intent, new: &Intent| {
+        old.path == new.path
+            && old.runtime == new.runtime
+            && old.scripted == new.scripted
+            && old.named_files == new.named_files
+            && old.calls == new.calls
+            && old.dependencies == new.dependencies
+            && old.actions == new.actions
+            && old.environment == new.environment
+            && old.tools == new.tools
+            && old.skills == new.skills
+    };
+    let mut program = promoted.program.clone();
+    program.nodes.retain(|old| compiled.get(old.name.as_str()).is_some_and(|new| runs_alike(old, new)));
+    *promoted = Graph { rules: promoted.rules, ..Graph::of(program) };
 }
 
 /// A graph that may not be promoted: its unchanged nodes are as they were promoted, and `restraint` holds the others.
@@ -200,7 +227,7 @@ pub fn promote(context: &Context) -> Result<(Arc<Graph>, Option<Oid>)> {
     let _lock = PassLock::wait(context)?;
     let branch = Branch::current(context)?;
     let mut transaction = branch.begin()?;
-    let mut watched = context.watched(transaction.tree);
+    let mut watched = context.readable(&transaction)?;
     let (mut compiler, problem) = after_joining(&mut transaction, None, true)?;
     compiler.agreed = Agreed::All;
     problem.map_or(Ok(()), |why| Err(Error::Refused(why.to_string())))?;

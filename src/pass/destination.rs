@@ -1,5 +1,6 @@
 //! Where a pass's commits go. The rest of the pass is the same for the current branch, a side branch and a remote.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::Ready;
@@ -28,7 +29,8 @@ pub trait Destination {
 
 /// Work whose result would be lost if the destination did not take it.
 pub enum Work<'a> {
-    Render(&'a Ready, Duration),
+    /// A render, and those that are due after it.
+    Render(&'a Ready, &'a VecDeque<Ready>),
     /// Asking the agent about a contract.
     Question,
     /// An action, and how long it may run.

@@ -171,7 +171,7 @@ impl<'p, 'a> Round<'p, 'a> {
             _ => None,
         };
         let budget = ready.is_paid().then(|| self.pass.purse.counted(&self.transaction)).transpose()?;
-        let work = Work::Render(ready, render::deadline(ready.mount.intent()));
+        let work = Work::Render(ready, &self.walk.due);
         let want = ready.want(&self.pass.context.settings);
         let admitted = plan::admit(&Moment { blocked: self.branch.as_ref().err(), no_agent, budget, want });
         Ok(admitted.and_then(|()| self.pass.destination.admit(work).map_err(Deferral::Declined)))
@@ -279,10 +279,9 @@ impl<'p, 'a> Round<'p, 'a> {
         match &branch {
             _ if walk.is_abandoned => again = true,
             Ok(branch) => {
-                let is_proposal = branch.side.as_ref().is_some_and(|side| side.is_proposal);
                 again |= walk.has_made_room || branch.tip()? != transaction.base;
                 again |= !context.settings.leaves_queue && Inbox::of(context).has_any(branch, &transaction)?;
-                for (mount, count) in unsent.iter().filter(|_| !context.settings.act && !is_proposal) {
+                for (mount, count) in unsent.iter().filter(|_| !context.settings.act && branch.side.is_none()) {
                     walk.tally.warnings.push(format!("{}: {}", mount.name, actions::wait_for_act(*count)));
                 }
                 pass.unsent.extend(unsent.iter().map(|(mount, _)| mount.clone()));

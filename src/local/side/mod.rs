@@ -32,7 +32,6 @@ pub struct Side {
     pub upstream: Option<(String, String)>,
     /// It follows what `--sync` has fetched, and not the local source.
     is_synced: bool,
-    pub is_proposal: bool,
 }
 
 /// All that the computed tip depends on.
@@ -61,7 +60,6 @@ impl Side {
             is_apart: Arc::default(),
             upstream: None,
             is_synced,
-            is_proposal: true,
         };
         let current = repo.branch()?.or_else(|| branch_left_for_a_while(repo));
         let current = current.map(|branch| branch.trim_start_matches("refs/heads/").to_owned());
@@ -107,7 +105,7 @@ impl Side {
         }
         let refs = [format!("refs/heads/{name}")].into_iter().chain(self.tracked(&name));
         if first_of(context, refs)?.is_some() || current.is_none_or(|current| current == self.name) {
-            return Err(Blocked::NoSource(self.name.clone()).into());
+            return Err(Blocked::UnknownSource { side: self.name.clone(), followed: name }.into());
         }
         Ok(None)
     }

@@ -86,6 +86,11 @@ pub enum Blocked {
     OtherBranch { wanted: String, current: String },
     #[error("there is no branch for `{0}` to follow; name one with `git config prose.branch NAME`")]
     NoSource(String),
+    #[error(
+        "`{side}` says that it follows `{followed}`, which anyone who can push there could have written; name the branch \
+         to follow with `git config prose.branch NAME`"
+    )]
+    UnknownSource { side: String, followed: String },
     #[error("`{side}` follows commits that `{followed}` lacks here; pull them first, or use `--sync`")]
     Behind { side: String, followed: String },
     #[error("`{side}` and `{followed}` share no history in this clone; if it is shallow, use `--sync`")]

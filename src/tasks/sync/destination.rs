@@ -18,13 +18,11 @@ impl Destination for Remote<'_> {
     fn admit(&self, work: Work) -> Result<(), String> {
         match work {
             Work::Render(ready, _) if ready.is_known_free() && !self.works_in_waves() => self.ask_nothing(),
-            Work::Render(ready, _) => {
-                self.ask(|| match self.claims.borrow_mut().claim(self, ready, &Default::default())? {
-                    Claimed::Yes => Ok(Ok(())),
-                    Claimed::No(why) => Ok(Err(why.to_owned())),
-                    Claimed::Unsupported => self.probe_once(),
-                })
-            }
+            Work::Render(ready, queue) => self.ask(|| match self.claims.borrow_mut().claim(self, ready, queue)? {
+                Claimed::Yes => Ok(Ok(())),
+                Claimed::No(why) => Ok(Err(why.to_owned())),
+                Claimed::Unsupported => self.probe_once(),
+            }),
             Work::Action(mount, action, time) => {
                 self.ask(|| match self.claims.borrow_mut().claim_action(self, mount, action, time)? {
                     Claimed::No(why) => Ok(Err(why.to_owned())),

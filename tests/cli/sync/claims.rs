@@ -141,3 +141,18 @@ fn a_server_that_refuses_claims_stops_only_a_pass_that_requires_them() {
     runner.prose(CLAIM).exits(1).ran(&[]).says("refuses refs under");
     runner.prose("reconcile --sync").ok().ran(&["paid", "free"]);
 }
+
+#[test]
+fn one_push_claims_as_many_renders_as_run_at_once() {
+    for flags in ["--sync", "--sync --claim"] {
+        let room = Room::new();
+        (0..8).for_each(|n| room.node(&format!("job-{n}")).render("echo {}"));
+        room.commit();
+        let server = room.clone_to("server", &["--bare"]);
+        super::set_hook(&server, "pre-receive", r#"grep -c '^0* .* refs/prose/claim/' >>"$HOME/claimed"; true"#);
+        let output = server.clone_to("runner", &[]).prose(&format!("reconcile {flags} -j 4")).ok();
+        assert_eq!(output.renders.len(), 8);
+        let claimed = server.read_home("claimed");
+        assert_eq!(claimed.lines().filter(|count| *count != "0").collect::<Vec<_>>(), ["4", "4"]);
+    }
+}
