@@ -38,11 +38,14 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let (repo, _) = global.repository(None)?;
     if let Some(git) = args.background {
         hooks::outlast_git(&repo, git)?;
-        return PassArgs::default().run(&global.open()?, &Request::default(), None, ui);
+        return PassArgs::default().run(&global.open()?, &request(&repo, args.name), None, ui);
     }
     // A render that commits must not start a pass.
     if crate::outside::settings::is_within_a_render_of(&repo) {
         return Ok(Exit::Ok);
+    }
+    if matches!(args.name, Hook::PreCommit | Hook::PrepareCommitMsg) {
+        hooks::note_borrowing(&repo);
     }
     if args.name == Hook::PreCommit {
         return Ok(pre_commit(&repo, global, args.mark_only, ui));
@@ -164,11 +167,15 @@ fn pre_commit(repo: &Repo, global: &Global, mark_only: bool, ui: &Ui) -> Exit {
     ui.error(&error.hint("mend them and `git add` them, or commit with `--no-verify`"))
 }
 
+fn request(repo: &Repo, hook: Hook) -> Request {
+    Request { by_hook: !hook.trusts_pushers(repo), ..Request::default() }
+}
+
 fn pass(context: &Context, hook: Hook, ui: &Ui) -> Result<()> {
     let mut progress = Progress::new(ui, &context.root);
     let mut pass = Pass::new(context, context, &mut progress);
     pass.agent = AgentState::Unavailable(Deferral::Background);
-    let mut report = pass.reconcile(&Request::default(), false)?;
+    let mut report = pass.reconcile(&request(&context.repo, hook), false)?;
     // What only waits for an agent is in hand. Rows come in dependency order.
     let (mut agents, mut in_hand) = (Vec::new(), foldhash::HashSet::default());
     report.rows.retain(|row| {

@@ -17,6 +17,8 @@ use crate::store::{self, Overlay, Snapshot, Watched, mend, trust};
 pub struct Loading<'l, 'a> {
     /// It may write to the cache.
     pub save: bool,
+    /// The contracts are compiled even if `@forme` says that it is up to date, since whoever can push can edit that.
+    pub distrusts: bool,
     /// Every node is about to be looked at, so their standings are read meanwhile.
     pub with_standings: bool,
     /// With this, the agent is asked if the settings say so.
@@ -52,7 +54,7 @@ impl Loading<'_, '_> {
         store: &mut Overlay,
         watched: &mut Watched,
     ) -> Result<Loaded> {
-        let Self { save, with_standings, mut asking, stand_ins } = self;
+        let Self { save, distrusts, with_standings, mut asking, stand_ins } = self;
         context.withhold(store, watched)?;
         let cache = context.cache();
         let cached = std::thread::scope(|scope| -> Result<_> {
@@ -75,6 +77,7 @@ impl Loading<'_, '_> {
             !graph.is_from_the_past() && (asking.is_none() || !graph.nodes().iter().any(has_question))
         };
         if is_up_to_date
+            && !distrusts
             && compiler.earlier.is_empty()
             && compiler.agreed == Agreed::None
             && is_vouched_for(context, store)?
@@ -101,7 +104,7 @@ impl Loading<'_, '_> {
             _ => None,
         };
         if restraint.is_some() || problem.is_some() {
-            if store.source_tree.is_some() {
+            if distrusts || store.source_tree.is_some() {
                 previous.iter_mut().for_each(|previous| drop_forged(previous, &compiled.graph));
             }
             return loaded(unpromoted(compiled.graph, previous.as_ref(), restraint), false, put_off);

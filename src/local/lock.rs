@@ -70,6 +70,12 @@ impl PassLock {
         context.cache().dir.join("marks").read_dir().is_ok_and(|mut marks| marks.next().is_some())
     }
 
+    /// The marks that wait, which stay where they are.
+    pub fn peek_marks<T: DeserializeOwned>(context: &Context) -> Vec<T> {
+        let marks = context.cache().dir.join("marks").read_dir().into_iter().flatten().flatten();
+        marks.filter_map(|mark| serde_json::from_slice(&std::fs::read(mark.path()).ok()?).ok()).collect()
+    }
+
     pub fn take_marks<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let mut taken = Vec::new();
         for path in self.marks.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {

@@ -1,6 +1,7 @@
 //! All that a clone does not bring: its work tree, locks and caches, and what it keeps under private refs.
 
 mod answers;
+mod authorship;
 mod branch;
 mod cache;
 mod commit_mark;
@@ -17,6 +18,7 @@ mod received;
 mod remembered;
 mod runs;
 mod scratch_files;
+mod seen;
 mod sent;
 mod side;
 mod sights;
@@ -24,6 +26,7 @@ mod spenders;
 mod uncommitted;
 
 pub use answers::Answers;
+pub use authorship::written_here;
 pub use branch::Branch;
 pub use cache::{Cache, load_standings, save_standings};
 pub use commit_mark::CommitMark;
@@ -37,6 +40,7 @@ pub use purse::Purse;
 pub use remembered::Remembered;
 pub use runs::Run;
 pub use scratch_files::{ScratchFiles, create_file, replace_file};
+pub use seen::Seen;
 pub use sent::{SentNote, Tries};
 pub use side::Side;
 pub use sights::{Sight, Sights};

@@ -4,6 +4,7 @@
 
 mod actions;
 mod bundle;
+mod consent;
 mod destination;
 mod edited;
 mod facts;
@@ -71,6 +72,9 @@ pub struct Request {
     pub max_cost: Option<f64>,
     /// Events that were duplicates, and are owed a `skipped` receipt.
     pub duplicates: Vec<(NodeName, EventId)>,
+    /// A commit asked for it, which is no consent to run other people's code.
+    #[serde(default)]
+    pub by_hook: bool,
 }
 
 /// A branch that never stops moving must not keep a pass from ending. The next pass goes on.
@@ -211,6 +215,6 @@ impl Request {
 
     /// The same nodes, without what is owed only once.
     pub fn again(&self) -> Self {
-        Self { nodes: self.nodes.clone(), ..Self::default() }
+        Self { nodes: self.nodes.clone(), by_hook: self.by_hook, ..Self::default() }
     }
 }

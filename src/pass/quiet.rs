@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::consent::Unseen;
 use super::tally::Span;
 use super::walk::Walk;
 use super::{Request, Result};
@@ -16,6 +17,8 @@ use crate::store::{self, Snapshot, Watched};
 
 #[derive(Serialize, Deserialize)]
 struct Quiet {
+    /// Some contract is yet to be seen by a pass that a person starts.
+    has_unseen: bool,
     tree: Oid,
     /// Set if some node reads history, which can move while the tree does not.
     commit: Option<Oid>,
@@ -32,7 +35,7 @@ struct Quiet {
 }
 
 /// Leaves the note if the walk covered every node, and found each at rest.
-pub(super) fn leave(context: &Context, store: &Snapshot, walk: &Walk, unsent: bool) {
+pub(super) fn leave(context: &Context, store: &Snapshot, walk: &Walk, unseen: &Unseen, unsent: bool) {
     let (graph, watched, settings) = (&walk.graph, &walk.sources.reader.watched, &context.settings);
     let Some(span) = walk.tally.at_rest else { return };
     // Once the source has a withheld file, it counts, though the side branch's tree is the same.
@@ -53,6 +56,7 @@ pub(super) fn leave(context: &Context, store: &Snapshot, walk: &Walk, unsent: bo
             span,
             watched,
             unsent,
+            has_unseen: !unseen.is_empty(),
             signers: settings.signers.as_ref().map(|signers| signers.digest),
             wants_lowering: graph.nodes().iter().any(|node| node.wants_lowering()),
         },
@@ -65,7 +69,7 @@ pub(super) fn holds(context: &Context, request: &Request) -> Result<bool> {
     store.base.ok_or(store::Error::Unborn)?;
     // A mark that outlived its pass may ask for more than a look at the keys.
     let asks_more = request.nodes.is_some() || request.retry || !request.duplicates.is_empty();
-    if asks_more || !still_holds(&store, &context.settings)? || PassLock::has_marks(context) {
+    if asks_more || !still_holds(&store, &context.settings, request)? || PassLock::has_marks(context) {
         return Ok(false);
     }
     let Ok(branch) = Branch::current(context) else { return Ok(true) };
@@ -73,11 +77,12 @@ pub(super) fn holds(context: &Context, request: &Request) -> Result<bool> {
     Ok(!has_events && !branch.needs_recovery()?)
 }
 
-fn still_holds(store: &Snapshot, settings: &Settings) -> Result<bool> {
+fn still_holds(store: &Snapshot, settings: &Settings, request: &Request) -> Result<bool> {
     let now = settings.now();
     let cache = Cache::of(store.repo, store.root);
     let Some(mut quiet) = cache.load::<Quiet>("quiet") else { return Ok(false) };
     if (settings.pass_lowers() && quiet.wants_lowering)
+        || (quiet.has_unseen && !request.by_hook)
         || (settings.act && quiet.unsent)
         || quiet.signers != settings.signers.as_ref().map(|signers| signers.digest)
         || quiet.commit.is_some_and(|commit| Some(commit) != store.base)

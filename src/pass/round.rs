@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use super::consent::{self, Askers, Unseen};
 use super::job::{Done, Job};
 use super::record::Recorded;
 use super::runner::Runner;
@@ -27,6 +28,7 @@ pub(super) struct Round<'p, 'a> {
     branch: Result<Branch<'a>, Blocked>,
     transaction: Transaction<'a>,
     walk: Walk<'a>,
+    unseen: Unseen,
     /// Set while the transaction holds a newly compiled graph.
     promotion: Option<Mirror>,
     saves_caches: bool,
@@ -118,11 +120,19 @@ impl<'p, 'a> Round<'p, 'a> {
         pass.purse.budget.all_recorded();
         pass.purse.budget.forget_day();
         let mut asker = Questions { destination, observer: &mut *pass.observer };
-        let asking = branch.is_ok().then_some((&pass.purse, &mut asker as &mut dyn Asker));
+        let askers = Askers::of(context, requests, pass.has_begun);
+        let may_ask = branch.is_ok() && !consent::withholds_questions(context, &transaction, askers)?;
+        let asking = may_ask.then_some((&pass.purse, &mut asker as &mut dyn Asker));
         let mut watched = context.watched(transaction.tree);
         // A CI runner makes one pass and is thrown away, so a shallow clone fills its large caches at its second.
         let saves_caches = !(context.repo.is_shallow() && context.cache().is_first_time("shallow-pass"));
-        let loading = Loading { save: saves_caches, with_standings: true, asking, stand_ins: &pass.stand_ins };
+        let loading = Loading {
+            save: saves_caches,
+            distrusts: askers.has_hook,
+            with_standings: true,
+            asking,
+            stand_ins: &pass.stand_ins,
+        };
         let loaded = loading.load(context, &mut transaction, &mut watched)?;
         pass.report.put_off = loaded.put_off.map(|why| format!("the agent was not asked about every contract: {why}"));
         pass.report.bill = pass.purse.budget.bill();
@@ -131,6 +141,7 @@ impl<'p, 'a> Round<'p, 'a> {
             loaded.graph.program.all_diagnostics().for_each(|diagnostic| pass.observer.diagnostic(diagnostic));
             actions::orphans(&transaction, &loaded.graph)?.iter().for_each(|warning| pass.observer.warn(warning));
         }
+        let unseen = Unseen::find(context, &loaded.graph, watched.tree, askers)?;
         let is_promoting = loaded.promoted && branch.is_ok();
         let promotion = is_promoting.then(|| Mirror::start(&transaction, loaded.graph.clone())).transpose()?;
         let is_checked_out = branch.as_ref().is_ok_and(|branch| branch.is_head);
@@ -139,7 +150,17 @@ impl<'p, 'a> Round<'p, 'a> {
         walk.sources.in_the_way.clone_from(&pass.in_the_way);
         walk.scope.already_told = pass.report.rows.iter().map(|row| row.node.clone()).collect();
         walk.cover(&mut transaction, requests, !std::mem::replace(&mut pass.has_begun, true))?;
-        Ok(Self { pass, branch, transaction, walk, promotion, saves_caches, again: false, has_checked_index: false })
+        Ok(Self {
+            pass,
+            branch,
+            transaction,
+            walk,
+            unseen,
+            promotion,
+            saves_caches,
+            again: false,
+            has_checked_index: false,
+        })
     }
 
     /// The next render in the queue, unless it should wait for those that are running to learn if it may start at all.
@@ -156,6 +177,9 @@ impl<'p, 'a> Round<'p, 'a> {
 
     /// The inner error is why the render does not start. Nothing is rendered that could not be committed.
     fn admit(&mut self, ready: &Ready) -> Result<Result<(), Deferral>> {
+        if let Some(why) = self.unseen.refusal(&ready.mount) {
+            return Ok(Err(why.clone()));
+        }
         if let Ok(branch) = &self.branch
             && (ready.is_paid() || !self.has_checked_index)
         {
@@ -272,7 +296,7 @@ impl<'p, 'a> Round<'p, 'a> {
     }
 
     fn end(self) -> Result<Ended> {
-        let Self { pass, branch, transaction, mut walk, mut again, saves_caches, .. } = self;
+        let Self { pass, branch, transaction, mut walk, unseen, mut again, saves_caches, .. } = self;
         let context = pass.context;
         let unsent = walk.unsent(&transaction)?;
         pass.unsent.clear();
@@ -284,7 +308,16 @@ impl<'p, 'a> Round<'p, 'a> {
                 for (mount, count) in unsent.iter().filter(|_| !context.settings.act && branch.side.is_none()) {
                     walk.tally.warnings.push(format!("{}: {}", mount.name, actions::wait_for_act(*count)));
                 }
-                pass.unsent.extend(unsent.iter().map(|(mount, _)| mount.clone()));
+                for (mount, _) in &unsent {
+                    match unseen.refusal(mount) {
+                        None => pass.unsent.push(mount.clone()),
+                        Some(why) if context.settings.act => {
+                            pass.report.put_off = Some(format!("the actions of {} wait: {why}", mount.name));
+                        }
+                        Some(_) => {}
+                    }
+                }
+                unseen.see_published(context, &walk.graph, &mut walk.sources.reader.watched)?;
             }
             Err(why) => {
                 pass.report.put_off = transaction.has_changes().then(|| why.to_string());
@@ -309,7 +342,7 @@ impl<'p, 'a> Round<'p, 'a> {
                 context.cache().save("globs", walks);
             }
             if !again && !pass.report.interrupted && pass.report.problems.is_empty() {
-                quiet::leave(context, &transaction, &walk, !unsent.is_empty());
+                quiet::leave(context, &transaction, &walk, &unseen, !unsent.is_empty());
             }
         }
         if branch.is_ok() {

@@ -155,7 +155,7 @@ impl<'a> Watched<'a> {
     }
 
     /// Follows links. Nothing is found outside the commit, or in state. A path into a submodule gives that.
-    fn resolve(&mut self, path: &str) -> Result<Option<(String, Entry)>> {
+    pub fn resolve(&mut self, path: &str) -> Result<Option<(String, Entry)>> {
         let mut steps: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
         let (mut trail, mut links) = (vec![(String::new(), Entry::dir(self.tree))], 0);
         while let Some(step) = steps.pop() {

@@ -1,5 +1,7 @@
 //! The hooks at work, as git calls them.
 
+mod consent;
+
 use serde_json::json;
 
 use crate::room::Room;
@@ -59,6 +61,7 @@ fn hooks_find_the_work_tree_of_every_kind_of_repository() {
     let outer = Room::new();
     outer.git(&["submodule", "add", "-q", current().dir.to_str().unwrap(), "inner"]);
     let inner = outer.beside("repo/inner");
+    inner.pass(&[]);
     inner.prose("hooks install").ok();
     edit_and(&inner, 1, "git commit -qam edit").ok().ran(&["copy"]);
     inner.assert_sound();

@@ -158,6 +158,7 @@ fn an_interrupted_or_killed_pass_ends_its_renders_and_the_next_goes_on() {
 #[test]
 fn a_pass_started_by_a_render_exits_at_once() {
     let room = Room::new();
+    room.git(&["config", "prose.allowRead", room.dir.join(".git").to_str().unwrap()]);
     room.node("nested").render(r#"(cd "$HOME/../repo" && git prose reconcile --wait >&2); echo {}"#);
     room.commit();
     room.pass(&["nested"]);

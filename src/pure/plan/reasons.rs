@@ -63,6 +63,11 @@ pub enum Deferral {
     Hasty(crate::pure::id::Instant),
     #[error("{0}")]
     Blocked(Blocked),
+    #[error(
+        "{} was not written in this clone, and a hook runs no code that you have not seen; read it, and run `git prose reconcile`",
+        script.as_ref().map_or(contract.clone(), |script| format!("{script}, which {contract} uses,"))
+    )]
+    Unseen { contract: String, script: Option<String> },
     #[error("a hook does not wait for an agent")]
     Background,
     /// The destination would not have it, or has given it to another runner.

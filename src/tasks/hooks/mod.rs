@@ -14,6 +14,7 @@ pub use install::{HooksDir, Installed};
 pub use moment::{Moment, is_state_branch};
 pub use staged::staged_errors;
 
+use crate::local::Seen;
 use crate::outside::git::{self, Repo};
 
 /// The roots that hooks serve, each relative to the repository's top.
@@ -67,6 +68,11 @@ impl Hook {
         }
     }
 
+    /// Whether the user has agreed that this hook runs whatever others have pushed.
+    pub fn trusts_pushers(self, repo: &Repo) -> bool {
+        if self == Self::PostReceive { repo.work_dir.is_none() } else { follows_pulls(repo) }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::PreCommit => "pre-commit",
@@ -103,6 +109,18 @@ pub fn remove_roots(repo: &Repo, only: Option<&str>) -> git::Result<Vec<String>>
 /// Whether the user has agreed to run the commands that other people's commits bring.
 fn follows_pulls(repo: &Repo) -> bool {
     repo.config_flag(ON_PULL) || HooksDir::default_of(repo).has_ours(Hook::PostMerge)
+}
+
+/// Before a commit: notes if git prepared it from other commits, as `merge --squash` and `cherry-pick -n` do. The
+/// reflog will not tell it from one that the user wrote.
+pub fn note_borrowing(repo: &Repo) {
+    if ["SQUASH_MSG", "MERGE_MSG"].iter().any(|file| repo.git_dir.join(file).exists())
+        && let Ok(Some(parent)) = repo.resolve("HEAD")
+    {
+        let mut seen = Seen::load(repo);
+        seen.note_borrowing(parent);
+        seen.save();
+    }
 }
 
 pub fn set_on_pull(repo: &Repo, on_pull: bool) -> git::Result<()> {
