@@ -112,3 +112,16 @@ fn an_answer_for_a_block_adds_no_host_and_no_code() {
     answer(&format!("Prenez `{SCRIPT}` ici.")).ok();
     assert_eq!(room.read("fr/a.md"), format!("Prenez `{SCRIPT}` ici.\n\n{SCRIPT}\n"));
 }
+
+#[test]
+fn a_scripts_session_adds_no_live_code_to_the_files_that_run_lends() {
+    let room = Room::new();
+    room.function("tidy", "path", "").executes("session \"Mend {path}\"");
+    room.commit_file("en/a.md", "Teh.\n");
+    agent(&room, &format!("echo '{SCRIPT}' >>en/a.md"));
+    room.prose("run tidy --arg path=en/a.md --write").exits(1).says("it adds to `en/a.md` a script");
+    assert_eq!(room.read("en/a.md"), "Teh.\n");
+    agent(&room, "echo Tea. >en/a.md");
+    room.prose("run tidy --arg path=en/a.md --write").ok();
+    assert_eq!(room.read("en/a.md"), "Tea.\n");
+}
