@@ -114,9 +114,10 @@ impl From<sync::Error> for Error {
         match error {
             sync::Error::Pass(error) => error.into(),
             sync::Error::Usage(_) => Self::usage(error),
-            sync::Error::OwnCommits(..) | sync::Error::MadeFromOwn(..) | sync::Error::Contended => {
-                Self::new(Exit::Deferred, error)
-            }
+            sync::Error::OwnCommits(..)
+            | sync::Error::MadeFromOwn(..)
+            | sync::Error::Contended
+            | sync::Error::NewSettings(_) => Self::new(Exit::Deferred, error),
             sync::Error::Unreachable(_, ref stderr) | sync::Error::Refused { why: ref stderr, .. } => {
                 Self::system(Obstacle::of_stderr(stderr), error)
             }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::Global;
 use super::error::{Error, Result};
 use crate::local::{Branch, Context, Side};
-use crate::outside::git::Repo;
+use crate::outside::git::{Oid, Repo};
+use crate::outside::settings::Settings;
 use crate::store::Root;
 
 impl Global {
@@ -90,6 +91,14 @@ impl Global {
         let home = || std::env::home_dir().ok_or_else(|| Error::usage("`--global` needs HOME to be set"));
         if self.global { Ok(Some(home()?.join(Root::ATTACHED))) } else { Ok(self.root.clone()) }
     }
+}
+
+/// The same root, with the `prose.config` of another commit.
+pub fn with_settings_of(old: &Context, commit: Oid) -> Result<Context> {
+    let repo = Repo::discover(old.repo.work_dir.as_ref().unwrap_or(&old.repo.git_dir))?;
+    let mut settings = Settings::resolve_at(&repo, Some(&old.root.dir), old.settings.fixed_now(), Some(commit))?;
+    settings.leaves_queue = old.settings.leaves_queue;
+    Ok(Context { repo, root: old.root.clone(), settings })
 }
 
 /// In a sparse or bare repository, the end of a path may exist only in `HEAD`.

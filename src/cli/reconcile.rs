@@ -13,7 +13,7 @@ use crate::pure::ledger::Tokens;
 use crate::pure::plan::Blocked;
 use crate::pure::{price, text};
 use crate::store::{self, Snapshot};
-use crate::tasks::sync::{Claiming, Remote};
+use crate::tasks::sync::{self, Claiming, Remote};
 
 /// Render the nodes whose inputs moved, and commit their truths and receipts
 #[derive(clap::Args)]
@@ -107,13 +107,23 @@ impl PassArgs {
             _ if crate::outside::settings::is_within_a_render_of(&context.repo) => {
                 Report { handed_over: true, ..Report::default() }
             }
-            Some(remote) => remote.reconcile(progress, request, self.wait)?,
+            Some(remote) => match remote.reconcile(progress, request, self.wait) {
+                Err(sync::Error::NewSettings(upstream)) => {
+                    let context = self.over(super::open::with_settings_of(context, upstream)?)?;
+                    self.pass(&context, request, progress)?
+                }
+                report => report?,
+            },
             None => Pass::new(context, context, progress).reconcile(request, self.wait)?,
         })
     }
 
     pub fn open(&self, global: &Global) -> Result<Context> {
-        let mut context = global.open()?;
+        self.over(global.open()?)
+    }
+
+    /// Lays these flags over the settings.
+    fn over(&self, mut context: Context) -> Result<Context> {
         if let Some(jobs) = self.jobs {
             context.settings.jobs = jobs.get();
             context.settings.jobs_with_waiting = jobs.get();

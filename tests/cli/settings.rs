@@ -136,3 +136,15 @@ fn a_root_that_add_makes_keeps_its_work_for_review_in_every_clone() {
     room.prose("add translate --to de").ok();
     assert!(!room.exists(".agents/prose/prose.config"));
 }
+
+#[test]
+fn a_clone_that_only_syncs_follows_the_settings_of_its_upstream() {
+    let room = with_config("");
+    let server = room.clone_to("server", &["--bare"]);
+    let timer = server.clone_to("timer", &[]);
+    room.commit_file("prose.config", "[prose]\nto = prose\nmodel = small\n");
+    room.git(&["push", "-q", server.dir.to_str().unwrap(), "main"]);
+    timer.prose("reconcile --sync").ok().ran(&["job"]);
+    assert_eq!(server.head(), room.head());
+    assert!(server.git(&["show", &format!("prose:{}", room.state("job", "published/truth.json"))]).contains("small"));
+}

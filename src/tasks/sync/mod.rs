@@ -14,6 +14,7 @@ pub use self::claims::Claiming;
 use self::claims::Claims;
 use crate::local::{Branch, CommitLock, Context, Kept, PassLock, Side};
 use crate::outside::git::{self, Oid, Push, Pushed};
+use crate::outside::shared_config;
 use crate::pass::{self, Observer, Pass, Report, Request};
 use crate::pure::plan::Deferral;
 use crate::store;
@@ -48,6 +49,9 @@ pub enum Error {
     Conflict(String, String),
     #[error("others kept pushing first; the state is committed here, and the next `--sync` pushes it")]
     Contended,
+    /// The upstream has another `prose.config`, so the pass must begin again with the settings of this commit.
+    #[error("`prose.config` has changed on the remote; run the command again")]
+    NewSettings(Oid),
 }
 
 impl From<store::Error> for Error {
@@ -169,7 +173,7 @@ impl<'a> Remote<'a> {
             Err(Error::Pass(pass::Error::Store(store::Error::Blocked(why)))) if !report.rows.is_empty() => {
                 report.put_off = Some(why.to_string());
             }
-            Err(error @ (Error::Pass(_) | Error::Usage(_))) => return Err(error),
+            Err(error @ (Error::Pass(_) | Error::Usage(_) | Error::NewSettings(_))) => return Err(error),
             Err(error @ (Error::OwnCommits(..) | Error::MadeFromOwn(..) | Error::Contended)) => {
                 report.put_off = Some(error.to_string())
             }
@@ -180,12 +184,21 @@ impl<'a> Remote<'a> {
         Ok(report)
     }
 
+    /// A clone that only ever fetches must still learn that its work is now to wait for review.
+    fn check_settings(&self) -> Result<()> {
+        let Context { repo, root, settings } = self.context;
+        let (upstream, _) = self.fetched_tips()?;
+        let there = repo.objects.entry(repo.objects.commit(upstream)?.tree, &root.path(shared_config::NAME))?;
+        if there.map(|entry| entry.id) == settings.shared_config { Ok(()) } else { Err(Error::NewSettings(upstream)) }
+    }
+
     fn work(&self, pass: &mut Pass, requests: &[Request]) -> Result<()> {
         // Failed actions are retried in one turn only, however many this takes.
         let mut first_requests = requests;
         let (mut requests, mut lost) = (requests.to_vec(), 0);
         loop {
             self.follow()?;
+            self.check_settings()?;
             pass.rounds(&requests)?;
             for deeper in ["--deepen=200", "--unshallow"] {
                 if pass.report.lacks_history() {
