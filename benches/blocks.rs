@@ -18,15 +18,30 @@ fn contract(pages: &str) -> String {
 }
 
 fn contents(request: &Value) -> impl Iterator<Item = &str> {
-    request["messages"].as_array().unwrap().iter().map(|message| message["content"].as_str().unwrap())
+    request["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|message| message["content"].as_str().unwrap())
 }
 
 /// Marks each block, so that a result is about as long as its source.
 fn translator(request: &Value) -> Answer {
-    let blocks = contents(request).last().unwrap().lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let result =
-        |block: Value| (block["id"].as_str().unwrap().to_owned(), format!("«{}»", block["text"].as_str().unwrap()));
-    completion(json!({ "content": blocks.map(result).collect::<Value>().to_string() }), "stop")
+    let blocks = contents(request)
+        .last()
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let result = |block: Value| {
+        (
+            block["id"].as_str().unwrap().to_owned(),
+            format!("«{}»", block["text"].as_str().unwrap()),
+        )
+    };
+    completion(
+        json!({ "content": blocks.map(result).collect::<Value>().to_string() }),
+        "stop",
+    )
 }
 
 #[derive(Default)]
@@ -44,9 +59,15 @@ impl Bill {
     }
 
     fn print(&self, what: &str) -> usize {
-        let Self { requests, input, output } = self;
+        let Self {
+            requests,
+            input,
+            output,
+        } = self;
         let cost = input + OUTPUT_PRICE * output;
-        println!("  {what:<12} {requests:>6} requests {input:>10} characters in {output:>10} out {cost:>10} weighted");
+        println!(
+            "  {what:<12} {requests:>6} requests {input:>10} characters in {output:>10} out {cost:>10} weighted"
+        );
         cost
     }
 }
@@ -54,16 +75,31 @@ impl Bill {
 /// Replays the repository or bundle that `MANUAL` names, whose pages are under `PAGES`, or else `docs/en`.
 pub fn replay() {
     let Ok(manual) = std::env::var("MANUAL") else {
-        return println!("  set MANUAL to the path of a repository, and PAGES to the directory of its pages");
+        return println!(
+            "  set MANUAL to the path of a repository, and PAGES to the directory of its pages"
+        );
     };
     let pages = std::env::var("PAGES").unwrap_or("docs/en".to_owned());
     let branch = std::env::var("BRANCH").unwrap_or("HEAD".to_owned());
     let repo = Repo::new();
     let mock = Mock::start(translator);
     let git = |args: &[&str]| {
-        String::from_utf8(repo.command("git").args(args).stdout(Stdio::piped()).output().unwrap().stdout).unwrap()
+        String::from_utf8(
+            repo.command("git")
+                .args(args)
+                .stdout(Stdio::piped())
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap()
     };
-    let length = |path: &str| std::fs::read_to_string(repo.dir.join(path)).unwrap_or_default().chars().count();
+    let length = |path: &str| {
+        std::fs::read_to_string(repo.dir.join(path))
+            .unwrap_or_default()
+            .chars()
+            .count()
+    };
     let target = |page: &str| page.replacen(&pages, "translated", 1);
     repo.write("src/translate.prose.md", contract(&pages));
     repo.commit();
@@ -74,18 +110,43 @@ pub fn replay() {
         &format!("{branch}:refs/upstream"),
     ]);
     let (mut ours, mut whole) = (Bill::default(), Bill::default());
-    for (number, commit) in
-        git(&["rev-list", "--reverse", "--first-parent", "refs/upstream", "--", &pages]).lines().enumerate()
+    for (number, commit) in git(&[
+        "rev-list",
+        "--reverse",
+        "--first-parent",
+        "refs/upstream",
+        "--",
+        &pages,
+    ])
+    .lines()
+    .enumerate()
     {
         repo.git(&["rm", "-rq", "--ignore-unmatch", &pages]);
         repo.git(&["checkout", commit, "--", &pages]);
-        let edited = git(&["diff", "--cached", "--name-only", "-z", "--find-renames=100%", "--diff-filter=AM"]);
-        let edited = edited.split('\0').filter(|path| path.ends_with(".md") || path.ends_with(".mdx"));
+        let edited = git(&[
+            "diff",
+            "--cached",
+            "--name-only",
+            "-z",
+            "--find-renames=100%",
+            "--diff-filter=AM",
+        ]);
+        let edited = edited
+            .split('\0')
+            .filter(|path| path.ends_with(".md") || path.ends_with(".mdx"));
         let edited: Vec<_> = edited.map(|page| (page, length(&target(page)))).collect();
         repo.git(&["commit", "-qm", "edit", "--allow-empty"]);
-        let variables =
-            [("OPENPROSE_AGENT", "openai"), ("OPENAI_BASE_URL", &mock.address), ("OPENPROSE_MAX_RENDERS", "100000")];
-        time(repo.prose_command().arg("reconcile").envs(variables).stderr(Stdio::null()));
+        let variables = [
+            ("OPENPROSE_AGENT", "openai"),
+            ("OPENAI_BASE_URL", &mock.address),
+            ("OPENPROSE_MAX_RENDERS", "100000"),
+        ];
+        time(
+            repo.prose_command()
+                .arg("reconcile")
+                .envs(variables)
+                .stderr(Stdio::null()),
+        );
         let exchanges = mock.take();
         // The first translation of the whole manual is not a change.
         if number == 0 {
@@ -99,13 +160,18 @@ pub fn replay() {
             let reply: Value = serde_json::from_str(&exchange.reply).unwrap();
             let said = reply["choices"][0]["message"]["content"].as_str().unwrap();
             ours.add(
-                contents(&exchange.body).chain([&*schema]).map(|text| text.chars().count()).sum(),
+                contents(&exchange.body)
+                    .chain([&*schema])
+                    .map(|text| text.chars().count())
+                    .sum(),
                 said.chars().count(),
             );
         }
     }
     let ratio = whole.print("whole pages") as f64 / ours.print("by block") as f64;
-    println!("  by block costs {ratio:.1} times less, with output at {OUTPUT_PRICE} times the price of input");
+    println!(
+        "  by block costs {ratio:.1} times less, with output at {OUTPUT_PRICE} times the price of input"
+    );
 }
 
 /// `reconcile --dry-run` on a new page of 1 MiB, which cuts it and lists its blocks.
@@ -116,17 +182,31 @@ pub fn cut() {
         )
     };
     let pages = [
-        ("an ordinary page", (0..10_000).map(section).collect::<String>()),
+        (
+            "an ordinary page",
+            (0..10_000).map(section).collect::<String>(),
+        ),
         ("one paragraph", "word and word\n".repeat(80_000)),
-        ("brackets that never close", "a [b]( {c <d `e $f <!-- \n".repeat(45_000)),
-        ("tags that never close", "<a b={\n\n{{< c\n\n<!--\n\n".repeat(55_000)),
+        (
+            "brackets that never close",
+            "a [b]( {c <d `e $f <!-- \n".repeat(45_000),
+        ),
+        (
+            "tags that never close",
+            "<a b={\n\n{{< c\n\n<!--\n\n".repeat(55_000),
+        ),
         ("markers nested without end", "> - ".repeat(270_000)),
     ];
     for (what, page) in pages {
         let repo = Repo::new();
-        repo.write("src/translate.prose.md", contract("en") + "- `command`: `true`\n");
+        repo.write(
+            "src/translate.prose.md",
+            contract("en") + "- `command`: `true`\n",
+        );
         repo.write("en/page.md", &page[..1 << 20]);
         repo.commit();
-        measure(&format!("1 MiB: {what}"), 5, |_| repo.prose(&["reconcile", "--dry-run"]));
+        measure(&format!("1 MiB: {what}"), 5, |_| {
+            repo.prose(&["reconcile", "--dry-run"])
+        });
     }
 }

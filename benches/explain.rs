@@ -9,7 +9,12 @@ pub fn run() {
     graph::age(&repo, 100);
     repo.git(&["gc", "-q"]);
     repo.prose(&["reconcile", "-q"]);
-    for args in [&["why", "g50-join"][..], &["cost"], &["report", "--out", "../report.html"], &["verify"]] {
+    for args in [
+        &["why", "g50-join"][..],
+        &["cost"],
+        &["report", "--out", "../report.html"],
+        &["verify"],
+    ] {
         measure(args[0], 7, |_| repo.prose(args));
     }
 }

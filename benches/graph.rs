@@ -13,22 +13,40 @@ pub fn generate(nodes: usize) -> Repo {
         let cat = |producer: &str| format!("cat \"$PROSE_INPUTS/{producer}/truth.json\"");
         let source = format!("g{group}-source");
         set_input(&repo, group, 0);
-        repo.node(&source, &[format!("`in/{group}.json`")], &format!("cat in/{group}.json"));
+        repo.node(
+            &source,
+            &[format!("`in/{group}.json`")],
+            &format!("cat in/{group}.json"),
+        );
         let arms: Vec<_> = (0..ARMS).map(|arm| format!("g{group}-arm{arm}")).collect();
-        arms.iter().for_each(|arm| repo.node(arm, &[reads(&source)], &cat(&source)));
-        repo.node(&format!("g{group}-join"), &arms.iter().map(|arm| reads(arm)).collect::<Vec<_>>(), &cat(&arms[0]));
+        arms.iter()
+            .for_each(|arm| repo.node(arm, &[reads(&source)], &cat(&source)));
+        repo.node(
+            &format!("g{group}-join"),
+            &arms.iter().map(|arm| reads(arm)).collect::<Vec<_>>(),
+            &cat(&arms[0]),
+        );
     }
     repo.commit();
     repo
 }
 
 pub fn set_input(repo: &Repo, group: usize, version: usize) {
-    repo.write(&format!("in/{group}.json"), format!("{{\"group\": {group}, \"version\": {version}}}\n"));
+    repo.write(
+        &format!("in/{group}.json"),
+        format!("{{\"group\": {group}, \"version\": {version}}}\n"),
+    );
 }
 
 /// Lengthens every node's ledger to `receipts` by repeating its render, in files of the size that passes leave.
 pub fn age(repo: &Repo, receipts: usize) {
-    for dir in repo.dir.join("state/world-model").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+    for dir in repo
+        .dir
+        .join("state/world-model")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         if dir.ends_with("@forme") {
             continue;
         }
@@ -46,7 +64,8 @@ pub fn age(repo: &Repo, receipts: usize) {
             let fields = receipt.as_object_mut().unwrap();
             let (prev, sig) = (fields.remove("id").unwrap(), fields.remove("sig").unwrap());
             receipt["prev"] = prev;
-            receipt["id"] = format!("blake3:{}", blake3::hash(receipt.to_string().as_bytes())).into();
+            receipt["id"] =
+                format!("blake3:{}", blake3::hash(receipt.to_string().as_bytes())).into();
             receipt["sig"] = sig;
             log += &format!("{receipt}\n");
         }

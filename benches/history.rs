@@ -15,22 +15,31 @@ pub fn run() {
     let start: jiff::Timestamp = NOW.parse().unwrap();
     let pass = |hour: usize| {
         let now = start + jiff::SignedDuration::from_hours(hour as i64);
-        time(repo.prose_command().args(["reconcile", "-q"]).env("OPENPROSE_NOW", now.to_string())).ms
+        time(
+            repo.prose_command()
+                .args(["reconcile", "-q"])
+                .env("OPENPROSE_NOW", now.to_string()),
+        )
+        .ms
     };
     let times: Vec<_> = (0..PASSES + 200).map(pass).collect();
     let (young, old) = (&times[100..300], &times[PASSES..]);
     let mean = |times: &[f64]| times.iter().sum::<f64>() / times.len() as f64;
-    for (what, young, old) in
-        [("median", median(young.to_vec()), median(old.to_vec())), ("mean, with repacking", mean(young), mean(old))]
-    {
+    for (what, young, old) in [
+        ("median", median(young.to_vec()), median(old.to_vec())),
+        ("mean, with repacking", mean(young), mean(old)),
+    ] {
         println!(
             "  a pass, {what}: {young:.1} ms after 100 receipts, {old:.1} ms after 10,000, ratio {:.2}",
             old / young
         );
     }
-    let files = walkdir::WalkDir::new(repo.dir.join(".git")).into_iter().flatten();
-    let bytes: u64 =
-        files.map(|file| std::os::unix::fs::MetadataExt::blocks(&file.path().metadata().unwrap()) * 512).sum();
+    let files = walkdir::WalkDir::new(repo.dir.join(".git"))
+        .into_iter()
+        .flatten();
+    let bytes: u64 = files
+        .map(|file| std::os::unix::fs::MetadataExt::blocks(&file.path().metadata().unwrap()) * 512)
+        .sum();
     println!("  .git on disk: {:.1} MB", bytes as f64 / 1e6);
     repo.git(&["fsck", "--strict", "--no-dangling", "--no-progress"]);
     repo.prose(&["verify"]);

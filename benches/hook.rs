@@ -18,7 +18,9 @@ pub fn run() {
         repo.git(&["add", "notes.txt"]);
         repo.git(&["commit", "-qm", "notes"]).ms
     };
-    let pairs: Vec<_> = (0..RUNS).map(|run| (commit(&hooked, run), commit(&plain, run))).collect();
+    let pairs: Vec<_> = (0..RUNS)
+        .map(|run| (commit(&hooked, run), commit(&plain, run)))
+        .collect();
     let of = |pick: fn(&(f64, f64)) -> f64| median(pairs.iter().map(pick).collect());
     println!(
         "  {:<52} {:>8.1} ms   without hooks {:.1} ms   added {:.1} ms (the aim is under 20)",

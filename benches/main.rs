@@ -46,13 +46,24 @@ const SCENARIOS: &[(&str, fn())] = &[
 ];
 
 fn main() {
-    let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    if let Some(unknown) = wanted.iter().find(|name| !SCENARIOS.iter().any(|(known, _)| known == name)) {
+    let wanted: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
+    if let Some(unknown) = wanted
+        .iter()
+        .find(|name| !SCENARIOS.iter().any(|(known, _)| known == name))
+    {
         let known: Vec<_> = SCENARIOS.iter().map(|(name, _)| *name).collect();
-        eprintln!("there is no scenario `{unknown}`; there are: {}", known.join(", "));
+        eprintln!(
+            "there is no scenario `{unknown}`; there are: {}",
+            known.join(", ")
+        );
         std::process::exit(2);
     }
-    let mut chosen = SCENARIOS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|one| one == name));
+    let mut chosen = SCENARIOS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|one| one == name));
     if wanted.len() == 1
         && let Some((name, run)) = chosen.next()
     {
@@ -61,6 +72,12 @@ fn main() {
     }
     // A child's peak memory starts from its parent's, so each scenario gets a new parent.
     for (name, _) in chosen {
-        assert!(std::process::Command::new(std::env::current_exe().unwrap()).arg(name).status().unwrap().success());
+        assert!(
+            std::process::Command::new(std::env::current_exe().unwrap())
+                .arg(name)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 }

@@ -24,17 +24,27 @@ pub struct Mock {
 impl Mock {
     pub fn start(mut answer: impl FnMut(&Value) -> Answer + Send + 'static) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let mock = Self { address: format!("http://{}", listener.local_addr().unwrap()), exchanges: Arc::default() };
+        let mock = Self {
+            address: format!("http://{}", listener.local_addr().unwrap()),
+            exchanges: Arc::default(),
+        };
         let exchanges = mock.exchanges.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming() {
                 let mut reader = BufReader::new(stream.unwrap());
                 let lines = reader.by_ref().lines().map(Result::unwrap);
                 let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
+                let length = head
+                    .iter()
+                    .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
+                    .unwrap();
                 let body = serde_json::from_reader(reader.by_ref().take(length)).unwrap();
                 let (status, reply) = answer(&body);
-                exchanges.lock().unwrap().push(Exchange { head, body, reply: reply.clone() });
+                exchanges.lock().unwrap().push(Exchange {
+                    head,
+                    body,
+                    reply: reply.clone(),
+                });
                 let mut stream = reader.into_inner();
                 match status {
                     "hang" => std::mem::forget(stream),
@@ -43,7 +53,11 @@ impl Mock {
                         write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n").unwrap();
                         while stream.write_all(reply.as_bytes()).is_ok() {}
                     }
-                    _ => write!(stream, "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n{reply}").unwrap(),
+                    _ => write!(
+                        stream,
+                        "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n{reply}"
+                    )
+                    .unwrap(),
                 }
             }
         });
@@ -60,7 +74,10 @@ impl Mock {
 pub fn completion(message: Value, finish: &str) -> Answer {
     let usage = json!({"prompt_tokens": 100, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 60}});
     let choice = json!({"message": message, "finish_reason": finish});
-    ("200 OK", json!({"model": "m-1", "usage": usage, "choices": [choice]}).to_string())
+    (
+        "200 OK",
+        json!({"model": "m-1", "usage": usage, "choices": [choice]}).to_string(),
+    )
 }
 
 pub fn calling(calls: &[(&str, Value)]) -> Answer {
@@ -68,7 +85,10 @@ pub fn calling(calls: &[(&str, Value)]) -> Answer {
         let function = json!({"name": name, "arguments": arguments.to_string()});
         json!({"id": format!("c{number}"), "type": "function", "function": function})
     };
-    completion(json!({"tool_calls": calls.iter().enumerate().map(call).collect::<Vec<_>>()}), "tool_calls")
+    completion(
+        json!({"tool_calls": calls.iter().enumerate().map(call).collect::<Vec<_>>()}),
+        "tool_calls",
+    )
 }
 
 pub const CONTRACT: &str = "---\nname: shout\nkind: responsibility\n---\n\n### Requires\n\n- each `en/*.md`: a page\n\n\
@@ -78,7 +98,9 @@ pub const CONTRACT: &str = "---\nname: shout\nkind: responsibility\n---\n\n### R
 pub fn page(word: &str) -> String {
     let line = |number| {
         let word = if number == 100 { word } else { "plain" };
-        format!("Line {number:03} of the manual says a {word} thing about timeouts and connection pools.\n")
+        format!(
+            "Line {number:03} of the manual says a {word} thing about timeouts and connection pools.\n"
+        )
     };
     (0..200).map(line).collect()
 }
@@ -86,19 +108,41 @@ pub fn page(word: &str) -> String {
 /// Keeps [`CONTRACT`] for `en/page.md`. It knows only what it is sent, and edits no text that it has not seen.
 pub fn careful(request: &Value) -> Answer {
     let messages = request["messages"].as_array().unwrap();
-    let seen: String = messages.iter().filter_map(|message| message["content"].as_str()).collect();
-    let changed = |sign: &str| seen.lines().find_map(|line| line.strip_prefix(sign)).map(str::to_uppercase);
+    let seen: String = messages
+        .iter()
+        .filter_map(|message| message["content"].as_str())
+        .collect();
+    let changed = |sign: &str| {
+        seen.lines()
+            .find_map(|line| line.strip_prefix(sign))
+            .map(str::to_uppercase)
+    };
     if let Some((old, new)) = changed("-Line").zip(changed("+Line")) {
         if !seen.contains(&old) {
             return calling(&[("read_file", json!({"path": "loud/page.md"}))]);
         }
         let edit = json!({"path": "loud/page.md", "old": old, "new": new});
-        return calling(&[("edit_file", edit), ("finish", json!({"truth_patch": {}, "summary": "One word changed."}))]);
+        return calling(&[
+            ("edit_file", edit),
+            (
+                "finish",
+                json!({"truth_patch": {}, "summary": "One word changed."}),
+            ),
+        ]);
     }
-    let source: String = seen.split_inclusive('\n').filter(|line| line.starts_with("Line")).collect();
+    let source: String = seen
+        .split_inclusive('\n')
+        .filter(|line| line.starts_with("Line"))
+        .collect();
     if source.is_empty() {
         return calling(&[("read_file", json!({"path": "en/page.md"}))]);
     }
     let write = json!({"path": "loud/page.md", "content": source.to_uppercase()});
-    calling(&[("write_file", write), ("finish", json!({"truth": {"lines": 200}, "summary": "A new page."}))])
+    calling(&[
+        ("write_file", write),
+        (
+            "finish",
+            json!({"truth": {"lines": 200}, "summary": "A new page."}),
+        ),
+    ])
 }

@@ -8,20 +8,31 @@ use crate::repo::{Repo, Timed, compare, time};
 
 pub fn run() {
     let sizes = std::env::var("NODES").unwrap_or("100 1000 10000".to_owned());
-    sizes.split(' ').for_each(|nodes| at(nodes.parse().unwrap()));
+    sizes
+        .split(' ')
+        .for_each(|nodes| at(nodes.parse().unwrap()));
 }
 
 fn for_ninja(nodes: usize) -> Repo {
-    let (repo, mut build) = (Repo::new(), "rule cat\n  command = cat $first > $out\n".to_owned());
+    let (repo, mut build) = (
+        Repo::new(),
+        "rule cat\n  command = cat $first > $out\n".to_owned(),
+    );
     for group in 0..nodes / 10 {
         graph::set_input(&repo, group, 0);
         let mut edge = |name: &str, inputs: &[String]| {
             let output = format!("out/g{group}-{name}.json");
-            build += &format!("build {output}: cat {}\n  first = {}\n", inputs.join(" "), inputs[0]);
+            build += &format!(
+                "build {output}: cat {}\n  first = {}\n",
+                inputs.join(" "),
+                inputs[0]
+            );
             output
         };
         let source = [edge("source", &[format!("in/{group}.json")])];
-        let arms: Vec<_> = (0..ARMS).map(|arm| edge(&format!("arm{arm}"), &source)).collect();
+        let arms: Vec<_> = (0..ARMS)
+            .map(|arm| edge(&format!("arm{arm}"), &source))
+            .collect();
         edge("join", &arms);
     }
     repo.write("build.ninja", build);
@@ -51,11 +62,35 @@ fn at(nodes: usize) {
         let repo = theirs.insert(for_ninja(nodes).flushed());
         ninja(repo) + repo.commit()
     };
-    compare("cold pass", runs, |_| pass(ours.insert(generate(None))), "ninja", &mut built);
-    compare("cold pass with prose.to", runs, |_| pass(beside.insert(generate(Some("prose")))), "ninja", &mut built);
+    compare(
+        "cold pass",
+        runs,
+        |_| pass(ours.insert(generate(None))),
+        "ninja",
+        &mut built,
+    );
+    compare(
+        "cold pass with prose.to",
+        runs,
+        |_| pass(beside.insert(generate(Some("prose")))),
+        "ninja",
+        &mut built,
+    );
     if nodes <= 1000 {
-        compare("floor of a cold pass", runs, |_| floor::cold_pass(nodes, true), "ninja", &mut built);
-        compare("floor with prose.to", runs, |_| floor::cold_pass(nodes, false), "ninja", &mut built);
+        compare(
+            "floor of a cold pass",
+            runs,
+            |_| floor::cold_pass(nodes, true),
+            "ninja",
+            &mut built,
+        );
+        compare(
+            "floor with prose.to",
+            runs,
+            |_| floor::cold_pass(nodes, false),
+            "ninja",
+            &mut built,
+        );
     }
     let [ours, beside, theirs] = [&ours, &beside, &theirs].map(|repo| repo.as_ref().unwrap());
     [ours, beside, theirs].into_iter().for_each(Repo::settle);
@@ -86,22 +121,56 @@ fn at(nodes: usize) {
         |_| ninja_after(&unrelated),
     );
     let rebuilt = |_| ninja_after(&input) + theirs.commit();
-    compare("one input changed, ten renders", 11, |_| pass_after(&input, ours), "ninja", rebuilt);
-    compare("one input changed with prose.to", 11, |_| pass_after(&input, beside), "ninja", rebuilt);
+    compare(
+        "one input changed, ten renders",
+        11,
+        |_| pass_after(&input, ours),
+        "ninja",
+        rebuilt,
+    );
+    compare(
+        "one input changed with prose.to",
+        11,
+        |_| pass_after(&input, beside),
+        "ninja",
+        rebuilt,
+    );
 
     let clone = ours.clone_as("clone", &["--depth=1"]).flushed();
     let fresh = |_| {
         let _ = std::fs::remove_dir_all(clone.dir.join(".git/prose"));
         pass(&clone)
     };
-    compare("quiet pass in a fresh shallow clone", 5, fresh, "ninja", |_| ninja(theirs));
+    compare(
+        "quiet pass in a fresh shallow clone",
+        5,
+        fresh,
+        "ninja",
+        |_| ninja(theirs),
+    );
     let inflate = |_| clone.git(&["grep", "-c", "e", "HEAD", "--", "state"]);
-    compare("its floor: git grep of the state", 5, inflate, "ninja", |_| ninja(theirs));
+    compare(
+        "its floor: git grep of the state",
+        5,
+        inflate,
+        "ninja",
+        |_| ninja(theirs),
+    );
 
     let contract = |repo: &Repo| {
         let command = format!("echo {{}} # {}", version.replace(version.get() + 1));
-        repo.node("g2-join", &["the whole truth of `g2-arm0`".to_owned()], &command);
+        repo.node(
+            "g2-join",
+            &["the whole truth of `g2-arm0`".to_owned()],
+            &command,
+        );
         repo.commit();
     };
-    compare("one contract edited", 5, |_| pass_after(&contract, ours), "one input", |_| pass_after(&input, ours).ms);
+    compare(
+        "one contract edited",
+        5,
+        |_| pass_after(&contract, ours),
+        "one input",
+        |_| pass_after(&input, ours).ms,
+    );
 }

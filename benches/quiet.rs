@@ -15,11 +15,23 @@ pub fn run() {
         let _ = std::fs::remove_dir_all(repo.dir.join(".git/prose"));
         repo.prose(&["reconcile"])
     };
-    compare("the same, with no cache", 5, uncached, "git status", |_| repo.git(&["status"]).ms);
+    compare("the same, with no cache", 5, uncached, "git status", |_| {
+        repo.git(&["status"]).ms
+    });
     let young = graph::generate(1000);
     young.prose(&["reconcile", "-q"]);
-    let fresh = |_| young.clone_as("clone", &["--depth=1"]).prose(&["reconcile"]);
-    compare("1,000 receipts, in a fresh shallow clone", 5, fresh, "git status", |_| young.git(&["status"]).ms);
+    let fresh = |_| {
+        young
+            .clone_as("clone", &["--depth=1"])
+            .prose(&["reconcile"])
+    };
+    compare(
+        "1,000 receipts, in a fresh shallow clone",
+        5,
+        fresh,
+        "git status",
+        |_| young.git(&["status"]).ms,
+    );
 }
 
 fn against_status(repo: &Repo, what: &str) {

@@ -23,18 +23,31 @@ impl Repo {
         let home = tempfile::tempdir().unwrap();
         let config = "[user]\nname = Bench\nemail = bench@example.com\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n";
         std::fs::write(home.path().join(".gitconfig"), config).unwrap();
-        let repo = Self { dir: home.path().join("repo"), home: home.into() };
+        let repo = Self {
+            dir: home.path().join("repo"),
+            home: home.into(),
+        };
         std::fs::create_dir(&repo.dir).unwrap();
         repo.git(&["init", "-q"]);
         repo
     }
 
     pub fn clone_as(&self, name: &str, options: &[&str]) -> Self {
-        let clone = Self { dir: self.home.path().join(name), home: self.home.clone() };
+        let clone = Self {
+            dir: self.home.path().join(name),
+            home: self.home.clone(),
+        };
         let _ = std::fs::remove_dir_all(&clone.dir);
         self.git(
-            &[&["clone", "-q"], options, &[&format!("file://{}", self.dir.display()), clone.dir.to_str().unwrap()]]
-                .concat(),
+            &[
+                &["clone", "-q"],
+                options,
+                &[
+                    &format!("file://{}", self.dir.display()),
+                    clone.dir.to_str().unwrap(),
+                ],
+            ]
+            .concat(),
         );
         clone
     }
@@ -48,9 +61,13 @@ impl Repo {
     /// Writes a responsibility. `needs` are its bullets under `### Requires`.
     pub fn node(&self, name: &str, needs: &[String], command: &str) {
         let needs: String = needs.iter().map(|need| format!("- {need}\n")).collect();
-        let body =
-            format!("### Requires\n\n{needs}\n### Maintains\n\nA value.\n\n### Runtime\n\n- `command`: `{command}`\n");
-        self.write(&format!("src/{name}.prose.md"), format!("---\nname: {name}\nkind: responsibility\n---\n\n{body}"));
+        let body = format!(
+            "### Requires\n\n{needs}\n### Maintains\n\nA value.\n\n### Runtime\n\n- `command`: `{command}`\n"
+        );
+        self.write(
+            &format!("src/{name}.prose.md"),
+            format!("---\nname: {name}\nkind: responsibility\n---\n\n{body}"),
+        );
     }
 
     /// Writes out what setting up left in the page cache, which a later fsync would otherwise pay for.
@@ -85,18 +102,30 @@ impl Repo {
     pub fn command(&self, program: &str) -> Command {
         let ours = Path::new(&binary()).parent().unwrap().to_owned();
         let mut command = Command::new(program);
-        command.current_dir(&self.dir).env_clear().env("HOME", self.home.path()).env("OPENPROSE_NOW", NOW);
-        command.env("PATH", format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()));
+        command
+            .current_dir(&self.dir)
+            .env_clear()
+            .env("HOME", self.home.path())
+            .env("OPENPROSE_NOW", NOW);
+        command.env(
+            "PATH",
+            format!("{}:{}", ours.display(), std::env::var("PATH").unwrap()),
+        );
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command
     }
 }
 
 /// Runs a command that must succeed.
-#[expect(clippy::zombie_processes, reason = "wait4 reaps it, and unlike `wait` gives its peak memory")]
+#[expect(
+    clippy::zombie_processes,
+    reason = "wait4 reaps it, and unlike `wait` gives its peak memory"
+)]
 pub fn time(command: &mut Command) -> Timed {
     let started = Instant::now();
-    let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let child = command
+        .spawn()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let mut status = 0;
     // SAFETY: all zeroes is a valid `rusage`, and both pointers outlive the call.
     let usage = unsafe {
@@ -106,7 +135,15 @@ pub fn time(command: &mut Command) -> Timed {
     };
     let ms = started.elapsed().as_secs_f64() * 1e3;
     assert_eq!(status, 0, "{command:?}");
-    Timed { ms, peak_mib: usage.ru_maxrss as f64 / if cfg!(target_os = "macos") { 1024.0 * 1024.0 } else { 1024.0 } }
+    Timed {
+        ms,
+        peak_mib: usage.ru_maxrss as f64
+            / if cfg!(target_os = "macos") {
+                1024.0 * 1024.0
+            } else {
+                1024.0
+            },
+    }
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
@@ -118,7 +155,10 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 pub fn measure(what: &str, runs: usize, run: impl FnMut(usize) -> Timed) {
     let all: Vec<_> = (0..runs).map(run).collect();
     let peak = all.iter().map(|timed| timed.peak_mib).fold(0.0, f64::max);
-    println!("  {what:<52} {:>8.1} ms {peak:>5.0} MiB", median(all.iter().map(|timed| timed.ms).collect()));
+    println!(
+        "  {what:<52} {:>8.1} ms {peak:>5.0} MiB",
+        median(all.iter().map(|timed| timed.ms).collect())
+    );
 }
 
 /// Alternates two timings, and prints their medians and the median of their ratios.
@@ -131,7 +171,10 @@ pub fn compare(
 ) {
     let pairs: Vec<_> = (0..runs).map(|run| (ours(run), theirs(run))).collect();
     let of = |pick: fn(&(Timed, f64)) -> f64| median(pairs.iter().map(pick).collect());
-    let peak = pairs.iter().map(|(ours, _)| ours.peak_mib).fold(0.0, f64::max);
+    let peak = pairs
+        .iter()
+        .map(|(ours, _)| ours.peak_mib)
+        .fold(0.0, f64::max);
     println!(
         "  {what:<52} {:>8.1} ms {peak:>5.0} MiB   {peer} {:.1} ms   ratio {:.2}",
         of(|pair| pair.0.ms),

@@ -16,7 +16,13 @@ pub fn age() {
         repo.flushed()
     });
     let pass = |repo: &Repo| repo.prose(&["reconcile"]);
-    compare("quiet pass, a million receipts", 41, |_| pass(&old), "a thousand", |_| pass(&young).ms);
+    compare(
+        "quiet pass, a million receipts",
+        41,
+        |_| pass(&old),
+        "a thousand",
+        |_| pass(&young).ms,
+    );
     let changed = |repo: &Repo, run: usize| {
         graph::set_input(repo, 1, run + 1);
         repo.commit();
@@ -35,15 +41,21 @@ pub fn age() {
 pub fn size() {
     let repo = Repo::new();
     let path = |file: usize| {
-        format!("d{}/e{}/{file}.{}", file / 2000, file / 50, if file.is_multiple_of(100) { "md" } else { "c" })
+        format!(
+            "d{}/e{}/{file}.{}",
+            file / 2000,
+            file / 50,
+            if file.is_multiple_of(100) { "md" } else { "c" }
+        )
     };
     (0..100_000).for_each(|file| repo.write(&path(file), (file % 100).to_string()));
     repo.node("pages", &["`**/*.md`".to_owned()], "echo {}");
     repo.commit();
     repo.prose(&["reconcile", "-q"]);
-    for (what, file) in
-        [("100,000 files, a commit that `**/*.md` misses", 1), ("100,000 files, a commit to one of its 1,000", 0)]
-    {
+    for (what, file) in [
+        ("100,000 files, a commit that `**/*.md` misses", 1),
+        ("100,000 files, a commit to one of its 1,000", 0),
+    ] {
         measure(what, 5, |run| {
             repo.write(&path(file), format!("edit {run}"));
             repo.commit();
@@ -52,10 +64,21 @@ pub fn size() {
     }
     let first_pass = |files: usize| {
         let repo = Repo::new();
-        (0..files).for_each(|file| repo.write(&format!("docs/{}/{file}.md", file / 100), format!("Page {file}\n")));
+        (0..files).for_each(|file| {
+            repo.write(
+                &format!("docs/{}/{file}.md", file / 100),
+                format!("Page {file}\n"),
+            )
+        });
         repo.node("pages", &["`docs/**/*.md`".to_owned()], "echo {}");
         repo.commit();
         repo.flushed().prose(&["reconcile"])
     };
-    compare("first pass over 30,000 watched files", 3, |_| first_pass(30_000), "3,000", |_| first_pass(3000).ms);
+    compare(
+        "first pass over 30,000 watched files",
+        3,
+        |_| first_pass(30_000),
+        "3,000",
+        |_| first_pass(3000).ms,
+    );
 }

@@ -8,7 +8,11 @@ pub fn run() {
     let contracts = std::env::var("CONTRACTS").unwrap_or("src".to_owned());
     // A corpus may have errors, which are no failure of the benchmark.
     measure("lint", 11, |_| {
-        crate::repo::time(repo.command("sh").args(["-c", "git-prose lint \"$0\" 2>&1; [ $? -lt 2 ]", &contracts]))
+        crate::repo::time(repo.command("sh").args([
+            "-c",
+            "git-prose lint \"$0\" 2>&1; [ $? -lt 2 ]",
+            &contracts,
+        ]))
     });
 
     let repo = Repo::new();
@@ -16,13 +20,17 @@ pub fn run() {
         "src/same.prose.md",
         "### Parameters\n- `x`: it\n### Returns\n- `x`: it\n### Runtime\n- `command`: `cat \"$PROSE_ARGS\"`\n",
     );
-    let script = "let all = parallel for x in files[\"items.json\"]:\n  call same\n    x: x\nreturn { all }";
+    let script =
+        "let all = parallel for x in files[\"items.json\"]:\n  call same\n    x: x\nreturn { all }";
     repo.write(
         "src/all.prose.md",
         format!("### Requires\n- `items.json`\n### Maintains\nAll.\n### Execution\n```prose\n{script}\n```\n"),
     );
     let pass = |run: usize| {
-        repo.write("items.json", format!("{:?}{}", Vec::from_iter(0..1000), " ".repeat(run)));
+        repo.write(
+            "items.json",
+            format!("{:?}{}", Vec::from_iter(0..1000), " ".repeat(run)),
+        );
         repo.commit();
         repo.prose(&["reconcile"])
     };

@@ -12,7 +12,9 @@ const SHAPES: [(&str, Item); 3] = [
     ("records", |id, version| {
         format!(r#"{{"id":{id},"name":"item {id}","open":true,"tags":["a","b"],"seen":{version}}}"#)
     }),
-    ("objects of one field", |_, version| format!(r#"{{"a":{version}}}"#)),
+    ("objects of one field", |_, version| {
+        format!(r#"{{"a":{version}}}"#)
+    }),
     ("digits", |_, version| version.to_string()),
 ];
 
@@ -22,11 +24,20 @@ pub fn run() {
     for (shape, item) in SHAPES {
         let repo = Repo::new();
         repo.node("large", &["`in.json`".to_owned()], "cat in.json");
-        repo.node("reader", &["the whole truth of `large`".to_owned()], "echo {}");
+        repo.node(
+            "reader",
+            &["the whole truth of `large`".to_owned()],
+            "echo {}",
+        );
         let measure = |what: &str, args: &str| {
             let line = format!("ulimit -v 976562; exec git-prose {args}");
             let timed = time(repo.command("sh").args(["-c", &line]).stderr(Stdio::null()));
-            let stored = repo.dir.join("state/world-model/large/published/truth.json").metadata().unwrap().len();
+            let stored = repo
+                .dir
+                .join("state/world-model/large/published/truth.json")
+                .metadata()
+                .unwrap()
+                .len();
             let times = |bytes: f64| timed.peak_mib * f64::from(1 << 20) / bytes;
             println!(
                 "  31 MiB of {shape:<22} {what:<8} {:>8.0} ms {:>5.0} MiB   {:.1} times its text, {:.1} times its file",

@@ -56,45 +56,116 @@ pub struct Args {
 
 impl Args {
     fn values(&self) -> Values {
-        let Self { url, to, from, code, pages, select, every, digest, name, forge, .. } = self;
-        let names = ["url", "to", "from", "code", "pages", "select", "every", "digest", "name", "forge"];
-        let all = names.into_iter().zip([url, to, from, code, pages, select, every, digest, name, forge]);
-        all.filter_map(|(name, value)| Some((name, value.clone()?))).collect()
+        let Self {
+            url,
+            to,
+            from,
+            code,
+            pages,
+            select,
+            every,
+            digest,
+            name,
+            forge,
+            ..
+        } = self;
+        let names = [
+            "url", "to", "from", "code", "pages", "select", "every", "digest", "name", "forge",
+        ];
+        let all = names.into_iter().zip([
+            url, to, from, code, pages, select, every, digest, name, forge,
+        ]);
+        all.filter_map(|(name, value)| Some((name, value.clone()?)))
+            .collect()
     }
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let Some(name) = &args.job else { return list(ui) };
+    let Some(name) = &args.job else {
+        return list(ui);
+    };
     let names: Vec<_> = Job::all().map(|job| job.name).collect();
-    let unknown = || Error::usage(format!("there is no job `{name}`")).hint(format!("there are: {}", names.join(", ")));
-    let job = Job::all().find(|job| job.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)?;
+    let unknown = || {
+        Error::usage(format!("there is no job `{name}`"))
+            .hint(format!("there are: {}", names.join(", ")))
+    };
+    let job = Job::all()
+        .find(|job| job.name.eq_ignore_ascii_case(name))
+        .ok_or_else(unknown)?;
     let context = global.open_or(|_, _| Ok(Root::ATTACHED.to_owned()))?;
-    let top = context.repo.work_dir.clone().ok_or_else(|| Error::usage("`add` needs a work tree; use a checkout"))?;
-    let added = job.fit(&context, &top, &args.values()).map_err(|error| match error {
-        add::Error::Git(error) => error.into(),
-        usage => Error::usage(usage),
-    })?;
-    added.files.iter().try_for_each(|file| file.create_in(&top))?;
+    let top = context
+        .repo
+        .work_dir
+        .clone()
+        .ok_or_else(|| Error::usage("`add` needs a work tree; use a checkout"))?;
+    let added = job
+        .fit(&context, &top, &args.values())
+        .map_err(|error| match error {
+            add::Error::Git(error) => error.into(),
+            usage => Error::usage(usage),
+        })?;
+    added
+        .files
+        .iter()
+        .try_for_each(|file| file.create_in(&top))?;
 
-    let files: Vec<_> = added.files.iter().map(|file| file.path.to_string_lossy()).collect();
-    let nodes = files.iter().filter_map(|file| file.rsplit('/').next()?.strip_suffix(".prose.md"));
+    let files: Vec<_> = added
+        .files
+        .iter()
+        .map(|file| file.path.to_string_lossy())
+        .collect();
+    let nodes = files
+        .iter()
+        .filter_map(|file| file.rsplit('/').next()?.strip_suffix(".prose.md"));
     let nodes: Vec<_> = nodes.map(str::to_owned).collect();
     let has_history = !nodes.is_empty() && context.repo.resolve("HEAD")?.is_some();
     let start = super::quote::start(&context, None)?;
     // A contract that is refused must not stand in the way of the next try.
-    let take_back = |_: &_| added.files.iter().for_each(|file| drop(std::fs::remove_file(top.join(&file.path))));
-    let quote = has_history.then(|| Quote::of(&context, &nodes, start)).transpose().inspect_err(take_back)?;
+    let take_back = |_: &_| {
+        added
+            .files
+            .iter()
+            .for_each(|file| drop(std::fs::remove_file(top.join(&file.path))))
+    };
+    let quote = has_history
+        .then(|| Quote::of(&context, &nodes, start))
+        .transpose()
+        .inspect_err(take_back)?;
     merge::install_driver(&context.repo, &context.root)?;
     let here = std::env::current_dir().is_ok_and(|dir| dir == top);
-    let paths: Vec<_> =
-        files.iter().map(|file| shell_word(&format!("{}{file}", if here { "" } else { ":/" })).to_string()).collect();
-    let mut next = vec![format!("git add -f {} && git commit -m 'Add the {} job'", paths.join(" "), job.name)];
-    next.extend(added.to_adopt.iter().map(|node| format!("git prose adopt {node}")));
-    if context.settings.agent.is_none() && quote.iter().flat_map(|it| &it.nodes).any(|it| it.needs_agent) {
+    let paths: Vec<_> = files
+        .iter()
+        .map(|file| shell_word(&format!("{}{file}", if here { "" } else { ":/" })).to_string())
+        .collect();
+    let mut next = vec![format!(
+        "git add -f {} && git commit -m 'Add the {} job'",
+        paths.join(" "),
+        job.name
+    )];
+    next.extend(
+        added
+            .to_adopt
+            .iter()
+            .map(|node| format!("git prose adopt {node}")),
+    );
+    if context.settings.agent.is_none()
+        && quote
+            .iter()
+            .flat_map(|it| &it.nodes)
+            .any(|it| it.needs_agent)
+    {
         next.push("git config prose.agent claude   # or codex, anthropic or openai".to_owned());
     }
-    next.push(if nodes.is_empty() { "git push" } else { "git prose reconcile" }.to_owned());
-    let is_reviewed = context.settings.to.is_some() || files.iter().any(|file| file.ends_with(shared_config::NAME));
+    next.push(
+        if nodes.is_empty() {
+            "git push"
+        } else {
+            "git prose reconcile"
+        }
+        .to_owned(),
+    );
+    let is_reviewed = context.settings.to.is_some()
+        || files.iter().any(|file| file.ends_with(shared_config::NAME));
     if is_reviewed && !nodes.is_empty() {
         next.push("git prose review   # and then `git prose accept`".to_owned());
     }
@@ -102,8 +173,14 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&json!({ "job": job.name, "created": files, "chosen": added.chosen, "notes": added.notes, "quote": quote, "next": next }));
     }
     ui.done(&format!("Wrote {}", text::list(&files, 20)));
-    added.chosen.iter().for_each(|(name, value)| ui.done(&format!("  chose --{name} {}", shell_word(value))));
-    added.notes.iter().for_each(|note| ui.done(&format!("  {note}")));
+    added
+        .chosen
+        .iter()
+        .for_each(|(name, value)| ui.done(&format!("  chose --{name} {}", shell_word(value))));
+    added
+        .notes
+        .iter()
+        .for_each(|note| ui.done(&format!("  {note}")));
     if nodes.is_empty() {
         ui.done("Its first lines say what to set on the forge. On GitLab, a pipeline that you have must `include` it.");
     } else if !added.to_adopt.is_empty() {
@@ -111,14 +188,19 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             "Some of its pages are there already. `adopt` takes them over, so the first pass costs less than this:",
         );
     }
-    quote.iter().flat_map(super::quote::lines).for_each(|line| ui.done(&line));
+    quote
+        .iter()
+        .flat_map(super::quote::lines)
+        .for_each(|line| ui.done(&line));
     ui.done(&format!("\nNext:\n  {}", next.join("\n  ")));
     Ok(Exit::Ok)
 }
 
 fn list(ui: &Ui) -> Result {
     if ui.json {
-        let jobs: Vec<_> = Job::all().map(|job| json!({ "name": job.name, "about": job.about })).collect();
+        let jobs: Vec<_> = Job::all()
+            .map(|job| json!({ "name": job.name, "about": job.about }))
+            .collect();
         ui.value(&json!({ "jobs": jobs }));
     } else {
         Job::all().for_each(|job| ui.line(&format!("{:<10} {}", job.name, job.about)));

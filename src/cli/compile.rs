@@ -50,8 +50,13 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     }
     look_into_dependencies(&context, &store, &mut graph, tree)?;
     let files = ScratchFiles::new(&context.repo, &context.root);
-    let out = args.out.as_ref().map(|dir| std::path::absolute(dir).unwrap_or_else(|_| dir.clone()));
-    let out = out.map(|dir| super::open::existing_part(&dir)).map(|(existing, rest)| existing.join(rest));
+    let out = args
+        .out
+        .as_ref()
+        .map(|dir| std::path::absolute(dir).unwrap_or_else(|_| dir.clone()));
+    let out = out
+        .map(|dir| super::open::existing_part(&dir))
+        .map(|(existing, rest)| existing.join(rest));
     let manifest = files.next_manifest(&graph.program, out.as_deref());
 
     if ui.json {
@@ -60,25 +65,51 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         let nodes: String = graph.nodes().iter().map(describe).collect();
         ui.raw(text::printable(&(nodes + &describe_functions(&context, &graph, tree)?)).as_bytes());
     }
-    graph.program.all_diagnostics().for_each(|diagnostic| ui.diagnostic(diagnostic, &context.root));
-    let errors = graph.program.all_diagnostics().filter(|diagnostic| diagnostic.severity == Severity::Error).count();
-    let held = graph.nodes().iter().filter(|node| node.hold().is_some()).count();
+    graph
+        .program
+        .all_diagnostics()
+        .for_each(|diagnostic| ui.diagnostic(diagnostic, &context.root));
+    let errors = graph
+        .program
+        .all_diagnostics()
+        .filter(|diagnostic| diagnostic.severity == Severity::Error)
+        .count();
+    let held = graph
+        .nodes()
+        .iter()
+        .filter(|node| node.hold().is_some())
+        .count();
     let edges = graph.nodes().iter().map(|node| node.edges.len()).sum();
-    let summary = format!("{}, {}, {held} held", text::count(graph.nodes().len(), "node"), text::count(edges, "edge"));
+    let summary = format!(
+        "{}, {}, {held} held",
+        text::count(graph.nodes().len(), "node"),
+        text::count(edges, "edge")
+    );
     if errors > 0 {
         ui.alert(&format!(
             "{} in the contracts{}",
             text::count(errors, "error"),
-            if args.check { "" } else { ", so no manifest was written" }
+            if args.check {
+                ""
+            } else {
+                ", so no manifest was written"
+            }
         ));
     } else if args.check {
         ui.done(&summary);
     } else {
         let path = files.write_next(&graph.program, &manifest, out.as_deref())?;
-        let shown = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(&path);
+        let shown = std::env::current_dir()
+            .ok()
+            .and_then(|here| path.strip_prefix(here).ok())
+            .unwrap_or(&path);
         ui.done(&format!("{summary}; wrote {}", shown.display()));
     }
-    put_off.iter().for_each(|why| ui.put_off(&format!("the agent was not asked about every contract: {why}")));
+    put_off.iter().for_each(|why| {
+        ui.put_off(&format!(
+            "the agent was not asked about every contract: {why}"
+        ))
+    });
     Ok(match put_off {
         _ if errors > 0 || (args.check && held > 0) => Exit::Fault,
         Some(_) => Exit::Deferred,
@@ -101,9 +132,19 @@ fn renew(
         .filter(|node| node.lowering.is_some() && node.lowered().is_none())
         .map(|node| node.name.clone())
         .collect();
-    let asks = context.settings.lowers() && (retry || graph.nodes().iter().any(Intent::wants_lowering));
-    let is_reread = |node: &&Intent| node.diagnostics.iter().any(|it| Code::READING_CHANGED.is(it));
-    let reread: Vec<_> = graph.nodes().iter().filter(is_reread).map(|node| &node.name).collect();
+    let asks =
+        context.settings.lowers() && (retry || graph.nodes().iter().any(Intent::wants_lowering));
+    let is_reread = |node: &&Intent| {
+        node.diagnostics
+            .iter()
+            .any(|it| Code::READING_CHANGED.is(it))
+    };
+    let reread: Vec<_> = graph
+        .nodes()
+        .iter()
+        .filter(is_reread)
+        .map(|node| &node.name)
+        .collect();
     if !asks && stale.is_empty() && reread.is_empty() {
         return Ok((graph, None));
     }
@@ -113,9 +154,16 @@ fn renew(
     let (mut compiler, mut watched) = (Compiler::new(store)?, context.watched(tree));
     compiler.agreed = graph::Agreed::All;
     let (graph, put_off) = if asks {
-        let (purse, mut progress) = (Purse::own(context, OwnSpend::COMPILE), Progress::new(ui, &context.root));
-        let asked =
-            Lower { context, compiler: &compiler, retry }.compile(store, &mut watched, &purse, &mut progress)?;
+        let (purse, mut progress) = (
+            Purse::own(context, OwnSpend::COMPILE),
+            Progress::new(ui, &context.root),
+        );
+        let asked = Lower {
+            context,
+            compiler: &compiler,
+            retry,
+        }
+        .compile(store, &mut watched, &purse, &mut progress)?;
         drop(progress);
         let spent = purse.budget.bill();
         if spent != Default::default() {
@@ -125,11 +173,22 @@ fn renew(
     } else {
         let answers = Answers::load(context)?;
         (
-            compiler.compile(store, &mut watched, context.settings.compile_by_agent.then_some(&answers), true)?.graph,
+            compiler
+                .compile(
+                    store,
+                    &mut watched,
+                    context.settings.compile_by_agent.then_some(&answers),
+                    true,
+                )?
+                .graph,
             None,
         )
     };
-    for name in stale.iter().filter(|name| graph.get(name.as_str()).is_some_and(|node| node.lowering.is_none())) {
+    for name in stale.iter().filter(|name| {
+        graph
+            .get(name.as_str())
+            .is_some_and(|node| node.lowering.is_none())
+    }) {
         ui.warn(&format!(
             "{name}: what an agent lowered is out of date, and `promote` will leave only what the rules read"
         ));
@@ -138,10 +197,22 @@ fn renew(
 }
 
 /// What is installed differs between clones, so this too is no part of what is promoted.
-fn look_into_dependencies(context: &Context, store: &Snapshot, graph: &mut Graph, tree: Oid) -> Result<()> {
+fn look_into_dependencies(
+    context: &Context,
+    store: &Snapshot,
+    graph: &mut Graph,
+    tree: Oid,
+) -> Result<()> {
     let mut watched = context.watched(tree);
-    for node in graph.program.nodes.iter_mut().filter(|node| !node.dependencies.is_empty()) {
-        let Some(plan) = graph::callables(context, node, store, &mut watched)? else { continue };
+    for node in graph
+        .program
+        .nodes
+        .iter_mut()
+        .filter(|node| !node.dependencies.is_empty())
+    {
+        let Some(plan) = graph::callables(context, node, store, &mut watched)? else {
+            continue;
+        };
         let new: Vec<_> = plan.library[plan.root]
             .diagnostics
             .iter()
@@ -156,11 +227,17 @@ fn look_into_dependencies(context: &Context, store: &Snapshot, graph: &mut Graph
 
 /// The variables of the functions that the nodes call.
 fn describe_functions(context: &Context, graph: &Graph, tree: Oid) -> Result<String> {
-    let paths: std::collections::BTreeSet<_> = graph.nodes().iter().flat_map(|node| &node.calls).collect();
+    let paths: std::collections::BTreeSet<_> =
+        graph.nodes().iter().flat_map(|node| &node.calls).collect();
     let mut text = String::new();
     for path in paths {
-        let Some(bytes) = context.repo.objects.file(tree, &context.root.path(path))? else { continue };
-        for function in crate::pure::compile::draft(path, &bytes).callables().filter(|it| !it.environment.is_empty()) {
+        let Some(bytes) = context.repo.objects.file(tree, &context.root.path(path))? else {
+            continue;
+        };
+        for function in crate::pure::compile::draft(path, &bytes)
+            .callables()
+            .filter(|it| !it.environment.is_empty())
+        {
             text += &format!("{} (a function)\n", function.name);
             text.extend(variables(function).map(|line| line + "\n"));
         }
@@ -169,7 +246,10 @@ fn describe_functions(context: &Context, graph: &Graph, tree: Oid) -> Result<Str
 }
 
 fn variables(intent: &Intent) -> impl Iterator<Item = String> {
-    intent.environment.iter().map(|variable| format!("  uses    {}; changing it causes no render", variable.name))
+    intent
+        .environment
+        .iter()
+        .map(|variable| format!("  uses    {}; changing it causes no render", variable.name))
 }
 
 pub fn describe(node: &Intent) -> String {
@@ -196,16 +276,37 @@ pub fn describe(node: &Intent) -> String {
         ));
     }
     lines.extend(node.files.iter().map(|slot| {
-        slot.except
-            .iter()
-            .fold(format!("  {} {}", if slot.each { "each of" } else { "watches" }, slot.glob), |line, glob| {
-                format!("{line} !{glob}")
-            })
+        slot.except.iter().fold(
+            format!(
+                "  {} {}",
+                if slot.each { "each of" } else { "watches" },
+                slot.glob
+            ),
+            |line, glob| format!("{line} !{glob}"),
+        )
     }));
-    lines.extend(node.logs.iter().map(|pathspec| format!("  reads   log:{pathspec}")));
-    lines.extend(node.after.iter().map(|publisher| format!("  follows {publisher}, whose files it may watch")));
-    lines.extend(node.runtime.edit.iter().map(|glob| format!("  edits   {glob}")));
-    lines.extend(node.runtime.publish.iter().map(|glob| format!("  writes  {glob}")));
+    lines.extend(
+        node.logs
+            .iter()
+            .map(|pathspec| format!("  reads   log:{pathspec}")),
+    );
+    lines.extend(
+        node.after
+            .iter()
+            .map(|publisher| format!("  follows {publisher}, whose files it may watch")),
+    );
+    lines.extend(
+        node.runtime
+            .edit
+            .iter()
+            .map(|glob| format!("  edits   {glob}")),
+    );
+    lines.extend(
+        node.runtime
+            .publish
+            .iter()
+            .map(|glob| format!("  writes  {glob}")),
+    );
     lines.extend(
         node.calls
             .iter()
@@ -216,21 +317,40 @@ pub fn describe(node: &Intent) -> String {
     lines.extend(variables(node));
     lines.extend(node.fed_by_events.then(|| "  takes   events".to_owned()));
     lines.extend(node.routes.iter().map(|route| format!("  serves  {route}")));
-    lines.extend(node.actions.iter().map(|action| format!("  may do  {}", action.name)));
+    lines.extend(
+        node.actions
+            .iter()
+            .map(|action| format!("  may do  {}", action.name)),
+    );
     lines.extend(node.invariants.iter().map(|it| {
         format!(
             "  invariant, {}: {}",
-            if it.bound.is_some() { "enforced" } else { "only asked of the agent" },
+            if it.bound.is_some() {
+                "enforced"
+            } else {
+                "only asked of the agent"
+            },
             text::cut(&it.text, 100)
         )
     }));
     lines.dedup();
     lines.extend(node.clocks().map(|clock| format!("  wakes   {clock}")));
     let canonicalizer = &node.canonicalizer;
-    lines.extend(canonicalizer.rules.iter().map(|rule| format!("  rule    {rule}")));
+    lines.extend(
+        canonicalizer
+            .rules
+            .iter()
+            .map(|rule| format!("  rule    {rule}")),
+    );
     for facet in &canonicalizer.facets {
-        lines
-            .push(facet.rules.iter().fold(format!("  facet   {}", facet.name), |line, rule| format!("{line}; {rule}")));
+        lines.push(
+            facet
+                .rules
+                .iter()
+                .fold(format!("  facet   {}", facet.name), |line, rule| {
+                    format!("{line}; {rule}")
+                }),
+        );
     }
     let check = |condition: &crate::pure::truth::Postcondition| match &condition.cel {
         Some(source) => format!("  checks  {source}"),
@@ -246,22 +366,45 @@ pub fn describe(node: &Intent) -> String {
 
 /// What the agent decided, in words that a person can check against the contract.
 fn decisions(node: &Intent) -> Vec<String> {
-    let Some(lowering) = node.lowered().filter(|lowering| lowering.has_effect()) else { return Vec::new() };
+    let Some(lowering) = node.lowered().filter(|lowering| lowering.has_effect()) else {
+        return Vec::new();
+    };
     let mut said: Vec<_> = lowering.rules.iter().map(ToString::to_string).collect();
     for wired in &lowering.needs {
-        let edges: Vec<_> = wired.edges.iter().map(|(producer, facet)| format!("{producer}#{facet}")).collect();
-        let to = if edges.is_empty() { "no node".to_owned() } else { edges.join(", ") };
-        said.push(format!("\"{}\" reads {to}, because: {}", text::cut(&wired.words, 60), wired.reason));
+        let edges: Vec<_> = wired
+            .edges
+            .iter()
+            .map(|(producer, facet)| format!("{producer}#{facet}"))
+            .collect();
+        let to = if edges.is_empty() {
+            "no node".to_owned()
+        } else {
+            edges.join(", ")
+        };
+        said.push(format!(
+            "\"{}\" reads {to}, because: {}",
+            text::cut(&wired.words, 60),
+            wired.reason
+        ));
     }
     for (id, cel) in &lowering.checks {
-        let text =
-            node.postconditions.iter().find(|condition| condition.id == *id).map_or("", |condition| &condition.text);
+        let text = node
+            .postconditions
+            .iter()
+            .find(|condition| condition.id == *id)
+            .map_or("", |condition| &condition.text);
         said.push(format!("\"{}\" is checked as `{cel}`", text::cut(text, 60)));
     }
     said.extend(
-        lowering.cadence_seconds.and_then(|_| node.timing.describe().next()).map(|clock| format!("it wakes {clock}")),
+        lowering
+            .cadence_seconds
+            .and_then(|_| node.timing.describe().next())
+            .map(|clock| format!("it wakes {clock}")),
     );
-    said.extend(node.schema().map(|schema| format!("its truth must fit the schema {}", text::cut(schema, 400))));
+    said.extend(
+        node.schema()
+            .map(|schema| format!("its truth must fit the schema {}", text::cut(schema, 400))),
+    );
     std::iter::once("  the agent decided:".to_owned())
         .chain(said.into_iter().map(|line| format!("    - {line}")))
         .collect()

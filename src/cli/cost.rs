@@ -28,10 +28,18 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
-    let since = args.since.as_deref().map(|text| instant(text, context.settings.now())).transpose()?;
+    let since = args
+        .since
+        .as_deref()
+        .map(|text| instant(text, context.settings.now()))
+        .transpose()?;
     let mut store = context.overlay()?;
     let spend = Spend::read(&context, &store, since)?;
-    let (rows, total, noisy) = (spend.by(args.by), spend.total(), spend.noisy(&*graph::current(&context, &mut store)?));
+    let (rows, total, noisy) = (
+        spend.by(args.by),
+        spend.total(),
+        spend.noisy(&*graph::current(&context, &mut store)?),
+    );
     if ui.json {
         let row = |(key, sum): &(String, Sum)| {
             let mut row = json!(sum);
@@ -42,8 +50,17 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         return Ok(Exit::Ok);
     }
     ui.line("       fresh       reused          usd  renders  moved nothing  failed");
-    for (key, Sum { renders, moved_nothing, failed, tokens, usd, .. }) in
-        rows.iter().chain([&("total".to_owned(), total)])
+    for (
+        key,
+        Sum {
+            renders,
+            moved_nothing,
+            failed,
+            tokens,
+            usd,
+            ..
+        },
+    ) in rows.iter().chain([&("total".to_owned(), total)])
     {
         ui.line(&format!(
             "{:>12} {:>12} {usd:>12} {renders:>8} {moved_nothing:>14} {failed:>7}  {}",
@@ -53,19 +70,40 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ));
     }
     if total.unknown > 0 {
-        ui.line(&format!("\nAn agent reported no tokens for {} of these.", total.unknown));
+        ui.line(&format!(
+            "\nAn agent reported no tokens for {} of these.",
+            total.unknown
+        ));
     }
-    let unpriced = spend.by(By::Model).into_iter().filter(|(_, sum)| sum.usd.is_partial && sum.tokens.fresh > 0);
-    if let names @ [_, ..] = &unpriced.map(|(model, _)| one_line(&model)).collect::<Vec<_>>()[..] {
+    let unpriced = spend
+        .by(By::Model)
+        .into_iter()
+        .filter(|(_, sum)| sum.usd.is_partial && sum.tokens.fresh > 0);
+    if let names @ [_, ..] = &unpriced
+        .map(|(model, _)| one_line(&model))
+        .collect::<Vec<_>>()[..]
+    {
         let how = "`git config --add prose.price 'MODEL INPUT OUTPUT'` sets one, in dollars a million tokens";
-        ui.line(&format!("\nThere is no price for {}; {how}.", text::list(names, 5)));
+        ui.line(&format!(
+            "\nThere is no price for {}; {how}.",
+            text::list(names, 5)
+        ));
     }
-    if spend.by(By::Node).iter().any(|(node, _)| node.starts_with('@') && node != NodeName::forme().as_str()) {
+    if spend
+        .by(By::Node)
+        .iter()
+        .any(|(node, _)| node.starts_with('@') && node != NodeName::forme().as_str())
+    {
         ui.line("\nWhat `run`, `write`, `test` and `compile` spent is this clone's own, and no other clone counts it.");
     }
     for it in &noisy {
-        let said =
-            format!("{} woke {} {} times through `{}` alone.", it.node, text::list(&it.wakes, 3), it.renders, it.field);
+        let said = format!(
+            "{} woke {} {} times through `{}` alone.",
+            it.node,
+            text::list(&it.wakes, 3),
+            it.renders,
+            it.field
+        );
         ui.line(&format!(
             "\n{}\nIf that field does not matter, add this under its `### Maintains`:\n  {}",
             one_line(&said),
@@ -76,10 +114,17 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 pub fn instant(text: &str, now: Instant) -> Result<Instant> {
-    let ago = || parse_duration(text.trim_end_matches("ago")).map(|seconds| now.plus(-seconds.cast_signed()));
-    let date = || format!("{}T00:00:00Z", text.trim().replace('/', "-")).parse().ok();
+    let ago = || {
+        parse_duration(text.trim_end_matches("ago")).map(|seconds| now.plus(-seconds.cast_signed()))
+    };
+    let date = || {
+        format!("{}T00:00:00Z", text.trim().replace('/', "-"))
+            .parse()
+            .ok()
+    };
     let found = text.parse().ok().or_else(date).or_else(ago);
     found.ok_or_else(|| {
-        Error::usage(format!("`--since` is `{text}`")).hint("write 7d, 2026-03-02 or 2026-03-02T09:00:00Z")
+        Error::usage(format!("`--since` is `{text}`"))
+            .hint("write 7d, 2026-03-02 or 2026-03-02T09:00:00Z")
     })
 }

@@ -33,11 +33,27 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
     let (timer, launch, repo) = (timer(&context)?, Launch::current()?, &context.repo);
-    let root: std::path::PathBuf =
-        repo.work_dir.as_ref().unwrap_or(&repo.git_dir).join(&context.root.dir).components().collect();
+    let root: std::path::PathBuf = repo
+        .work_dir
+        .as_ref()
+        .unwrap_or(&repo.git_dir)
+        .join(&context.root.dir)
+        .components()
+        .collect();
     let name = format!("git-prose-{:.8}", Digest::of(plain(&root)?).short());
-    let words = [plain(&launch.program)?, "reconcile", "-q", "--root", plain(&root)?].map(str::to_owned).into();
-    let job = Job { words, path: plain(Path::new(&launch.path))?.to_owned() };
+    let words = [
+        plain(&launch.program)?,
+        "reconcile",
+        "-q",
+        "--root",
+        plain(&root)?,
+    ]
+    .map(str::to_owned)
+    .into();
+    let job = Job {
+        words,
+        path: plain(Path::new(&launch.path))?.to_owned(),
+    };
     let line = format!("{} {}", timer.schedule(), job.command());
 
     if ui.json {
@@ -48,9 +64,16 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     } else if args.systemd {
         let dir = "~/.config/systemd/user";
         ui.raw(
-            format!("# {dir}/{name}.service\n{}\n# {dir}/{name}.timer\n{}", job.unit(), timer.unit(&name)).as_bytes(),
+            format!(
+                "# {dir}/{name}.service\n{}\n# {dir}/{name}.timer\n{}",
+                job.unit(),
+                timer.unit(&name)
+            )
+            .as_bytes(),
         );
-        ui.note(&format!("save the two files, then run `systemctl --user enable --now {name}.timer`"));
+        ui.note(&format!(
+            "save the two files, then run `systemctl --user enable --now {name}.timer`"
+        ));
     } else {
         ui.raw(format!("# {}\n{line}\n", timer.why).as_bytes());
         if job.command().len() > MAX_COMMAND_BYTES {
@@ -58,9 +81,14 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         }
     }
     let variables = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let settings: Vec<_> = variables.filter(|name| name.starts_with("OPENPROSE_") && name != "OPENPROSE_NOW").collect();
+    let settings: Vec<_> = variables
+        .filter(|name| name.starts_with("OPENPROSE_") && name != "OPENPROSE_NOW")
+        .collect();
     if !settings.is_empty() {
-        ui.note(&format!("a timer will not see {}; use `git config` or the root's .env", settings.join(", ")));
+        ui.note(&format!(
+            "a timer will not see {}; use `git config` or the root's .env",
+            settings.join(", ")
+        ));
     }
     Ok(Exit::Ok)
 }
@@ -72,7 +100,11 @@ fn timer(context: &Context) -> Result<Timer> {
     let mut expiring = None;
     for node in graph.nodes() {
         // Before the first render, only the contract can tell.
-        let contract = context.repo.objects.file(store.tree, &context.root.path(&node.path))?.unwrap_or_default();
+        let contract = context
+            .repo
+            .objects
+            .file(store.tree, &context.root.path(&node.path))?
+            .unwrap_or_default();
         if memchr::memmem::find(&contract, b"valid_until").is_some()
             || !store.standing(&node.name.dir())?.expiries.is_empty()
         {
@@ -80,12 +112,18 @@ fn timer(context: &Context) -> Result<Timer> {
             break;
         }
     }
-    Ok(Timer::suiting(graph.nodes(), expiring, context.settings.now()))
+    Ok(Timer::suiting(
+        graph.nodes(),
+        expiring,
+        context.settings.now(),
+    ))
 }
 
 fn plain(path: &Path) -> Result<&str> {
-    path.to_str().filter(|text| !text.contains(char::is_control)).ok_or_else(|| {
-        Error::usage(format!("{path:?} cannot be written on one line of text"))
-            .hint("rename the directory, without control characters and in UTF-8")
-    })
+    path.to_str()
+        .filter(|text| !text.contains(char::is_control))
+        .ok_or_else(|| {
+            Error::usage(format!("{path:?} cannot be written on one line of text"))
+                .hint("rename the directory, without control characters and in UTF-8")
+        })
 }

@@ -42,8 +42,10 @@ struct Shown<'a> {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
-    let mut store =
-        args.revisions.get(1).map_or_else(|| Ok(context.overlay()?), |revision| store_at(&context, revision))?;
+    let mut store = args.revisions.get(1).map_or_else(
+        || Ok(context.overlay()?),
+        |revision| store_at(&context, revision),
+    )?;
     let dir = directory(&context, &mut store, &args.node)?;
     let new = store.node(&dir)?;
     if new.tree.is_none() && !store.instance_dirs(&dir)?.is_empty() {
@@ -55,24 +57,51 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         None => before_last_change(&context, &store, &dir, &args.node)?,
     };
     let from = then.as_ref().and_then(|then| then.base);
-    let old = then.as_ref().map_or(Ok(NodeFiles { tree: None, ..new }), |then| then.node(&dir))?;
+    let old = then
+        .as_ref()
+        .map_or(Ok(NodeFiles { tree: None, ..new }), |then| then.node(&dir))?;
     let mount = Mount::named(&graph::current(&context, &mut store)?, &args.node).ok();
-    let has_views = mount.as_ref().is_some_and(|it| it.intent().files.iter().any(|slot| slot.view.is_some()));
+    let has_views = mount
+        .as_ref()
+        .is_some_and(|it| it.intent().files.iter().any(|slot| slot.view.is_some()));
     let mut woken_by = Vec::new();
     if has_views && args.revisions.is_empty() {
         woken_by = cause_of_last_change(&store, &dir)?;
     }
-    let mut diff = Diff::of(old, new, &mount.map(|mount| mount.intent().canonicalizer.clone()).unwrap_or_default())?;
+    let mut diff = Diff::of(
+        old,
+        new,
+        &mount
+            .map(|mount| mount.intent().canonicalizer.clone())
+            .unwrap_or_default(),
+    )?;
     diff.add_published(then.as_deref(), &store, &dir)?;
     if ui.json {
-        let Diff { material, immaterial, files, published } = diff;
-        ui.value(&Shown { files, from, immaterial, material, node: &args.node, published, to: store.base, woken_by });
+        let Diff {
+            material,
+            immaterial,
+            files,
+            published,
+        } = diff;
+        ui.value(&Shown {
+            files,
+            from,
+            immaterial,
+            material,
+            node: &args.node,
+            published,
+            to: store.base,
+            woken_by,
+        });
         return Ok(Exit::Ok);
     }
     let mut is_first = true;
     diff.each_line(2000, usize::MAX, &mut |line| {
         if std::mem::take(&mut is_first) && !woken_by.is_empty() {
-            ui.line(&format!("Woken by: {}", crate::pure::text::one_line(&woken_by.join(", "))));
+            ui.line(&format!(
+                "Woken by: {}",
+                crate::pure::text::one_line(&woken_by.join(", "))
+            ));
         }
         ui.line(&line);
     });
@@ -107,9 +136,12 @@ fn before_last_change<'a>(
     let now = store.standing(dir)?;
     let differs = |receipt: &Receipt| {
         receipt.world_model.is_some()
-            && (receipt.world_model != now.world_model || (receipt.is_render() && receipt.files != now.files))
+            && (receipt.world_model != now.world_model
+                || (receipt.is_render() && receipt.files != now.files))
     };
-    let Some(earlier) = store.lineage(dir)?.find(differs)? else { return Ok(None) };
+    let Some(earlier) = store.lineage(dir)?.find(differs)? else {
+        return Ok(None);
+    };
     // Where files change and the truth does not, only the ledger tells the versions apart.
     let publishes = !earlier.files.is_empty() || !now.files.is_empty();
     let path = context.root.node(dir) + if publishes { "" } else { "/published" };
@@ -123,7 +155,11 @@ fn before_last_change<'a>(
         }
     }
     if context.repo.is_shallow() {
-        return Err(Error::new(Exit::Fault, format!("the earlier truth of {name} is not in this clone")).hint(DEEPEN));
+        return Err(Error::new(
+            Exit::Fault,
+            format!("the earlier truth of {name} is not in this clone"),
+        )
+        .hint(DEEPEN));
     }
     Ok(None)
 }

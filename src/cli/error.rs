@@ -27,7 +27,11 @@ pub type Result<T = Exit> = std::result::Result<T, Error>;
 
 impl Error {
     pub fn new(exit: Exit, message: impl ToString) -> Self {
-        Self { exit, message: message.to_string(), hint: None }
+        Self {
+            exit,
+            message: message.to_string(),
+            hint: None,
+        }
     }
 
     pub fn usage(message: impl ToString) -> Self {
@@ -35,21 +39,30 @@ impl Error {
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     fn or_hint(self, hint: &str) -> Self {
-        if self.hint.is_some() { self } else { self.hint(hint) }
+        if self.hint.is_some() {
+            self
+        } else {
+            self.hint(hint)
+        }
     }
 
     /// A failure of the machine, with what to do about the usual ones.
     fn system(obstacle: Option<Obstacle>, message: impl ToString) -> Self {
         let error = Self::new(Exit::Fault, message);
         match obstacle {
-            Some(Obstacle::DiskFull) => error.hint("the disk is full; free some space and run this again"),
-            Some(Obstacle::Denied) => {
-                error.hint("this needs to write there; use a clone that is yours, or mend the permissions")
+            Some(Obstacle::DiskFull) => {
+                error.hint("the disk is full; free some space and run this again")
             }
+            Some(Obstacle::Denied) => error.hint(
+                "this needs to write there; use a clone that is yours, or mend the permissions",
+            ),
             None => error,
         }
     }
@@ -95,9 +108,8 @@ impl From<pass::Error> for Error {
             pass::Error::Store(error) => error.into(),
             pass::Error::UnknownNode { .. } => Self::usage(error),
             pass::Error::NotInstalled(_) => Self::new(Exit::Deferred, error),
-            pass::Error::Workspace(ref cause) => {
-                Self::system(Obstacle::of_io(cause), error).or_hint("set TMPDIR to a directory that you can write to")
-            }
+            pass::Error::Workspace(ref cause) => Self::system(Obstacle::of_io(cause), error)
+                .or_hint("set TMPDIR to a directory that you can write to"),
             pass::Error::Refused(_) | pass::Error::Held(_) => Self::new(Exit::Fault, error),
         }
     }
@@ -118,9 +130,10 @@ impl From<sync::Error> for Error {
             | sync::Error::MadeFromOwn(..)
             | sync::Error::Contended
             | sync::Error::NewSettings(_) => Self::new(Exit::Deferred, error),
-            sync::Error::Unreachable(_, ref stderr) | sync::Error::Refused { why: ref stderr, .. } => {
-                Self::system(Obstacle::of_stderr(stderr), error)
-            }
+            sync::Error::Unreachable(_, ref stderr)
+            | sync::Error::Refused {
+                why: ref stderr, ..
+            } => Self::system(Obstacle::of_stderr(stderr), error),
             sync::Error::Conflict(..) => Self::new(Exit::Fault, error),
         }
     }

@@ -14,7 +14,12 @@ Example:
   git prose graph
   git prose graph --format svg > graph.svg")]
 pub struct Args {
-    #[arg(long, default_value = "text", ignore_case = true, conflicts_with = "json")]
+    #[arg(
+        long,
+        default_value = "text",
+        ignore_case = true,
+        conflicts_with = "json"
+    )]
     format: Format,
 }
 

@@ -58,13 +58,17 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             && let Some(context) = any_context(&repo, global)
             && let Err(error) = hooks::offer_their_message(&context, file.as_ref())
         {
-            ui.warn(&format!("git-prose: could not offer the message of your own commit: {error}"));
+            ui.warn(&format!(
+                "git-prose: could not offer the message of your own commit: {error}"
+            ));
         } else if let [file, source] = &args.args[..]
             && source == "message"
             && let Some(context) = any_context(&repo, global)
             && let Err(error) = hooks::aim_fixup(&context, file.as_ref())
         {
-            ui.warn(&format!("git-prose: could not aim the fixup at your own commit: {error}"));
+            ui.warn(&format!(
+                "git-prose: could not aim the fixup at your own commit: {error}"
+            ));
         }
         return Ok(Exit::Ok);
     }
@@ -77,24 +81,41 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         CommitMark::of(&repo).clear();
     }
     let has_input = args.name == Hook::PostReceive && !std::io::stdin().is_terminal();
-    let pushed = has_input.then(|| std::io::read_to_string(std::io::stdin()).ok()).flatten().unwrap_or_default();
+    let pushed = has_input
+        .then(|| std::io::read_to_string(std::io::stdin()).ok())
+        .flatten()
+        .unwrap_or_default();
     for root in roots(&repo, global) {
-        let result =
-            root.open().and_then(|mut context| match Moment::of(&mut context, args.name, &args.args, &pushed)? {
+        let result = root.open().and_then(|mut context| {
+            match Moment::of(&mut context, args.name, &args.args, &pushed)? {
                 Moment::Pass => pass(&context, args.name, ui),
                 Moment::Skip => Ok(()),
                 Moment::AfterGit => {
                     let log = hooks::detach(&context, args.name)?;
-                    ui.note(&format!("a pass follows this rebase in the background; the log is {}", log.display()));
+                    ui.note(&format!(
+                        "a pass follows this rebase in the background; the log is {}",
+                        log.display()
+                    ));
                     Ok(())
                 }
-                Moment::Later(why) => Err(Error::new(Exit::Deferred, why).hint("run `git prose reconcile`")),
-            });
+                Moment::Later(why) => {
+                    Err(Error::new(Exit::Deferred, why).hint("run `git prose reconcile`"))
+                }
+            }
+        });
         // A branch that carries no state need not have the root at all.
-        let is_elsewhere =
-            || Settings::resolve(&repo, None, None).is_ok_and(|set| !hooks::is_state_branch(&repo, &set));
-        if let Some(error) = result.err().filter(|error| error.exit == Exit::Deferred || !is_elsewhere()) {
-            ui.error(&Error { message: format!("git-prose: {}", error.message), ..error });
+        let is_elsewhere = || {
+            Settings::resolve(&repo, None, None)
+                .is_ok_and(|set| !hooks::is_state_branch(&repo, &set))
+        };
+        if let Some(error) = result
+            .err()
+            .filter(|error| error.exit == Exit::Deferred || !is_elsewhere())
+        {
+            ui.error(&Error {
+                message: format!("git-prose: {}", error.message),
+                ..error
+            });
         }
     }
     Ok(Exit::Ok)
@@ -102,11 +123,20 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 
 /// The options that open each root to be served: the one named, those installed for, or the nearest.
 fn roots(repo: &Repo, global: &Global) -> Vec<Global> {
-    let (top, listed) = (repo.work_dir.as_ref().unwrap_or(&repo.git_dir), hooks::roots(repo));
+    let (top, listed) = (
+        repo.work_dir.as_ref().unwrap_or(&repo.git_dir),
+        hooks::roots(repo),
+    );
     if global.root.is_some() || global.global || listed.is_empty() {
         return vec![global.clone()];
     }
-    listed.iter().map(|dir| Global { root: Some(top.join(dir)), ..global.clone() }).collect()
+    listed
+        .iter()
+        .map(|dir| Global {
+            root: Some(top.join(dir)),
+            ..global.clone()
+        })
+        .collect()
 }
 
 fn any_context(repo: &Repo, global: &Global) -> Option<Context> {
@@ -117,7 +147,10 @@ fn move_amend(context: &Context, ui: &Ui) {
     match hooks::move_amend(context) {
         Ok(None) => {}
         Ok(Some(Amended::Moved { commit, was_pushed })) => {
-            ui.note(&format!("amended your commit, now {:.7}, and put the state back on top", commit.to_string()));
+            ui.note(&format!(
+                "amended your commit, now {:.7}, and put the state back on top",
+                commit.to_string()
+            ));
             if was_pushed {
                 ui.warn("the commit that you amended was pushed; replace it with `git push --force-with-lease`");
             }
@@ -125,19 +158,26 @@ fn move_amend(context: &Context, ui: &Ui) {
         Ok(Some(Amended::Left(why))) => {
             // A pass may commit next, and the reflog would then count differently.
             let before = context.repo.rev_parse("HEAD@{1}").ok().flatten();
-            let before = before.map_or("HEAD@{1}".to_owned(), |id| format!("{:.12}", id.to_string()));
+            let before = before.map_or("HEAD@{1}".to_owned(), |id| {
+                format!("{:.12}", id.to_string())
+            });
             ui.warn(&format!(
                 "git-prose: you amended a state commit, and your change stays in it, since {why}; \
                  `git reset --soft {before}` undoes the amend and keeps your change staged"
             ));
         }
-        Err(error) => ui.warn(&format!("git-prose: could not tell whether this amended a state commit: {error}")),
+        Err(error) => ui.warn(&format!(
+            "git-prose: could not tell whether this amended a state commit: {error}"
+        )),
     }
 }
 
 fn pre_commit(repo: &Repo, global: &Global, mark_only: bool, ui: &Ui) -> Exit {
     // What keeps a root from opening is no reason to refuse a commit, and `post-commit` will report it.
-    let mut contexts: Vec<_> = roots(repo, global).iter().filter_map(|root| root.open().ok()).collect();
+    let mut contexts: Vec<_> = roots(repo, global)
+        .iter()
+        .filter_map(|root| root.open().ok())
+        .collect();
     contexts.retain(|context| hooks::is_state_branch(repo, &context.settings));
     if contexts.is_empty() || !matches!(repo.operation_under_way(), Ok(None | Some("merge"))) {
         return Exit::Ok;
@@ -153,7 +193,9 @@ fn pre_commit(repo: &Repo, global: &Global, mark_only: bool, ui: &Ui) -> Exit {
     for context in contexts.iter().filter(|_| !mark_only) {
         match hooks::staged_errors(context) {
             Ok(found) => {
-                found.iter().for_each(|diagnostic| ui.diagnostic(diagnostic, &context.root));
+                found
+                    .iter()
+                    .for_each(|diagnostic| ui.diagnostic(diagnostic, &context.root));
                 errors += found.len();
             }
             Err(error) => ui.warn(&format!("the staged contracts were not checked: {error}")),
@@ -163,12 +205,18 @@ fn pre_commit(repo: &Repo, global: &Global, mark_only: bool, ui: &Ui) -> Exit {
         return Exit::Ok;
     }
     mark.clear();
-    let error = Error::new(Exit::Fault, format!("{} in the staged contracts", text::count(errors, "error")));
+    let error = Error::new(
+        Exit::Fault,
+        format!("{} in the staged contracts", text::count(errors, "error")),
+    );
     ui.error(&error.hint("mend them and `git add` them, or commit with `--no-verify`"))
 }
 
 fn request(repo: &Repo, hook: Hook) -> Request {
-    Request { by_hook: !hook.trusts_pushers(repo), ..Request::default() }
+    Request {
+        by_hook: !hook.trusts_pushers(repo),
+        ..Request::default()
+    }
 }
 
 fn pass(context: &Context, hook: Hook, ui: &Ui) -> Result<()> {
@@ -181,9 +229,12 @@ fn pass(context: &Context, hook: Hook, ui: &Ui) -> Result<()> {
     report.rows.retain(|row| {
         let contract = NodeName::split(row.node.as_str()).0;
         match &row.deferral {
-            Some(Deferral::Background) if !agents.iter().any(|it| it == contract) => agents.push(contract.to_owned()),
+            Some(Deferral::Background) if !agents.iter().any(|it| it == contract) => {
+                agents.push(contract.to_owned())
+            }
             Some(Deferral::Background) => {}
-            Some(Deferral::Producer(producer)) if in_hand.contains(NodeName::split(producer.as_str()).0) => {}
+            Some(Deferral::Producer(producer))
+                if in_hand.contains(NodeName::split(producer.as_str()).0) => {}
             _ => return true,
         }
         in_hand.insert(contract.to_owned());
@@ -194,7 +245,11 @@ fn pass(context: &Context, hook: Hook, ui: &Ui) -> Result<()> {
     }
     if !agents.is_empty() && !report.interrupted {
         let log = hooks::detach(context, hook)?;
-        ui.note(&format!("rendering {} in the background; the log is {}", text::list(&agents, 3), log.display()));
+        ui.note(&format!(
+            "rendering {} in the background; the log is {}",
+            text::list(&agents, 3),
+            log.display()
+        ));
     }
     Ok(())
 }

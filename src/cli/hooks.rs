@@ -44,16 +44,32 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 pub fn install(context: &Context, on_pull: bool, ui: &Ui) -> Result {
-    let Context { repo, root, settings } = context;
-    let current = repo.branch()?.map(|name| name.trim_start_matches("refs/heads/").to_owned());
-    let branch = repo.config("prose.branch").filter(|name| !name.is_empty()).or(settings.branch.clone()).or(current);
+    let Context {
+        repo,
+        root,
+        settings,
+    } = context;
+    let current = repo
+        .branch()?
+        .map(|name| name.trim_start_matches("refs/heads/").to_owned());
+    let branch = repo
+        .config("prose.branch")
+        .filter(|name| !name.is_empty())
+        .or(settings.branch.clone())
+        .or(current);
     let branch = branch.ok_or_else(|| {
         Error::usage("HEAD is detached, so it is not clear which branch is to carry state")
             .hint("switch to that branch, or name it with `git config prose.branch NAME`")
     })?;
     let (dir, wanted) = (HooksDir::of(repo)?, Hook::wanted(repo, on_pull));
-    let installed = if dir.is_private { dir.install(wanted, &Launch::current()?)? } else { Vec::new() };
-    repo.git.command(["config", "--local", "--", "prose.branch", &branch]).run()?;
+    let installed = if dir.is_private {
+        dir.install(wanted, &Launch::current()?)?
+    } else {
+        Vec::new()
+    };
+    repo.git
+        .command(["config", "--local", "--", "prose.branch", &branch])
+        .run()?;
     hooks::add_root(repo, &root.dir)?;
     if on_pull && !dir.is_private {
         hooks::set_on_pull(repo, true)?;
@@ -63,32 +79,59 @@ pub fn install(context: &Context, on_pull: bool, ui: &Ui) -> Result {
     }
 
     let to_add = wanted.iter().filter(|_| !dir.is_private);
-    let to_add: Vec<_> = to_add.map(|hook| (hook.name(), format!("git-prose hook {} \"$@\"", hook.name()))).collect();
+    let to_add: Vec<_> = to_add
+        .map(|hook| {
+            (
+                hook.name(),
+                format!("git-prose hook {} \"$@\"", hook.name()),
+            )
+        })
+        .collect();
     if ui.json {
-        let to_add: Vec<_> = to_add.iter().map(|(hook, line)| json!({ "hook": hook, "line": line })).collect();
+        let to_add: Vec<_> = to_add
+            .iter()
+            .map(|(hook, line)| json!({ "hook": hook, "line": line }))
+            .collect();
         let dir = dir.path.to_string_lossy();
-        ui.value(&json!({ "dir": dir, "branch": branch, "installed": installed, "to_add": to_add }));
+        ui.value(
+            &json!({ "dir": dir, "branch": branch, "installed": installed, "to_add": to_add }),
+        );
     } else if !dir.is_private {
-        ui.line(&format!("{} may be tracked or shared, so nothing was written there.", dir.path.display()));
+        ui.line(&format!(
+            "{} may be tracked or shared, so nothing was written there.",
+            dir.path.display()
+        ));
         ui.line("Add these lines to your hooks, or to your hook manager's settings:");
-        to_add.iter().for_each(|(hook, line)| ui.line(&format!("  {:<14}{line}", format!("{hook}:"))));
+        to_add
+            .iter()
+            .for_each(|(hook, line)| ui.line(&format!("  {:<14}{line}", format!("{hook}:"))));
     }
     for Installed { hook, kept } in &installed {
-        let kept = kept.as_ref().map(|path| format!("; yours runs first, from {}", path.display()));
+        let kept = kept
+            .as_ref()
+            .map(|path| format!("; yours runs first, from {}", path.display()));
         ui.done(&format!("installed {hook}{}", kept.unwrap_or_default()));
     }
-    ui.done(&format!("passes run on the branch `{branch}` only (prose.branch)"));
+    ui.done(&format!(
+        "passes run on the branch `{branch}` only (prose.branch)"
+    ));
     Ok(Exit::Ok)
 }
 
 fn uninstall(global: &Global, ui: &Ui) -> Result {
     let (repo, start) = global.repository(None)?;
     // A root that has been deleted can still be named.
-    let only = global.root.as_ref().map(|_| global.open().map_or(start, |context| context.root.dir));
+    let only = global
+        .root
+        .as_ref()
+        .map(|_| global.open().map_or(start, |context| context.root.dir));
     let left = hooks::remove_roots(&repo, only.as_deref())?;
     let (dir, mut removed) = (HooksDir::of(&repo)?, Vec::new());
     // `core.hooksPath` may have been set since they were installed.
-    for dir in [&dir, &HooksDir::default_of(&repo)].into_iter().filter(|dir| dir.is_private && left.is_empty()) {
+    for dir in [&dir, &HooksDir::default_of(&repo)]
+        .into_iter()
+        .filter(|dir| dir.is_private && left.is_empty())
+    {
         removed.extend(dir.uninstall()?);
     }
     if left.is_empty() {
@@ -98,12 +141,22 @@ fn uninstall(global: &Global, ui: &Ui) -> Result {
         ui.value(&json!({ "removed": removed, "roots": left }));
     }
     for Installed { hook, kept } in &removed {
-        ui.done(&format!("removed {hook}{}", if kept.is_some() { ", and put yours back" } else { "" }));
+        ui.done(&format!(
+            "removed {hook}{}",
+            if kept.is_some() {
+                ", and put yours back"
+            } else {
+                ""
+            }
+        ));
     }
     if !left.is_empty() {
         ui.done(&format!("the hooks stay, for: {}", text::list(&left, 5)));
     } else if !dir.is_private {
-        ui.note(&format!("remove any `git-prose hook` lines from the hooks in {}", dir.path.display()));
+        ui.note(&format!(
+            "remove any `git-prose hook` lines from the hooks in {}",
+            dir.path.display()
+        ));
     } else if removed.is_empty() {
         ui.done("no hooks were installed");
     } else {

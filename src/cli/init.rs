@@ -44,22 +44,52 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let asked = Root::new(&start);
     let project: PathBuf = top.join(&asked.project).components().collect();
     let git = Git::at(&project);
-    let paths = git.command(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).records()?;
-    let mut entries = project.read_dir().map_err(git::Error::io(&project))?.flatten();
+    let paths = git
+        .command([
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+        ])
+        .records()?;
+    let mut entries = project
+        .read_dir()
+        .map_err(git::Error::io(&project))?
+        .flatten();
     let attached = !paths.is_empty() || entries.any(|entry| entry.file_name() != ".git");
-    if project.join(".agents").symlink_metadata().is_ok_and(|meta| !meta.is_dir()) {
+    if project
+        .join(".agents")
+        .symlink_metadata()
+        .is_ok_and(|meta| !meta.is_dir())
+    {
         let error = Error::usage(format!(
             "{} is not a plain directory, so git cannot hold a root in it",
             project.join(".agents").display()
         ));
         return Err(error.hint("move it away, or name an empty directory: `git prose init DIR`"));
     }
-    let scaffold = if attached { Scaffold::attached(&paths) } else { Scaffold::native() };
-    scaffold.files.iter().try_for_each(|file| file.create_in(&project))?;
+    let scaffold = if attached {
+        Scaffold::attached(&paths)
+    } else {
+        Scaffold::native()
+    };
+    scaffold
+        .files
+        .iter()
+        .try_for_each(|file| file.create_in(&project))?;
     merge::install_driver(&repo, &Root::find(&repo, &asked.project, true)?)?;
 
-    let files: Vec<_> = scaffold.files.iter().map(|file| file.path.to_string_lossy()).collect();
-    let is_ignored = git.command(["check-ignore", "--"]).args(files.iter().map(|file| &**file)).answer()?.is_some();
+    let files: Vec<_> = scaffold
+        .files
+        .iter()
+        .map(|file| file.path.to_string_lossy())
+        .collect();
+    let is_ignored = git
+        .command(["check-ignore", "--"])
+        .args(files.iter().map(|file| &**file))
+        .answer()?
+        .is_some();
     // A pass reads HEAD, so a project with no commit yet must be added whole, or the job would find no code.
     let is_new = repo.resolve("HEAD")?.is_none();
     let written = if attached { Root::ATTACHED } else { "." };
@@ -70,15 +100,28 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         (false, false) => format!("git add {written}"),
     };
     let next = next_commands(&project, adds);
-    let root = if attached { project.join(Root::ATTACHED) } else { project };
+    let root = if attached {
+        project.join(Root::ATTACHED)
+    } else {
+        project
+    };
     if ui.json {
         let root = root.to_string_lossy();
-        ui.value(&json!({ "root": root, "created": files, "watches": scaffold.watches, "next": next }));
+        ui.value(
+            &json!({ "root": root, "created": files, "watches": scaffold.watches, "next": next }),
+        );
     }
-    ui.done(&format!("Made a root at {}:\n  {}", root.display(), files.join("\n  ")));
+    ui.done(&format!(
+        "Made a root at {}:\n  {}",
+        root.display(),
+        files.join("\n  ")
+    ));
     if attached {
         ui.done("\nThese lines say which files it reads. Edit them if they are wrong:");
-        scaffold.watches.iter().for_each(|watch| ui.done(&describe(watch)));
+        scaffold
+            .watches
+            .iter()
+            .for_each(|watch| ui.done(&describe(watch)));
     }
     if is_ignored {
         ui.warn("git is set to ignore some of these files, so add them with `-f`");
@@ -90,9 +133,14 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 /// The repository around `dir`, its top, and the path from there to `dir`. Makes what is missing.
 fn repository(dir: &Path, ui: &Ui) -> Result<(Repo, PathBuf, String)> {
     if dir.exists() && !dir.is_dir() {
-        return Err(Error::usage(format!("{} is not a directory", dir.display())));
+        return Err(Error::usage(format!(
+            "{} is not a directory",
+            dir.display()
+        )));
     }
-    let dir = std::fs::create_dir_all(dir).and_then(|()| dir.canonicalize()).map_err(git::Error::io(dir))?;
+    let dir = std::fs::create_dir_all(dir)
+        .and_then(|()| dir.canonicalize())
+        .map_err(git::Error::io(dir))?;
     let repo = match Repo::open(&dir) {
         Err(git::Error::NoRepository(_)) if !dir.join(".git").exists() => {
             Git::at(&dir).command(["init", "-q"]).run()?;
@@ -101,11 +149,21 @@ fn repository(dir: &Path, ui: &Ui) -> Result<(Repo, PathBuf, String)> {
         }
         opened => opened?,
     };
-    let top = repo.work_dir.clone().filter(|_| !dir.starts_with(&repo.git_dir));
-    match top.and_then(|top| Some((dir.strip_prefix(&top).ok()?.to_string_lossy().into_owned(), top))) {
+    let top = repo
+        .work_dir
+        .clone()
+        .filter(|_| !dir.starts_with(&repo.git_dir));
+    match top.and_then(|top| {
+        Some((
+            dir.strip_prefix(&top).ok()?.to_string_lossy().into_owned(),
+            top,
+        ))
+    }) {
         Some((start, top)) => Ok((repo, top, start)),
-        None => Err(Error::usage(format!("{} is in no work tree", dir.display()))
-            .hint("run this in a checkout of the repository")),
+        None => Err(
+            Error::usage(format!("{} is in no work tree", dir.display()))
+                .hint("run this in a checkout of the repository"),
+        ),
     }
 }
 
@@ -116,19 +174,40 @@ fn already_there(root: &Path, ui: &Ui) -> Result {
             &json!({ "root": root.to_string_lossy(), "created": [], "watches": [], "next": ["git prose status"] }),
         );
     }
-    ui.done(&format!("There is already a root at {}, so no file was written. See `git prose status`.", root.display()));
+    ui.done(&format!(
+        "There is already a root at {}, so no file was written. See `git prose status`.",
+        root.display()
+    ));
     Ok(Exit::Ok)
 }
 
-fn describe(Watch { path, line, what, globs }: &Watch) -> String {
-    let found =
-        if globs.is_empty() { "none was found".to_owned() } else { text::list(&Vec::from_iter(globs.clone()), 6) };
+fn describe(
+    Watch {
+        path,
+        line,
+        what,
+        globs,
+    }: &Watch,
+) -> String {
+    let found = if globs.is_empty() {
+        "none was found".to_owned()
+    } else {
+        text::list(&Vec::from_iter(globs.clone()), 6)
+    };
     format!("  {}:{line}  the {what}: {found}", path.display())
 }
 
 fn next_commands(project: &Path, adds: String) -> Vec<String> {
     let elsewhere = std::env::current_dir().is_ok_and(|here| here != project);
     let enter = elsewhere.then(|| format!("cd {}", text::shell_word(&project.to_string_lossy())));
-    let rest = ["git commit -m 'Add the api-drift job'", "git prose reconcile", "git prose show api-drift"];
-    enter.into_iter().chain([adds]).chain(rest.map(str::to_owned)).collect()
+    let rest = [
+        "git commit -m 'Add the api-drift job'",
+        "git prose reconcile",
+        "git prose show api-drift",
+    ];
+    enter
+        .into_iter()
+        .chain([adds])
+        .chain(rest.map(str::to_owned))
+        .collect()
 }

@@ -26,7 +26,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let runs = files.envelopes();
     let given = args.run.as_deref().unwrap_or_default();
     let Some((id, run)) = find(&runs, given) else {
-        let newest: Vec<_> = runs.iter().rev().map(|(id, run)| format!("{id} ({})", run.subject)).collect();
+        let newest: Vec<_> = runs
+            .iter()
+            .rev()
+            .map(|(id, run)| format!("{id} ({})", run.subject))
+            .collect();
         return Err(if runs.is_empty() {
             Error::usage("nothing has been run in this clone").hint(
                 "`git prose run` and an agent's render each leave a run, and `git prose log` shows what passes did",
@@ -44,7 +48,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&value);
         return Ok(Exit::Ok);
     }
-    ui.line(&format!("{}\nrun {id}, in {}", run.log(), files.run_dir(id).display()));
+    ui.line(&format!(
+        "{}\nrun {id}, in {}",
+        run.log(),
+        files.run_dir(id).display()
+    ));
     if !run.arguments.is_empty() {
         ui.line("\nArguments");
         ui.value(&run.arguments);
@@ -62,7 +70,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 
 /// The latest run of a node, of a family's instances, or with such an id. With no name, a `run` comes before a pass's.
 fn find<'a>(runs: &'a [(String, Run)], given: &str) -> Option<&'a (String, Run)> {
-    let id_start = given.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    let id_start = given
+        .trim_end_matches('/')
+        .rsplit('/')
+        .next()
+        .unwrap_or_default();
     let by_name = runs.iter().rfind(|(_, run)| match given {
         "" => run.kind != Run::RENDER,
         _ => run.subject == given || NodeName::split(&run.subject).0 == given,

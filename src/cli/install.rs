@@ -31,12 +31,21 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             .map_err(|why| Error::usage(why).hint(Handle::HOW))
     };
     let handles = args.handles.iter().map(parse).collect::<Result<Vec<_>>>()?;
-    let context = if handles.is_empty() { global.open()? } else { global.open_or(|_, start| Ok(start.to_owned()))? };
+    let context = if handles.is_empty() {
+        global.open()?
+    } else {
+        global.open_or(|_, start| Ok(start.to_owned()))?
+    };
     let pinned = deps::install(&context, &handles, args.update)?;
     if ui.json {
         ui.value(&serde_json::json!({ "dependencies": pinned }));
     }
-    for Pinned { repository, commit, previous } in &pinned {
+    for Pinned {
+        repository,
+        commit,
+        previous,
+    } in &pinned
+    {
         ui.done(&match previous {
             Some(old) if old == commit => format!("installed {repository} at {commit:.12}"),
             Some(old) => format!("updated {repository} from {old:.12} to {commit:.12}"),
@@ -45,8 +54,14 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     }
     if pinned.is_empty() {
         ui.done("no contract names a dependency");
-    } else if pinned.iter().any(|it| it.previous.as_ref() != Some(&it.commit)) {
-        ui.note(&format!("commit {}, since a pass reads it from HEAD", context.root.path("prose.lock")));
+    } else if pinned
+        .iter()
+        .any(|it| it.previous.as_ref() != Some(&it.commit))
+    {
+        ui.note(&format!(
+            "commit {}, since a pass reads it from HEAD",
+            context.root.path("prose.lock")
+        ));
     }
     Ok(Exit::Ok)
 }

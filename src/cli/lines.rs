@@ -34,17 +34,32 @@ impl Lines<'_> {
     pub fn run(&self, context: Context, global: &Global, ui: &Ui) -> Result {
         crate::render::watch_for_interrupts();
         let (open, alert) = (
-            || self.pass.open_beside_intake(global).map_err(|error| error.message),
+            || {
+                self.pass
+                    .open_beside_intake(global)
+                    .map_err(|error| error.message)
+            },
             |why: &str| Ui::new(global).alert(why),
         );
-        let (read, passed) =
-            serve::run(context, &open, &alert, |handle| self.read(&handle, ui), |keeper| self.keep_up(&keeper, global));
+        let (read, passed) = serve::run(
+            context,
+            &open,
+            &alert,
+            |handle| self.read(&handle, ui),
+            |keeper| self.keep_up(&keeper, global),
+        );
         // The last pass also takes what could not be committed, or says why it cannot.
         let (mut all, context) = (passed?, self.pass.open(global)?);
         let mut progress = Progress::new(ui, &context.root);
-        let request = Request { nodes: self.queue.then(Vec::new), ..Request::default() };
+        let request = Request {
+            nodes: self.queue.then(Vec::new),
+            ..Request::default()
+        };
         let mut last = if crate::render::interrupted() {
-            Report { interrupted: true, ..Report::default() }
+            Report {
+                interrupted: true,
+                ..Report::default()
+            }
         } else {
             self.pass.pass(&context, &request, &mut progress)?
         };
@@ -70,10 +85,21 @@ impl Lines<'_> {
     /// A stream may never end, so only the latest rows are kept.
     fn keep_up(&self, keeper: &Keeper, global: &Global) -> Result<Report> {
         let (ui, mut all) = (Ui::new(global), Report::default());
-        while let Some(request) = keeper.next_events().filter(|_| !crate::render::interrupted()) {
-            let (context, request) =
-                (self.pass.open_beside_intake(global)?, Request { nodes: self.queue.then(Vec::new), ..request });
-            match self.pass.pass(&context, &request, &mut Progress::new(&ui, &context.root)) {
+        while let Some(request) = keeper
+            .next_events()
+            .filter(|_| !crate::render::interrupted())
+        {
+            let (context, request) = (
+                self.pass.open_beside_intake(global)?,
+                Request {
+                    nodes: self.queue.then(Vec::new),
+                    ..request
+                },
+            );
+            match self
+                .pass
+                .pass(&context, &request, &mut Progress::new(&ui, &context.root))
+            {
                 Ok(mut report) => {
                     all.rows.append(&mut report.rows);
                     all.rows.drain(..all.rows.len().saturating_sub(10_000));
@@ -95,7 +121,9 @@ impl Lines<'_> {
                 .blocking_recv()
                 .unwrap_or(Err(String::new()))
                 .map(drop)
-                .map_err(|why: String| Error::new(Exit::Fault, format!("an event could not be stored: {why}")))
+                .map_err(|why: String| {
+                    Error::new(Exit::Fault, format!("an event could not be stored: {why}"))
+                })
         };
         for number in 1.. {
             let line = loop {
@@ -104,8 +132,9 @@ impl Lines<'_> {
                     line => break line.ok(),
                 }
             };
-            let Some(line) =
-                line.transpose().map_err(|error| Error::new(Exit::Fault, format!("standard input: {error}")))?
+            let Some(line) = line
+                .transpose()
+                .map_err(|error| Error::new(Exit::Fault, format!("standard input: {error}")))?
             else {
                 break;
             };
@@ -129,7 +158,10 @@ impl Lines<'_> {
                 stored(answer)?;
             }
         }
-        ahead.into_iter().try_for_each(|(_, answer)| stored(answer)).map(|()| bad)
+        ahead
+            .into_iter()
+            .try_for_each(|(_, answer)| stored(answer))
+            .map(|()| bad)
     }
 
     fn parcel(&self, line: &[u8]) -> std::result::Result<Parcel, String> {
@@ -164,7 +196,10 @@ fn standard_input() -> mpsc::Receiver<std::io::Result<Vec<u8>>> {
         let mut input = std::io::stdin().lock();
         while !crate::render::interrupted() {
             let mut line = Vec::new();
-            let read = input.by_ref().take(MAX_EVENT_BYTES as u64 + 2).read_until(b'\n', &mut line);
+            let read = input
+                .by_ref()
+                .take(MAX_EVENT_BYTES as u64 + 2)
+                .read_until(b'\n', &mut line);
             let read = read.and_then(|count| {
                 if line.pop_if(|last| *last == b'\n').is_some() || count <= MAX_EVENT_BYTES {
                     Ok(count)

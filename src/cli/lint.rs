@@ -44,14 +44,25 @@ struct Wanted {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let (mut all, mut fixed, mut files) = (Vec::new(), Vec::new(), 0);
-    let (here, now) = (std::env::current_dir().unwrap_or_default(), settings::now_without_repository(global.now)?);
+    let (here, now) = (
+        std::env::current_dir().unwrap_or_default(),
+        settings::now_without_repository(global.now)?,
+    );
     for (dir, wanted) in homes(args, global)? {
-        let (mut home, shown) =
-            (Home::read(&dir, wanted.deep)?, Root::new(&dir.strip_prefix(&here).unwrap_or(&dir).to_string_lossy()));
+        let (mut home, shown) = (
+            Home::read(&dir, wanted.deep)?,
+            Root::new(&dir.strip_prefix(&here).unwrap_or(&dir).to_string_lossy()),
+        );
         let paths = choose(&mut home, &wanted)?;
-        for path in paths.iter().filter(|path| args.fix && !compile::is_foreign(path)) {
+        for path in paths
+            .iter()
+            .filter(|path| args.fix && !compile::is_foreign(path))
+        {
             if let Some(text) = lint::with_id(path, &home.shelf.texts[path], now) {
-                local::replace_file(&dir.join(path).canonicalize().unwrap_or(dir.join(path)), text.as_bytes())?;
+                local::replace_file(
+                    &dir.join(path).canonicalize().unwrap_or(dir.join(path)),
+                    text.as_bytes(),
+                )?;
                 ui.done(&format!("gave {} an id", shown.path(path)));
                 fixed.push(shown.path(path));
                 home.shelf.replace(path, text.into_bytes().into());
@@ -60,8 +71,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         let mut diagnostics = home.lint(None)?.1;
         diagnostics.extend(empty_globs(global, &dir)?);
         diagnostics.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
-        for mut found in
-            diagnostics.into_iter().filter(|found| paths.contains(&found.path) || found.path == "prose.lock")
+        for mut found in diagnostics
+            .into_iter()
+            .filter(|found| paths.contains(&found.path) || found.path == "prose.lock")
         {
             if !ui.json {
                 ui.diagnostic(&found, &shown);
@@ -71,8 +83,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         }
         files += paths.len();
     }
-    let [errors, warnings] = [Severity::Error, Severity::Warning]
-        .map(|severity| all.iter().filter(|found| found.severity == severity).count());
+    let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| {
+        all.iter()
+            .filter(|found| found.severity == severity)
+            .count()
+    });
     if ui.json {
         let listed = all.iter().map(|it| json!({ "severity": it.severity, "code": it.code, "message": it.message, "help": it.help, "path": it.path, "line": it.line, "column": it.column }));
         ui.value(
@@ -90,7 +105,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 
 /// Only a root in a repository has files for its globs to match.
 fn empty_globs(global: &Global, dir: &Path) -> Result<Vec<compile::Diagnostic>> {
-    let Ok(context) = global.open_from(Some(dir)) else { return Ok(Vec::new()) };
+    let Ok(context) = global.open_from(Some(dir)) else {
+        return Ok(Vec::new());
+    };
     if context.root.on_disk(&context.repo).as_deref() != Some(dir) {
         return Ok(Vec::new());
     }
@@ -117,7 +134,11 @@ fn homes(args: &Args, global: &Global) -> Result<BTreeMap<PathBuf, Wanted>> {
             if store::is_contract(given) && Handle::parse(given).is_none() {
                 return Err(Error::usage(format!("{given} does not exist")));
             }
-            homes.entry(on_disk(global.open_for(given)?)?).or_default().names.push(given.clone());
+            homes
+                .entry(on_disk(global.open_for(given)?)?)
+                .or_default()
+                .names
+                .push(given.clone());
             continue;
         };
         let root = global.open_from(Some(&real)).and_then(on_disk).ok();
@@ -125,31 +146,41 @@ fn homes(args: &Args, global: &Global) -> Result<BTreeMap<PathBuf, Wanted>> {
             .map(walkdir::DirEntry::into_path)
             .filter(|file| {
                 !root.as_ref().is_some_and(|root| {
-                    ["deps", "runs"]
-                        .iter()
-                        .any(|ours| file.starts_with(root.join(ours)) && !real.starts_with(root.join(ours)))
+                    ["deps", "runs"].iter().any(|ours| {
+                        file.starts_with(root.join(ours)) && !real.starts_with(root.join(ours))
+                    })
                 })
             })
             .collect();
         if found.is_empty() {
-            return Err(Error::usage(format!("there is no `*.prose.md` file at {given}"))
-                .hint("`git prose upgrade` renames older sources"));
+            return Err(
+                Error::usage(format!("there is no `*.prose.md` file at {given}"))
+                    .hint("`git prose upgrade` renames older sources"),
+            );
         }
         for file in found {
-            let in_root =
-                root.clone().filter(|root| ["src", "tests"].iter().any(|dir| file.starts_with(root.join(dir))));
+            let in_root = root.clone().filter(|root| {
+                ["src", "tests"]
+                    .iter()
+                    .any(|dir| file.starts_with(root.join(dir)))
+            });
             let above_src = || {
                 file.ancestors()
-                    .find(|dir| dir.ends_with("src") && (dir.starts_with(&real) || file.parent() == Some(dir)))?
+                    .find(|dir| {
+                        dir.ends_with("src")
+                            && (dir.starts_with(&real) || file.parent() == Some(dir))
+                    })?
                     .parent()
                     .map(Path::to_owned)
             };
             let wanted = homes
-                .entry(
-                    in_root
-                        .or_else(above_src)
-                        .unwrap_or_else(|| if real.is_dir() { real.clone() } else { real.with_file_name("") }),
-                )
+                .entry(in_root.or_else(above_src).unwrap_or_else(|| {
+                    if real.is_dir() {
+                        real.clone()
+                    } else {
+                        real.with_file_name("")
+                    }
+                }))
                 .or_default();
             wanted.deep |= real.is_dir();
             wanted.files.insert(file);
@@ -165,14 +196,20 @@ fn choose(home: &mut Home, wanted: &Wanted) -> Result<BTreeSet<String>> {
     }
     let mut paths = BTreeSet::new();
     for file in wanted.files.iter().filter(|file| file.is_file()) {
-        let path = file.strip_prefix(&home.dir).unwrap_or(file).to_string_lossy().into_owned();
+        let path = file
+            .strip_prefix(&home.dir)
+            .unwrap_or(file)
+            .to_string_lossy()
+            .into_owned();
         if !home.shelf.texts.contains_key(&path) {
             home.shelf.add(&path, store::read_contract(file)?.into());
         }
         paths.insert(path);
     }
     for name in &wanted.names {
-        let handle = Handle::parse(name).transpose().map_err(|why| Error::usage(why).hint(Handle::HOW))?;
+        let handle = Handle::parse(name)
+            .transpose()
+            .map_err(|why| Error::usage(why).hint(Handle::HOW))?;
         let (program, library) = (home.lint(handle.as_ref())?.0, home.shelf.library());
         let node = program.nodes.iter().find(|node| node.name.as_str() == name);
         match (
@@ -181,7 +218,11 @@ fn choose(home: &mut Home, wanted: &Wanted) -> Result<BTreeSet<String>> {
         ) {
             (Some(intent), _) => paths.insert(intent.path.clone()),
             (_, Some(missing)) => return Err(Error::new(Exit::Fault, missing.for_handle(name))),
-            _ => return Err(Error::usage(format!("`{name}` is no file, and no contract has that name"))),
+            _ => {
+                return Err(Error::usage(format!(
+                    "`{name}` is no file, and no contract has that name"
+                )));
+            }
         };
     }
     Ok(paths)

@@ -28,31 +28,56 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
     let mut store = context.overlay()?;
-    let dir = args.node.as_ref().map(|name| super::show::directory(&context, &mut store, name)).transpose()?;
+    let dir = args
+        .node
+        .as_ref()
+        .map(|name| super::show::directory(&context, &mut store, name))
+        .transpose()?;
     let dirs = match &dir {
-        Some(dir) => store.instance_dirs(dir)?.into_iter().chain([dir.clone()]).collect(),
+        Some(dir) => store
+            .instance_dirs(dir)?
+            .into_iter()
+            .chain([dir.clone()])
+            .collect(),
         None => all(&store)?,
     };
     let receipts = newest(&store, dirs.clone(), args.count)?;
     if ui.json {
         ui.value(&receipts.iter().map(|(_, line)| line).collect::<Vec<_>>());
     } else {
-        receipts.iter().for_each(|(receipt, _)| ui.line(&describe(receipt)));
+        receipts
+            .iter()
+            .for_each(|(receipt, _)| ui.line(&describe(receipt)));
     }
     for dir in dirs {
-        if let Some(crate::pure::ledger::Flaw::BadLine { file, line, what, .. }) = &store.standing(&dir)?.flaw {
-            ui.warn(&format!("{}/{file}:{line} {what}, and is left out", context.root.node(&dir)));
+        if let Some(crate::pure::ledger::Flaw::BadLine {
+            file, line, what, ..
+        }) = &store.standing(&dir)?.flaw
+        {
+            ui.warn(&format!(
+                "{}/{file}:{line} {what}, and is left out",
+                context.root.node(&dir)
+            ));
         }
     }
     Ok(Exit::Ok)
 }
 
 pub fn all(store: &Snapshot) -> Result<Vec<NodeDir>> {
-    Ok(store.dirs()?.into_iter().map(|(dir, _)| dir).filter(|dir| dir.as_str() != "@forme").collect())
+    Ok(store
+        .dirs()?
+        .into_iter()
+        .map(|(dir, _)| dir)
+        .filter(|dir| dir.as_str() != "@forme")
+        .collect())
 }
 
 /// These nodes' receipts, each also as its line has it. With a count, only as much is read as that needs.
-pub fn newest(store: &Snapshot, dirs: Vec<NodeDir>, count: Option<usize>) -> Result<Vec<(Receipt, Value)>> {
+pub fn newest(
+    store: &Snapshot,
+    dirs: Vec<NodeDir>,
+    count: Option<usize>,
+) -> Result<Vec<(Receipt, Value)>> {
     let count = count.unwrap_or(usize::MAX);
     if dirs.len() > 1 {
         local::load_standings(store)?;
@@ -63,8 +88,12 @@ pub fn newest(store: &Snapshot, dirs: Vec<NodeDir>, count: Option<usize>) -> Res
         .collect::<Result<Vec<_>>>()?;
     dated.sort_by_key(|(as_of, _)| std::cmp::Reverse(*as_of));
     let dirs = dated.into_iter().take(count).map(|(_, dir)| dir);
-    let parse =
-        |line: &[u8]| Ok::<_, BadLine>((Receipt::parse(line)?, serde_json::from_slice(line).unwrap_or_default()));
+    let parse = |line: &[u8]| {
+        Ok::<_, BadLine>((
+            Receipt::parse(line)?,
+            serde_json::from_slice(line).unwrap_or_default(),
+        ))
+    };
     let (mut all, mut seen) = (Vec::new(), foldhash::HashSet::default());
     for dir in dirs {
         let (files, before) = (store.node(&dir)?, all.len());
@@ -85,13 +114,26 @@ pub fn newest(store: &Snapshot, dirs: Vec<NodeDir>, count: Option<usize>) -> Res
 
 pub fn describe(receipt: &Receipt) -> String {
     let status = receipt.verb();
-    let what = receipt.reason.as_ref().map_or(&receipt.semantic_diff.summary, |reason| &reason.message);
+    let what = receipt
+        .reason
+        .as_ref()
+        .map_or(&receipt.semantic_diff.summary, |reason| &reason.message);
     let tokens = receipt.cost.tokens;
     let cost = match receipt.cost.is_paid() {
         true if receipt.cost.unknown => ", cost unknown".to_owned(),
-        true => format!(", {} fresh and {} reused tokens", tokens.fresh, tokens.reused),
+        true => format!(
+            ", {} fresh and {} reused tokens",
+            tokens.fresh, tokens.reused
+        ),
         false => String::new(),
     };
-    let (node, wake) = (text::one_line(receipt.node.as_str()), receipt.wake.source.as_str());
-    format!("{}  {status:8}  {node}  {} ({wake} wake{cost})", receipt.as_of, text::one_line(what))
+    let (node, wake) = (
+        text::one_line(receipt.node.as_str()),
+        receipt.wake.source.as_str(),
+    );
+    format!(
+        "{}  {status:8}  {node}  {} ({wake} wake{cost})",
+        receipt.as_of,
+        text::one_line(what)
+    )
 }

@@ -31,7 +31,11 @@ pub fn run(args: &Args, ui: &Ui) -> Result {
         return Ok(Exit::Ok);
     }
     let program = Launch::current()?.program;
-    let dir = program.ancestors().nth(2).unwrap_or(Path::new("/")).join("share/man/man1");
+    let dir = program
+        .ancestors()
+        .nth(2)
+        .unwrap_or(Path::new("/"))
+        .join("share/man/man1");
     let path = dir.join("git-prose.1");
     if let Err(error) = std::fs::create_dir_all(&dir).and_then(|()| std::fs::write(&path, page)) {
         let error = super::error::Error::from(git::Error::io(path)(error));
@@ -63,17 +67,38 @@ fn page() -> std::io::Result<Vec<u8>> {
 }
 
 fn describe_commands(parent: &Command, prefix: &str, page: &mut Vec<u8>) -> std::io::Result<()> {
-    for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
+    for command in parent
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+    {
         let name = format!("{prefix} {}", command.get_name());
-        let hide_common = |arg: Arg| if arg.is_global_set() || arg.get_id() == "help" { arg.hide(true) } else { arg };
-        let (man, mut sections) = (Man::new(command.clone().bin_name(&name).mut_args(hide_common)), Vec::new());
+        let hide_common = |arg: Arg| {
+            if arg.is_global_set() || arg.get_id() == "help" {
+                arg.hide(true)
+            } else {
+                arg
+            }
+        };
+        let (man, mut sections) = (
+            Man::new(command.clone().bin_name(&name).mut_args(hide_common)),
+            Vec::new(),
+        );
         man.render_synopsis_section(&mut sections)?;
         man.render_description_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
-        page.extend(Roff::new().control("SS", [name.as_str()]).to_roff().as_bytes());
+        page.extend(
+            Roff::new()
+                .control("SS", [name.as_str()])
+                .to_roff()
+                .as_bytes(),
+        );
         // Here they are paragraphs, not sections of their own.
         for line in sections.split_inclusive(|byte| *byte == b'\n') {
-            page.extend(if line.starts_with(b".SH") { b".PP\n" } else { line });
+            page.extend(if line.starts_with(b".SH") {
+                b".PP\n"
+            } else {
+                line
+            });
         }
         page.extend(examples(command).as_bytes());
         describe_commands(command, &name, page)?;
@@ -82,6 +107,13 @@ fn describe_commands(parent: &Command, prefix: &str, page: &mut Vec<u8>) -> std:
 }
 
 fn examples(command: &Command) -> String {
-    let Some(text) = command.get_after_help() else { return String::new() };
-    Roff::new().control("PP", []).control("nf", []).text([roman(text.to_string())]).control("fi", []).to_roff()
+    let Some(text) = command.get_after_help() else {
+        return String::new();
+    };
+    Roff::new()
+        .control("PP", [])
+        .control("nf", [])
+        .text([roman(text.to_string())])
+        .control("fi", [])
+        .to_roff()
 }

@@ -138,7 +138,11 @@ enum Command {
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| {
         // The grouped list is made only now that there is something to say.
-        help::grouped().try_get_matches().err().unwrap_or(error).exit()
+        help::grouped()
+            .try_get_matches()
+            .err()
+            .unwrap_or(error)
+            .exit()
     });
     // Unhandled, a write past `ulimit -f` would end the process without a word.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
@@ -191,7 +195,9 @@ pub fn run() -> ExitCode {
 /// Writes a result to a file that the user named.
 fn write_file(path: &std::path::Path, text: &str) -> Result<()> {
     let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    Ok(made.and_then(|()| std::fs::write(path, text)).map_err(crate::outside::git::Error::io(path))?)
+    Ok(made
+        .and_then(|()| std::fs::write(path, text))
+        .map_err(crate::outside::git::Error::io(path))?)
 }
 
 impl Exit {

@@ -17,7 +17,10 @@ impl Global {
     /// For a command that reads the state, which a fresh clone may have to fetch from the side branch.
     pub fn open_to_read(&self) -> Result<Context> {
         let context = self.open()?;
-        if let Some(side) = Branch::current(&context).ok().and_then(|branch| branch.side) {
+        if let Some(side) = Branch::current(&context)
+            .ok()
+            .and_then(|branch| branch.side)
+        {
             side.look_for(&context, false)?;
         }
         Ok(context)
@@ -35,11 +38,14 @@ impl Global {
 
     /// For a command that takes a contract, which may be a file or a handle where there is no root.
     pub fn open_for(&self, contract: &str) -> Result<Context> {
-        let file = Some(Path::new(contract)).filter(|path| path.is_file() && crate::store::is_contract(contract));
+        let file = Some(Path::new(contract))
+            .filter(|path| path.is_file() && crate::store::is_contract(contract));
         let nearest = file.and_then(|file| self.open_from(Some(file)).ok());
         match nearest {
             Some(context) => Ok(context),
-            None if file.is_some() || contract.contains('/') => self.open_or(|_, start| Ok(start.to_owned())),
+            None if file.is_some() || contract.contains('/') => {
+                self.open_or(|_, start| Ok(start.to_owned()))
+            }
             None => self.open(),
         }
     }
@@ -59,21 +65,41 @@ impl Global {
         static WARNED: std::sync::Once = std::sync::Once::new();
         let settings = Side::settings(&repo, &root.dir, self.now)?;
         if !settings.warnings.is_empty() {
-            WARNED.call_once(|| settings.warnings.iter().for_each(|warning| super::ui::Ui::new(self).warn(warning)));
+            WARNED.call_once(|| {
+                settings
+                    .warnings
+                    .iter()
+                    .for_each(|warning| super::ui::Ui::new(self).warn(warning))
+            });
         }
-        Ok(Context { repo, root, settings })
+        Ok(Context {
+            repo,
+            root,
+            settings,
+        })
     }
 
     /// The repository, and the directory in it where the search for a root starts.
     pub fn repository(&self, path: Option<&Path>) -> Result<(Repo, String)> {
-        let here = std::env::current_dir()
-            .map_err(|error| Error::usage(format!("the current directory cannot be read: {error}")))?;
+        let here = std::env::current_dir().map_err(|error| {
+            Error::usage(format!("the current directory cannot be read: {error}"))
+        })?;
         let given = self.given_root()?.or(path.map(Path::to_owned));
-        let (existing, rest) = existing_part(&given.as_ref().map_or_else(|| here.clone(), |dir| here.join(dir)));
-        let repo = if self.global { Repo::open(&existing)? } else { Repo::discover(&existing)? };
+        let (existing, rest) = existing_part(
+            &given
+                .as_ref()
+                .map_or_else(|| here.clone(), |dir| here.join(dir)),
+        );
+        let repo = if self.global {
+            Repo::open(&existing)?
+        } else {
+            Repo::discover(&existing)?
+        };
         let top = repo.work_dir.as_ref().unwrap_or(&repo.git_dir);
         let inside = match existing.strip_prefix(top) {
-            Ok(inside) if given.is_some() || !existing.starts_with(&repo.git_dir) => inside.join(rest),
+            Ok(inside) if given.is_some() || !existing.starts_with(&repo.git_dir) => {
+                inside.join(rest)
+            }
             _ if given.is_none() => PathBuf::new(),
             _ => {
                 return Err(Error::usage(format!(
@@ -88,23 +114,40 @@ impl Global {
     }
 
     pub fn given_root(&self) -> Result<Option<PathBuf>> {
-        let home = || std::env::home_dir().ok_or_else(|| Error::usage("`--global` needs HOME to be set"));
-        if self.global { Ok(Some(home()?.join(Root::ATTACHED))) } else { Ok(self.root.clone()) }
+        let home =
+            || std::env::home_dir().ok_or_else(|| Error::usage("`--global` needs HOME to be set"));
+        if self.global {
+            Ok(Some(home()?.join(Root::ATTACHED)))
+        } else {
+            Ok(self.root.clone())
+        }
     }
 }
 
 /// The same root, with the `prose.config` of another commit.
 pub fn with_settings_of(old: &Context, commit: Oid) -> Result<Context> {
     let repo = Repo::discover(old.repo.work_dir.as_ref().unwrap_or(&old.repo.git_dir))?;
-    let mut settings = Settings::resolve_at(&repo, Some(&old.root.dir), old.settings.fixed_now(), Some(commit))?;
+    let mut settings = Settings::resolve_at(
+        &repo,
+        Some(&old.root.dir),
+        old.settings.fixed_now(),
+        Some(commit),
+    )?;
     settings.leaves_queue = old.settings.leaves_queue;
-    Ok(Context { repo, root: old.root.clone(), settings })
+    Ok(Context {
+        repo,
+        root: old.root.clone(),
+        settings,
+    })
 }
 
 /// In a sparse or bare repository, the end of a path may exist only in `HEAD`.
 pub fn existing_part(path: &Path) -> (PathBuf, PathBuf) {
     let split = |dir: &Path| {
-        Some((dir.canonicalize().ok().filter(|real| real.is_dir())?, path.strip_prefix(dir).ok()?.to_owned()))
+        Some((
+            dir.canonicalize().ok().filter(|real| real.is_dir())?,
+            path.strip_prefix(dir).ok()?.to_owned(),
+        ))
     };
     path.ancestors().find_map(split).unwrap_or_default()
 }

@@ -36,7 +36,12 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&preview);
     } else if args.markdown {
         // Inside `<code>`, a forge makes no link or mention of what it finds.
-        let code = |text: &str| format!("<code>{}</code>", text::entities(&text::cut(text, 200), "&#"));
+        let code = |text: &str| {
+            format!(
+                "<code>{}</code>",
+                text::entities(&text::cut(text, 200), "&#")
+            )
+        };
         ui.line("### git-prose: what merging this would do\n");
         if !rows.is_empty() {
             ui.line("| | Node | |\n|---|---|---|");
@@ -50,27 +55,56 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             });
         }
         notes.iter().for_each(|(words, names)| {
-            ui.line(&format!("- {words}{}", if names.is_empty() { String::new() } else { code(names) }))
+            ui.line(&format!(
+                "- {words}{}",
+                if names.is_empty() {
+                    String::new()
+                } else {
+                    code(names)
+                }
+            ))
         });
     } else {
         rows.iter().for_each(|(label, node, about)| {
-            ui.labelled(label, &format!("{}  {}", text::one_line(node), text::one_line(about)))
+            ui.labelled(
+                label,
+                &format!("{}  {}", text::one_line(node), text::one_line(about)),
+            )
         });
-        notes.iter().for_each(|(words, names)| ui.line(&format!("{words}{}", text::one_line(names))));
+        notes
+            .iter()
+            .for_each(|(words, names)| ui.line(&format!("{words}{}", text::one_line(names))));
     }
     Ok(Exit::Ok)
 }
 
 fn rows(preview: &Preview) -> Vec<(&str, &str, String)> {
-    let Preview { contracts, wiring, nodes, .. } = preview;
+    let Preview {
+        contracts,
+        wiring,
+        nodes,
+        ..
+    } = preview;
     let mut rows = Vec::new();
     for (label, names) in [("added", &contracts.added), ("removed", &contracts.removed)] {
-        rows.extend(names.iter().map(|name| (label, name.as_str(), "its contract".to_owned())));
+        rows.extend(
+            names
+                .iter()
+                .map(|name| (label, name.as_str(), "its contract".to_owned())),
+        );
     }
     for (label, wires) in [("wired", &wiring.added), ("unwired", &wiring.removed)] {
-        rows.extend(wires.iter().map(|wire| (label, wire.node.as_str(), wire.input.clone())));
+        rows.extend(
+            wires
+                .iter()
+                .map(|wire| (label, wire.node.as_str(), wire.input.clone())),
+        );
     }
-    rows.extend(nodes.iter().map(|row| (row.outcome.as_str(), row.node.as_str(), Row::describe(row))));
+    rows.extend(
+        nodes
+            .iter()
+            .map(|row| (row.outcome.as_str(), row.node.as_str(), Row::describe(row))),
+    );
     rows
 }
 
@@ -81,13 +115,25 @@ fn notes(preview: &Preview) -> Vec<(String, String)> {
     } else {
         "by their last receipts, none of it costs tokens"
     };
-    let mut notes = vec![(preview.estimate.describe().unwrap_or(free.to_owned()), String::new())];
+    let mut notes = vec![(
+        preview.estimate.describe().unwrap_or(free.to_owned()),
+        String::new(),
+    )];
     let lists = [
-        ("due on the base anyway: ", text::list(&preview.already_due, 5)),
-        ("changed on both sides, and taken from this branch: ", text::list(&preview.conflicts, 5)),
+        (
+            "due on the base anyway: ",
+            text::list(&preview.already_due, 5),
+        ),
+        (
+            "changed on both sides, and taken from this branch: ",
+            text::list(&preview.conflicts, 5),
+        ),
     ];
     notes.extend(
-        lists.into_iter().filter(|(_, names)| !names.is_empty()).map(|(words, names)| (words.to_owned(), names)),
+        lists
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(words, names)| (words.to_owned(), names)),
     );
     notes
 }

@@ -27,26 +27,45 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let context = args.node.as_ref().map_or_else(|| global.open(), |given| global.open_for(given))?;
+    let context = args
+        .node
+        .as_ref()
+        .map_or_else(|| global.open(), |given| global.open_for(given))?;
     let (settings, store) = (&context.settings, context.snapshot()?);
     let (graph, tree) = graph::work_tree(&context, &store)?;
     let (graph, mut watched) = (std::sync::Arc::new(graph), context.watched(tree));
     let mut of_node = |intent: &Intent| -> Result<_> {
         let plan = graph::callables(&context, intent, &store, &mut watched)?;
-        Ok((intent.name.clone(), plan.map_or_else(|| Grants::of(intent, settings), |plan| plan.grants(settings))))
+        Ok((
+            intent.name.clone(),
+            plan.map_or_else(
+                || Grants::of(intent, settings),
+                |plan| plan.grants(settings),
+            ),
+        ))
     };
-    let checked = match args.node.as_ref().map(|given| (given, subject(&context, &graph, tree, given))) {
+    let checked = match args
+        .node
+        .as_ref()
+        .map(|given| (given, subject(&context, &graph, tree, given)))
+    {
         None => graph.nodes().iter().map(of_node).collect::<Result<_>>()?,
         Some((_, Ok(Subject::Node(mount)))) => vec![of_node(mount.intent())?],
         Some((_, Ok(Subject::Function(function)))) => {
-            vec![(function.intent().name.clone(), function.callables.grants(settings))]
+            vec![(
+                function.intent().name.clone(),
+                function.callables.grants(settings),
+            )]
         }
         Some((given, Err(pass::Error::NotInstalled(why)))) => {
             vec![(given.as_str().into(), Grants::without(vec![why]))]
         }
         Some((_, Err(error))) => return Err(error.into()),
     };
-    let ready = checked.iter().filter(|(_, grants)| grants.required.is_empty()).count();
+    let ready = checked
+        .iter()
+        .filter(|(_, grants)| grants.required.is_empty())
+        .count();
     let unconfined = render::cannot_confine(&context.settings);
     if ui.json {
         let nodes: Vec<_> = checked
@@ -56,7 +75,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&json!({ "ok": ready == checked.len(), "nodes": nodes, "confined": context.settings.sandbox && !unconfined }));
     }
     for (node, grants) in checked.iter().filter(|_| !ui.json) {
-        grants.required.iter().for_each(|lack| ui.labelled("missing", &text::one_line(&format!("{node}: {lack}"))));
+        grants
+            .required
+            .iter()
+            .for_each(|lack| ui.labelled("missing", &text::one_line(&format!("{node}: {lack}"))));
         grants
             .optional
             .iter()
@@ -67,5 +89,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.note("this system has no Landlock, so renders can write wherever you can");
     }
     ui.done(&format!("{ready} of {} can render here", checked.len()));
-    Ok(if ready == checked.len() { Exit::Ok } else { Exit::Fault })
+    Ok(if ready == checked.len() {
+        Exit::Ok
+    } else {
+        Exit::Fault
+    })
 }

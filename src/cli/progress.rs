@@ -64,11 +64,16 @@ impl<'a> Progress<'a> {
 
     fn show(&mut self, row: &Row) {
         let ui = self.ui;
-        let needs_attention = matches!(row.outcome, Outcome::Failed | Outcome::Held | Outcome::Deferred);
+        let needs_attention = matches!(
+            row.outcome,
+            Outcome::Failed | Outcome::Held | Outcome::Deferred
+        );
         if ui.quiet && !needs_attention {
             return;
         }
-        if let (Outcome::Deferred, (family, Some(_))) = (row.outcome, NodeName::split(row.node.as_str())) {
+        if let (Outcome::Deferred, (family, Some(_))) =
+            (row.outcome, NodeName::split(row.node.as_str()))
+        {
             let count = self.deferred.entry(family.to_owned()).or_default();
             *count += 1;
             if *count > MAX_DEFERRED {
@@ -81,17 +86,33 @@ impl<'a> Progress<'a> {
                 // Standard output may be a log that nobody reads, so what is wrong goes to standard error.
                 Outcome::Failed | Outcome::Held => ui.alert(&format!(
                     "{node} {}: {}",
-                    if row.outcome == Outcome::Held { "is held" } else { "failed" },
+                    if row.outcome == Outcome::Held {
+                        "is held"
+                    } else {
+                        "failed"
+                    },
                     row.reason.as_deref().unwrap_or_default()
                 )),
-                Outcome::Deferred => ui.put_off(&format!("{node}: {}", row.reason.as_deref().unwrap_or_default())),
+                Outcome::Deferred => ui.put_off(&format!(
+                    "{node}: {}",
+                    row.reason.as_deref().unwrap_or_default()
+                )),
                 _ => {}
             }
             ui.quote(&row.stderr_tail);
-            row.log.iter().for_each(|log| ui.quote(&format!("(all of it is in {})", log.display())));
+            row.log
+                .iter()
+                .for_each(|log| ui.quote(&format!("(all of it is in {})", log.display())));
             if !ui.json && !ui.quiet {
-                let brief =
-                    if needs_attention { Row { reason: None, ..row.clone() }.describe() } else { row.describe() };
+                let brief = if needs_attention {
+                    Row {
+                        reason: None,
+                        ..row.clone()
+                    }
+                    .describe()
+                } else {
+                    row.describe()
+                };
                 ui.labelled(row.outcome.as_str(), &format!("{node}  {brief}"));
             }
         });
@@ -100,36 +121,59 @@ impl<'a> Progress<'a> {
     /// Prints what is left to say of a pass.
     pub fn conclude(mut self, report: &Report) -> Exit {
         let ui = self.ui;
-        report.rows.iter().filter(|row| row.is_standing()).for_each(|row| self.show(row));
-        for (family, count) in self.deferred.iter().filter(|(_, count)| **count > MAX_DEFERRED) {
+        report
+            .rows
+            .iter()
+            .filter(|row| row.is_standing())
+            .for_each(|row| self.show(row));
+        for (family, count) in self
+            .deferred
+            .iter()
+            .filter(|(_, count)| **count > MAX_DEFERRED)
+        {
             self.print(|| ui.put_off(&format!("{} more of {family}", count - MAX_DEFERRED)));
         }
         drop(self);
         report.problems.iter().for_each(|problem| ui.alert(problem));
-        if let Some(why) =
-            report.put_off.as_ref().filter(|why| !report.rows.iter().any(|row| row.reason.as_ref() == Some(why)))
-        {
+        if let Some(why) = report.put_off.as_ref().filter(|why| {
+            !report
+                .rows
+                .iter()
+                .any(|row| row.reason.as_ref() == Some(why))
+        }) {
             ui.put_off(why);
         }
         if ui.json {
             let mut value = serde_json::json!({ "commit": report.commit, "nodes": report.rows, "tokens": report.bill.tokens, "usd": report.bill.usd });
-            report.pull_request.iter().for_each(|url| value["pull_request"] = url.as_str().into());
+            report
+                .pull_request
+                .iter()
+                .for_each(|url| value["pull_request"] = url.as_str().into());
             ui.value(&value);
         }
         let spent = report.bill;
         let cost = (spent != Default::default()).then(|| format!("; spent {spent}"));
         match report.commit {
-            _ if report.interrupted => {
-                ui.alert("interrupted; what had finished is committed, and the next pass does the rest")
+            _ if report.interrupted => ui.alert(
+                "interrupted; what had finished is committed, and the next pass does the rest",
+            ),
+            _ if report.handed_over => ui.note(
+                "a pass is already running here, and will go round again; `--wait` waits for it",
+            ),
+            Some(commit) => ui.done(&format!(
+                "committed {:.7}{}",
+                commit.to_string(),
+                cost.unwrap_or_default()
+            )),
+            None if report.rows.is_empty() && Exit::of(report) == Exit::Ok => {
+                ui.done("nothing moved")
             }
-            _ if report.handed_over => {
-                ui.note("a pass is already running here, and will go round again; `--wait` waits for it")
-            }
-            Some(commit) => ui.done(&format!("committed {:.7}{}", commit.to_string(), cost.unwrap_or_default())),
-            None if report.rows.is_empty() && Exit::of(report) == Exit::Ok => ui.done("nothing moved"),
             None => {}
         }
-        report.pull_request.iter().for_each(|url| ui.done(&format!("waiting for review at {url}")));
+        report
+            .pull_request
+            .iter()
+            .for_each(|url| ui.done(&format!("waiting for review at {url}")));
         Exit::of(report)
     }
 }
@@ -138,9 +182,12 @@ impl Observer for Progress<'_> {
     fn started(&mut self, node: &NodeName, queued: usize) {
         self.settle_note();
         if self.bar.is_none() && !self.ui.quiet && std::io::stderr().is_terminal() {
-            let style = ProgressStyle::with_template("{spinner} [{pos}/{len}] {elapsed} {wide_msg}")
-                .unwrap_or(ProgressStyle::default_bar());
-            self.bar.insert(ProgressBar::new(1).with_style(style)).enable_steady_tick(Duration::from_millis(120));
+            let style =
+                ProgressStyle::with_template("{spinner} [{pos}/{len}] {elapsed} {wide_msg}")
+                    .unwrap_or(ProgressStyle::default_bar());
+            self.bar
+                .insert(ProgressBar::new(1).with_style(style))
+                .enable_steady_tick(Duration::from_millis(120));
         }
         if let Some(bar) = &self.bar {
             self.running.push(text::one_line(node.as_str()));
@@ -151,7 +198,8 @@ impl Observer for Progress<'_> {
 
     fn finished(&mut self, node: &NodeName) {
         if let Some(bar) = &self.bar {
-            self.running.retain(|name| *name != text::one_line(node.as_str()));
+            self.running
+                .retain(|name| *name != text::one_line(node.as_str()));
             bar.inc(1);
             bar.set_message(self.running.join(", "));
         }
@@ -172,8 +220,12 @@ impl Observer for Progress<'_> {
         if diagnostic.severity > Severity::Info {
             self.diagnostics += 1;
             match self.diagnostics.cmp(&MAX_DIAGNOSTICS) {
-                std::cmp::Ordering::Less => self.print(|| self.ui.diagnostic(diagnostic, self.root)),
-                std::cmp::Ordering::Equal => self.warn("there is more; `git prose compile` shows all"),
+                std::cmp::Ordering::Less => {
+                    self.print(|| self.ui.diagnostic(diagnostic, self.root))
+                }
+                std::cmp::Ordering::Equal => {
+                    self.warn("there is more; `git prose compile` shows all")
+                }
                 std::cmp::Ordering::Greater => {}
             }
         }

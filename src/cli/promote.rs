@@ -20,7 +20,11 @@ pub fn run(_: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&serde_json::json!({ "commit": commit, "nodes": graph.nodes().iter().map(|node| &node.name).collect::<Vec<_>>() }));
     }
     ui.done(&match commit {
-        Some(commit) => format!("promoted {} in {:.7}", text::count(graph.nodes().len(), "node"), commit.to_string()),
+        Some(commit) => format!(
+            "promoted {} in {:.7}",
+            text::count(graph.nodes().len(), "node"),
+            commit.to_string()
+        ),
         None => "it is promoted already".to_owned(),
     });
     super::reconcile::serve_marks(&context, ui)

@@ -35,13 +35,25 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     }
     for gone in &pruned {
         ui.done(&one_line(gone.node.as_str()));
-        gone.deleted.iter().for_each(|path| ui.done(&format!("  delete {path}")));
-        gone.kept.iter().for_each(|path| ui.done(&format!("  keep   {path}, which was edited or taken over")));
+        gone.deleted
+            .iter()
+            .for_each(|path| ui.done(&format!("  delete {path}")));
+        gone.kept
+            .iter()
+            .for_each(|path| ui.done(&format!("  keep   {path}, which was edited or taken over")));
     }
     ui.done(&match commit {
-        Some(commit) => format!("pruned {} in {:.7}", count(pruned.len(), "node"), commit.to_string()),
+        Some(commit) => format!(
+            "pruned {} in {:.7}",
+            count(pruned.len(), "node"),
+            commit.to_string()
+        ),
         None if pruned.is_empty() => "nothing to prune".to_owned(),
         None => format!("would prune {}", count(pruned.len(), "node")),
     });
-    if args.dry_run { Ok(Exit::Ok) } else { super::reconcile::serve_marks(&context, ui) }
+    if args.dry_run {
+        Ok(Exit::Ok)
+    } else {
+        super::reconcile::serve_marks(&context, ui)
+    }
 }

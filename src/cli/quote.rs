@@ -26,7 +26,11 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
-    let quote = Quote::of(&context, &args.nodes, start(&context, args.since.as_deref())?)?;
+    let quote = Quote::of(
+        &context,
+        &args.nodes,
+        start(&context, args.since.as_deref())?,
+    )?;
     if ui.json {
         ui.value(&quote)
     } else {
@@ -37,7 +41,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 
 pub fn start(context: &Context, since: Option<&str>) -> Result<Start> {
     let now = context.settings.now();
-    let Some(since) = since else { return Ok(Start::Time(now.plus(-90 * Instant::DAY))) };
+    let Some(since) = since else {
+        return Ok(Start::Time(now.plus(-90 * Instant::DAY)));
+    };
     // A short length of time, such as `90d`, is no commit unless git knows it.
     match super::cost::instant(since, now) {
         Ok(time) if context.repo.rev_parse(since)?.is_none() => Ok(Start::Time(time)),
@@ -47,8 +53,10 @@ pub fn start(context: &Context, since: Option<&str>) -> Result<Start> {
 
 pub fn lines(quote: &Quote) -> Vec<String> {
     let (commits, days) = (count(quote.commits, "commit"), count(quote.days, "day"));
-    let mut lines =
-        vec![format!("\nOver the last {commits}, in {days}:"), "   first pass            since then".to_owned()];
+    let mut lines = vec![
+        format!("\nOver the last {commits}, in {days}:"),
+        "   first pass            since then".to_owned(),
+    ];
     lines.push("renders       usd  renders    KB sent    a month".to_owned());
     for it in &quote.nodes {
         let renders = format!("{}{}", if it.is_exact { "" } else { "≤" }, it.renders);
@@ -58,14 +66,23 @@ pub fn lines(quote: &Quote) -> Vec<String> {
             it.first, it.first_usd, it.usd_per_month
         ));
     }
-    lines.extend(
-        quote.held.iter().map(|it| one_line(&format!("{} is held, and not quoted: {}", it.node, it.why)).to_string()),
-    );
-    if quote.nodes.iter().any(|it| it.first_usd.is_partial || it.usd.is_partial) {
-        lines.push("For dollars, set `prose.model`, and `prose.price` if that model has no price.".to_owned());
+    lines.extend(quote.held.iter().map(|it| {
+        one_line(&format!("{} is held, and not quoted: {}", it.node, it.why)).to_string()
+    }));
+    if quote
+        .nodes
+        .iter()
+        .any(|it| it.first_usd.is_partial || it.usd.is_partial)
+    {
+        lines.push(
+            "For dollars, set `prose.model`, and `prose.price` if that model has no price."
+                .to_owned(),
+        );
     }
     lines.extend(
-        quote.is_cut_off.then(|| "This clone's history ends sooner; `git fetch --unshallow` has more.".to_owned()),
+        quote.is_cut_off.then(|| {
+            "This clone's history ends sooner; `git fetch --unshallow` has more.".to_owned()
+        }),
     );
     lines
 }

@@ -24,18 +24,46 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let request =
-        format!("Keep this true as a standing job, with at least one responsibility: {}", args.goal.join(" "));
-    let (context, drafted) =
-        write::draft(if args.goal.concat().trim().is_empty() { "" } else { &request }, global, ui)?;
-    ui.done(&format!("\n{}", drafted.nodes.iter().map(compile::describe).collect::<String>()));
+    let request = format!(
+        "Keep this true as a standing job, with at least one responsibility: {}",
+        args.goal.join(" ")
+    );
+    let (context, drafted) = write::draft(
+        if args.goal.concat().trim().is_empty() {
+            ""
+        } else {
+            &request
+        },
+        global,
+        ui,
+    )?;
+    ui.done(&format!(
+        "\n{}",
+        drafted
+            .nodes
+            .iter()
+            .map(compile::describe)
+            .collect::<String>()
+    ));
     let (paths, mut exit) = (drafted.files.keys().collect::<Vec<_>>(), Exit::Ok);
     if args.start {
         Branch::current(&context)?.check()?;
         let git = |args: &[&str]| {
-            context.repo.git.command(["--literal-pathspecs"]).args(args).args(["--"]).args(&paths).may_prompt().run()
+            context
+                .repo
+                .git
+                .command(["--literal-pathspecs"])
+                .args(args)
+                .args(["--"])
+                .args(&paths)
+                .may_prompt()
+                .run()
         };
-        let names: Vec<_> = drafted.nodes.iter().map(|node| text::one_line(node.name.as_str())).collect();
+        let names: Vec<_> = drafted
+            .nodes
+            .iter()
+            .map(|node| text::one_line(node.name.as_str()))
+            .collect();
         git(&["add", "-f"])?;
         // `--only` leaves whatever else is staged as it was.
         git(&[
@@ -43,11 +71,20 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             "-q",
             "--only",
             "-m",
-            &format!("Add {}", if names.is_empty() { "contracts".to_owned() } else { text::list(&names, 4) }),
+            &format!(
+                "Add {}",
+                if names.is_empty() {
+                    "contracts".to_owned()
+                } else {
+                    text::list(&names, 4)
+                }
+            ),
         ])?;
         let muted = ui.muted();
         let ui = if ui.json { &muted } else { ui };
-        exit = PassArgs::default().waiting().run(&context, &Request::default(), None, ui)?;
+        exit = PassArgs::default()
+            .waiting()
+            .run(&context, &Request::default(), None, ui)?;
         hooks::install(&context, false, ui)?;
     } else {
         ui.done("Read them. To start, commit them, and run `git prose reconcile` and `git prose hooks install`.");

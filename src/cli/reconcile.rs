@@ -69,19 +69,42 @@ pub struct PassArgs {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = args.pass.open(global)?;
-    let nodes = (!args.nodes.is_empty()).then(|| args.nodes.iter().map(|name| name.as_str().into()).collect());
-    let request = args.pass.limit(&Request { nodes, ..Request::default() });
-    if args.dry_run { dry_run(&context, &request, ui) } else { args.pass.run(&context, &request, None, ui) }
+    let nodes = (!args.nodes.is_empty())
+        .then(|| args.nodes.iter().map(|name| name.as_str().into()).collect());
+    let request = args.pass.limit(&Request {
+        nodes,
+        ..Request::default()
+    });
+    if args.dry_run {
+        dry_run(&context, &request, ui)
+    } else {
+        args.pass.run(&context, &request, None, ui)
+    }
 }
 
 impl PassArgs {
     pub fn serving(sync: bool, target: &Branch) -> Self {
-        let name = target.side.as_ref().map_or(target.name.strip_prefix("refs/heads/"), |side| Some(&side.source));
-        Self { sync, branch: name.map(str::to_owned), ..Self::default() }.waiting()
+        let name = target
+            .side
+            .as_ref()
+            .map_or(target.name.strip_prefix("refs/heads/"), |side| {
+                Some(&side.source)
+            });
+        Self {
+            sync,
+            branch: name.map(str::to_owned),
+            ..Self::default()
+        }
+        .waiting()
     }
 
     pub fn beside(to: Option<String>, sync: bool) -> Self {
-        Self { to, sync, ..Self::default() }.waiting()
+        Self {
+            to,
+            sync,
+            ..Self::default()
+        }
+        .waiting()
     }
 
     pub fn waiting(self) -> Self {
@@ -96,17 +119,33 @@ impl PassArgs {
     }
 
     fn limit(&self, request: &Request) -> Request {
-        let Self { max_tokens, max_cost, retry, .. } = *self;
-        Request { max_tokens, max_cost, retry: retry || request.retry, ..request.clone() }
+        let Self {
+            max_tokens,
+            max_cost,
+            retry,
+            ..
+        } = *self;
+        Request {
+            max_tokens,
+            max_cost,
+            retry: retry || request.retry,
+            ..request.clone()
+        }
     }
 
-    pub fn pass(&self, context: &Context, request: &Request, progress: &mut Progress) -> Result<Report> {
+    pub fn pass(
+        &self,
+        context: &Context,
+        request: &Request,
+        progress: &mut Progress,
+    ) -> Result<Report> {
         let request = &self.limit(request);
         Ok(match self.remote(context)? {
             // Waiting for the pass that started this very render would never end.
-            _ if crate::outside::settings::is_within_a_render_of(&context.repo) => {
-                Report { handed_over: true, ..Report::default() }
-            }
+            _ if crate::outside::settings::is_within_a_render_of(&context.repo) => Report {
+                handed_over: true,
+                ..Report::default()
+            },
             Some(remote) => match remote.reconcile(progress, request, self.wait) {
                 Err(sync::Error::NewSettings(upstream)) => {
                     let context = self.over(super::open::with_settings_of(context, upstream)?)?;
@@ -136,13 +175,19 @@ impl PassArgs {
             }
             context.settings.to = Some(to.clone());
         } else if self.propose && context.settings.to.is_none() {
-            return Err(Error::usage("`--propose` needs a side branch").hint("add `--to BRANCH`, or set `prose.to`"));
+            return Err(Error::usage("`--propose` needs a side branch")
+                .hint("add `--to BRANCH`, or set `prose.to`"));
         }
         if !self.sync && context.settings.to.is_some() {
             let branch = Branch::current(&context);
-            branch.iter().flat_map(|branch| &branch.side).try_for_each(|side| side.look_for(&context, true))?;
+            branch
+                .iter()
+                .flat_map(|branch| &branch.side)
+                .try_for_each(|side| side.look_for(&context, true))?;
             // No later pass would mend this, so it is an error and not a deferral.
-            if let Err(error @ store::Error::Blocked(Blocked::NoSide(_))) = branch.and_then(|branch| branch.tip()) {
+            if let Err(error @ store::Error::Blocked(Blocked::NoSide(_))) =
+                branch.and_then(|branch| branch.tip())
+            {
                 return Err(error.into());
             }
         }
@@ -150,12 +195,25 @@ impl PassArgs {
     }
 
     pub fn remote<'a>(&self, context: &'a Context) -> Result<Option<Remote<'a>>> {
-        let claiming = if self.claim { Claiming::Required } else { Claiming::WhereAllowed };
-        Ok(self.sync.then(|| Remote::new(context, claiming)).transpose()?)
+        let claiming = if self.claim {
+            Claiming::Required
+        } else {
+            Claiming::WhereAllowed
+        };
+        Ok(self
+            .sync
+            .then(|| Remote::new(context, claiming))
+            .transpose()?)
     }
 
     /// `earlier` is a commit that the command made before the pass.
-    pub fn run(&self, context: &Context, request: &Request, earlier: Option<Oid>, ui: &Ui) -> Result {
+    pub fn run(
+        &self,
+        context: &Context,
+        request: &Request,
+        earlier: Option<Oid>,
+        ui: &Ui,
+    ) -> Result {
         let mut progress = Progress::new(ui, &context.root);
         if !ui.quiet {
             let look = local::look_later(&head(context)?, true);
@@ -167,8 +225,14 @@ impl PassArgs {
         }
         let mut report = self.pass(context, request, &mut progress)?;
         report.commit = report.commit.or(earlier);
-        let synced = self.remote(context).ok().flatten().map(|remote| remote.branch);
-        set_aside(synced.or_else(|| Branch::current(context).ok())).iter().for_each(|it| progress.warn(it));
+        let synced = self
+            .remote(context)
+            .ok()
+            .flatten()
+            .map(|remote| remote.branch);
+        set_aside(synced.or_else(|| Branch::current(context).ok()))
+            .iter()
+            .for_each(|it| progress.warn(it));
         Ok(progress.conclude(&report))
     }
 }
@@ -178,26 +242,52 @@ pub fn serve_marks(context: &Context, ui: &Ui) -> Result {
     if !local::PassLock::has_marks(context) {
         return Ok(Exit::Ok);
     }
-    PassArgs::default().run(context, &Request { nodes: Some(Vec::new()), ..Request::default() }, None, &ui.muted())
+    PassArgs::default().run(
+        context,
+        &Request {
+            nodes: Some(Vec::new()),
+            ..Request::default()
+        },
+        None,
+        &ui.muted(),
+    )
 }
 
 /// A warning for each file in which a render that waits gave way to the source.
 pub fn set_aside(branch: Option<Branch>) -> Vec<String> {
-    let Some(Branch { context, side: Some(side), .. }) = branch else { return Vec::new() };
-    let paths = side.laid(context).ok().flatten().map(|laid| laid.set_aside).unwrap_or_default();
-    paths.iter().map(|path| crate::tasks::review::gave_way(path, &side.source)).collect()
+    let Some(Branch {
+        context,
+        side: Some(side),
+        ..
+    }) = branch
+    else {
+        return Vec::new();
+    };
+    let paths = side
+        .laid(context)
+        .ok()
+        .flatten()
+        .map(|laid| laid.set_aside)
+        .unwrap_or_default();
+    paths
+        .iter()
+        .map(|path| crate::tasks::review::gave_way(path, &side.source))
+        .collect()
 }
 
 pub fn note_edited_contracts(context: &Context, ui: &Ui) -> Result<()> {
     if !ui.quiet {
-        note_of_edited(&local::edited_contracts(&head(context)?, false)?).inspect(|note| ui.note(note));
+        note_of_edited(&local::edited_contracts(&head(context)?, false)?)
+            .inspect(|note| ui.note(note));
     }
     Ok(())
 }
 
 fn note_of_edited(edited: &[String]) -> Option<String> {
     let listed = (!edited.is_empty()).then(|| text::list(edited, 5))?;
-    Some(format!("a pass reads contracts from HEAD, and these have uncommitted edits: {listed}"))
+    Some(format!(
+        "a pass reads contracts from HEAD, and these have uncommitted edits: {listed}"
+    ))
 }
 
 /// The commit that the work tree is compared with.
@@ -211,7 +301,9 @@ fn head(context: &Context) -> Result<Snapshot<'_>> {
 fn dry_run(context: &Context, request: &Request, ui: &Ui) -> Result {
     note_edited_contracts(context, ui)?;
     let mut report = pass::survey(context, request)?.report;
-    report.rows.retain(|row| !matches!(row.outcome, Outcome::Current | Outcome::Waiting));
+    report
+        .rows
+        .retain(|row| !matches!(row.outcome, Outcome::Current | Outcome::Waiting));
     let estimate = Estimate::of(&report.rows);
     report.problems.iter().for_each(|problem| ui.alert(problem));
     if ui.json {
@@ -220,9 +312,16 @@ fn dry_run(context: &Context, request: &Request, ui: &Ui) -> Result {
         ui.done("nothing would render");
     } else {
         report.rows.iter().for_each(|row| {
-            ui.labelled(row.outcome.as_str(), &format!("{}  {}", text::one_line(row.node.as_str()), row.describe()))
+            ui.labelled(
+                row.outcome.as_str(),
+                &format!("{}  {}", text::one_line(row.node.as_str()), row.describe()),
+            )
         });
         estimate.describe().iter().for_each(|line| ui.line(line));
     }
-    Ok(if report.has_faults() { Exit::Fault } else { Exit::Ok })
+    Ok(if report.has_faults() {
+        Exit::Fault
+    } else {
+        Exit::Ok
+    })
 }

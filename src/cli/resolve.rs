@@ -36,8 +36,13 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             if ui.json {
                 ui.value(&serde_json::json!({ "commit": null, "nodes": [], "staged": staged }));
             }
-            let next = under_way.map_or("commit".to_owned(), |operation| format!("go on with the {operation}"));
-            ui.done(&format!("settled and staged {}; {next}, then run a pass", text::count(staged.len(), "conflict")));
+            let next = under_way.map_or("commit".to_owned(), |operation| {
+                format!("go on with the {operation}")
+            });
+            ui.done(&format!(
+                "settled and staged {}; {next}, then run a pass",
+                text::count(staged.len(), "conflict")
+            ));
             return Ok(Exit::Ok);
         }
     }
@@ -58,9 +63,15 @@ pub fn conclude(context: &Context, manual: Manual, verb: &str, label: &str, ui: 
     for row in rows.iter().filter(|_| !ui.json && !ui.quiet) {
         ui.labelled(
             label,
-            &format!("{}  {}", text::one_line(row.node.as_str()), row.describe().trim_start_matches("adopted; ")),
+            &format!(
+                "{}  {}",
+                text::one_line(row.node.as_str()),
+                row.describe().trim_start_matches("adopted; ")
+            ),
         );
     }
-    ui.done(&commit.map_or(format!("nothing to {verb}"), |commit| format!("committed {:.7}", commit.to_string())));
+    ui.done(&commit.map_or(format!("nothing to {verb}"), |commit| {
+        format!("committed {:.7}", commit.to_string())
+    }));
     super::reconcile::serve_marks(context, ui)
 }

@@ -73,7 +73,11 @@ fn branch<'a>(context: &'a Context, remote: Option<&Remote<'a>>) -> Result<Branc
         None => Branch::current(context)?,
     };
     let hint = "name one with `--to BRANCH`, or `git config prose.to BRANCH`";
-    if branch.side.is_some() { Ok(branch) } else { Err(Error::usage("there is no side branch").hint(hint)) }
+    if branch.side.is_some() {
+        Ok(branch)
+    } else {
+        Err(Error::usage("there is no side branch").hint(hint))
+    }
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
@@ -84,25 +88,61 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&review);
         return Ok(Exit::Ok);
     }
-    set_aside(Some(branch)).iter().for_each(|warning| ui.warn(warning));
+    set_aside(Some(branch))
+        .iter()
+        .for_each(|warning| ui.warn(warning));
     if review.is_empty() {
         ui.done("nothing waits for review");
         return Ok(Exit::Ok);
     }
     let count = review.nodes.len();
     for it in review.nodes {
-        let bill = (it.tokens != Tokens::default()).then(|| format!("; {}", Bill { tokens: it.tokens, usd: it.usd }));
-        ui.labelled("rendered", &one_line(&format!("{}  {}{}", it.node, it.cause, bill.unwrap_or_default())));
-        it.dropped_edits
+        let bill = (it.tokens != Tokens::default()).then(|| {
+            format!(
+                "; {}",
+                Bill {
+                    tokens: it.tokens,
+                    usd: it.usd
+                }
+            )
+        });
+        ui.labelled(
+            "rendered",
+            &one_line(&format!(
+                "{}  {}{}",
+                it.node,
+                it.cause,
+                bill.unwrap_or_default()
+            )),
+        );
+        it.dropped_edits.iter().for_each(|path| {
+            ui.line(&format!(
+                "  it dropped a person's edit to {}",
+                one_line(path)
+            ))
+        });
+        it.actions.iter().for_each(|action| {
+            ui.line(&format!(
+                "  once accepted: {}",
+                one_line(&action.to_string())
+            ))
+        });
+        let diff = Diff {
+            material: it.material,
+            published: it.diffs,
+            ..Diff::default()
+        };
+        diff.lines(2000, usize::MAX)
             .iter()
-            .for_each(|path| ui.line(&format!("  it dropped a person's edit to {}", one_line(path))));
-        it.actions.iter().for_each(|action| ui.line(&format!("  once accepted: {}", one_line(&action.to_string()))));
-        let diff = Diff { material: it.material, published: it.diffs, ..Diff::default() };
-        diff.lines(2000, usize::MAX).iter().for_each(|line| ui.line(&format!("  {line}")));
+            .for_each(|line| ui.line(&format!("  {line}")));
     }
     if !review.other_files.is_empty() {
         ui.labelled("also", &format!("changed on `{}`", review.branch));
-        review.other_files.iter().flat_map(FileDiff::lines).for_each(|line| ui.line(&format!("  {line}")));
+        review
+            .other_files
+            .iter()
+            .flat_map(FileDiff::lines)
+            .for_each(|line| ui.line(&format!("  {line}")));
     }
     let (nodes, source) = (text::count(count, "node"), review.source);
     ui.note(&format!(
@@ -120,21 +160,45 @@ pub fn accept(args: &Accept, global: &Global, ui: &Ui) -> Result {
     }
     ui.done(&match commit {
         Some(id) => {
-            let what = if nodes.is_empty() { format!("`{}`", review.branch) } else { text::count(nodes.len(), "node") };
-            format!("accepted {what} on `{}` in {:.7}", review.source, id.to_string())
+            let what = if nodes.is_empty() {
+                format!("`{}`", review.branch)
+            } else {
+                text::count(nodes.len(), "node")
+            };
+            format!(
+                "accepted {what} on `{}` in {:.7}",
+                review.source,
+                id.to_string()
+            )
         }
         None => "nothing waits for review".to_owned(),
     });
     if !review.withdrawn.is_empty() {
-        let names: Vec<_> = review.withdrawn.iter().map(|node| one_line(node.as_str())).collect();
-        ui.warn(&format!("left out {}: a source that went into that work is gone", text::list(&names, 5)));
+        let names: Vec<_> = review
+            .withdrawn
+            .iter()
+            .map(|node| one_line(node.as_str()))
+            .collect();
+        ui.warn(&format!(
+            "left out {}: a source that went into that work is gone",
+            text::list(&names, 5)
+        ));
     }
     // A node may have read a render that was rejected after it.
-    let mut rows = if nodes.is_empty() { Vec::new() } else { pass::survey(&context, &Request::default())?.report.rows };
-    rows.retain(|row| matches!(row.outcome, Outcome::Due | Outcome::Deferred) && nodes.contains(&&row.node));
+    let mut rows = if nodes.is_empty() {
+        Vec::new()
+    } else {
+        pass::survey(&context, &Request::default())?.report.rows
+    };
+    rows.retain(|row| {
+        matches!(row.outcome, Outcome::Due | Outcome::Deferred) && nodes.contains(&&row.node)
+    });
     if !rows.is_empty() {
         let names: Vec<_> = rows.iter().map(|row| one_line(row.node.as_str())).collect();
-        ui.warn(&format!("the inputs of {} have moved since it rendered; run a pass", text::list(&names, 5)));
+        ui.warn(&format!(
+            "the inputs of {} have moved since it rendered; run a pass",
+            text::list(&names, 5)
+        ));
     }
     if review.nodes.iter().any(|it| !it.actions.is_empty()) {
         ui.note("their actions are carried out by the next pass in a clone that has `prose.act`");
@@ -149,10 +213,17 @@ pub fn reject(args: &Reject, global: &Global, ui: &Ui) -> Result {
     let branch = branch(&context, remote.as_ref())?;
     let names: Vec<NodeName> = args.nodes.iter().map(|name| name.as_str().into()).collect();
     let (nodes, commit) = review::reject(&branch, &names, args.message.as_deref())?;
-    nodes.iter().for_each(|node| ui.done(&format!("rejected  {}", one_line(node.as_str()))));
+    nodes
+        .iter()
+        .for_each(|node| ui.done(&format!("rejected  {}", one_line(node.as_str()))));
     if args.again {
         for node in &nodes {
-            let kick = Delivery { node: node.clone(), dir: node.dir(), id: None, payload: None };
+            let kick = Delivery {
+                node: node.clone(),
+                dir: node.dir(),
+                id: None,
+                payload: None,
+            };
             Inbox::of(&context).receive(&kick, Some(&branch))?;
         }
         return pass.run(&context, &Request::default(), commit, ui);

@@ -16,7 +16,9 @@ use crate::pure::price::Bill;
 use crate::pure::text;
 use crate::pure::truth::{Truth, json};
 use crate::render::perform::{Performed, Unfinished};
-use crate::tasks::run::{Change, Function, Loan, Subject, Trial, Tried, apply, subject, supplied_names, trial};
+use crate::tasks::run::{
+    Change, Function, Loan, Subject, Trial, Tried, apply, subject, supplied_names, trial,
+};
 
 /// Call a function, or try one render of a node, from the work tree
 ///
@@ -41,22 +43,38 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let context = args.node.as_deref().map_or_else(|| global.open(), |node| global.open_for(node))?;
+    let context = args
+        .node
+        .as_deref()
+        .map_or_else(|| global.open(), |node| global.open_for(node))?;
     if let Some(done) = crate::tasks::run::finish_writing(&context)? {
         ui.note(&done);
     }
     let (graph, tree) = graph::work_tree(&context, &context.snapshot()?)?;
     let graph = std::sync::Arc::<Graph>::new(graph);
-    let name = args.node.clone().map_or_else(|| only_entry_point(&context, &graph, tree), Ok)?;
+    let name = args
+        .node
+        .clone()
+        .map_or_else(|| only_entry_point(&context, &graph, tree), Ok)?;
     match subject(&context, &graph, tree, &name)? {
-        Subject::Function(function) => call(&context, &function, bind(&function, &args.arguments)?, args.write, ui),
-        Subject::Node(mount) if args.write => {
-            Err(Error::usage(format!("{} is a node, and only a function takes `--write`", mount.name))
-                .hint("`git prose reconcile` publishes a node's files"))
-        }
+        Subject::Function(function) => call(
+            &context,
+            &function,
+            bind(&function, &args.arguments)?,
+            args.write,
+            ui,
+        ),
+        Subject::Node(mount) if args.write => Err(Error::usage(format!(
+            "{} is a node, and only a function takes `--write`",
+            mount.name
+        ))
+        .hint("`git prose reconcile` publishes a node's files")),
         Subject::Node(mount)
             if !args.arguments.is_empty()
-                && !graph.with_producers(mount.intent()).iter().any(|node| node.fed_by_events) =>
+                && !graph
+                    .with_producers(mount.intent())
+                    .iter()
+                    .any(|node| node.fed_by_events) =>
         {
             Err(Error::usage(format!("{} takes no arguments", mount.name))
                 .hint("give it a need that is \"supplied by the caller\""))
@@ -64,11 +82,15 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         Subject::Node(mount) => {
             let arguments = supplied(&args.arguments)?;
             if let Some(arguments) = &arguments
-                && let Some(known) = supplied_names(&context, &graph.with_producers(mount.intent()), tree)?
+                && let Some(known) =
+                    supplied_names(&context, &graph.with_producers(mount.intent()), tree)?
                 && let Some(name) = arguments.keys().find(|name| !known.contains(name))
             {
-                return Err(Error::usage(format!("{} has no need `{name}` that its caller supplies", mount.name))
-                    .hint(format!("it takes: {}", text::list(&known, 20))));
+                return Err(Error::usage(format!(
+                    "{} has no need `{name}` that its caller supplies",
+                    mount.name
+                ))
+                .hint(format!("it takes: {}", text::list(&known, 20))));
             }
             try_node(&context, &mount, tree, arguments.as_ref(), ui)
         }
@@ -76,20 +98,36 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 /// An entry point is a function that nothing calls, or a node that nothing reads.
-fn only_entry_point(context: &Context, graph: &Graph, tree: crate::outside::git::Oid) -> Result<String> {
-    let mut used: Vec<&str> = graph.nodes().iter().flat_map(|node| node.upstream()).map(|name| name.as_str()).collect();
+fn only_entry_point(
+    context: &Context,
+    graph: &Graph,
+    tree: crate::outside::git::Oid,
+) -> Result<String> {
+    let mut used: Vec<&str> = graph
+        .nodes()
+        .iter()
+        .flat_map(|node| node.upstream())
+        .map(|name| name.as_str())
+        .collect();
     used.sort_unstable();
-    let mut names: Vec<_> = graph.nodes().iter().map(|node| node.name.as_str()).collect();
+    let mut names: Vec<_> = graph
+        .nodes()
+        .iter()
+        .map(|node| node.name.as_str())
+        .collect();
     names.retain(|name| used.binary_search(name).is_err());
     let functions = crate::tasks::run::uncalled(context, graph, tree)?;
     names.extend(functions.iter().map(String::as_str));
     names.sort_unstable();
     match names[..] {
         [only] => Ok(only.to_owned()),
-        [] => {
-            Err(Error::usage("there is no entry point to run").hint("name a contract, a path or a dependency's handle"))
-        }
-        _ => Err(Error::usage(format!("there are several entry points: {}", text::list(&names, 40))).hint("name one")),
+        [] => Err(Error::usage("there is no entry point to run")
+            .hint("name a contract, a path or a dependency's handle")),
+        _ => Err(Error::usage(format!(
+            "there are several entry points: {}",
+            text::list(&names, 40)
+        ))
+        .hint("name one")),
     }
 }
 
@@ -101,7 +139,9 @@ fn supplied(given: &[String]) -> Result<Option<Truth>> {
         let key = name.trim_end_matches(':');
         let value = match json::parse(text.as_bytes()) {
             Ok(value) if name.ends_with(':') || value.is_array() || value.is_object() => value,
-            Err(error) if name.ends_with(':') => return Err(Error::usage(format!("`{key}` {error}"))),
+            Err(error) if name.ends_with(':') => {
+                return Err(Error::usage(format!("`{key}` {error}")));
+            }
             _ => text.into(),
         };
         if arguments.insert(key.to_owned(), value).is_some() {
@@ -112,66 +152,113 @@ fn supplied(given: &[String]) -> Result<Option<Truth>> {
 }
 
 fn split(argument: &str) -> Result<(&str, &str)> {
-    argument
-        .split_once('=')
-        .ok_or_else(|| Error::usage(format!("`--arg {argument}` has no `=`")).hint("write NAME=TEXT, or NAME:=JSON"))
+    argument.split_once('=').ok_or_else(|| {
+        Error::usage(format!("`--arg {argument}` has no `=`"))
+            .hint("write NAME=TEXT, or NAME:=JSON")
+    })
 }
 
 fn bind(function: &Function, given: &[String]) -> Result<Truth> {
     let (mut arguments, known) = (Truth::new(), function.parameters());
     for argument in given {
         let (name, text) = split(argument)?;
-        let Some(parameter) = known.iter().find(|it| it.name == name.trim_end_matches(':')) else {
+        let Some(parameter) = known
+            .iter()
+            .find(|it| it.name == name.trim_end_matches(':'))
+        else {
             let names: Vec<_> = known.iter().map(|it| &it.name).collect();
             let hint = if names.is_empty() {
                 "it takes none".to_owned()
             } else {
                 format!("it takes: {}", text::list(&names, 20))
             };
-            return Err(Error::usage(format!("{} has no parameter `{name}`", function.intent().name)).hint(hint));
+            return Err(Error::usage(format!(
+                "{} has no parameter `{name}`",
+                function.intent().name
+            ))
+            .hint(hint));
         };
         let value = if name.ends_with(':') {
             json::parse(text.as_bytes()).map_err(|error| format!("`{}` {error}", parameter.name))
         } else {
             parameter.typed(text)
         };
-        if arguments.insert(parameter.name.clone(), value.map_err(Error::usage)?).is_some() {
+        if arguments
+            .insert(parameter.name.clone(), value.map_err(Error::usage)?)
+            .is_some()
+        {
             return Err(Error::usage(format!("`{}` is given twice", parameter.name)));
         }
     }
     for parameter in function.missing(&arguments) {
         let mut line = String::new();
         if std::io::stdin().is_terminal() {
-            let _ = write!(std::io::stderr(), "{} ({}): ", parameter.name, text::one_line(&parameter.about));
+            let _ = write!(
+                std::io::stderr(),
+                "{} ({}): ",
+                parameter.name,
+                text::one_line(&parameter.about)
+            );
             let _ = std::io::stdin().read_line(&mut line);
         }
         if line.is_empty() {
-            return Err(Error::usage(format!("{} needs the argument `{}`", function.intent().name, parameter.name))
-                .hint(format!("add `--arg {}=VALUE`", parameter.name)));
+            return Err(Error::usage(format!(
+                "{} needs the argument `{}`",
+                function.intent().name,
+                parameter.name
+            ))
+            .hint(format!("add `--arg {}=VALUE`", parameter.name)));
         }
         arguments.insert(
             parameter.name.clone(),
-            parameter.typed(line.trim_end_matches(['\r', '\n'])).map_err(Error::usage)?,
+            parameter
+                .typed(line.trim_end_matches(['\r', '\n']))
+                .map_err(Error::usage)?,
         );
     }
     Ok(arguments)
 }
 
-fn call(context: &Context, function: &Function, mut arguments: Truth, write: bool, ui: &Ui) -> Result {
+fn call(
+    context: &Context,
+    function: &Function,
+    mut arguments: Truth,
+    write: bool,
+    ui: &Ui,
+) -> Result {
     let (intent, plan) = (function.intent(), &function.callables);
-    function.warnings.iter().for_each(|found| ui.diagnostic(found, &context.root));
+    function
+        .warnings
+        .iter()
+        .for_each(|found| ui.diagnostic(found, &context.root));
     let deferred = |why| Error::new(Exit::Deferred, format!("{}: {why}", intent.name));
     let scratch = crate::render::Scratch::new().map_err(crate::pass::Error::from)?;
     let loan = Loan::new(context, &mut arguments)?;
     loan.warnings.iter().for_each(|warning| ui.warn(warning));
-    let Performed { result, cost, memory, trace, warnings, .. } = function
-        .call(context, &context.settings, &context.snapshot()?, arguments.clone(), &scratch, Some(&loan.errand))?
+    let Performed {
+        result,
+        cost,
+        memory,
+        trace,
+        warnings,
+        ..
+    } = function
+        .call(
+            context,
+            &context.settings,
+            &context.snapshot()?,
+            arguments.clone(),
+            &scratch,
+            Some(&loan.errand),
+        )?
         .map_err(deferred)?;
     warnings.iter().for_each(|warning| ui.warn(warning));
     let (result, stderr) = match result {
         Ok(value) => (Ok(Value::from(value)), Vec::new()),
         Err(Unfinished::Failed(reason, stderr)) => (Err(reason), stderr),
-        Err(Unfinished::Deferred(why) | Unfinished::AgentUnavailable(why)) => return Err(deferred(why)),
+        Err(Unfinished::Deferred(why) | Unfinished::AgentUnavailable(why)) => {
+            return Err(deferred(why));
+        }
         Err(Unfinished::Interrupted) => return Err(Error::new(Exit::Interrupted, "interrupted")),
     };
     match &result {
@@ -179,26 +266,62 @@ fn call(context: &Context, function: &Function, mut arguments: Truth, write: boo
         Err(reason) => tell_failure(intent.name.as_str(), reason, &stderr, ui),
     }
     tell_cost(&cost, context, ui);
-    let mut files: Vec<_> =
-        plan.texts.iter().map(|(path, bytes)| (format!("sources/{path}"), bytes.to_vec())).collect();
-    files.extend(memory.into_iter().map(|(agent, text)| (format!("agents/{agent}/memory.md"), text.into())));
-    files.push((Run::TRANSCRIPT.to_owned(), scratch.transcripts.take(&intent.name)));
+    let mut files: Vec<_> = plan
+        .texts
+        .iter()
+        .map(|(path, bytes)| (format!("sources/{path}"), bytes.to_vec()))
+        .collect();
+    files.extend(
+        memory
+            .into_iter()
+            .map(|(agent, text)| (format!("agents/{agent}/memory.md"), text.into())),
+    );
+    files.push((
+        Run::TRANSCRIPT.to_owned(),
+        scratch.transcripts.take(&intent.name),
+    ));
     let documents = std::mem::take(&mut *loan.errand.documents());
     let names: Vec<_> = documents.keys().cloned().collect();
-    files.extend(documents.into_iter().map(|(path, bytes)| (format!("world-model/{path}"), bytes)));
+    files.extend(
+        documents
+            .into_iter()
+            .map(|(path, bytes)| (format!("world-model/{path}"), bytes)),
+    );
     let changes = loan.changes();
     for change in &changes {
         files.extend(change.old.clone().map(|bytes| (change.backup(), bytes)));
-        files.extend(change.new.clone().map(|bytes| (format!("workspace/after/{}", change.path), bytes)));
+        files.extend(
+            change
+                .new
+                .clone()
+                .map(|bytes| (format!("workspace/after/{}", change.path), bytes)),
+        );
     }
     let run = Run {
         arguments,
         calls: trace,
-        ..Run::new(intent.name.as_str(), "function", context.settings.now(), result, cost.tokens)
+        ..Run::new(
+            intent.name.as_str(),
+            "function",
+            context.settings.now(),
+            result,
+            cost.tokens,
+        )
     };
-    let envelope = leave(context, &run, plan.texts.get(&intent.path).map_or(&[], |bytes| bytes), stderr, files, ui);
+    let envelope = leave(
+        context,
+        &run,
+        plan.texts.get(&intent.path).map_or(&[], |bytes| bytes),
+        stderr,
+        files,
+        ui,
+    );
     if let Some(dir) = envelope.as_ref().filter(|_| !names.is_empty()) {
-        ui.note(&format!("it left {} in {}", text::list(&names, 8), dir.join("world-model").display()));
+        ui.note(&format!(
+            "it left {} in {}",
+            text::list(&names, 8),
+            dir.join("world-model").display()
+        ));
     }
     if run.reason.is_some() {
         return Ok(Exit::Fault);
@@ -210,23 +333,42 @@ fn call(context: &Context, function: &Function, mut arguments: Truth, write: boo
 }
 
 /// Shows what a function changed, and with `write` applies it.
-fn offer(context: &Context, changes: &[Change], envelope: Option<&Path>, write: bool, ui: &Ui) -> Result<()> {
+fn offer(
+    context: &Context,
+    changes: &[Change],
+    envelope: Option<&Path>,
+    write: bool,
+    ui: &Ui,
+) -> Result<()> {
     if !ui.quiet {
         for Change { path, old, new, .. } in changes {
-            FileDiff::of(path, old.as_deref(), new.as_deref()).lines().for_each(|line| ui.quote(&line));
+            FileDiff::of(path, old.as_deref(), new.as_deref())
+                .lines()
+                .for_each(|line| ui.quote(&line));
         }
     }
     let count = text::count(changes.len(), "file");
     match envelope {
         Some(dir) if write => {
             apply(context, changes, dir)?;
-            ui.note(&format!("changed {count}; the old versions are in {}", dir.join("workspace/before").display()));
+            ui.note(&format!(
+                "changed {count}; the old versions are in {}",
+                dir.join("workspace/before").display()
+            ));
         }
         Some(dir) => {
             let kept = dir.join("workspace/after");
-            ui.note(&format!("`--write` would change {count}; the new versions are in {}", kept.display()));
+            ui.note(&format!(
+                "`--write` would change {count}; the new versions are in {}",
+                kept.display()
+            ));
         }
-        None if write => return Err(Error::new(Exit::Fault, "nothing was written, since there is no backup")),
+        None if write => {
+            return Err(Error::new(
+                Exit::Fault,
+                "nothing was written, since there is no backup",
+            ));
+        }
         None => {}
     }
     Ok(())
@@ -253,12 +395,17 @@ fn leave(
 
 fn tell_failure(name: &str, reason: &Reason, stderr: &[u8], ui: &Ui) {
     ui.alert(&format!("{name} failed: {}: {}", reason.to, reason.message));
-    ui.quote(&String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(8000)..]));
+    ui.quote(&String::from_utf8_lossy(
+        &stderr[stderr.len().saturating_sub(8000)..],
+    ));
 }
 
 pub fn tell_cost(cost: &Cost, context: &Context, ui: &Ui) {
     if cost.is_paid() {
-        ui.note(&format!("this spent {}", Bill::of(cost, &context.settings.prices)));
+        ui.note(&format!(
+            "this spent {}",
+            Bill::of(cost, &context.settings.prices)
+        ));
     }
 }
 
@@ -271,21 +418,43 @@ fn try_node(
 ) -> Result {
     let mut tried = trial(context, mount, tree, arguments)?;
     let read = |path: &String| {
-        context.repo.objects.file(tree, &context.root.path(path)).ok().flatten().unwrap_or_default().to_vec()
+        context
+            .repo
+            .objects
+            .file(tree, &context.root.path(path))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
+            .to_vec()
     };
-    for Tried { node, trial, transcript } in &tried {
+    for Tried {
+        node,
+        trial,
+        transcript,
+    } in &tried
+    {
         let (result, cost, stderr) = match trial {
             Trial::Passed { truth, cost, .. } => (Ok(truth.clone().into()), cost, Vec::new()),
             Trial::Failed(reason, cost, stderr) => (Err(reason.clone()), cost, stderr.clone()),
             Trial::Deferred(_) => continue,
         };
         let intent = mount.graph.get(node.as_str()).unwrap_or(mount.intent());
-        let mut sources: Vec<_> =
-            intent.calls.iter().chain([&intent.path]).map(|path| (format!("sources/{path}"), read(path))).collect();
+        let mut sources: Vec<_> = intent
+            .calls
+            .iter()
+            .chain([&intent.path])
+            .map(|path| (format!("sources/{path}"), read(path)))
+            .collect();
         sources.push((Run::TRANSCRIPT.to_owned(), transcript.clone()));
         leave(
             context,
-            &Run::new(node.as_str(), "node", context.settings.now(), result, cost.tokens),
+            &Run::new(
+                node.as_str(),
+                "node",
+                context.settings.now(),
+                result,
+                cost.tokens,
+            ),
             &read(&intent.path),
             stderr,
             sources,
@@ -293,7 +462,9 @@ fn try_node(
         );
     }
     tried.retain(|Tried { node, trial, .. }| match trial {
-        Trial::Passed { cost, warnings, .. } if mount.graph.position(node.as_str()) != Some(mount.index) => {
+        Trial::Passed { cost, warnings, .. }
+            if mount.graph.position(node.as_str()) != Some(mount.index) =>
+        {
             warnings.iter().for_each(|warning| ui.warn(warning));
             ui.note(&format!("{node} has no truth yet, so it was tried first"));
             tell_cost(cost, context, ui);
@@ -301,8 +472,10 @@ fn try_node(
         }
         _ => true,
     });
-    let (mut results, exits): (Vec<_>, Vec<_>) =
-        tried.into_iter().map(|it| show(&it.node, it.trial, context, ui)).unzip();
+    let (mut results, exits): (Vec<_>, Vec<_>) = tried
+        .into_iter()
+        .map(|it| show(&it.node, it.trial, context, ui))
+        .unzip();
     if ui.json {
         ui.value(&if mount.is_family() {
             json!({ "node": mount.name, "instances": results })
@@ -310,19 +483,49 @@ fn try_node(
             results.pop().unwrap_or_default()
         });
     }
-    Ok([Exit::Fault, Exit::Deferred].into_iter().find(|exit| exits.contains(exit)).unwrap_or(Exit::Ok))
+    Ok([Exit::Fault, Exit::Deferred]
+        .into_iter()
+        .find(|exit| exits.contains(exit))
+        .unwrap_or(Exit::Ok))
 }
 
-fn show(node: &crate::pure::id::NodeName, trial: Trial, context: &Context, ui: &Ui) -> (serde_json::Value, Exit) {
+fn show(
+    node: &crate::pure::id::NodeName,
+    trial: Trial,
+    context: &Context,
+    ui: &Ui,
+) -> (serde_json::Value, Exit) {
     match trial {
-        Trial::Passed { truth, projections, files, changes, is_kept, actions, moved, paths, wakes, cost, warnings } => {
+        Trial::Passed {
+            truth,
+            projections,
+            files,
+            changes,
+            is_kept,
+            actions,
+            moved,
+            paths,
+            wakes,
+            cost,
+            warnings,
+        } => {
             warnings.iter().for_each(|warning| ui.warn(warning));
             if !ui.json {
                 ui.value(&truth);
-                let or_nothing = |list: String| if list.is_empty() { "nothing".to_owned() } else { list };
+                let or_nothing = |list: String| {
+                    if list.is_empty() {
+                        "nothing".to_owned()
+                    } else {
+                        list
+                    }
+                };
                 ui.note(&format!(
                     "{} would move {}, and wake {}",
-                    if node.as_str().contains('@') { node.as_str() } else { "it" },
+                    if node.as_str().contains('@') {
+                        node.as_str()
+                    } else {
+                        "it"
+                    },
                     or_nothing(text::list(&moved, 8)),
                     or_nothing(text::list(&wakes, 8))
                 ));
@@ -336,7 +539,10 @@ fn show(node: &crate::pure::id::NodeName, trial: Trial, context: &Context, ui: &
                     ui.note(&format!("it would publish {}", text::list(&files, 8)));
                 }
                 if !ui.quiet {
-                    changes.iter().flat_map(|change| change.lines()).for_each(|line| ui.quote(&line));
+                    changes
+                        .iter()
+                        .flat_map(|change| change.lines())
+                        .for_each(|line| ui.quote(&line));
                 }
                 tell_cost(&cost, context, ui);
                 if is_kept {
@@ -359,7 +565,10 @@ fn show(node: &crate::pure::id::NodeName, trial: Trial, context: &Context, ui: &
         }
         Trial::Deferred(why) => {
             ui.put_off(&format!("{node}: {why}"));
-            (json!({ "node": node, "outcome": "deferred", "reason": why }), Exit::Deferred)
+            (
+                json!({ "node": node, "outcome": "deferred", "reason": why }),
+                Exit::Deferred,
+            )
         }
     }
 }

@@ -37,12 +37,18 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = PassArgs::default().open(global)?;
-    context.snapshot()?.base.ok_or(crate::store::Error::Unborn)?;
+    context
+        .snapshot()?
+        .base
+        .ok_or(crate::store::Error::Unborn)?;
     // On another branch it would scatter events, and act on a ledger that does not know what was sent.
     let pass = PassArgs::serving(args.sync, &Branch::current(&context)?);
     let context = pass.open(global)?;
     pass.remote(&context)?;
-    let (secret, now) = (context.settings.var(SECRET).as_deref().map(Secret::new), context.settings.fixed_now());
+    let (secret, now) = (
+        context.settings.var(SECRET).as_deref().map(Secret::new),
+        context.settings.fixed_now(),
+    );
     let listener = bind(&args.listen, secret.is_some())?;
     let address = listener.local_addr().map_err(Error::usage)?;
     crate::render::watch_for_interrupts();
@@ -54,11 +60,19 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         }
         ui.done(&format!(
             "listening on http://{address}{}",
-            routes.iter().map(|route| format!("\n  {route}")).collect::<String>()
+            routes
+                .iter()
+                .map(|route| format!("\n  {route}"))
+                .collect::<String>()
         ));
     };
-    let (open, alert) =
-        (|| pass.open_beside_intake(global).map_err(|error| error.message), |why: &str| Ui::new(global).alert(why));
+    let (open, alert) = (
+        || {
+            pass.open_beside_intake(global)
+                .map_err(|error| error.message)
+        },
+        |why: &str| Ui::new(global).alert(why),
+    );
     let first = pass.open_beside_intake(global)?;
     let (served, ()) = serve::run(
         context,
@@ -67,21 +81,28 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         |handle| serve::http::listen(listener, handle, secret, now, ready),
         |keeper| keep_up(keeper, first, args, &pass, global),
     );
-    served.map(|()| Exit::Ok).map_err(|error| Error::new(Exit::Fault, format!("cannot serve: {error}")))
+    served
+        .map(|()| Exit::Ok)
+        .map_err(|error| Error::new(Exit::Fault, format!("cannot serve: {error}")))
 }
 
 fn bind(given: &str, has_secret: bool) -> Result<TcpListener> {
-    let text =
-        given.trim_start_matches(':').parse::<u16>().map_or(given.to_owned(), |port| format!("127.0.0.1:{port}"));
+    let text = given
+        .trim_start_matches(':')
+        .parse::<u16>()
+        .map_or(given.to_owned(), |port| format!("127.0.0.1:{port}"));
     let addresses: Vec<_> = text
         .to_socket_addrs()
         .map_err(|error| {
-            Error::usage(format!("`{given}` is no address: {error}")).hint("write one such as 127.0.0.1:7878")
+            Error::usage(format!("`{given}` is no address: {error}"))
+                .hint("write one such as 127.0.0.1:7878")
         })?
         .collect();
     if !has_secret && addresses.iter().any(|address| !address.ip().is_loopback()) {
-        return Err(Error::usage(format!("anyone who can reach {given} could start renders"))
-            .hint(format!("set {SECRET}, or listen on 127.0.0.1")));
+        return Err(
+            Error::usage(format!("anyone who can reach {given} could start renders"))
+                .hint(format!("set {SECRET}, or listen on 127.0.0.1")),
+        );
     }
     TcpListener::bind(&addresses[..]).map_err(|error| {
         Error::new(Exit::Fault, format!("cannot listen on {text}: {error}"))
@@ -89,8 +110,18 @@ fn bind(given: &str, has_secret: bool) -> Result<TcpListener> {
     })
 }
 
-fn keep_up(mut keeper: Keeper, mut context: Context, args: &Args, pass: &PassArgs, global: &Global) {
-    let ui = if global.json { Ui::new(global).muted() } else { Ui::new(global) };
+fn keep_up(
+    mut keeper: Keeper,
+    mut context: Context,
+    args: &Args,
+    pass: &PassArgs,
+    global: &Global,
+) {
+    let ui = if global.json {
+        Ui::new(global).muted()
+    } else {
+        Ui::new(global)
+    };
     while let Some(request) = keeper.next(&context) {
         let mut once = |request: &Request| {
             context = pass.open_beside_intake(global)?;
@@ -102,6 +133,11 @@ fn keep_up(mut keeper: Keeper, mut context: Context, args: &Args, pass: &PassArg
             Ok(report)
         };
         let report = once(&request).map_err(|error: Error| ui.error(&error)).ok();
-        keeper.passed(&context, report.as_ref(), args.sync, Duration::from_secs(args.interval));
+        keeper.passed(
+            &context,
+            report.as_ref(),
+            args.sync,
+            Duration::from_secs(args.interval),
+        );
     }
 }

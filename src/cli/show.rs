@@ -10,7 +10,8 @@ use crate::pure::id::{NodeDir, NodeName};
 use crate::pure::ledger::Flaw;
 use crate::store::Overlay;
 
-pub const DEEPEN: &str = "this clone is shallow; `git fetch --unshallow` or `--deepen=N` brings more history";
+pub const DEEPEN: &str =
+    "this clone is shallow; `git fetch --unshallow` or `--deepen=N` brings more history";
 
 /// Print a node's committed truth, or a family's truths by key
 #[derive(clap::Args)]
@@ -27,8 +28,14 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
-    let mut store = args.at.as_ref().map_or_else(|| Ok(context.overlay()?), |revision| store_at(&context, revision))?;
-    if store.node(&NodeName::from(args.node.as_str()).dir())?.tree.is_none()
+    let mut store = args.at.as_ref().map_or_else(
+        || Ok(context.overlay()?),
+        |revision| store_at(&context, revision),
+    )?;
+    if store
+        .node(&NodeName::from(args.node.as_str()).dir())?
+        .tree
+        .is_none()
         && let mount = Mount::named(&graph::current(&context, &mut store)?, &args.node)?
         && let members = Reader::new(context.watched(store.tree)).expand(mount.clone(), &store)?
         && mount.is_family()
@@ -43,26 +50,36 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             format!(
                 "{} has no truth {}",
                 args.node,
-                args.at.as_ref().map_or("yet".to_owned(), |at| format!("at {at}"))
+                args.at
+                    .as_ref()
+                    .map_or("yet".to_owned(), |at| format!("at {at}"))
             ),
         )
         .hint("`git prose status` says why")
     })?;
     if store.standing(&dir)?.flaw == Some(Flaw::Mismatch) {
-        ui.warn("this is not the truth that its newest receipt names; `git prose status` says more");
+        ui.warn(
+            "this is not the truth that its newest receipt names; `git prose status` says more",
+        );
     }
     ui.value(&truth);
     Ok(Exit::Ok)
 }
 
 pub fn store_at<'a>(context: &'a Context, revision: &str) -> Result<Overlay<'a>> {
-    Ok(context.snapshot_at(Some(commit(context, revision)?))?.into())
+    Ok(context
+        .snapshot_at(Some(commit(context, revision)?))?
+        .into())
 }
 
 pub fn commit(context: &Context, revision: &str) -> Result<crate::outside::git::Oid> {
     context.repo.rev_parse(revision)?.ok_or_else(|| {
         let error = Error::usage(format!("`{revision}` is no commit in this repository"));
-        if context.repo.is_shallow() { error.hint(DEEPEN) } else { error }
+        if context.repo.is_shallow() {
+            error.hint(DEEPEN)
+        } else {
+            error
+        }
     })
 }
 

@@ -29,15 +29,27 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
     super::reconcile::note_edited_contracts(&context, ui)?;
-    super::reconcile::set_aside(Branch::current(&context).ok()).iter().for_each(|warning| ui.warn(warning));
-    let Overview { graph, nodes, problems } = Overview::of(&context)?;
+    super::reconcile::set_aside(Branch::current(&context).ok())
+        .iter()
+        .for_each(|warning| ui.warn(warning));
+    let Overview {
+        graph,
+        nodes,
+        problems,
+    } = Overview::of(&context)?;
     problems.iter().for_each(|problem| ui.alert(problem));
     let store = context.snapshot()?;
     let tree = store.tree;
     let empty = crate::tasks::explain::empty_globs(&store, graph.nodes(), tree)?;
-    let diagnostics = graph.program.all_diagnostics().chain(empty.iter().map(|(_, warning)| warning));
-    let triggers: Vec<_> =
-        graph.nodes().iter().flat_map(|node| node.triggers().map(|trigger| (&node.name, trigger))).collect();
+    let diagnostics = graph
+        .program
+        .all_diagnostics()
+        .chain(empty.iter().map(|(_, warning)| warning));
+    let triggers: Vec<_> = graph
+        .nodes()
+        .iter()
+        .flat_map(|node| node.triggers().map(|trigger| (&node.name, trigger)))
+        .collect();
     let strays = manual::strays(&context, &store, &graph)?;
     let failed_actions = pass::failed_actions(&store, &graph)?;
     let recent = || {
@@ -49,8 +61,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         let diagnostics = diagnostics.map(|found| {
             json!({ "severity": found.severity, "message": format!("{}: {}", found.code, found.message), "sourcePath": found.path, "line": found.line, "help": found.help })
         });
-        let triggers: Vec<_> =
-            triggers.iter().map(|(node, trigger)| json!({ "node": node, "trigger": trigger })).collect();
+        let triggers: Vec<_> = triggers
+            .iter()
+            .map(|(node, trigger)| json!({ "node": node, "trigger": trigger }))
+            .collect();
         let recent: Vec<_> = recent()?.into_iter().map(|(_, line)| line).collect();
         let (edges, diagnostics): (Vec<_>, Vec<_>) = (edges.collect(), diagnostics.collect());
         let mut value = json!({ "nodes": nodes, "edges": edges, "triggers": triggers, "diagnostics": diagnostics, "files": strays, "receipts": recent });
@@ -59,22 +73,54 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         }
         ui.value(&value);
     } else {
-        let width = nodes.iter().map(|node| node.node.as_str().chars().count()).max().unwrap_or(0).min(40);
-        for node in nodes.iter().filter(|node| !ui.quiet || node.needs_attention()) {
-            let next = node.next_due.filter(|_| node.state == "current").map(|at| format!("next due {at}"));
-            let about: Vec<_> = [node.counts(), node.why.clone(), next].into_iter().flatten().collect();
-            ui.labelled(node.state, &format!("{:width$}  {}", text::one_line(node.node.as_str()), about.join("; ")));
+        let width = nodes
+            .iter()
+            .map(|node| node.node.as_str().chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(40);
+        for node in nodes
+            .iter()
+            .filter(|node| !ui.quiet || node.needs_attention())
+        {
+            let next = node
+                .next_due
+                .filter(|_| node.state == "current")
+                .map(|at| format!("next due {at}"));
+            let about: Vec<_> = [node.counts(), node.why.clone(), next]
+                .into_iter()
+                .flatten()
+                .collect();
+            ui.labelled(
+                node.state,
+                &format!(
+                    "{:width$}  {}",
+                    text::one_line(node.node.as_str()),
+                    about.join("; ")
+                ),
+            );
         }
         if ui.quiet {
-            strays.iter().filter(|stray| stray.is_stale).for_each(|stray| ui.line(&stray.to_string()));
+            strays
+                .iter()
+                .filter(|stray| stray.is_stale)
+                .for_each(|stray| ui.line(&stray.to_string()));
         } else {
             if !strays.is_empty() {
                 ui.line("\nPublished files");
-                strays.iter().for_each(|stray| ui.line(&format!("  {stray}")));
+                strays
+                    .iter()
+                    .for_each(|stray| ui.line(&format!("  {stray}")));
             }
             if !failed_actions.is_empty() {
                 ui.line("\nFailed actions (`git prose reconcile --retry NODE` tries them again)");
-                for FailedAction { node, action, key, message } in &failed_actions {
+                for FailedAction {
+                    node,
+                    action,
+                    key,
+                    message,
+                } in &failed_actions
+                {
                     let why = message.as_deref().unwrap_or("it failed");
                     ui.line(&format!(
                         "  {}",
@@ -84,9 +130,13 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             }
             if !triggers.is_empty() {
                 ui.line("\nTriggers");
-                triggers.iter().for_each(|(node, trigger)| ui.line(&format!("  {node:width$}  {trigger}")));
+                triggers
+                    .iter()
+                    .for_each(|(node, trigger)| ui.line(&format!("  {node:width$}  {trigger}")));
             }
-            let diagnostics: Vec<_> = diagnostics.filter(|found| found.severity > Severity::Info).collect();
+            let diagnostics: Vec<_> = diagnostics
+                .filter(|found| found.severity > Severity::Info)
+                .collect();
             if !diagnostics.is_empty() {
                 ui.line("\nDiagnostics (`git prose compile` shows them in full)");
                 diagnostics.iter().for_each(|found| {
@@ -102,14 +152,22 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             let recent = recent()?;
             if !recent.is_empty() {
                 ui.line("\nRecent receipts");
-                recent.iter().for_each(|(receipt, _)| ui.line(&format!("  {}", super::log::describe(receipt))));
+                recent.iter().for_each(|(receipt, _)| {
+                    ui.line(&format!("  {}", super::log::describe(receipt)))
+                });
             }
         }
     }
     let has_stale_page = strays.iter().any(|stray| stray.is_stale);
-    Ok(if args.check && (nodes.iter().any(Summary::needs_attention) || !problems.is_empty() || has_stale_page) {
-        Exit::Fault
-    } else {
-        Exit::Ok
-    })
+    Ok(
+        if args.check
+            && (nodes.iter().any(Summary::needs_attention)
+                || !problems.is_empty()
+                || has_stale_page)
+        {
+            Exit::Fault
+        } else {
+            Exit::Ok
+        },
+    )
 }

@@ -35,10 +35,24 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
     let (suite, root) = (Suite::new(&context, args.update)?, &context.root);
-    let mut cases = if args.paths.is_empty() { suite.cases(None) } else { Vec::new() };
-    let strays = if args.paths.is_empty() { suite.strays(&cases)? } else { Vec::new() };
+    let mut cases = if args.paths.is_empty() {
+        suite.cases(None)
+    } else {
+        Vec::new()
+    };
+    let strays = if args.paths.is_empty() {
+        suite.strays(&cases)?
+    } else {
+        Vec::new()
+    };
     for path in &args.paths {
-        let named = || suite.cases(None).into_iter().filter(|case| *path == *case.name).collect();
+        let named = || {
+            suite
+                .cases(None)
+                .into_iter()
+                .filter(|case| *path == *case.name)
+                .collect()
+        };
         let found = path
             .canonicalize()
             .ok()
@@ -46,16 +60,24 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             .filter(|found| !found.is_empty())
             .unwrap_or_else(named);
         if found.is_empty() {
-            return Err(Error::usage(format!("there is no test at or named `{}`", path.display()))
-                .hint("a test is a `*.prose.md` file with `kind: test`"));
+            return Err(
+                Error::usage(format!("there is no test at or named `{}`", path.display()))
+                    .hint("a test is a `*.prose.md` file with `kind: test`"),
+            );
         }
         cases.extend(found);
     }
-    let annotates = context.settings.var("GITHUB_ACTIONS").is_some_and(|value| value == "true");
+    let annotates = context
+        .settings
+        .var("GITHUB_ACTIONS")
+        .is_some_and(|value| value == "true");
     let mut results = Vec::new();
     for case in cases.iter().take_while(|_| !crate::render::interrupted()) {
         results.push(suite.run(case)?);
-        results.last().into_iter().for_each(|tested| show(tested, root, annotates, ui));
+        results
+            .last()
+            .into_iter()
+            .for_each(|tested| show(tested, root, annotates, ui));
     }
     if !strays.is_empty() {
         results.push(Tested {
@@ -64,12 +86,16 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             failures: strays,
             ..Tested::default()
         });
-        results.last().into_iter().for_each(|tested| show(tested, root, annotates, ui));
+        results
+            .last()
+            .into_iter()
+            .for_each(|tested| show(tested, root, annotates, ui));
     }
     if let Some(path) = &args.junit {
         super::write_file(path, &junit(&results, root))?;
     }
-    let [passed, failed, unchecked] = ["passed", "failed", "unchecked"].map(|outcome| count(&results, outcome));
+    let [passed, failed, unchecked] =
+        ["passed", "failed", "unchecked"].map(|outcome| count(&results, outcome));
     if ui.json {
         let with_outcome = |tested: &Tested| {
             let mut value = json!(tested);
@@ -94,11 +120,18 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 fn count(results: &[Tested], outcome: &str) -> usize {
-    results.iter().filter(|tested| tested.outcome() == outcome).count()
+    results
+        .iter()
+        .filter(|tested| tested.outcome() == outcome)
+        .count()
 }
 
 fn describe(finding: &Finding, root: &Root) -> String {
-    let diff = finding.diff.as_ref().map(|diff| format!("\n{}", diff.trim_end())).unwrap_or_default();
+    let diff = finding
+        .diff
+        .as_ref()
+        .map(|diff| format!("\n{}", diff.trim_end()))
+        .unwrap_or_default();
     format!(
         "{}:{}: {}{diff}",
         text::one_line(&root.path(&finding.path)),
@@ -111,9 +144,19 @@ fn show(tested: &Tested, root: &Root, annotates: bool, ui: &Ui) {
     if ui.json || (ui.quiet && tested.outcome() == "passed") {
         return;
     }
-    let updated = if tested.updated { "  (snapshot written)" } else { "" };
-    ui.labelled(tested.outcome(), &format!("{}{updated}", text::one_line(&tested.test)));
-    tested.diagnostics.iter().for_each(|diagnostic| ui.diagnostic(diagnostic, root));
+    let updated = if tested.updated {
+        "  (snapshot written)"
+    } else {
+        ""
+    };
+    ui.labelled(
+        tested.outcome(),
+        &format!("{}{updated}", text::one_line(&tested.test)),
+    );
+    tested
+        .diagnostics
+        .iter()
+        .for_each(|diagnostic| ui.diagnostic(diagnostic, root));
     for (level, findings) in [("error", &tested.failures), ("warning", &tested.unchecked)] {
         for finding in findings {
             if tested.diagnostics.is_empty() {
@@ -123,7 +166,11 @@ fn show(tested: &Tested, root: &Root, annotates: bool, ui: &Ui) {
                     .for_each(|line| ui.line(&format!("  | {}", line.replace("##[", "## ["))));
             }
             if annotates {
-                let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+                let data = |text: &str| {
+                    text.replace('%', "%25")
+                        .replace('\r', "%0D")
+                        .replace('\n', "%0A")
+                };
                 let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
                 let (file, title) = (property(&root.path(&finding.path)), property(&tested.test));
                 ui.line(&format!(
@@ -152,11 +199,21 @@ fn junit(results: &[Tested], root: &Root) -> String {
             markup(&tested.test),
             markup(&root.path(&tested.path))
         );
-        let (tag, findings) =
-            if tested.failures.is_empty() { ("skipped", &tested.unchecked) } else { ("failure", &tested.failures) };
+        let (tag, findings) = if tested.failures.is_empty() {
+            ("skipped", &tested.unchecked)
+        } else {
+            ("failure", &tested.failures)
+        };
         if let Some(first) = findings.first() {
-            let all: Vec<_> = findings.iter().map(|finding| describe(finding, root)).collect();
-            xml += &format!(r#"<{tag} message="{}">{}</{tag}>"#, markup(&first.message), markup(&all.join("\n")));
+            let all: Vec<_> = findings
+                .iter()
+                .map(|finding| describe(finding, root))
+                .collect();
+            xml += &format!(
+                r#"<{tag} message="{}">{}</{tag}>"#,
+                markup(&first.message),
+                markup(&all.join("\n"))
+            );
         }
         xml += "</testcase>\n";
     }

@@ -30,7 +30,12 @@ Example:
 pub struct Args {
     node: String,
     /// The payload, as JSON
-    #[arg(long, value_name = "JSON", conflicts_with = "payload", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "JSON",
+        conflicts_with = "payload",
+        allow_hyphen_values = true
+    )]
     data: Option<String>,
     /// A file that holds the payload as JSON, or - for standard input
     #[arg(long, value_name = "FILE")]
@@ -53,8 +58,14 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let payload = read_payload(args)?;
-    if args.id.as_ref().is_some_and(|id| id.is_empty() || id.len() > MAX_ID_BYTES) {
-        return Err(Error::usage(format!("`--id` must be from 1 to {MAX_ID_BYTES} bytes long")));
+    if args
+        .id
+        .as_ref()
+        .is_some_and(|id| id.is_empty() || id.len() > MAX_ID_BYTES)
+    {
+        return Err(Error::usage(format!(
+            "`--id` must be from 1 to {MAX_ID_BYTES} bytes long"
+        )));
     }
     let context = args.pass.open(global)?;
     // Whether an event is a duplicate depends on what other machines have received.
@@ -64,14 +75,26 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         Some(remote) => remote.and_then(|remote| Ok(remote.catch_up()?)),
         None => Branch::current(&context).map_err(Error::from),
     };
-    let mut store = Overlay::from(target.as_ref().map_or_else(|_| context.snapshot(), Branch::snapshot)?);
-    let mount = Reader::find(&context, &graph::current(&context, &mut store)?, &store, &args.node)?;
+    let mut store = Overlay::from(
+        target
+            .as_ref()
+            .map_or_else(|_| context.snapshot(), Branch::snapshot)?,
+    );
+    let mount = Reader::find(
+        &context,
+        &graph::current(&context, &mut store)?,
+        &store,
+        &args.node,
+    )?;
     if mount.is_family() {
         return Err(Error::usage(format!("{} is a family", mount.name))
             .hint(format!("name one instance, as `{}@KEY`", mount.name)));
     }
     if (payload.is_some() || args.lines) && !mount.intent().fed_by_events {
-        ui.warn(&format!("{} is not external-driven, so its render may not look at the payload", mount.name));
+        ui.warn(&format!(
+            "{} is not external-driven, so its render may not look at the payload",
+            mount.name
+        ));
     }
     if args.lines {
         let lines = super::lines::Lines {
@@ -82,20 +105,35 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         };
         return lines.run(args.pass.open(global)?, global, ui);
     }
-    let delivery =
-        Delivery { node: mount.name.clone(), dir: mount.dir, id: args.id.as_deref().map(Into::into), payload };
+    let delivery = Delivery {
+        node: mount.name.clone(),
+        dir: mount.dir,
+        id: args.id.as_deref().map(Into::into),
+        payload,
+    };
     let received = Inbox::of(&context).receive(&delivery, target.as_ref().ok())?;
 
-    let mut request = Request { retry: args.pass.retry, nodes: args.queue.then(Vec::new), ..Request::default() };
+    let mut request = Request {
+        retry: args.pass.retry,
+        nodes: args.queue.then(Vec::new),
+        ..Request::default()
+    };
     let mut report = Report::default();
     let kept = |id, why: Error| Error {
-        message: format!("the event {id} is kept here until a pass can commit it: {}", why.message),
+        message: format!(
+            "the event {id} is kept here until a pass can commit it: {}",
+            why.message
+        ),
         ..why
     };
     match (received, target) {
-        (Received::Waiting(id, _), Err(why)) if why.exit != Exit::Deferred => return Err(kept(id, why)),
+        (Received::Waiting(id, _), Err(why)) if why.exit != Exit::Deferred => {
+            return Err(kept(id, why));
+        }
         (Received::Waiting(id, _), Err(why)) => report.put_off = Some(kept(id, why).message),
-        (Received::Waiting(id, why), Ok(_)) => report.put_off = why.map(|why| kept(id, why.into()).message),
+        (Received::Waiting(id, why), Ok(_)) => {
+            report.put_off = why.map(|why| kept(id, why.into()).message)
+        }
         (Received::Committed(commit), _) => report.commit = Some(commit),
         (Received::Duplicate(id), _) => request.duplicates.push((mount.name, id)),
     }
@@ -109,10 +147,14 @@ fn read_payload(args: &Args) -> Result<Option<Value>> {
     let mut bytes = Vec::new();
     let limit = MAX_EVENT_BYTES as u64 + 1;
     let (source, read) = match (&args.data, &args.payload) {
-        (Some(data), _) => ("`--data`".to_owned(), data.as_bytes().read_to_end(&mut bytes)),
-        (_, Some(path)) if path.as_os_str() == "-" => {
-            ("standard input".to_owned(), std::io::stdin().take(limit).read_to_end(&mut bytes))
-        }
+        (Some(data), _) => (
+            "`--data`".to_owned(),
+            data.as_bytes().read_to_end(&mut bytes),
+        ),
+        (_, Some(path)) if path.as_os_str() == "-" => (
+            "standard input".to_owned(),
+            std::io::stdin().take(limit).read_to_end(&mut bytes),
+        ),
         (_, Some(path)) => (
             path.display().to_string(),
             std::fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
@@ -120,9 +162,13 @@ fn read_payload(args: &Args) -> Result<Option<Value>> {
         (None, None) => return Ok(None),
     };
     if read.map_err(|error| Error::usage(format!("{source}: {error}")))? > MAX_EVENT_BYTES {
-        return Err(Error::usage(format!("{source} is larger than the limit of 8 MiB for an event"))
-            .hint("commit it as a watched file instead"));
+        return Err(Error::usage(format!(
+            "{source} is larger than the limit of 8 MiB for an event"
+        ))
+        .hint("commit it as a watched file instead"));
     }
     let hint = "a payload is JSON in UTF-8, and text needs its quotes: '\"like this\"'";
-    json::parse(&bytes).map(Some).map_err(|error| Error::usage(format!("{source} {error}")).hint(hint))
+    json::parse(&bytes)
+        .map(Some)
+        .map_err(|error| Error::usage(format!("{source} {error}")).hint(hint))
 }

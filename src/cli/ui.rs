@@ -22,12 +22,20 @@ pub struct Ui {
 
 impl Ui {
     pub fn new(global: &Global) -> Self {
-        Self { json: global.json, quiet: global.quiet, failed: RefCell::default() }
+        Self {
+            json: global.json,
+            quiet: global.quiet,
+            failed: RefCell::default(),
+        }
     }
 
     /// For work on the side, which must leave the command's own result alone.
     pub fn muted(&self) -> Self {
-        Self { json: false, quiet: true, failed: RefCell::default() }
+        Self {
+            json: false,
+            quiet: true,
+            failed: RefCell::default(),
+        }
     }
 
     /// Writes a result as it is.
@@ -38,7 +46,11 @@ impl Ui {
     pub fn value(&self, value: &impl Serialize) {
         let mut out = Printable(BufWriter::new(std::io::stdout()));
         let written = serde_json::to_writer_pretty(&mut out, value).map_err(Into::into);
-        self.keep(written.and_then(|()| out.write_all(b"\n")).and_then(|()| out.flush()));
+        self.keep(
+            written
+                .and_then(|()| out.write_all(b"\n"))
+                .and_then(|()| out.flush()),
+        );
     }
 
     /// A line of the result.
@@ -56,12 +68,17 @@ impl Ui {
     /// A line that starts with a node's state or outcome, in its colour.
     pub fn labelled(&self, label: &str, text: &str) {
         let style = match label {
-            "rendered" | "acted" | "restored" | "current" | "passed" | "ok" => AnsiColor::Green.on_default(),
+            "rendered" | "acted" | "restored" | "current" | "passed" | "ok" => {
+                AnsiColor::Green.on_default()
+            }
             "failed" | "held" | "missing" => AnsiColor::Red.on_default().bold(),
             "deferred" | "due" | "maybe" | "unchecked" => AnsiColor::Yellow.on_default(),
             _ => Style::new().dimmed(),
         };
-        let line = format!("{style}{label:<8}{style:#}  {}\n", printable(text).trim_end());
+        let line = format!(
+            "{style}{label:<8}{style:#}  {}\n",
+            printable(text).trim_end()
+        );
         self.keep(anstream::stdout().write_all(line.as_bytes()));
     }
 
@@ -89,7 +106,9 @@ impl Ui {
 
     /// What a render wrote to its standard error.
     pub fn quote(&self, text: &str) {
-        let _ = printable(text).lines().try_for_each(|line| writeln!(std::io::stderr(), "    | {line}"));
+        let _ = printable(text)
+            .lines()
+            .try_for_each(|line| writeln!(std::io::stderr(), "    | {line}"));
     }
 
     pub fn diagnostic(&self, diagnostic: &Diagnostic, root: &Root) {
@@ -101,15 +120,31 @@ impl Ui {
             Severity::Warning => Level::WARNING,
             Severity::Info => Level::NOTE,
         };
-        let source = diagnostic.source_line.replace(|c: char| c.is_control(), " ");
-        let offset = |chars: usize| source.char_indices().nth(chars).map_or(source.len(), |(at, _)| at);
+        let source = diagnostic
+            .source_line
+            .replace(|c: char| c.is_control(), " ");
+        let offset = |chars: usize| {
+            source
+                .char_indices()
+                .nth(chars)
+                .map_or(source.len(), |(at, _)| at)
+        };
         let start = diagnostic.column.saturating_sub(1);
-        let snippet =
-            (Snippet::source(&source).path(one_line(&root.path(&diagnostic.path))).line_start(diagnostic.line))
-                .annotation(AnnotationKind::Primary.span(offset(start)..offset(start + diagnostic.width)));
-        let title = level.primary_title(one_line(&diagnostic.message)).id(one_line(&diagnostic.code));
-        let group = title.element(snippet).element(Level::HELP.message(printable(&diagnostic.help)));
-        let _ = writeln!(anstream::stderr(), "{}\n", Renderer::styled().render(&[group]));
+        let snippet = (Snippet::source(&source)
+            .path(one_line(&root.path(&diagnostic.path)))
+            .line_start(diagnostic.line))
+        .annotation(AnnotationKind::Primary.span(offset(start)..offset(start + diagnostic.width)));
+        let title = level
+            .primary_title(one_line(&diagnostic.message))
+            .id(one_line(&diagnostic.code));
+        let group = title
+            .element(snippet)
+            .element(Level::HELP.message(printable(&diagnostic.help)));
+        let _ = writeln!(
+            anstream::stderr(),
+            "{}\n",
+            Renderer::styled().render(&[group])
+        );
     }
 
     pub fn error(&self, error: &Error) -> Exit {
@@ -118,22 +153,31 @@ impl Ui {
         } else {
             self.alert(&error.message)
         }
-        error.hint.iter().for_each(|hint| aside("hint", AnsiColor::Cyan, hint));
+        error
+            .hint
+            .iter()
+            .for_each(|hint| aside("hint", AnsiColor::Cyan, hint));
         error.exit
     }
 
     /// A reader that has gone away is no fault, and never stops a pass.
     fn keep(&self, written: std::io::Result<()>) {
-        if let Some(error) = written.err().filter(|error| error.kind() != ErrorKind::BrokenPipe) {
+        if let Some(error) = written
+            .err()
+            .filter(|error| error.kind() != ErrorKind::BrokenPipe)
+        {
             self.failed.replace(Some(error));
         }
     }
 
     pub fn finish(&self) -> Result<()> {
         self.keep(std::io::stdout().flush());
-        self.failed
-            .take()
-            .map_or(Ok(()), |error| Err(Error::new(Exit::Fault, format!("cannot write the result: {error}"))))
+        self.failed.take().map_or(Ok(()), |error| {
+            Err(Error::new(
+                Exit::Fault,
+                format!("cannot write the result: {error}"),
+            ))
+        })
     }
 }
 
@@ -142,7 +186,9 @@ struct Printable<W>(W);
 
 impl<W: Write> Write for Printable<W> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.write_all(printable(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+        self.0
+            .write_all(printable(&String::from_utf8_lossy(bytes)).as_bytes())
+            .map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
@@ -152,5 +198,9 @@ impl<W: Write> Write for Printable<W> {
 
 fn aside(label: &str, colour: AnsiColor, text: &str) {
     let style = colour.on_default().bold();
-    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(text));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}{label}:{style:#} {}",
+        printable(text)
+    );
 }

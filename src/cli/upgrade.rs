@@ -22,8 +22,11 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_or(|_, start| Ok(start.to_owned()))?;
-    let top =
-        context.repo.work_dir.as_ref().ok_or_else(|| Error::usage("`upgrade` changes a work tree; use a checkout"))?;
+    let top = context
+        .repo
+        .work_dir
+        .as_ref()
+        .ok_or_else(|| Error::usage("`upgrade` changes a work tree; use a checkout"))?;
     let (all, mut done) = (upgrade::plan(&context, top)?, 0);
     for it in &all {
         let path = text::one_line(&it.path);
@@ -34,14 +37,24 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 it.apply(top)?;
             }
             done += 1;
-            let steps: Vec<_> =
-                it.moved_to.iter().map(|to| format!("moves to {to}")).chain(it.changes.iter().cloned()).collect();
+            let steps: Vec<_> = it
+                .moved_to
+                .iter()
+                .map(|to| format!("moves to {to}"))
+                .chain(it.changes.iter().cloned())
+                .collect();
             ui.done(&format!(
                 "{} {path}: {}",
-                if args.dry_run { "would upgrade" } else { "upgraded" },
+                if args.dry_run {
+                    "would upgrade"
+                } else {
+                    "upgraded"
+                },
                 steps.join("; ")
             ));
-            it.doubtful.iter().for_each(|doubt| ui.done(&format!("  check: {doubt}")));
+            it.doubtful
+                .iter()
+                .for_each(|doubt| ui.done(&format!("  check: {doubt}")));
         }
         it.needs_a_person
             .iter()
@@ -59,5 +72,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             text::count(done, "file")
         ));
     }
-    Ok(if all.iter().any(|it| it.refused.is_some()) { Exit::Fault } else { Exit::Ok })
+    Ok(if all.iter().any(|it| it.refused.is_some()) {
+        Exit::Fault
+    } else {
+        Exit::Ok
+    })
 }

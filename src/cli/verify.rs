@@ -26,9 +26,15 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
     let read = |path: &std::path::PathBuf| {
-        Signers::read(&context.repo, path.clone()).map_err(|error| Error::usage(format!("{}: {error}", path.display())))
+        Signers::read(&context.repo, path.clone())
+            .map_err(|error| Error::usage(format!("{}: {error}", path.display())))
     };
-    let signers = args.signers.as_ref().map(read).transpose()?.or(context.settings.signers.clone());
+    let signers = args
+        .signers
+        .as_ref()
+        .map(read)
+        .transpose()?
+        .or(context.settings.signers.clone());
     let at = |revision: &String| -> Result<_> {
         let commit = context.repo.rev_parse(revision)?.ok_or_else(|| {
             Error::usage(format!("`{revision}` is no commit in this clone"))
@@ -36,7 +42,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         })?;
         Ok(context.snapshot_at(Some(commit))?)
     };
-    let mut verdict = verify::verify(&context.snapshot()?, args.since.as_ref().map(at).transpose()?.as_ref())?;
+    let mut verdict = verify::verify(
+        &context.snapshot()?,
+        args.since.as_ref().map(at).transpose()?.as_ref(),
+    )?;
     if let Some(signers) = &signers {
         verdict.problems.extend(verify::unvouched(
             &context.snapshot()?,
@@ -45,7 +54,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         )?);
     }
     let ok = verdict.problems.is_empty();
-    verdict.notes.iter().for_each(|note| ui.note(&format!("{}: {}", note.node, note.message)));
+    verdict
+        .notes
+        .iter()
+        .for_each(|note| ui.note(&format!("{}: {}", note.node, note.message)));
     if ui.json {
         let mut result = crate::pure::truth::json::to_value(&verdict);
         result["ok"] = ok.into();
@@ -55,13 +67,16 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             "{} of {} are sound{}",
             text::count(verdict.receipts, "receipt"),
             text::count(verdict.nodes, "node"),
-            if signers.is_some() { ", and a listed key vouches for each truth" } else { "" }
+            if signers.is_some() {
+                ", and a listed key vouches for each truth"
+            } else {
+                ""
+            }
         ));
     } else {
-        verdict
-            .problems
-            .iter()
-            .for_each(|problem| ui.labelled("failed", &format!("{}  {}", problem.node, problem.message)));
+        verdict.problems.iter().for_each(|problem| {
+            ui.labelled("failed", &format!("{}  {}", problem.node, problem.message))
+        });
         ui.note("`git log` on those paths shows who changed them; `git prose resolve NODE` mends a node from history");
     }
     Ok(if ok { Exit::Ok } else { Exit::Fault })

@@ -39,23 +39,41 @@ fn describe(why: &Why) -> Vec<String> {
         };
         let via = (!hop.via.is_empty()).then(|| format!("<- {}: ", text::list(&hop.via, 4)));
         let changed: Vec<_> = hop.files.iter().chain(&hop.fields).collect();
-        let fields = (!changed.is_empty() && !hop.repeated).then(|| format!(", changing {}", text::list(&changed, 8)));
+        let fields = (!changed.is_empty() && !hop.repeated)
+            .then(|| format!(", changing {}", text::list(&changed, 8)));
         let reason = if hop.repeated {
             Some(" (see above)".to_owned())
         } else {
             hop.reason.as_ref().map(|reason| format!(": {reason}"))
         };
-        let line: String = [via, Some(format!("{} {what}", hop.node)), fields, reason].into_iter().flatten().collect();
+        let line: String = [via, Some(format!("{} {what}", hop.node)), fields, reason]
+            .into_iter()
+            .flatten()
+            .collect();
         lines.push(format!("{indent}{}", one_line(&line)));
         for cause in &hop.causes {
-            let (refs, slot) = (text::list(&cause.refs, 8), cause.slot.as_ref().map_or("", |slot| slot.as_str()));
+            let (refs, slot) = (
+                text::list(&cause.refs, 8),
+                cause.slot.as_ref().map_or("", |slot| slot.as_str()),
+            );
             let said = match cause.kind {
                 "new" => "it had never rendered".to_owned(),
-                "contract" => format!("its contract, or a script or function of it, changed: {refs}"),
+                "contract" => {
+                    format!("its contract, or a script or function of it, changed: {refs}")
+                }
                 "file" if refs.is_empty() => format!("{slot} changed"),
-                "file" if !cause.names.is_empty() => format!("{refs} changed ({})", text::list(&cause.names, 8)),
+                "file" if !cause.names.is_empty() => {
+                    format!("{refs} changed ({})", text::list(&cause.names, 8))
+                }
                 "file" => format!("{refs} changed"),
-                "event" => format!("it got {}: {refs}", if cause.refs.len() == 1 { "the event" } else { "events" }),
+                "event" => format!(
+                    "it got {}: {refs}",
+                    if cause.refs.len() == 1 {
+                        "the event"
+                    } else {
+                        "events"
+                    }
+                ),
                 "commit" => format!("{slot} has new commits, up to {refs}"),
                 "member" => format!("{refs} moved, or left its family"),
                 "instant" => format!("its clock came due at {refs}"),

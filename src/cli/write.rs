@@ -55,43 +55,67 @@ pub fn draft(request: &str, global: &Global, ui: &Ui) -> Result<(Context, Drafte
             start.to_owned()
         })
     })?;
-    let top = context
-        .repo
-        .work_dir
-        .clone()
-        .ok_or_else(|| Error::usage("contracts are drafted into a work tree; use a checkout"))?;
+    let top =
+        context.repo.work_dir.clone().ok_or_else(|| {
+            Error::usage("contracts are drafted into a work tree; use a checkout")
+        })?;
     if context.settings.agent.is_none() {
-        return Err(Error::new(Exit::Deferred, "drafting needs an agent, and none is set")
-            .hint("set `prose.agent` or `prose.agentCommand` with `git config`"));
+        return Err(
+            Error::new(Exit::Deferred, "drafting needs an agent, and none is set")
+                .hint("set `prose.agent` or `prose.agentCommand` with `git config`"),
+        );
     }
     crate::render::watch_for_interrupts();
     let drafted = write::draft(&context, &top, request)?.map_err(|stopped| match stopped {
         Stopped::Deferred(why) => Error::new(Exit::Deferred, why),
         Stopped::Failed(reason, stderr) => {
-            ui.quote(&String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(2000)..]));
+            ui.quote(&String::from_utf8_lossy(
+                &stderr[stderr.len().saturating_sub(2000)..],
+            ));
             Error::new(Exit::Fault, format!("the agent failed: {}", reason.message))
         }
     })?;
     super::run::tell_cost(&drafted.cost, &context, ui);
     if let Some(first) = drafted.problems.first() {
-        let (files, reason) =
-            (ScratchFiles::new(&context.repo, &context.root), Reason::new("draft_invalid", first, "write"));
-        let sources = drafted.files.iter().map(|(path, bytes)| (format!("sources/{path}"), bytes.clone())).collect();
+        let (files, reason) = (
+            ScratchFiles::new(&context.repo, &context.root),
+            Reason::new("draft_invalid", first, "write"),
+        );
+        let sources = drafted
+            .files
+            .iter()
+            .map(|(path, bytes)| (format!("sources/{path}"), bytes.clone()))
+            .collect();
         let id = files.write_envelope(
-            &Run::new(request, "draft", context.settings.now(), Err(reason), drafted.cost.tokens),
+            &Run::new(
+                request,
+                "draft",
+                context.settings.now(),
+                Err(reason),
+                drafted.cost.tokens,
+            ),
             sources,
         )?;
         return Err(Error::new(
             Exit::Fault,
-            format!("the agent could not mend its draft, so nothing was added:\n{}", drafted.problems.join("\n")),
+            format!(
+                "the agent could not mend its draft, so nothing was added:\n{}",
+                drafted.problems.join("\n")
+            ),
         )
-        .hint(format!("its last try is in {}", files.run_dir(&id).join("sources").display())));
+        .hint(format!(
+            "its last try is in {}",
+            files.run_dir(&id).join("sources").display()
+        )));
     }
     for (path, bytes) in &drafted.files {
         local::create_file(&top.join(path), bytes)?;
         ui.done(&format!("wrote {path}"));
     }
-    drafted.warnings.iter().for_each(|found| ui.diagnostic(found, &context.root));
+    drafted
+        .warnings
+        .iter()
+        .for_each(|found| ui.diagnostic(found, &context.root));
     drafted.summary.iter().for_each(|summary| ui.done(summary));
     Ok((context, drafted))
 }

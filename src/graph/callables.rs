@@ -19,7 +19,12 @@ pub fn callables(
         return Ok(None);
     }
     let (shelf, mut installed) = shelf(context, intent, store, watched)?;
-    Ok(Callables::for_node(shelf, intent, &mut installed, &mut |path| committed(store, watched, path))?)
+    Ok(Callables::for_node(
+        shelf,
+        intent,
+        &mut installed,
+        &mut |path| committed(store, watched, path),
+    )?)
 }
 
 /// The function behind one of a node's actions.
@@ -32,14 +37,28 @@ pub fn action(
 ) -> Result<Option<Callables>> {
     let (shelf, mut installed) = shelf(context, intent, store, watched)?;
     let library = shelf.library();
-    let id = library.action(&intent.path, name).filter(|_| intent.actions.iter().any(|allowed| allowed.name == name));
+    let id = library
+        .action(&intent.path, name)
+        .filter(|_| intent.actions.iter().any(|allowed| allowed.name == name));
     Ok(id
-        .map(|id| Callables::new(shelf, library, id, &mut installed, &mut |path| committed(store, watched, path)))
+        .map(|id| {
+            Callables::new(shelf, library, id, &mut installed, &mut |path| {
+                committed(store, watched, path)
+            })
+        })
         .transpose()?)
 }
 
-fn shelf(context: &Context, intent: &Intent, store: &Snapshot, watched: &mut Watched) -> Result<(Shelf, Installed)> {
-    let (mut shelf, mut installed) = (Shelf::default(), Installed::new(context, lock(store, watched)?));
+fn shelf(
+    context: &Context,
+    intent: &Intent,
+    store: &Snapshot,
+    watched: &mut Watched,
+) -> Result<(Shelf, Installed)> {
+    let (mut shelf, mut installed) = (
+        Shelf::default(),
+        Installed::new(context, lock(store, watched)?),
+    );
     for path in std::iter::once(&intent.path).chain(&intent.calls) {
         watched
             .file_in_repository(&store.root.path(path))?
@@ -52,9 +71,18 @@ fn shelf(context: &Context, intent: &Intent, store: &Snapshot, watched: &mut Wat
     Ok((shelf, installed))
 }
 
-pub fn committed(store: &Snapshot, watched: &mut Watched, path: &str) -> store::Result<Option<Source>> {
+pub fn committed(
+    store: &Snapshot,
+    watched: &mut Watched,
+    path: &str,
+) -> store::Result<Option<Source>> {
     watched
         .file(path)?
-        .map(|entry| Ok(Source { bytes: store.objects().read(entry.id)?, executable: entry.mode == Mode::Executable }))
+        .map(|entry| {
+            Ok(Source {
+                bytes: store.objects().read(entry.id)?,
+                executable: entry.mode == Mode::Executable,
+            })
+        })
         .transpose()
 }

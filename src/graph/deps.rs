@@ -30,11 +30,23 @@ pub struct Pinned {
 impl Installed {
     pub fn new(context: &Context, lock: Lock) -> Self {
         // In a test the repository is a scratch one, and the settings still know the real root.
-        Self::at(&context.settings.dirs.first().cloned().unwrap_or_else(|| context.cache().dir), lock)
+        Self::at(
+            &context
+                .settings
+                .dirs
+                .first()
+                .cloned()
+                .unwrap_or_else(|| context.cache().dir),
+            lock,
+        )
     }
 
     pub fn at(root: &Path, lock: Lock) -> Self {
-        Self { root: root.to_owned(), lock, opened: HashMap::default() }
+        Self {
+            root: root.to_owned(),
+            lock,
+            opened: HashMap::default(),
+        }
     }
 
     fn dir(&self, origin: &Origin) -> PathBuf {
@@ -46,17 +58,25 @@ impl Installed {
         let open = || {
             let repo = dir.join(".git").exists().then(|| Repo::open(&dir).ok())??;
             let pin = pin?;
-            let id = pin.parse().ok().or_else(|| full_id(&repo.git, pin).ok()??.parse().ok())?;
+            let id = pin
+                .parse()
+                .ok()
+                .or_else(|| full_id(&repo.git, pin).ok()??.parse().ok())?;
             let tree = repo.objects.commit_if_here(id).ok()??.tree;
             Some((repo, tree))
         };
-        self.opened.entry(origin.clone()).or_insert_with(open).as_ref()
+        self.opened
+            .entry(origin.clone())
+            .or_insert_with(open)
+            .as_ref()
     }
 }
 
 /// The commit whose id starts with `pin`. A branch or a tag of that name does not count.
 fn full_id(git: &Git, pin: &str) -> git::Result<Option<String>> {
-    let id = git.command(["rev-parse", "-q", "--verify", &format!("{pin}^{{commit}}")]).answer()?;
+    let id = git
+        .command(["rev-parse", "-q", "--verify", &format!("{pin}^{{commit}}")])
+        .answer()?;
     Ok(id.filter(|id| id.starts_with(pin)))
 }
 
@@ -65,25 +85,41 @@ impl Dependencies for Installed {
 
     fn lack(&mut self, origin: &Origin) -> Option<Missing> {
         match self.lock.pins.contains_key(origin) {
-            true => self.open(origin).is_none().then(|| Missing::Absent(origin.clone())),
+            true => self
+                .open(origin)
+                .is_none()
+                .then(|| Missing::Absent(origin.clone())),
             false => Some(Missing::Unpinned(origin.clone())),
         }
     }
 
     /// A file by its path in the root. It comes from git's objects, so no link or edit can lead elsewhere.
     fn file(&mut self, path: &str) -> Result<Option<Source>> {
-        let Some((origin, inside)) = Origin::of_path(path) else { return Ok(None) };
-        let Some((repo, tree)) = self.open(&origin) else { return Ok(None) };
+        let Some((origin, inside)) = Origin::of_path(path) else {
+            return Ok(None);
+        };
+        let Some((repo, tree)) = self.open(&origin) else {
+            return Ok(None);
+        };
         let entry = Watched::new(repo, &store::Root::new(""), *tree).file(inside)?;
         entry
-            .map(|entry| Ok(Source { bytes: repo.objects.read(entry.id)?, executable: entry.mode == Mode::Executable }))
+            .map(|entry| {
+                Ok(Source {
+                    bytes: repo.objects.read(entry.id)?,
+                    executable: entry.mode == Mode::Executable,
+                })
+            })
             .transpose()
     }
 }
 
 impl Installed {
     /// The commit that the lock of an installed dependency pins `origin` to. The first by name decides.
-    fn inherited_pin(&mut self, origin: &Origin, installed: &BTreeSet<Origin>) -> Result<Option<String>> {
+    fn inherited_pin(
+        &mut self,
+        origin: &Origin,
+        installed: &BTreeSet<Origin>,
+    ) -> Result<Option<String>> {
         for other in installed.iter().filter(|other| *other != origin) {
             for root in ["", ".agents/prose/"] {
                 if let Some(file) = self.file(&format!("deps/{other}/{root}prose.lock"))?
@@ -98,7 +134,10 @@ impl Installed {
 
     /// Has the clone hold the pinned commit, or with `update` or no pin the newest, and checks that out.
     fn fetch(&mut self, context: &Context, origin: &Origin, update: bool) -> Result<(), Error> {
-        let (dir, pin) = (self.dir(origin), self.lock.pins.get(origin).filter(|_| !update).cloned());
+        let (dir, pin) = (
+            self.dir(origin),
+            self.lock.pins.get(origin).filter(|_| !update).cloned(),
+        );
         if let Some(link) = dir.ancestors().take(4).find(|step| step.is_symlink()) {
             return Err(Error::Refused(format!(
                 "{} is a link, and could lead outside deps/; remove it",
@@ -106,7 +145,11 @@ impl Installed {
             )));
         }
         // The root's own `insteadOf` rules would not reach a clone's git.
-        let url = context.repo.git.command(["ls-remote", "--get-url", "--", &format!("https://{origin}")]).text()?;
+        let url = context
+            .repo
+            .git
+            .command(["ls-remote", "--get-url", "--", &format!("https://{origin}")])
+            .text()?;
         let unreachable = |error: git::Error| {
             if error.obstacle().is_some() {
                 return store::Error::from(error).into();
@@ -118,14 +161,28 @@ impl Installed {
         };
         let git = Git::at(&dir);
         if !dir.join(".git").exists() {
-            if dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-                return Err(Error::Refused(format!("{} is in the way, and is no clone; move it away", dir.display())));
+            if dir
+                .read_dir()
+                .is_ok_and(|mut entries| entries.next().is_some())
+            {
+                return Err(Error::Refused(format!(
+                    "{} is in the way, and is no clone; move it away",
+                    dir.display()
+                )));
             }
             // git removes a clone that fails.
             context
                 .repo
                 .networked()
-                .args(["clone", "-q", "--no-checkout", "--no-recurse-submodules", "--origin=origin", "--", &url])
+                .args([
+                    "clone",
+                    "-q",
+                    "--no-checkout",
+                    "--no-recurse-submodules",
+                    "--origin=origin",
+                    "--",
+                    &url,
+                ])
                 .args([&dir])
                 .outside()
                 .may_prompt()
@@ -145,13 +202,18 @@ impl Installed {
             .run()
             .map_err(unreachable)?;
         }
-        let has = |name: &str| git.command(["rev-parse", "-q", "--verify", &format!("{name}^{{commit}}")]).answer();
+        let has = |name: &str| {
+            git.command(["rev-parse", "-q", "--verify", &format!("{name}^{{commit}}")])
+                .answer()
+        };
         let commit = match &pin {
             None => has("refs/prose/newest")?.or(has("HEAD")?),
             // A commit that no branch reaches any more may still be had by its id.
-            Some(pin) if full_id(&git, pin)?.is_none() => {
-                git.command(["fetch", "-q", "--", &url, pin]).may_prompt().answer()?.and(full_id(&git, pin)?)
-            }
+            Some(pin) if full_id(&git, pin)?.is_none() => git
+                .command(["fetch", "-q", "--", &url, pin])
+                .may_prompt()
+                .answer()?
+                .and(full_id(&git, pin)?),
             Some(pin) => Some(pin.clone()),
         };
         let commit = commit.ok_or_else(|| {
@@ -160,7 +222,15 @@ impl Installed {
                 pin.as_deref().unwrap_or("at all")
             ))
         })?;
-        git.command(["-c", "core.hooksPath=/dev/null", "checkout", "-q", "--detach", &commit]).run()?;
+        git.command([
+            "-c",
+            "core.hooksPath=/dev/null",
+            "checkout",
+            "-q",
+            "--detach",
+            &commit,
+        ])
+        .run()?;
         self.lock.pins.insert(origin.clone(), commit);
         self.opened.remove(origin);
         Ok(())
@@ -174,7 +244,11 @@ pub fn install(context: &Context, also: &[Handle], update: bool) -> Result<Vec<P
     let on_disk = repo.work_dir.as_ref().map(|top| top.join(&lock_path));
     let old = match on_disk.as_ref().filter(|path| path.exists()) {
         Some(path) => std::fs::read(path).map_err(git::Error::io(path))?,
-        None => repo.objects.file(store.tree, &lock_path)?.unwrap_or_default().to_vec(),
+        None => repo
+            .objects
+            .file(store.tree, &lock_path)?
+            .unwrap_or_default()
+            .to_vec(),
     };
     let (lock, bad) = Lock::parse(&old);
     if let Some(line) = bad {
@@ -182,7 +256,11 @@ pub fn install(context: &Context, also: &[Handle], update: bool) -> Result<Vec<P
             "{lock_path}:{line}: expected `host/owner/repo` and a commit id, once for each repository; mend or delete that line"
         )));
     }
-    let (before, mut installed, mut done) = (lock.pins.clone(), Installed::new(context, lock), BTreeSet::new());
+    let (before, mut installed, mut done) = (
+        lock.pins.clone(),
+        Installed::new(context, lock),
+        BTreeSet::new(),
+    );
     let (graph, tree) = super::work_tree(context, &context.snapshot()?)?;
     if let Some(wrong) = graph
         .program
@@ -191,13 +269,20 @@ pub fn install(context: &Context, also: &[Handle], update: bool) -> Result<Vec<P
     {
         return Err(Error::Refused(root.describe(wrong)));
     }
-    let mut wanted: Vec<_> = before.keys().cloned().chain(also.iter().map(|handle| handle.origin.clone())).collect();
+    let mut wanted: Vec<_> = before
+        .keys()
+        .cloned()
+        .chain(also.iter().map(|handle| handle.origin.clone()))
+        .collect();
     let shelf = loop {
         for origin in wanted.drain(..) {
             if done.insert(origin.clone()) {
                 repo.add_info_lines(
                     "exclude",
-                    &[crate::pure::glob::literal_pattern(&root.path(&format!("deps/{origin}")), "")],
+                    &[crate::pure::glob::literal_pattern(
+                        &root.path(&format!("deps/{origin}")),
+                        "",
+                    )],
                 )?;
                 if !installed.lock.pins.contains_key(&origin)
                     && let Some(pin) = installed.inherited_pin(&origin, &done)?
@@ -214,7 +299,10 @@ pub fn install(context: &Context, also: &[Handle], update: bool) -> Result<Vec<P
                 .into_iter()
                 .for_each(|bytes| shelf.add(&source.path, bytes));
         }
-        also.iter().map(Some).chain([None]).try_for_each(|handle| shelf.add_dependencies(handle, &mut installed))?;
+        also.iter()
+            .map(Some)
+            .chain([None])
+            .try_for_each(|handle| shelf.add_dependencies(handle, &mut installed))?;
         let library = shelf.library();
         let named = shelf
             .drafts
@@ -222,7 +310,11 @@ pub fn install(context: &Context, also: &[Handle], update: bool) -> Result<Vec<P
             .flat_map(|draft| draft.calls())
             .filter(|name| library.named(name).is_none())
             .filter_map(|name| Handle::parse(name)?.ok());
-        wanted.extend(named.map(|handle| handle.origin).filter(|origin| !done.contains(origin)));
+        wanted.extend(
+            named
+                .map(|handle| handle.origin)
+                .filter(|origin| !done.contains(origin)),
+        );
         if wanted.is_empty() {
             break shelf;
         }
@@ -243,8 +335,10 @@ pub fn install(context: &Context, also: &[Handle], update: bool) -> Result<Vec<P
     if let Some(path) = on_disk.filter(|_| Lock::parse(&old).0.to_string() != text) {
         local::replace_file(&path, text.as_bytes())?;
     }
-    if let Some(unknown) =
-        shelf.missing.values().find(|missing| matches!(missing, Missing::Unknown(handle) if !handle.is_whole()))
+    if let Some(unknown) = shelf
+        .missing
+        .values()
+        .find(|missing| matches!(missing, Missing::Unknown(handle) if !handle.is_whole()))
     {
         return Err(Error::Refused(unknown.to_string()));
     }

@@ -24,9 +24,15 @@ pub enum Error {
 impl Error {
     pub fn unknown<'n>(name: &str, known: impl Iterator<Item = &'n NodeName>) -> Self {
         let known: Vec<_> = known.collect();
-        let known =
-            if known.is_empty() { "none that is committed".to_owned() } else { crate::pure::text::list(&known, 12) };
-        Self::UnknownNode { name: name.to_owned(), known }
+        let known = if known.is_empty() {
+            "none that is committed".to_owned()
+        } else {
+            crate::pure::text::list(&known, 12)
+        };
+        Self::UnknownNode {
+            name: name.to_owned(),
+            known,
+        }
     }
 }
 

@@ -13,7 +13,9 @@ use crate::pure::compile::{Diagnostic, Program, Source};
 use crate::pure::id::{Digest, Facet, NodeName};
 use crate::pure::ledger::{self, Status, Wake};
 use crate::pure::truth::json;
-use crate::store::{NodeFiles, Overlay, Published, Result, Reverts, Snapshot, format, in_parallel, intent_file};
+use crate::store::{
+    NodeFiles, Overlay, Published, Result, Reverts, Snapshot, format, in_parallel, intent_file,
+};
 
 /// `@forme`'s `truth.json`.
 #[derive(Serialize, Deserialize)]
@@ -24,15 +26,26 @@ struct Summary<'a> {
 }
 
 /// The graph that `@forme` last published, if it can be read, with the tree that holds it.
-pub(super) fn promoted(store: &Snapshot, known: Option<(Oid, Graph)>, save: bool) -> Result<Option<(Oid, Graph)>> {
+pub(super) fn promoted(
+    store: &Snapshot,
+    known: Option<(Oid, Graph)>,
+    save: bool,
+) -> Result<Option<(Oid, Graph)>> {
     let files = store.node(&NodeName::forme().dir())?;
-    let Some(tree) = files.published_tree()? else { return Ok(None) };
+    let Some(tree) = files.published_tree()? else {
+        return Ok(None);
+    };
     let cache = Cache::of(store.repo, store.root);
-    if let Some(known) = known.or_else(|| cache.load("graph")).filter(|(known, _)| *known == tree) {
+    if let Some(known) = known
+        .or_else(|| cache.load("graph"))
+        .filter(|(known, _)| *known == tree)
+    {
         return Ok(Some(known));
     }
     store.prefetch(&[tree])?;
-    let Some(graph) = read_graph(files)? else { return Ok(None) };
+    let Some(graph) = read_graph(files)? else {
+        return Ok(None);
+    };
     let standing = store.standing_with(&NodeName::forme().dir(), graph.world_model)?;
     if save && standing.flaw.is_none() {
         cache.save("graph", &(tree, &graph));
@@ -49,34 +62,67 @@ pub fn promote(
     previous: Option<&Graph>,
     now: crate::pure::id::Instant,
 ) -> Result<Graph> {
-    let Compiled { mut graph, key, cost } = compiled;
+    let Compiled {
+        mut graph,
+        key,
+        cost,
+    } = compiled;
     let (objects, forme) = (store.objects(), NodeName::forme());
     let (mut edits, mut changed) = (Edits::new(), Vec::new());
     for node in &graph.program.nodes {
         let same = previous.and_then(|old| {
-            old.position(node.name.as_str()).filter(|at| old.nodes()[*at] == *node).map(|at| old.hashes[at])
+            old.position(node.name.as_str())
+                .filter(|at| old.nodes()[*at] == *node)
+                .map(|at| old.hashes[at])
         });
         graph.hashes.push(match same {
             Some(hash) => hash,
             None => {
                 let bytes = format::write_node(node);
                 let hash = Digest::of(&bytes);
-                edits.insert(intent_file(node), Some(Entry::file(objects.put_blob(bytes)?)));
+                edits.insert(
+                    intent_file(node),
+                    Some(Entry::file(objects.put_blob(bytes)?)),
+                );
                 changed.push(node);
                 hash
             }
         });
     }
-    for gone in previous.iter().flat_map(|old| old.nodes()).filter(|old| graph.position(old.name.as_str()).is_none()) {
+    for gone in previous
+        .iter()
+        .flat_map(|old| old.nodes())
+        .filter(|old| graph.position(old.name.as_str()).is_none())
+    {
         edits.entry(intent_file(gone)).or_insert(None);
         changed.push(gone);
     }
-    let Program { sources, diagnostics, .. } = &graph.program;
-    let summary = json::pretty(&Summary { rules: RULES, sources: sources.into(), diagnostics: diagnostics.into() });
-    let mut hashes: Vec<_> = graph.nodes().iter().map(intent_file).zip(graph.hashes.iter().copied()).collect();
+    let Program {
+        sources,
+        diagnostics,
+        ..
+    } = &graph.program;
+    let summary = json::pretty(&Summary {
+        rules: RULES,
+        sources: sources.into(),
+        diagnostics: diagnostics.into(),
+    });
+    let mut hashes: Vec<_> = graph
+        .nodes()
+        .iter()
+        .map(intent_file)
+        .zip(graph.hashes.iter().copied())
+        .collect();
     hashes.push(("truth.json".to_owned(), Digest::of(&summary)));
-    edits.insert("truth.json".to_owned(), Some(Entry::file(objects.put_blob(summary)?)));
-    let old_tree = if previous.is_some() { store.node(&forme.dir())?.published_tree()? } else { None };
+    edits.insert(
+        "truth.json".to_owned(),
+        Some(Entry::file(objects.put_blob(summary)?)),
+    );
+    let old_tree = if previous.is_some() {
+        store.node(&forme.dir())?.published_tree()?
+    } else {
+        None
+    };
     let published = Published {
         tree: objects.edit(old_tree, &edits)?,
         world_model: ledger::world_model(hashes),
@@ -88,15 +134,27 @@ pub fn promote(
     graph.world_model = Some(published.world_model);
 
     let listed = || changed.iter().take(ledger::MAX_LISTED);
-    let wake = Wake { source: ledger::Source::External, refs: listed().map(|node| node.path.clone()).collect() };
-    let mut receipt = store.standing(&forme.dir())?.next(&forme, None, now, key, wake);
+    let wake = Wake {
+        source: ledger::Source::External,
+        refs: listed().map(|node| node.path.clone()).collect(),
+    };
+    let mut receipt = store
+        .standing(&forme.dir())?
+        .next(&forme, None, now, key, wake);
     receipt.status = Status::Rendered;
     receipt.cost = cost;
     // Other nodes' receipts may still cite one that a revert took back.
-    receipt.rejects = Reverts::read(store)?.dropped(store, &forme.dir())?.iter().map(|it| it.id).collect();
+    receipt.rejects = Reverts::read(store)?
+        .dropped(store, &forme.dir())?
+        .iter()
+        .map(|it| it.id)
+        .collect();
     receipt.world_model = Some(published.world_model);
     receipt.fingerprints = [(Facet::ATOMIC.into(), published.world_model)].into();
-    receipt.semantic_diff.summary = format!("{} changed", crate::pure::text::count(changed.len(), "node"));
+    receipt.semantic_diff.summary = format!(
+        "{} changed",
+        crate::pure::text::count(changed.len(), "node")
+    );
     receipt.semantic_diff.paths = listed().map(|node| node.name.to_string()).collect();
     store.append(&forme.dir(), &mut receipt, Some(&published))?;
     follow_renames(store, previous, &graph)?;
@@ -137,22 +195,47 @@ impl Mirror {
 /// `None` if anything in it is not as we would have written it.
 fn read_graph(files: NodeFiles) -> Result<Option<Graph>> {
     let listed = files.published_files()?;
-    let (summary, nodes): (Vec<_>, Vec<_>) = listed.iter().partition(|file| file.path == "truth.json");
-    let [summary] = summary[..] else { return Ok(None) };
+    let (summary, nodes): (Vec<_>, Vec<_>) =
+        listed.iter().partition(|file| file.path == "truth.json");
+    let [summary] = summary[..] else {
+        return Ok(None);
+    };
     let summary_bytes = files.objects.read(summary.entry.id)?;
-    let Ok(summary) = serde_json::from_slice::<Summary>(&summary_bytes) else { return Ok(None) };
+    let Ok(summary) = serde_json::from_slice::<Summary>(&summary_bytes) else {
+        return Ok(None);
+    };
     let read = in_parallel(files.objects, &nodes, |objects, file| -> Result<_> {
-        let bytes = if file.entry.is_file() { objects.read(file.entry.id)? } else { Arc::default() };
+        let bytes = if file.entry.is_file() {
+            objects.read(file.entry.id)?
+        } else {
+            Arc::default()
+        };
         let intent = format::read_node(&bytes).filter(|intent| intent_file(intent) == file.path);
         Ok(intent.map(|intent| (Box::new(intent), Digest::of(&**bytes))))
     })?;
-    let Some(mut read) = read.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
-    let named = nodes.iter().zip(&read).map(|(file, (_, hash))| (file.path.as_str(), *hash));
-    let world_model = ledger::world_model(named.chain([("truth.json", Digest::of(&**summary_bytes))]).collect());
+    let Some(mut read) = read.into_iter().collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let named = nodes
+        .iter()
+        .zip(&read)
+        .map(|(file, (_, hash))| (file.path.as_str(), *hash));
+    let world_model = ledger::world_model(
+        named
+            .chain([("truth.json", Digest::of(&**summary_bytes))])
+            .collect(),
+    );
     read.sort_by(|a, b| a.0.name.cmp(&b.0.name));
-    let (nodes, hashes) = read.into_iter().map(|(intent, hash)| (*intent, hash)).unzip();
+    let (nodes, hashes) = read
+        .into_iter()
+        .map(|(intent, hash)| (*intent, hash))
+        .unzip();
     Ok(Some(Graph {
-        program: Program { sources: summary.sources.into(), nodes, diagnostics: summary.diagnostics.into() },
+        program: Program {
+            sources: summary.sources.into(),
+            nodes,
+            diagnostics: summary.diagnostics.into(),
+        },
         rules: summary.rules,
         hashes,
         world_model: Some(world_model),

@@ -39,11 +39,18 @@ pub struct Loaded {
 
 /// The graph that a pass over this state would use. The overlay gets what that pass would change for it.
 pub fn current(context: &Context, store: &mut Overlay) -> Result<Arc<Graph>> {
-    Ok(Loading::default().load(context, store, &mut context.watched(store.tree))?.graph)
+    Ok(Loading::default()
+        .load(context, store, &mut context.watched(store.tree))?
+        .graph)
 }
 
 impl Loading<'_, '_> {
-    pub fn load(self, context: &Context, store: &mut Overlay, watched: &mut Watched) -> Result<Loaded> {
+    pub fn load(
+        self,
+        context: &Context,
+        store: &mut Overlay,
+        watched: &mut Watched,
+    ) -> Result<Loaded> {
         self.load_with(Agreed::None, context, store, watched)
     }
 
@@ -54,27 +61,46 @@ impl Loading<'_, '_> {
         store: &mut Overlay,
         watched: &mut Watched,
     ) -> Result<Loaded> {
-        let Self { save, distrusts, with_standings, mut asking, stand_ins } = self;
+        let Self {
+            save,
+            distrusts,
+            with_standings,
+            mut asking,
+            stand_ins,
+        } = self;
         context.withhold(store, watched)?;
         let cache = context.cache();
         let cached = std::thread::scope(|scope| -> Result<_> {
             let thread = with_standings.then(|| scope.spawn(|| cache.load("graph")));
-            with_standings.then(|| local::load_standings(store)).transpose()?;
+            with_standings
+                .then(|| local::load_standings(store))
+                .transpose()?;
             Ok(thread.and_then(|thread| thread.join().ok()).flatten())
         })?;
         let (mut compiler, problem) = after_joining(store, cached, save)?;
         compiler.agreed = agreed;
         let loaded = |graph, promoted, put_off| {
-            Ok(Loaded { graph: with_stand_ins(graph, stand_ins).into(), promoted, problem: problem.clone(), put_off })
+            Ok(Loaded {
+                graph: with_stand_ins(graph, stand_ins).into(),
+                promoted,
+                problem: problem.clone(),
+                put_off,
+            })
         };
-        let is_from_the_future = compiler.previous.as_ref().is_some_and(Graph::is_from_the_future);
+        let is_from_the_future = compiler
+            .previous
+            .as_ref()
+            .is_some_and(Graph::is_from_the_future);
         if problem.is_some() || !context.settings.pass_lowers() || is_from_the_future {
             asking = None;
         }
         let is_up_to_date = problem.is_none() && compiler.is_up_to_date(store, watched)?;
-        let has_question = |node: &Intent| node.wants_lowering() || node.lowering.is_some() != node.lowered().is_some();
+        let has_question = |node: &Intent| {
+            node.wants_lowering() || node.lowering.is_some() != node.lowered().is_some()
+        };
         let is_final = |graph: &mut Graph| {
-            !graph.is_from_the_past() && (asking.is_none() || !graph.nodes().iter().any(has_question))
+            !graph.is_from_the_past()
+                && (asking.is_none() || !graph.nodes().iter().any(has_question))
         };
         if is_up_to_date
             && !distrusts
@@ -86,28 +112,46 @@ impl Loading<'_, '_> {
             return loaded(graph, false, None);
         }
         let Asked { compiled, put_off } = match asking {
-            Some((purse, asker)) => {
-                Lower { context, compiler: &compiler, retry: false }.compile(store, watched, purse, asker)?
+            Some((purse, asker)) => Lower {
+                context,
+                compiler: &compiler,
+                retry: false,
             }
-            None => Asked { compiled: compiler.compile(store, watched, None, false)?, put_off: None },
+            .compile(store, watched, purse, asker)?,
+            None => Asked {
+                compiled: compiler.compile(store, watched, None, false)?,
+                put_off: None,
+            },
         };
         let mut previous = compiler.previous;
-        if let Some(mut graph) = previous.take_if(|graph| is_up_to_date && graph.program == compiled.graph.program) {
+        if let Some(mut graph) =
+            previous.take_if(|graph| is_up_to_date && graph.program == compiled.graph.program)
+        {
             if save && graph.is_from_the_past() {
                 forme::confirm_promoted(store, &mut graph)?;
             }
             return loaded(graph, false, put_off);
         }
         let restraint = match context.settings.promote {
-            _ if is_from_the_future => Some("a later release compiled the others; upgrade git-prose"),
-            Promote::Never => Some("`prose.promote` is `never`; run `git prose compile`, then `git prose promote`"),
+            _ if is_from_the_future => {
+                Some("a later release compiled the others; upgrade git-prose")
+            }
+            Promote::Never => Some(
+                "`prose.promote` is `never`; run `git prose compile`, then `git prose promote`",
+            ),
             _ => None,
         };
         if restraint.is_some() || problem.is_some() {
             if distrusts || store.source_tree.is_some() {
-                previous.iter_mut().for_each(|previous| drop_forged(previous, &compiled.graph));
+                previous
+                    .iter_mut()
+                    .for_each(|previous| drop_forged(previous, &compiled.graph));
             }
-            return loaded(unpromoted(compiled.graph, previous.as_ref(), restraint), false, put_off);
+            return loaded(
+                unpromoted(compiled.graph, previous.as_ref(), restraint),
+                false,
+                put_off,
+            );
         }
         let graph = forme::promote(store, compiled, previous.as_ref(), context.settings.now())?;
         store::drop_later(graph.nodes().len(), previous);
@@ -121,18 +165,39 @@ fn is_vouched_for(context: &Context, store: &Snapshot) -> Result<bool> {
     if store.source_tree.is_some() {
         return Ok(false);
     }
-    let Some(signers) = &context.settings.signers else { return Ok(true) };
+    let Some(signers) = &context.settings.signers else {
+        return Ok(true);
+    };
     let forme = NodeName::forme().dir();
-    Ok(trust::vouch_for(signers, store.node(&forme)?, &forme, None)?)
+    Ok(trust::vouch_for(
+        signers,
+        store.node(&forme)?,
+        &forme,
+        None,
+    )?)
 }
 
 /// Joins any fork of `@forme`'s ledger, and starts from what it has published. Files that match no receipt count as none.
-fn after_joining(store: &mut Overlay, cached: Option<(Oid, Graph)>, save: bool) -> Result<(Compiler, Option<Damage>)> {
+fn after_joining(
+    store: &mut Overlay,
+    cached: Option<(Oid, Graph)>,
+    save: bool,
+) -> Result<(Compiler, Option<Damage>)> {
     let (name, dir) = (NodeName::forme(), NodeName::forme().dir());
     let known = forme::promoted(store, cached, save)?;
-    let flaw = store.standing_with(&dir, known.as_ref().and_then(|(_, graph)| graph.world_model))?.flaw.clone();
+    let flaw = store
+        .standing_with(
+            &dir,
+            known.as_ref().and_then(|(_, graph)| graph.world_model),
+        )?
+        .flaw
+        .clone();
     let has_sides = matches!(flaw, Some(Flaw::Forked | Flaw::Mismatch));
-    let mut earlier = if has_sides { compiler::lowered_on_each_side(store)? } else { Vec::new() };
+    let mut earlier = if has_sides {
+        compiler::lowered_on_each_side(store)?
+    } else {
+        Vec::new()
+    };
     let mut problem = None;
     if let Some(flaw) = flaw.filter(|flaw| *flaw != Flaw::Mismatch) {
         match mend::flaw(store, &dir, &name, &flaw, &|_| false)? {
@@ -142,11 +207,23 @@ fn after_joining(store: &mut Overlay, cached: Option<(Oid, Graph)>, save: bool) 
     }
     let mut previous = None;
     if store.standing(&dir)?.flaw != Some(Flaw::Mismatch) {
-        let trusted = Compiler::after(store, forme::promoted(store, known, save)?.map(|(_, graph)| graph), save)?;
+        let trusted = Compiler::after(
+            store,
+            forme::promoted(store, known, save)?.map(|(_, graph)| graph),
+            save,
+        )?;
         previous = trusted.previous;
         earlier.extend(trusted.earlier);
     }
-    Ok((Compiler { previous, earlier, save, agreed: Agreed::None }, problem))
+    Ok((
+        Compiler {
+            previous,
+            earlier,
+            save,
+            agreed: Agreed::None,
+        },
+        problem,
+    ))
 }
 
 /// Leaves out the nodes that would run, or be given, anything but what their contracts say.
@@ -164,8 +241,15 @@ fn drop_forged(promoted: &mut Graph, compiled: &Graph) {
             && old.skills == new.skills
     };
     let mut program = promoted.program.clone();
-    program.nodes.retain(|old| compiled.get(old.name.as_str()).is_some_and(|new| runs_alike(old, new)));
-    *promoted = Graph { rules: promoted.rules, ..Graph::of(program) };
+    program.nodes.retain(|old| {
+        compiled
+            .get(old.name.as_str())
+            .is_some_and(|new| runs_alike(old, new))
+    });
+    *promoted = Graph {
+        rules: promoted.rules,
+        ..Graph::of(program)
+    };
 }
 
 /// A graph that may not be promoted: its unchanged nodes are as they were promoted, and `restraint` holds the others.
@@ -174,15 +258,20 @@ fn unpromoted(mut graph: Graph, previous: Option<&Graph>, restraint: Option<&str
         let promoted = previous.and_then(|old| old.get(node.name.as_str()));
         match (
             promoted.filter(|old| {
-                old.contract_fingerprint == node.contract_fingerprint && old.id == node.id && old.edges == node.edges
+                old.contract_fingerprint == node.contract_fingerprint
+                    && old.id == node.id
+                    && old.edges == node.edges
             }),
             restraint,
         ) {
             (Some(old), _) => {
                 let compiled = std::mem::replace(node, old.clone());
                 // What today's rules hold must not go on running as an earlier release read it.
-                let is_news = |found: &Diagnostic| found.holds && previous.is_some_and(Graph::is_from_the_past);
-                node.diagnostics.extend(compiled.diagnostics.into_iter().filter(is_news));
+                let is_news = |found: &Diagnostic| {
+                    found.holds && previous.is_some_and(Graph::is_from_the_past)
+                };
+                node.diagnostics
+                    .extend(compiled.diagnostics.into_iter().filter(is_news));
             }
             (None, Some(why)) => hold(node, why),
             (None, None) => {}
@@ -194,15 +283,25 @@ fn unpromoted(mut graph: Graph, previous: Option<&Graph>, restraint: Option<&str
 /// Makes each of these nodes one that reads nothing, and prints its truth.
 fn with_stand_ins(mut graph: Graph, stand_ins: &[(NodeName, String)]) -> Graph {
     for (name, truth) in stand_ins {
-        let Some(node) = graph.position(name.as_str()).map(|at| &mut graph.program.nodes[at]) else { continue };
+        let Some(node) = graph
+            .position(name.as_str())
+            .map(|at| &mut graph.program.nodes[at])
+        else {
+            continue;
+        };
         let command = format!("cat <<'TRUTH'\n{truth}\nTRUTH");
-        let Some(blank) = crate::pure::compile::alone(&node.path, "### Maintains") else { continue };
+        let Some(blank) = crate::pure::compile::alone(&node.path, "### Maintains") else {
+            continue;
+        };
         *node = Intent {
             name: name.clone(),
             id: node.id.clone(),
             contract_fingerprint: crate::pure::id::Digest::of(&command),
             canonicalizer: node.canonicalizer.clone(),
-            runtime: crate::pure::compile::Runtime { command: Some(command), ..Default::default() },
+            runtime: crate::pure::compile::Runtime {
+                command: Some(command),
+                ..Default::default()
+            },
             ..blank
         };
     }
@@ -226,7 +325,11 @@ fn hold(node: &mut Intent, help: &str) {
 
 /// Commits what `compile` last wrote as `@forme`'s truth, if it is what the committed contracts say.
 pub fn promote(context: &Context) -> Result<(Arc<Graph>, Option<Oid>)> {
-    let Context { repo, root, settings } = context;
+    let Context {
+        repo,
+        root,
+        settings,
+    } = context;
     let _lock = PassLock::wait(context)?;
     let branch = Branch::current(context)?;
     let mut transaction = branch.begin()?;
@@ -237,7 +340,11 @@ pub fn promote(context: &Context) -> Result<(Arc<Graph>, Option<Oid>)> {
     // The manifest says which of the agent's answers, and which lapsed lowerings, the person has seen.
     let (answers, files) = (Answers::load(context)?, ScratchFiles::new(repo, root));
     let mut found = Err(String::new());
-    for (answers, drop_stale) in [(Some(&answers), true), (Some(&answers), false), (None, true)] {
+    for (answers, drop_stale) in [
+        (Some(&answers), true),
+        (Some(&answers), false),
+        (None, true),
+    ] {
         if found.is_err() {
             let compiled = compiler.compile(&transaction, &mut watched, answers, drop_stale)?;
             found = files.check_next(&compiled.graph.program).map(|()| compiled);
@@ -248,9 +355,16 @@ pub fn promote(context: &Context) -> Result<(Arc<Graph>, Option<Oid>)> {
     let graph = match compiler.previous {
         Some(graph) if is_up_to_date && graph.program == compiled.graph.program => graph,
         Some(graph) if graph.is_from_the_future() => {
-            return Err(Error::Refused("a later release compiled this root; upgrade git-prose".to_owned()));
+            return Err(Error::Refused(
+                "a later release compiled this root; upgrade git-prose".to_owned(),
+            ));
         }
-        previous => forme::promote(&mut transaction, compiled, previous.as_ref(), settings.now())?,
+        previous => forme::promote(
+            &mut transaction,
+            compiled,
+            previous.as_ref(),
+            settings.now(),
+        )?,
     };
     let landed = branch.commit(&mut transaction, "prose: promote the compiled contracts")?;
     let graph = Arc::new(graph);

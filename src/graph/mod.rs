@@ -43,7 +43,13 @@ pub struct Graph {
 
 impl Graph {
     pub fn of(program: Program) -> Self {
-        Self { program, rules: RULES, hashes: Vec::new(), world_model: None, places: Default::default() }
+        Self {
+            program,
+            rules: RULES,
+            hashes: Vec::new(),
+            world_model: None,
+            places: Default::default(),
+        }
     }
 
     pub fn nodes(&self) -> &[Intent] {
@@ -52,8 +58,17 @@ impl Graph {
 
     /// An instance is found at its family.
     pub fn position(&self, name: &str) -> Option<usize> {
-        let places = self.places.get_or_init(|| self.nodes().iter().map(|node| node.name.clone()).zip(0..).collect());
-        places.get(name).or_else(|| places.get(NodeName::split(name).0)).copied()
+        let places = self.places.get_or_init(|| {
+            self.nodes()
+                .iter()
+                .map(|node| node.name.clone())
+                .zip(0..)
+                .collect()
+        });
+        places
+            .get(name)
+            .or_else(|| places.get(NodeName::split(name).0))
+            .copied()
     }
 
     pub fn get(&self, name: &str) -> Option<&Intent> {
@@ -62,9 +77,14 @@ impl Graph {
 
     /// A node and all that it reads from, however indirectly.
     pub fn with_producers<'a>(&'a self, node: &'a Intent) -> Vec<&'a Intent> {
-        let (mut found, mut seen, mut next) = (vec![node], foldhash::HashSet::from_iter([&node.name]), 0);
+        let (mut found, mut seen, mut next) =
+            (vec![node], foldhash::HashSet::from_iter([&node.name]), 0);
         while let Some(node) = found.get(next) {
-            found.extend(node.upstream().filter(|name| seen.insert(name)).filter_map(|name| self.get(name.as_str())));
+            found.extend(
+                node.upstream()
+                    .filter(|name| seen.insert(name))
+                    .filter_map(|name| self.get(name.as_str())),
+            );
             next += 1;
         }
         found

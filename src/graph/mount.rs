@@ -20,7 +20,12 @@ pub struct Mount {
 impl Mount {
     pub fn of(graph: &Arc<Graph>, index: usize) -> Self {
         let name = graph.nodes()[index].name.clone();
-        Self { graph: graph.clone(), index, dir: name.dir(), name }
+        Self {
+            graph: graph.clone(),
+            index,
+            dir: name.dir(),
+            name,
+        }
     }
 
     pub fn all(graph: &Arc<Graph>) -> impl Iterator<Item = Self> {
@@ -31,15 +36,25 @@ impl Mount {
     pub fn named(graph: &Arc<Graph>, given: &str) -> Result<Self> {
         let (name, key) = NodeName::split(given);
         let means = |node: &Intent| {
-            node.name.as_str().eq_ignore_ascii_case(name) || node.id.as_ref().is_some_and(|id| id.as_str() == name)
+            node.name.as_str().eq_ignore_ascii_case(name)
+                || node.id.as_ref().is_some_and(|id| id.as_str() == name)
         };
-        let index = graph.position(name).or_else(|| graph.nodes().iter().position(means));
-        let index =
-            index.or_else(|| graph.nodes().iter().position(|node| std::path::Path::new(name).ends_with(&node.path)));
+        let index = graph
+            .position(name)
+            .or_else(|| graph.nodes().iter().position(means));
+        let index = index.or_else(|| {
+            graph
+                .nodes()
+                .iter()
+                .position(|node| std::path::Path::new(name).ends_with(&node.path))
+        });
         match (index.map(|index| Self::of(graph, index)), key) {
             (Some(mount), None) => Ok(mount),
             (Some(mount), Some(key)) if mount.is_family() => Ok(mount.instance(key)),
-            _ => Err(Error::unknown(given, graph.nodes().iter().map(|node| &node.name))),
+            _ => Err(Error::unknown(
+                given,
+                graph.nodes().iter().map(|node| &node.name),
+            )),
         }
     }
 
@@ -53,7 +68,8 @@ impl Mount {
         if !intent.paces.is_empty()
             && let Ok(Some(truth)) = store.node(&self.dir).and_then(|files| files.packed_truth())
         {
-            intent.to_mut().timing.cadence_seconds = Pace::choose(&self.intent().paces, &truth, now);
+            intent.to_mut().timing.cadence_seconds =
+                Pace::choose(&self.intent().paces, &truth, now);
         }
         intent
     }
@@ -69,24 +85,47 @@ impl Mount {
 
     pub fn instance(&self, key: &str) -> Self {
         let name = self.intent().name.instance(key);
-        Self { graph: self.graph.clone(), index: self.index, dir: name.dir(), name }
+        Self {
+            graph: self.graph.clone(),
+            index: self.index,
+            dir: name.dir(),
+            name,
+        }
     }
 
     /// The node's next receipt: `skipped`, free, and with the key of its last attempt.
     pub fn receipt(&self, standing: &Standing, as_of: Instant, wake: Wake) -> Receipt {
-        let blank = || Key { contract: self.intent().contract_fingerprint, inputs: Default::default() };
-        standing.next(&self.name, self.intent().id.as_ref(), as_of, standing.key().cloned().unwrap_or_else(blank), wake)
+        let blank = || Key {
+            contract: self.intent().contract_fingerprint,
+            inputs: Default::default(),
+        };
+        standing.next(
+            &self.name,
+            self.intent().id.as_ref(),
+            as_of,
+            standing.key().cloned().unwrap_or_else(blank),
+            wake,
+        )
     }
 
     pub fn producer(&self, name: &NodeName) -> Option<Self> {
-        self.graph.position(name.as_str()).map(|index| Self::of(&self.graph, index))
+        self.graph
+            .position(name.as_str())
+            .map(|index| Self::of(&self.graph, index))
     }
 }
 
 /// The truths of a family's instances, by key.
 pub fn truths(store: &Snapshot, members: &[Mount]) -> Result<crate::pure::truth::Truth> {
     let entry = |member: &Mount| {
-        Ok(store.node(&member.dir)?.truth()?.map(|truth| (member.key().unwrap_or_default().to_owned(), truth.into())))
+        Ok(store
+            .node(&member.dir)?
+            .truth()?
+            .map(|truth| (member.key().unwrap_or_default().to_owned(), truth.into())))
     };
-    members.iter().map(entry).filter_map(Result::transpose).collect()
+    members
+        .iter()
+        .map(entry)
+        .filter_map(Result::transpose)
+        .collect()
 }

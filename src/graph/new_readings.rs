@@ -21,7 +21,12 @@ pub enum Agreed {
     All,
 }
 
-pub(super) fn hold(program: &mut Program, previous: &Graph, agreed: &Agreed, store: &Snapshot) -> Result<()> {
+pub(super) fn hold(
+    program: &mut Program,
+    previous: &Graph,
+    agreed: &Agreed,
+    store: &Snapshot,
+) -> Result<()> {
     for at in 0..program.nodes.len() {
         let new = &program.nodes[at];
         let is_agreed = match agreed {
@@ -29,13 +34,21 @@ pub(super) fn hold(program: &mut Program, previous: &Graph, agreed: &Agreed, sto
             Agreed::Of(name) => *name == new.name,
             Agreed::All => true,
         };
-        let Some(old) = previous.get(new.name.as_str()) else { continue };
+        let Some(old) = previous.get(new.name.as_str()) else {
+            continue;
+        };
         if is_agreed || old.contract_fingerprint != new.contract_fingerprint {
             continue;
         }
-        let standing_hold = old.diagnostics.iter().find(|it| it.holds && Code::READING_CHANGED.is(it));
+        let standing_hold = old
+            .diagnostics
+            .iter()
+            .find(|it| it.holds && Code::READING_CHANGED.is(it));
         if let Some(found) = standing_hold {
-            let found = crate::pure::compile::Diagnostic { path: new.path.clone(), ..found.clone() };
+            let found = crate::pure::compile::Diagnostic {
+                path: new.path.clone(),
+                ..found.clone()
+            };
             program.nodes[at].diagnostics.push(found);
         } else if previous.is_from_the_past()
             && old.hold().is_none()
@@ -54,30 +67,61 @@ pub(super) fn hold(program: &mut Program, previous: &Graph, agreed: &Agreed, sto
 }
 
 /// Why a person must see the new reading first, if they must.
-fn reason(old: &Intent, new: &Intent, program: &Program, store: &Snapshot) -> Result<Option<String>> {
+fn reason(
+    old: &Intent,
+    new: &Intent,
+    program: &Program,
+    store: &Snapshot,
+) -> Result<Option<String>> {
     let has_other_needs = needs(old) != needs(new);
     if !has_other_needs && old.timing == new.timing && old.postconditions == new.postconditions {
         return Ok(None);
     }
-    let is_read = program.nodes.iter().any(|node| node.upstream().any(|name| *name == new.name));
+    let is_read = program
+        .nodes
+        .iter()
+        .any(|node| node.upstream().any(|name| *name == new.name));
     let own = old.name.dir();
     for dir in store.instance_dirs(&own)?.into_iter().chain([own]) {
         let standing = store.standing(&dir)?;
-        let Some(last) = &standing.rendered else { continue };
+        let Some(last) = &standing.rendered else {
+            continue;
+        };
         let may_cost = is_read || last.paid.is_some() || new.needs_agent();
         if may_cost && has_other_needs {
-            return Ok(Some("it has other inputs, so it would run again".to_owned()));
+            return Ok(Some(
+                "it has other inputs, so it would run again".to_owned(),
+            ));
         } else if may_cost && is_due_sooner(old, new, &standing) {
             let timing: Vec<_> = new.timing.describe().collect();
-            return Ok(Some(format!("it is due {}, which is sooner than before", timing.join(" and "))));
+            return Ok(Some(format!(
+                "it is due {}, which is sooner than before",
+                timing.join(" and ")
+            )));
         }
-        for added in new.postconditions.iter().filter(|it| !old.postconditions.contains(it)) {
-            let Some(condition) = added.cel.as_deref().and_then(|source| Condition::parse(source).ok()) else {
+        for added in new
+            .postconditions
+            .iter()
+            .filter(|it| !old.postconditions.contains(it))
+        {
+            let Some(condition) = added
+                .cel
+                .as_deref()
+                .and_then(|source| Condition::parse(source).ok())
+            else {
                 continue;
             };
-            let Some(truth) = store.node(&dir)?.packed_truth()? else { continue };
-            if matches!(condition.holds_for(&[("truth", truth.part())], last.as_of), Ok(false)) {
-                return Ok(Some(format!("code now checks a postcondition that its result breaks: {}", added.text)));
+            let Some(truth) = store.node(&dir)?.packed_truth()? else {
+                continue;
+            };
+            if matches!(
+                condition.holds_for(&[("truth", truth.part())], last.as_of),
+                Ok(false)
+            ) {
+                return Ok(Some(format!(
+                    "code now checks a postcondition that its result breaks: {}",
+                    added.text
+                )));
             }
         }
     }
@@ -85,8 +129,19 @@ fn reason(old: &Intent, new: &Intent, program: &Program, store: &Snapshot) -> Re
 }
 
 fn needs(intent: &Intent) -> impl PartialEq + use<> {
-    let edges: Vec<_> = intent.edges.iter().map(|edge| (edge.slot(), edge.scope)).collect();
-    let files: Vec<_> = intent.files.iter().map(|slot| FileSlot { line: 0, ..slot.clone() }).collect();
+    let edges: Vec<_> = intent
+        .edges
+        .iter()
+        .map(|edge| (edge.slot(), edge.scope))
+        .collect();
+    let files: Vec<_> = intent
+        .files
+        .iter()
+        .map(|slot| FileSlot {
+            line: 0,
+            ..slot.clone()
+        })
+        .collect();
     (edges, files, intent.logs.clone(), intent.family)
 }
 

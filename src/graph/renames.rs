@@ -8,30 +8,57 @@ use crate::pure::id::{Digest, NodeDir, NodeId};
 use crate::store::{Overlay, Result};
 
 /// Moves each id's directory to its new name, and moves aside a directory whose name another took.
-pub(super) fn follow_renames(store: &mut Overlay, previous: Option<&Graph>, graph: &Graph) -> Result<()> {
+pub(super) fn follow_renames(
+    store: &mut Overlay,
+    previous: Option<&Graph>,
+    graph: &Graph,
+) -> Result<()> {
     let is_new = |node: &&crate::pure::compile::Intent| {
-        previous.and_then(|old| old.get(node.name.as_str())).is_none_or(|old| old.id != node.id)
+        previous
+            .and_then(|old| old.get(node.name.as_str()))
+            .is_none_or(|old| old.id != node.id)
     };
     // A held node may be one of two that claim an id, so nothing moves for it yet.
     let was_held = |node: &&crate::pure::compile::Intent| {
-        previous.and_then(|old| old.get(node.name.as_str())).is_some_and(|old| old.hold().is_some())
+        previous
+            .and_then(|old| old.get(node.name.as_str()))
+            .is_some_and(|old| old.hold().is_some())
     };
-    let newcomers: Vec<_> =
-        graph.nodes().iter().filter(|node| node.hold().is_none() && (is_new(node) || was_held(node))).collect();
+    let newcomers: Vec<_> = graph
+        .nodes()
+        .iter()
+        .filter(|node| node.hold().is_none() && (is_new(node) || was_held(node)))
+        .collect();
     if newcomers.is_empty() {
         return Ok(());
     }
     let mut dirs: std::collections::BTreeMap<_, _> = store.dirs()?.into_iter().collect();
-    dirs.extend(store.changed_dirs().filter_map(|dir| Some((dir.clone(), store.node(dir).ok()?.tree?))));
-    let named: HashMap<_, _> =
-        previous.iter().flat_map(|old| old.nodes()).filter_map(|old| Some((old.name.dir(), old.id.clone()?))).collect();
+    dirs.extend(
+        store
+            .changed_dirs()
+            .filter_map(|dir| Some((dir.clone(), store.node(dir).ok()?.tree?))),
+    );
+    let named: HashMap<_, _> = previous
+        .iter()
+        .flat_map(|old| old.nodes())
+        .filter_map(|old| Some((old.name.dir(), old.id.clone()?)))
+        .collect();
     let mut owners: HashMap<NodeId, (NodeDir, Oid)> = HashMap::default();
     let mut folded: HashMap<String, (NodeDir, Oid, Option<NodeId>)> = HashMap::default();
-    let (instances, dirs): (Vec<_>, Vec<_>) = dirs.into_iter().partition(|(dir, _)| dir.as_str().contains('@'));
+    let (instances, dirs): (Vec<_>, Vec<_>) = dirs
+        .into_iter()
+        .partition(|(dir, _)| dir.as_str().contains('@'));
     for (dir, tree) in dirs {
         // A contract may have been given its id since the node last wrote a receipt.
-        let id = store.standing(&dir)?.node_id.clone().or_else(|| named.get(&dir).cloned());
-        if let Some(id) = id.clone().filter(|id| !owners.contains_key(id) || !dir.as_str().contains('~')) {
+        let id = store
+            .standing(&dir)?
+            .node_id
+            .clone()
+            .or_else(|| named.get(&dir).cloned());
+        if let Some(id) = id
+            .clone()
+            .filter(|id| !owners.contains_key(id) || !dir.as_str().contains('~'))
+        {
             owners.insert(id, (dir.clone(), tree));
         }
         folded.insert(dir.as_str().to_lowercase(), (dir, tree, id));
@@ -39,8 +66,13 @@ pub(super) fn follow_renames(store: &mut Overlay, previous: Option<&Graph>, grap
     let (mut vacated, mut filled, mut displaced) = (Vec::new(), Vec::new(), Vec::new());
     for node in newcomers {
         let dir = node.name.dir();
-        for (old, tree) in instances.iter().filter(|_| node.family && node.id.is_some()) {
-            let (family, Some(key)) = crate::pure::id::NodeName::split(old.as_str()) else { continue };
+        for (old, tree) in instances
+            .iter()
+            .filter(|_| node.family && node.id.is_some())
+        {
+            let (family, Some(key)) = crate::pure::id::NodeName::split(old.as_str()) else {
+                continue;
+            };
             match store.standing(old)?.node_id.as_ref().or(named.get(family)) {
                 id if id == node.id.as_ref() && family != dir.as_str() => {
                     vacated.push(old.clone());
@@ -52,7 +84,11 @@ pub(super) fn follow_renames(store: &mut Overlay, previous: Option<&Graph>, grap
                 _ => {}
             }
         }
-        let own = node.id.as_ref().and_then(|id| owners.get(id)).filter(|(old, _)| *old != dir);
+        let own = node
+            .id
+            .as_ref()
+            .and_then(|id| owners.get(id))
+            .filter(|(old, _)| *old != dir);
         if let Some((old, tree)) = own {
             vacated.push(old.clone());
             filled.push((dir.clone(), *tree));
@@ -69,20 +105,33 @@ pub(super) fn follow_renames(store: &mut Overlay, previous: Option<&Graph>, grap
     }
     let arrivals: HashSet<NodeDir> = filled.iter().map(|(dir, _)| dir.clone()).collect();
     displaced.retain(|(dir, _)| !dir.as_str().contains('@') || !arrivals.contains(dir));
-    displaced.extend(instances.into_iter().filter(|(dir, _)| arrivals.contains(dir)));
+    displaced.extend(
+        instances
+            .into_iter()
+            .filter(|(dir, _)| arrivals.contains(dir)),
+    );
     let mut early = Vec::new();
-    for (dir, tree) in displaced.into_iter().filter(|(dir, _)| !vacated.contains(dir)).collect::<Vec<_>>() {
+    for (dir, tree) in displaced
+        .into_iter()
+        .filter(|(dir, _)| !vacated.contains(dir))
+        .collect::<Vec<_>>()
+    {
         // Events may be sent to the new name before any pass has moved the directory.
         if arrivals.contains(&dir) && store.standing(&dir)?.tip.is_none() {
             let events = store.node(&dir)?.all_events()?;
             early.push((dir, events));
             continue;
         }
-        filled.push((format!("{dir}~{}", Digest::of(tree.to_string()).short()).into(), tree));
+        filled.push((
+            format!("{dir}~{}", Digest::of(tree.to_string()).short()).into(),
+            tree,
+        ));
         vacated.push(dir);
     }
     vacated.iter().for_each(|dir| store.set_node(dir, None));
-    filled.iter().for_each(|(dir, tree)| store.set_node(dir, Some(*tree)));
+    filled
+        .iter()
+        .for_each(|(dir, tree)| store.set_node(dir, Some(*tree)));
     for (dir, mut events) in early {
         let known = store.node(&dir)?.event_ids()?;
         events.retain(|event| !known.contains(&event.id));

@@ -20,16 +20,26 @@ impl Answers {
     pub fn load(context: &Context) -> Result<Self> {
         let objects = &context.repo.objects;
         let mut answers = Self::default();
-        let Some(tree) = holder(context).tree()? else { return Ok(answers) };
+        let Some(tree) = holder(context).tree()? else {
+            return Ok(answers);
+        };
         for file in objects.files(tree)? {
             let of_node = format::read_answers(&objects.read(file.entry.id)?);
-            answers.0.extend(of_node.first().map(|first| first.node.clone()).map(|node| (node, of_node)));
+            answers.0.extend(
+                of_node
+                    .first()
+                    .map(|first| first.node.clone())
+                    .map(|node| (node, of_node)),
+            );
         }
         Ok(answers)
     }
 
     pub fn get(&self, node: &NodeName, basis: Digest) -> Option<&Answer> {
-        self.0.get(node)?.iter().find(|answer| answer.lowering.basis == basis)
+        self.0
+            .get(node)?
+            .iter()
+            .find(|answer| answer.lowering.basis == basis)
     }
 
     pub fn keep(&mut self, context: &Context, mut answer: Answer) -> Result<()> {
@@ -37,14 +47,25 @@ impl Answers {
         let file = format!("{}.json", answer.node.dir());
         let of_node = self.0.entry(answer.node.clone()).or_default();
         // An earlier answer that was never promoted is replaced too.
-        if let Some(at) = of_node.iter().position(|earlier| earlier.lowering.basis == answer.lowering.basis) {
+        if let Some(at) = of_node
+            .iter()
+            .position(|earlier| earlier.lowering.basis == answer.lowering.basis)
+        {
             let earlier = of_node.remove(at);
-            answer.replaces.extend(earlier.replaces.into_iter().take(PER_NODE));
+            answer
+                .replaces
+                .extend(earlier.replaces.into_iter().take(PER_NODE));
         }
         of_node.insert(0, answer);
         of_node.truncate(PER_NODE);
         let lock = CommitLock::acquire(&context.repo)?;
-        let edits = [(file, Some(Entry::file(objects.put_blob(format::write_answers(of_node))?)))].into();
+        let edits = [(
+            file,
+            Some(Entry::file(
+                objects.put_blob(format::write_answers(of_node))?,
+            )),
+        )]
+        .into();
         let holder = holder(context);
         holder.set(objects.edit(holder.tree()?, &edits)?, &lock)
     }
@@ -52,5 +73,9 @@ impl Answers {
 
 fn holder(context: &Context) -> Holder<'_> {
     let name = format!("answers-{}", Digest::of(&context.root.dir).short());
-    Holder::new(&context.repo, &name, "An agent's answers, kept by git-prose\n")
+    Holder::new(
+        &context.repo,
+        &name,
+        "An agent's answers, kept by git-prose\n",
+    )
 }

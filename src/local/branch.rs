@@ -40,31 +40,53 @@ impl<'a> Branch<'a> {
     }
 
     pub fn beside(context: &'a Context, side: Side) -> Self {
-        Self { context, name: side.branch_ref(), is_head: false, side: Some(side) }
+        Self {
+            context,
+            name: side.branch_ref(),
+            is_head: false,
+            side: Some(side),
+        }
     }
 
     fn plain(context: &'a Context) -> Result<Self> {
         let (name, is_head) = Self::name_for_state(&context.repo, &context.settings)?;
-        Ok(Self { context, name, is_head, side: None })
+        Ok(Self {
+            context,
+            name,
+            is_head,
+            side: None,
+        })
     }
 
     /// Any branch, by its short name.
     pub fn named(context: &'a Context, name: &str) -> Result<Self> {
         let name = format!("refs/heads/{name}");
-        Ok(Self { context, is_head: context.repo.branch()?.as_ref() == Some(&name), name, side: None })
+        Ok(Self {
+            context,
+            is_head: context.repo.branch()?.as_ref() == Some(&name),
+            name,
+            side: None,
+        })
     }
 
     /// The full name of that branch, and whether it is `HEAD`'s.
     pub fn name_for_state(repo: &Repo, settings: &Settings) -> Result<(String, bool)> {
         let Some(name) = repo.branch()? else {
-            return Err(repo.operation_under_way()?.map_or(Blocked::Detached, Blocked::Busy).into());
+            return Err(repo
+                .operation_under_way()?
+                .map_or(Blocked::Detached, Blocked::Busy)
+                .into());
         };
         let current = name.trim_start_matches("refs/heads/");
         match &settings.branch {
-            Some(wanted) if wanted != current && repo.work_dir.is_none() => Ok((format!("refs/heads/{wanted}"), false)),
-            Some(wanted) if wanted != current => {
-                Err(Blocked::OtherBranch { wanted: wanted.clone(), current: current.to_owned() }.into())
+            Some(wanted) if wanted != current && repo.work_dir.is_none() => {
+                Ok((format!("refs/heads/{wanted}"), false))
             }
+            Some(wanted) if wanted != current => Err(Blocked::OtherBranch {
+                wanted: wanted.clone(),
+                current: current.to_owned(),
+            }
+            .into()),
             _ => Ok((name, true)),
         }
     }
@@ -78,13 +100,23 @@ impl<'a> Branch<'a> {
 
     /// For a side branch, the state of its source.
     pub fn source(&self) -> Result<Option<Snapshot<'a>>> {
-        let laid = self.side.as_ref().map(|side| side.laid(self.context)).transpose()?.flatten();
-        laid.map(|laid| self.context.snapshot_at(Some(laid.source))).transpose()
+        let laid = self
+            .side
+            .as_ref()
+            .map(|side| side.laid(self.context))
+            .transpose()?
+            .flatten();
+        laid.map(|laid| self.context.snapshot_at(Some(laid.source)))
+            .transpose()
     }
 
     pub fn snapshot(&self) -> Result<Snapshot<'a>> {
-        let Some(side) = &self.side else { return self.context.snapshot_at(self.tip()?) };
-        let Some(laid) = side.laid(self.context)? else { return self.context.snapshot_at(None) };
+        let Some(side) = &self.side else {
+            return self.context.snapshot_at(self.tip()?);
+        };
+        let Some(laid) = side.laid(self.context)? else {
+            return self.context.snapshot_at(None);
+        };
         let mut snapshot = self.context.snapshot_at(Some(laid.commit))?;
         snapshot.source_tree = Some(self.context.repo.objects.commit(laid.source)?.tree);
         Ok(snapshot)
@@ -110,7 +142,8 @@ impl<'a> Branch<'a> {
         } else if let Some(side) = &self.side {
             side.check(self.context)
         } else if !self.has_work_tree() {
-            repo.checkout_of(&self.name)?.map_or(Ok(()), |dir| Err(Blocked::CheckedOut(dir).into()))
+            repo.checkout_of(&self.name)?
+                .map_or(Ok(()), |dir| Err(Blocked::CheckedOut(dir).into()))
         } else if let Some(operation) = repo.operation_under_way()? {
             Err(Blocked::Busy(operation).into())
         } else if repo.branch()?.as_ref() != Some(&self.name) {
@@ -128,11 +161,18 @@ impl<'a> Branch<'a> {
     pub fn check_before_work(&self) -> Result<()> {
         self.context.repo.git.check_version()?;
         self.check()?;
-        if self.has_work_tree() { self.wait_for_index() } else { Ok(()) }
+        if self.has_work_tree() {
+            self.wait_for_index()
+        } else {
+            Ok(())
+        }
     }
 
     fn wait_for_index(&self) -> Result<()> {
-        self.context.repo.wait_for_index().map_or(Ok(()), |lock| Err(Blocked::IndexLocked(lock).into()))
+        self.context
+            .repo
+            .wait_for_index()
+            .map_or(Ok(()), |lock| Err(Blocked::IndexLocked(lock).into()))
     }
 
     /// Commits the transaction's changes, if it has any, and has it go on from the new tip.
@@ -140,7 +180,12 @@ impl<'a> Branch<'a> {
         if !transaction.has_changes() {
             return Ok(None);
         }
-        self.commit_under(&CommitLock::acquire(&self.context.repo)?, transaction, message, None)
+        self.commit_under(
+            &CommitLock::acquire(&self.context.repo)?,
+            transaction,
+            message,
+            None,
+        )
     }
 
     /// What `also` reaches is written to disk along with the commit.
@@ -164,16 +209,36 @@ impl<'a> Branch<'a> {
                 return Ok(None);
             }
             let landed = match &self.side {
-                Some(side) => side.commit(self.context, lock, head, Some(Change { tree, message, also }))?,
+                Some(side) => side.commit(
+                    self.context,
+                    lock,
+                    head,
+                    Some(Change {
+                        tree,
+                        message,
+                        also,
+                    }),
+                )?,
                 None => {
                     let commit = store::write_commit(repo, settings, tree, &[head], message, also)?;
-                    self.publish(lock, Move { old: head, new: commit, journal: commit })?.then_some(commit)
+                    self.publish(
+                        lock,
+                        Move {
+                            old: head,
+                            new: commit,
+                            journal: commit,
+                        },
+                    )?
+                    .then_some(commit)
                 }
             };
             if let Some(commit) = landed {
                 let was_overtaken = Some(head) != transaction.base;
                 transaction.restart(Some(commit))?;
-                return Ok(Some(Landed { commit, was_overtaken }));
+                return Ok(Some(Landed {
+                    commit,
+                    was_overtaken,
+                }));
             }
         }
         Err(Error::Overtaken)
@@ -185,25 +250,49 @@ impl<'a> Branch<'a> {
         let lock = CommitLock::acquire(repo)?;
         self.check()?;
         self.undo_journal(&lock, Torn::State)?;
-        let journal = repo.commit(repo.objects.commit(new)?.tree, &[old], "A checkout under way\n", 0)?;
+        let journal = repo.commit(
+            repo.objects.commit(new)?.tree,
+            &[old],
+            "A checkout under way\n",
+            0,
+        )?;
         if self.has_work_tree() {
             repo.objects.persist([journal])?;
         }
-        if self.publish(&lock, Move { old, new, journal })? { Ok(()) } else { Err(Error::Overtaken) }
+        if self.publish(&lock, Move { old, new, journal })? {
+            Ok(())
+        } else {
+            Err(Error::Overtaken)
+        }
     }
 
     /// False if the branch had moved.
     fn publish(&self, lock: &CommitLock, step: Move) -> Result<bool> {
         let repo = &self.context.repo;
-        let reflog = repo.objects.commit(step.new)?.message.lines().next().unwrap_or("prose").to_owned();
-        let edits = [RefEdit { name: self.name.clone(), new: Some(step.new), expected: Some(Some(step.old)) }];
+        let reflog = repo
+            .objects
+            .commit(step.new)?
+            .message
+            .lines()
+            .next()
+            .unwrap_or("prose")
+            .to_owned();
+        let edits = [RefEdit {
+            name: self.name.clone(),
+            new: Some(step.new),
+            expected: Some(Some(step.old)),
+        }];
         let mut tries = 0..4;
         loop {
             let published = match self.has_work_tree() {
                 true => self.check_out(lock, step, &edits, &reflog),
-                false => repo.edit_refs(&edits, &reflog, &lock.0).map_err(Error::from),
+                false => repo
+                    .edit_refs(&edits, &reflog, &lock.0)
+                    .map_err(Error::from),
             };
-            let Err(error) = published else { return Ok(true) };
+            let Err(error) = published else {
+                return Ok(true);
+            };
             // We wait only now that the branch is unlocked, because whoever has the index may be about to commit.
             let index_was_busy = matches!(&error, Error::Git(error) if error.lock_file().is_some_and(|path| path.ends_with("index.lock")));
             let may_pass = index_was_busy && self.wait_for_index().is_ok();
@@ -218,7 +307,13 @@ impl<'a> Branch<'a> {
     }
 
     /// The branch is locked while the index is ahead of it, so that no commit of the user's can take half of ours.
-    fn check_out(&self, lock: &CommitLock, step: Move, edits: &[RefEdit], reflog: &str) -> Result<()> {
+    fn check_out(
+        &self,
+        lock: &CommitLock,
+        step: Move,
+        edits: &[RefEdit],
+        reflog: &str,
+    ) -> Result<()> {
         let repo = &self.context.repo;
         let checkout = Checkout::between(repo, step.old, step.new)?;
         let mut update = git::RefUpdate::open(repo, reflog, &lock.0)?;
@@ -232,7 +327,8 @@ impl<'a> Branch<'a> {
         update.claim_locks(&self.name);
         repo.switch_trees(step.old, step.new, &lock.0)?;
         let stamp = leftovers::index_stamp(repo);
-        repo.operation_under_way()?.map_or(Ok(()), |operation| Err(Blocked::Busy(operation)))?;
+        repo.operation_under_way()?
+            .map_or(Ok(()), |operation| Err(Blocked::Busy(operation)))?;
         update.commit()?;
         leftovers::note_checkout(self.context, checkout, step.new, stamp);
         Ok(repo.remove_private_ref(&repo.private_ref(JOURNAL), &lock.0)?)
@@ -250,7 +346,12 @@ impl<'a> Branch<'a> {
         let in_the_way = || {
             let Checkout { old, new } = Checkout::between(repo, step.old, step.new)?;
             let changed: HashSet<_> = repo.objects.changed_paths(old, new)?.into_iter().collect();
-            Ok::<_, Error>(repo.uncommitted("")?.into_iter().filter(|path| changed.contains(path)).collect::<Vec<_>>())
+            Ok::<_, Error>(
+                repo.uncommitted("")?
+                    .into_iter()
+                    .filter(|path| changed.contains(path))
+                    .collect::<Vec<_>>(),
+            )
         };
         Error::Blocked(match in_the_way() {
             Ok(paths) if !paths.is_empty() => Blocked::InTheWay(paths),
@@ -282,7 +383,10 @@ impl<'a> Branch<'a> {
 
     fn undo_journal(&self, lock: &CommitLock, torn: Torn) -> Result<()> {
         let repo = &self.context.repo;
-        let Some(journal) = repo.resolve(&repo.private_ref(JOURNAL))?.filter(|_| self.side.is_none()) else {
+        let Some(journal) = repo
+            .resolve(&repo.private_ref(JOURNAL))?
+            .filter(|_| self.side.is_none())
+        else {
             return Ok(());
         };
         if let Some(operation) = repo.operation_under_way()? {

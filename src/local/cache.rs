@@ -23,7 +23,12 @@ pub struct Cache {
 
 impl Cache {
     pub fn of(repo: &Repo, root: &Root) -> Self {
-        Self { dir: repo.git_dir.join("prose").join(Digest::of(&root.dir).short()) }
+        Self {
+            dir: repo
+                .git_dir
+                .join("prose")
+                .join(Digest::of(&root.dir).short()),
+        }
     }
 
     pub fn load<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
@@ -43,19 +48,24 @@ impl Cache {
 
     /// A cache that cannot be written costs time and nothing else.
     pub fn save(&self, name: &str, value: &impl Serialize) {
-        let Ok(mut bytes) = postcard::to_stdvec(value) else { return };
+        let Ok(mut bytes) = postcard::to_stdvec(value) else {
+            return;
+        };
         bytes.extend(checksum(&bytes));
         // Renaming over a file makes ext4 flush it; a torn one fails its checksum, which is as good.
         let path = self.dir.join(name);
         let _ = std::fs::remove_file(&path);
-        let _ = std::fs::create_dir_all(&self.dir).and_then(|()| std::fs::File::create_new(path)?.write_all(&bytes));
+        let _ = std::fs::create_dir_all(&self.dir)
+            .and_then(|()| std::fs::File::create_new(path)?.write_all(&bytes));
     }
 }
 
 /// Gets a snapshot ready to be asked about every node.
 pub fn load_standings(store: &Snapshot) -> Result<()> {
     if !store.standings.has_cached.replace(true) {
-        let cached = Cache::of(store.repo, store.root).load("standings").unwrap_or_default();
+        let cached = Cache::of(store.repo, store.root)
+            .load("standings")
+            .unwrap_or_default();
         let read = store.standings.known.replace(cached);
         store.standings.known.borrow_mut().extend(read);
     }
@@ -67,13 +77,19 @@ pub fn save_standings(store: &Snapshot) -> Result<()> {
     let known = store.standings.known.borrow();
     if store.standings.unsaved.get() * 100 > known.len() {
         store.standings.unsaved.set(0);
-        let live: HashMap<_, _> =
-            store.dirs()?.iter().filter_map(|(_, tree)| Some((*tree, &**known.get(tree)?))).collect();
+        let live: HashMap<_, _> = store
+            .dirs()?
+            .iter()
+            .filter_map(|(_, tree)| Some((*tree, &**known.get(tree)?)))
+            .collect();
         Cache::of(store.repo, store.root).save("standings", &live);
     }
     Ok(())
 }
 
 fn checksum(body: &[u8]) -> [u8; 32] {
-    blake3::Hasher::new_derive_key(WRITER).update(body).finalize().into()
+    blake3::Hasher::new_derive_key(WRITER)
+        .update(body)
+        .finalize()
+        .into()
 }

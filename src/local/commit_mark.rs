@@ -22,7 +22,10 @@ impl CommitMark {
     /// `process` is the `git commit`, if it is known.
     pub fn leave(&self, process: Option<i32>) -> std::io::Result<()> {
         std::fs::create_dir_all(self.0.with_file_name(""))?;
-        std::fs::write(&self.0, process.map(|id| id.to_string()).unwrap_or_default())
+        std::fs::write(
+            &self.0,
+            process.map(|id| id.to_string()).unwrap_or_default(),
+        )
     }
 
     pub fn clear(&self) {
@@ -30,8 +33,14 @@ impl CommitMark {
     }
 
     pub fn is_live(&self) -> bool {
-        let Ok(text) = std::fs::read_to_string(&self.0) else { return false };
-        let age = self.0.metadata().and_then(|meta| meta.modified()).map(|time| time.elapsed().unwrap_or_default());
+        let Ok(text) = std::fs::read_to_string(&self.0) else {
+            return false;
+        };
+        let age = self
+            .0
+            .metadata()
+            .and_then(|meta| meta.modified())
+            .map(|time| time.elapsed().unwrap_or_default());
         match text.parse().ok().and_then(Pid::from_raw) {
             Some(process) => {
                 test_kill_process(process) != Err(rustix::io::Errno::SRCH)

@@ -39,7 +39,10 @@ impl Context {
 
     /// Where a node's paid calls are noted while its script runs. It is outside `.git/prose/`, which may be deleted.
     pub fn call_journal(&self, dir: &NodeDir) -> PathBuf {
-        self.repo.git_dir.join(format!("prose-calls/{}.jsonl", Digest::of(self.root.node(dir)).short()))
+        self.repo.git_dir.join(format!(
+            "prose-calls/{}.jsonl",
+            Digest::of(self.root.node(dir)).short()
+        ))
     }
 
     /// The project's files in a tree, with the walks that the last pass saved.
@@ -59,11 +62,18 @@ pub(super) struct Holder<'a> {
 
 impl<'a> Holder<'a> {
     pub fn new(repo: &'a Repo, name: &str, message: &'static str) -> Self {
-        Self { repo, name: repo.private_ref(name), message }
+        Self {
+            repo,
+            name: repo.private_ref(name),
+            message,
+        }
     }
 
     pub fn tree(&self) -> Result<Option<Oid>> {
-        self.repo.resolve(&self.name)?.map(|commit| Ok(self.repo.objects.commit(commit)?.tree)).transpose()
+        self.repo
+            .resolve(&self.name)?
+            .map(|commit| Ok(self.repo.objects.commit(commit)?.tree))
+            .transpose()
     }
 
     /// The commit that `set` makes of a tree, in memory.

@@ -32,7 +32,10 @@ pub fn edited_contracts(store: &Snapshot, save: bool) -> Result<Vec<String>> {
 }
 
 /// The same, as work that another thread can do.
-pub fn look_later(store: &Snapshot, save: bool) -> impl FnOnce() -> Result<Vec<String>> + Send + use<> {
+pub fn look_later(
+    store: &Snapshot,
+    save: bool,
+) -> impl FnOnce() -> Result<Vec<String>> + Send + use<> {
     let (repo, root) = (store.repo, store.root.clone());
     let cache = Cache::of(repo, &root);
     let checkout = repo.work_dir.clone().map(|top| Checkout {
@@ -42,10 +45,20 @@ pub fn look_later(store: &Snapshot, save: bool) -> impl FnOnce() -> Result<Vec<S
         is_sparse: repo.config_flag("core.sparseCheckout"),
     });
     move || {
-        let Some(checkout) = checkout else { return Ok(Vec::new()) };
+        let Some(checkout) = checkout else {
+            return Ok(Vec::new());
+        };
         let last: Seen = cache.load("contracts").unwrap_or_default();
         let mut found = look(&checkout, root.path("src"), true, &last)?;
-        if found.0.is_empty() && !found.1.as_ref().unwrap_or(&last).paths.split('\0').any(is_contract) {
+        if found.0.is_empty()
+            && !found
+                .1
+                .as_ref()
+                .unwrap_or(&last)
+                .paths
+                .split('\0')
+                .any(is_contract)
+        {
             found = look(&checkout, root.dir.clone(), false, &last)?;
         }
         if let Some(seen) = found.1.filter(|_| save) {
@@ -64,9 +77,21 @@ struct Checkout {
 }
 
 /// Also returns what it saw, unless that is `last` again.
-fn look(checkout: &Checkout, dir: String, deep: bool, last: &Seen) -> Result<(Vec<String>, Option<Seen>)> {
-    let (objects, base, settled) = (&checkout.objects, checkout.top.join(&dir), SystemTime::now() - RACY);
-    let (tree, opened) = (objects.dir(checkout.tree, &dir)?, std::fs::File::open(&base).ok());
+fn look(
+    checkout: &Checkout,
+    dir: String,
+    deep: bool,
+    last: &Seen,
+) -> Result<(Vec<String>, Option<Seen>)> {
+    let (objects, base, settled) = (
+        &checkout.objects,
+        checkout.top.join(&dir),
+        SystemTime::now() - RACY,
+    );
+    let (tree, opened) = (
+        objects.dir(checkout.tree, &dir)?,
+        std::fs::File::open(&base).ok(),
+    );
     let stamp = |path: &str| {
         let stat = rustix::fs::statat(
             opened.as_ref()?,
@@ -74,14 +99,23 @@ fn look(checkout: &Checkout, dir: String, deep: bool, last: &Seen) -> Result<(Ve
             rustix::fs::AtFlags::SYMLINK_NOFOLLOW,
         )
         .ok()?;
-        let changed =
-            SystemTime::UNIX_EPOCH + Duration::new(stat.st_ctime.try_into().ok()?, stat.st_ctime_nsec.try_into().ok()?);
-        (changed < settled)
-            .then(|| foldhash::quality::FixedState::default().hash_one((stat.st_ino, stat.st_size, changed)))
+        let changed = SystemTime::UNIX_EPOCH
+            + Duration::new(
+                stat.st_ctime.try_into().ok()?,
+                stat.st_ctime_nsec.try_into().ok()?,
+            );
+        (changed < settled).then(|| {
+            foldhash::quality::FixedState::default().hash_one((stat.st_ino, stat.st_size, changed))
+        })
     };
     let last = Some(last).filter(|last| last.dir == dir && !last.paths.is_empty());
-    let known = || last.into_iter().flat_map(|last| last.paths.split_terminator('\0').zip(&last.stamps));
-    if last.is_some_and(|last| last.tree == tree) && known().all(|(path, old)| old.is_some() && stamp(path) == *old) {
+    let known = || {
+        last.into_iter()
+            .flat_map(|last| last.paths.split_terminator('\0').zip(&last.stamps))
+    };
+    if last.is_some_and(|last| last.tree == tree)
+        && known().all(|(path, old)| old.is_some() && stamp(path) == *old)
+    {
         return Ok((Vec::new(), None));
     }
 
@@ -98,23 +132,51 @@ fn look(checkout: &Checkout, dir: String, deep: bool, last: &Seen) -> Result<(Ve
         Ok(changed) => (changed, known().collect()),
         Err(_) => (changed_since(None)?, HashMap::default()),
     };
-    let (mut seen, mut edited) = (Seen { dir: dir.clone(), tree, ..Seen::default() }, Vec::new());
-    let committed = |path: &str| tree.map(|tree| objects.entry(tree, path)).transpose().map(Option::flatten);
-    for entry in walkdir::WalkDir::new(&base).max_depth(if deep { usize::MAX } else { 1 }).into_iter().flatten() {
-        let inside = entry.path().as_os_str().as_encoded_bytes().get(base.as_os_str().len()..).unwrap_or_default();
+    let (mut seen, mut edited) = (
+        Seen {
+            dir: dir.clone(),
+            tree,
+            ..Seen::default()
+        },
+        Vec::new(),
+    );
+    let committed = |path: &str| {
+        tree.map(|tree| objects.entry(tree, path))
+            .transpose()
+            .map(Option::flatten)
+    };
+    for entry in walkdir::WalkDir::new(&base)
+        .max_depth(if deep { usize::MAX } else { 1 })
+        .into_iter()
+        .flatten()
+    {
+        let inside = entry
+            .path()
+            .as_os_str()
+            .as_encoded_bytes()
+            .get(base.as_os_str().len()..)
+            .unwrap_or_default();
         let mut path = String::from_utf8_lossy(inside.strip_prefix(b"/").unwrap_or(inside));
         if entry.file_type().is_dir() && (deep || path.is_empty()) {
             path += "/";
         } else if entry.file_type().is_dir() || !is_contract(&path) {
             continue;
         }
-        let (mut now, before, suspect) =
-            (stamp(&path), known.remove(&*path).copied().flatten(), suspects.remove(&*path));
+        let (mut now, before, suspect) = (
+            stamp(&path),
+            known.remove(&*path).copied().flatten(),
+            suspects.remove(&*path),
+        );
         if !entry.file_type().is_dir() && (suspect.is_some() || now.is_none() || now != before) {
             let bytes = std::fs::read(entry.path()).unwrap_or_default();
             let is_same = |id: Oid| {
                 let is_blob = |bytes: &[u8]| objects.blob_id(bytes).is_ok_and(|it| it == id);
-                is_blob(&bytes) || is_blob(String::from_utf8_lossy(&bytes).replace("\r\n", "\n").as_bytes())
+                is_blob(&bytes)
+                    || is_blob(
+                        String::from_utf8_lossy(&bytes)
+                            .replace("\r\n", "\n")
+                            .as_bytes(),
+                    )
             };
             let committed = suspect.map_or_else(|| committed(&path), Ok)?;
             if !committed.is_some_and(|entry| !entry.is_file() || is_same(entry.id)) {
@@ -125,7 +187,12 @@ fn look(checkout: &Checkout, dir: String, deep: bool, last: &Seen) -> Result<(Ve
         seen.paths.extend([&path, "\0"]);
         seen.stamps.push(now);
     }
-    suspects.extend(known.into_keys().filter(|path| is_contract(path)).map(|path| (path.to_owned(), None)));
+    suspects.extend(
+        known
+            .into_keys()
+            .filter(|path| is_contract(path))
+            .map(|path| (path.to_owned(), None)),
+    );
     for path in suspects.into_keys() {
         if committed(&path)?.is_some() {
             edited.extend((!checkout.is_sparse).then(|| join(&dir, &path)));

@@ -20,7 +20,11 @@ pub(super) struct EventIds {
 impl EventIds {
     pub fn load(cache: &Cache, dir: &NodeDir) -> Self {
         let name = format!("events-{}", Digest::of(dir.as_str()).short());
-        Self { by_blob: cache.load(&name).unwrap_or_default(), name, has_news: false }
+        Self {
+            by_blob: cache.load(&name).unwrap_or_default(),
+            name,
+            has_news: false,
+        }
     }
 
     /// From now on it knows the ids of these logs, and no others.
@@ -45,7 +49,9 @@ impl EventIds {
 
     pub fn has(&self, id: &EventId) -> bool {
         let id = hash(id);
-        self.by_blob.values().any(|ids| ids.binary_search(&id).is_ok())
+        self.by_blob
+            .values()
+            .any(|ids| ids.binary_search(&id).is_ok())
     }
 
     pub fn save(&mut self, cache: &Cache) {

@@ -41,12 +41,20 @@ impl Delivery {
     fn repeats<'e>(&self, last: Option<&'e Event>, now: Instant) -> Option<&'e EventId> {
         let last = last?;
         let is_recent = (now.unix() - last.received_at.unix()).abs() < Instant::DAY;
-        let is_same = self.payload.as_ref().is_some_and(|payload| last.carries(payload));
+        let is_same = self
+            .payload
+            .as_ref()
+            .is_some_and(|payload| last.carries(payload));
         (self.id.is_none() && is_recent && is_same).then_some(&last.id)
     }
 
     fn event(&self, last: Option<&Event>, now: Instant) -> Event {
-        Event::new(self.id.clone(), last.map(|last| &last.id), now, self.payload.as_ref().unwrap_or(&Value::Null))
+        Event::new(
+            self.id.clone(),
+            last.map(|last| &last.id),
+            now,
+            self.payload.as_ref().unwrap_or(&Value::Null),
+        )
     }
 }
 
@@ -59,15 +67,21 @@ pub struct Inbox<'a> {
 impl<'a> Inbox<'a> {
     pub fn of(context: &'a Context) -> Self {
         let name = format!("events-{}", Digest::of(&context.root.dir).short());
-        Self { context, queue: Holder::new(&context.repo, &name, "Events that wait to be committed\n") }
+        Self {
+            context,
+            queue: Holder::new(&context.repo, &name, "Events that wait to be committed\n"),
+        }
     }
 
     /// Records an event durably, or finds that it is a duplicate. Needs no pass lock.
     pub fn receive(&self, delivery: &Delivery, branch: Option<&Branch>) -> Result<Received> {
         let lock = CommitLock::acquire(&self.context.repo)?;
-        let mut transaction = Transaction::begin(branch.map_or_else(|| self.state(), Branch::snapshot)?);
+        let mut transaction =
+            Transaction::begin(branch.map_or_else(|| self.state(), Branch::snapshot)?);
         load_standings(&transaction)?;
-        let stale = branch.map(|branch| Committed::of(branch).bring_back(&mut transaction)).transpose()?;
+        let stale = branch
+            .map(|branch| Committed::of(branch).bring_back(&mut transaction))
+            .transpose()?;
         let (dir, queue) = (&delivery.dir, self.queue.tree()?);
         let logs = [transaction.node(dir)?, self.queued(queue, dir)?];
         let last = last_event(logs)?;
@@ -80,12 +94,17 @@ impl<'a> Inbox<'a> {
         }
         let event = delivery.event(last.as_ref(), self.context.settings.now());
         let queue = self.extended(queue, dir, &json::line(&event))?;
-        let subject = format!("prose: receive an event for {}", text::one_line(delivery.node.as_str()));
+        let subject = format!(
+            "prose: receive an event for {}",
+            text::one_line(delivery.node.as_str())
+        );
         let mut failure = None;
         if let Some((branch, mut dirs)) = branch.zip(stale) {
             dirs.extend(self.append(&mut transaction, Some(queue), true)?);
             match self.commit(&lock, branch, &mut transaction, &dirs, &subject) {
-                Ok(commit) => return Ok(commit.map_or(Received::Duplicate(event.id), Received::Committed)),
+                Ok(commit) => {
+                    return Ok(commit.map_or(Received::Duplicate(event.id), Received::Committed));
+                }
                 Err(why) => failure = Some(why),
             }
         }
@@ -94,7 +113,11 @@ impl<'a> Inbox<'a> {
     }
 
     /// Puts many events under the private ref in one durable step. For each, its id and whether it is new.
-    pub fn enqueue(&self, deliveries: &[Delivery], known: &mut KnownEvents) -> Result<Vec<(EventId, bool)>> {
+    pub fn enqueue(
+        &self,
+        deliveries: &[Delivery],
+        known: &mut KnownEvents,
+    ) -> Result<Vec<(EventId, bool)>> {
         /// What is being added to one node's log.
         struct Tail {
             last: Option<Event>,
@@ -109,12 +132,22 @@ impl<'a> Inbox<'a> {
             let tail = match tails.entry(dir) {
                 hash_map::Entry::Occupied(tail) => tail.into_mut(),
                 hash_map::Entry::Vacant(place) => {
-                    let (logs, cache) = ([store.node(dir)?, self.queued(before, dir)?], self.context.cache());
-                    let ids = known.0.entry(dir.clone()).or_insert_with(|| EventIds::load(&cache, dir));
+                    let (logs, cache) = (
+                        [store.node(dir)?, self.queued(before, dir)?],
+                        self.context.cache(),
+                    );
+                    let ids = known
+                        .0
+                        .entry(dir.clone())
+                        .or_insert_with(|| EventIds::load(&cache, dir));
                     ids.read(&logs)?;
                     ids.save(&cache);
                     let last = last_event(logs)?;
-                    place.insert(Tail { last, lines: Vec::new(), ids: HashSet::default() })
+                    place.insert(Tail {
+                        last,
+                        lines: Vec::new(),
+                        ids: HashSet::default(),
+                    })
                 }
             };
             let is_known = |id: &&EventId| tail.ids.contains(*id) || known.0[dir].has(id);
@@ -145,8 +178,13 @@ impl<'a> Inbox<'a> {
         if settings.to.is_some() {
             return self.context.snapshot();
         }
-        let named = settings.branch.as_ref().map(|name| repo.resolve(&format!("refs/heads/{name}"))).transpose()?;
-        self.context.snapshot_at(named.flatten().or(repo.resolve("HEAD")?))
+        let named = settings
+            .branch
+            .as_ref()
+            .map(|name| repo.resolve(&format!("refs/heads/{name}")))
+            .transpose()?;
+        self.context
+            .snapshot_at(named.flatten().or(repo.resolve("HEAD")?))
     }
 
     /// Whether any event waits, or may have been lost from the branch, whose state this is.
@@ -159,8 +197,16 @@ impl<'a> Inbox<'a> {
         self.append_all(branch, store, false)
     }
 
-    fn append_all(&self, branch: Option<&Branch>, store: &mut Overlay, may_cache: bool) -> Result<Vec<NodeDir>> {
-        let mut dirs = branch.map(|branch| Committed::of(branch).bring_back(store)).transpose()?.unwrap_or_default();
+    fn append_all(
+        &self,
+        branch: Option<&Branch>,
+        store: &mut Overlay,
+        may_cache: bool,
+    ) -> Result<Vec<NodeDir>> {
+        let mut dirs = branch
+            .map(|branch| Committed::of(branch).bring_back(store))
+            .transpose()?
+            .unwrap_or_default();
         dirs.extend(self.append(store, self.queue.tree()?, may_cache)?);
         Ok(dirs)
     }
@@ -174,7 +220,13 @@ impl<'a> Inbox<'a> {
         transaction.restart(branch.tip()?)?;
         load_standings(transaction)?;
         let dirs = self.append_all(Some(branch), transaction, true)?;
-        self.commit(&lock, branch, transaction, &dirs, "prose: receive events that waited")
+        self.commit(
+            &lock,
+            branch,
+            transaction,
+            &dirs,
+            "prose: receive events that waited",
+        )
     }
 
     fn commit(
@@ -186,7 +238,9 @@ impl<'a> Inbox<'a> {
         subject: &str,
     ) -> Result<Option<Oid>> {
         let committed = Committed::of(branch);
-        let logs = committed.holder.commit_of(committed.with_logs_of(transaction, dirs)?)?;
+        let logs = committed
+            .holder
+            .commit_of(committed.with_logs_of(transaction, dirs)?)?;
         let mut landed = None;
         if transaction.has_changes() {
             landed = branch.commit_under(lock, transaction, subject, Some(logs))?;
@@ -198,8 +252,16 @@ impl<'a> Inbox<'a> {
     }
 
     /// Returns the nodes that the queue has events for.
-    fn append(&self, store: &mut Overlay, queue: Option<Oid>, may_cache: bool) -> Result<Vec<NodeDir>> {
-        let children = queue.map(|queue| store.objects().children(queue)).transpose()?.unwrap_or_default();
+    fn append(
+        &self,
+        store: &mut Overlay,
+        queue: Option<Oid>,
+        may_cache: bool,
+    ) -> Result<Vec<NodeDir>> {
+        let children = queue
+            .map(|queue| store.objects().children(queue))
+            .transpose()?
+            .unwrap_or_default();
         let dirs: Vec<NodeDir> = children.into_iter().map(|(dir, _)| dir.into()).collect();
         for dir in &dirs {
             let mut events = self.queued(queue, dir)?.all_events()?;
@@ -226,17 +288,29 @@ impl<'a> Inbox<'a> {
     /// The queue with more lines in one node's log.
     fn extended(&self, queue: Option<Oid>, dir: &NodeDir, lines: &[u8]) -> Result<Oid> {
         let queued = self.queued(queue, dir)?;
-        let tree =
-            queued.objects.edit(queued.tree, &queued.appending(Log::Events, lines, self.context.settings.now())?)?;
-        Ok(queued.objects.edit(queue, &[(dir.to_string(), Some(Entry::dir(tree)))].into())?)
+        let tree = queued.objects.edit(
+            queued.tree,
+            &queued.appending(Log::Events, lines, self.context.settings.now())?,
+        )?;
+        Ok(queued
+            .objects
+            .edit(queue, &[(dir.to_string(), Some(Entry::dir(tree)))].into())?)
     }
 
     fn queued(&self, queue: Option<Oid>, dir: &NodeDir) -> Result<NodeFiles<'a>> {
         let objects = &self.context.repo.objects;
-        Ok(NodeFiles { objects, tree: queue.map(|tree| objects.dir(tree, dir.as_str())).transpose()?.flatten() })
+        Ok(NodeFiles {
+            objects,
+            tree: queue
+                .map(|tree| objects.dir(tree, dir.as_str()))
+                .transpose()?
+                .flatten(),
+        })
     }
 }
 
 fn last_event([committed, queued]: [NodeFiles; 2]) -> Result<Option<Event>> {
-    queued.last_event()?.map_or_else(|| committed.last_event(), |last| Ok(Some(last)))
+    queued
+        .last_event()?
+        .map_or_else(|| committed.last_event(), |last| Ok(Some(last)))
 }

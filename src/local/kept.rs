@@ -56,7 +56,10 @@ struct Start {
 impl<'a> Kept<'a> {
     pub fn load(context: &'a Context) -> Result<Self> {
         let repo = &context.repo;
-        let mut kept = Self { context, by_node: HashMap::default() };
+        let mut kept = Self {
+            context,
+            by_node: HashMap::default(),
+        };
         let mut holders = repo.refs_under(PRIVATE)?;
         holders.retain(|(name, _)| name.ends_with("/renders"));
         holders.sort_by_key(|(name, _)| *name == repo.private_ref("renders"));
@@ -64,15 +67,26 @@ impl<'a> Kept<'a> {
             let is_foreign = holder == format!("{PRIVATE}remote/renders");
             for (name, entry) in repo.objects.children(repo.objects.commit(commit)?.tree)? {
                 let mut parts = name.split('-').skip(1).map(str::to_owned);
-                let held = Held { hash: parts.next().unwrap_or_default(), tree: entry.id, is_foreign };
-                kept.by_node.entry(parts.next().unwrap_or_default()).or_default().push(held);
+                let held = Held {
+                    hash: parts.next().unwrap_or_default(),
+                    tree: entry.id,
+                    is_foreign,
+                };
+                kept.by_node
+                    .entry(parts.next().unwrap_or_default())
+                    .or_default()
+                    .push(held);
             }
         }
         Ok(kept)
     }
 
     fn holder(&self) -> Holder<'a> {
-        Holder::new(&self.context.repo, "renders", "Paid renders, kept by git-prose\n")
+        Holder::new(
+            &self.context.repo,
+            "renders",
+            "Paid renders, kept by git-prose\n",
+        )
     }
 
     fn objects(&self) -> &'a Objects {
@@ -89,7 +103,9 @@ impl<'a> Kept<'a> {
         let lock = CommitLock::acquire(repo)?;
         match repo.resolve(&repo.private_ref("renders"))? {
             Some(same) => self.holder().point_at(same, &lock),
-            None => self.holder().set(repo.objects.edit(None, &Edits::new())?, &lock),
+            None => self
+                .holder()
+                .set(repo.objects.edit(None, &Edits::new())?, &lock),
         }
     }
 
@@ -102,28 +118,61 @@ impl<'a> Kept<'a> {
         own: &[File],
         attempt: &Attempt,
     ) -> Result<()> {
-        let Attempt { receipt, published, traces } = attempt;
+        let Attempt {
+            receipt,
+            published,
+            traces,
+        } = attempt;
         let (objects, published) = (self.objects(), published.as_ref());
         let lock = CommitLock::acquire(&self.context.repo)?;
         let tree = self.holder().tree()?;
-        let older = tree.map(|tree| objects.children(tree)).transpose()?.unwrap_or_default();
-        let serial =
-            older.last().and_then(|(name, _)| name.split_once('-')?.0.parse::<u64>().ok()).map_or(0, |last| last + 1);
+        let older = tree
+            .map(|tree| objects.children(tree))
+            .transpose()?
+            .unwrap_or_default();
+        let serial = older
+            .last()
+            .and_then(|(name, _)| name.split_once('-')?.0.parse::<u64>().ok())
+            .map_or(0, |last| last + 1);
 
         let mut render = published.map(Published::edits).unwrap_or_default();
         render.extend(traces.edits());
         // A key that has stopped working must not lose what was paid for.
-        let line = store.seal(&mut receipt.clone()).unwrap_or_else(|_| receipt.clone().seal());
-        render.insert(Log::Receipts.file().to_owned(), Some(Entry::file(objects.put_blob(line)?)));
+        let line = store
+            .seal(&mut receipt.clone())
+            .unwrap_or_else(|_| receipt.clone().seal());
+        render.insert(
+            Log::Receipts.file().to_owned(),
+            Some(Entry::file(objects.put_blob(line)?)),
+        );
         render.insert(
             OUTPUTS.to_owned(),
-            published.and_then(|it| it.outputs).filter(|tree| *tree != objects.empty_tree()).map(Entry::dir),
+            published
+                .and_then(|it| it.outputs)
+                .filter(|tree| *tree != objects.empty_tree())
+                .map(Entry::dir),
         );
-        let mut edits: Edits = older.iter().rev().skip(MAX_KEPT - 1).map(|(name, _)| (name.clone(), None)).collect();
-        let start = Start { world_model: before.world_model, own: own.to_vec() };
-        let hash = self.hash(dir, &receipt.key(), &start, (receipt.status == Status::Failed).then_some(before));
+        let mut edits: Edits = older
+            .iter()
+            .rev()
+            .skip(MAX_KEPT - 1)
+            .map(|(name, _)| (name.clone(), None))
+            .collect();
+        let start = Start {
+            world_model: before.world_model,
+            own: own.to_vec(),
+        };
+        let hash = self.hash(
+            dir,
+            &receipt.key(),
+            &start,
+            (receipt.status == Status::Failed).then_some(before),
+        );
         let mark = self.node_mark(dir);
-        edits.insert(format!("{serial:010}-{hash}-{mark}"), Some(Entry::dir(objects.edit(None, &render)?)));
+        edits.insert(
+            format!("{serial:010}-{hash}-{mark}"),
+            Some(Entry::dir(objects.edit(None, &render)?)),
+        );
         objects.release_space();
         self.holder().set(objects.edit(tree, &edits)?, &lock)
     }
@@ -134,17 +183,24 @@ impl<'a> Kept<'a> {
     pub fn to_share(&self, store: &Snapshot, others: Option<Oid>) -> Result<Option<Oid>> {
         let (repo, objects) = (&self.context.repo, self.objects());
         let entries = |commit: Option<Oid>| -> Result<Vec<(String, Entry)>> {
-            let children =
-                commit.map(|commit| objects.children(objects.commit(commit)?.tree)).transpose()?.unwrap_or_default();
+            let children = commit
+                .map(|commit| objects.children(objects.commit(commit)?.tree))
+                .transpose()?
+                .unwrap_or_default();
             Ok(children
                 .into_iter()
                 .filter_map(|(name, entry)| Some((name.split_once('-')?.1.to_owned(), entry)))
                 .collect())
         };
-        let (mut all, ours) = (entries(others)?, entries(repo.resolve(&repo.private_ref("renders"))?)?);
+        let (mut all, ours) = (
+            entries(others)?,
+            entries(repo.resolve(&repo.private_ref("renders"))?)?,
+        );
         let known = all.len();
         for (name, entry) in ours {
-            let Some(receipt) = self.receipt_in(entry.id)? else { continue };
+            let Some(receipt) = self.receipt_in(entry.id)? else {
+                continue;
+            };
             let recorded = recording(store.node(&receipt.node.dir())?, receipt.id)?;
             let render = (name, entry);
             if recorded.iter().any(|it| it.status != Status::Skipped) && !all.contains(&render) {
@@ -154,10 +210,15 @@ impl<'a> Kept<'a> {
         let newest = all.iter().enumerate().rev().take(MAX_KEPT);
         let tree = objects.edit(
             None,
-            &newest.map(|(serial, (hash, entry))| (format!("{serial:010}-{hash}"), Some(*entry))).collect(),
+            &newest
+                .map(|(serial, (hash, entry))| (format!("{serial:010}-{hash}"), Some(*entry)))
+                .collect(),
         )?;
         let commit = self.holder().commit_of(tree)?;
-        (all.len() > known).then(|| objects.persist([commit]).map(|()| commit)).transpose().map_err(Into::into)
+        (all.len() > known)
+            .then(|| objects.persist([commit]).map(|()| commit))
+            .transpose()
+            .map_err(Into::into)
     }
 
     /// The kept attempt that the ledger lacks and that should be its next receipt. That is the one with this key, made
@@ -176,12 +237,20 @@ impl<'a> Kept<'a> {
         if self.by_node.is_empty() {
             return Ok(None);
         }
-        let [ours, older] =
-            [&self.node_mark(dir)[..], ""].map(|mark| self.by_node.get(mark).map_or(&[][..], Vec::as_slice));
-        let start = Start { world_model: standing.world_model, own: own.to_vec() };
+        let [ours, older] = [&self.node_mark(dir)[..], ""]
+            .map(|mark| self.by_node.get(mark).map_or(&[][..], Vec::as_slice));
+        let start = Start {
+            world_model: standing.world_model,
+            own: own.to_vec(),
+        };
         for failed in [None, Some(standing)] {
             let hash = self.hash(dir, key, &start, failed);
-            for held in older.iter().chain(ours).rev().filter(|held| held.hash == hash) {
+            for held in older
+                .iter()
+                .chain(ours)
+                .rev()
+                .filter(|held| held.hash == hash)
+            {
                 if let found @ Some(_) = self.restorable(store, intent, held, dir, standing)? {
                     return Ok(found);
                 }
@@ -189,7 +258,10 @@ impl<'a> Kept<'a> {
         }
         let mut dropped = Vec::new();
         for (held, _) in self.unpublished(store, ours, dir)? {
-            dropped.extend(self.restorable(store, intent, held, dir, standing)?.map(|attempt| (held, attempt)));
+            dropped.extend(
+                self.restorable(store, intent, held, dir, standing)?
+                    .map(|attempt| (held, attempt)),
+            );
         }
         dropped.retain(|(_, attempt)| attempt.published.is_some());
         self.first_of_run(dropped, dir, key, start)
@@ -208,16 +280,34 @@ impl<'a> Kept<'a> {
             let follows = |(held, attempt): &mut (&Held, Attempt)| {
                 held.hash == self.hash(dir, &attempt.receipt.key(), &start, None)
             };
-            for (_, Attempt { receipt, published, traces }) in dropped.extract_if(.., follows).collect::<Vec<_>>() {
+            for (
+                _,
+                Attempt {
+                    receipt,
+                    published,
+                    traces,
+                },
+            ) in dropped.extract_if(.., follows).collect::<Vec<_>>()
+            {
                 let outputs = published.as_ref().and_then(|published| published.outputs);
-                let mut own = outputs.map(|tree| self.objects().files(tree)).transpose()?.unwrap_or_default();
+                let mut own = outputs
+                    .map(|tree| self.objects().files(tree))
+                    .transpose()?
+                    .unwrap_or_default();
                 own.retain(|file| receipt.files.contains_key(&file.path));
                 own.sort_by(|a, b| a.path.cmp(&b.path));
-                let next = Start { world_model: receipt.world_model, own };
+                let next = Start {
+                    world_model: receipt.world_model,
+                    own,
+                };
                 // One that took some of the pending events leaves less for the next render to do.
-                let is_goal =
-                    receipt.key() == *key || (!receipt.consumed.is_empty() && receipt.key().same_but_for_events(key));
-                let first = first.clone().unwrap_or(Attempt { receipt, published, traces });
+                let is_goal = receipt.key() == *key
+                    || (!receipt.consumed.is_empty() && receipt.key().same_but_for_events(key));
+                let first = first.clone().unwrap_or(Attempt {
+                    receipt,
+                    published,
+                    traces,
+                });
                 if is_goal {
                     return Ok(Some(first));
                 }
@@ -229,17 +319,30 @@ impl<'a> Kept<'a> {
 
     /// Whether a render that anyone with leave to push a ref could have left on the remote may be published. It must
     /// keep to what the node may write. Where no review follows, it must also list no action and hold no code.
-    fn is_harmless(&self, store: &Snapshot, intent: &Intent, receipt: &Receipt, outputs: &[File]) -> bool {
-        let matches = |globs: &[String], path: &str| globs.iter().any(|glob| Glob(glob).matches(path));
+    fn is_harmless(
+        &self,
+        store: &Snapshot,
+        intent: &Intent,
+        receipt: &Receipt,
+        outputs: &[File],
+    ) -> bool {
+        let matches =
+            |globs: &[String], path: &str| globs.iter().any(|glob| Glob(glob).matches(path));
         let edits_member = |edit: &MemberEdit| {
-            matches(&intent.runtime.edit, &edit.path) && NodeName::split(receipt.node.as_str()).1 == Some(&edit.path)
+            matches(&intent.runtime.edit, &edit.path)
+                && NodeName::split(receipt.node.as_str()).1 == Some(&edit.path)
         };
-        let is_in_bounds = receipt.files.keys().all(|path| matches(&intent.runtime.publish, path))
+        let is_in_bounds = receipt
+            .files
+            .keys()
+            .all(|path| matches(&intent.runtime.publish, path))
             && receipt.edit.iter().all(edits_member)
             && receipt.outcomes.is_empty()
             && outputs.iter().all(|file| file.entry.is_file());
-        let is_inert = receipt.actions.is_empty() && !outputs.iter().any(|file| may_run(intent, file));
-        is_in_bounds && (is_inert || store.source_tree.is_some() || self.context.settings.signers.is_some())
+        let is_inert =
+            receipt.actions.is_empty() && !outputs.iter().any(|file| may_run(intent, file));
+        is_in_bounds
+            && (is_inert || store.source_tree.is_some() || self.context.settings.signers.is_some())
     }
 
     fn restorable(
@@ -250,8 +353,13 @@ impl<'a> Kept<'a> {
         dir: &NodeDir,
         standing: &Standing,
     ) -> Result<Option<Attempt>> {
-        let files = NodeFiles { objects: self.objects(), tree: Some(held.tree) };
-        let Some(receipt) = self.receipt(held)? else { return Ok(None) };
+        let files = NodeFiles {
+            objects: self.objects(),
+            tree: Some(held.tree),
+        };
+        let Some(receipt) = self.receipt(held)? else {
+            return Ok(None);
+        };
         // Restoring signs it anew, so one from elsewhere must come with a signature that we accept.
         let is_trusted = match &self.context.settings.signers {
             _ if !held.is_foreign => true,
@@ -259,20 +367,31 @@ impl<'a> Kept<'a> {
             None => !self.context.repo.config_flag("prose.sign"),
         };
         let outputs = files.entry(OUTPUTS)?.and_then(Entry::as_dir);
-        let published = files.published()?.map(|published| Published { outputs, ..published });
+        let published = files.published()?.map(|published| Published {
+            outputs,
+            ..published
+        });
         let is_intact = receipt.status == Status::Failed
             || receipt.world_model == published.as_ref().map(|published| published.world_model);
         let pending: HashSet<_> = standing.pending.iter().collect();
-        if !is_trusted || !is_intact || !receipt.consumed.iter().all(|event| pending.contains(event)) {
+        if !is_trusted
+            || !is_intact
+            || !receipt.consumed.iter().all(|event| pending.contains(event))
+        {
             return Ok(None);
         }
         if held.is_foreign {
-            let written = outputs.map(|tree| self.objects().files(tree)).transpose()?.unwrap_or_default();
+            let written = outputs
+                .map(|tree| self.objects().files(tree))
+                .transpose()?
+                .unwrap_or_default();
             if receipt.node.dir() != *dir || !self.is_harmless(store, intent, &receipt, &written) {
                 return Ok(None);
             }
         }
-        if !held.is_foreign && outputs.map_or(Ok(false), |tree| self.context.repo.lacks_lfs_content(tree))? {
+        if !held.is_foreign
+            && outputs.map_or(Ok(false), |tree| self.context.repo.lacks_lfs_content(tree))?
+        {
             return Ok(None);
         }
         if let Some(edit) = &receipt.edit
@@ -284,27 +403,43 @@ impl<'a> Kept<'a> {
             let (ledger, _) = store.node(dir)?.ledger()?;
             // What a side branch gave up when its source went back may come forward again.
             let last = standing.fingerprinted.and_then(|(id, _)| ledger.get(id));
-            let may_repeat = published.is_some() && last.is_some_and(|last| last.cost.provider == Cost::SOURCE);
+            let may_repeat =
+                published.is_some() && last.is_some_and(|last| last.cost.provider == Cost::SOURCE);
             let is_known = |other: &Receipt| {
                 let is_alike = (other.as_of, other.status, other.world_model)
                     == (receipt.as_of, receipt.status, receipt.world_model);
                 is_alike && other.key() == receipt.key() && !may_repeat
             };
             // A render on the side that a join passed over may be wanted after all.
-            let is_recorded = match standing.tip.and_then(|(id, _)| ledger.get(id)).filter(|_| published.is_some()) {
+            let is_recorded = match standing
+                .tip
+                .and_then(|(id, _)| ledger.get(id))
+                .filter(|_| published.is_some())
+            {
                 Some(tip) => ledger.chain(tip).any(is_known),
                 None => ledger.receipts().iter().any(is_known),
             };
-            if is_recorded || ledger.receipts().iter().any(|other| other.rejects.contains(&receipt.id)) {
+            if is_recorded
+                || ledger
+                    .receipts()
+                    .iter()
+                    .any(|other| other.rejects.contains(&receipt.id))
+            {
                 return Ok(None);
             }
         }
-        Ok(Some(Attempt { receipt, published, traces: Traces::kept_in(files)? }))
+        Ok(Some(Attempt {
+            receipt,
+            published,
+            traces: Traces::kept_in(files)?,
+        }))
     }
 
     /// This clone's latest attempts at the node whose cost its ledger lacks, oldest first.
     pub fn unrecorded(&self, store: &Snapshot, dir: &NodeDir) -> Result<Vec<Receipt>> {
-        let Some(ours) = self.by_node.get(&self.node_mark(dir)) else { return Ok(Vec::new()) };
+        let Some(ours) = self.by_node.get(&self.node_mark(dir)) else {
+            return Ok(Vec::new());
+        };
         let mut unrecorded = Vec::new();
         for (held, receipt) in self.unpublished(store, ours, dir)?.into_iter().rev() {
             if !held.is_foreign && recording(store.node(dir)?, receipt.id)?.is_empty() {
@@ -315,11 +450,21 @@ impl<'a> Kept<'a> {
     }
 
     /// The attempts since the last one that the ledger has as an attempt, newest first.
-    fn unpublished<'k>(&self, store: &Snapshot, all: &'k [Held], dir: &NodeDir) -> Result<Vec<(&'k Held, Receipt)>> {
+    fn unpublished<'k>(
+        &self,
+        store: &Snapshot,
+        all: &'k [Held],
+        dir: &NodeDir,
+    ) -> Result<Vec<(&'k Held, Receipt)>> {
         let mut found = Vec::new();
         for held in all.iter().rev().take(MAX_REPLAYED) {
-            let Some(receipt) = self.receipt(held)? else { continue };
-            if recording(store.node(dir)?, receipt.id)?.iter().any(|it| it.status != Status::Skipped) {
+            let Some(receipt) = self.receipt(held)? else {
+                continue;
+            };
+            if recording(store.node(dir)?, receipt.id)?
+                .iter()
+                .any(|it| it.status != Status::Skipped)
+            {
                 break;
             }
             found.push((held, receipt));
@@ -332,7 +477,10 @@ impl<'a> Kept<'a> {
         let mut receipts = Vec::new();
         for (mark, all) in self.by_node.iter().filter(|(mark, _)| !mark.is_empty()) {
             for held in all {
-                receipts.extend(self.receipt(held)?.filter(|it| self.node_mark(&it.node.dir()) == *mark));
+                receipts.extend(
+                    self.receipt(held)?
+                        .filter(|it| self.node_mark(&it.node.dir()) == *mark),
+                );
             }
         }
         Ok(receipts)
@@ -353,9 +501,26 @@ impl<'a> Kept<'a> {
 
     /// For a failure, `failed` is how the node stood before it, since one key may fail many times.
     fn hash(&self, dir: &NodeDir, key: &Key, start: &Start, failed: Option<&Standing>) -> String {
-        let status = if failed.is_some() { Status::Failed } else { Status::Rendered };
-        let attempt = failed.map(|before| before.failure.as_ref().map(|failure| (failure.as_of, failure.count)));
-        let all = (&self.context.root.dir, dir, key, start.world_model, &start.own, status, attempt);
+        let status = if failed.is_some() {
+            Status::Failed
+        } else {
+            Status::Rendered
+        };
+        let attempt = failed.map(|before| {
+            before
+                .failure
+                .as_ref()
+                .map(|failure| (failure.as_of, failure.count))
+        });
+        let all = (
+            &self.context.root.dir,
+            dir,
+            key,
+            start.world_model,
+            &start.own,
+            status,
+            attempt,
+        );
         Digest::of(json::line(&all)).hex()[..32].to_owned()
     }
 }
@@ -366,9 +531,12 @@ fn recording(files: NodeFiles, attempt: Digest) -> Result<Vec<Receipt>> {
     let finder = memchr::memmem::Finder::new(hex.as_bytes());
     for file in files.log_files(Log::Receipts)?.iter().rev() {
         let log = files.objects.read(file.entry.id)?;
-        let lines = crate::pure::ledger::lines(&log).filter(|(_, line)| finder.find(line).is_some());
+        let lines =
+            crate::pure::ledger::lines(&log).filter(|(_, line)| finder.find(line).is_some());
         let receipts = lines.filter_map(|(_, line)| Receipt::parse(line).ok());
-        let found: Vec<_> = receipts.filter(|receipt| receipt.attempt() == attempt).collect();
+        let found: Vec<_> = receipts
+            .filter(|receipt| receipt.attempt() == attempt)
+            .collect();
         if !found.is_empty() {
             return Ok(found);
         }

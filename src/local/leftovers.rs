@@ -57,7 +57,10 @@ pub(super) type IndexStamp = Option<(u64, i64, i64)>;
 
 impl Checkout {
     pub fn between(repo: &Repo, old: Oid, new: Oid) -> Result<Self> {
-        Ok(Self { old: repo.objects.commit(old)?.tree, new: repo.objects.commit(new)?.tree })
+        Ok(Self {
+            old: repo.objects.commit(old)?.tree,
+            new: repo.objects.commit(new)?.tree,
+        })
     }
 }
 
@@ -91,7 +94,11 @@ impl Leftovers {
 }
 
 pub(super) fn index_stamp(repo: &Repo) -> IndexStamp {
-    repo.git_dir.join("index").metadata().ok().map(|meta| (meta.ino(), meta.mtime(), meta.mtime_nsec()))
+    repo.git_dir
+        .join("index")
+        .metadata()
+        .ok()
+        .map(|meta| (meta.ino(), meta.mtime(), meta.mtime_nsec()))
 }
 
 /// Remembers a checkout that ended with the branch at `head`, and left the index with this stamp.
@@ -106,9 +113,10 @@ pub(super) fn note_checkout(context: &Context, checkout: Checkout, head: Oid, st
 
 /// What a checkout that never reached the branch has left.
 pub(super) fn of_journal(context: &Context, journal: Oid, torn: Torn) -> Result<Leftovers> {
-    let (Some(&old), Some(head)) =
-        (context.repo.objects.commit(journal)?.parents.first(), context.repo.resolve("HEAD")?)
-    else {
+    let (Some(&old), Some(head)) = (
+        context.repo.objects.commit(journal)?.parents.first(),
+        context.repo.resolve("HEAD")?,
+    ) else {
         return Ok(Leftovers::default());
     };
     let checkout = Checkout::between(&context.repo, old, journal)?;
@@ -154,15 +162,31 @@ pub(super) fn of_journal(context: &Context, journal: Oid, torn: Torn) -> Result<
 /// What finished checkouts have left. It starts no process unless the index or the state has changed behind our back.
 pub(super) fn of_recent_checkouts(context: &Context) -> Result<Leftovers> {
     let cache = context.cache();
-    let (Some(mut written), Some(head)) = (cache.load::<Written>("written"), context.repo.resolve("HEAD")?) else {
+    let (Some(mut written), Some(head)) = (
+        cache.load::<Written>("written"),
+        context.repo.resolve("HEAD")?,
+    ) else {
         return Ok(Leftovers::default());
     };
-    let (stamp, tree) = (index_stamp(&context.repo), context.repo.objects.commit(head)?.tree);
-    let state = |tree| context.repo.objects.entry(tree, &context.root.path("state")).ok();
+    let (stamp, tree) = (
+        index_stamp(&context.repo),
+        context.repo.objects.commit(head)?.tree,
+    );
+    let state = |tree| {
+        context
+            .repo
+            .objects
+            .entry(tree, &context.root.path("state"))
+            .ok()
+    };
     let is_clean = match written.clean_at {
         Some((known, known_stamp)) if known == head => known_stamp == stamp,
         // A commit of the person's with our state in it shows that the index had that state.
-        Some((known, _)) => context.repo.objects.commit(known).is_ok_and(|known| state(known.tree) == state(tree)),
+        Some((known, _)) => context
+            .repo
+            .objects
+            .commit(known)
+            .is_ok_and(|known| state(known.tree) == state(tree)),
         None => false,
     };
     if is_clean || context.repo.operation_under_way()?.is_some() {
@@ -179,7 +203,11 @@ pub(super) fn of_recent_checkouts(context: &Context) -> Result<Leftovers> {
 
 fn left_by(context: &Context, checkouts: &[Checkout], head: Oid) -> Result<Leftovers> {
     let (objects, mut found) = (&context.repo.objects, Leftovers::default());
-    let dirty: BTreeSet<_> = context.repo.uncommitted(&context.root.project)?.into_iter().collect();
+    let dirty: BTreeSet<_> = context
+        .repo
+        .uncommitted(&context.root.project)?
+        .into_iter()
+        .collect();
     if !dirty.iter().any(|path| context.root.is_state(path)) {
         return Ok(found);
     }
@@ -196,31 +224,57 @@ fn left_by(context: &Context, checkouts: &[Checkout], head: Oid) -> Result<Lefto
         let Some(last) = last else { continue };
         let wanted = objects.entry(head, &path)?;
         let staged = index.get(&path).map(|staged| staged.entry);
-        let is_stale = behind.iter().any(|tree| objects.entry(*tree, &path).is_ok_and(|entry| entry == staged));
+        let is_stale = behind.iter().any(|tree| {
+            objects
+                .entry(*tree, &path)
+                .is_ok_and(|entry| entry == staged)
+        });
         let is_ours = is_stale || staged == wanted || staged == last;
         if !is_ours || index.get(&path).is_some_and(|staged| staged.stage != 0) {
             continue;
         }
         if context.repo.disk_holds(&path, wanted)? {
-            found.staged.extend((is_stale || staged == last).then_some((path, wanted)));
-        } else if context.repo.disk_holds(&path, last)? || (is_stale && context.repo.disk_holds(&path, staged)?) {
+            found
+                .staged
+                .extend((is_stale || staged == last).then_some((path, wanted)));
+        } else if context.repo.disk_holds(&path, last)?
+            || (is_stale && context.repo.disk_holds(&path, staged)?)
+        {
             found.files.insert(path, wanted);
         }
     }
     // A person may check out an earlier version of a published file. A race takes the state along with it.
-    let has_state = found.files.keys().chain(found.staged.keys()).any(|path| context.root.is_state(path));
-    Ok(if has_state { found } else { Leftovers::default() })
+    let has_state = found
+        .files
+        .keys()
+        .chain(found.staged.keys())
+        .any(|path| context.root.is_state(path));
+    Ok(if has_state {
+        found
+    } else {
+        Leftovers::default()
+    })
 }
 
 /// The earlier trees that the index may have gone back to, if it has taken back the whole of our last checkout.
-fn written_back(context: &Context, checkouts: &[Checkout], index: &BTreeMap<String, Staged>) -> Result<Vec<Oid>> {
+fn written_back(
+    context: &Context,
+    checkouts: &[Checkout],
+    index: &BTreeMap<String, Staged>,
+) -> Result<Vec<Oid>> {
     let mut trees = Vec::new();
-    let Some(last) = checkouts.first() else { return Ok(trees) };
+    let Some(last) = checkouts.first() else {
+        return Ok(trees);
+    };
     let paths = context.repo.objects.changed_paths(last.old, last.new)?;
     for checkout in checkouts {
-        let staged = paths.iter().map(|path| index.get(path).map(|staged| staged.entry));
-        let earlier: Vec<Option<Entry>> =
-            paths.iter().map(|path| context.repo.objects.entry(checkout.old, path)).collect::<Result<_, _>>()?;
+        let staged = paths
+            .iter()
+            .map(|path| index.get(path).map(|staged| staged.entry));
+        let earlier: Vec<Option<Entry>> = paths
+            .iter()
+            .map(|path| context.repo.objects.entry(checkout.old, path))
+            .collect::<Result<_, _>>()?;
         if staged.eq(earlier) {
             trees.push(checkout.old);
         }
@@ -229,7 +283,12 @@ fn written_back(context: &Context, checkouts: &[Checkout], index: &BTreeMap<Stri
 }
 
 fn index_entries(context: &Context) -> Result<BTreeMap<String, Staged>> {
-    Ok(context.repo.staged("")?.into_iter().map(|staged| (staged.path.clone(), staged)).collect())
+    Ok(context
+        .repo
+        .staged("")?
+        .into_iter()
+        .map(|staged| (staged.path.clone(), staged))
+        .collect())
 }
 
 /// All that the next pass will take back.

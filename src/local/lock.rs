@@ -23,7 +23,10 @@ pub struct PassLock {
 impl PassLock {
     pub fn open(context: &Context) -> Result<Self> {
         let dir = context.cache().dir;
-        Ok(Self { file: open(&dir.join("pass.lock"))?, marks: dir.join("marks") })
+        Ok(Self {
+            file: open(&dir.join("pass.lock"))?,
+            marks: dir.join("marks"),
+        })
     }
 
     /// Takes the lock, once any pass that has it is over.
@@ -37,13 +40,19 @@ impl PassLock {
     /// The place is held until the file is dropped.
     pub fn try_place(&self, kind: &impl Serialize) -> Result<Option<File>> {
         let kind = crate::pure::id::Digest::of(crate::pure::truth::json::line(kind)).short();
-        let place =
-            Self { file: open(&self.marks.with_file_name(format!("pass-{kind}.lock")))?, marks: self.marks.clone() };
+        let place = Self {
+            file: open(&self.marks.with_file_name(format!("pass-{kind}.lock")))?,
+            marks: self.marks.clone(),
+        };
         Ok(place.acquire(false)?.then_some(place.file))
     }
 
     pub fn acquire(&self, wait: bool) -> Result<bool> {
-        match if wait { self.file.lock().map_err(TryLockError::Error) } else { self.file.try_lock() } {
+        match if wait {
+            self.file.lock().map_err(TryLockError::Error)
+        } else {
+            self.file.try_lock()
+        } {
             Ok(()) => Ok(true),
             Err(TryLockError::WouldBlock) => Ok(false),
             Err(TryLockError::Error(error)) => Err(Error::io(&self.marks)(error).into()),
@@ -61,25 +70,51 @@ impl PassLock {
             std::fs::create_dir_all(&self.marks)?;
             let mut file = tempfile::NamedTempFile::new_in(self.marks.with_file_name(""))?;
             std::io::Write::write_all(&mut file, &bytes)?;
-            file.persist(self.marks.join(crate::pure::id::Digest::of(&bytes).short())).map_err(|failed| failed.error)
+            file.persist(self.marks.join(crate::pure::id::Digest::of(&bytes).short()))
+                .map_err(|failed| failed.error)
         };
         Ok(write().map(drop).map_err(Error::io(&self.marks))?)
     }
 
     pub fn has_marks(context: &Context) -> bool {
-        context.cache().dir.join("marks").read_dir().is_ok_and(|mut marks| marks.next().is_some())
+        context
+            .cache()
+            .dir
+            .join("marks")
+            .read_dir()
+            .is_ok_and(|mut marks| marks.next().is_some())
     }
 
     /// The marks that wait, which stay where they are.
     pub fn peek_marks<T: DeserializeOwned>(context: &Context) -> Vec<T> {
-        let marks = context.cache().dir.join("marks").read_dir().into_iter().flatten().flatten();
-        marks.filter_map(|mark| serde_json::from_slice(&std::fs::read(mark.path()).ok()?).ok()).collect()
+        let marks = context
+            .cache()
+            .dir
+            .join("marks")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        marks
+            .filter_map(|mark| serde_json::from_slice(&std::fs::read(mark.path()).ok()?).ok())
+            .collect()
     }
 
     pub fn take_marks<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let mut taken = Vec::new();
-        for path in self.marks.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
-            taken.extend(std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()));
+        for path in self
+            .marks
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+        {
+            taken.extend(
+                std::fs::read(&path)
+                    .ok()
+                    .and_then(|bytes| serde_json::from_slice(&bytes).ok()),
+            );
             std::fs::remove_file(&path).map_err(Error::io(path))?;
         }
         Ok(taken)
@@ -120,7 +155,13 @@ pub(super) fn wait_to_spend(repo: &Repo) -> Result<()> {
 }
 
 fn open(path: &Path) -> Result<File> {
-    let open = || File::options().write(true).create(true).truncate(false).open(path);
+    let open = || {
+        File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)
+    };
     Ok(open()
         .or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| open()))
         .map_err(Error::io(path))?)

@@ -21,8 +21,17 @@ pub struct Purse<'a> {
 impl<'a> Purse<'a> {
     pub fn new(context: &'a Context) -> Self {
         let settings = &context.settings;
-        let budget = Budget::new(settings.caps, settings.default_caps, settings.prices.clone());
-        Self { context, budget: budget.into(), command: None, is_shared: false }
+        let budget = Budget::new(
+            settings.caps,
+            settings.default_caps,
+            settings.prices.clone(),
+        );
+        Self {
+            context,
+            budget: budget.into(),
+            command: None,
+            is_shared: false,
+        }
     }
 
     /// What is spent from it is noted as this clone's own.
@@ -42,17 +51,24 @@ impl<'a> Purse<'a> {
             }
             if self.is_shared {
                 // A git directory that cannot be written to leaves it with the ledgers alone.
-                self.budget.join(|| Some(Box::new(Spenders::join(self.context).ok()?) as Box<dyn Neighbours>));
+                self.budget.join(|| {
+                    Some(Box::new(Spenders::join(self.context).ok()?) as Box<dyn Neighbours>)
+                });
             }
             let since = self.context.settings.now().plus(-Instant::DAY);
-            self.budget.count_day(|| spent_since(self.context, store, since, &self.budget))?;
+            self.budget
+                .count_day(|| spent_since(self.context, store, since, &self.budget))?;
         }
         Ok(&self.budget)
     }
 
     /// The same for work that is not expected to cost anything, for which a default is no reason to read the ledgers.
     pub fn counted_if_capped(&self, store: &Snapshot) -> Result<&Budget> {
-        if self.context.settings.caps.per_day.is_some() { self.counted(store) } else { Ok(&self.budget) }
+        if self.context.settings.caps.per_day.is_some() {
+            self.counted(store)
+        } else {
+            Ok(&self.budget)
+        }
     }
 
     /// For a question of a pass that was paid for and not answered, and so gets no receipt.
@@ -80,7 +96,12 @@ impl Drop for Purse<'_> {
 
 /// What was spent after an instant: in every ledger, on whichever side of a merge, in the kept renders
 /// that no ledger has, and by this clone's other commands.
-fn spent_since(context: &Context, store: &Snapshot, since: Instant, budget: &Budget) -> Result<Amount> {
+fn spent_since(
+    context: &Context,
+    store: &Snapshot,
+    since: Instant,
+    budget: &Budget,
+) -> Result<Amount> {
     let (mut spent, mut seen) = (Amount::default(), foldhash::HashSet::default());
     let mut add = |receipt: &Receipt| {
         if receipt.as_of > since && seen.insert(receipt.attempt()) {
@@ -88,7 +109,11 @@ fn spent_since(context: &Context, store: &Snapshot, since: Instant, budget: &Bud
         }
     };
     for (dir, _) in store.dirs()? {
-        if store.standing(&dir)?.tip.is_none_or(|(_, as_of)| as_of <= since) {
+        if store
+            .standing(&dir)?
+            .tip
+            .is_none_or(|(_, as_of)| as_of <= since)
+        {
             continue;
         }
         let files = store.node(&dir)?;
@@ -103,6 +128,10 @@ fn spent_since(context: &Context, store: &Snapshot, since: Instant, budget: &Bud
             }
         }
     }
-    Kept::load(context)?.receipts()?.iter().chain(&OwnSpend::load(context, store)?).for_each(add);
+    Kept::load(context)?
+        .receipts()?
+        .iter()
+        .chain(&OwnSpend::load(context, store)?)
+        .for_each(add);
     Ok(spent)
 }

@@ -21,24 +21,52 @@ impl<'a> Committed<'a> {
     pub fn of(branch: &Branch<'a>) -> Self {
         let Context { repo, root, .. } = branch.context;
         let holder = |branch: &str| {
-            let name = format!("received-{}", Digest::of(json::line(&(&root.dir, branch))).short());
-            Holder::new(repo, &name, "Events that were committed, kept by git-prose\n")
+            let name = format!(
+                "received-{}",
+                Digest::of(json::line(&(&root.dir, branch))).short()
+            );
+            Holder::new(
+                repo,
+                &name,
+                "Events that were committed, kept by git-prose\n",
+            )
         };
-        let of_source = branch.side.as_ref().map(|side| holder(&format!("refs/heads/{}", side.source)));
-        let own = branch.side.as_ref().map_or_else(|| branch.name.clone(), Side::own);
-        Self { holder: holder(&own), of_source }
+        let of_source = branch
+            .side
+            .as_ref()
+            .map(|side| holder(&format!("refs/heads/{}", side.source)));
+        let own = branch
+            .side
+            .as_ref()
+            .map_or_else(|| branch.name.clone(), Side::own);
+        Self {
+            holder: holder(&own),
+            of_source,
+        }
     }
 
     fn tree(&self) -> Result<Option<Oid>> {
-        [&self.holder].into_iter().chain(&self.of_source).find_map(|holder| holder.tree().transpose()).transpose()
+        [&self.holder]
+            .into_iter()
+            .chain(&self.of_source)
+            .find_map(|holder| holder.tree().transpose())
+            .transpose()
     }
 
     /// The nodes whose event logs are not as they were kept, each with the kept ones.
     pub fn changed_logs<'s>(&self, store: &Snapshot<'s>) -> Result<Vec<(NodeDir, NodeFiles<'s>)>> {
         let (objects, mut changed) = (store.objects(), Vec::new());
-        let Some(tree) = self.tree()? else { return Ok(changed) };
+        let Some(tree) = self.tree()? else {
+            return Ok(changed);
+        };
         for (dir, entry) in objects.children(tree)? {
-            let (dir, kept) = (NodeDir::from(dir), NodeFiles { objects, tree: entry.as_dir() });
+            let (dir, kept) = (
+                NodeDir::from(dir),
+                NodeFiles {
+                    objects,
+                    tree: entry.as_dir(),
+                },
+            );
             if event_entries(kept)? != event_entries(store.node(&dir)?)? {
                 changed.push((dir, kept));
             }
@@ -79,11 +107,18 @@ impl<'a> Committed<'a> {
 fn new_home(store: &Snapshot, event: &Event, dir: &NodeDir) -> Result<Option<NodeDir>> {
     let line = json::line(event);
     for (other, tree) in store.dirs()?.into_iter().filter(|(other, _)| other != dir) {
-        let files = NodeFiles { objects: store.objects(), tree: Some(tree) };
+        let files = NodeFiles {
+            objects: store.objects(),
+            tree: Some(tree),
+        };
         for file in files.log_files(Log::Events)? {
             if memchr::memmem::find(&store.objects().read(file.entry.id)?, &line).is_some() {
                 let (ledger, _) = files.ledger()?;
-                if ledger.receipts().first().is_none_or(|first| first.node.dir() != other) {
+                if ledger
+                    .receipts()
+                    .first()
+                    .is_none_or(|first| first.node.dir() != other)
+                {
                     return Ok(Some(other));
                 }
             }
@@ -93,18 +128,30 @@ fn new_home(store: &Snapshot, event: &Event, dir: &NodeDir) -> Result<Option<Nod
 }
 
 fn event_entries(files: NodeFiles) -> Result<[Option<Entry>; 2]> {
-    Ok([files.entry(Log::Events.file())?, files.entry(Log::Events.folder())?])
+    Ok([
+        files.entry(Log::Events.file())?,
+        files.entry(Log::Events.folder())?,
+    ])
 }
 
 /// The events of `kept` that `present` lacks. Files that both have are not read.
 fn absent(kept: NodeFiles, present: NodeFiles) -> Result<Vec<Event>> {
-    let (mut ours, mut theirs) = (kept.log_files(Log::Events)?, present.log_files(Log::Events)?);
+    let (mut ours, mut theirs) = (
+        kept.log_files(Log::Events)?,
+        present.log_files(Log::Events)?,
+    );
     let blobs: HashSet<_> = ours.iter().map(|file| file.entry.id).collect();
-    let shared: HashSet<_> = theirs.iter().map(|file| file.entry.id).filter(|id| blobs.contains(id)).collect();
+    let shared: HashSet<_> = theirs
+        .iter()
+        .map(|file| file.entry.id)
+        .filter(|id| blobs.contains(id))
+        .collect();
     ours.retain(|file| !shared.contains(&file.entry.id));
     theirs.retain(|file| !shared.contains(&file.entry.id));
     let (mut known, mut events) = (HashSet::default(), Vec::new());
     present.scan(&theirs, Event::parse, |event| _ = known.insert(event.id))?;
-    kept.scan(&ours, Event::parse, |event| events.extend(known.insert(event.id.clone()).then_some(event)))?;
+    kept.scan(&ours, Event::parse, |event| {
+        events.extend(known.insert(event.id.clone()).then_some(event))
+    })?;
     Ok(events)
 }

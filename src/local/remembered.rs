@@ -18,25 +18,32 @@ pub struct Remembered {
 impl Remembered {
     pub fn load(context: &Context) -> Self {
         let cache = context.cache();
-        Self { attempts: cache.load("remembered").unwrap_or_default(), cache }
+        Self {
+            attempts: cache.load("remembered").unwrap_or_default(),
+            cache,
+        }
     }
 
     /// The standing as if those attempts had been committed. They are void once the ledger has moved on.
     pub fn over(&self, dir: &NodeDir, standing: Arc<Standing>) -> Arc<Standing> {
         match self.attempts.get(dir) {
-            Some((tip, rendered, failure)) if standing.tip.is_some_and(|(id, _)| id == *tip) => Arc::new(Standing {
-                rendered: rendered.clone(),
-                failure: failure.clone(),
-                ..Standing::clone(&standing)
-            }),
+            Some((tip, rendered, failure)) if standing.tip.is_some_and(|(id, _)| id == *tip) => {
+                Arc::new(Standing {
+                    rendered: rendered.clone(),
+                    failure: failure.clone(),
+                    ..Standing::clone(&standing)
+                })
+            }
             _ => standing,
         }
     }
 
     /// Keeps them in force past a receipt that was no attempt, such as a lapse.
     pub fn follow(&mut self, dir: &NodeDir, before: &Standing, receipt: &Receipt) {
-        if let Some((tip, ..)) =
-            self.attempts.get_mut(dir).filter(|(tip, ..)| before.tip.is_some_and(|(id, _)| id == *tip))
+        if let Some((tip, ..)) = self
+            .attempts
+            .get_mut(dir)
+            .filter(|(tip, ..)| before.tip.is_some_and(|(id, _)| id == *tip))
         {
             *tip = receipt.id;
         }
@@ -45,7 +52,11 @@ impl Remembered {
     pub fn note(&mut self, dir: &NodeDir, standing: &Standing, receipt: &Receipt) {
         let mut after = standing.clone();
         after.note_attempt(receipt);
-        self.attempts.extend(after.tip.map(|(tip, _)| (dir.clone(), (tip, after.rendered, after.failure))));
+        self.attempts.extend(
+            after
+                .tip
+                .map(|(tip, _)| (dir.clone(), (tip, after.rendered, after.failure))),
+        );
         self.cache.save("remembered", &self.attempts);
     }
 }

@@ -45,8 +45,10 @@ impl Run {
         result: std::result::Result<Value, Reason>,
         tokens: Tokens,
     ) -> Self {
-        let (outcome, reason) =
-            (if result.is_ok() { "rendered" } else { "failed" }.to_owned(), result.as_ref().err().cloned());
+        let (outcome, reason) = (
+            if result.is_ok() { "rendered" } else { "failed" }.to_owned(),
+            result.as_ref().err().cloned(),
+        );
         Self {
             subject: subject.to_owned(),
             kind: kind.to_owned(),
@@ -63,7 +65,11 @@ impl Run {
     /// `vm.log.md`.
     pub fn log(&self) -> String {
         let tokens = |Tokens { fresh, reused, .. }: Tokens| {
-            if fresh + reused == 0 { String::new() } else { format!(" ({fresh} fresh and {reused} reused tokens)") }
+            if fresh + reused == 0 {
+                String::new()
+            } else {
+                format!(" ({fresh} fresh and {reused} reused tokens)")
+            }
         };
         let calls = self.calls.iter().zip(1..).map(|(it, number)| {
             format!(
@@ -73,7 +79,11 @@ impl Run {
                 tokens(it.tokens)
             )
         });
-        let why = self.reason.as_ref().map(|reason| format!(": {}: {}", reason.to, reason.message)).unwrap_or_default();
+        let why = self
+            .reason
+            .as_ref()
+            .map(|reason| format!(": {}: {}", reason.to, reason.message))
+            .unwrap_or_default();
         format!(
             "# {} {} at {}\n\n{}\n{}{}{}\n",
             self.kind,
@@ -94,33 +104,51 @@ impl ScratchFiles<'_> {
         self.ignore(&self.root.dir, &[RUN])?;
         let (runs, older) = (self.dir.join("runs"), self.envelopes());
         let time = run.as_of.timestamp().strftime("%Y%m%d-%H%M%S").to_string();
-        let last =
-            older.iter().rev().find_map(|(id, _)| u32::from_str_radix(id.strip_prefix(&time)?.get(1..)?, 16).ok());
+        let last = older
+            .iter()
+            .rev()
+            .find_map(|(id, _)| u32::from_str_radix(id.strip_prefix(&time)?.get(1..)?, 16).ok());
         std::fs::create_dir_all(&runs).map_err(Error::io(&runs))?;
         let mut ids = (last.unwrap_or(0) + 1..1 << 24).map(|serial| format!("{time}-{serial:06x}"));
-        let is_taken =
-            |made: std::io::Result<()>| made.is_err_and(|error| error.kind() == std::io::ErrorKind::AlreadyExists);
-        let id = ids.find(|id| !is_taken(std::fs::create_dir(runs.join(id)))).unwrap_or_default();
+        let is_taken = |made: std::io::Result<()>| {
+            made.is_err_and(|error| error.kind() == std::io::ErrorKind::AlreadyExists)
+        };
+        let id = ids
+            .find(|id| !is_taken(std::fs::create_dir(runs.join(id))))
+            .unwrap_or_default();
         let dir = runs.join(&id);
         for inner in ["sources", "workspace", "world-model", "receipts", "agents"] {
             std::fs::create_dir_all(dir.join(inner)).map_err(Error::io(&dir))?;
         }
         let is_render = run.kind == Run::RENDER;
-        let truth = (run.reason.is_none() && !is_render)
-            .then(|| ("world-model/truth.json".to_owned(), json::pretty(&run.result)));
+        let truth = (run.reason.is_none() && !is_render).then(|| {
+            (
+                "world-model/truth.json".to_owned(),
+                json::pretty(&run.result),
+            )
+        });
         let own = [
             ("workspace/args.json", json::pretty(&run.arguments)),
             ("vm.log.md", run.log().into()),
             (RECORD, json::pretty(run)),
         ];
-        for (path, bytes) in files.into_iter().chain(truth).chain(own.map(|(path, bytes)| (path.to_owned(), bytes))) {
+        for (path, bytes) in files
+            .into_iter()
+            .chain(truth)
+            .chain(own.map(|(path, bytes)| (path.to_owned(), bytes)))
+        {
             if path.split('/').all(crate::pure::name::is_portable_name) {
                 write(&dir.join(path), &bytes)?;
             }
         }
         let most = if is_render { MAX_RENDERS } else { MAX_RUNS };
-        let alike = older.iter().rev().filter(|(_, other)| (other.kind == Run::RENDER) == is_render);
-        alike.skip(most - 1).for_each(|(id, _)| drop(std::fs::remove_dir_all(runs.join(id))));
+        let alike = older
+            .iter()
+            .rev()
+            .filter(|(_, other)| (other.kind == Run::RENDER) == is_render);
+        alike
+            .skip(most - 1)
+            .for_each(|(id, _)| drop(std::fs::remove_dir_all(runs.join(id))));
         Ok(id)
     }
 
@@ -135,7 +163,10 @@ impl ScratchFiles<'_> {
             .flatten()
             .filter_map(|entry| entry.file_name().into_string().ok());
         let with_run = |id: String| read(&self.run_dir(&id)).map(|run| (id, run));
-        let mut runs: Vec<_> = all.filter(|id| id.len() == 22).filter_map(with_run).collect();
+        let mut runs: Vec<_> = all
+            .filter(|id| id.len() == 22)
+            .filter_map(with_run)
+            .collect();
         runs.sort_by(|a, b| a.0.cmp(&b.0));
         runs
     }

@@ -26,31 +26,54 @@ pub struct ScratchFiles<'a> {
 
 impl<'a> ScratchFiles<'a> {
     pub fn new(repo: &'a Repo, root: &'a Root) -> Self {
-        Self { repo, root, dir: root.on_disk(repo).unwrap_or_else(|| Cache::of(repo, root).dir) }
+        Self {
+            repo,
+            root,
+            dir: root
+                .on_disk(repo)
+                .unwrap_or_else(|| Cache::of(repo, root).dir),
+        }
     }
 
     /// The manifest that `write_next` would write.
     pub fn next_manifest(&self, program: &Program, out: Option<&Path>) -> Vec<u8> {
         let dir = self.out_dir(out);
-        let prefix =
-            dir.strip_prefix(&self.dir).map(|inside| inside.to_string_lossy().into_owned()).unwrap_or_default();
+        let prefix = dir
+            .strip_prefix(&self.dir)
+            .map(|inside| inside.to_string_lossy().into_owned())
+            .unwrap_or_default();
         json::pretty(&compile::manifest(program, &|node| {
             crate::outside::git::join(&prefix, &format!("{ARTIFACTS}/{}", artifact_name(node)))
         }))
     }
 
     /// Writes the manifest and the artifacts it points to, and returns its path.
-    pub fn write_next(&self, program: &Program, manifest: &[u8], out: Option<&Path>) -> Result<PathBuf> {
+    pub fn write_next(
+        &self,
+        program: &Program,
+        manifest: &[u8],
+        out: Option<&Path>,
+    ) -> Result<PathBuf> {
         let dir = self.out_dir(out);
-        if let Some(inside) = self.repo.work_dir.as_ref().and_then(|top| dir.strip_prefix(top).ok()) {
+        if let Some(inside) = self
+            .repo
+            .work_dir
+            .as_ref()
+            .and_then(|top| dir.strip_prefix(top).ok())
+        {
             let inside = inside.to_string_lossy();
             self.ignore(&inside, &[NEXT, &format!("{ARTIFACTS}/")])?;
         }
         let artifacts = dir.join(ARTIFACTS);
         std::fs::create_dir_all(&artifacts).map_err(Error::io(&artifacts))?;
         // Artifacts are named by their content, so one that is there is right.
-        let mut stale: foldhash::HashSet<_> =
-            artifacts.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let mut stale: foldhash::HashSet<_> = artifacts
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
         for node in &program.nodes {
             let path = artifacts.join(artifact_name(node));
             if !stale.remove(&path) {
@@ -70,15 +93,26 @@ impl<'a> ScratchFiles<'a> {
         let path = self.out_dir(None).join(NEXT);
         let read = |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).ok();
         let written = std::fs::read(&path).ok().and_then(|bytes| read(&bytes));
-        let written = written.ok_or_else(|| format!("{} is missing; run `git prose compile` first", path.display()))?;
+        let written = written.ok_or_else(|| {
+            format!(
+                "{} is missing; run `git prose compile` first",
+                path.display()
+            )
+        })?;
         let wanted = read(&self.next_manifest(program, None)).unwrap_or_default();
         let lowering = |manifest: &serde_json::Value| {
             let said = manifest["diagnostics"].as_array().into_iter().flatten();
-            said.filter(|said| said["message"].as_str().is_some_and(|text| text.starts_with("lowering_")))
-                .cloned()
-                .collect::<Vec<_>>()
+            said.filter(|said| {
+                said["message"]
+                    .as_str()
+                    .is_some_and(|text| text.starts_with("lowering_"))
+            })
+            .cloned()
+            .collect::<Vec<_>>()
         };
-        match ["contract_fingerprints", "topology"].iter().all(|field| written.get(field) == wanted.get(field))
+        match ["contract_fingerprints", "topology"]
+            .iter()
+            .all(|field| written.get(field) == wanted.get(field))
             && lowering(&written) == lowering(&wanted)
         {
             true => Ok(()),
@@ -94,7 +128,12 @@ impl<'a> ScratchFiles<'a> {
     }
 
     pub fn active_manifest(program: &Program) -> Vec<u8> {
-        let artifact = |node: &Intent| format!("state/world-model/@forme/published/{}", store::intent_file(node));
+        let artifact = |node: &Intent| {
+            format!(
+                "state/world-model/@forme/published/{}",
+                store::intent_file(node)
+            )
+        };
         json::pretty(&compile::manifest(program, &artifact))
     }
 
@@ -102,10 +141,17 @@ impl<'a> ScratchFiles<'a> {
     pub fn write_active(&self, manifest: &[u8]) {
         let is_tracked = || {
             self.repo.resolve("HEAD").ok()?.and_then(|head| {
-                self.repo.objects.entry(self.repo.objects.commit(head).ok()?.tree, &self.root.path(ACTIVE)).ok()?
+                self.repo
+                    .objects
+                    .entry(
+                        self.repo.objects.commit(head).ok()?.tree,
+                        &self.root.path(ACTIVE),
+                    )
+                    .ok()?
             })
         };
-        let is_left_out = self.repo.config_flag("core.sparseCheckout") && !self.dir.join("dist").exists();
+        let is_left_out =
+            self.repo.config_flag("core.sparseCheckout") && !self.dir.join("dist").exists();
         if self.repo.work_dir.is_some()
             && !is_left_out
             && is_tracked().is_none()
@@ -126,28 +172,46 @@ impl<'a> ScratchFiles<'a> {
     pub fn write_run(&self, now: Instant, receipt: Digest, stderr: &[u8]) -> Result<PathBuf> {
         self.ignore(&self.root.dir, &[RUN])?;
         let runs = self.dir.join("runs");
-        let path =
-            runs.join(format!("{}-{}/stderr.log", now.timestamp().strftime("%Y%m%d-%H%M%S"), &receipt.short()[..6]));
-        let is_ours =
-            |dir: &PathBuf| dir.file_name().is_some_and(|name| name.len() == 22) && dir.join("stderr.log").exists();
-        let mut older: Vec<_> =
-            runs.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_ours).collect();
+        let path = runs.join(format!(
+            "{}-{}/stderr.log",
+            now.timestamp().strftime("%Y%m%d-%H%M%S"),
+            &receipt.short()[..6]
+        ));
+        let is_ours = |dir: &PathBuf| {
+            dir.file_name().is_some_and(|name| name.len() == 22) && dir.join("stderr.log").exists()
+        };
+        let mut older: Vec<_> = runs
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(is_ours)
+            .collect();
         older.sort();
         for dir in older.iter().rev().skip(MAX_RUNS - 1) {
-            let _ = std::fs::remove_file(dir.join("stderr.log")).and_then(|()| std::fs::remove_dir(dir));
+            let _ = std::fs::remove_file(dir.join("stderr.log"))
+                .and_then(|()| std::fs::remove_dir(dir));
         }
         write(&path, stderr)?;
         Ok(path)
     }
 
     pub(super) fn ignore(&self, dir: &str, patterns: &[&str]) -> Result<()> {
-        let lines: Vec<_> = patterns.iter().map(|pattern| crate::pure::glob::literal_pattern(dir, pattern)).collect();
+        let lines: Vec<_> = patterns
+            .iter()
+            .map(|pattern| crate::pure::glob::literal_pattern(dir, pattern))
+            .collect();
         Ok(self.repo.add_info_lines("exclude", &lines)?)
     }
 }
 
 fn artifact_name(node: &Intent) -> String {
-    format!("{}-{}.json", node.name.dir(), Digest::of(postcard::to_stdvec(node).unwrap_or_default()).short())
+    format!(
+        "{}-{}.json",
+        node.name.dir(),
+        Digest::of(postcard::to_stdvec(node).unwrap_or_default()).short()
+    )
 }
 
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -164,9 +228,13 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
     let dir = path.with_file_name("");
     let replace = || {
         std::fs::create_dir_all(&dir)?;
-        let mode =
-            path.metadata().map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |meta| meta.permissions());
-        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(&dir)?;
+        let mode = path.metadata().map_or(
+            std::os::unix::fs::PermissionsExt::from_mode(0o666),
+            |meta| meta.permissions(),
+        );
+        let mut file = tempfile::Builder::new()
+            .permissions(mode)
+            .tempfile_in(&dir)?;
         std::io::Write::write_all(&mut file, bytes)?;
         file.persist(path).map(drop).map_err(|failed| failed.error)
     };
@@ -178,8 +246,15 @@ pub fn create_file(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut options = std::fs::File::options();
     std::os::unix::fs::OpenOptionsExt::mode(
         options.write(true).create_new(true),
-        if bytes.starts_with(b"#!") { 0o777 } else { 0o666 },
+        if bytes.starts_with(b"#!") {
+            0o777
+        } else {
+            0o666
+        },
     );
-    let created = std::fs::create_dir_all(path.with_file_name("")).and_then(|()| options.open(path));
-    Ok(created.and_then(|mut file| std::io::Write::write_all(&mut file, bytes)).map_err(Error::io(path))?)
+    let created =
+        std::fs::create_dir_all(path.with_file_name("")).and_then(|()| options.open(path));
+    Ok(created
+        .and_then(|mut file| std::io::Write::write_all(&mut file, bytes))
+        .map_err(Error::io(path))?)
 }

@@ -19,8 +19,15 @@ impl Seen {
     pub fn load(repo: &Repo) -> Self {
         let path = repo.common_dir.join("prose/seen");
         let text = std::fs::read_to_string(&path).unwrap_or_default();
-        let known = text.lines().filter_map(|line| u128::from_str_radix(line, 16).ok()).collect();
-        Self { path, known, unsaved: String::new() }
+        let known = text
+            .lines()
+            .filter_map(|line| u128::from_str_radix(line, 16).ok())
+            .collect();
+        Self {
+            path,
+            known,
+            unsaved: String::new(),
+        }
     }
 
     /// The file's path is from the top of the repository.
@@ -54,7 +61,11 @@ impl Seen {
         let lines = std::mem::take(&mut self.unsaved);
         let append = || {
             std::fs::create_dir_all(self.path.with_file_name(""))?;
-            std::fs::File::options().append(true).create(true).open(&self.path)?.write_all(lines.as_bytes())
+            std::fs::File::options()
+                .append(true)
+                .create(true)
+                .open(&self.path)?
+                .write_all(lines.as_bytes())
         };
         // Where this cannot be written, no pass can take its lock either, and says so.
         let _ = append();

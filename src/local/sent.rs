@@ -34,7 +34,11 @@ impl SentNote {
     pub fn open(context: &Context, dir: &NodeDir, action: &Action) -> Result<Option<SentNote>> {
         let (notes, path) = (folder(context), path_of(context, dir, action.id()));
         std::fs::create_dir_all(&notes).map_err(Error::io(notes))?;
-        let file = File::options().append(true).create(true).open(&path).map_err(Error::io(&path))?;
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .open(&path)
+            .map_err(Error::io(&path))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(SentNote { path, file })),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -49,8 +53,18 @@ impl SentNote {
     /// The actions of this root that have ended in this clone, each with its node and the time.
     pub fn all(context: &Context) -> Result<Vec<(NodeDir, Acted, Instant)>> {
         let mut all = Vec::new();
-        for path in folder(context).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
-            if let Tries { outcome: Some(acted), ended: Some((dir, as_of)), .. } = read(&path)?
+        for path in folder(context)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+        {
+            if let Tries {
+                outcome: Some(acted),
+                ended: Some((dir, as_of)),
+                ..
+            } = read(&path)?
                 && path == path_of(context, &dir, (acted.action.clone(), acted.key.clone()))
             {
                 all.push((dir, acted, as_of));
@@ -61,7 +75,11 @@ impl SentNote {
 
     pub fn write(&mut self, tries: &Tries) -> Result<()> {
         let line = [b"\n", json::line(tries).trim_ascii_end()].concat();
-        Ok(self.file.write_all(&line).and_then(|()| self.file.sync_data()).map_err(Error::io(&self.path))?)
+        Ok(self
+            .file
+            .write_all(&line)
+            .and_then(|()| self.file.sync_data())
+            .map_err(Error::io(&self.path))?)
     }
 }
 
@@ -75,7 +93,10 @@ fn path_of(context: &Context, dir: &NodeDir, id: (String, String)) -> PathBuf {
 
 fn read(path: &Path) -> Result<Tries> {
     let bytes = std::fs::read(path).map_err(Error::io(path))?;
-    Ok(bytes.rsplit(|byte| *byte == b'\n').find_map(|line| serde_json::from_slice(line).ok()).unwrap_or_default())
+    Ok(bytes
+        .rsplit(|byte| *byte == b'\n')
+        .find_map(|line| serde_json::from_slice(line).ok())
+        .unwrap_or_default())
 }
 
 impl Drop for SentNote {

@@ -29,13 +29,23 @@ pub struct Sighting {
 
 impl Sighting {
     fn of(seen: Result<Seen, Doubt>) -> Sight {
-        let encoded = seen.as_ref().ok().and_then(|seen| postcard::to_stdvec(seen).ok()).unwrap_or_default();
-        Arc::new(Self { summary: seen.map(|seen| (seen.digest, seen.parts.len())), encoded, decoded: OnceLock::new() })
+        let encoded = seen
+            .as_ref()
+            .ok()
+            .and_then(|seen| postcard::to_stdvec(seen).ok())
+            .unwrap_or_default();
+        Arc::new(Self {
+            summary: seen.map(|seen| (seen.digest, seen.parts.len())),
+            encoded,
+            decoded: OnceLock::new(),
+        })
     }
 
     /// `None` if the file counts by its bytes.
     pub fn seen(&self) -> Option<&Seen> {
-        self.decoded.get_or_init(|| postcard::from_bytes(&self.encoded).ok()).as_ref()
+        self.decoded
+            .get_or_init(|| postcard::from_bytes(&self.encoded).ok())
+            .as_ref()
     }
 }
 
@@ -75,7 +85,10 @@ fn kind(view: &View, file: &File) -> Kind {
 
 impl Known {
     fn get(&self, view: &View, file: &File) -> Option<Sight> {
-        self.sights.get(&kind(view, file))?.get(&file.entry.id).cloned()
+        self.sights
+            .get(&kind(view, file))?
+            .get(&file.entry.id)
+            .cloned()
     }
 
     fn len(&self) -> usize {
@@ -87,7 +100,12 @@ impl Sights {
     fn known(&mut self, store: &Snapshot) -> &mut Known {
         self.known.get_or_insert_with(|| {
             let saved = Cache::of(store.repo, store.root).load::<Known>("views");
-            saved.filter(|known| known.rules == view::RULES).unwrap_or(Known { rules: view::RULES, ..Known::default() })
+            saved
+                .filter(|known| known.rules == view::RULES)
+                .unwrap_or(Known {
+                    rules: view::RULES,
+                    ..Known::default()
+                })
         })
     }
 
@@ -96,10 +114,18 @@ impl Sights {
         self.used.extend(files.iter().map(|file| file.entry.id));
         let known = self.known(store);
         let cached: Vec<_> = files.iter().map(|file| known.get(view, file)).collect();
-        let unknown: Vec<_> =
-            files.iter().zip(&cached).filter(|(_, sight)| sight.is_none()).map(|(file, _)| file).collect();
-        let readable = unknown.iter().filter(|file| view.format(&file.path).is_some());
-        store.objects().prefetch(readable.map(|file| file.entry.id))?;
+        let unknown: Vec<_> = files
+            .iter()
+            .zip(&cached)
+            .filter(|(_, sight)| sight.is_none())
+            .map(|(file, _)| file)
+            .collect();
+        let readable = unknown
+            .iter()
+            .filter(|file| view.format(&file.path).is_some());
+        store
+            .objects()
+            .prefetch(readable.map(|file| file.entry.id))?;
         let seen = in_parallel(store.objects(), &unknown, |objects, file| -> Result<_> {
             Ok(Sighting::of(if view.format(&file.path).is_none() {
                 Err(Doubt::Kind)
@@ -110,11 +136,18 @@ impl Sights {
             }))
         })?;
         for (file, sight) in unknown.iter().zip(&seen) {
-            known.sights.entry(kind(view, file)).or_default().insert(file.entry.id, sight.clone());
+            known
+                .sights
+                .entry(kind(view, file))
+                .or_default()
+                .insert(file.entry.id, sight.clone());
         }
         self.unsaved += unknown.len();
         let mut seen = seen.into_iter();
-        Ok(cached.into_iter().filter_map(|sight| sight.or_else(|| seen.next())).collect())
+        Ok(cached
+            .into_iter()
+            .filter_map(|sight| sight.or_else(|| seen.next()))
+            .collect())
     }
 
     /// For an earlier version of a file, which a shallow clone may lack.
@@ -133,7 +166,10 @@ impl Sights {
         if let Some(known) = self.known(store).mentions.get(&key) {
             return Ok(known.clone());
         }
-        let mentions = Arc::new(Mentions::of(&page.path, &store.objects().read(page.entry.id)?));
+        let mentions = Arc::new(Mentions::of(
+            &page.path,
+            &store.objects().read(page.entry.id)?,
+        ));
         self.known(store).mentions.insert(key, mentions.clone());
         self.unsaved += 1;
         Ok(mentions)
@@ -144,8 +180,13 @@ impl Sights {
         let Some(known) = &mut self.known else { return };
         let is_bloated = saw_all && known.len() > self.used.len() * 3 + SPARE;
         if is_bloated {
-            known.sights.values_mut().for_each(|sights| sights.retain(|blob, _| self.used.contains(blob)));
-            known.mentions.retain(|(_, blob), _| self.used.contains(blob));
+            known
+                .sights
+                .values_mut()
+                .for_each(|sights| sights.retain(|blob, _| self.used.contains(blob)));
+            known
+                .mentions
+                .retain(|(_, blob), _| self.used.contains(blob));
         }
         // A few stragglers parse faster than a large cache can be written.
         if is_bloated || self.unsaved * 1000 > known.len() {

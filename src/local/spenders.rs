@@ -33,13 +33,24 @@ struct Spender {
 
 impl Spenders {
     pub fn join(context: &Context) -> io::Result<Self> {
-        let dir = context.repo.common_dir.join("prose").join(Digest::of(&context.root.dir).short()).join("spending");
+        let dir = context
+            .repo
+            .common_dir
+            .join("prose")
+            .join(Digest::of(&context.root.dir).short())
+            .join("spending");
         std::fs::create_dir_all(&dir)?;
         let turn = File::create(dir.join(TURN))?;
         turn.lock()?;
         let (own, own_path) = tempfile::NamedTempFile::new_in(&dir)?.keep()?;
         own.lock()?;
-        let spenders = Self { dir, turn, own, own_path, on_record: HashMap::default() };
+        let spenders = Self {
+            dir,
+            turn,
+            own,
+            own_path,
+            on_record: HashMap::default(),
+        };
         // A command that still runs needs the files of those that have ended since it read the ledgers.
         let others = spenders.others();
         if others.iter().all(|other| !other.is_alive) {
@@ -55,10 +66,23 @@ impl Spenders {
         let read = |path: PathBuf| {
             let is_alive = File::open(&path).ok()?.try_lock_shared().is_err();
             let share = postcard::from_bytes(&std::fs::read(&path).ok()?).unwrap_or_default();
-            Some(Spender { path, share, is_alive })
+            Some(Spender {
+                path,
+                share,
+                is_alive,
+            })
         };
-        let paths = self.dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        paths.filter(|path| *path != self.own_path && !path.ends_with(TURN)).filter_map(read).collect()
+        let paths = self
+            .dir
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        paths
+            .filter(|path| *path != self.own_path && !path.ends_with(TURN))
+            .filter_map(read)
+            .collect()
     }
 }
 
@@ -67,7 +91,11 @@ impl Neighbours for Spenders {
     fn begin_count(&mut self) {
         let _ = self.turn.lock();
         let on_record = |other: Spender| {
-            let amount = if other.is_alive { other.share.recorded } else { other.share.drawn };
+            let amount = if other.is_alive {
+                other.share.recorded
+            } else {
+                other.share.drawn
+            };
             (other.path, amount)
         };
         self.on_record = self.others().into_iter().map(on_record).collect();
@@ -77,8 +105,14 @@ impl Neighbours for Spenders {
     fn take_turn(&mut self) -> Others {
         let _ = self.turn.lock();
         let mut others = Others::default();
-        for Spender { path, share, is_alive } in self.others() {
-            others.drawn = others.drawn + share.drawn - self.on_record.get(&path).copied().unwrap_or_default();
+        for Spender {
+            path,
+            share,
+            is_alive,
+        } in self.others()
+        {
+            others.drawn =
+                others.drawn + share.drawn - self.on_record.get(&path).copied().unwrap_or_default();
             if is_alive {
                 others.reserved = others.reserved + share.reserved;
             }

@@ -17,7 +17,11 @@ pub struct Uncommitted<'a> {
 
 impl<'a> Uncommitted<'a> {
     pub fn new(context: &'a Context, matters: bool) -> Self {
-        Self { context, matters, paths: None }
+        Self {
+            context,
+            matters,
+            paths: None,
+        }
     }
 
     /// To be called after a commit.
@@ -28,14 +32,24 @@ impl<'a> Uncommitted<'a> {
     /// Whether a node's state has such changes.
     pub fn in_state(&mut self, store: &Snapshot, dir: &NodeDir) -> Result<bool> {
         let path = store.root.node(dir);
-        if !self.matters || store.is_changed(dir) || store.repo.disk_equals(&path, store.node(dir)?.tree)? {
+        if !self.matters
+            || store.is_changed(dir)
+            || store.repo.disk_equals(&path, store.node(dir)?.tree)?
+        {
             return Ok(false);
         }
-        Ok(self.paths()?.iter().any(|file| file.strip_prefix(&path).is_some_and(|rest| rest.starts_with('/'))))
+        Ok(self.paths()?.iter().any(|file| {
+            file.strip_prefix(&path)
+                .is_some_and(|rest| rest.starts_with('/'))
+        }))
     }
 
     /// The first of these files of the project that has such changes, by its path from the top.
-    pub fn among<'p>(&mut self, store: &Snapshot, files: impl Iterator<Item = &'p String>) -> Result<Option<String>> {
+    pub fn among<'p>(
+        &mut self,
+        store: &Snapshot,
+        files: impl Iterator<Item = &'p String>,
+    ) -> Result<Option<String>> {
         if !self.matters {
             return Ok(None);
         }
@@ -62,7 +76,12 @@ impl<'a> Uncommitted<'a> {
             // An event that is being committed is in the index before it is on the branch.
             let _between_commits = CommitLock::acquire(repo).ok();
             let ours = leftovers::all(self.context)?;
-            self.paths = Some(repo.uncommitted(&root.project)?.into_iter().filter(|path| !ours.covers(path)).collect());
+            self.paths = Some(
+                repo.uncommitted(&root.project)?
+                    .into_iter()
+                    .filter(|path| !ours.covers(path))
+                    .collect(),
+            );
         }
         Ok(self.paths.get_or_insert_default())
     }

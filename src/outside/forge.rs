@@ -66,13 +66,34 @@ struct Project {
 
 impl Forge {
     /// `kind` overrides what the remote's host suggests.
-    pub fn of(repo: &Repo, kind: Option<Kind>, remote: &str, head: &str, base: &str) -> Result<Self> {
+    pub fn of(
+        repo: &Repo,
+        kind: Option<Kind>,
+        remote: &str,
+        head: &str,
+        base: &str,
+    ) -> Result<Self> {
         // `url.*.insteadOf` may spell out a short name, or lead to a mirror on disk.
-        let expanded = repo.git.command(["ls-remote", "--get-url", "--", remote]).text().ok();
-        let mut urls = expanded.into_iter().chain(repo.config(&format!("remote.{remote}.url")));
-        let project = urls.find_map(|url| Project::parse(&url)).ok_or_else(|| Error::NoProject(remote.to_owned()))?;
-        let kind = kind.or(project.kind()).ok_or_else(|| Error::Unknown(project.host.clone()))?;
-        Ok(Self { kind, project, head: head.to_owned(), base: base.to_owned() })
+        let expanded = repo
+            .git
+            .command(["ls-remote", "--get-url", "--", remote])
+            .text()
+            .ok();
+        let mut urls = expanded
+            .into_iter()
+            .chain(repo.config(&format!("remote.{remote}.url")));
+        let project = urls
+            .find_map(|url| Project::parse(&url))
+            .ok_or_else(|| Error::NoProject(remote.to_owned()))?;
+        let kind = kind
+            .or(project.kind())
+            .ok_or_else(|| Error::Unknown(project.host.clone()))?;
+        Ok(Self {
+            kind,
+            project,
+            head: head.to_owned(),
+            base: base.to_owned(),
+        })
     }
 
     /// The most bytes that a body may have.
@@ -101,18 +122,28 @@ impl Forge {
                 format!("?state=all&head={owner}%3A{head}&base={base}&sort=created&direction=desc")
             }
             Kind::GitLab => {
-                format!("?state=all&source_branch={head}&target_branch={base}&order_by=created_at&sort=desc")
+                format!(
+                    "?state=all&source_branch={head}&target_branch={base}&order_by=created_at&sort=desc"
+                )
             }
         };
         let answer = self.call("GET", &query, None)?;
-        let listed = answer.as_array().ok_or_else(|| self.failed("its answer is no list"))?;
+        let listed = answer
+            .as_array()
+            .ok_or_else(|| self.failed("its answer is no list"))?;
         // Anyone can open a request from a branch of the same name in a fork.
         let is_from_here = |it: &&Value| match self.kind {
             Kind::GitHub => it["head"]["repo"]["id"] == it["base"]["repo"]["id"],
             Kind::GitLab => it["source_project_id"] == it["target_project_id"],
         };
-        let all = listed.iter().filter(is_from_here).map(|it| self.read(it)).collect::<Result<Vec<_>>>()?;
-        Ok(all.into_iter().max_by_key(|it| (it.state == State::Open, it.number)))
+        let all = listed
+            .iter()
+            .filter(is_from_here)
+            .map(|it| self.read(it))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(all
+            .into_iter()
+            .max_by_key(|it| (it.state == State::Open, it.number)))
     }
 
     pub fn open(&self, title: &str, body: &str) -> Result<Request> {
@@ -130,12 +161,17 @@ impl Forge {
     pub fn edit(&self, request: &Request, body: &str, state: State) -> Result<()> {
         let (method, mut fields, close) = match self.kind {
             Kind::GitHub => ("PATCH", json!({ "body": body }), ("state", "closed")),
-            Kind::GitLab => ("PUT", json!({ "description": body }), ("state_event", "close")),
+            Kind::GitLab => (
+                "PUT",
+                json!({ "description": body }),
+                ("state_event", "close"),
+            ),
         };
         if state == State::Closed {
             fields[close.0] = close.1.into();
         }
-        self.call(method, &format!("/{}", request.number), Some(fields)).map(drop)
+        self.call(method, &format!("/{}", request.number), Some(fields))
+            .map(drop)
     }
 
     fn read(&self, given: &Value) -> Result<Request> {
@@ -152,7 +188,9 @@ impl Forge {
             _ => return Err(self.failed("its answer has no known state")),
         };
         Ok(Request {
-            number: given[number].as_u64().ok_or_else(|| self.failed("its answer has no number"))?,
+            number: given[number]
+                .as_u64()
+                .ok_or_else(|| self.failed("its answer has no number"))?,
             url: text::one_line(given[url].as_str().unwrap_or_default()),
             state,
             body: given[body].as_str().unwrap_or_default().to_owned(),
@@ -164,7 +202,10 @@ impl Forge {
         let Project { host, path } = &self.project;
         let (endpoint, host_variable) = match self.kind {
             Kind::GitHub => (format!("repos/{path}/pulls{rest}"), "GH_HOST"),
-            Kind::GitLab => (format!("projects/{}/merge_requests{rest}", encode(path)), "GITLAB_HOST"),
+            Kind::GitLab => (
+                format!("projects/{}/merge_requests{rest}", encode(path)),
+                "GITLAB_HOST",
+            ),
         };
         let mut command = Command::new(self.tool());
         command.args(["api", "--method", method, &endpoint]);
@@ -176,11 +217,22 @@ impl Forge {
             command.env(host_variable, host);
         }
         // Inside a repository, the tools would choose a host from its remotes. Colour would spoil the JSON.
-        command.current_dir("/").env_remove("GIT_DIR").env_remove("GH_FORCE_TTY").env_remove("CLICOLOR_FORCE");
-        match run(command, &fields.map(|fields| fields.to_string()).unwrap_or_default()) {
-            Ok(Ok(stdout)) => serde_json::from_slice(&stdout).map_err(|_| self.failed("its answer is not JSON")),
+        command
+            .current_dir("/")
+            .env_remove("GIT_DIR")
+            .env_remove("GH_FORCE_TTY")
+            .env_remove("CLICOLOR_FORCE");
+        match run(
+            command,
+            &fields.map(|fields| fields.to_string()).unwrap_or_default(),
+        ) {
+            Ok(Ok(stdout)) => {
+                serde_json::from_slice(&stdout).map_err(|_| self.failed("its answer is not JSON"))
+            }
             Ok(Err(said)) => Err(self.failed(&said)),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Error::Missing(self.tool())),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                Err(Error::Missing(self.tool()))
+            }
             Err(error) => Err(self.failed(&error.to_string())),
         }
     }
@@ -193,17 +245,27 @@ impl Forge {
     }
 
     fn failed(&self, why: &str) -> Error {
-        Error::Failed { tool: self.tool(), why: text::cut(&text::one_line(why), 400).into_owned() }
+        Error::Failed {
+            tool: self.tool(),
+            why: text::cut(&text::one_line(why), 400).into_owned(),
+        }
     }
 }
 
 /// Its output, or what it said when it failed. Files stand in for pipes, so that waiting needs no threads.
 fn run(mut command: Command, input: &str) -> std::io::Result<std::result::Result<Vec<u8>, String>> {
-    let (mut stdin, mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    let (mut stdin, mut stdout, mut stderr) = (
+        tempfile::tempfile()?,
+        tempfile::tempfile()?,
+        tempfile::tempfile()?,
+    );
     stdin.write_all(input.as_bytes())?;
     stdin.rewind()?;
-    let mut child =
-        command.stdin(Stdio::from(stdin)).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let mut child = command
+        .stdin(Stdio::from(stdin))
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?)
+        .spawn()?;
     let start = Instant::now();
     let status = loop {
         if let Some(status) = child.try_wait()? {
@@ -217,13 +279,20 @@ fn run(mut command: Command, input: &str) -> std::io::Result<std::result::Result
     };
     let read = |file: &mut std::fs::File| {
         let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+        file.rewind()
+            .and_then(|()| file.read_to_end(&mut bytes))
+            .map(|_| bytes)
     };
     if status.success() {
         return Ok(Ok(read(&mut stdout)?));
     }
-    let said = String::from_utf8_lossy(&[read(&mut stderr)?, read(&mut stdout)?].join(&b' ')).into_owned();
-    Ok(Err(if said.trim().is_empty() { status.to_string() } else { said }))
+    let said =
+        String::from_utf8_lossy(&[read(&mut stderr)?, read(&mut stdout)?].join(&b' ')).into_owned();
+    Ok(Err(if said.trim().is_empty() {
+        status.to_string()
+    } else {
+        said
+    }))
 }
 
 impl Project {
@@ -244,9 +313,15 @@ impl Project {
             };
         }
         let path = path.trim_matches('/').trim_end_matches(".git");
-        let is_plain = path.chars().all(|it| it.is_ascii_alphanumeric() || "/._-+".contains(it));
-        let is_project = !host.is_empty() && !authority.contains('/') && path.contains('/') && is_plain;
-        is_project.then(|| Self { host: host.to_lowercase(), path: path.to_owned() })
+        let is_plain = path
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || "/._-+".contains(it));
+        let is_project =
+            !host.is_empty() && !authority.contains('/') && path.contains('/') && is_plain;
+        is_project.then(|| Self {
+            host: host.to_lowercase(),
+            path: path.to_owned(),
+        })
     }
 
     fn kind(&self) -> Option<Kind> {
@@ -276,11 +351,20 @@ mod tests {
         for (url, wanted) in [
             ("git@github.com:o/r.git", Some("github.com o/r")),
             ("ssh://git@ssh.github.com:443/o/r", Some("github.com o/r")),
-            ("https://me:secret@GitLab.example.org:8443/a/b/c.git/", Some("gitlab.example.org:8443 a/b/c")),
+            (
+                "https://me:secret@GitLab.example.org:8443/a/b/c.git/",
+                Some("gitlab.example.org:8443 a/b/c"),
+            ),
             ("file:///srv/o/r", None),
             ("../with:colon/r", None),
         ] {
-            assert_eq!(Project::parse(url).map(|it| format!("{} {}", it.host, it.path)).as_deref(), wanted, "{url}");
+            assert_eq!(
+                Project::parse(url)
+                    .map(|it| format!("{} {}", it.host, it.path))
+                    .as_deref(),
+                wanted,
+                "{url}"
+            );
         }
     }
 }

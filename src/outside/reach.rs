@@ -29,7 +29,11 @@ impl Reach {
             for text in repo.config_all(key) {
                 match absolute(&text, home) {
                     Some(path) => paths.push(path),
-                    None => warning = Some(format!("`{key}` {text} is ignored; start it with `/` or `~/`")),
+                    None => {
+                        warning = Some(format!(
+                            "`{key}` {text} is ignored; start it with `/` or `~/`"
+                        ))
+                    }
                 }
             }
             paths
@@ -38,13 +42,25 @@ impl Reach {
         let write = paths("prose.allowWrite");
         let mut private = vec![repo.git_dir.clone(), repo.common_dir.clone()];
         private.extend(env_files(repo, dirs));
-        let git_settings = GIT_SETTINGS.into_iter().filter_map(|key| Some((key, repo.config(key)?))).collect();
-        Self { read, write, private, git_settings, warning }
+        let git_settings = GIT_SETTINGS
+            .into_iter()
+            .filter_map(|key| Some((key, repo.config(key)?)))
+            .collect();
+        Self {
+            read,
+            write,
+            private,
+            git_settings,
+            warning,
+        }
     }
 
     /// Whether the user has opened this path by a setting.
     pub fn allows(&self, path: &Path) -> bool {
-        self.read.iter().chain(&self.write).any(|allowed| path.starts_with(allowed))
+        self.read
+            .iter()
+            .chain(&self.write)
+            .any(|allowed| path.starts_with(allowed))
     }
 }
 
@@ -59,11 +75,20 @@ pub fn absolute(text: &str, home: Option<&Path>) -> Option<PathBuf> {
 
 /// A linked work tree's secrets are likely to be in the main work tree too.
 fn env_files(repo: &Repo, dirs: &[PathBuf]) -> Vec<PathBuf> {
-    let Some(top) = &repo.work_dir else { return Vec::new() };
-    let mut files: Vec<_> = dirs.iter().chain([top]).map(|dir| dir.join(".env")).collect();
+    let Some(top) = &repo.work_dir else {
+        return Vec::new();
+    };
+    let mut files: Vec<_> = dirs
+        .iter()
+        .chain([top])
+        .map(|dir| dir.join(".env"))
+        .collect();
     if repo.common_dir != repo.git_dir && repo.common_dir.ends_with(".git") {
         let main = repo.common_dir.with_file_name("");
-        let twins: Vec<_> = files.iter().filter_map(|file| Some(main.join(file.strip_prefix(top).ok()?))).collect();
+        let twins: Vec<_> = files
+            .iter()
+            .filter_map(|file| Some(main.join(file.strip_prefix(top).ok()?)))
+            .collect();
         files.extend(twins);
     }
     files

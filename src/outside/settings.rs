@@ -110,7 +110,11 @@ pub enum Promote {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{name} is `{value}`; {expected}")]
-    Value { name: String, value: String, expected: String },
+    Value {
+        name: String,
+        value: String,
+        expected: String,
+    },
     #[error(transparent)]
     EnvFile(#[from] env_file::Error),
     #[error(transparent)]
@@ -133,16 +137,31 @@ impl Settings {
         source: Option<Oid>,
     ) -> Result<Self, Error> {
         let root_on_disk = root.and_then(|root| Some(repo.work_dir.as_ref()?.join(root)));
-        let RootEnv { env, committed, warning } =
-            RootEnv::read(repo, root_on_disk.as_deref(), process_env().collect())?;
-        let mut from = Sources { repo, env: &env, shared: SharedConfig::default() };
+        let RootEnv {
+            env,
+            committed,
+            warning,
+        } = RootEnv::read(repo, root_on_disk.as_deref(), process_env().collect())?;
+        let mut from = Sources {
+            repo,
+            env: &env,
+            shared: SharedConfig::default(),
+        };
         if let Some(root) = root {
-            let source = if source.is_some() { source } else { from.source_commit()? };
+            let source = if source.is_some() {
+                source
+            } else {
+                from.source_commit()?
+            };
             from.shared = SharedConfig::at(repo, source, root)?;
         }
         let mut warnings: Vec<_> = warning.into_iter().chain(from.shared.warning()).collect();
         let root = root_on_disk.as_deref();
-        let promotes = [("never", Promote::Never), ("rules", Promote::Rules), ("all", Promote::All)];
+        let promotes = [
+            ("never", Promote::Never),
+            ("rules", Promote::Rules),
+            ("all", Promote::All),
+        ];
         let jobs = from.parsed::<std::num::NonZeroUsize>(
             "prose.jobs",
             "OPENPROSE_MAX_PARALLEL",
@@ -150,12 +169,22 @@ impl Settings {
         )?;
         // Taken for false, a slip here would leave receipts unsigned in silence.
         from.read("prose.sign", "", BOOLEAN, boolean)?;
-        let project = root.filter(|root| root.ends_with(".agents/prose")).and_then(|root| root.ancestors().nth(2));
-        let dirs: Vec<_> = root.into_iter().chain(project).map(Path::to_owned).collect();
+        let project = root
+            .filter(|root| root.ends_with(".agents/prose"))
+            .and_then(|root| root.ancestors().nth(2));
+        let dirs: Vec<_> = root
+            .into_iter()
+            .chain(project)
+            .map(Path::to_owned)
+            .collect();
         let reach = Reach::of(repo, &dirs, env.get("HOME").map(Path::new));
         warnings.extend(reach.warning.clone());
         // Most renders wait for a network, so even a small machine runs a few.
-        let default_jobs = || std::thread::available_parallelism().map_or(1, usize::from).max(4);
+        let default_jobs = || {
+            std::thread::available_parallelism()
+                .map_or(1, usize::from)
+                .max(4)
+        };
         let caps = from.caps(&mut warnings)?;
         let default_caps = from.default_caps(caps);
         Ok(Self {
@@ -179,18 +208,32 @@ impl Settings {
             openai_api: from.choice(
                 "prose.openaiApi",
                 "OPENPROSE_OPENAI_API",
-                &[("chat", OpenAiApi::Chat), ("responses", OpenAiApi::Responses)],
+                &[
+                    ("chat", OpenAiApi::Chat),
+                    ("responses", OpenAiApi::Responses),
+                ],
             )?,
             sandbox: from
-                .choice("prose.sandbox", "OPENPROSE_SANDBOX", &[("auto", true), ("off", false)])?
+                .choice(
+                    "prose.sandbox",
+                    "OPENPROSE_SANDBOX",
+                    &[("auto", true), ("off", false)],
+                )?
                 .unwrap_or(true),
             reach,
             dirs,
             model: from.text("prose.model", "OPENPROSE_DEFAULT_MODEL"),
             jobs: jobs.map_or_else(default_jobs, usize::from),
-            jobs_with_waiting: jobs.map_or_else(|| default_jobs().max(DEFAULT_JOBS_WITH_WAITING), usize::from),
+            jobs_with_waiting: jobs.map_or_else(
+                || default_jobs().max(DEFAULT_JOBS_WITH_WAITING),
+                usize::from,
+            ),
             compile_by_agent: from
-                .choice("prose.compile", "OPENPROSE_COMPILE", &[("rules", false), ("agent", true)])?
+                .choice(
+                    "prose.compile",
+                    "OPENPROSE_COMPILE",
+                    &[("rules", false), ("agent", true)],
+                )?
                 .unwrap_or(true),
             caps,
             default_caps,
@@ -203,7 +246,9 @@ impl Settings {
                 )?
                 .unwrap_or(DEFAULT_TOKENS_PER_RENDER),
             prices: from.prices()?,
-            promote: from.choice("prose.promote", "OPENPROSE_PROMOTE", &promotes)?.unwrap_or(Promote::Rules),
+            promote: from
+                .choice("prose.promote", "OPENPROSE_PROMOTE", &promotes)?
+                .unwrap_or(Promote::Rules),
             branch: from.branch("prose.branch", "OPENPROSE_BRANCH")?,
             to: from.branch("prose.to", "OPENPROSE_TO")?,
             proposes: false,
@@ -218,25 +263,45 @@ impl Settings {
                 ],
             )?,
             pass_env: (repo.config_all("prose.passEnv").iter())
-                .flat_map(|names| names.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned))
+                .flat_map(|names| {
+                    names
+                        .split([',', ' '])
+                        .filter(|name| !name.is_empty())
+                        .map(str::to_owned)
+                })
                 .collect(),
             commit_suffix: from.text("prose.commitSuffix", ""),
             commit_subject: from.text("prose.commitSubject", ""),
             pull_request_title: from.text("prose.pullRequestTitle", ""),
-            author: from.read("prose.author", "OPENPROSE_AUTHOR", "expected `Name <address>`", Author::parse)?,
-            act: from.read("prose.act", "OPENPROSE_ACT", BOOLEAN, boolean)?.unwrap_or(repo.config_flag("prose.act")),
+            author: from.read(
+                "prose.author",
+                "OPENPROSE_AUTHOR",
+                "expected `Name <address>`",
+                Author::parse,
+            )?,
+            act: from
+                .read("prose.act", "OPENPROSE_ACT", BOOLEAN, boolean)?
+                .unwrap_or(repo.config_flag("prose.act")),
             signers: repo
                 .config_path("prose.signers")
                 .map(|path| {
                     let path = repo.work_dir.as_ref().unwrap_or(&repo.git_dir).join(path);
-                    crate::outside::git::Signers::read(repo, path.clone()).map_err(|error| Error::Value {
-                        name: "prose.signers".to_owned(),
-                        value: path.display().to_string(),
-                        expected: format!("that cannot be read: {error}"),
+                    crate::outside::git::Signers::read(repo, path.clone()).map_err(|error| {
+                        Error::Value {
+                            name: "prose.signers".to_owned(),
+                            value: path.display().to_string(),
+                            expected: format!("that cannot be read: {error}"),
+                        }
                     })
                 })
                 .transpose()?,
-            within: format!("{} {}", std::env::var(WITHIN).unwrap_or_default(), mark(repo)).trim_start().to_owned(),
+            within: format!(
+                "{} {}",
+                std::env::var(WITHIN).unwrap_or_default(),
+                mark(repo)
+            )
+            .trim_start()
+            .to_owned(),
             warnings,
             shared_config: from.shared.blob,
             leaves_queue: false,
@@ -247,8 +312,15 @@ impl Settings {
     }
 
     /// For a test, whose result must not depend on when or where it runs.
-    pub fn for_test(&self, now: Instant, tape: &std::sync::Arc<crate::outside::tape::Tape>) -> Self {
-        let for_recording = |caps: Caps| Caps { renders: caps.renders.filter(|_| tape.records), ..Caps::default() };
+    pub fn for_test(
+        &self,
+        now: Instant,
+        tape: &std::sync::Arc<crate::outside::tape::Tape>,
+    ) -> Self {
+        let for_recording = |caps: Caps| Caps {
+            renders: caps.renders.filter(|_| tape.records),
+            ..Caps::default()
+        };
         Self {
             fixed_now: Some(now),
             tape: Some(tape.clone()),
@@ -271,10 +343,13 @@ impl Settings {
     pub fn model_for<'a>(&'a self, intent: &'a Intent) -> Option<&'a str> {
         let usual = self.model.as_deref();
         let named = intent.runtime.model.as_deref().or(usual)?;
-        let Some(newest) = newest_claude(named).filter(|_| self.prices.find(Some(named)).is_none()) else {
+        let Some(newest) = newest_claude(named).filter(|_| self.prices.find(Some(named)).is_none())
+        else {
             return Some(named);
         };
-        let is_of_family = |model: &&str| !model.eq_ignore_ascii_case(named) && model.contains(&named.to_lowercase());
+        let is_of_family = |model: &&str| {
+            !model.eq_ignore_ascii_case(named) && model.contains(&named.to_lowercase())
+        };
         match self.agent {
             Some(Agent::Anthropic) => usual.filter(is_of_family).or(Some(newest)),
             Some(Agent::OpenAi) => usual.or(Some(named)),
@@ -288,7 +363,8 @@ impl Settings {
     }
 
     pub fn now(&self) -> Instant {
-        self.fixed_now.unwrap_or_else(|| jiff::Timestamp::now().into())
+        self.fixed_now
+            .unwrap_or_else(|| jiff::Timestamp::now().into())
     }
 
     /// Whether a pass asks the agent about contracts by itself.
@@ -315,12 +391,18 @@ impl Settings {
         let own = self.env.get(name);
         let is_listed = intent.environment.iter().any(|wanted| wanted.name == name);
         let is_barred = intent.runtime.command.is_none() && env_file::may_configure_an_agent(name);
-        if own.is_none() && is_listed && !is_barred { self.committed_env.get(name) } else { own }
+        if own.is_none() && is_listed && !is_barred {
+            self.committed_env.get(name)
+        } else {
+            own
+        }
     }
 
     /// The same as text, if it is not empty.
     pub fn listed_text(&self, intent: &Intent, name: &str) -> Option<String> {
-        self.listed(intent, name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+        self.listed(intent, name)
+            .filter(|value| !value.is_empty())
+            .map(|value| value.to_string_lossy().into_owned())
     }
 }
 
@@ -338,14 +420,26 @@ fn mark(repo: &Repo) -> String {
 
 /// The time, for a command that has no repository yet.
 pub fn now_without_repository(given: Option<Instant>) -> Result<Instant, Error> {
-    Ok(fixed_now(given, &process_env().collect())?.unwrap_or_else(|| jiff::Timestamp::now().into()))
+    Ok(
+        fixed_now(given, &process_env().collect())?
+            .unwrap_or_else(|| jiff::Timestamp::now().into()),
+    )
 }
 
-fn fixed_now(given: Option<Instant>, env: &BTreeMap<String, OsString>) -> Result<Option<Instant>, Error> {
+fn fixed_now(
+    given: Option<Instant>,
+    env: &BTreeMap<String, OsString>,
+) -> Result<Option<Instant>, Error> {
     const NAME: &str = "OPENPROSE_NOW";
-    let (None, Some(value)) = (given, var(env, NAME)) else { return Ok(given) };
+    let (None, Some(value)) = (given, var(env, NAME)) else {
+        return Ok(given);
+    };
     let expected = "expected an RFC 3339 instant such as 2026-03-02T09:00:00Z".to_owned();
-    value.trim().parse().map(Some).map_err(|_| Error::Value { name: NAME.to_owned(), value, expected })
+    value.trim().parse().map(Some).map_err(|_| Error::Value {
+        name: NAME.to_owned(),
+        value,
+        expected,
+    })
 }
 
 fn process_env() -> impl Iterator<Item = (String, OsString)> {
@@ -363,7 +457,9 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 fn var(env: &BTreeMap<String, OsString>, name: &str) -> Option<String> {
-    env.get(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+    env.get(name)
+        .filter(|value| !value.is_empty())
+        .map(|value| value.to_string_lossy().into_owned())
 }
 
 struct Sources<'a> {
@@ -383,16 +479,28 @@ impl Sources<'_> {
     /// Either name may be empty. An empty value in `git config` is how a clone declines what `prose.config` says.
     fn find(&self, key: &str, variable: &str) -> Option<Found> {
         if let Some(value) = var(self.env, variable) {
-            return Some(Found { name: variable.to_owned(), value, is_shared: false });
+            return Some(Found {
+                name: variable.to_owned(),
+                value,
+                is_shared: false,
+            });
         } else if key.is_empty() {
             return None;
         }
         match self.repo.config(key) {
             Some(value) if value.is_empty() => None,
-            Some(value) => Some(Found { name: key.to_owned(), value, is_shared: false }),
+            Some(value) => Some(Found {
+                name: key.to_owned(),
+                value,
+                is_shared: false,
+            }),
             None => {
                 let name = format!("{key} in {}", self.shared.path);
-                self.shared.get(key).map(|value| Found { name, value, is_shared: true })
+                self.shared.get(key).map(|value| Found {
+                    name,
+                    value,
+                    is_shared: true,
+                })
             }
         }
     }
@@ -409,33 +517,65 @@ impl Sources<'_> {
 
     fn branch(&self, key: &str, variable: &str) -> Result<Option<String>, Error> {
         self.read(key, variable, "expected the name of a branch", |name| {
-            Some(name.trim_start_matches("refs/heads/").to_owned()).filter(|name| git::is_branch_name(name))
+            Some(name.trim_start_matches("refs/heads/").to_owned())
+                .filter(|name| git::is_branch_name(name))
         })
     }
 
     fn caps(&self, warnings: &mut Vec<String>) -> Result<Caps, Error> {
-        let renders = self.cap("prose.maxRenders", "OPENPROSE_MAX_RENDERS", DEFAULT_RENDERS, warnings)?;
-        let tokens =
-            self.cap("prose.maxTokensPerDay", "OPENPROSE_MAX_TOKENS_PER_DAY", DEFAULT_TOKENS_PER_DAY, warnings)?;
-        let usd = self.read("prose.maxCostPerDay", "OPENPROSE_MAX_COST_PER_DAY", DOLLARS, parse_dollars)?;
-        Ok(Caps { renders, per_day: Cap { tokens, usd } })
+        let renders = self.cap(
+            "prose.maxRenders",
+            "OPENPROSE_MAX_RENDERS",
+            DEFAULT_RENDERS,
+            warnings,
+        )?;
+        let tokens = self.cap(
+            "prose.maxTokensPerDay",
+            "OPENPROSE_MAX_TOKENS_PER_DAY",
+            DEFAULT_TOKENS_PER_DAY,
+            warnings,
+        )?;
+        let usd = self.read(
+            "prose.maxCostPerDay",
+            "OPENPROSE_MAX_COST_PER_DAY",
+            DOLLARS,
+            parse_dollars,
+        )?;
+        Ok(Caps {
+            renders,
+            per_day: Cap { tokens, usd },
+        })
     }
 
     /// A user's own daily cap in dollars replaces the default in tokens. That of `prose.config` could lift it, so it does not.
     fn default_caps(&self, set: Caps) -> Caps {
         let in_dollars = self.find("prose.maxCostPerDay", "OPENPROSE_MAX_COST_PER_DAY");
-        let has_daily_cap = set.per_day.tokens.is_some() || in_dollars.is_some_and(|found| !found.is_shared);
+        let has_daily_cap =
+            set.per_day.tokens.is_some() || in_dollars.is_some_and(|found| !found.is_shared);
         Caps {
             renders: set.renders.is_none().then_some(DEFAULT_RENDERS),
-            per_day: Cap { tokens: (!has_daily_cap).then_some(DEFAULT_TOKENS_PER_DAY), usd: None },
+            per_day: Cap {
+                tokens: (!has_daily_cap).then_some(DEFAULT_TOKENS_PER_DAY),
+                usd: None,
+            },
         }
     }
 
     /// A cap, if one is set. `prose.config` can only lower the default.
-    fn cap(&self, key: &str, variable: &str, default: u64, warnings: &mut Vec<String>) -> Result<Option<u64>, Error> {
+    fn cap(
+        &self,
+        key: &str,
+        variable: &str,
+        default: u64,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<u64>, Error> {
         let cap = self.read(key, variable, COUNT, parse_count)?;
         match self.find(key, variable) {
-            Some(Found { name, is_shared: true, .. }) if cap > Some(default) => {
+            Some(Found {
+                name,
+                is_shared: true,
+                ..
+            }) if cap > Some(default) => {
                 warnings
                     .push(format!("{name} is ignored, since it is above the default of {default}; use `git config`"));
                 Ok(None)
@@ -453,19 +593,40 @@ impl Sources<'_> {
             ("anthropic", Some(Agent::Anthropic)),
             ("none", None),
         ];
-        let named = self.choice("prose.agent", "OPENPROSE_AGENT", &names)?.flatten();
-        let key = if var(self.env, "OPENPROSE_AGENT").is_some() { "" } else { "prose.agentCommand" };
-        Ok(self.text(key, "OPENPROSE_AGENT_COMMAND").map(Agent::Command).or(named))
+        let named = self
+            .choice("prose.agent", "OPENPROSE_AGENT", &names)?
+            .flatten();
+        let key = if var(self.env, "OPENPROSE_AGENT").is_some() {
+            ""
+        } else {
+            "prose.agentCommand"
+        };
+        Ok(self
+            .text(key, "OPENPROSE_AGENT_COMMAND")
+            .map(Agent::Command)
+            .or(named))
     }
 
     /// The variable holds several, with `;` between them.
     fn prices(&self) -> Result<Prices, Error> {
         const NAME: &str = "OPENPROSE_PRICE";
         let given = var(self.env, NAME).unwrap_or_default();
-        let configured = self.repo.config_all("prose.price").into_iter().map(|line| ("prose.price", line));
-        let all = configured.chain(given.split_terminator(';').map(|line| (NAME, line.to_owned())));
+        let configured = self
+            .repo
+            .config_all("prose.price")
+            .into_iter()
+            .map(|line| ("prose.price", line));
+        let all = configured.chain(
+            given
+                .split_terminator(';')
+                .map(|line| (NAME, line.to_owned())),
+        );
         let parse = |(name, value): (&str, String)| {
-            Price::parse(&value).ok_or(Error::Value { name: name.to_owned(), value, expected: Price::HOW.to_owned() })
+            Price::parse(&value).ok_or(Error::Value {
+                name: name.to_owned(),
+                value,
+                expected: Price::HOW.to_owned(),
+            })
         };
         all.map(parse).collect::<Result<_, _>>().map(Prices)
     }
@@ -481,19 +642,43 @@ impl Sources<'_> {
         expected: &str,
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>, Error> {
-        let Some(Found { name, value, .. }) = self.find(key, variable) else { return Ok(None) };
-        parse(value.trim()).map(Some).ok_or_else(|| Error::Value { name, value, expected: expected.to_owned() })
+        let Some(Found { name, value, .. }) = self.find(key, variable) else {
+            return Ok(None);
+        };
+        parse(value.trim()).map(Some).ok_or_else(|| Error::Value {
+            name,
+            value,
+            expected: expected.to_owned(),
+        })
     }
 
-    fn parsed<T: std::str::FromStr>(&self, key: &str, variable: &str, expected: &str) -> Result<Option<T>, Error> {
+    fn parsed<T: std::str::FromStr>(
+        &self,
+        key: &str,
+        variable: &str,
+        expected: &str,
+    ) -> Result<Option<T>, Error> {
         self.read(key, variable, expected, |value| value.parse().ok())
     }
 
-    fn choice<T: Clone>(&self, key: &str, variable: &str, choices: &[(&str, T)]) -> Result<Option<T>, Error> {
+    fn choice<T: Clone>(
+        &self,
+        key: &str,
+        variable: &str,
+        choices: &[(&str, T)],
+    ) -> Result<Option<T>, Error> {
         let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
         let pick = |value: &str| {
-            choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|(_, choice)| choice.clone())
+            choices
+                .iter()
+                .find(|(name, _)| name.eq_ignore_ascii_case(value))
+                .map(|(_, choice)| choice.clone())
         };
-        self.read(key, variable, &format!("expected one of: {}", names.join(", ")), pick)
+        self.read(
+            key,
+            variable,
+            &format!("expected one of: {}", names.join(", ")),
+            pick,
+        )
     }
 }

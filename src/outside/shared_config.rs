@@ -33,7 +33,9 @@ pub struct SharedConfig {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0}:{1}: this is not git's config syntax; write `[prose]`, and under it lines such as `to = prose`")]
+    #[error(
+        "{0}:{1}: this is not git's config syntax; write `[prose]`, and under it lines such as `to = prose`"
+    )]
     Syntax(String, usize),
     #[error("{0} must be a plain file of at most 64 KiB")]
     NotPlain(String),
@@ -44,10 +46,17 @@ pub enum Error {
 impl SharedConfig {
     /// The file in the root of this commit. One that cannot be read is an error, since it may ask for a review.
     pub fn at(repo: &Repo, commit: Option<Oid>, root: &str) -> Result<Self, Error> {
-        let mut config = Self { path: git::join(root, NAME), ..Self::default() };
-        let Some(commit) = commit else { return Ok(config) };
+        let mut config = Self {
+            path: git::join(root, NAME),
+            ..Self::default()
+        };
+        let Some(commit) = commit else {
+            return Ok(config);
+        };
         let tree = repo.objects.commit(commit)?.tree;
-        let Some(entry) = repo.objects.entry(tree, &config.path)? else { return Ok(config) };
+        let Some(entry) = repo.objects.entry(tree, &config.path)? else {
+            return Ok(config);
+        };
         if !entry.is_file() || repo.objects.size(entry.id)? > MAX_BYTES {
             return Err(Error::NotPlain(config.path));
         }
@@ -55,10 +64,15 @@ impl SharedConfig {
         let lines = git::config_lines(&repo.objects.read(entry.id)?)
             .map_err(|BadConfigLine(number)| Error::Syntax(config.path.clone(), number))?;
         for line in lines {
-            if SAFE_KEYS.iter().any(|key| key.eq_ignore_ascii_case(&line.key)) {
+            if SAFE_KEYS
+                .iter()
+                .any(|key| key.eq_ignore_ascii_case(&line.key))
+            {
                 config.safe.push(line);
             } else {
-                config.ignored.push(format!("`{}`", text::one_line(&line.key)));
+                config
+                    .ignored
+                    .push(format!("`{}`", text::one_line(&line.key)));
             }
         }
         Ok(config)
@@ -66,7 +80,10 @@ impl SharedConfig {
 
     /// The last value of a key, as in git, on one line.
     pub fn get(&self, key: &str) -> Option<String> {
-        let line = self.safe.iter().rfind(|line| line.key.eq_ignore_ascii_case(key))?;
+        let line = self
+            .safe
+            .iter()
+            .rfind(|line| line.key.eq_ignore_ascii_case(key))?;
         Some(text::one_line(&line.value)).filter(|value| !value.is_empty())
     }
 
@@ -75,6 +92,9 @@ impl SharedConfig {
             return None;
         }
         let keys = text::list(&self.ignored, 20);
-        Some(format!("{}: ignored {keys}, which a committed file cannot set; use `git config`", self.path))
+        Some(format!(
+            "{}: ignored {keys}, which a committed file cannot set; use `git config`",
+            self.path
+        ))
     }
 }

@@ -45,24 +45,44 @@ pub enum Content {
 
 impl Tape {
     pub fn new(old: Recordings, records: bool, budget: Arc<Budget>) -> Self {
-        Self { old, used: Mutex::default(), records, budget }
+        Self {
+            old,
+            used: Mutex::default(),
+            records,
+            budget,
+        }
     }
 
     /// While recording, a failure is tried again: it may have been the provider's.
     pub fn play(&self, key: Digest) -> Option<&Recording> {
-        let found = self.old.get(&key).filter(|found| !self.records || found.failed.is_none())?;
+        let found = self
+            .old
+            .get(&key)
+            .filter(|found| !self.records || found.failed.is_none())?;
         self.record(key, found.clone());
         Some(found)
     }
 
     pub fn record(&self, key: Digest, recording: Recording) {
-        self.used.lock().unwrap_or_else(PoisonError::into_inner).insert(key, recording);
+        self.used
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(key, recording);
     }
 
     /// What was played or recorded. After a run that stopped early, the rest may still be wanted.
     pub fn recordings(&self, is_complete: bool) -> Recordings {
-        let mut all = if is_complete { Recordings::new() } else { self.old.clone() };
-        all.extend(self.used.lock().unwrap_or_else(PoisonError::into_inner).clone());
+        let mut all = if is_complete {
+            Recordings::new()
+        } else {
+            self.old.clone()
+        };
+        all.extend(
+            self.used
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .clone(),
+        );
         all
     }
 
@@ -73,7 +93,10 @@ impl Tape {
 
 impl Content {
     pub fn of(bytes: &[u8]) -> Self {
-        str::from_utf8(bytes).map_or_else(|_| Self::Base64(STANDARD.encode(bytes)), |text| Self::Text(text.to_owned()))
+        str::from_utf8(bytes).map_or_else(
+            |_| Self::Base64(STANDARD.encode(bytes)),
+            |text| Self::Text(text.to_owned()),
+        )
     }
 
     pub fn bytes(&self) -> Option<Vec<u8>> {

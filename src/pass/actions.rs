@@ -18,7 +18,11 @@ pub(super) type Times = Vec<(String, Instant)>;
 
 pub(super) fn dirs(store: &Snapshot, mount: &Mount) -> Result<Vec<NodeDir>> {
     let own = mount.intent().name.dir();
-    Ok(if mount.intent().family { store.instance_dirs(&own)? } else { vec![own] })
+    Ok(if mount.intent().family {
+        store.instance_dirs(&own)?
+    } else {
+        vec![own]
+    })
 }
 
 pub(super) fn times(store: &Snapshot, mount: &Mount, of: fn(Outbox) -> Times) -> Result<Times> {
@@ -52,14 +56,20 @@ impl Listings {
             Entry::Vacant(place) => place.insert(times(store, mount, Outbox::listings)?),
         };
         for (rate, words) in mount.intent().rates() {
-            let (new, old) =
-                (actions.iter().filter(|it| rate.covers(&it.action)).count(), rate.counted(earlier, now).count());
+            let (new, old) = (
+                actions.iter().filter(|it| rate.covers(&it.action)).count(),
+                rate.counted(earlier, now).count(),
+            );
             if new > 0 && new + old > rate.most {
                 let message = format!(
                     "with {old} listed already, its {} would break an invariant, so none was sent: {words}",
                     text::count(new, "new action")
                 );
-                return Ok(Some(Reason::new(render::BROKEN, message, &mount.intent().path)));
+                return Ok(Some(Reason::new(
+                    render::BROKEN,
+                    message,
+                    &mount.intent().path,
+                )));
             }
         }
         earlier.extend(actions.iter().map(|it| (it.action.clone(), now)));
@@ -70,13 +80,22 @@ impl Listings {
 /// When the contracts have changed: says which actions have lost their node.
 pub(super) fn orphans(store: &Snapshot, graph: &Graph) -> Result<Vec<String>> {
     let (nodes, mut warnings) = (graph.nodes(), Vec::new());
-    let named: foldhash::HashSet<_> = nodes.iter().filter(|node| !node.family).map(|node| node.name.dir()).collect();
-    let families: Vec<_> =
-        nodes.iter().filter(|node| node.family).map(|node| format!("{}@", node.name.dir())).collect();
+    let named: foldhash::HashSet<_> = nodes
+        .iter()
+        .filter(|node| !node.family)
+        .map(|node| node.name.dir())
+        .collect();
+    let families: Vec<_> = nodes
+        .iter()
+        .filter(|node| node.family)
+        .map(|node| format!("{}@", node.name.dir()))
+        .collect();
     let is_gone = |dir: &NodeDir| {
         !named.contains(dir)
             && dir.as_str() != "@forme"
-            && !families.iter().any(|family| dir.as_str().starts_with(family))
+            && !families
+                .iter()
+                .any(|family| dir.as_str().starts_with(family))
     };
     for (dir, _) in store.dirs()?.into_iter().filter(|(dir, _)| is_gone(dir)) {
         let count = outbox(store, &dir)?.pending().count();
@@ -91,12 +110,20 @@ pub(super) fn orphans(store: &Snapshot, graph: &Graph) -> Result<Vec<String>> {
 }
 
 pub(super) fn wait_for_act(count: usize) -> String {
-    let waiting = if count == 1 { "1 action waits".to_owned() } else { format!("{count} actions wait") };
+    let waiting = if count == 1 {
+        "1 action waits".to_owned()
+    } else {
+        format!("{count} actions wait")
+    };
     format!("{waiting} for a pass in a clone that has `prose.act`")
 }
 
 pub(super) fn outbox(store: &Snapshot, dir: &NodeDir) -> Result<Outbox> {
-    Ok(if store.standing(dir)?.has_actions { store.node(dir)?.outbox()? } else { Outbox::default() })
+    Ok(if store.standing(dir)?.has_actions {
+        store.node(dir)?.outbox()?
+    } else {
+        Outbox::default()
+    })
 }
 
 /// Those of a contract's nodes that have actions with no outcome, and how many. An instance whose member has gone is one.
@@ -104,7 +131,9 @@ pub fn waiting(store: &Snapshot, mount: &Mount) -> Result<Vec<(Mount, usize)>> {
     let mut all = Vec::new();
     for dir in dirs(store, mount)? {
         let outbox = outbox(store, &dir)?;
-        let Some((_, listed_by)) = outbox.pending().next() else { continue };
+        let Some((_, listed_by)) = outbox.pending().next() else {
+            continue;
+        };
         all.push((lister(mount, listed_by), outbox.pending().count()));
     }
     Ok(all)
@@ -125,10 +154,23 @@ pub fn failed_actions(store: &Snapshot, graph: &Arc<Graph>) -> Result<Vec<Failed
         for dir in dirs(store, &mount)? {
             let outbox = outbox(store, &dir)?;
             for (action, listed_by) in outbox.listed() {
-                let Some(ended) = outbox.ending(action) else { continue };
-                if let Acted { status: Ending::Failed, cancelled: false, action, key, message } = ended.outcome.clone()
+                let Some(ended) = outbox.ending(action) else {
+                    continue;
+                };
+                if let Acted {
+                    status: Ending::Failed,
+                    cancelled: false,
+                    action,
+                    key,
+                    message,
+                } = ended.outcome.clone()
                 {
-                    all.push(FailedAction { node: lister(&mount, listed_by).name, action, key, message });
+                    all.push(FailedAction {
+                        node: lister(&mount, listed_by).name,
+                        action,
+                        key,
+                        message,
+                    });
                 }
             }
         }

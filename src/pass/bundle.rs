@@ -41,25 +41,41 @@ impl Bundle {
         let (mut producers, mut parts) = (Vec::new(), Vec::new());
         for producer in &ready.inputs.producers {
             let files = store.node(&producer.mount.dir)?;
-            let part = (producer.rolls.is_empty() && hides_some(producer)).then(|| store.truth(files)).transpose()?;
+            let part = (producer.rolls.is_empty() && hides_some(producer))
+                .then(|| store.truth(files))
+                .transpose()?;
             let instances = producer.instances().map(|it| Ok(store.node(&it.dir)?.tree));
-            parts.push((part.map(|truth| shown(&truth, producer)), instances.collect::<Result<_>>()?));
+            parts.push((
+                part.map(|truth| shown(&truth, producer)),
+                instances.collect::<Result<_>>()?,
+            ));
             producers.push(files.tree);
         }
         let (mut scripts, mut functions) = (Vec::new(), Vec::new());
         for path in &intent.named_files {
-            scripts.extend(watched.file(path)?.map(|entry| File { path: path.clone(), entry }));
+            scripts.extend(watched.file(path)?.map(|entry| File {
+                path: path.clone(),
+                entry,
+            }));
         }
         for path in &intent.calls {
-            functions
-                .extend(watched.file_in_repository(&root.path(path))?.map(|entry| File { path: path.clone(), entry }));
+            functions.extend(
+                watched
+                    .file_in_repository(&root.path(path))?
+                    .map(|entry| File {
+                        path: path.clone(),
+                        entry,
+                    }),
+            );
         }
         let predecessor = ready.predecessor.as_ref();
         Ok(Self {
             objects: store.objects().clone(),
             git: store.repo.git.clone(),
             filters: store.repo.filters(store.tree),
-            prior: store.node(&predecessor.map_or(&ready.mount, |old| &old.mount).dir)?.tree,
+            prior: store
+                .node(&predecessor.map_or(&ready.mount, |old| &old.mount).dir)?
+                .tree,
             producers,
             parts,
             scripts,
@@ -68,7 +84,10 @@ impl Bundle {
     }
 
     pub fn files(&self, tree: Option<Oid>) -> NodeFiles<'_> {
-        NodeFiles { objects: &self.objects, tree }
+        NodeFiles {
+            objects: &self.objects,
+            tree,
+        }
     }
 
     /// Those of these paths from the top that pass through a content filter.
@@ -77,15 +96,46 @@ impl Bundle {
     }
 
     /// The inner error is a file that is only a pointer to its content.
-    pub fn put_project(&self, ready: &Ready, workspace: &Workspace, root: &Root) -> Result<Result<Given, String>> {
-        let watched = ready.inputs.listings.iter().flat_map(|listing| &listing.files);
-        let files: Vec<_> = watched.chain(&self.scripts).chain(&ready.own).chain(&ready.editable).collect();
-        let paths: Vec<_> = files.iter().map(|file| git::join(&root.project, &file.path)).collect();
-        self.objects.prefetch(files.iter().map(|file| file.entry.id))?;
+    pub fn put_project(
+        &self,
+        ready: &Ready,
+        workspace: &Workspace,
+        root: &Root,
+    ) -> Result<Result<Given, String>> {
+        let watched = ready
+            .inputs
+            .listings
+            .iter()
+            .flat_map(|listing| &listing.files);
+        let files: Vec<_> = watched
+            .chain(&self.scripts)
+            .chain(&ready.own)
+            .chain(&ready.editable)
+            .collect();
+        let paths: Vec<_> = files
+            .iter()
+            .map(|file| git::join(&root.project, &file.path))
+            .collect();
+        self.objects
+            .prefetch(files.iter().map(|file| file.entry.id))?;
         let filtered = self.filtered(&paths)?;
-        let mut selections = super::viewed::selections(&ready.inputs.listings, &ready.inputs.views, &self.objects)?;
-        let is_input = |script: &&File| ready.mount.intent().files.iter().any(|slot| slot.glob == script.path);
-        for whole in self.scripts.iter().filter(|script| !is_input(script)).chain(&ready.own).chain(&ready.editable) {
+        let mut selections =
+            super::viewed::selections(&ready.inputs.listings, &ready.inputs.views, &self.objects)?;
+        let is_input = |script: &&File| {
+            ready
+                .mount
+                .intent()
+                .files
+                .iter()
+                .any(|slot| slot.glob == script.path)
+        };
+        for whole in self
+            .scripts
+            .iter()
+            .filter(|script| !is_input(script))
+            .chain(&ready.own)
+            .chain(&ready.editable)
+        {
             selections.remove(&whole.path);
         }
         // Of two versions of a path, the later is the newer.
@@ -112,7 +162,11 @@ impl Bundle {
         };
         if let Some(member) = &ready.editable {
             let project = workspace.project().join(&member.path);
-            workspace.put(&workspace.prior().join(&member.path), &std::fs::read(project)?, false)?;
+            workspace.put(
+                &workspace.prior().join(&member.path),
+                &std::fs::read(project)?,
+                false,
+            )?;
             given.retain(|(path, _)| *path != member.path);
             given.push((member.path.clone(), None));
         }
@@ -128,13 +182,18 @@ impl Bundle {
                 workspace,
             )?;
         }
-        self.put_all(workspace, &workspace.prior(), &self.files(self.prior).published_files()?)?;
+        self.put_all(
+            workspace,
+            &workspace.prior(),
+            &self.files(self.prior).published_files()?,
+        )?;
         Ok(Ok(given))
     }
 
     /// One watched file, as a checkout at this path from the top would have it.
     pub fn content(&self, path: &str, file: &File) -> Result<Arc<Vec<u8>>> {
-        let is_filtered = !self.objects.is_in_memory(file.entry.id) && !self.filtered(&[path.to_owned()])?.is_empty();
+        let is_filtered = !self.objects.is_in_memory(file.entry.id)
+            && !self.filtered(&[path.to_owned()])?.is_empty();
         Ok(if is_filtered {
             Arc::new(self.git.smudge(path, file.entry.id)?)
         } else {
@@ -144,7 +203,11 @@ impl Bundle {
 
     fn put_all(&self, workspace: &Workspace, dir: &Path, files: &[File]) -> Result<()> {
         for file in files.iter().filter(|file| file.entry.is_file()) {
-            workspace.put(&dir.join(&file.path), &self.objects.read(file.entry.id)?, false)?;
+            workspace.put(
+                &dir.join(&file.path),
+                &self.objects.read(file.entry.id)?,
+                false,
+            )?;
         }
         Ok(())
     }
@@ -154,15 +217,28 @@ impl Bundle {
         let conditions = &ready.mount.intent().postconditions;
         let is_read = ready.is_scripted()
             || !ready.mount.intent().actions.is_empty()
-            || conditions
-                .iter()
-                .any(|condition| condition.cel.as_ref().is_some_and(|source| source.contains("inputs")));
+            || conditions.iter().any(|condition| {
+                condition
+                    .cel
+                    .as_ref()
+                    .is_some_and(|source| source.contains("inputs"))
+            });
         let mut evidence = Vec::new();
-        for ((producer, tree), (part, instances)) in ready.inputs.producers.iter().zip(&self.producers).zip(&self.parts)
+        for ((producer, tree), (part, instances)) in ready
+            .inputs
+            .producers
+            .iter()
+            .zip(&self.producers)
+            .zip(&self.parts)
         {
             let members = producer.instances().zip(instances);
-            for (mount, tree) in members.chain(producer.rolls.is_empty().then_some((&producer.mount, tree))) {
-                let (dir, node) = (workspace.inputs().join(mount.dir.as_str()), self.files(*tree));
+            for (mount, tree) in
+                members.chain(producer.rolls.is_empty().then_some((&producer.mount, tree)))
+            {
+                let (dir, node) = (
+                    workspace.inputs().join(mount.dir.as_str()),
+                    self.files(*tree),
+                );
                 let own_part = (part.is_none() && hides_some(producer))
                     .then(|| node.packed_truth())
                     .transpose()?
@@ -171,21 +247,37 @@ impl Bundle {
                 let part = part.as_ref().or(own_part.as_ref());
                 match (node.truth_id()?, part) {
                     (None, _) => continue,
-                    _ if producer.facets.iter().any(|facet| facet.as_str() == Facet::FILES) => {
+                    _ if producer
+                        .facets
+                        .iter()
+                        .any(|facet| facet.as_str() == Facet::FILES) =>
+                    {
                         self.put_all(workspace, &dir, &node.published_files()?)?
                     }
-                    (_, Some(part)) => workspace.put(&dir.join("truth.json"), &json::pretty(part), false)?,
-                    (Some(id), None) => workspace.put(&dir.join("truth.json"), &self.objects.read(id)?, false)?,
+                    (_, Some(part)) => {
+                        workspace.put(&dir.join("truth.json"), &json::pretty(part), false)?
+                    }
+                    (Some(id), None) => {
+                        workspace.put(&dir.join("truth.json"), &self.objects.read(id)?, false)?
+                    }
                 }
                 if is_read {
                     // A contract cannot know its key, so the one instance that has it goes by its family's name.
-                    let name = if producer.rolls.is_empty() { &mount.intent().name } else { &mount.name };
-                    let truth = part.cloned().map_or_else(|| node.packed_truth(), |part| Ok(Some(part)))?;
+                    let name = if producer.rolls.is_empty() {
+                        &mount.intent().name
+                    } else {
+                        &mount.name
+                    };
+                    let truth = part
+                        .cloned()
+                        .map_or_else(|| node.packed_truth(), |part| Ok(Some(part)))?;
                     evidence.push((name.as_str(), truth.unwrap_or_else(|| Packed::object([]))));
                 }
             }
         }
-        Ok(Packed::object(evidence.iter().map(|(name, truth)| (*name, truth.part()))))
+        Ok(Packed::object(
+            evidence.iter().map(|(name, truth)| (*name, truth.part())),
+        ))
     }
 }
 
@@ -197,48 +289,96 @@ fn put_file(
     bytes: &[u8],
 ) -> Result<Option<(String, Option<Digest>)>> {
     let is_executable = file.entry.mode == Mode::Executable;
-    if let Some(old) = ready.predecessor.as_ref().filter(|old| old.files.contains_key(&file.path)) {
+    if let Some(old) = ready
+        .predecessor
+        .as_ref()
+        .filter(|old| old.files.contains_key(&file.path))
+    {
         workspace.put(&workspace.prior().join(&file.path), bytes, is_executable)?;
-        let Some(moved) = moved_path(ready, old, &file.path) else { return Ok(None) };
+        let Some(moved) = moved_path(ready, old, &file.path) else {
+            return Ok(None);
+        };
         workspace.put(&workspace.project().join(&moved), bytes, is_executable)?;
         return Ok(Some((moved, None)));
     }
     // What it published for the member that had its name before gives way to the predecessor's file.
-    if let Some(old) = ready.predecessor.as_ref().filter(|_| ready.standing.files.contains_key(&file.path))
-        && old.files.keys().any(|path| moved_path(ready, old, path).as_ref() == Some(&file.path))
+    if let Some(old) = ready
+        .predecessor
+        .as_ref()
+        .filter(|_| ready.standing.files.contains_key(&file.path))
+        && old
+            .files
+            .keys()
+            .any(|path| moved_path(ready, old, path).as_ref() == Some(&file.path))
     {
         return Ok(None);
     }
     workspace.put(&workspace.project().join(&file.path), bytes, is_executable)?;
-    let may_publish = ready.mount.intent().runtime.publish.iter().any(|glob| Glob(glob).matches(&file.path));
+    let may_publish = ready
+        .mount
+        .intent()
+        .runtime
+        .publish
+        .iter()
+        .any(|glob| Glob(glob).matches(&file.path));
     let is_own = ready.standing.files.contains_key(&file.path)
-        || ready.page().is_some_and(|page| page.paths.target == file.path);
+        || ready
+            .page()
+            .is_some_and(|page| page.paths.target == file.path);
     Ok(may_publish.then(|| (file.path.clone(), (!is_own).then(|| Digest::of(bytes)))))
 }
 
 /// Where a predecessor's file goes in the render's directory.
 fn moved_path(ready: &Ready, old: &Predecessor, path: &str) -> Option<String> {
     // A render that spells the new name in another letter case fails beside our copy, so its retry gets none.
-    if ready.standing.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Output) {
+    if ready
+        .standing
+        .failure
+        .as_ref()
+        .is_some_and(|failure| failure.cause == Cause::Output)
+    {
         return None;
     }
     let moved = old.new_path(path, &ready.mount)?;
-    let is_input = ready.inputs.listings.iter().flat_map(|listing| &listing.files).any(|file| file.path == moved);
+    let is_input = ready
+        .inputs
+        .listings
+        .iter()
+        .flat_map(|listing| &listing.files)
+        .any(|file| file.path == moved);
     (!is_input).then_some(moved)
 }
 
 fn hides_some(producer: &Producer) -> bool {
     let declared = &producer.mount.intent().canonicalizer.facets;
-    !producer.facets.iter().any(|facet| [Facet::ATOMIC, Facet::FILES].contains(&facet.as_str()))
-        && declared.iter().any(|facet| !producer.facets.contains(&facet.name) || facet.name.as_str().contains(':'))
+    !producer
+        .facets
+        .iter()
+        .any(|facet| [Facet::ATOMIC, Facet::FILES].contains(&facet.as_str()))
+        && declared.iter().any(|facet| {
+            !producer.facets.contains(&facet.name) || facet.name.as_str().contains(':')
+        })
 }
 
 /// A truth without the facets that the subscriber has not asked for. One that takes a member gets nothing else.
 fn shown(truth: &Packed, producer: &Producer) -> Packed {
     let part = only(truth, &producer.facets).unwrap_or_default();
-    let takes_a_member = producer.facets.iter().any(|facet| facet.as_str().contains(':'));
-    let declared: HashSet<_> = producer.mount.intent().canonicalizer.facets.iter().map(|facet| facet.key()).collect();
-    let rest = truth.part().fields().filter(|(key, _)| !takes_a_member && !declared.contains(key));
+    let takes_a_member = producer
+        .facets
+        .iter()
+        .any(|facet| facet.as_str().contains(':'));
+    let declared: HashSet<_> = producer
+        .mount
+        .intent()
+        .canonicalizer
+        .facets
+        .iter()
+        .map(|facet| facet.key())
+        .collect();
+    let rest = truth
+        .part()
+        .fields()
+        .filter(|(key, _)| !takes_a_member && !declared.contains(key));
     Packed::object(part.part().fields().chain(rest))
 }
 
@@ -247,16 +387,29 @@ pub(super) fn only(truth: &Packed, facets: &[Facet]) -> Option<Packed> {
     let (truth, mut wholes, mut members) = (truth.part(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for facet in facets {
         let (name, whole) = (facet.as_str(), facet.family().unwrap_or(facet.as_str()));
-        let member =
-            || name.match_indices(':').find_map(|(at, _)| Some((at, truth.get(&name[..at])?.get(&name[at + 1..])?)));
+        let member = || {
+            name.match_indices(':')
+                .find_map(|(at, _)| Some((at, truth.get(&name[..at])?.get(&name[at + 1..])?)))
+        };
         if name == Facet::ATOMIC {
             return None;
         } else if let Some((at, value)) = member() {
-            members.entry(&name[..at]).or_default().push((&name[at + 1..], value));
+            members
+                .entry(&name[..at])
+                .or_default()
+                .push((&name[at + 1..], value));
         } else {
             wholes.extend(truth.get(whole).map(|value| (whole, value)));
         }
     }
-    let families: Vec<_> = members.into_iter().map(|(family, members)| (family, Packed::object(members))).collect();
-    Some(Packed::object(families.iter().map(|(family, members)| (*family, members.part())).chain(wholes)))
+    let families: Vec<_> = members
+        .into_iter()
+        .map(|(family, members)| (family, Packed::object(members)))
+        .collect();
+    Some(Packed::object(
+        families
+            .iter()
+            .map(|(family, members)| (*family, members.part()))
+            .chain(wholes),
+    ))
 }

@@ -14,7 +14,9 @@ use crate::pure::plan::Deferral;
 use crate::store::{Overlay, Snapshot, Watched};
 
 /// A file with one of these endings is no script if the contract also watches it, as in `cat in.json`.
-const DATA: [&str; 9] = [".json", ".jsonl", ".csv", ".tsv", ".txt", ".md", ".rst", ".html", ".po"];
+const DATA: [&str; 9] = [
+    ".json", ".jsonl", ".csv", ".tsv", ".txt", ".md", ".rst", ".html", ".po",
+];
 
 /// Who stands behind a round.
 #[derive(Clone, Copy)]
@@ -28,19 +30,36 @@ pub(super) struct Askers<'r> {
 impl<'r> Askers<'r> {
     /// A pass goes round again when the branch moves. If a hook waits for it then, what came is the hook's to judge.
     pub fn of(context: &Context, requests: &'r [Request], is_later_round: bool) -> Self {
-        if is_later_round && PassLock::peek_marks::<Request>(context).iter().any(|mark| mark.by_hook) {
-            return Self { requests: &[], has_hook: true };
+        if is_later_round
+            && PassLock::peek_marks::<Request>(context)
+                .iter()
+                .any(|mark| mark.by_hook)
+        {
+            return Self {
+                requests: &[],
+                has_hook: true,
+            };
         }
-        Self { requests, has_hook: requests.iter().any(|request| request.by_hook) }
+        Self {
+            requests,
+            has_hook: requests.iter().any(|request| request.by_hook),
+        }
     }
 }
 
 /// Whether the agent is not to be asked about contracts in this round, as one of them is unseen.
-pub(super) fn withholds_questions(context: &Context, store: &Snapshot, askers: Askers) -> Result<bool> {
+pub(super) fn withholds_questions(
+    context: &Context,
+    store: &Snapshot,
+    askers: Askers,
+) -> Result<bool> {
     if !askers.has_hook || !context.settings.pass_lowers() {
         return Ok(false);
     }
-    let loading = Loading { distrusts: true, ..Loading::default() };
+    let loading = Loading {
+        distrusts: true,
+        ..Loading::default()
+    };
     let mut overlay = Overlay::from(context.snapshot_at(store.base)?);
     let mut watched = context.readable(store)?;
     let graph = loading.load(context, &mut overlay, &mut watched)?.graph;
@@ -64,22 +83,32 @@ impl Unseen {
         let mut doubtful = Vec::new();
         for (index, intent) in graph.nodes().iter().enumerate() {
             if agreed.contains(&index) {
-                code_of(context, intent, &mut watched)?.iter().for_each(|file| seen.add(file));
+                code_of(context, intent, &mut watched)?
+                    .iter()
+                    .for_each(|file| seen.add(file));
             } else if askers.has_hook {
-                doubtful.extend(code_of(context, intent, &mut watched)?.into_iter().map(|file| (index, file)));
+                doubtful.extend(
+                    code_of(context, intent, &mut watched)?
+                        .into_iter()
+                        .map(|file| (index, file)),
+                );
             }
         }
         doubtful.retain(|(_, file)| !seen.has(file));
         if !doubtful.is_empty() {
             let files: Vec<_> = doubtful.iter().map(|(_, file)| file.clone()).collect();
-            local::written_here(context, &files, &seen)?.iter().for_each(|file| seen.add(file));
+            local::written_here(context, &files, &seen)?
+                .iter()
+                .for_each(|file| seen.add(file));
         }
         seen.save();
         let mut refusals = HashMap::default();
         for (index, file) in doubtful.into_iter().filter(|(_, file)| !seen.has(file)) {
             let contract = context.root.path(&graph.nodes()[index].path);
             let script = Some(file.path).filter(|path| *path != contract);
-            refusals.entry(index).or_insert(Deferral::Unseen { contract, script });
+            refusals
+                .entry(index)
+                .or_insert(Deferral::Unseen { contract, script });
         }
         Ok(Self { refusals, tree })
     }
@@ -93,11 +122,21 @@ impl Unseen {
     }
 
     /// At the end of the round: a script that one of its renders published is the work of code that was agreed to.
-    pub fn see_published(&self, context: &Context, graph: &Graph, watched: &mut Watched) -> Result<()> {
+    pub fn see_published(
+        &self,
+        context: &Context,
+        graph: &Graph,
+        watched: &mut Watched,
+    ) -> Result<()> {
         if watched.tree == self.tree {
             return Ok(());
         }
-        let changed: HashSet<_> = context.repo.objects.changed_paths(self.tree, watched.tree)?.into_iter().collect();
+        let changed: HashSet<_> = context
+            .repo
+            .objects
+            .changed_paths(self.tree, watched.tree)?
+            .into_iter()
+            .collect();
         let mut seen = Seen::load(&context.repo);
         for named in graph.nodes().iter().flat_map(|intent| &intent.named_files) {
             let path = git::join(&context.root.project, named);
@@ -116,10 +155,19 @@ impl Unseen {
 fn agreed_to(graph: &Arc<Graph>, requests: &[Request]) -> HashSet<usize> {
     let mut agreed = HashSet::default();
     for request in requests.iter().filter(|request| !request.by_hook) {
-        let Some(names) = &request.nodes else { return (0..graph.nodes().len()).collect() };
-        for mount in names.iter().filter_map(|name| Mount::named(graph, name.as_str()).ok()) {
+        let Some(names) = &request.nodes else {
+            return (0..graph.nodes().len()).collect();
+        };
+        for mount in names
+            .iter()
+            .filter_map(|name| Mount::named(graph, name.as_str()).ok())
+        {
             let covered = graph.with_producers(mount.intent());
-            agreed.extend(covered.iter().filter_map(|intent| graph.position(intent.name.as_str())));
+            agreed.extend(
+                covered
+                    .iter()
+                    .filter_map(|intent| graph.position(intent.name.as_str())),
+            );
         }
     }
     agreed
@@ -129,14 +177,29 @@ fn agreed_to(graph: &Arc<Graph>, requests: &[Request]) -> HashSet<usize> {
 fn code_of(context: &Context, intent: &Intent, watched: &mut Watched) -> Result<Vec<File>> {
     let root = &context.root;
     let in_project = |path: &str| git::join(&root.project, path);
-    let mut paths: Vec<_> = [&intent.path].into_iter().chain(&intent.calls).map(|path| root.path(path)).collect();
-    paths.extend(intent.named_files.iter().filter(|path| !is_data(intent, path)).map(|path| in_project(path)));
+    let mut paths: Vec<_> = [&intent.path]
+        .into_iter()
+        .chain(&intent.calls)
+        .map(|path| root.path(path))
+        .collect();
+    paths.extend(
+        intent
+            .named_files
+            .iter()
+            .filter(|path| !is_data(intent, path))
+            .map(|path| in_project(path)),
+    );
     if !intent.dependencies.is_empty() {
         paths.push(root.path("prose.lock"));
     }
     // A function or a session may ask for servers and skills of its own.
     let has_leaves = intent.scripted != Scripted::No;
-    if has_leaves || intent.tools.iter().any(|tool| tool.name.starts_with("mcp:")) {
+    if has_leaves
+        || intent
+            .tools
+            .iter()
+            .any(|tool| tool.name.starts_with("mcp:"))
+    {
         paths.extend([root.path(".mcp.json"), in_project(".mcp.json")]);
     }
     if has_leaves || !intent.skills.is_empty() {
@@ -145,10 +208,15 @@ fn code_of(context: &Context, intent: &Intent, watched: &mut Watched) -> Result<
     let objects = &context.repo.objects;
     let mut files = Vec::new();
     for path in paths {
-        let Some((real, entry)) = watched.resolve(&path)? else { continue };
+        let Some((real, entry)) = watched.resolve(&path)? else {
+            continue;
+        };
         if real != path {
             // A link could be turned to another script that was agreed to for some other job.
-            files.extend(objects.entry(watched.tree, &path)?.map(|entry| File { path: path.clone(), entry }));
+            files.extend(objects.entry(watched.tree, &path)?.map(|entry| File {
+                path: path.clone(),
+                entry,
+            }));
         }
         match entry.as_dir() {
             Some(dir) if path.ends_with("skills") => {
@@ -164,5 +232,6 @@ fn code_of(context: &Context, intent: &Intent, watched: &mut Watched) -> Result<
 /// Whether a file that a command names is what it reads or writes, and nothing that it runs.
 fn is_data(intent: &Intent, path: &str) -> bool {
     let is_watched = intent.files.iter().any(|slot| Watched::matches(slot, path));
-    intent.runtime.names_output(path) || (is_watched && DATA.iter().any(|ending| path.ends_with(ending)))
+    intent.runtime.names_output(path)
+        || (is_watched && DATA.iter().any(|ending| path.ends_with(ending)))
 }

@@ -33,13 +33,30 @@ impl Edit {
         let mut edits = Vec::new();
         for file in &ready.own {
             let edited = objects.read(file.entry.id)?;
-            let Some(&hash) = held.get(&file.path).filter(|hash| **hash != Digest::of(&**edited)) else { continue };
-            let moved = ready.predecessor.as_ref().and_then(|old| old.new_path(&file.path, &ready.mount));
+            let Some(&hash) = held
+                .get(&file.path)
+                .filter(|hash| **hash != Digest::of(&**edited))
+            else {
+                continue;
+            };
+            let moved = ready
+                .predecessor
+                .as_ref()
+                .and_then(|old| old.new_path(&file.path, &ready.mount));
             let moved = ready.page().map(|page| page.paths.target.clone()).or(moved);
-            let is_replaced = ready.predecessor.as_ref().is_some_and(|old| !old.files.contains_key(&file.path));
+            let is_replaced = ready
+                .predecessor
+                .as_ref()
+                .is_some_and(|old| !old.files.contains_key(&file.path));
             let is_safe = !is_replaced && ready.page().is_some_and(|page| page.plan.keeps_edits());
             let written = as_written(objects, store.root, store.base, &file.path, hash)?;
-            edits.push(Self { path: moved.unwrap_or_else(|| file.path.clone()), hash, written, edited, is_safe });
+            edits.push(Self {
+                path: moved.unwrap_or_else(|| file.path.clone()),
+                hash,
+                written,
+                edited,
+                is_safe,
+            });
         }
         Ok(edits)
     }
@@ -50,13 +67,24 @@ impl Edit {
 
     /// Its entry under `edited` in `PROSE_RENDER`.
     pub fn describe(&self) -> Value {
-        let diff = self.written.as_ref().and_then(|written| edit::unified(written, &self.edited));
+        let diff = self
+            .written
+            .as_ref()
+            .and_then(|written| edit::unified(written, &self.edited));
         json!({ "path": self.path, "diff": diff })
     }
 
     /// Its path, if the render's `files`, which are in the tree `outputs`, do not keep the change.
-    pub fn dropped(&self, files: &Files, outputs: Option<Oid>, objects: &Objects) -> Result<Option<String>> {
-        let later = outputs.map(|tree| objects.file(tree, &self.path)).transpose()?.flatten();
+    pub fn dropped(
+        &self,
+        files: &Files,
+        outputs: Option<Oid>,
+        objects: &Objects,
+    ) -> Result<Option<String>> {
+        let later = outputs
+            .map(|tree| objects.file(tree, &self.path))
+            .transpose()?
+            .flatten();
         let is_kept = match (later, &self.written) {
             (None, _) => false,
             _ if self.is_safe => true,

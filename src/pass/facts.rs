@@ -69,18 +69,35 @@ impl<'a> Sources<'a> {
         }
     }
 
-    pub fn gather(&mut self, store: &Snapshot, mount: &Mount, turns: &Turns, now: Instant) -> Result<Gathered> {
+    pub fn gather(
+        &mut self,
+        store: &Snapshot,
+        mount: &Mount,
+        turns: &Turns,
+        now: Instant,
+    ) -> Result<Gathered> {
         let inputs = self.reader.inputs(mount, store)?;
         let producers = inputs.producers.iter();
-        let producers = producers
-            .filter_map(|it| Some(Upstream::new(&it.mount.name, turns.of(&it.mount)?, &it.standing, &it.facets)));
+        let producers = producers.filter_map(|it| {
+            Some(Upstream::new(
+                &it.mount.name,
+                turns.of(&it.mount)?,
+                &it.standing,
+                &it.facets,
+            ))
+        });
         let committed = store.standing(&mount.dir)?;
-        self.has_listed.extend(committed.has_actions.then_some(mount.index));
+        self.has_listed
+            .extend(committed.has_actions.then_some(mount.index));
         let truth = || store.node(&mount.dir).and_then(|files| store.truth(files));
-        let (reverted, mut reverted_producers) = (self.reverts(store)?.dropped(store, &mount.dir)?, Vec::new());
+        let (reverted, mut reverted_producers) =
+            (self.reverts(store)?.dropped(store, &mount.dir)?, Vec::new());
         for Producer { mount, .. } in inputs.producers.iter().filter(|_| !reverted.is_empty()) {
-            reverted_producers
-                .extend(self.reverts(store)?.stands_as_left(store, &mount.dir)?.then(|| mount.name.clone()));
+            reverted_producers.extend(
+                self.reverts(store)?
+                    .stands_as_left(store, &mount.dir)?
+                    .then(|| mount.name.clone()),
+            );
         }
         Ok(Gathered {
             producers: producers.collect(),
@@ -105,11 +122,24 @@ impl<'a> Sources<'a> {
         turns: &Turns,
         now: Instant,
     ) -> Result<(Means, Option<Attempt>)> {
-        let Ready { mount, standing, inputs, due, own, .. } = ready;
+        let Ready {
+            mount,
+            standing,
+            inputs,
+            due,
+            own,
+            ..
+        } = ready;
         let mut attempt = succession::undone(ready, now, store)?;
         // Restoring signs it anew, and nobody may have vouched for the source's render.
-        let signs = || self.context.settings.signers.is_some() || self.context.repo.config_flag("prose.sign");
-        if let Some(source) = self.followed.as_ref().filter(|_| attempt.is_none() && !signs()) {
+        let signs = || {
+            self.context.settings.signers.is_some() || self.context.repo.config_flag("prose.sign")
+        };
+        if let Some(source) = self
+            .followed
+            .as_ref()
+            .filter(|_| attempt.is_none() && !signs())
+        {
             attempt = succession::withdrawn(ready, now, store, source)?;
         }
         if attempt
@@ -118,11 +148,18 @@ impl<'a> Sources<'a> {
             .transpose()?
             .is_none_or(|obstacle| obstacle.is_some())
         {
-            attempt = self.kept()?.find(store, mount.intent(), &mount.dir, &due.key, standing, own)?;
+            attempt =
+                self.kept()?
+                    .find(store, mount.intent(), &mount.dir, &due.key, standing, own)?;
         }
         let mut lacks = ready.lacking(&self.context.settings);
         if let Some(source) = &self.followed {
-            lacks.extend(unreviewed::foreign_code(self.context, source, ready, &mut self.reader.watched)?);
+            lacks.extend(unreviewed::foreign_code(
+                self.context,
+                source,
+                ready,
+                &mut self.reader.watched,
+            )?);
         } else if self.context.settings.to.is_none()
             && let Some(why) = self.side_branches.holding(self.context, store, ready)?
         {
@@ -133,33 +170,58 @@ impl<'a> Sources<'a> {
         let means = Means {
             fault: ready.fault(store.root),
             ends_at_revert: self.reverts(store)?.is_cut_off,
-            behind: turns.upstream(mount, inputs, Turn::Deferred).cloned().or_else(|| self.reader.successor(mount)),
+            behind: turns
+                .upstream(mount, inputs, Turn::Deferred)
+                .cloned()
+                .or_else(|| self.reader.successor(mount)),
             uncommitted: self.uncommitted.among(store, ready.replaceable().iter())?,
-            kept: attempt.as_ref().map(|attempt| self.obstacle(store, ready, attempt)).transpose()?,
-            doomed: names::refusal(mount, &mut self.reader, store)?.or_else(|| ready.in_the_way(&self.reader)),
+            kept: attempt
+                .as_ref()
+                .map(|attempt| self.obstacle(store, ready, attempt))
+                .transpose()?,
+            doomed: names::refusal(mount, &mut self.reader, store)?
+                .or_else(|| ready.in_the_way(&self.reader)),
             lacks,
         };
         Ok((means, attempt))
     }
 
     /// What keeps an attempt's files out of the project.
-    pub fn obstacle(&mut self, store: &Snapshot, ready: &Ready, attempt: &Attempt) -> Result<Option<Obstacle>> {
+    pub fn obstacle(
+        &mut self,
+        store: &Snapshot,
+        ready: &Ready,
+        attempt: &Attempt,
+    ) -> Result<Option<Obstacle>> {
         if attempt.published.is_none() {
             return Ok(None);
         }
         if let Some(edit) = &attempt.receipt.edit {
-            if store.edited(edit, attempt.published.as_ref().and_then(|it| it.outputs))?.is_none() {
+            if store
+                .edited(edit, attempt.published.as_ref().and_then(|it| it.outputs))?
+                .is_none()
+            {
                 return Ok(Some(Obstacle::Overtaken));
             } else if let Some(path) = self.uncommitted.among(store, [&edit.path].into_iter())? {
                 return Ok(Some(Obstacle::Uncommitted(path)));
             }
         }
-        self.publishing.obstacle(store, ready, &attempt.receipt.files, &self.reader, &mut self.uncommitted)
+        self.publishing.obstacle(
+            store,
+            ready,
+            &attempt.receipt.files,
+            &self.reader,
+            &mut self.uncommitted,
+        )
     }
 
     /// Lets file slots see what has been published in this round.
     pub fn show_published(&mut self, store: &Snapshot) -> Result<()> {
-        let files = self.publishing.unseen.drain(..).map(|path| Ok((path.clone(), store.project_file(&path)?)));
+        let files = self
+            .publishing
+            .unseen
+            .drain(..)
+            .map(|path| Ok((path.clone(), store.project_file(&path)?)));
         let files = files.collect::<Result<Vec<_>>>()?;
         if !files.is_empty() {
             self.reader.watched.apply(files)?;
@@ -171,12 +233,23 @@ impl<'a> Sources<'a> {
     pub fn expect_files(&mut self, store: &Snapshot, ready: &Ready) -> Result<()> {
         let (objects, intent) = (store.objects(), ready.mount.intent());
         if objects.is_partial() {
-            objects.expect(ready.inputs.listings.iter().flat_map(|listing| &listing.files).map(|file| file.entry.id));
+            objects.expect(
+                ready
+                    .inputs
+                    .listings
+                    .iter()
+                    .flat_map(|listing| &listing.files)
+                    .map(|file| file.entry.id),
+            );
             for path in &intent.named_files {
                 objects.expect(self.reader.watched.file(path)?.map(|entry| entry.id));
             }
-            objects
-                .expect(self.reader.watched.file_in_repository(&store.root.path(&intent.path))?.map(|entry| entry.id));
+            objects.expect(
+                self.reader
+                    .watched
+                    .file_in_repository(&store.root.path(&intent.path))?
+                    .map(|entry| entry.id),
+            );
         }
         Ok(())
     }
@@ -191,14 +264,26 @@ impl<'a> Sources<'a> {
 }
 
 fn once<T>(cell: &OnceCell<T>, read: impl FnOnce() -> store::Result<T>) -> store::Result<&T> {
-    cell.get().map_or_else(|| read().map(|value| cell.get_or_init(|| value)), Ok)
+    cell.get()
+        .map_or_else(|| read().map(|value| cell.get_or_init(|| value)), Ok)
 }
 
 impl Gathered {
-    pub fn facts<'g>(&'g self, mount: &'g Mount, now: Instant, retry: bool, is_woken: bool) -> Facts<'g> {
-        let Self { standing, inputs, producers, .. } = self;
-        let producers_waiting =
-            producers.len() == inputs.producers.len() && producers.iter().all(|it| it.turn == Turn::Waiting);
+    pub fn facts<'g>(
+        &'g self,
+        mount: &'g Mount,
+        now: Instant,
+        retry: bool,
+        is_woken: bool,
+    ) -> Facts<'g> {
+        let Self {
+            standing,
+            inputs,
+            producers,
+            ..
+        } = self;
+        let producers_waiting = producers.len() == inputs.producers.len()
+            && producers.iter().all(|it| it.turn == Turn::Waiting);
         Facts {
             position: Position {
                 intent: mount.intent(),
@@ -209,7 +294,11 @@ impl Gathered {
                 retry,
             },
             producers,
-            not_text: inputs.listings.iter().flat_map(|listing| listing.not_text.clone()).collect(),
+            not_text: inputs
+                .listings
+                .iter()
+                .flat_map(|listing| listing.not_text.clone())
+                .collect(),
             unvouched: self.unvouched.clone(),
             lacks_history: inputs.lacks_history(),
             uncommitted: None,

@@ -21,42 +21,73 @@ const MAX_DEPTH: usize = 32;
 const MAX_BYTES: u64 = 256 << 20;
 
 fn refused(code: &'static str, message: impl Into<String>) -> Unfollowed {
-    Unfollowed { code, message: message.into() }
+    Unfollowed {
+        code,
+        message: message.into(),
+    }
 }
 
 fn unreadable(error: impl Into<store::Error>) -> Unfollowed {
-    refused("follow_invalid", format!("its state cannot be read: {}", error.into()))
+    refused(
+        "follow_invalid",
+        format!("its state cannot be read: {}", error.into()),
+    )
 }
 
 /// `scratch` is a directory that is removed after the render.
-pub(super) fn read(follow: &Follow, settings: &Settings, scratch: &Path) -> Result<Followed, Unfollowed> {
+pub(super) fn read(
+    follow: &Follow,
+    settings: &Settings,
+    scratch: &Path,
+) -> Result<Followed, Unfollowed> {
     let Some(Ok(handle)) = Handle::parse(&follow.source) else {
         return Err(refused("follow_missing", "it is no node"));
     };
-    let (dir, name) = handle.path().rsplit_once('/').unwrap_or(("", handle.path()));
+    let (dir, name) = handle
+        .path()
+        .rsplit_once('/')
+        .unwrap_or(("", handle.path()));
     let node = NodeName::from(name).dir();
     let repo = clone(&handle, settings, scratch)?;
     let objects = &repo.objects;
-    let head =
-        repo.resolve("HEAD").map_err(unreadable)?.ok_or_else(|| refused("follow_missing", "it has no commit"))?;
+    let head = repo
+        .resolve("HEAD")
+        .map_err(unreadable)?
+        .ok_or_else(|| refused("follow_missing", "it has no commit"))?;
     let top = objects.commit(head).map_err(unreadable)?.tree;
     let mut root = Root::new(&git::join(dir, Root::ATTACHED));
-    if objects.dir(top, &root.node(&node)).map_err(unreadable)?.is_none() {
+    if objects
+        .dir(top, &root.node(&node))
+        .map_err(unreadable)?
+        .is_none()
+    {
         root = Root::new(dir);
     }
     let tree = objects.dir(top, &root.node(&node)).map_err(unreadable)?;
     let files = NodeFiles { objects, tree };
     let (Some(tree), Some(truth)) = (tree, files.truth_id().map_err(unreadable)?) else {
-        return Err(refused("follow_missing", "it has no truth on the default branch; check the name"));
+        return Err(refused(
+            "follow_missing",
+            "it has no truth on the default branch; check the name",
+        ));
     };
     // A node's state outlives its contract.
     let contract = NodeName::from(NodeName::split(name).0).dir();
-    let intent = format!("{}/published/nodes/{contract}.json", root.node(&NodeName::forme().dir()));
+    let intent = format!(
+        "{}/published/nodes/{contract}.json",
+        root.node(&NodeName::forme().dir())
+    );
     if objects.entry(top, &intent).map_err(unreadable)?.is_none() {
-        return Err(refused("follow_missing", format!("`{name}` has been renamed or removed there; check the name")));
+        return Err(refused(
+            "follow_missing",
+            format!("`{name}` has been renamed or removed there; check the name"),
+        ));
     }
     if objects.size(truth).map_err(unreadable)? > MAX_TRUTH_BYTES as u64 {
-        return Err(refused("limit", format!("its truth {}", json::Error::TooLarge)));
+        return Err(refused(
+            "limit",
+            format!("its truth {}", json::Error::TooLarge),
+        ));
     }
     check_size(objects, tree)?;
     let truth = json::parse_truth(&objects.read(truth).map_err(unreadable)?)
@@ -70,13 +101,19 @@ pub(super) fn read(follow: &Follow, settings: &Settings, scratch: &Path) -> Resu
     let mut receipts = trust::publishers(files).map_err(unreadable)?;
     // A node that was renamed keeps the receipts of its old name, and has an id.
     receipts.retain(|receipt| receipt.node.dir() == node || receipt.node_id.is_some());
-    let mut found = Err(refused("follow_invalid", "its truth matches no receipt of its own"));
+    let mut found = Err(refused(
+        "follow_invalid",
+        "its truth matches no receipt of its own",
+    ));
     for receipt in receipts {
         let pin = follow.revision.as_deref();
         if let Some(signers) = &settings.signers
             && !trust::stand_behind(signers, &receipt, &node, None).map_err(unreadable)?
         {
-            found = Err(refused("follow_unsigned", "no key in prose.signers vouches for its truth"));
+            found = Err(refused(
+                "follow_unsigned",
+                "no key in prose.signers vouches for its truth",
+            ));
         } else if let Some((why, current)) =
             pin.and_then(|pin| revision::mismatch(pin, name, receipt.contract_fingerprint))
         {
@@ -85,9 +122,11 @@ pub(super) fn read(follow: &Follow, settings: &Settings, scratch: &Path) -> Resu
                 format!("{why}; read its contract, then write \"- `revision`: `{current}`\""),
             ));
         } else {
-            let citation =
-                json!({ "source": follow.source, "receipt": receipt.id, "revision": receipt.contract_fingerprint });
-            return Ok(Followed { truth: truth.into(), citation });
+            let citation = json!({ "source": follow.source, "receipt": receipt.id, "revision": receipt.contract_fingerprint });
+            return Ok(Followed {
+                truth: truth.into(),
+                citation,
+            });
         }
     }
     found
@@ -96,16 +135,45 @@ pub(super) fn read(follow: &Follow, settings: &Settings, scratch: &Path) -> Resu
 fn clone(handle: &Handle, settings: &Settings, scratch: &Path) -> Result<Repo, Unfollowed> {
     let address = format!("https://{}", handle.origin);
     // git's words may quote a rewritten address, with a password or a path of this machine, and receipts are committed.
-    let failed = || refused("follow_failed", format!("it cannot be fetched; `git ls-remote {address}` says why"));
+    let failed = || {
+        refused(
+            "follow_failed",
+            format!("it cannot be fetched; `git ls-remote {address}` says why"),
+        )
+    };
     let unreachable = |_| failed();
-    let git = Git::at(settings.dirs.iter().find(|dir| dir.is_dir()).map_or(scratch, |dir| dir.as_path()));
+    let git = Git::at(
+        settings
+            .dirs
+            .iter()
+            .find(|dir| dir.is_dir())
+            .map_or(scratch, |dir| dir.as_path()),
+    );
     // The repository's own `insteadOf` rules would not reach a clone's git.
-    let url = git.command(["ls-remote", "--get-url", "--", &address]).text().map_err(unreachable)?;
+    let url = git
+        .command(["ls-remote", "--get-url", "--", &address])
+        .text()
+        .map_err(unreachable)?;
     let dir = scratch.join("followed.git");
-    let clone =
-        git.command(["clone", "-q", "--bare", "--no-local", "--depth=1", "--no-tags", "--template=", "--", &url]);
-    let discarded = File::create("/dev/null").map_err(git::Error::io("/dev/null")).map_err(unreadable)?;
-    let child = clone.args([&dir]).may_prompt().converse(&discarded).map_err(unreachable)?;
+    let clone = git.command([
+        "clone",
+        "-q",
+        "--bare",
+        "--no-local",
+        "--depth=1",
+        "--no-tags",
+        "--template=",
+        "--",
+        &url,
+    ]);
+    let discarded = File::create("/dev/null")
+        .map_err(git::Error::io("/dev/null"))
+        .map_err(unreadable)?;
+    let child = clone
+        .args([&dir])
+        .may_prompt()
+        .converse(&discarded)
+        .map_err(unreachable)?;
     if !ends_well(child) {
         return Err(failed());
     }
@@ -132,7 +200,11 @@ fn check_size(objects: &Objects, tree: Oid) -> Result<(), Unfollowed> {
     let mut bytes = 0u64;
     while let Some((tree, depth)) = waiting.pop() {
         bytes = bytes.saturating_add(objects.size(tree).map_err(unreadable)?);
-        let children = if bytes > MAX_BYTES { Vec::new() } else { objects.children(tree).map_err(unreadable)? };
+        let children = if bytes > MAX_BYTES {
+            Vec::new()
+        } else {
+            objects.children(tree).map_err(unreadable)?
+        };
         entries += children.len();
         for (_, entry) in children.into_iter().take(MAX_ENTRIES) {
             if let Some(inner) = entry.as_dir() {
@@ -142,7 +214,10 @@ fn check_size(objects: &Objects, tree: Oid) -> Result<(), Unfollowed> {
             }
         }
         if entries > MAX_ENTRIES || depth > MAX_DEPTH || bytes > MAX_BYTES {
-            return Err(refused("limit", "its state is past the limit of 20,000 files, 32 levels and 256 MiB"));
+            return Err(refused(
+                "limit",
+                "its state is past the limit of 20,000 files, 32 levels and 256 MiB",
+            ));
         }
     }
     Ok(())

@@ -66,11 +66,25 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(watched: Watched<'a>) -> Self {
         let (members, rolls, listings, renames, doomed) = Default::default();
-        Self { watched, viewer: Viewer::default(), members, rolls, listings, renames, doomed, callables: None }
+        Self {
+            watched,
+            viewer: Viewer::default(),
+            members,
+            rolls,
+            listings,
+            renames,
+            doomed,
+            callables: None,
+        }
     }
 
     /// The node that a name means. An instance must be in its family.
-    pub fn find(context: &Context, graph: &Arc<Graph>, store: &Snapshot, name: &str) -> Result<Mount> {
+    pub fn find(
+        context: &Context,
+        graph: &Arc<Graph>,
+        store: &Snapshot,
+        name: &str,
+    ) -> Result<Mount> {
         let mount = Mount::named(graph, name)?;
         if mount.key().is_some() {
             Reader::new(context.watched(store.tree)).expand(mount.clone(), store)?;
@@ -78,10 +92,21 @@ impl<'a> Reader<'a> {
         Ok(mount)
     }
 
-    pub fn callables(&mut self, context: &Context, mount: &Mount, store: &Snapshot) -> Result<Option<Arc<Callables>>> {
-        if self.callables.as_ref().is_none_or(|(index, _)| *index != mount.index) {
-            self.callables =
-                Some((mount.index, graph::callables(context, mount.intent(), store, &mut self.watched)?.map(Arc::new)));
+    pub fn callables(
+        &mut self,
+        context: &Context,
+        mount: &Mount,
+        store: &Snapshot,
+    ) -> Result<Option<Arc<Callables>>> {
+        if self
+            .callables
+            .as_ref()
+            .is_none_or(|(index, _)| *index != mount.index)
+        {
+            self.callables = Some((
+                mount.index,
+                graph::callables(context, mount.intent(), store, &mut self.watched)?.map(Arc::new),
+            ));
         }
         Ok(self.callables.as_ref().and_then(|(_, found)| found.clone()))
     }
@@ -119,17 +144,34 @@ impl<'a> Reader<'a> {
                 None => inputs.listings.extend(listing),
             }
         }
-        inputs.tokens.extend(inputs.listings.iter().map(|listing| (listing.slot.clone(), Some(listing.token.clone()))));
+        inputs.tokens.extend(
+            inputs
+                .listings
+                .iter()
+                .map(|listing| (listing.slot.clone(), Some(listing.token.clone()))),
+        );
         with_views.sort_by_key(|(slot, ..)| !slot.each);
         for (slot, view, mut listing) in with_views {
             // Files that are read in several ways have a slot for each.
             while inputs.tokens.contains_key(&listing.slot) {
                 Arc::make_mut(&mut listing).slot = format!("{} as {view}", listing.slot).into();
             }
-            let page = if slot.named { self.watched.file(key)? } else { None };
-            let page = page.map(|entry| File { path: key.to_owned(), entry });
-            let viewed = self.viewer.view(store, slot, view, listing.clone(), page.as_ref())?;
-            inputs.tokens.insert(listing.slot.clone(), Some(self.viewer.token(store, mount, &viewed)?));
+            let page = if slot.named {
+                self.watched.file(key)?
+            } else {
+                None
+            };
+            let page = page.map(|entry| File {
+                path: key.to_owned(),
+                entry,
+            });
+            let viewed = self
+                .viewer
+                .view(store, slot, view, listing.clone(), page.as_ref())?;
+            inputs.tokens.insert(
+                listing.slot.clone(),
+                Some(self.viewer.token(store, mount, &viewed)?),
+            );
             inputs.listings.push(listing);
             inputs.views.push(viewed);
         }
@@ -141,17 +183,40 @@ impl<'a> Reader<'a> {
         let mut inputs = self.file_inputs(mount, store)?;
         for pathspec in &intent.logs {
             let standing = store.standing(&mount.dir)?;
-            let commits = Commits::read(store, pathspec, &intent.runtime.publish, &standing, store.node(&mount.dir)?)?;
-            inputs.tokens.insert(commits.slot.clone(), commits.token.clone());
+            let commits = Commits::read(
+                store,
+                pathspec,
+                &intent.runtime.publish,
+                &standing,
+                store.node(&mount.dir)?,
+            )?;
+            inputs
+                .tokens
+                .insert(commits.slot.clone(), commits.token.clone());
             inputs.logs.push(commits);
         }
-        for edges in
-            intent.edges.chunk_by(|a, b| a.producer == b.producer && (a.scope == Scope::All) == (b.scope == Scope::All))
-        {
-            let Some(mount) = mount.producer(&edges[0].producer) else { continue };
-            let mount = if edges[0].scope == Scope::Instance { mount.instance(key) } else { mount };
-            let standing = if mount.is_family() { Arc::default() } else { store.standing(&mount.dir)? };
-            let mut producer = Producer { mount, standing, facets: Vec::new(), rolls: Vec::new() };
+        for edges in intent.edges.chunk_by(|a, b| {
+            a.producer == b.producer && (a.scope == Scope::All) == (b.scope == Scope::All)
+        }) {
+            let Some(mount) = mount.producer(&edges[0].producer) else {
+                continue;
+            };
+            let mount = if edges[0].scope == Scope::Instance {
+                mount.instance(key)
+            } else {
+                mount
+            };
+            let standing = if mount.is_family() {
+                Arc::default()
+            } else {
+                store.standing(&mount.dir)?
+            };
+            let mut producer = Producer {
+                mount,
+                standing,
+                facets: Vec::new(),
+                rolls: Vec::new(),
+            };
             for Edge { facet, scope, .. } in edges {
                 let facet = facet
                     .family()
@@ -159,11 +224,15 @@ impl<'a> Reader<'a> {
                     .map_or(facet.clone(), |stem| format!("{stem}:{key}").into());
                 if *scope == Scope::All {
                     let roll = self.roll(&producer.mount, &facet, store)?;
-                    inputs.tokens.insert(roll.slot.clone(), Some(roll.token.clone()));
+                    inputs
+                        .tokens
+                        .insert(roll.slot.clone(), Some(roll.token.clone()));
                     producer.rolls.push(roll);
                 } else {
                     inputs.tokens.insert(
-                        [producer.mount.name.as_str(), "#", facet.as_str()].concat().into(),
+                        [producer.mount.name.as_str(), "#", facet.as_str()]
+                            .concat()
+                            .into(),
                         token(&facet, &producer.standing),
                     );
                 }
@@ -179,13 +248,26 @@ impl<'a> Reader<'a> {
         let (intent, slot): (_, &FileSlot) = (mount.intent(), &mount.intent().files[place]);
         if !intent.family && intent.runtime.publish.is_empty() {
             return Ok(self.watched.list(slot)?);
-        } else if let Some(known) = self.listings.get(&(mount.index, place)).filter(|_| intent.family) {
+        } else if let Some(known) = self
+            .listings
+            .get(&(mount.index, place))
+            .filter(|_| intent.family)
+        {
             return Ok(known.clone());
         }
         let mut listing = self.watched.list(slot)?;
-        if intent.runtime.publish.iter().any(|glob| overlap(glob, &slot.glob) && !slot.except.contains(glob)) {
+        if intent
+            .runtime
+            .publish
+            .iter()
+            .any(|glob| overlap(glob, &slot.glob) && !slot.except.contains(glob))
+        {
             let mut own = HashSet::default();
-            for dir in if intent.family { store.instance_dirs(&intent.name.dir())? } else { vec![mount.dir.clone()] } {
+            for dir in if intent.family {
+                store.instance_dirs(&intent.name.dir())?
+            } else {
+                vec![mount.dir.clone()]
+            } {
                 own.extend(store.standing(&dir)?.files.keys().cloned());
             }
             listing = listing.without(&|path| own.contains(path)).into();
@@ -212,23 +294,45 @@ impl<'a> Reader<'a> {
         self.members.insert(family.index, Arc::default());
         let (intent, mut keys) = (family.intent(), BTreeSet::new());
         for place in (0..intent.files.len()).filter(|place| intent.files[*place].each) {
-            keys.extend(self.list(family, place, store)?.files.iter().map(|file| file.path.clone()));
+            keys.extend(
+                self.list(family, place, store)?
+                    .files
+                    .iter()
+                    .map(|file| file.path.clone()),
+            );
         }
         for edge in &intent.edges {
-            match (family.producer(&edge.producer), edge.scope, edge.facet.family()) {
-                (Some(producer), Scope::Instance, _) => {
-                    keys.extend(self.members(&producer, store)?.iter().filter_map(Mount::key).map(str::to_owned))
-                }
+            match (
+                family.producer(&edge.producer),
+                edge.scope,
+                edge.facet.family(),
+            ) {
+                (Some(producer), Scope::Instance, _) => keys.extend(
+                    self.members(&producer, store)?
+                        .iter()
+                        .filter_map(Mount::key)
+                        .map(str::to_owned),
+                ),
                 (Some(producer), Scope::Member, Some(stem)) => {
                     let is_whole = |facet: &&Facet| {
                         facet.family().is_some()
-                            && producer.intent().canonicalizer.facets.iter().any(|it| it.name == **facet)
+                            && producer
+                                .intent()
+                                .canonicalizer
+                                .facets
+                                .iter()
+                                .any(|it| it.name == **facet)
                     };
                     let standing = store.standing(&producer.dir)?;
-                    let members = standing.fingerprints.keys().filter(|facet| !is_whole(facet));
+                    let members = standing
+                        .fingerprints
+                        .keys()
+                        .filter(|facet| !is_whole(facet));
                     keys.extend(
                         members
-                            .filter_map(|facet| facet.as_str().strip_prefix(stem)?.strip_prefix(':'))
+                            .filter_map(|facet| {
+                                facet.as_str().strip_prefix(stem)?.strip_prefix(':')
+                            })
                             .map(str::to_owned),
                     );
                 }
@@ -239,18 +343,29 @@ impl<'a> Reader<'a> {
             self.members.remove(&family.index);
             return Err(Error::Held(Hold::TooMany(intent.name.clone(), keys.len())));
         }
-        let members = Arc::new(keys.iter().map(|key| family.instance(key)).collect::<Vec<_>>());
+        let members = Arc::new(
+            keys.iter()
+                .map(|key| family.instance(key))
+                .collect::<Vec<_>>(),
+        );
         self.members.insert(family.index, members.clone());
         Ok(members)
     }
 
     /// The node itself, or all of a family. An instance must be in its family.
     pub fn expand(&mut self, mount: Mount, store: &Snapshot) -> Result<Vec<Mount>> {
-        let members = if mount.intent().family { self.members(&mount, store)? } else { return Ok(vec![mount]) };
+        let members = if mount.intent().family {
+            self.members(&mount, store)?
+        } else {
+            return Ok(vec![mount]);
+        };
         match mount.key() {
             None => Ok(members.to_vec()),
             Some(_) if members.iter().any(|member| member.name == mount.name) => Ok(vec![mount]),
-            Some(_) => Err(Error::unknown(mount.name.as_str(), members.iter().map(|member| &member.name))),
+            Some(_) => Err(Error::unknown(
+                mount.name.as_str(),
+                members.iter().map(|member| &member.name),
+            )),
         }
     }
 
@@ -260,29 +375,50 @@ impl<'a> Reader<'a> {
         }
         let mut instances = Vec::new();
         for member in self.members(family, store)?.iter() {
-            instances.extend(token(facet, &*store.standing(&member.dir)?).map(|token| (member.clone(), token)));
+            instances.extend(
+                token(facet, &*store.standing(&member.dir)?).map(|token| (member.clone(), token)),
+            );
         }
-        let token = Token::of(Digest::of(instances.iter().map(Roll::line).collect::<String>()));
-        let roll = Arc::new(Roll { slot: format!("{}@*#{facet}", family.name).into(), token, instances });
-        self.rolls.insert((family.index, facet.clone()), roll.clone());
+        let token = Token::of(Digest::of(
+            instances.iter().map(Roll::line).collect::<String>(),
+        ));
+        let roll = Arc::new(Roll {
+            slot: format!("{}@*#{facet}", family.name).into(),
+            token,
+            instances,
+        });
+        self.rolls
+            .insert((family.index, facet.clone()), roll.clone());
         Ok(roll)
     }
 
     /// For an instance whose member was renamed: the instance that the member had.
     pub fn predecessor(&mut self, mount: &Mount, store: &Snapshot) -> Result<Option<Predecessor>> {
-        let Some(key) = mount.key() else { return Ok(None) };
+        let Some(key) = mount.key() else {
+            return Ok(None);
+        };
         let standing = store.standing(&mount.dir)?;
         if !succession::is_newcomer(&standing) && standing.files.is_empty() {
             return Ok(None);
         }
         if !self.renames.contains_key(&mount.index) {
             let members = self.members(mount, store)?;
-            self.renames.insert(mount.index, succession::renames(mount, &members, store, &mut self.watched)?);
+            self.renames.insert(
+                mount.index,
+                succession::renames(mount, &members, store, &mut self.watched)?,
+            );
         }
         // One that has rendered in this round has taken over already.
-        let is_waiting =
-            |old: &&Predecessor| store.standing(&old.mount.dir).is_ok_and(|it| !succession::is_newcomer(&it));
-        Ok(self.renames[&mount.index].predecessors.get(key).filter(is_waiting).cloned())
+        let is_waiting = |old: &&Predecessor| {
+            store
+                .standing(&old.mount.dir)
+                .is_ok_and(|it| !succession::is_newcomer(&it))
+        };
+        Ok(self.renames[&mount.index]
+            .predecessors
+            .get(key)
+            .filter(is_waiting)
+            .cloned())
     }
 
     /// To be called when an instance that `predecessor` has returned gets a new receipt.
@@ -292,20 +428,27 @@ impl<'a> Reader<'a> {
 
     /// The instance that must render before this one, since this one's files go to it or make room for those that do.
     pub fn successor(&self, mount: &Mount) -> Option<NodeName> {
-        Some(mount.instance(self.renames.get(&mount.index)?.waiting.get(mount.key()?)?).name)
+        Some(
+            mount
+                .instance(self.renames.get(&mount.index)?.waiting.get(mount.key()?)?)
+                .name,
+        )
     }
 
     /// Whether the file is that of a member of this family that was renamed.
     pub fn is_moving(&self, family: &Mount, path: &str) -> bool {
-        self.renames
-            .get(&family.index)
-            .is_some_and(|all| all.predecessors.values().any(|old| old.files.contains_key(path)))
+        self.renames.get(&family.index).is_some_and(|all| {
+            all.predecessors
+                .values()
+                .any(|old| old.files.contains_key(path))
+        })
     }
 
     pub fn doomed(&mut self, family: &Mount, store: &Snapshot) -> Result<&HashMap<String, String>> {
         if !self.doomed.contains_key(&family.index) {
             let members = self.members(family, store)?;
-            self.doomed.insert(family.index, super::names::doomed(&members, store)?);
+            self.doomed
+                .insert(family.index, super::names::doomed(&members, store)?);
         }
         Ok(&self.doomed[&family.index])
     }
@@ -321,7 +464,11 @@ fn token(facet: &Facet, producer: &Standing) -> Option<Token> {
 impl Producer {
     /// For a whole family, the instances that have a truth.
     pub fn instances(&self) -> impl Iterator<Item = &Mount> {
-        self.rolls.iter().take(1).flat_map(|roll| &roll.instances).map(|(instance, _)| instance)
+        self.rolls
+            .iter()
+            .take(1)
+            .flat_map(|roll| &roll.instances)
+            .map(|(instance, _)| instance)
     }
 }
 
@@ -336,17 +483,26 @@ impl Inputs {
     pub fn size(&self, objects: &Objects, counts: &dyn Fn(Oid) -> bool) -> Result<u64> {
         let mut size = 0;
         for listing in &self.listings {
-            let viewed = self.views.iter().find(|viewed| viewed.listing.slot == listing.slot);
+            let viewed = self
+                .views
+                .iter()
+                .find(|viewed| viewed.listing.slot == listing.slot);
             for file in listing.files.iter().filter(|file| counts(file.entry.id)) {
-                let selection = viewed.map(|it| it.selection(objects, &file.path)).transpose()?.flatten();
-                size += selection.map_or_else(|| objects.size(file.entry.id), |text| Ok(text.len() as u64))?;
+                let selection = viewed
+                    .map(|it| it.selection(objects, &file.path))
+                    .transpose()?
+                    .flatten();
+                size += selection
+                    .map_or_else(|| objects.size(file.entry.id), |text| Ok(text.len() as u64))?;
             }
         }
         Ok(size)
     }
 
     pub fn view(&self, slot: &Slot) -> Option<&Viewed> {
-        self.views.iter().find(|viewed| viewed.listing.slot == *slot)
+        self.views
+            .iter()
+            .find(|viewed| viewed.listing.slot == *slot)
     }
 
     /// Whether this shallow clone lacks commits that the node reads.
@@ -381,18 +537,35 @@ impl Inputs {
             .flat_map(|producer| &producer.rolls)
             .filter(|roll| (1..=store::MAX_RECORDED).contains(&roll.instances.len()))
         {
-            text.extend(std::iter::once(format!("# {}\n", roll.slot)).chain(roll.instances.iter().map(Roll::line)));
+            text.extend(
+                std::iter::once(format!("# {}\n", roll.slot))
+                    .chain(roll.instances.iter().map(Roll::line)),
+            );
         }
         // A family that follows this one may be the one with files to move after a rename.
         if let Some(key) = mount.key()
-            && let Some(file) = self.listings.iter().filter_map(|it| it.only_file()).find(|file| file.path == key)
-            && mount.graph.nodes().iter().any(|node| node.family && !node.runtime.publish.is_empty())
+            && let Some(file) = self
+                .listings
+                .iter()
+                .filter_map(|it| it.only_file())
+                .find(|file| file.path == key)
+            && mount
+                .graph
+                .nodes()
+                .iter()
+                .any(|node| node.family && !node.runtime.publish.is_empty())
         {
             text += &Sketch::of(&store.objects().read(file.entry.id)?).record();
         }
         for commits in &self.logs {
-            text += &commits.note(store, &mount.intent().runtime.publish, commits.token.as_ref())?;
+            text += &commits.note(
+                store,
+                &mount.intent().runtime.publish,
+                commits.token.as_ref(),
+            )?;
         }
-        Ok((!text.is_empty()).then(|| store.objects().put_blob(text)).transpose()?)
+        Ok((!text.is_empty())
+            .then(|| store.objects().put_blob(text))
+            .transpose()?)
     }
 }

@@ -16,7 +16,9 @@ use crate::outside::git::{self, Edits, Entry, Mode, Oid};
 use crate::outside::settings::Settings;
 use crate::pure::compile::Scripted;
 use crate::pure::id::{Digest, EventId, Instant};
-use crate::pure::ledger::{Cost, Files, MAX_LISTED, MemberEdit, Reason, Receipt, SemanticDiff, Status};
+use crate::pure::ledger::{
+    Cost, Files, MAX_LISTED, MemberEdit, Reason, Receipt, SemanticDiff, Status,
+};
 use crate::pure::plan::{Budget, Deferral};
 use crate::pure::text;
 use crate::pure::truth::{self, Fingerprints, Material, Packed, json};
@@ -91,7 +93,11 @@ impl Rendered {
         receipt.files = self.files;
         receipt.edit = self.edit;
         receipt.actions = self.actions;
-        Attempt { receipt, published: Some(self.published), traces }
+        Attempt {
+            receipt,
+            published: Some(self.published),
+            traces,
+        }
     }
 }
 
@@ -116,7 +122,12 @@ impl Job {
             })
         };
         Ok(Self {
-            script: ready.callables.clone().filter(|_| ready.is_scripted()).map(start).transpose()?,
+            script: ready
+                .callables
+                .clone()
+                .filter(|_| ready.is_scripted())
+                .map(start)
+                .transpose()?,
             journal,
             causes: Causes::of(&ready, store)?,
             now,
@@ -125,7 +136,9 @@ impl Job {
             tree: store.tree,
             edits: Edit::all(&ready, store)?,
             own: store.node(&ready.mount.dir)?.tree,
-            contract: watched.file_in_repository(&store.root.path(&ready.mount.intent().path))?.map(|entry| entry.id),
+            contract: watched
+                .file_in_repository(&store.root.path(&ready.mount.intent().path))?
+                .map(|entry| entry.id),
             watched: ready.inputs.record(&ready.mount, store)?,
             ready,
         })
@@ -135,7 +148,13 @@ impl Job {
         let mut left = Left::default();
         let made = self.render(scratch, root, settings, budget, &mut left);
         let transcript = scratch.transcripts.take(&self.ready.mount.name);
-        Done { transcript, ready: self.ready, causes: self.causes, made, left }
+        Done {
+            transcript,
+            ready: self.ready,
+            causes: self.causes,
+            made,
+            left,
+        }
     }
 
     fn render(
@@ -149,8 +168,10 @@ impl Job {
         let (ready, bundle, workspace) = (&self.ready, &self.bundle, &scratch.workspace()?);
         let (intent, objects) = (ready.mount.intent(), &bundle.objects);
         let prior = bundle.files(bundle.prior).packed_truth()?;
-        let (events, inputs) =
-            (bundle.files(self.own).events(&ready.standing.pending)?, bundle.put_inputs(ready, workspace)?);
+        let (events, inputs) = (
+            bundle.files(self.own).events(&ready.standing.pending)?,
+            bundle.put_inputs(ready, workspace)?,
+        );
         let given = Given {
             ready,
             bundle,
@@ -167,27 +188,42 @@ impl Job {
         };
         let (output, cost) = match outcome {
             render::Outcome::Rendered(output, cost) => (*output, cost),
-            render::Outcome::Failed(reason, cost, stderr) => return Ok(Made::Failed(reason, cost, stderr)),
+            render::Outcome::Failed(reason, cost, stderr) => {
+                return Ok(Made::Failed(reason, cost, stderr));
+            }
             render::Outcome::Deferred(why) => return Ok(Made::Deferred(Deferral::Stopped(why))),
-            render::Outcome::AgentUnavailable(why) => return Ok(Made::AgentUnavailable(Deferral::Stopped(why))),
+            render::Outcome::AgentUnavailable(why) => {
+                return Ok(Made::AgentUnavailable(Deferral::Stopped(why)));
+            }
             render::Outcome::Interrupted => return Ok(Made::Deferred(Deferral::Interrupted)),
         };
         drop(given);
         let before = prior.filter(|_| ready.predecessor.is_none());
-        let mut diff =
-            semantic_diff(before.map(|it| intent.canonicalizer.apply(&it, self.now)).as_ref(), &output.material);
+        let mut diff = semantic_diff(
+            before
+                .map(|it| intent.canonicalizer.apply(&it, self.now))
+                .as_ref(),
+            &output.material,
+        );
         drop(output.material.whole);
-        let mut published =
-            Published { watched: self.watched, ..Published::store(objects, &output.truth, output.projections)? };
+        let mut published = Published {
+            watched: self.watched,
+            ..Published::store(objects, &output.truth, output.projections)?
+        };
         let mut files = self.store_files(output.files, root, &mut published)?;
         let edit = match member::take_edit(ready, &mut files, &published, objects)? {
             Ok(edit) => edit,
             Err(reason) => return Ok(Made::Failed(reason, cost, Vec::new())),
         };
-        diff.note_files(changed_files(ready, published.outputs, objects)?.into_keys().collect());
+        diff.note_files(
+            changed_files(ready, published.outputs, objects)?
+                .into_keys()
+                .collect(),
+        );
         diff.summary = output.summary.unwrap_or(diff.summary);
         for edit in &self.edits {
-            diff.dropped_edits.extend(edit.dropped(&files, published.outputs, objects)?);
+            diff.dropped_edits
+                .extend(edit.dropped(&files, published.outputs, objects)?);
         }
         let fingerprints = output.material.fingerprints;
         Ok(Made::Rendered(Box::new(Rendered {
@@ -205,7 +241,15 @@ impl Job {
     /// By its command or by the agent.
     fn in_one_piece(
         &self,
-        Given { ready, bundle, events, prior, inputs, now, budget }: &Given,
+        Given {
+            ready,
+            bundle,
+            events,
+            prior,
+            inputs,
+            now,
+            budget,
+        }: &Given,
         workspace: &Workspace,
         root: &Root,
         settings: &Settings,
@@ -213,26 +257,48 @@ impl Job {
         let given = match bundle.put_project(ready, workspace, root)? {
             Ok(given) => given,
             Err(path) => {
-                let why = format!("{path} is stored with Git LFS, which is not set up here; run `git lfs install`");
+                let why = format!(
+                    "{path} is stored with Git LFS, which is not set up here; run `git lfs install`"
+                );
                 return Ok((render::Outcome::Deferred(why), Left::default()));
             }
         };
-        let contract = self.contract.map(|id| bundle.objects.read(id)).transpose()?.unwrap_or_default();
+        let contract = self
+            .contract
+            .map(|id| bundle.objects.read(id))
+            .transpose()?
+            .unwrap_or_default();
         workspace.put(&workspace.contract(), &contract, false)?;
         workspace.put(&workspace.events(), &json::line(events), false)?;
-        workspace.put(&workspace.render(), &self.description(workspace, root)?, false)?;
+        workspace.put(
+            &workspace.render(),
+            &self.description(workspace, root)?,
+            false,
+        )?;
         let (intent, node) = (ready.mount.intent(), &ready.mount.name);
         // What is installed may have shown that code cannot run its script after all.
         let mut intent = std::borrow::Cow::Borrowed(intent);
         if intent.scripted != Scripted::No {
             intent.to_mut().scripted = Scripted::No;
         }
-        let litter = Litter::new(&bundle.objects, self.tree, &root.project, &ready.mount.intent().runtime.publish);
-        ready.editable.iter().for_each(|file| member::let_write(intent.to_mut(), file));
+        let litter = Litter::new(
+            &bundle.objects,
+            self.tree,
+            &root.project,
+            &ready.mount.intent().runtime.publish,
+        );
+        ready
+            .editable
+            .iter()
+            .for_each(|file| member::let_write(intent.to_mut(), file));
         let order = Order {
             intent: &intent,
             node,
-            key: Digest::of(json::line(&(node, &ready.due.key, &ready.standing.fingerprints))),
+            key: Digest::of(json::line(&(
+                node,
+                &ready.due.key,
+                &ready.standing.fingerprints,
+            ))),
             now: *now,
             settings,
             budget,
@@ -248,7 +314,10 @@ impl Job {
         };
         if let Some(follow) = &intent.runtime.follow {
             let read = |scratch: &std::path::Path| super::follow::read(follow, settings, scratch);
-            return Ok((render::follow(workspace, &order, &follow.source, read), Left::default()));
+            return Ok((
+                render::follow(workspace, &order, &follow.source, read),
+                Left::default(),
+            ));
         }
         match ready.page() {
             Some(page) => page.run(workspace, &order, &bundle.objects, self.journal.clone()),
@@ -257,18 +326,52 @@ impl Job {
     }
 
     /// Stores the files as `git add` would, so that none shows as changed once it is checked out.
-    fn store_files(&self, written: Vec<Written>, root: &Root, published: &mut Published) -> Result<Files> {
-        let (Bundle { objects, git, .. }, mut files, mut edits) = (&self.bundle, Files::new(), Edits::new());
-        let paths: Vec<_> = written.iter().map(|file| git::join(&root.project, &file.path)).collect();
+    fn store_files(
+        &self,
+        written: Vec<Written>,
+        root: &Root,
+        published: &mut Published,
+    ) -> Result<Files> {
+        let (Bundle { objects, git, .. }, mut files, mut edits) =
+            (&self.bundle, Files::new(), Edits::new());
+        let paths: Vec<_> = written
+            .iter()
+            .map(|file| git::join(&root.project, &file.path))
+            .collect();
         let filtered = self.bundle.filtered(&paths)?;
-        for (Written { path, bytes, executable }, from_top) in written.into_iter().zip(&paths) {
+        for (
+            Written {
+                path,
+                bytes,
+                executable,
+            },
+            from_top,
+        ) in written.into_iter().zip(&paths)
+        {
             published.bytes += bytes.len();
-            let may_convert = filtered.contains(from_top) || (bytes.contains(&b'\r') && !bytes.contains(&0));
-            let id = if may_convert { git.clean(from_top, bytes)? } else { objects.put_blob(bytes)? };
+            let may_convert =
+                filtered.contains(from_top) || (bytes.contains(&b'\r') && !bytes.contains(&0));
+            let id = if may_convert {
+                git.clean(from_top, bytes)?
+            } else {
+                objects.put_blob(bytes)?
+            };
             files.insert(path.clone(), Digest::of(&**objects.read(id)?));
-            edits.insert(path, Some(Entry { mode: if executable { Mode::Executable } else { Mode::File }, id }));
+            edits.insert(
+                path,
+                Some(Entry {
+                    mode: if executable {
+                        Mode::Executable
+                    } else {
+                        Mode::File
+                    },
+                    id,
+                }),
+            );
         }
-        published.outputs = (!edits.is_empty()).then(|| objects.edit(None, &edits)).transpose()?;
+        published.outputs = (!edits.is_empty())
+            .then(|| objects.edit(None, &edits))
+            .transpose()?;
         Ok(files)
     }
 
@@ -286,11 +389,21 @@ impl Job {
             file: &'a str,
             name: &'a str,
         }
-        let Ready { mount, due, inputs, .. } = &self.ready;
+        let Ready {
+            mount, due, inputs, ..
+        } = &self.ready;
         let intent = mount.intent();
-        let detail =
-            Detail { objects: &self.bundle.objects, root, head: self.head, ready: &self.ready, causes: &self.causes };
-        let attest = intent.postconditions.iter().filter(|condition| condition.cel.is_none());
+        let detail = Detail {
+            objects: &self.bundle.objects,
+            root,
+            head: self.head,
+            ready: &self.ready,
+            causes: &self.causes,
+        };
+        let attest = intent
+            .postconditions
+            .iter()
+            .filter(|condition| condition.cel.is_none());
         let rest = json!({
             "node": mount.name,
             "contract": workspace.contract().to_string_lossy(),
@@ -303,9 +416,19 @@ impl Job {
         });
         // An agent reads the files, and would pay for this list too.
         let mut functions = None;
-        if intent.runtime.command.is_some() && inputs.views.iter().any(|viewed| viewed.view.reads_code()) {
-            let all: BTreeSet<_> = inputs.views.iter().flat_map(|viewed| viewed.functions()).collect();
-            functions = Some(all.into_iter().map(|(file, name)| Function { file, name }).collect());
+        if intent.runtime.command.is_some()
+            && inputs.views.iter().any(|viewed| viewed.view.reads_code())
+        {
+            let all: BTreeSet<_> = inputs
+                .views
+                .iter()
+                .flat_map(|viewed| viewed.functions())
+                .collect();
+            functions = Some(
+                all.into_iter()
+                    .map(|(file, name)| Function { file, name })
+                    .collect(),
+            );
         }
         Ok(json::pretty(&Description { rest, functions }))
     }
@@ -317,9 +440,17 @@ pub fn changed_files(
     outputs: Option<Oid>,
     objects: &git::Objects,
 ) -> Result<BTreeMap<String, [Option<Entry>; 2]>> {
-    let mut sides: BTreeMap<_, _> =
-        ready.own.iter().chain(&ready.editable).map(|file| (file.path.clone(), [Some(file.entry), None])).collect();
-    for file in outputs.map(|tree| objects.files(tree)).transpose()?.unwrap_or_default() {
+    let mut sides: BTreeMap<_, _> = ready
+        .own
+        .iter()
+        .chain(&ready.editable)
+        .map(|file| (file.path.clone(), [Some(file.entry), None]))
+        .collect();
+    for file in outputs
+        .map(|tree| objects.files(tree))
+        .transpose()?
+        .unwrap_or_default()
+    {
         sides.entry(file.path).or_default()[1] = Some(file.entry);
     }
     sides.retain(|_, [old, new]| old != new);
@@ -345,11 +476,18 @@ pub fn semantic_diff(before: Option<&Material>, after: &Material) -> SemanticDif
             *count += 1;
         }
     });
-    let counts: Vec<_> = counts.iter().map(|(top, count)| format!("{top}: {count} changed")).collect();
+    let counts: Vec<_> = counts
+        .iter()
+        .map(|(top, count)| format!("{top}: {count} changed"))
+        .collect();
     let summary = match before {
         None => "first truth".to_owned(),
         Some(_) if groups == 0 => SemanticDiff::NOTHING.to_owned(),
         Some(_) => text::list_of(&counts, groups),
     };
-    SemanticDiff { summary, paths, ..SemanticDiff::default() }
+    SemanticDiff {
+        summary,
+        paths,
+        ..SemanticDiff::default()
+    }
 }

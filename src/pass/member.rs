@@ -12,15 +12,29 @@ use crate::store::{self, Published, Snapshot, Watched};
 
 /// The instance's member, unless that is outside its `edit` globs, is reached through a link, or can never be published.
 pub(super) fn editable(mount: &Mount, watched: &Watched, store: &Snapshot) -> Result<Option<File>> {
-    let (intent, Some(path)) = (mount.intent(), mount.key()) else { return Ok(None) };
-    if !intent.runtime.edit.iter().any(|glob| Glob(glob).matches(path))
-        || !intent.files.iter().any(|slot| slot.each && Watched::matches(slot, path))
+    let (intent, Some(path)) = (mount.intent(), mount.key()) else {
+        return Ok(None);
+    };
+    if !intent
+        .runtime
+        .edit
+        .iter()
+        .any(|glob| Glob(glob).matches(path))
+        || !intent
+            .files
+            .iter()
+            .any(|slot| slot.each && Watched::matches(slot, path))
         || store::never_published(path, store.root, mount.graph.nodes()).is_some()
     {
         return Ok(None);
     }
-    let entry = store.objects().entry(watched.tree, &join(&store.root.project, path))?;
-    Ok(entry.filter(|entry| entry.is_file()).map(|entry| File { path: path.to_owned(), entry }))
+    let entry = store
+        .objects()
+        .entry(watched.tree, &join(&store.root.project, path))?;
+    Ok(entry.filter(|entry| entry.is_file()).map(|entry| File {
+        path: path.to_owned(),
+        entry,
+    }))
 }
 
 /// To its render, the member is one more file that it publishes.
@@ -35,13 +49,26 @@ pub(super) fn take_edit(
     published: &Published,
     objects: &Objects,
 ) -> Result<Result<Option<MemberEdit>, Reason>> {
-    let Some(File { path, entry }) = &ready.editable else { return Ok(Ok(None)) };
+    let Some(File { path, entry }) = &ready.editable else {
+        return Ok(Ok(None));
+    };
     let (Some(hash), Some(outputs)) = (files.remove(path), published.outputs) else {
         let message = format!("it deleted `{path}`, which it may only edit");
-        return Ok(Err(Reason::new(Reason::OUTPUT_INVALID, message, &ready.mount.intent().path)));
+        return Ok(Err(Reason::new(
+            Reason::OUTPUT_INVALID,
+            message,
+            &ready.mount.intent().path,
+        )));
     };
-    let is_changed = objects.entry(outputs, path)?.is_some_and(|left| left.id != entry.id);
-    let edit = MemberEdit { path: path.clone(), from: entry.id.to_string(), hash, inputs: Default::default() };
+    let is_changed = objects
+        .entry(outputs, path)?
+        .is_some_and(|left| left.id != entry.id);
+    let edit = MemberEdit {
+        path: path.clone(),
+        from: entry.id.to_string(),
+        hash,
+        inputs: Default::default(),
+    };
     Ok(Ok(is_changed.then_some(edit)))
 }
 
@@ -51,19 +78,31 @@ pub(super) fn note_inputs(
     store: &Snapshot,
     watched: &Watched,
     ready: &Ready,
-    Attempt { receipt, published, .. }: &mut Attempt,
+    Attempt {
+        receipt, published, ..
+    }: &mut Attempt,
 ) -> Result<()> {
-    let (Some(mut edit), Some(published)) = (receipt.edit.clone(), published) else { return Ok(()) };
-    let left = published.outputs.map(|tree| store.objects().entry(tree, &edit.path)).transpose()?.flatten();
+    let (Some(mut edit), Some(published)) = (receipt.edit.clone(), published) else {
+        return Ok(());
+    };
+    let left = published
+        .outputs
+        .map(|tree| store.objects().entry(tree, &edit.path))
+        .transpose()?
+        .flatten();
     let mode = ready.editable.as_ref().map(|member| member.entry.mode);
     let mut reader = Reader::new(context.watched(watched.tree));
-    let left = left.map(|left| crate::outside::git::Entry { mode: mode.unwrap_or(left.mode), ..left });
+    let left = left.map(|left| crate::outside::git::Entry {
+        mode: mode.unwrap_or(left.mode),
+        ..left
+    });
     reader.watched.apply(vec![(edit.path.clone(), left)])?;
     let inputs = reader.inputs(&ready.mount, store)?;
     published.watched = inputs.record(&ready.mount, store)?;
     let is_of_files = |slot: &Slot| inputs.listings.iter().any(|listing| listing.slot == *slot);
     edit.inputs = inputs.tokens.clone();
-    edit.inputs.retain(|slot, token| is_of_files(slot) && ready.inputs.tokens.get(slot) != Some(token));
+    edit.inputs
+        .retain(|slot, token| is_of_files(slot) && ready.inputs.tokens.get(slot) != Some(token));
     if receipt.cost.is_paid() {
         receipt.seal();
         receipt.origin = Some(receipt.attempt());

@@ -106,7 +106,11 @@ pub enum AgentState {
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(context: &'a Context, destination: &'a dyn Destination, observer: &'a mut dyn Observer) -> Self {
+    pub fn new(
+        context: &'a Context,
+        destination: &'a dyn Destination,
+        observer: &'a mut dyn Observer,
+    ) -> Self {
         let has_no_key = matches!(context.settings.agent, Some(Agent::Command(_)));
         Self {
             context,
@@ -114,7 +118,11 @@ impl<'a> Pass<'a> {
             observer,
             report: Report::default(),
             stand_ins: Vec::new(),
-            agent: if has_no_key { AgentState::Working } else { AgentState::Untried(None) },
+            agent: if has_no_key {
+                AgentState::Working
+            } else {
+                AgentState::Untried(None)
+            },
             purse: Purse::new(context),
             in_the_way: BTreeSet::new(),
             has_begun: false,
@@ -151,8 +159,16 @@ impl<'a> Pass<'a> {
             Ok(lock) => lock,
             // A repository that cannot be written to is no fault while there is nothing to write.
             Err(error) => {
-                let ended = Round::run(self, &requests, Some(Blocked::Unwritable(error.to_string())))?;
-                return if ended.had_work { Err(error.into()) } else { Ok(()) };
+                let ended = Round::run(
+                    self,
+                    &requests,
+                    Some(Blocked::Unwritable(error.to_string())),
+                )?;
+                return if ended.had_work {
+                    Err(error.into())
+                } else {
+                    Ok(())
+                };
             }
         };
         if !lock.acquire(wait)? {
@@ -171,7 +187,10 @@ impl<'a> Pass<'a> {
                 work(self, &std::mem::take(&mut requests))?;
             }
             lock.release()?;
-            if self.report.interrupted || !PassLock::has_marks(self.context) || !lock.acquire(false)? {
+            if self.report.interrupted
+                || !PassLock::has_marks(self.context)
+                || !lock.acquire(false)?
+            {
                 return Ok(());
             }
         }
@@ -180,7 +199,9 @@ impl<'a> Pass<'a> {
     /// Goes round until a round ends with the branch where it left it.
     pub fn rounds(&mut self, requests: &[Request]) -> Result<()> {
         let mut requests = requests.to_vec();
-        requests.iter().for_each(|request| self.purse.budget.limit(request.cap()));
+        requests
+            .iter()
+            .for_each(|request| self.purse.budget.limit(request.cap()));
         self.withdraw()?;
         for _ in 0..MAX_ROUNDS {
             let mut ended = Round::run(self, &requests, None)?;
@@ -210,11 +231,18 @@ impl<'a> Pass<'a> {
 
 impl Request {
     fn cap(&self) -> Cap {
-        Cap { tokens: self.max_tokens, usd: self.max_cost }
+        Cap {
+            tokens: self.max_tokens,
+            usd: self.max_cost,
+        }
     }
 
     /// The same nodes, without what is owed only once.
     pub fn again(&self) -> Self {
-        Self { nodes: self.nodes.clone(), by_hook: self.by_hook, ..Self::default() }
+        Self {
+            nodes: self.nodes.clone(),
+            by_hook: self.by_hook,
+            ..Self::default()
+        }
     }
 }

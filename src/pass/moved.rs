@@ -45,54 +45,116 @@ pub(super) struct FileChange {
 
 impl FileChange {
     fn new(path: String, old: Option<Oid>, new: Option<Oid>) -> Self {
-        Self { path, old, new, names: Vec::new(), may_hold_the_lost: false }
+        Self {
+            path,
+            old,
+            new,
+            names: Vec::new(),
+            may_hold_the_lost: false,
+        }
     }
 }
 
 impl Causes {
     pub fn of(ready: &Ready, store: &Snapshot) -> Result<Self> {
-        let Ready { mount, standing, inputs, due, .. } = ready;
+        let Ready {
+            mount,
+            standing,
+            inputs,
+            due,
+            ..
+        } = ready;
         let mut instances = BTreeMap::new();
         let (mut refs, mut words, mut files) = (Vec::new(), Vec::new(), BTreeMap::new());
         if due.contract_moved {
-            refs.extend(store.standing(&NodeName::forme().dir())?.fingerprinted.map(|(id, _)| id.to_string()));
+            refs.extend(
+                store
+                    .standing(&NodeName::forme().dir())?
+                    .fingerprinted
+                    .map(|(id, _)| id.to_string()),
+            );
             words.push("its contract changed".to_owned());
         }
         for slot in &due.moved {
             if slot.as_str() == Slot::EVENTS {
-                refs.extend(standing.pending.iter().take(MAX_LISTED).map(ToString::to_string));
+                refs.extend(
+                    standing
+                        .pending
+                        .iter()
+                        .take(MAX_LISTED)
+                        .map(ToString::to_string),
+                );
                 words.push(text::count(standing.pending.len(), "event"));
             } else if slot.as_str() == Slot::BLOCKS {
                 words.push("its adopted page lacks parts of its source".to_owned());
-            } else if let Some(instant) = due.key.token(Slot::CLOCK).filter(|_| slot.as_str() == Slot::CLOCK) {
+            } else if let Some(instant) = due
+                .key
+                .token(Slot::CLOCK)
+                .filter(|_| slot.as_str() == Slot::CLOCK)
+            {
                 refs.push(instant.to_string());
                 words.push(format!("due at {instant}"));
-            } else if let Some(listing) = inputs.listings.iter().find(|listing| listing.slot == *slot) {
+            } else if let Some(listing) =
+                inputs.listings.iter().find(|listing| listing.slot == *slot)
+            {
                 let old = standing.last_key().and_then(|key| key.token(slot.as_str()));
                 let changes = changed_files(inputs, listing, store.node(&mount.dir)?, old)?;
-                let mut paths: Vec<_> = changes.iter().flatten().map(|change| &change.path[..]).collect();
+                let mut paths: Vec<_> = changes
+                    .iter()
+                    .flatten()
+                    .map(|change| &change.path[..])
+                    .collect();
                 if paths.is_empty() {
                     paths.push(slot.as_str().trim_start_matches("files:"));
                 }
                 refs.extend(paths.iter().take(MAX_LISTED).map(ToString::to_string));
-                let names: Vec<_> = changes.iter().flatten().flat_map(|change| &change.names).collect();
+                let names: Vec<_> = changes
+                    .iter()
+                    .flatten()
+                    .flat_map(|change| &change.names)
+                    .collect();
                 refs.extend(names.iter().take(MAX_LISTED).map(ToString::to_string));
-                let which = if names.is_empty() { String::new() } else { format!(" ({})", text::list(&names, 3)) };
+                let which = if names.is_empty() {
+                    String::new()
+                } else {
+                    format!(" ({})", text::list(&names, 3))
+                };
                 words.push(format!("{} changed{which}", text::list(&paths, 3)));
                 files.extend(changes.map(|changes| (slot.clone(), changes)));
             } else if let Some(commits) = inputs.logs.iter().find(|commits| commits.slot == *slot) {
-                refs.extend(commits.new.iter().flatten().take(MAX_LISTED).map(ToString::to_string));
-                words.push(text::count(commits.new.as_ref().map_or(0, Vec::len), "commit"));
-            } else if let Some(roll) =
-                inputs.producers.iter().flat_map(|producer| &producer.rolls).find(|roll| roll.slot == *slot)
+                refs.extend(
+                    commits
+                        .new
+                        .iter()
+                        .flatten()
+                        .take(MAX_LISTED)
+                        .map(ToString::to_string),
+                );
+                words.push(text::count(
+                    commits.new.as_ref().map_or(0, Vec::len),
+                    "commit",
+                ));
+            } else if let Some(roll) = inputs
+                .producers
+                .iter()
+                .flat_map(|producer| &producer.rolls)
+                .find(|roll| roll.slot == *slot)
             {
                 // By name and not by receipt, since `prune` may delete an instance's ledger.
                 let changed = changed_instances(roll, ready, store)?;
-                refs.extend(changed.iter().take(MAX_LISTED).map(|name| text::cut(name.as_str(), 1000).into_owned()));
+                refs.extend(
+                    changed
+                        .iter()
+                        .take(MAX_LISTED)
+                        .map(|name| text::cut(name.as_str(), 1000).into_owned()),
+                );
                 words.push(format!("{} moved", text::list(&changed, 3)));
                 instances.insert(slot.clone(), changed);
             } else if let Some((producer, facet)) = producer_of(slot, ready) {
-                let receipt = producer.standing.fingerprinted.map(|(id, _)| id.to_string());
+                let receipt = producer
+                    .standing
+                    .fingerprinted
+                    .map(|(id, _)| id.to_string());
                 refs.extend(receipt.filter(|id| refs.last() != Some(id)));
                 words.push(if facet == Facet::ATOMIC {
                     format!("{} moved", producer.mount.name)
@@ -101,17 +163,34 @@ impl Causes {
                 });
             }
         }
-        let words = if standing.rendered.is_none() { "first render".to_owned() } else { text::list(&words, 3) };
+        let words = if standing.rendered.is_none() {
+            "first render".to_owned()
+        } else {
+            text::list(&words, 3)
+        };
         refs.truncate(MAX_LISTED);
-        Ok(Self { refs, words, files, instances })
+        Ok(Self {
+            refs,
+            words,
+            files,
+            instances,
+        })
     }
 }
 
 fn producer_of<'a>(slot: &'a Slot, ready: &'a Ready) -> Option<(&'a Producer, &'a str)> {
     let (name, facet) = slot.edge()?;
     let producers = &ready.inputs.producers;
-    let first = producers.partition_point(|producer| producer.mount.intent().name.as_str() < NodeName::split(name).0);
-    Some((producers[first..].iter().take(8).find(|producer| producer.mount.name.as_str() == name)?, facet))
+    let first = producers.partition_point(|producer| {
+        producer.mount.intent().name.as_str() < NodeName::split(name).0
+    });
+    Some((
+        producers[first..]
+            .iter()
+            .take(8)
+            .find(|producer| producer.mount.name.as_str() == name)?,
+        facet,
+    ))
 }
 
 fn changed_instances(roll: &Roll, ready: &Ready, store: &Snapshot) -> Result<Vec<NodeName>> {
@@ -121,18 +200,30 @@ fn changed_instances(roll: &Roll, ready: &Ready, store: &Snapshot) -> Result<Vec
         .map(|old| store.node(&ready.mount.dir)?.watched_section(old));
     let (recorded, mut changed) = (recorded.transpose()?.flatten(), Vec::new());
     let mut old: BTreeMap<String, _> = (recorded.iter().flat_map(|text| text.lines()))
-        .filter_map(|line| line.split_once(' ').and_then(|(token, key)| Some((serde_json::from_str(key).ok()?, token))))
+        .filter_map(|line| {
+            line.split_once(' ')
+                .and_then(|(token, key)| Some((serde_json::from_str(key).ok()?, token)))
+        })
         .collect();
     for (instance, token) in &roll.instances {
         let is_changed = match &recorded {
             Some(_) => old.remove(instance.key().unwrap_or_default()) != Some(token.as_str()),
             // A family too large to record leaves only the times to go by.
-            None => store.standing(&instance.dir)?.fingerprinted.map(|(_, at)| at) >= last.map(|last| last.as_of),
+            None => {
+                store
+                    .standing(&instance.dir)?
+                    .fingerprinted
+                    .map(|(_, at)| at)
+                    >= last.map(|last| last.as_of)
+            }
         };
         changed.extend(is_changed.then(|| instance.name.clone()));
     }
     let family = NodeName::from(NodeName::split(roll.slot.as_str()).0);
-    Ok(changed.into_iter().chain(old.keys().map(|key| family.instance(key))).collect())
+    Ok(changed
+        .into_iter()
+        .chain(old.keys().map(|key| family.instance(key)))
+        .collect())
 }
 
 fn changed_files(
@@ -144,17 +235,29 @@ fn changed_files(
     if let Some(viewed) = inputs.view(&listing.slot) {
         return viewed.changes(node, old);
     }
-    let Some(mut old) = old.map_or(Ok(Some(BTreeMap::new())), |token| listing.recorded(node, token))? else {
+    let Some(mut old) = old.map_or(Ok(Some(BTreeMap::new())), |token| {
+        listing.recorded(node, token)
+    })?
+    else {
         return Ok(None);
     };
     let mut changes = Vec::new();
     for file in &listing.files {
         let old = old.remove(&file.path);
-        if old.as_ref().is_none_or(|(mode, id)| *id != file.entry.id || *mode != file.entry.mode.octal().to_string()) {
-            changes.push(FileChange::new(file.path.clone(), old.map(|(_, id)| id), Some(file.entry.id)));
+        if old.as_ref().is_none_or(|(mode, id)| {
+            *id != file.entry.id || *mode != file.entry.mode.octal().to_string()
+        }) {
+            changes.push(FileChange::new(
+                file.path.clone(),
+                old.map(|(_, id)| id),
+                Some(file.entry.id),
+            ));
         }
     }
-    changes.extend(old.into_iter().map(|(path, (_, id))| FileChange::new(path, Some(id), None)));
+    changes.extend(
+        old.into_iter()
+            .map(|(path, (_, id))| FileChange::new(path, Some(id), None)),
+    );
     changes.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(Some(changes))
 }
@@ -170,7 +273,13 @@ fn earlier_version(
     let Some(from) = from else { return Ok(None) };
     let mut history = History::of(objects, join(&root.project, &file.path), head, MAX_COMMITS);
     while let Some((_, entry)) = history.next()? {
-        let tokens = [Listing::token_of(&[File { path: file.path.clone(), entry }]), Listing::token_of_content(entry)];
+        let tokens = [
+            Listing::token_of(&[File {
+                path: file.path.clone(),
+                entry,
+            }]),
+            Listing::token_of_content(entry),
+        ];
         if tokens.contains(from) {
             return Ok(Some(entry.id));
         }
@@ -184,10 +293,23 @@ pub(super) fn lacks_old_sides(ready: &Ready, store: &Snapshot) -> Result<bool> {
         return Ok(false);
     }
     let objects = store.objects();
-    for listing in ready.inputs.listings.iter().filter(|listing| ready.due.moved.contains(&listing.slot)) {
-        let from = ready.standing.last_key().and_then(|key| key.token(listing.slot.as_str()));
+    for listing in ready
+        .inputs
+        .listings
+        .iter()
+        .filter(|listing| ready.due.moved.contains(&listing.slot))
+    {
+        let from = ready
+            .standing
+            .last_key()
+            .and_then(|key| key.token(listing.slot.as_str()));
         let changes = changed_files(&ready.inputs, listing, store.node(&ready.mount.dir)?, from)?;
-        for (old, _) in changes.iter().flatten().take(MAX_CHANGES).filter_map(|change| change.old.zip(change.new)) {
+        for (old, _) in changes
+            .iter()
+            .flatten()
+            .take(MAX_CHANGES)
+            .filter_map(|change| change.old.zip(change.new))
+        {
             // Commits that a partial clone fetches come without their files.
             if !objects.is_partial() && objects.read_if_here(old)?.is_none() {
                 return Ok(true);
@@ -214,14 +336,21 @@ pub(super) struct Detail<'a> {
 impl Detail<'_> {
     /// `moved`: for each slot its two tokens, and a diff where the old side can still be found.
     pub fn moved(&self, producers: &[Option<Oid>]) -> Result<Value> {
-        let Ready { standing, inputs, due, .. } = self.ready;
+        let Ready {
+            standing,
+            inputs,
+            due,
+            ..
+        } = self.ready;
         let mut moved = Truth::new();
         for (place, slot) in due.moved.iter().enumerate() {
             let from = standing.last_key().and_then(|key| key.token(slot.as_str()));
             let mut entry = json!({ "from": from, "to": due.key.token(slot.as_str()) });
             if slot.as_str() == Slot::EVENTS {
                 entry["events"] = json!(standing.pending);
-            } else if let Some(listing) = inputs.listings.iter().find(|listing| listing.slot == *slot) {
+            } else if let Some(listing) =
+                inputs.listings.iter().find(|listing| listing.slot == *slot)
+            {
                 entry["files"] = self.files(listing, from)?;
                 if let Some(viewed) = inputs.view(slot) {
                     entry["view"] = json!(viewed.view);
@@ -230,10 +359,14 @@ impl Detail<'_> {
                 entry["commits"] = commits.describe(self.objects, self.root)?;
             } else if let Some(instances) = self.causes.instances.get(slot) {
                 entry["instances"] = json!(instances);
-            } else if let Some(((producer, facet), from)) =
-                producer_of(slot, self.ready).zip(from).filter(|_| place < MAX_CHANGES)
+            } else if let Some(((producer, facet), from)) = producer_of(slot, self.ready)
+                .zip(from)
+                .filter(|_| place < MAX_CHANGES)
             {
-                let current = inputs.producers.element_offset(producer).and_then(|at| producers[at]);
+                let current = inputs
+                    .producers
+                    .element_offset(producer)
+                    .and_then(|at| producers[at]);
                 entry["changes"] = self.fields(producer, current, facet, from)?;
             }
             moved.insert(slot.to_string(), entry);
@@ -250,7 +383,9 @@ impl Detail<'_> {
                 .map(|(place, change)| self.file(change, viewed, place < MAX_CHANGES))
                 .collect();
         }
-        let Some(file) = listing.only_file() else { return Ok(Value::Null) };
+        let Some(file) = listing.only_file() else {
+            return Ok(Value::Null);
+        };
         match earlier_version(self.objects, self.root, self.head, file, from)? {
             Some(old) => {
                 let change = FileChange::new(file.path.clone(), Some(old), Some(file.entry.id));
@@ -261,7 +396,13 @@ impl Detail<'_> {
     }
 
     fn file(&self, change: &FileChange, viewed: Option<&Viewed>, with_diff: bool) -> Result<Value> {
-        let FileChange { path, old, new, names, .. } = change;
+        let FileChange {
+            path,
+            old,
+            new,
+            names,
+            ..
+        } = change;
         let kind = if old.is_none() {
             "added"
         } else if new.is_none() {
@@ -277,7 +418,10 @@ impl Detail<'_> {
             }
         } else if with_diff
             && let Some((old, new)) = old.zip(*new)
-            && let Some((old, new)) = self.objects.read_if_here(old)?.zip(self.objects.read_if_here(new)?)
+            && let Some((old, new)) = self
+                .objects
+                .read_if_here(old)?
+                .zip(self.objects.read_if_here(new)?)
             && let Some(diff) = edit::unified(&old, &new)
         {
             entry["diff"] = diff.into();
@@ -286,26 +430,60 @@ impl Detail<'_> {
     }
 
     /// The material fields that differ between a producer's truth now and the one that had this token.
-    fn fields(&self, producer: &Producer, current: Option<Oid>, facet: &str, from: &Token) -> Result<Value> {
+    fn fields(
+        &self,
+        producer: &Producer,
+        current: Option<Oid>,
+        facet: &str,
+        from: &Token,
+    ) -> Result<Value> {
         let canonicalizer = &producer.mount.intent().canonicalizer;
-        let current = NodeFiles { objects: self.objects, tree: current };
-        let Some((_, taken_at)) = producer.standing.fingerprinted.filter(|_| facet != Facet::FILES) else {
+        let current = NodeFiles {
+            objects: self.objects,
+            tree: current,
+        };
+        let Some((_, taken_at)) = producer
+            .standing
+            .fingerprinted
+            .filter(|_| facet != Facet::FILES)
+        else {
             return Ok(Value::Null);
         };
-        let old_at = self.ready.standing.rendered.as_ref().map_or(taken_at, |last| last.as_of);
-        let path = format!("{}/{}", self.root.node(&producer.mount.dir), crate::store::TRUTH);
+        let old_at = self
+            .ready
+            .standing
+            .rendered
+            .as_ref()
+            .map_or(taken_at, |last| last.as_of);
+        let path = format!(
+            "{}/{}",
+            self.root.node(&producer.mount.dir),
+            crate::store::TRUTH
+        );
         let waits = self.ready.mount.intent().runtime.wakes_on_schedule;
-        let commits = if waits { MAX_COMMITS_WAITED } else { MAX_COMMITS };
+        let commits = if waits {
+            MAX_COMMITS_WAITED
+        } else {
+            MAX_COMMITS
+        };
         let versions = if waits { MAX_COMMITS_WAITED } else { 4 };
         let mut history = History::of(self.objects, path, self.head, commits);
         for _ in 0..versions {
-            let Some((_, entry)) = history.next()? else { break };
-            let old = self.objects.read_if_here(entry.id)?.and_then(|bytes| truth::json::stored_truth(&bytes));
-            let Some(old) = old.map(|old| canonicalizer.apply(&old, old_at)) else { continue };
+            let Some((_, entry)) = history.next()? else {
+                break;
+            };
+            let old = self
+                .objects
+                .read_if_here(entry.id)?
+                .and_then(|bytes| truth::json::stored_truth(&bytes));
+            let Some(old) = old.map(|old| canonicalizer.apply(&old, old_at)) else {
+                continue;
+            };
             if old.fingerprints.get(facet).map(Token::of).as_ref() == Some(from) {
-                let new = canonicalizer.apply(&current.packed_truth()?.unwrap_or_default(), taken_at);
-                let [old, new] =
-                    [old.whole, new.whole].map(|side| super::bundle::only(&side, &[facet.into()]).unwrap_or(side));
+                let new =
+                    canonicalizer.apply(&current.packed_truth()?.unwrap_or_default(), taken_at);
+                let [old, new] = [old.whole, new.whole]
+                    .map(|side| super::bundle::only(&side, &[facet.into()]).unwrap_or(side));
                 let mut changes = Vec::new();
                 truth::changes(old.part(), new.part(), &mut |change| {
                     changes.extend((changes.len() < MAX_CHANGES).then(|| described(change)))
@@ -319,7 +497,11 @@ impl Detail<'_> {
 
 /// A value that is too large to repeat is left out. The render has the new one among its inputs.
 fn described(change: truth::Change) -> Value {
-    if [change.old, change.new].iter().flatten().any(|side| side.size() > MAX_VALUE_BYTES) {
+    if [change.old, change.new]
+        .iter()
+        .flatten()
+        .any(|side| side.size() > MAX_VALUE_BYTES)
+    {
         json!({ "path": change.path, "too_large": true })
     } else {
         json!(change)

@@ -12,16 +12,25 @@ use crate::store::{self, Snapshot};
 /// What a key and its output may share, likeliest first: the path below the glob's stem, that without its
 /// extensions, and the bare name.
 pub fn likenesses(path: &str, glob: &str) -> [String; 3] {
-    let below = path.strip_prefix(Glob(glob).stem()).unwrap_or(path).trim_start_matches('/');
+    let below = path
+        .strip_prefix(Glob(glob).stem())
+        .unwrap_or(path)
+        .trim_start_matches('/');
     let start = below.rfind('/').map_or(0, |at| at + 1);
-    let end = below[start..].find('.').map_or(below.len(), |at| start + at);
+    let end = below[start..]
+        .find('.')
+        .map_or(below.len(), |at| start + at);
     [below, &below[..end], &below[start..end]].map(str::to_owned)
 }
 
 /// The likenesses of one of a family's keys, if its keys are paths.
 fn likenesses_of_key(family: &Mount, key: &str) -> Option<[String; 3]> {
     let origin = succession::origin(family)?;
-    let slot = origin.intent().files.iter().find(|slot| slot.each && Glob(&slot.glob).matches(key))?;
+    let slot = origin
+        .intent()
+        .files
+        .iter()
+        .find(|slot| slot.each && Glob(&slot.glob).matches(key))?;
     Some(likenesses(key, &slot.glob))
 }
 
@@ -34,26 +43,45 @@ pub fn renamed(path: &str, old_key: &str, successor: &Mount) -> Option<String> {
     let replace = |(old, new): (&String, &String)| {
         let is_whole_name = |at: &usize| {
             let after = &path[at + old.len()..];
-            (*at == 0 || path[..*at].ends_with('/')) && (after.is_empty() || after.starts_with(['.', '/']))
+            (*at == 0 || path[..*at].ends_with('/'))
+                && (after.is_empty() || after.starts_with(['.', '/']))
         };
-        let at =
-            path.rmatch_indices(old.as_str()).map(|(at, _)| at).filter(|at| *at >= stem.len()).find(is_whole_name)?;
+        let at = path
+            .rmatch_indices(old.as_str())
+            .map(|(at, _)| at)
+            .filter(|at| *at >= stem.len())
+            .find(is_whole_name)?;
         Some([&path[..at], new, &path[at + old.len()..]].concat())
     };
     let mut paths = old.iter().zip(&new).filter_map(replace);
-    paths.find(|path| is_publishable_name(path) && globs.iter().any(|glob| Glob(glob).matches(path)))
+    paths
+        .find(|path| is_publishable_name(path) && globs.iter().any(|glob| Glob(glob).matches(path)))
 }
 
 /// The path that an instance publishes if it names its file after its member.
 fn expected(instance: &Mount) -> Option<String> {
     let [below, bare, name] = likenesses_of_key(instance, instance.key()?)?;
-    let globs = instance.intent().runtime.publish.iter().flat_map(|glob| Glob(glob).alternatives());
-    globs.filter(|glob| !Glob(glob).is_literal()).find_map(|glob| {
-        let glob = glob.as_str();
-        let ending = glob.rsplit_once('*').map_or("", |(_, ending)| ending);
-        let paths = [below.clone(), format!("{bare}{ending}"), format!("{name}{ending}")];
-        paths.into_iter().map(|path| join(Glob(glob).stem(), &path)).find(|path| Glob(glob).matches(path))
-    })
+    let globs = instance
+        .intent()
+        .runtime
+        .publish
+        .iter()
+        .flat_map(|glob| Glob(glob).alternatives());
+    globs
+        .filter(|glob| !Glob(glob).is_literal())
+        .find_map(|glob| {
+            let glob = glob.as_str();
+            let ending = glob.rsplit_once('*').map_or("", |(_, ending)| ending);
+            let paths = [
+                below.clone(),
+                format!("{bare}{ending}"),
+                format!("{name}{ending}"),
+            ];
+            paths
+                .into_iter()
+                .map(|path| join(Glob(glob).stem(), &path))
+                .find(|path| Glob(glob).matches(path))
+        })
 }
 
 /// Why a node that has never rendered would only fail the gate for the name of its file, if it would.
@@ -62,11 +90,22 @@ pub fn refusal(mount: &Mount, reader: &mut Reader, store: &Snapshot) -> Result<O
     if globs.is_empty() || store.standing(&mount.dir)?.rendered.is_some() {
         return Ok(None);
     }
-    let stems: Vec<_> = globs.iter().map(|glob| Glob(glob).stem().trim_end_matches('/')).collect();
-    if stems.iter().all(|stem| !stem.is_empty() && !is_publishable_name(stem)) {
-        return Ok(Some(format!("`{}` is a name that not every checkout can hold; change its `publish`", stems[0])));
+    let stems: Vec<_> = globs
+        .iter()
+        .map(|glob| Glob(glob).stem().trim_end_matches('/'))
+        .collect();
+    if stems
+        .iter()
+        .all(|stem| !stem.is_empty() && !is_publishable_name(stem))
+    {
+        return Ok(Some(format!(
+            "`{}` is a name that not every checkout can hold; change its `publish`",
+            stems[0]
+        )));
     }
-    let Some(path) = expected(mount) else { return Ok(None) };
+    let Some(path) = expected(mount) else {
+        return Ok(None);
+    };
     Ok(reader.doomed(mount, store)?.get(&path).map(|fault| {
         format!(
             "it would publish `{path}`, which {fault}; rename `{}`, or use `--retry` if its render chooses another name",
@@ -92,12 +131,19 @@ pub fn doomed(members: &[Mount], store: &Snapshot) -> Result<HashMap<String, Str
     }
     let mut doomed = HashMap::default();
     for path in newcomers {
-        let twin = taken.entry(path.to_lowercase()).or_insert_with(|| path.clone());
+        let twin = taken
+            .entry(path.to_lowercase())
+            .or_insert_with(|| path.clone());
         if !is_publishable_name(&path) {
-            doomed.insert(path, "is a name that not every checkout can hold".to_owned());
+            doomed.insert(
+                path,
+                "is a name that not every checkout can hold".to_owned(),
+            );
         } else if *twin != path {
             doomed.insert(path, format!("differs from `{twin}` only in letter case"));
-        } else if let Some(what) = store::never_published(&path, store.root, members[0].graph.nodes()) {
+        } else if let Some(what) =
+            store::never_published(&path, store.root, members[0].graph.nodes())
+        {
             doomed.insert(path, format!("is {what}"));
         }
     }

@@ -47,7 +47,9 @@ pub struct Blocks {
 impl Paged {
     /// The inner error says why the page cannot be rendered by block.
     pub fn new(context: &Context, ready: &Ready, store: &Snapshot) -> Result<Result<Self, String>> {
-        let Ready { mount, due, inputs, .. } = ready;
+        let Ready {
+            mount, due, inputs, ..
+        } = ready;
         let (paths, file) = match Paths::of(mount, inputs) {
             Ok(found) => found,
             Err(why) => return Ok(Err(why)),
@@ -56,26 +58,53 @@ impl Paged {
             Ok(source) => source,
             Err(why) => return Ok(Err(why)),
         };
-        let mut recalled = match Recalled::read(context, mount, ready.predecessor.as_ref(), &paths, &source, store)? {
+        let mut recalled = match Recalled::read(
+            context,
+            mount,
+            ready.predecessor.as_ref(),
+            &paths,
+            &source,
+            store,
+        )? {
             Ok(recalled) => recalled,
             Err(why) => return Ok(Err(why)),
         };
         let guesses = recalled.catch_up(mount, &source, file.entry.id, store)?;
-        let new = Record::of(mount, &due.key, inputs, file, recalled.record.as_ref(), store)?;
-        let kicks = [Slot::EVENTS, Slot::CLOCK]
-            .map(|slot| due.key.token(slot).filter(|_| due.moved.iter().any(|moved| moved.as_str() == slot)));
+        let new = Record::of(
+            mount,
+            &due.key,
+            inputs,
+            file,
+            recalled.record.as_ref(),
+            store,
+        )?;
+        let kicks = [Slot::EVENTS, Slot::CLOCK].map(|slot| {
+            due.key
+                .token(slot)
+                .filter(|_| due.moved.iter().any(|moved| moved.as_str() == slot))
+        });
         let is_stale = kicks.iter().any(Option::is_some) || !recalled.was_made_as(&new);
         let occasion = Digest::of(json::line(&(new.context, kicks)));
         let is_taken = store.project_file(&paths.target)?.is_some();
-        let is_given = is_taken && recalled.is_given && Owners::read(store)?.of(&paths.target).is_empty();
+        let is_given =
+            is_taken && recalled.is_given && Owners::read(store)?.of(&paths.target).is_empty();
         let site = site(&source, &paths, store)?;
         let mut plan = Plan::new(source, recalled.page, &recalled.memory, is_stale);
         plan.doubt(&guesses);
         Ok(Ok(Self {
             is_in_the_way: is_taken && !is_given && !ready.held_files().contains_key(&paths.target),
-            given: if is_given { store.project_hash(&paths.target)? } else { None },
+            given: if is_given {
+                store.project_hash(&paths.target)?
+            } else {
+                None
+            },
             site,
-            memo: Memo::new(occasion, &recalled.calls, Some(context.call_journal(&mount.dir)), false),
+            memo: Memo::new(
+                occasion,
+                &recalled.calls,
+                Some(context.call_journal(&mount.dir)),
+                false,
+            ),
             plan,
             old: recalled.replaced.or(recalled.record),
             paths,
@@ -93,11 +122,18 @@ impl Paged {
     }
 
     fn unbought(&self) -> Vec<&Ask> {
-        self.plan.asks.iter().filter(|ask| self.bought(ask).is_none()).collect()
+        self.plan
+            .asks
+            .iter()
+            .filter(|ask| self.bought(ask).is_none())
+            .collect()
     }
 
     pub fn blocks(&self) -> Blocks {
-        Blocks { asked: self.unbought().len(), total: self.plan.blocks() }
+        Blocks {
+            asked: self.unbought().len(),
+            total: self.plan.blocks(),
+        }
     }
 
     /// Whether it has nothing to ask, so that nothing need run.
@@ -107,12 +143,21 @@ impl Paged {
 
     /// What its blocks would cost, at the rate of those that were last paid for.
     pub fn estimate(&self) -> Option<Tokens> {
-        Some(self.new.rate.filter(|_| !self.is_free())?.of(&self.unbought()))
+        Some(
+            self.new
+                .rate
+                .filter(|_| !self.is_free())?
+                .of(&self.unbought()),
+        )
     }
 
     /// The same for a page that has no rate yet: the prompt, a token for three bytes of text, and more to answer in.
     pub(super) fn likely_tokens(&self) -> Tokens {
-        let bytes: u64 = self.unbought().iter().map(|ask| ask.text.len() as u64).sum();
+        let bytes: u64 = self
+            .unbought()
+            .iter()
+            .map(|ask| ask.text.len() as u64)
+            .sum();
         Tokens::billed(1000 + bytes / 3, bytes / 2, 0, 0)
     }
 
@@ -124,7 +169,11 @@ impl Paged {
         journal: Option<PathBuf>,
     ) -> Result<(Outcome, Left)> {
         let mut memo = self.memo.clone().noting_in(journal);
-        let known = self.plan.asks.iter().filter_map(|ask| Some((ask.key, self.bought(ask)?.to_owned())));
+        let known = self
+            .plan
+            .asks
+            .iter()
+            .filter_map(|ask| Some((ask.key, self.bought(ask)?.to_owned())));
         let mut answers: Answers = known.collect();
         let asks = self.unbought();
         let mut new = self.new.clone();
@@ -136,25 +185,42 @@ impl Paged {
             asks: &asks,
             answers: &mut answers,
             note: &mut |passed| {
-                memo.note_all("block", passed.iter().map(|(ask, result)| (self.call(ask), Value::from(*result))))
+                memo.note_all(
+                    "block",
+                    passed
+                        .iter()
+                        .map(|(ask, result)| (self.call(ask), Value::from(*result))),
+                )
             },
             splice: &mut |answers| {
                 let spliced = self.plan.splice(answers, &self.site, &self.paths.source);
                 new.written = Digest::of(&spliced.text);
                 new.memory = spliced.memory;
-                warnings = self.plan.warnings(&spliced.text, &self.paths.source, &self.paths.target);
+                warnings =
+                    self.plan
+                        .warnings(&spliced.text, &self.paths.source, &self.paths.target);
                 spliced.text
             },
         };
         let mut outcome = render::by_block(workspace, order, &mut errand);
         let blocks = self.blocks();
         let traces = |memo: Memo, record: Option<&Record>| {
-            Traces::store(objects, memo.with_page(record.map(json::to_value)).file(false), &Default::default())
+            Traces::store(
+                objects,
+                memo.with_page(record.map(json::to_value)).file(false),
+                &Default::default(),
+            )
         };
         // Until the page has landed, the old record is the one that fits it.
         let unlanded = traces(memo, self.old.as_ref())?;
         let Outcome::Rendered(output, cost) = &mut outcome else {
-            return Ok((outcome, Left { traces: unlanded, ..Left::default() }));
+            return Ok((
+                outcome,
+                Left {
+                    traces: unlanded,
+                    ..Left::default()
+                },
+            ));
         };
         output.summary = Some(blocks.describe(true));
         output.warnings.extend(warnings);
@@ -162,7 +228,14 @@ impl Paged {
             new.rate = cost.is_paid().then(|| Rate::new(cost.tokens, &asks));
         }
         let traces = traces(Memo::new(self.occasion, &[], None, false), Some(&new))?;
-        Ok((outcome, Left { traces, unlanded: Some(unlanded), ..Left::default() }))
+        Ok((
+            outcome,
+            Left {
+                traces,
+                unlanded: Some(unlanded),
+                ..Left::default()
+            },
+        ))
     }
 }
 
@@ -182,20 +255,30 @@ impl Blocks {
 fn site(source: &Page, paths: &Paths, store: &Snapshot) -> Result<Site> {
     let (objects, project) = (store.objects(), &store.root.project);
     let from_top = join(project, &paths.source);
-    let exists = |path: &str| -> Result<bool> { Ok(!path.is_empty() && objects.entry(store.tree, path)?.is_some()) };
+    let exists = |path: &str| -> Result<bool> {
+        Ok(!path.is_empty() && objects.entry(store.tree, path)?.is_some())
+    };
     let mut site = Site::default();
     for moved in source.moved_addresses(&from_top, &join(project, &paths.target)) {
         if exists(&moved.beside_source)? && !exists(&moved.beside_target)? {
             site.addresses.insert(moved.address, moved.repaired);
         }
     }
-    let dirs = std::iter::once("").chain(from_top.match_indices('/').map(|(at, _)| &from_top[..at]));
+    let dirs =
+        std::iter::once("").chain(from_top.match_indices('/').map(|(at, _)| &from_top[..at]));
     for dir in dirs {
         let tree = objects.dir(store.tree, dir)?;
-        for (name, slugs) in
-            [("mkdocs.yml", Slugs::MkDocs), ("mkdocs.yaml", Slugs::MkDocs), (".vitepress", Slugs::VitePress)]
-        {
-            if tree.map(|tree| objects.entry(tree, name)).transpose()?.flatten().is_some() {
+        for (name, slugs) in [
+            ("mkdocs.yml", Slugs::MkDocs),
+            ("mkdocs.yaml", Slugs::MkDocs),
+            (".vitepress", Slugs::VitePress),
+        ] {
+            if tree
+                .map(|tree| objects.entry(tree, name))
+                .transpose()?
+                .flatten()
+                .is_some()
+            {
                 site.slugs = slugs;
             }
         }

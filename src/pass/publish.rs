@@ -32,11 +32,19 @@ impl Publishing {
         if store.own_files(&held)? != ready.own {
             return Ok(Some(Obstacle::Overtaken));
         }
-        let refused =
-            |code: &str, message: String| Ok(Some(Obstacle::Refused(Reason::new(code, message, &mount.intent().path))));
+        let refused = |code: &str, message: String| {
+            Ok(Some(Obstacle::Refused(Reason::new(
+                code,
+                message,
+                &mount.intent().path,
+            ))))
+        };
         for path in files.keys() {
             if let Some(what) = store::never_published(path, store.root, mount.graph.nodes()) {
-                return refused(Reason::OUTPUT_INVALID, format!("`{path}` is {what}, and can never be published"));
+                return refused(
+                    Reason::OUTPUT_INVALID,
+                    format!("`{path}` is {what}, and can never be published"),
+                );
             } else if ready.own.binary_search_by(|own| own.path.cmp(path)).is_ok() {
                 continue;
             }
@@ -48,10 +56,14 @@ impl Publishing {
             let is_another = |owner: &&NodeDir| **owner != mount.dir && Some(*owner) != predecessor;
             if let Some(owner) = owners.of(path).iter().find(is_another) {
                 let next = "write it elsewhere, or if that node is gone run `git prose prune`, and then `--retry`";
-                return refused(Reason::NOT_OWNER, format!("`{path}` belongs to {owner}; {next}"));
+                return refused(
+                    Reason::NOT_OWNER,
+                    format!("`{path}` belongs to {owner}; {next}"),
+                );
             }
             let is_leaving = |other: &str| {
-                !files.contains_key(other) && (held.contains_key(other) || reader.is_moving(mount, other))
+                !files.contains_key(other)
+                    && (held.contains_key(other) || reader.is_moving(mount, other))
             };
             if let Some(other) = owners.in_the_way(store, path, &is_leaving)? {
                 let next = format!(
@@ -69,13 +81,20 @@ impl Publishing {
         if store.repo.config_flag("core.ignoreCase") {
             old_names.extend(ready.own.iter().map(|file| file.path.to_lowercase()));
         }
-        let new = files.keys().filter(|path| !old_names.contains(&path.to_lowercase()));
-        Ok(uncommitted.among(store, held.keys().chain(new))?.map(Obstacle::Uncommitted))
+        let new = files
+            .keys()
+            .filter(|path| !old_names.contains(&path.to_lowercase()));
+        Ok(uncommitted
+            .among(store, held.keys().chain(new))?
+            .map(Obstacle::Uncommitted))
     }
 
     /// Notes that a node's files have changed, for those that own or watch such files.
     pub fn note(&mut self, dir: &NodeDir, before: &Files, after: &Files) {
-        self.owners.iter_mut().for_each(|owners| owners.note(dir, before, after));
-        self.unseen.extend(before.keys().chain(after.keys()).cloned());
+        self.owners
+            .iter_mut()
+            .for_each(|owners| owners.note(dir, before, after));
+        self.unseen
+            .extend(before.keys().chain(after.keys()).cloned());
     }
 }

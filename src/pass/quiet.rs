@@ -35,9 +35,17 @@ struct Quiet {
 }
 
 /// Leaves the note if the walk covered every node, and found each at rest.
-pub(super) fn leave(context: &Context, store: &Snapshot, walk: &Walk, unseen: &Unseen, unsent: bool) {
+pub(super) fn leave(
+    context: &Context,
+    store: &Snapshot,
+    walk: &Walk,
+    unseen: &Unseen,
+    unsent: bool,
+) {
     let (graph, watched, settings) = (&walk.graph, &walk.sources.reader.watched, &context.settings);
-    let Some(span) = walk.tally.at_rest else { return };
+    let Some(span) = walk.tally.at_rest else {
+        return;
+    };
     // Once the source has a withheld file, it counts, though the side branch's tree is the same.
     if !watched.withheld.is_empty() {
         return;
@@ -45,14 +53,21 @@ pub(super) fn leave(context: &Context, store: &Snapshot, walk: &Walk, unseen: &U
     if !walk.scope.is_whole || published_out_of_turn(store, graph, watched).unwrap_or(true) {
         return;
     }
-    let globs = graph.nodes().iter().flat_map(|node| node.files.iter().map(|slot| &slot.glob).chain(&node.named_files));
+    let globs = graph.nodes().iter().flat_map(|node| {
+        node.files
+            .iter()
+            .map(|slot| &slot.glob)
+            .chain(&node.named_files)
+    });
     let globs: std::collections::BTreeSet<_> = globs.collect();
     let watched = (!watched.met_links).then(|| globs.into_iter().cloned().collect());
     Cache::of(store.repo, store.root).save(
         "quiet",
         &Quiet {
             tree: store.tree,
-            commit: store.base.filter(|_| graph.nodes().iter().any(|node| !node.logs.is_empty())),
+            commit: store
+                .base
+                .filter(|_| graph.nodes().iter().any(|node| !node.logs.is_empty())),
             span,
             watched,
             unsent,
@@ -69,23 +84,33 @@ pub(super) fn holds(context: &Context, request: &Request) -> Result<bool> {
     store.base.ok_or(store::Error::Unborn)?;
     // A mark that outlived its pass may ask for more than a look at the keys.
     let asks_more = request.nodes.is_some() || request.retry || !request.duplicates.is_empty();
-    if asks_more || !still_holds(&store, &context.settings, request)? || PassLock::has_marks(context) {
+    if asks_more
+        || !still_holds(&store, &context.settings, request)?
+        || PassLock::has_marks(context)
+    {
         return Ok(false);
     }
-    let Ok(branch) = Branch::current(context) else { return Ok(true) };
-    let has_events = !context.settings.leaves_queue && Inbox::of(context).has_any(&branch, &store)?;
+    let Ok(branch) = Branch::current(context) else {
+        return Ok(true);
+    };
+    let has_events =
+        !context.settings.leaves_queue && Inbox::of(context).has_any(&branch, &store)?;
     Ok(!has_events && !branch.needs_recovery()?)
 }
 
 fn still_holds(store: &Snapshot, settings: &Settings, request: &Request) -> Result<bool> {
     let now = settings.now();
     let cache = Cache::of(store.repo, store.root);
-    let Some(mut quiet) = cache.load::<Quiet>("quiet") else { return Ok(false) };
+    let Some(mut quiet) = cache.load::<Quiet>("quiet") else {
+        return Ok(false);
+    };
     if (settings.pass_lowers() && quiet.wants_lowering)
         || (quiet.has_unseen && !request.by_hook)
         || (settings.act && quiet.unsent)
         || quiet.signers != settings.signers.as_ref().map(|signers| signers.digest)
-        || quiet.commit.is_some_and(|commit| Some(commit) != store.base)
+        || quiet
+            .commit
+            .is_some_and(|commit| Some(commit) != store.base)
         || quiet.span.from.is_some_and(|from| now < from)
         || quiet.span.until.is_some_and(|until| until <= now)
     {
@@ -94,7 +119,9 @@ fn still_holds(store: &Snapshot, settings: &Settings, request: &Request) -> Resu
     if quiet.tree == store.tree {
         return Ok(true);
     }
-    let Some(globs) = &quiet.watched else { return Ok(false) };
+    let Some(globs) = &quiet.watched else {
+        return Ok(false);
+    };
     let (root, objects) = (store.root, store.objects());
     let (state, lock) = (root.path("state"), root.path("prose.lock"));
     // The old tree may have been pruned since, and then we know nothing.
@@ -102,15 +129,21 @@ fn still_holds(store: &Snapshot, settings: &Settings, request: &Request) -> Resu
         return Ok(false);
     }
     let mut matters = false;
-    let compared = objects.compare("", Some(quiet.tree), Some(store.tree), &|_| true, &mut |path, old, new| {
-        let watches = |path| globs.iter().any(|glob| Glob(glob).matches(path));
-        let is_link = [old, new].iter().flatten().any(|entry| !entry.is_file());
-        matters = matters
-            || is_link
-            || store::is_contract(&path)
-            || path == lock
-            || root.in_project(&path).is_some_and(watches);
-    });
+    let compared = objects.compare(
+        "",
+        Some(quiet.tree),
+        Some(store.tree),
+        &|_| true,
+        &mut |path, old, new| {
+            let watches = |path| globs.iter().any(|glob| Glob(glob).matches(path));
+            let is_link = [old, new].iter().flatten().any(|entry| !entry.is_file());
+            matters = matters
+                || is_link
+                || store::is_contract(&path)
+                || path == lock
+                || root.in_project(&path).is_some_and(watches);
+        },
+    );
     if matters || compared.is_err() {
         return Ok(false);
     }
@@ -122,21 +155,44 @@ fn still_holds(store: &Snapshot, settings: &Settings, request: &Request) -> Resu
 /// Whether the pass published a file that some node may watch without being ordered after its publisher, as through
 /// a link. The next pass must then look at that node.
 fn published_out_of_turn(store: &Snapshot, graph: &Graph, watched: &Watched) -> Result<bool> {
-    if graph.nodes().iter().all(|node| node.runtime.writes().next().is_none()) {
+    if graph
+        .nodes()
+        .iter()
+        .all(|node| node.runtime.writes().next().is_none())
+    {
         return Ok(false);
     }
     let mut changed = Vec::new();
     let enter = |dir: &str| !store.root.is_state(&format!("{dir}/"));
-    store.objects().compare("", Some(watched.first_tree), Some(store.tree), &enter, &mut |path, _, _| {
-        changed.extend(store.root.in_project(&path).map(str::to_owned));
-    })?;
+    store.objects().compare(
+        "",
+        Some(watched.first_tree),
+        Some(store.tree),
+        &enter,
+        &mut |path, _, _| {
+            changed.extend(store.root.in_project(&path).map(str::to_owned));
+        },
+    )?;
     let is_missed = |node: &Intent, path: &str| {
-        let publishes = |it: &Intent| it.runtime.publish.iter().any(|glob| Glob(glob).matches(path));
+        let publishes = |it: &Intent| {
+            it.runtime
+                .publish
+                .iter()
+                .any(|glob| Glob(glob).matches(path))
+        };
         let writes = |it: &Intent| it.runtime.writes().any(|glob| Glob(glob).matches(path));
         // An editor's other instances may read the member that one of them has changed.
-        node.files.iter().any(|slot| Watched::matches(slot, path) && !node.edits(slot))
+        node.files
+            .iter()
+            .any(|slot| Watched::matches(slot, path) && !node.edits(slot))
             && !publishes(node)
-            && !node.after.iter().filter_map(|name| graph.get(name.as_str())).any(writes)
+            && !node
+                .after
+                .iter()
+                .filter_map(|name| graph.get(name.as_str()))
+                .any(writes)
     };
-    Ok(changed.iter().any(|path| watched.met_links || graph.nodes().iter().any(|node| is_missed(node, path))))
+    Ok(changed
+        .iter()
+        .any(|path| watched.met_links || graph.nodes().iter().any(|node| is_missed(node, path))))
 }

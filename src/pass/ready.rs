@@ -50,7 +50,10 @@ impl Ready {
         store: &Snapshot,
     ) -> Result<Self> {
         let mut predecessor = reader.predecessor(&mount, store)?;
-        if let Some(old) = predecessor.as_mut().filter(|_| mount.intent().runtime.by_block) {
+        if let Some(old) = predecessor
+            .as_mut()
+            .filter(|_| mount.intent().runtime.by_block)
+        {
             old.follow_page(&mount, store)?;
         }
         let mut ready = Self {
@@ -93,7 +96,10 @@ impl Ready {
     /// Why its page could not land, which is known before any block is bought.
     pub(super) fn in_the_way(&self, reader: &Reader) -> Option<String> {
         let target = &self.page().filter(|page| page.is_in_the_way)?.paths.target;
-        let next = format!("`git prose adopt {}` takes it over; or remove it", shell_word(self.mount.name.as_str()));
+        let next = format!(
+            "`git prose adopt {}` takes it over; or remove it",
+            shell_word(self.mount.name.as_str())
+        );
         (!reader.is_moving(&self.mount, target))
             .then(|| format!("it would replace `{target}`, which it never published; {next}"))
     }
@@ -101,25 +107,35 @@ impl Ready {
     /// The files that its render starts from and replaces.
     pub fn held_files(&self) -> Files {
         let mut files = held_files(&self.standing, self.predecessor.as_ref());
-        files.extend(self.page().and_then(|page| Some((page.paths.target.clone(), page.given?))));
+        files.extend(
+            self.page()
+                .and_then(|page| Some((page.paths.target.clone(), page.given?))),
+        );
         files
     }
 
     /// The files of the project that its render may replace.
     pub fn replaceable(&self) -> Vec<String> {
-        self.held_files().into_keys().chain(self.editable.iter().map(|file| file.path.clone())).collect()
+        self.held_files()
+            .into_keys()
+            .chain(self.editable.iter().map(|file| file.path.clone()))
+            .collect()
     }
 
     pub fn is_scripted(&self) -> bool {
         let is_promoted = self.mount.intent().scripted != crate::pure::compile::Scripted::No;
-        is_promoted && self.paged.is_none() && self.callables.as_ref().is_some_and(|it| it.is_scripted())
+        is_promoted
+            && self.paged.is_none()
+            && self.callables.as_ref().is_some_and(|it| it.is_scripted())
     }
 
     pub fn needs_agent(&self) -> bool {
         if self.paged.is_some() {
             return self.mount.intent().runtime.command.is_none() && !self.has_nothing_to_ask();
         }
-        self.callables.as_ref().map_or_else(|| self.mount.intent().needs_agent(), |it| it.needs_agent())
+        self.callables
+            .as_ref()
+            .map_or_else(|| self.mount.intent().needs_agent(), |it| it.needs_agent())
     }
 
     /// What keeps this clone from rendering it.
@@ -127,9 +143,10 @@ impl Ready {
         if self.has_nothing_to_ask() {
             return Vec::new();
         }
-        self.callables
-            .as_ref()
-            .map_or_else(|| render::lacking(self.mount.intent(), settings), |it| it.lacking(settings))
+        self.callables.as_ref().map_or_else(
+            || render::lacking(self.mount.intent(), settings),
+            |it| it.lacking(settings),
+        )
     }
 
     /// An error that shows only once its dependencies are looked at.
@@ -138,8 +155,15 @@ impl Ready {
             return Some(why.clone());
         }
         let callables = self.callables.as_ref()?;
-        let described = callables.diagnostics().find(|found| found.holds).map(|found| root.describe(found));
-        described.or_else(|| callables.broken().map(|path| format!("it calls {path}, which has an error")))
+        let described = callables
+            .diagnostics()
+            .find(|found| found.holds)
+            .map(|found| root.describe(found));
+        described.or_else(|| {
+            callables
+                .broken()
+                .map(|path| format!("it calls {path}, which has an error"))
+        })
     }
 
     /// Whether it is likely to cost money.
@@ -149,7 +173,11 @@ impl Ready {
         }
         self.needs_agent()
             || self.estimate().is_some()
-            || self.standing.failure.as_ref().is_some_and(|last| last.paid_in_a_row > 0)
+            || self
+                .standing
+                .failure
+                .as_ref()
+                .is_some_and(|last| last.paid_in_a_row > 0)
     }
 
     /// Whether it is a command whose last attempt was a free render.
@@ -170,7 +198,10 @@ impl Ready {
 
     /// The same as a budget counts it, if the render reported any tokens.
     pub fn expected(&self, budget: &Budget) -> Option<Amount> {
-        Some(budget.amount(self.last_model(), self.estimate().filter(|tokens| tokens.fresh > 0)?))
+        Some(budget.amount(
+            self.last_model(),
+            self.estimate().filter(|tokens| tokens.fresh > 0)?,
+        ))
     }
 
     /// What to expect of it while it runs. The built-in agent cannot pass a cap, so a likely cost will do for it. Any
@@ -182,12 +213,23 @@ impl Ready {
         let intent = self.mount.intent();
         let model = settings.model_for(intent);
         if !self.asks_provider(settings) {
-            let fresh = intent.runtime.max_tokens.unwrap_or(settings.max_tokens_per_render);
-            return Forecast::Guess(budget.amount(model, Tokens { fresh, ..Tokens::default() }));
+            let fresh = intent
+                .runtime
+                .max_tokens
+                .unwrap_or(settings.max_tokens_per_render);
+            return Forecast::Guess(budget.amount(
+                model,
+                Tokens {
+                    fresh,
+                    ..Tokens::default()
+                },
+            ));
         }
         match self.page() {
             Some(page) => Forecast::Known(budget.amount(model, page.likely_tokens())),
-            None => Forecast::Guess(budget.amount(model, Tokens::billed(LIKELY_INPUT, LIKELY_OUTPUT, 0, 0))),
+            None => Forecast::Guess(
+                budget.amount(model, Tokens::billed(LIKELY_INPUT, LIKELY_OUTPUT, 0, 0)),
+            ),
         }
     }
 
@@ -198,7 +240,10 @@ impl Ready {
     /// Whether its render waits for a provider and starts no program, so that it needs no core.
     pub(super) fn only_waits(&self, settings: &Settings) -> bool {
         let intent = self.mount.intent();
-        self.asks_provider(settings) && !self.is_scripted() && intent.tools.is_empty() && intent.runtime.check.is_none()
+        self.asks_provider(settings)
+            && !self.is_scripted()
+            && intent.tools.is_empty()
+            && intent.runtime.check.is_none()
     }
 
     fn last_model(&self) -> Option<&str> {
@@ -208,9 +253,20 @@ impl Ready {
     /// What a budget needs to know of it.
     pub fn want<'a>(&'a self, settings: &'a Settings) -> Want<'a> {
         let named = settings.model_for(self.mount.intent());
-        let model = if self.needs_agent() { named } else { self.last_model().or(named) };
-        let cut_short = self.standing.failure.as_ref().filter(|last| last.key.same_but_for_clock(&self.due.key));
-        Want { model: (!self.is_scripted()).then_some(model), had: cut_short.and_then(|last| last.room) }
+        let model = if self.needs_agent() {
+            named
+        } else {
+            self.last_model().or(named)
+        };
+        let cut_short = self
+            .standing
+            .failure
+            .as_ref()
+            .filter(|last| last.key.same_but_for_clock(&self.due.key));
+        Want {
+            model: (!self.is_scripted()).then_some(model),
+            had: cut_short.and_then(|last| last.room),
+        }
     }
 }
 

@@ -100,14 +100,26 @@ impl Paths {
     pub(super) fn of<'i>(mount: &Mount, inputs: &'i Inputs) -> Result<(Self, &'i File), String> {
         let (source, target) = paging::paths(mount.intent(), mount.key())?;
         let mut files = inputs.listings.iter().flat_map(|listing| &listing.files);
-        let file = files.find(|file| file.path == source).ok_or(format!("its source `{source}` is not committed"))?;
-        Ok((Self { source, target, section: paging::section(mount.intent(), mount.key()) }, file))
+        let file = files
+            .find(|file| file.path == source)
+            .ok_or(format!("its source `{source}` is not committed"))?;
+        Ok((
+            Self {
+                source,
+                target,
+                section: paging::section(mount.intent(), mount.key()),
+            },
+            file,
+        ))
     }
 
     /// Cuts a version of the source. The inner error says why it cannot be cut.
     pub(super) fn cut_source(&self, objects: &Objects, id: Oid) -> Result<Result<Page, String>> {
         Ok(read_page(objects, id, &self.source)?.map(|text| {
-            let seen = self.section.as_ref().and_then(|view| view.see(&self.source, text.as_bytes()).ok());
+            let seen = self
+                .section
+                .as_ref()
+                .and_then(|view| view.see(&self.source, text.as_bytes()).ok());
             let part = seen.map(|seen| seen.text(text.as_bytes(), None));
             Page::cut(&part.unwrap_or(text), &self.source)
         }))
@@ -124,7 +136,9 @@ fn read_page(objects: &Objects, id: Oid, path: &str) -> Result<Result<String, St
             MAX_PAGE_BYTES >> 20
         )),
         Ok(text) if !text.contains('\0') => Ok(text.to_owned()),
-        _ => Err(format!("`{path}` is not UTF-8 text, which `by: block` needs; save it as that, {is_whole}")),
+        _ => Err(format!(
+            "`{path}` is not UTF-8 text, which `by: block` needs; save it as that, {is_whole}"
+        )),
     })
 }
 
@@ -138,16 +152,33 @@ impl Record {
         old: Option<&Self>,
         store: &Snapshot,
     ) -> Result<Self> {
-        let own =
-            inputs.listings.iter().filter(|listing| matches!(&listing.files[..], [only] if only.path == source.path));
-        let own: Vec<_> = own.map(|listing| listing.slot.as_str()).chain([Slot::EVENTS, Slot::CLOCK]).collect();
+        let own = inputs
+            .listings
+            .iter()
+            .filter(|listing| matches!(&listing.files[..], [only] if only.path == source.path));
+        let own: Vec<_> = own
+            .map(|listing| listing.slot.as_str())
+            .chain([Slot::EVENTS, Slot::CLOCK])
+            .collect();
         // A slot's name may hold the instance's key, which a rename changes.
-        let others = key.inputs.iter().filter(|(slot, _)| !own.contains(&slot.as_str())).map(|(_, token)| token);
+        let others = key
+            .inputs
+            .iter()
+            .filter(|(slot, _)| !own.contains(&slot.as_str()))
+            .map(|(_, token)| token);
         let (others, intent): (Vec<_>, _) = (others.collect(), mount.intent());
-        let contract = store.objects().file(store.tree, &store.root.path(&intent.path))?.unwrap_or_default();
-        let contract = String::from_utf8_lossy(&contract).replace(&intent.runtime.publish.concat(), "");
+        let contract = store
+            .objects()
+            .file(store.tree, &store.root.path(&intent.path))?
+            .unwrap_or_default();
+        let contract =
+            String::from_utf8_lossy(&contract).replace(&intent.runtime.publish.concat(), "");
         let mut scripts = Vec::new();
-        for path in intent.named_files.iter().filter(|path| **path != source.path) {
+        for path in intent
+            .named_files
+            .iter()
+            .filter(|path| **path != source.path)
+        {
             scripts.push(store.project_file(path)?.map(|entry| entry.id.to_string()));
         }
         Ok(Self {
@@ -163,12 +194,21 @@ impl Record {
 
 impl Rate {
     pub fn new(tokens: Tokens, asks: &[&Ask]) -> Self {
-        Self { tokens, bytes: size(asks) }
+        Self {
+            tokens,
+            bytes: size(asks),
+        }
     }
 
     pub fn of(self, asks: &[&Ask]) -> Tokens {
         let scale = |count: u64| count.saturating_mul(size(asks)).div_ceil(self.bytes.max(1));
-        let Tokens { fresh, reused, input, output, cache_write } = self.tokens;
+        let Tokens {
+            fresh,
+            reused,
+            input,
+            output,
+            cache_write,
+        } = self.tokens;
         Tokens {
             fresh: scale(fresh),
             reused,
@@ -185,8 +225,15 @@ fn size(asks: &[&Ask]) -> u64 {
 
 /// The file that is a node's page: the target, or else its only file, as after a change of `publish`.
 fn page_among(files: &Files, target: &str) -> Option<(String, Digest)> {
-    let only = || files.first_key_value().filter(|(path, _)| files.len() == 1 && extension(path) == extension(target));
-    files.get_key_value(target).or_else(only).map(|(path, hash)| (path.clone(), *hash))
+    let only = || {
+        files
+            .first_key_value()
+            .filter(|(path, _)| files.len() == 1 && extension(path) == extension(target))
+    };
+    files
+        .get_key_value(target)
+        .or_else(only)
+        .map(|(path, hash)| (path.clone(), *hash))
 }
 
 fn extension(path: &str) -> Option<&str> {
@@ -194,7 +241,11 @@ fn extension(path: &str) -> Option<&str> {
 }
 
 /// A node's files of calls, less those that no listed key has signed for.
-pub(super) fn trusted_calls(context: &Context, dir: &NodeDir, store: &Snapshot) -> Result<Vec<Arc<Vec<u8>>>> {
+pub(super) fn trusted_calls(
+    context: &Context,
+    dir: &NodeDir,
+    store: &Snapshot,
+) -> Result<Vec<Arc<Vec<u8>>>> {
     let mut calls = Vec::new();
     for (bytes, named_by) in store.calls(dir)? {
         let signers = context.settings.signers.as_ref();
@@ -227,21 +278,42 @@ impl Recalled {
             first_record = if own.files.is_empty() { 0 } else { calls.len() };
             calls.extend(trusted_calls(context, &old.mount.dir, store)?);
             held = Some((target.clone(), hash));
-            places.push(Paths { source, target, section: None });
-        } else if let Some((target, _)) = held.as_ref().filter(|(target, _)| *target != paths.target) {
-            places.push(Paths { target: target.clone(), ..paths.clone() });
+            places.push(Paths {
+                source,
+                target,
+                section: None,
+            });
+        } else if let Some((target, _)) =
+            held.as_ref().filter(|(target, _)| *target != paths.target)
+        {
+            places.push(Paths {
+                target: target.clone(),
+                ..paths.clone()
+            });
         }
         let (has_moved, is_held) = (places.len() > 1, held.is_some());
-        let is_given = has_moved && predecessor.is_none() && store.project_file(&places[1].target)?.is_none();
-        let mut records: Vec<Record> = calls[first_record..].iter().filter_map(|bytes| Memo::page(bytes)).collect();
+        let is_given =
+            has_moved && predecessor.is_none() && store.project_file(&places[1].target)?.is_none();
+        let mut records: Vec<Record> = calls[first_record..]
+            .iter()
+            .filter_map(|bytes| Memo::page(bytes))
+            .collect();
         // A file that is at its target after it has handed its page over is not the one that it recorded.
         if !is_held && store.project_file(&paths.target)?.is_some() {
             records.clear();
         }
-        let replaced = calls[..first_record].iter().find_map(|bytes| Memo::page(bytes));
-        let fitting = records.iter().position(|record| held.as_ref().is_some_and(|(_, hash)| record.written == *hash));
+        let replaced = calls[..first_record]
+            .iter()
+            .find_map(|bytes| Memo::page(bytes));
+        let fitting = records.iter().position(|record| {
+            held.as_ref()
+                .is_some_and(|(_, hash)| record.written == *hash)
+        });
         let record = (!records.is_empty()).then(|| records.remove(fitting.unwrap_or(0)));
-        let mut memory = record.as_ref().map(|record| record.memory.clone()).unwrap_or_default();
+        let mut memory = record
+            .as_ref()
+            .map(|record| record.memory.clone())
+            .unwrap_or_default();
 
         let mut text = String::new();
         for Paths { target, .. } in &places {
@@ -256,7 +328,9 @@ impl Recalled {
         // A render of the whole page left no record, so what it wrote is lined up by its structure.
         if let (None, Some((path, hash))) = (&record, &held) {
             let written = as_written(store.objects(), store.root, store.base, path, *hash)?;
-            let written = written.as_ref().map_or(text.as_str().into(), |bytes| String::from_utf8_lossy(bytes));
+            let written = written
+                .as_ref()
+                .map_or(text.as_str().into(), |bytes| String::from_utf8_lossy(bytes));
             memory.accept(source, &Page::cut(&written, &paths.source), Trust::All);
             memory.disown();
         }
@@ -266,8 +340,9 @@ impl Recalled {
                 contexts.push(other.context);
             }
         }
-        let is_edited =
-            fitting.is_some() && contexts.len() == 1 && held.is_some_and(|(_, hash)| hash != Digest::of(&text));
+        let is_edited = fitting.is_some()
+            && contexts.len() == 1
+            && held.is_some_and(|(_, hash)| hash != Digest::of(&text));
         Ok(Ok(Self {
             record,
             replaced,
@@ -285,22 +360,40 @@ impl Recalled {
 
     /// Whether the page was made under the contract and the other inputs that this record is for.
     pub fn was_made_as(&self, new: &Record) -> bool {
-        let has_only_moved = self.has_moved && self.record.as_ref().is_some_and(|old| old.terms == new.terms);
-        let old = self.record.as_ref().filter(|_| has_only_moved).map_or(new.context, |old| old.context);
+        let has_only_moved = self.has_moved
+            && self
+                .record
+                .as_ref()
+                .is_some_and(|old| old.terms == new.terms);
+        let old = self
+            .record
+            .as_ref()
+            .filter(|_| has_only_moved)
+            .map_or(new.context, |old| old.context);
         !self.contexts.is_empty() && self.contexts.iter().all(|it| *it == old)
     }
 
     /// Takes in the results that people committed for their own edits of the source. Returns the blocks for which it is
     /// only a guess that they did.
-    pub fn catch_up(&mut self, mount: &Mount, source: &Page, blob: Oid, store: &Snapshot) -> Result<Vec<blocks::Key>> {
+    pub fn catch_up(
+        &mut self,
+        mount: &Mount,
+        source: &Page,
+        blob: Oid,
+        store: &Snapshot,
+    ) -> Result<Vec<blocks::Key>> {
         let recorded = self.record.as_ref().map(|record| record.source.clone());
-        if recorded == Some(blob.to_string()) || (recorded.is_none() && (self.is_held || self.page.blocks() == 0)) {
+        if recorded == Some(blob.to_string())
+            || (recorded.is_none() && (self.is_held || self.page.blocks() == 0))
+        {
             return Ok(Vec::new());
         }
         let changes = self.source_changes(mount, store)?;
         if recorded.is_none() {
             // A copy of the source is no translation.
-            self.is_given = changes.last().is_some_and(|it| it.before.source.is_none() && it.before.page.is_none())
+            self.is_given = changes
+                .last()
+                .is_some_and(|it| it.before.source.is_none() && it.before.page.is_none())
                 && self.version(store.tree, store)?.page != Some(blob);
             if !self.is_given {
                 return Ok(Vec::new());
@@ -309,21 +402,41 @@ impl Recalled {
         let Self { memory, places, .. } = self;
         // A partial clone that is offline cannot read an old version, and the render can do without.
         let nothing = || Some(Page::cut("", ""));
-        let cut = |id: Option<Oid>| id.map_or_else(nothing, |id| places[0].cut_source(store.objects(), id).ok()?.ok());
+        let cut = |id: Option<Oid>| {
+            id.map_or_else(nothing, |id| {
+                places[0].cut_source(store.objects(), id).ok()?.ok()
+            })
+        };
         let read = |id: Option<Oid>, memory: &Memory| {
-            Some(memory.read(&read_page(store.objects(), id?, "").ok()?.ok()?, &places[0].source))
+            Some(memory.read(
+                &read_page(store.objects(), id?, "").ok()?.ok()?,
+                &places[0].source,
+            ))
         };
         let (mut guesses, mut trust) = (Vec::new(), Trust::Evident);
-        for Change { before, after, is_merge } in changes.into_iter().rev() {
-            let Some((old, new)) = cut(before.source).zip(cut(after.source)) else { continue };
+        for Change {
+            before,
+            after,
+            is_merge,
+        } in changes.into_iter().rev()
+        {
+            let Some((old, new)) = cut(before.source).zip(cut(after.source)) else {
+                continue;
+            };
             match read(before.page, memory) {
-                Some(page) if before.source.map(|id| id.to_string()) == recorded => memory.follow(&page),
+                Some(page) if before.source.map(|id| id.to_string()) == recorded => {
+                    memory.follow(&page)
+                }
                 Some(page) => guesses.extend(memory.accept(&old, &page, trust)),
                 None => {}
             }
             if let Some(page) = read(after.page, memory).filter(|_| before.page != after.page) {
                 // A merge does not show whether the page changed before the source or after it.
-                let trust = if is_merge { Trust::Later(Some(&old)) } else { Trust::Since(&old) };
+                let trust = if is_merge {
+                    Trust::Later(Some(&old))
+                } else {
+                    Trust::Since(&old)
+                };
                 guesses.extend(memory.accept(&new, &page, trust));
             }
             trust = Trust::Later(None);
@@ -336,14 +449,22 @@ impl Recalled {
 
     /// What has changed the source since the record was made, or else since the contract was written, newest first.
     fn source_changes(&self, mount: &Mount, store: &Snapshot) -> Result<Vec<Change>> {
-        let Some(base) = store.base.filter(|_| self.is_edited || self.record.is_none()) else { return Ok(Vec::new()) };
+        let Some(base) = store
+            .base
+            .filter(|_| self.is_edited || self.record.is_none())
+        else {
+            return Ok(Vec::new());
+        };
         let (objects, record) = (store.objects(), self.record.as_ref());
         let contract = store.root.path(&mount.intent().path);
         let mut commit = objects.commit(base)?;
         let mut after = self.version(commit.tree, store)?;
         let mut changes = Vec::new();
         for _ in 0..MAX_COMMITS {
-            if after.source.is_none_or(|id| record.is_some_and(|record| id.to_string() == record.source)) {
+            if after
+                .source
+                .is_none_or(|id| record.is_some_and(|record| id.to_string() == record.source))
+            {
                 break;
             }
             let mut parents = Vec::new();
@@ -352,15 +473,29 @@ impl Recalled {
                     parents.push((self.version(parent.tree, store)?, parent));
                 }
             }
-            let is_changed = parents.iter().any(|(version, _)| version.source != after.source);
+            let is_changed = parents
+                .iter()
+                .any(|(version, _)| version.source != after.source);
             let differs = |version: &Version| {
-                (version.source != after.source, version.source == after.source && version.page != after.page)
+                (
+                    version.source != after.source,
+                    version.source == after.source && version.page != after.page,
+                )
             };
-            let Some((before, parent)) = parents.into_iter().min_by_key(|(version, _)| differs(version)) else { break };
+            let Some((before, parent)) = parents
+                .into_iter()
+                .min_by_key(|(version, _)| differs(version))
+            else {
+                break;
+            };
             let is_too_old = match record {
                 // Before the render's own commit, the page is older than the record.
                 Some(record) => {
-                    let is_written = |id| objects.read(id).is_ok_and(|bytes| Digest::of(&**bytes) == record.written);
+                    let is_written = |id| {
+                        objects
+                            .read(id)
+                            .is_ok_and(|bytes| Digest::of(&**bytes) == record.written)
+                    };
                     before.page != after.page && after.page.is_some_and(is_written)
                 }
                 None => objects.entry(parent.tree, &contract)?.is_none(),
@@ -368,7 +503,11 @@ impl Recalled {
             if is_too_old {
                 break;
             } else if is_changed {
-                changes.push(Change { before, after, is_merge: commit.parents.len() > 1 });
+                changes.push(Change {
+                    before,
+                    after,
+                    is_merge: commit.parents.len() > 1,
+                });
             }
             commit = parent;
             after = before;
@@ -377,9 +516,14 @@ impl Recalled {
     }
 
     fn version(&self, tree: Oid, store: &Snapshot) -> Result<Version> {
-        let mut version = Version { source: None, page: None };
+        let mut version = Version {
+            source: None,
+            page: None,
+        };
         let blob = |tree: Oid, path: &str| -> Result<Option<Oid>> {
-            let entry = store.objects().entry(tree, &join(&store.root.project, path))?;
+            let entry = store
+                .objects()
+                .entry(tree, &join(&store.root.project, path))?;
             Ok(entry.filter(|entry| entry.is_file()).map(|entry| entry.id))
         };
         for Paths { source, target, .. } in &self.places {
@@ -406,10 +550,18 @@ pub struct Adopted {
 
 impl Adopted {
     pub fn describe_missing(&self) -> Option<String> {
-        let places: Vec<_> = self.missing.iter().map(|line| format!("{}:{line}", self.source)).collect();
+        let places: Vec<_> = self
+            .missing
+            .iter()
+            .map(|line| format!("{}:{line}", self.source))
+            .collect();
         let count = text::count(places.len(), "block");
-        (!places.is_empty())
-            .then(|| format!("the next pass asks for {count} with no counterpart: {}", text::list(&places, 20)))
+        (!places.is_empty()).then(|| {
+            format!(
+                "the next pass asks for {count} with no counterpart: {}",
+                text::list(&places, 20)
+            )
+        })
     }
 }
 
@@ -430,21 +582,35 @@ pub fn adopt_page(
         Ok(source) => source,
         Err(why) => return Ok(Err(why)),
     };
-    let Recalled { record, mut memory, page, .. } =
-        match Recalled::read(context, mount, predecessor, &paths, &source, store)? {
-            Ok(recalled) => recalled,
-            Err(why) => return Ok(Err(why)),
-        };
+    let Recalled {
+        record,
+        mut memory,
+        page,
+        ..
+    } = match Recalled::read(context, mount, predecessor, &paths, &source, store)? {
+        Ok(recalled) => recalled,
+        Err(why) => return Ok(Err(why)),
+    };
     memory.accept(&source, &page, Trust::All);
     let mut new = Record::of(mount, key, inputs, file, record.as_ref(), store)?;
     let written = store.project_hash(&paths.target)?;
     let held = page_among(&store.standing(&mount.dir)?.files, &paths.target);
-    let elsewhere = held.map(|(path, _)| store.project_hash(&path)).transpose()?.flatten();
+    let elsewhere = held
+        .map(|(path, _)| store.project_hash(&path))
+        .transpose()?
+        .flatten();
     new.written = written.or(elsewhere).unwrap_or(new.written);
     let missing = memory.missing(&source);
     let is_incomplete = !memory.covers(&source) || (written.is_none() && elsewhere.is_some());
     new.memory = memory;
-    let calls = Memo::new(new.context, &[], None, false).with_page(Some(json::to_value(&new))).file(true);
+    let calls = Memo::new(new.context, &[], None, false)
+        .with_page(Some(json::to_value(&new)))
+        .file(true);
     let traces = Traces::store(store.objects(), calls, &Default::default())?;
-    Ok(Ok(Adopted { traces, source: paths.source, missing, is_incomplete }))
+    Ok(Ok(Adopted {
+        traces,
+        source: paths.source,
+        missing,
+        is_incomplete,
+    }))
 }

@@ -143,11 +143,18 @@ impl Row {
     }
 
     pub fn because(node: &NodeName, outcome: Outcome, reason: impl Into<String>) -> Self {
-        Self { reason: Some(reason.into()), ..Self::new(node, outcome) }
+        Self {
+            reason: Some(reason.into()),
+            ..Self::new(node, outcome)
+        }
     }
 
     pub fn deferred(node: &NodeName, why: Deferral) -> Self {
-        Self { reason: Some(why.to_string()), deferral: Some(why), ..Self::new(node, Outcome::Deferred) }
+        Self {
+            reason: Some(why.to_string()),
+            deferral: Some(why),
+            ..Self::new(node, Outcome::Deferred)
+        }
     }
 
     /// Gives it the tokens of the node's last render, at the price of the model that would now be asked.
@@ -156,15 +163,32 @@ impl Row {
         self.expect_tokens(tokens.unwrap_or_default(), intent, standing, settings);
     }
 
-    pub(super) fn expect_tokens(&mut self, tokens: Tokens, intent: &Intent, standing: &Standing, settings: &Settings) {
+    pub(super) fn expect_tokens(
+        &mut self,
+        tokens: Tokens,
+        intent: &Intent,
+        standing: &Standing,
+        settings: &Settings,
+    ) {
         let (last, prices) = (standing.rendered.as_ref(), &settings.prices);
         let named = settings.model_for(intent);
         let named = named.filter(|_| {
-            intent.runtime.command.is_none() && !intent.runtime.is_built_in() && prices.find(named).is_some()
+            intent.runtime.command.is_none()
+                && !intent.runtime.is_built_in()
+                && prices.find(named).is_some()
         });
-        let usd = prices.of_tokens(named.or(last.and_then(|last| last.model.as_deref())), tokens);
-        (self.tokens, self.usd) =
-            (Some(tokens), Some(if tokens == Tokens::default() { Dollars::UNPRICED } else { usd }));
+        let usd = prices.of_tokens(
+            named.or(last.and_then(|last| last.model.as_deref())),
+            tokens,
+        );
+        (self.tokens, self.usd) = (
+            Some(tokens),
+            Some(if tokens == Tokens::default() {
+                Dollars::UNPRICED
+            } else {
+                usd
+            }),
+        );
     }
 
     /// It says how the node stands, which may change before the pass ends.
@@ -190,12 +214,22 @@ impl Row {
 
     /// One line for a person: why, and with what effect.
     pub fn describe(&self) -> String {
-        let facets: Vec<_> = self.moved.iter().filter(|facet| facet.as_str() != Facet::ATOMIC).collect();
+        let facets: Vec<_> = self
+            .moved
+            .iter()
+            .filter(|facet| facet.as_str() != Facet::ATOMIC)
+            .collect();
         let effect = match self.outcome {
             _ if self.moved.is_empty() && !self.files.is_empty() => None,
-            Outcome::Rendered | Outcome::Restored if self.moved.is_empty() => Some("nothing material moved".to_owned()),
-            Outcome::Rendered | Outcome::Restored if facets.is_empty() => Some("its truth moved".to_owned()),
-            Outcome::Rendered | Outcome::Restored => Some(format!("moved {}", crate::pure::text::list(&facets, 4))),
+            Outcome::Rendered | Outcome::Restored if self.moved.is_empty() => {
+                Some("nothing material moved".to_owned())
+            }
+            Outcome::Rendered | Outcome::Restored if facets.is_empty() => {
+                Some("its truth moved".to_owned())
+            }
+            Outcome::Rendered | Outcome::Restored => {
+                Some(format!("moved {}", crate::pure::text::list(&facets, 4)))
+            }
             _ => None,
         };
         let naming = |words: &str, paths: &[String]| {
@@ -203,25 +237,54 @@ impl Row {
         };
         let files = naming("changed", &self.files);
         let dropped = naming("dropped a person's edit to", &self.dropped_edits);
-        let calls = self
-            .calls
-            .filter(|it| it.ran + it.reused > 0)
-            .map(|it| format!("{} made, {} reused", crate::pure::text::count(it.ran, "call"), it.reused));
-        let blocks = self.blocks.map(|it| it.describe(!matches!(self.outcome, Outcome::Due | Outcome::Deferred)));
-        let actions =
-            (!self.actions.is_empty()).then(|| format!("listed {}", crate::pure::text::list(&self.actions, 3)));
-        let about = if matches!(self.outcome, Outcome::Due | Outcome::Maybe) { "about " } else { "" };
-        let usd = self.usd.filter(|usd| !usd.is_partial).map(|usd| format!(", {usd}")).unwrap_or_default();
+        let calls = self.calls.filter(|it| it.ran + it.reused > 0).map(|it| {
+            format!(
+                "{} made, {} reused",
+                crate::pure::text::count(it.ran, "call"),
+                it.reused
+            )
+        });
+        let blocks = self
+            .blocks
+            .map(|it| it.describe(!matches!(self.outcome, Outcome::Due | Outcome::Deferred)));
+        let actions = (!self.actions.is_empty())
+            .then(|| format!("listed {}", crate::pure::text::list(&self.actions, 3)));
+        let about = if matches!(self.outcome, Outcome::Due | Outcome::Maybe) {
+            "about "
+        } else {
+            ""
+        };
+        let usd = self
+            .usd
+            .filter(|usd| !usd.is_partial)
+            .map(|usd| format!(", {usd}"))
+            .unwrap_or_default();
         let cost = self.tokens.map(|tokens| match tokens {
-            Tokens { fresh: 0, reused: 0, .. } => "cost unknown".to_owned(),
-            Tokens { fresh, reused, .. } => format!("{about}{fresh} fresh and {reused} reused tokens{usd}"),
+            Tokens {
+                fresh: 0,
+                reused: 0,
+                ..
+            } => "cost unknown".to_owned(),
+            Tokens { fresh, reused, .. } => {
+                format!("{about}{fresh} fresh and {reused} reused tokens{usd}")
+            }
         });
         crate::pure::text::one_line(
-            &[self.cause.clone(), effect, files, dropped, self.reason.clone(), calls, blocks, actions, cost]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("; "),
+            &[
+                self.cause.clone(),
+                effect,
+                files,
+                dropped,
+                self.reason.clone(),
+                calls,
+                blocks,
+                actions,
+                cost,
+            ]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("; "),
         )
     }
 }
@@ -248,7 +311,10 @@ impl Report {
     /// Each node's last word.
     pub fn latest(&self) -> impl Iterator<Item = &Row> {
         let mut seen = foldhash::HashSet::default();
-        self.rows.iter().rev().filter(move |row| row.outcome != Outcome::Acted && seen.insert(&row.node))
+        self.rows
+            .iter()
+            .rev()
+            .filter(move |row| row.outcome != Outcome::Acted && seen.insert(&row.node))
     }
 
     pub fn has_faults(&self) -> bool {
@@ -257,7 +323,12 @@ impl Report {
 
     /// Whether a node was deferred for commits that this shallow clone lacks.
     pub fn lacks_history(&self) -> bool {
-        self.rows.iter().any(|row| matches!(row.deferral, Some(Deferral::Shallow | Deferral::EndsAtRevert)))
+        self.rows.iter().any(|row| {
+            matches!(
+                row.deferral,
+                Some(Deferral::Shallow | Deferral::EndsAtRevert)
+            )
+        })
     }
 
     pub fn has_deferred(&self) -> bool {
@@ -280,18 +351,33 @@ pub struct Estimate {
 impl Estimate {
     pub fn of(rows: &[Row]) -> Self {
         Self {
-            usd: rows.iter().filter(|row| row.outcome == Outcome::Due).filter_map(|row| row.usd).sum(),
+            usd: rows
+                .iter()
+                .filter(|row| row.outcome == Outcome::Due)
+                .filter_map(|row| row.usd)
+                .sum(),
             usd_at_most: rows.iter().filter_map(|row| row.usd).sum(),
-            due: rows.iter().filter(|row| row.outcome == Outcome::Due).filter_map(|row| row.tokens).sum(),
+            due: rows
+                .iter()
+                .filter(|row| row.outcome == Outcome::Due)
+                .filter_map(|row| row.tokens)
+                .sum(),
             at_most: rows.iter().filter_map(|row| row.tokens).sum(),
-            unknown: rows.iter().filter(|row| row.tokens == Some(Tokens::default())).count(),
+            unknown: rows
+                .iter()
+                .filter(|row| row.tokens == Some(Tokens::default()))
+                .count(),
         }
     }
 
     /// Nothing, if all of it is free.
     pub fn describe(&self) -> Option<String> {
-        let unknown = (self.unknown > 0)
-            .then(|| format!(", and {} of unknown cost", crate::pure::text::count(self.unknown, "paid render")));
+        let unknown = (self.unknown > 0).then(|| {
+            format!(
+                ", and {} of unknown cost",
+                crate::pure::text::count(self.unknown, "paid render")
+            )
+        });
         let dollars = match self.usd == self.usd_at_most {
             true => self.usd.to_string(),
             false => format!("{} to {}", self.usd, self.usd_at_most),

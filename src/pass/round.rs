@@ -10,7 +10,10 @@ use super::job::{Done, Job};
 use super::record::Recorded;
 use super::runner::Runner;
 use super::walk::{Purpose, Walk};
-use super::{AgentState, Destination, Observer, Outcome, Pass, Ready, Request, Result, Row, Work, actions, quiet};
+use super::{
+    AgentState, Destination, Observer, Outcome, Pass, Ready, Request, Result, Row, Work, actions,
+    quiet,
+};
 use crate::graph::lower::Asker;
 use crate::graph::{Loading, Mirror};
 use crate::local::{self, Branch, Inbox};
@@ -45,14 +48,20 @@ pub(super) struct Ended {
 }
 
 impl<'p, 'a> Round<'p, 'a> {
-    pub fn run(pass: &'p mut Pass<'a>, requests: &[Request], blocked: Option<Blocked>) -> Result<Ended> {
+    pub fn run(
+        pass: &'p mut Pass<'a>,
+        requests: &[Request],
+        blocked: Option<Blocked>,
+    ) -> Result<Ended> {
         let (context, budget) = (pass.context, pass.purse.budget.clone());
         let mut round = Self::begin(pass, requests, blocked)?;
         // The workspaces are deleted in the background, so they are dropped only after the last commit has begun.
         let scratch = OnceLock::new();
         std::thread::scope(|scope| {
             let mut runner = Runner::new(scope, context, &budget, &scratch);
-            round.drive(&mut runner).inspect_err(|_| round.drain(&mut runner))
+            round
+                .drive(&mut runner)
+                .inspect_err(|_| round.drain(&mut runner))
         })?;
         round.commit()?;
         round.end()
@@ -66,7 +75,11 @@ impl<'p, 'a> Round<'p, 'a> {
             if may_go_on && self.walk.step(&mut self.transaction)? {
                 // A node's facts were gathered and `plan` has decided it. If it is due, it waits in the queue.
             } else if may_go_on
-                && self.walk.due.front().is_some_and(|next| runner.has_room_for(next))
+                && self
+                    .walk
+                    .due
+                    .front()
+                    .is_some_and(|next| runner.has_room_for(next))
                 && let Some(ready) = self.next_due()?
             {
                 match self.admit(&ready)? {
@@ -94,21 +107,30 @@ impl<'p, 'a> Round<'p, 'a> {
         }
     }
 
-    fn begin(pass: &'p mut Pass<'a>, requests: &[Request], blocked: Option<Blocked>) -> Result<Self> {
+    fn begin(
+        pass: &'p mut Pass<'a>,
+        requests: &[Request],
+        blocked: Option<Blocked>,
+    ) -> Result<Self> {
         let (context, destination) = (pass.context, pass.destination);
         let mut open = || {
             let branch = destination.branch()?;
             let mut transaction = branch.begin()?;
             if !context.settings.leaves_queue {
-                pass.report.commit = Inbox::of(context).flush(&branch, &mut transaction)?.or(pass.report.commit);
+                pass.report.commit = Inbox::of(context)
+                    .flush(&branch, &mut transaction)?
+                    .or(pass.report.commit);
             }
             Ok((branch, transaction))
         };
-        let (branch, mut transaction) = match blocked.map_or_else(&mut open, |why| Err(why.into())) {
+        let (branch, mut transaction) = match blocked.map_or_else(&mut open, |why| Err(why.into()))
+        {
             Ok((branch, transaction)) => (Ok(branch), transaction),
             Err(store::Error::Blocked(why)) => {
                 let branch = destination.branch().ok();
-                let snapshot = branch.as_ref().map_or_else(|| context.snapshot(), Branch::snapshot)?;
+                let snapshot = branch
+                    .as_ref()
+                    .map_or_else(|| context.snapshot(), Branch::snapshot)?;
                 snapshot.base.ok_or(store::Error::Unborn)?;
                 let mut transaction = Transaction::begin(snapshot);
                 Inbox::of(context).lay_over(branch.as_ref(), &mut transaction)?;
@@ -119,13 +141,18 @@ impl<'p, 'a> Round<'p, 'a> {
         pass.purse.is_shared = true;
         pass.purse.budget.all_recorded();
         pass.purse.budget.forget_day();
-        let mut asker = Questions { destination, observer: &mut *pass.observer };
+        let mut asker = Questions {
+            destination,
+            observer: &mut *pass.observer,
+        };
         let askers = Askers::of(context, requests, pass.has_begun);
-        let may_ask = branch.is_ok() && !consent::withholds_questions(context, &transaction, askers)?;
+        let may_ask =
+            branch.is_ok() && !consent::withholds_questions(context, &transaction, askers)?;
         let asking = may_ask.then_some((&pass.purse, &mut asker as &mut dyn Asker));
         let mut watched = context.watched(transaction.tree);
         // A CI runner makes one pass and is thrown away, so a shallow clone fills its large caches at its second.
-        let saves_caches = !(context.repo.is_shallow() && context.cache().is_first_time("shallow-pass"));
+        let saves_caches =
+            !(context.repo.is_shallow() && context.cache().is_first_time("shallow-pass"));
         let loading = Loading {
             save: saves_caches,
             distrusts: askers.has_hook,
@@ -134,22 +161,47 @@ impl<'p, 'a> Round<'p, 'a> {
             stand_ins: &pass.stand_ins,
         };
         let loaded = loading.load(context, &mut transaction, &mut watched)?;
-        pass.report.put_off = loaded.put_off.map(|why| format!("the agent was not asked about every contract: {why}"));
+        pass.report.put_off = loaded
+            .put_off
+            .map(|why| format!("the agent was not asked about every contract: {why}"));
         pass.report.bill = pass.purse.budget.bill();
         pass.report.problems = loaded.problem.iter().map(ToString::to_string).collect();
         if loaded.promoted && branch.is_ok() {
-            loaded.graph.program.all_diagnostics().for_each(|diagnostic| pass.observer.diagnostic(diagnostic));
-            actions::orphans(&transaction, &loaded.graph)?.iter().for_each(|warning| pass.observer.warn(warning));
+            loaded
+                .graph
+                .program
+                .all_diagnostics()
+                .for_each(|diagnostic| pass.observer.diagnostic(diagnostic));
+            actions::orphans(&transaction, &loaded.graph)?
+                .iter()
+                .for_each(|warning| pass.observer.warn(warning));
         }
         let unseen = Unseen::find(context, &loaded.graph, watched.tree, askers)?;
         let is_promoting = loaded.promoted && branch.is_ok();
-        let promotion = is_promoting.then(|| Mirror::start(&transaction, loaded.graph.clone())).transpose()?;
+        let promotion = is_promoting
+            .then(|| Mirror::start(&transaction, loaded.graph.clone()))
+            .transpose()?;
         let is_checked_out = branch.as_ref().is_ok_and(|branch| branch.is_head);
-        let mut walk = Walk::new(context, loaded.graph, watched, Purpose::Pass, is_checked_out);
+        let mut walk = Walk::new(
+            context,
+            loaded.graph,
+            watched,
+            Purpose::Pass,
+            is_checked_out,
+        );
         walk.sources.followed = branch.as_ref().map_or(Ok(None), Branch::source)?;
         walk.sources.in_the_way.clone_from(&pass.in_the_way);
-        walk.scope.already_told = pass.report.rows.iter().map(|row| row.node.clone()).collect();
-        walk.cover(&mut transaction, requests, !std::mem::replace(&mut pass.has_begun, true))?;
+        walk.scope.already_told = pass
+            .report
+            .rows
+            .iter()
+            .map(|row| row.node.clone())
+            .collect();
+        walk.cover(
+            &mut transaction,
+            requests,
+            !std::mem::replace(&mut pass.has_begun, true),
+        )?;
         Ok(Self {
             pass,
             branch,
@@ -166,9 +218,10 @@ impl<'p, 'a> Round<'p, 'a> {
     /// The next render in the queue, unless it should wait for those that are running to learn if it may start at all.
     fn next_due(&mut self) -> Result<Option<Ready>> {
         if let Some(next) = self.walk.due.front().filter(|next| next.is_paid()) {
-            let is_on_trial =
-                matches!(self.pass.agent, AgentState::Untried(Some(since)) if since.elapsed() < AGENT_TRIAL);
-            if (next.needs_agent() && is_on_trial) || self.pass.purse.counted(&self.transaction)?.is_in_doubt() {
+            let is_on_trial = matches!(self.pass.agent, AgentState::Untried(Some(since)) if since.elapsed() < AGENT_TRIAL);
+            if (next.needs_agent() && is_on_trial)
+                || self.pass.purse.counted(&self.transaction)?.is_in_doubt()
+            {
                 return Ok(None);
             }
         }
@@ -184,7 +237,13 @@ impl<'p, 'a> Round<'p, 'a> {
             && (ready.is_paid() || !self.has_checked_index)
         {
             self.has_checked_index = true;
-            let may_keep = || if ready.is_paid() { self.walk.sources.kept()?.prepare() } else { Ok(()) };
+            let may_keep = || {
+                if ready.is_paid() {
+                    self.walk.sources.kept()?.prepare()
+                } else {
+                    Ok(())
+                }
+            };
             match branch.check_before_work().and_then(|()| may_keep()) {
                 Err(store::Error::Blocked(why)) => self.block(why),
                 other => other?,
@@ -194,31 +253,73 @@ impl<'p, 'a> Round<'p, 'a> {
             AgentState::Unavailable(why) if ready.needs_agent() => Some(why),
             _ => None,
         };
-        let budget = ready.is_paid().then(|| self.pass.purse.counted(&self.transaction)).transpose()?;
+        let budget = ready
+            .is_paid()
+            .then(|| self.pass.purse.counted(&self.transaction))
+            .transpose()?;
         let work = Work::Render(ready, &self.walk.due);
         let want = ready.want(&self.pass.context.settings);
-        let admitted = plan::admit(&Moment { blocked: self.branch.as_ref().err(), no_agent, budget, want });
-        Ok(admitted.and_then(|()| self.pass.destination.admit(work).map_err(Deferral::Declined)))
+        let admitted = plan::admit(&Moment {
+            blocked: self.branch.as_ref().err(),
+            no_agent,
+            budget,
+            want,
+        });
+        Ok(admitted.and_then(|()| {
+            self.pass
+                .destination
+                .admit(work)
+                .map_err(Deferral::Declined)
+        }))
     }
 
     fn prepare(&mut self, mut ready: Ready) -> Result<Job> {
-        while super::moved::lacks_old_sides(&ready, &self.transaction)? && self.pass.destination.deepen() {
+        while super::moved::lacks_old_sides(&ready, &self.transaction)?
+            && self.pass.destination.deepen()
+        {
             ready.plan_blocks(self.pass.context, &self.transaction)?;
         }
-        let Pass { context, purse, agent, observer, .. } = self.pass;
-        self.walk.tally.warnings.extend(ready.inputs.warnings(&ready.mount.name));
-        self.walk.tally.warnings.extend(self.walk.sources.reader.viewer.warnings(&ready.mount, &ready.inputs.views));
-        // An instance that edits its member has its inputs read again, from the cache.
-        self.walk.sources.reader.viewer.sights.save(&context.cache(), false);
-        if render::cannot_confine(&context.settings) && context.cache().is_first_time("unconfined") {
+        let Pass {
+            context,
+            purse,
+            agent,
+            observer,
+            ..
+        } = self.pass;
+        self.walk
+            .tally
+            .warnings
+            .extend(ready.inputs.warnings(&ready.mount.name));
+        self.walk.tally.warnings.extend(
             self.walk
-                .tally
-                .warnings
-                .push("this system has no Landlock, so renders can write wherever you can".to_owned());
+                .sources
+                .reader
+                .viewer
+                .warnings(&ready.mount, &ready.inputs.views),
+        );
+        // An instance that edits its member has its inputs read again, from the cache.
+        self.walk
+            .sources
+            .reader
+            .viewer
+            .sights
+            .save(&context.cache(), false);
+        if render::cannot_confine(&context.settings) && context.cache().is_first_time("unconfined")
+        {
+            self.walk.tally.warnings.push(
+                "this system has no Landlock, so renders can write wherever you can".to_owned(),
+            );
         }
-        self.walk.tally.warnings.drain(..).for_each(|warning| observer.warn(&warning));
+        self.walk
+            .tally
+            .warnings
+            .drain(..)
+            .for_each(|warning| observer.warn(&warning));
         if ready.is_paid() {
-            purse.budget.start(&ready.mount.name, ready.forecast(&purse.budget, &context.settings));
+            purse.budget.start(
+                &ready.mount.name,
+                ready.forecast(&purse.budget, &context.settings),
+            );
         }
         if let (AgentState::Untried(since), true) = (agent, ready.needs_agent()) {
             since.get_or_insert_with(std::time::Instant::now);
@@ -228,12 +329,25 @@ impl<'p, 'a> Round<'p, 'a> {
             purse.counted_if_capped(&self.transaction)?;
         }
         let watched = &mut self.walk.sources.reader.watched;
-        Job::prepare(context, ready, self.walk.now, true, &self.transaction, watched)
+        Job::prepare(
+            context,
+            ready,
+            self.walk.now,
+            true,
+            &self.transaction,
+            watched,
+        )
     }
 
     /// Takes in a render that has ended.
     fn record(&mut self, done: Done) -> Result<()> {
-        let Pass { purse, agent, observer, report, .. } = self.pass;
+        let Pass {
+            purse,
+            agent,
+            observer,
+            report,
+            ..
+        } = self.pass;
         observer.finished(&done.ready.mount.name);
         purse.budget.finish(&done.ready.mount.name, done.spent());
         report.bill = purse.budget.bill();
@@ -241,7 +355,11 @@ impl<'p, 'a> Round<'p, 'a> {
             *agent = AgentState::Working;
         }
         let recorded = self.walk.record(&mut self.transaction, done);
-        self.walk.tally.warnings.drain(..).for_each(|warning| observer.warn(&warning));
+        self.walk
+            .tally
+            .warnings
+            .drain(..)
+            .for_each(|warning| observer.warn(&warning));
         if let Recorded::AgentUnavailable(why) = recorded? {
             *agent = AgentState::Unavailable(why);
         }
@@ -249,20 +367,26 @@ impl<'p, 'a> Round<'p, 'a> {
     }
 
     fn commit(&mut self) -> Result<()> {
-        let (Ok(branch), false) = (&self.branch, self.walk.is_abandoned) else { return Ok(()) };
+        let (Ok(branch), false) = (&self.branch, self.walk.is_abandoned) else {
+            return Ok(());
+        };
         let context = self.pass.context;
         self.walk.sources.uncommitted.forget();
         let is_first = self.promotion.is_some() && self.transaction.dirs()?.is_empty();
-        match branch.commit(&mut self.transaction, &self.walk.tally.message(self.promotion.is_some())) {
+        match branch.commit(
+            &mut self.transaction,
+            &self.walk.tally.message(self.promotion.is_some()),
+        ) {
             Ok(landed) => {
                 self.again |= landed.as_ref().is_some_and(|landed| landed.was_overtaken);
-                self.pass.report.commit = landed.map(|landed| landed.commit).or(self.pass.report.commit);
+                self.pass.report.commit = landed
+                    .map(|landed| landed.commit)
+                    .or(self.pass.report.commit);
                 if let Some(mirror) = self.promotion.take() {
                     mirror.finish(&self.transaction);
                 }
                 if is_first && context.repo.is_ignored(&context.root.world())? {
-                    let warning =
-                        "`state/` is ignored by a .gitignore, and is committed all the same: clones resume from it";
+                    let warning = "`state/` is ignored by a .gitignore, and is committed all the same: clones resume from it";
                     self.pass.observer.warn(warning);
                 }
                 let rows = self.walk.tally.committed();
@@ -285,9 +409,14 @@ impl<'p, 'a> Round<'p, 'a> {
     /// Notes the nodes that own these paths, so that the next round holds them and commits the rest.
     fn hold_owners(&mut self, paths: &[String]) -> bool {
         let world = self.pass.context.root.world() + "/";
-        let owners =
-            paths.iter().filter_map(|path| path.strip_prefix(&world)?.split('/').next()).filter(|dir| *dir != "@forme");
-        owners.filter(|dir| self.pass.in_the_way.insert((*dir).into())).count() > 0
+        let owners = paths
+            .iter()
+            .filter_map(|path| path.strip_prefix(&world)?.split('/').next())
+            .filter(|dir| *dir != "@forme");
+        owners
+            .filter(|dir| self.pass.in_the_way.insert((*dir).into()))
+            .count()
+            > 0
     }
 
     fn block(&mut self, why: Blocked) {
@@ -296,7 +425,16 @@ impl<'p, 'a> Round<'p, 'a> {
     }
 
     fn end(self) -> Result<Ended> {
-        let Self { pass, branch, transaction, mut walk, unseen, mut again, saves_caches, .. } = self;
+        let Self {
+            pass,
+            branch,
+            transaction,
+            mut walk,
+            unseen,
+            mut again,
+            saves_caches,
+            ..
+        } = self;
         let context = pass.context;
         let unsent = walk.unsent(&transaction)?;
         pass.unsent.clear();
@@ -304,15 +442,24 @@ impl<'p, 'a> Round<'p, 'a> {
             _ if walk.is_abandoned => again = true,
             Ok(branch) => {
                 again |= walk.has_made_room || branch.tip()? != transaction.base;
-                again |= !context.settings.leaves_queue && Inbox::of(context).has_any(branch, &transaction)?;
-                for (mount, count) in unsent.iter().filter(|_| !context.settings.act && branch.side.is_none()) {
-                    walk.tally.warnings.push(format!("{}: {}", mount.name, actions::wait_for_act(*count)));
+                again |= !context.settings.leaves_queue
+                    && Inbox::of(context).has_any(branch, &transaction)?;
+                for (mount, count) in unsent
+                    .iter()
+                    .filter(|_| !context.settings.act && branch.side.is_none())
+                {
+                    walk.tally.warnings.push(format!(
+                        "{}: {}",
+                        mount.name,
+                        actions::wait_for_act(*count)
+                    ));
                 }
                 for (mount, _) in &unsent {
                     match unseen.refusal(mount) {
                         None => pass.unsent.push(mount.clone()),
                         Some(why) if context.settings.act => {
-                            pass.report.put_off = Some(format!("the actions of {} wait: {why}", mount.name));
+                            pass.report.put_off =
+                                Some(format!("the actions of {} wait: {why}", mount.name));
                         }
                         Some(_) => {}
                     }
@@ -324,16 +471,31 @@ impl<'p, 'a> Round<'p, 'a> {
                 walk.tally.give_up(why);
             }
         }
-        walk.tally.warnings.iter().for_each(|warning| pass.observer.warn(warning));
+        walk.tally
+            .warnings
+            .iter()
+            .for_each(|warning| pass.observer.warn(warning));
         if !again || pass.report.interrupted {
             // What an earlier round said of how nodes stand is out of date.
             pass.report.rows.retain(|row| !row.is_standing());
-            let failed = pass.report.rows.iter().filter(|row| row.outcome == Outcome::Failed);
+            let failed = pass
+                .report
+                .rows
+                .iter()
+                .filter(|row| row.outcome == Outcome::Failed);
             let failed: HashSet<_> = failed.map(|row| row.node.clone()).collect();
             let is_news = |row: &Row| row.outcome != Outcome::Failed || !failed.contains(&row.node);
-            walk.tally.standing.drain(..).filter(is_news).for_each(|row| pass.tell(row));
+            walk.tally
+                .standing
+                .drain(..)
+                .filter(is_news)
+                .for_each(|row| pass.tell(row));
         }
-        walk.sources.reader.viewer.sights.save(&context.cache(), walk.scope.is_whole);
+        walk.sources
+            .reader
+            .viewer
+            .sights
+            .save(&context.cache(), walk.scope.is_whole);
         if !transaction.has_changes() {
             if saves_caches {
                 local::save_standings(&transaction)?;
@@ -348,8 +510,11 @@ impl<'p, 'a> Round<'p, 'a> {
         if branch.is_ok() {
             walk.sources.vouched.save(context);
         }
-        let ended =
-            Ended { again, completed: !walk.is_abandoned, had_work: walk.tally.had_work || transaction.has_changes() };
+        let ended = Ended {
+            again,
+            completed: !walk.is_abandoned,
+            had_work: walk.tally.had_work || transaction.has_changes(),
+        };
         store::drop_later(walk.graph.nodes().len(), walk.graph);
         Ok(ended)
     }
@@ -363,7 +528,9 @@ struct Questions<'q> {
 
 impl Asker for Questions<'_> {
     fn begin(&mut self, node: &NodeName, queued: usize) -> Result<(), String> {
-        self.destination.admit(Work::Question).inspect(|()| self.observer.started(node, queued))
+        self.destination
+            .admit(Work::Question)
+            .inspect(|()| self.observer.started(node, queued))
     }
 
     fn end(&mut self, node: &NodeName) {

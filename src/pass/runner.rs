@@ -19,7 +19,10 @@ pub(super) struct Runner<'scope, 'env> {
     /// Where the workspaces are, once a render has needed one.
     scratch: &'env OnceLock<Scratch>,
     jobs: (Sender<Job>, Arc<Mutex<Receiver<Job>>>),
-    results: (Sender<std::thread::Result<Done>>, Receiver<std::thread::Result<Done>>),
+    results: (
+        Sender<std::thread::Result<Done>>,
+        Receiver<std::thread::Result<Done>>,
+    ),
     running: usize,
     /// How many of those only wait for a provider.
     waiting: usize,
@@ -35,7 +38,17 @@ impl<'scope, 'env> Runner<'scope, 'env> {
     ) -> Self {
         let (sender, receiver) = mpsc::channel();
         let jobs = (sender, Arc::new(Mutex::new(receiver)));
-        Self { scope, context, budget, scratch, jobs, results: mpsc::channel(), running: 0, waiting: 0, workers: 0 }
+        Self {
+            scope,
+            context,
+            budget,
+            scratch,
+            jobs,
+            results: mpsc::channel(),
+            running: 0,
+            waiting: 0,
+            workers: 0,
+        }
     }
 
     pub fn has_room_for(&self, ready: &Ready) -> bool {
@@ -62,7 +75,9 @@ impl<'scope, 'env> Runner<'scope, 'env> {
             self.scope.spawn(move || {
                 let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).recv();
                 while let Ok(job) = next() {
-                    let _ = results.send(catch_unwind(AssertUnwindSafe(|| job.run(scratch, root, settings, budget))));
+                    let _ = results.send(catch_unwind(AssertUnwindSafe(|| {
+                        job.run(scratch, root, settings, budget)
+                    })));
                 }
             });
         }
@@ -72,7 +87,11 @@ impl<'scope, 'env> Runner<'scope, 'env> {
 
     /// Waits a moment for a render to end.
     pub fn wait(&mut self) -> Option<Done> {
-        let done = self.results.1.recv_timeout(Duration::from_millis(500)).ok()?;
+        let done = self
+            .results
+            .1
+            .recv_timeout(Duration::from_millis(500))
+            .ok()?;
         self.running -= 1;
         let done = done.unwrap_or_else(|panic| resume_unwind(panic));
         self.waiting -= usize::from(done.ready.only_waits(&self.context.settings));

@@ -29,14 +29,24 @@ impl Scope {
         for (mount, retry) in named {
             self.named.insert(mount.name.clone());
             if *retry {
-                let producers = mount.graph.with_producers(mount.intent()).into_iter().skip(1);
-                self.retried.extend(producers.map(|producer| producer.name.clone()).chain([mount.name.clone()]));
+                let producers = mount
+                    .graph
+                    .with_producers(mount.intent())
+                    .into_iter()
+                    .skip(1);
+                self.retried.extend(
+                    producers
+                        .map(|producer| producer.name.clone())
+                        .chain([mount.name.clone()]),
+                );
             }
         }
     }
 
     /// Whether the node is not to wait out its back-off.
     pub fn retries(&self, mount: &Mount) -> bool {
-        self.retries_all || self.retried.contains(&mount.name) || self.retried.contains(&mount.intent().name)
+        self.retries_all
+            || self.retried.contains(&mount.name)
+            || self.retried.contains(&mount.intent().name)
     }
 }

@@ -13,7 +13,9 @@ use crate::pure::id::{Digest, Facet, Instant, Slot};
 use crate::pure::ledger::{Called, Event, Reason};
 use crate::pure::truth::{self, Evidence, Packed, Part, Truth, json};
 use crate::pure::view::View;
-use crate::render::perform::{Callables, Memo, Memory, Performance, Performed, Unfinished, Watched};
+use crate::render::perform::{
+    Callables, Memo, Memory, Performance, Performed, Unfinished, Watched,
+};
 use crate::render::{self, Outcome, Output, Scratch};
 use crate::store::{Root, Traces};
 
@@ -45,17 +47,40 @@ pub(super) struct Left {
 }
 
 impl Start {
-    pub fn run(&self, given: &Given, scratch: &Scratch, root: &Root, settings: &Settings) -> Result<(Outcome, Left)> {
-        let Given { ready: Ready { mount, standing, due, .. }, bundle, now, prior, .. } = *given;
+    pub fn run(
+        &self,
+        given: &Given,
+        scratch: &Scratch,
+        root: &Root,
+        settings: &Settings,
+    ) -> Result<(Outcome, Left)> {
+        let Given {
+            ready:
+                Ready {
+                    mount,
+                    standing,
+                    due,
+                    ..
+                },
+            bundle,
+            now,
+            prior,
+            ..
+        } = *given;
         let intent = mount.intent();
-        let kicks: Vec<_> =
-            given.events.iter().filter(|event| event.payload.get() == "null").map(|event| &event.id).collect();
+        let kicks: Vec<_> = given
+            .events
+            .iter()
+            .filter(|event| event.payload.get() == "null")
+            .map(|event| &event.id)
+            .collect();
         let key = Digest::of(json::line(&(
             due.key.token(Slot::CLOCK),
             &kicks,
             standing.rendered.as_ref().map(|last| last.as_of),
         )));
-        let world_moved = !kicks.is_empty() || due.moved.iter().any(|slot| slot.as_str() == Slot::CLOCK);
+        let world_moved =
+            !kicks.is_empty() || due.moved.iter().any(|slot| slot.as_str() == Slot::CLOCK);
         let memo = Memo::new(key, &self.calls, self.journal.clone(), world_moved);
         let stage = Performance {
             errand: None,
@@ -68,45 +93,91 @@ impl Start {
             budget: given.budget,
         };
         let (variables, watched) = given.variables(&self.callables, root)?;
-        let Performed { mut result, cost, memo, mut memory, warnings, trace, outbox, is_at_cap } =
-            stage.run(variables, watched, memo, self.memory.clone())?;
-        let reused = trace.iter().filter(|it| it.outcome == Called::Reused).count();
+        let Performed {
+            mut result,
+            cost,
+            memo,
+            mut memory,
+            warnings,
+            trace,
+            outbox,
+            is_at_cap,
+        } = stage.run(variables, watched, memo, self.memory.clone())?;
+        let reused = trace
+            .iter()
+            .filter(|it| it.outcome == Called::Reused)
+            .count();
         // Each pass that got further has left a call to reuse. A script whose calls are new every time has not.
-        let stops =
-            standing.failure.as_ref().filter(|last| last.key.same_but_for_clock(&due.key)).map(|last| last.count);
-        let got_further = trace.iter().any(|it| it.outcome == Called::Ran && it.tokens.fresh > 0)
+        let stops = standing
+            .failure
+            .as_ref()
+            .filter(|last| last.key.same_but_for_clock(&due.key))
+            .map(|last| last.count);
+        let got_further = trace
+            .iter()
+            .any(|it| it.outcome == Called::Ran && it.tokens.fresh > 0)
             && reused >= stops.unwrap_or(0) as usize;
         if let Err(Unfinished::Failed(reason, _)) = &mut result
             && got_further
         {
-            if is_at_cap && reason.code == Reason::TOKEN_LIMIT && intent.runtime.max_tokens.is_none() {
-                let why =
-                    format!("it reached the {} tokens of `prose.maxTokensPerRender`", settings.max_tokens_per_render);
-                *reason = Reason { room: Some(0), ..Reason::new(Reason::BUDGET, why, &intent.path) };
+            if is_at_cap
+                && reason.code == Reason::TOKEN_LIMIT
+                && intent.runtime.max_tokens.is_none()
+            {
+                let why = format!(
+                    "it reached the {} tokens of `prose.maxTokensPerRender`",
+                    settings.max_tokens_per_render
+                );
+                *reason = Reason {
+                    room: Some(0),
+                    ..Reason::new(Reason::BUDGET, why, &intent.path)
+                };
             }
             if reason.room.is_some() {
-                reason.message += "; its finished calls are kept, and the next pass goes on from them";
+                reason.message +=
+                    "; its finished calls are kept, and the next pass goes on from them";
             }
         }
-        let evidence = Evidence { prior, inputs: given.inputs.part(), texts: &Default::default(), now, attested: None };
+        let evidence = Evidence {
+            prior,
+            inputs: given.inputs.part(),
+            texts: &Default::default(),
+            now,
+            attested: None,
+        };
         let refused = |code: &str, why: String| {
             let message = if trace.is_empty() {
                 why
             } else {
-                format!("{why}; a retry reuses its calls, and `git prose trigger` makes them afresh")
+                format!(
+                    "{why}; a retry reuses its calls, and `git prose trigger` makes them afresh"
+                )
             };
             Unfinished::Failed(Reason::new(code, message, &intent.path), Vec::new())
         };
         let gate = |truth| -> Result<Output, (&'static str, String)> {
-            let material = truth::check(&truth, &intent.canonicalizer, &intent.postconditions, &evidence)
-                .map_err(|why| (why.code(), why.to_string()))?;
+            let material = truth::check(
+                &truth,
+                &intent.canonicalizer,
+                &intent.postconditions,
+                &evidence,
+            )
+            .map_err(|why| (why.code(), why.to_string()))?;
             let listed = match outbox {
                 Value::Array(listed) => listed,
                 Value::Null => Vec::new(),
                 one => vec![one],
             };
             let actions = render::check_actions(listed, intent, &truth, &evidence)?;
-            Ok(Output { truth, material, projections: Vec::new(), files: Vec::new(), actions, summary: None, warnings })
+            Ok(Output {
+                truth,
+                material,
+                projections: Vec::new(),
+                files: Vec::new(),
+                actions,
+                summary: None,
+                warnings,
+            })
         };
         let gated = match result {
             Ok(truth) => gate(Packed::of_truth(&truth)).map_err(|(code, why)| refused(code, why)),
@@ -116,7 +187,10 @@ impl Start {
             memory.clear();
         }
         let traces = Traces::store(&bundle.objects, memo.file(gated.is_ok()), &memory)?;
-        let calls = Some(super::report::Calls { ran: trace.len() - reused, reused });
+        let calls = Some(super::report::Calls {
+            ran: trace.len() - reused,
+            reused,
+        });
         Ok((
             match gated {
                 Ok(output) => Outcome::Rendered(output.into(), cost),
@@ -125,7 +199,11 @@ impl Start {
                 Err(Unfinished::AgentUnavailable(why)) => Outcome::AgentUnavailable(why),
                 Err(Unfinished::Interrupted) => Outcome::Interrupted,
             },
-            Left { traces, unlanded: None, calls },
+            Left {
+                traces,
+                unlanded: None,
+                calls,
+            },
         ))
     }
 }
@@ -148,13 +226,18 @@ impl Given<'_> {
             let bytes = match selection {
                 Some(Some(selection)) => selection.clone().into_bytes().into(),
                 Some(None) => continue,
-                None => self.bundle.content(&crate::outside::git::join(&root.project, &file.path), file)?,
+                None => self
+                    .bundle
+                    .content(&crate::outside::git::join(&root.project, &file.path), file)?,
             };
             let is_json = file.path.to_lowercase().ends_with(".json")
                 || (selection.is_some() && View::Data(None).format(&file.path).is_some());
             let parsed = is_json.then(|| json::parse(&bytes).ok()).flatten();
             let value = parsed.unwrap_or_else(|| {
-                String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").into()
+                String::from_utf8_lossy(&bytes)
+                    .trim_start_matches('\u{feff}')
+                    .replace("\r\n", "\n")
+                    .into()
             });
             if callables.library[callables.root].asks() {
                 watched.add(&file.path, bytes, &value);
@@ -162,7 +245,12 @@ impl Given<'_> {
             files.insert(file.path.clone(), value);
         }
         for log in &inputs.logs {
-            commits.extend(log.describe(objects, root)?.as_array().cloned().unwrap_or_default());
+            commits.extend(
+                log.describe(objects, root)?
+                    .as_array()
+                    .cloned()
+                    .unwrap_or_default(),
+            );
         }
         let always = [
             ("inputs", json::to_value(&self.inputs)),
@@ -174,17 +262,32 @@ impl Given<'_> {
             ("key", json!(mount.key())),
             ("outbox", json!([])),
         ];
-        let mut all: Truth = always.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        all.extend(
-            intent.edges.iter().map(|edge| (edge.producer.to_string(), self.through(edge, &|truth| truth.clone()))),
-        );
-        let of_facets = intent.edges.iter().filter(|edge| !edge.field().starts_with('@'));
+        let mut all: Truth = always
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect();
+        all.extend(intent.edges.iter().map(|edge| {
+            (
+                edge.producer.to_string(),
+                self.through(edge, &|truth| truth.clone()),
+            )
+        }));
+        let of_facets = intent
+            .edges
+            .iter()
+            .filter(|edge| !edge.field().starts_with('@'));
         for edge in &intent.edges {
             let Some(key) = &edge.key else { continue };
-            let sharing: Vec<_> = intent.edges.iter().filter(|other| other.key == edge.key).collect();
+            let sharing: Vec<_> = intent
+                .edges
+                .iter()
+                .filter(|other| other.key == edge.key)
+                .collect();
             let value = match sharing[..] {
                 _ if sharing.len() > 1
-                    && sharing.iter().any(|other| other.field() == key || other.producer.as_str() == key) =>
+                    && sharing
+                        .iter()
+                        .any(|other| other.field() == key || other.producer.as_str() == key) =>
                 {
                     continue;
                 }
@@ -193,7 +296,11 @@ impl Given<'_> {
                     .iter()
                     .map(|it| {
                         (
-                            if it.facet.as_str() == Facet::ATOMIC { it.producer.as_str() } else { it.field() },
+                            if it.facet.as_str() == Facet::ATOMIC {
+                                it.producer.as_str()
+                            } else {
+                                it.field()
+                            },
                             self.taken(it),
                         )
                     })
@@ -202,25 +309,48 @@ impl Given<'_> {
             all.insert(key.clone(), value);
         }
         for edge in of_facets.filter(|edge| {
-            intent.edges.iter().all(|other| other.key.as_deref() != Some(edge.field()) || other.key == edge.key)
+            intent
+                .edges
+                .iter()
+                .all(|other| other.key.as_deref() != Some(edge.field()) || other.key == edge.key)
         }) {
             all.insert(edge.field().to_owned(), self.taken(edge));
         }
-        let payloads: Vec<Value> =
-            self.events.iter().filter_map(|event| serde_json::from_str(event.payload.get()).ok()).collect();
+        let payloads: Vec<Value> = self
+            .events
+            .iter()
+            .filter_map(|event| serde_json::from_str(event.payload.get()).ok())
+            .collect();
         for name in &routine.supplied {
-            let whole = payloads.iter().rfind(|payload| !payload.is_null()).filter(|_| routine.supplied.len() == 1);
+            let whole = payloads
+                .iter()
+                .rfind(|payload| !payload.is_null())
+                .filter(|_| routine.supplied.len() == 1);
             all.insert(
                 name.clone(),
-                payloads.iter().rev().find_map(|payload| payload.get(name)).or(whole).cloned().unwrap_or_default(),
+                payloads
+                    .iter()
+                    .rev()
+                    .find_map(|payload| payload.get(name))
+                    .or(whole)
+                    .cloned()
+                    .unwrap_or_default(),
             );
         }
         for name in &callables.library[callables.root].checked.free {
             let value = if routine.needed.contains(name) {
                 // A need with no edge of its own is a field of what the node subscribes to, or else all of that.
                 let taken: Vec<_> = intent.edges.iter().map(|edge| self.taken(edge)).collect();
-                let whole = if let [only] = &taken[..] { only } else { &json::to_value(&self.inputs) };
-                taken.iter().find_map(|truth| truth.get(name)).unwrap_or(whole).clone()
+                let whole = if let [only] = &taken[..] {
+                    only
+                } else {
+                    &json::to_value(&self.inputs)
+                };
+                taken
+                    .iter()
+                    .find_map(|truth| truth.get(name))
+                    .unwrap_or(whole)
+                    .clone()
             } else {
                 let is_whole = routine.whole_truth(intent) == Some(name);
                 json::to_value(&self.prior.get(name).or(is_whole.then_some(self.prior)))
@@ -228,7 +358,8 @@ impl Given<'_> {
             all.insert(name.clone(), value);
         }
         all.retain(|name, value| {
-            routine.may_read(name) || !(value.is_null() || *value == json!([]) || *value == json!({}))
+            routine.may_read(name)
+                || !(value.is_null() || *value == json!([]) || *value == json!({}))
         });
         Ok((all, watched))
     }
@@ -248,13 +379,17 @@ impl Given<'_> {
     /// A part of a producer's truth, or for a whole family that of each instance by its key.
     fn through(&self, edge: &Edge, part: &dyn Fn(&Value) -> Value) -> Value {
         if edge.scope != Scope::All {
-            return part(&json::to_value(&self.inputs.part().get(edge.producer.as_str())));
+            return part(&json::to_value(
+                &self.inputs.part().get(edge.producer.as_str()),
+            ));
         }
         let prefix = format!("{}@", edge.producer);
         self.inputs
             .part()
             .fields()
-            .filter_map(|(name, truth)| Some((name.strip_prefix(&prefix)?, part(&json::to_value(&truth)))))
+            .filter_map(|(name, truth)| {
+                Some((name.strip_prefix(&prefix)?, part(&json::to_value(&truth))))
+            })
             .collect()
     }
 }

@@ -46,7 +46,9 @@ impl Pass<'_> {
         let mut mounts = std::mem::take(&mut self.unsent);
         let retries = requests.iter().any(|request| request.retry);
         let has_work = self.context.settings.act && (retries || !mounts.is_empty());
-        let (true, Ok(branch)) = (has_work, self.destination.branch()) else { return Ok(Acting::default()) };
+        let (true, Ok(branch)) = (has_work, self.destination.branch()) else {
+            return Ok(Acting::default());
+        };
         if retries {
             mounts.extend(to_retry(&branch, requests)?);
         }
@@ -54,8 +56,14 @@ impl Pass<'_> {
         mounts.dedup_by(|a, b| a.dir == b.dir);
         let transaction = Transaction::begin(branch.snapshot()?);
         let acting = Acting::default();
-        let mut sender =
-            Sender { pass: self, branch, transaction, scratch: Scratch::new()?, sent: Times::new(), acting };
+        let mut sender = Sender {
+            pass: self,
+            branch,
+            transaction,
+            scratch: Scratch::new()?,
+            sent: Times::new(),
+            acting,
+        };
         let mut contract = None;
         for mount in &mounts {
             if contract.replace(mount.index) != Some(mount.index) {
@@ -64,7 +72,8 @@ impl Pass<'_> {
             }
             match sender.send_all(mount, asks_retry(requests, mount)) {
                 Err(Error::Store(why @ (store::Error::Blocked(_) | store::Error::Overtaken))) => {
-                    sender.pass.report.put_off = Some(format!("the actions of {} wait: {why}", mount.name));
+                    sender.pass.report.put_off =
+                        Some(format!("the actions of {} wait: {why}", mount.name));
                     break;
                 }
                 other => other?,
@@ -80,10 +89,21 @@ impl Sender<'_, '_> {
     /// When this clone sent those of a contract's actions that the branch knows nothing of, as after a reset.
     fn sent_elsewhere(&self, mount: &Mount) -> Result<Times> {
         let (context, mut times) = (self.pass.context, Times::new());
-        let Some(span) = mount.intent().rates().filter_map(|(rate, _)| rate.seconds).max() else { return Ok(times) };
+        let Some(span) = mount
+            .intent()
+            .rates()
+            .filter_map(|(rate, _)| rate.seconds)
+            .max()
+        else {
+            return Ok(times);
+        };
         let since = context.settings.now().plus(-span.cast_signed());
         for (dir, Acted { action, key, .. }, as_of) in SentNote::all(context)? {
-            let action = Action { action, key, arguments: Default::default() };
+            let action = Action {
+                action,
+                key,
+                arguments: Default::default(),
+            };
             if as_of > since
                 && NodeName::split(dir.as_str()).0 == mount.intent().name.dir().as_str()
                 && !self.transaction.node(&dir)?.outbox()?.knows(&action)
@@ -96,10 +116,17 @@ impl Sender<'_, '_> {
 
     fn send_all(&mut self, mount: &Mount, retry: bool) -> Result<()> {
         let outbox = self.transaction.node(&mount.dir)?.outbox()?;
-        let accepted = self.branch.source()?.map(|source| source.node(&mount.dir)?.outbox()).transpose()?;
+        let accepted = self
+            .branch
+            .source()?
+            .map(|source| source.node(&mount.dir)?.outbox())
+            .transpose()?;
         for (action, listed_by) in outbox.listed() {
             // Its arguments must be the accepted ones too, since a receipt on the side branch may list others.
-            if accepted.as_ref().is_some_and(|accepted| accepted.listed().iter().all(|(it, _)| it != action)) {
+            if accepted
+                .as_ref()
+                .is_some_and(|accepted| accepted.listed().iter().all(|(it, _)| it != action))
+            {
                 continue;
             }
             if render::interrupted() || self.transaction.standing(&mount.dir)?.flaw.is_some() {
@@ -115,7 +142,13 @@ impl Sender<'_, '_> {
             if let Some(at) = others.iter().position(|it| Some(it) == earlier.as_ref()) {
                 others.swap_remove(at);
             }
-            let objection = self.objection(mount, action, &outbox.listed_with(listed_by), listed_by, &others)?;
+            let objection = self.objection(
+                mount,
+                action,
+                &outbox.listed_with(listed_by),
+                listed_by,
+                &others,
+            )?;
             if ending.is_some() && matches!(objection, Some(Tried::Ended(..))) {
                 continue;
             }
@@ -125,18 +158,27 @@ impl Sender<'_, '_> {
                     others.push((action.action.clone(), self.pass.context.settings.now()));
                     self.sent = others;
                     self.pass.destination.landed(Some((mount, action)));
-                    self.tell(Row { stderr_tail: record::tail(&stderr), ..row });
+                    self.tell(Row {
+                        stderr_tail: record::tail(&stderr),
+                        ..row
+                    });
                 }
                 Tried::CutOff(why) => {
-                    let next = if ending.is_some() { "`--retry`" } else { "the next pass" };
-                    let why = format!("the action {action} was cut off, and {next} tries it again: {why}");
+                    let next = if ending.is_some() {
+                        "`--retry`"
+                    } else {
+                        "the next pass"
+                    };
+                    let why = format!(
+                        "the action {action} was cut off, and {next} tries it again: {why}"
+                    );
                     self.tell(Row::because(&mount.name, Outcome::Failed, why));
                 }
                 Tried::Waits(why) => {
-                    self.pass
-                        .report
-                        .put_off
-                        .get_or_insert(format!("the action {action} of {} waits: {why}", mount.name));
+                    self.pass.report.put_off.get_or_insert(format!(
+                        "the action {action} of {} waits: {why}",
+                        mount.name
+                    ));
                 }
             }
         }
@@ -144,21 +186,47 @@ impl Sender<'_, '_> {
     }
 
     /// Runs the action, unless this clone has done so before or there is an objection, and remembers how it went.
-    fn deliver(&mut self, mount: &Mount, action: &Action, objection: Option<Tried>, retry: bool) -> Result<Tried> {
+    fn deliver(
+        &mut self,
+        mount: &Mount,
+        action: &Action,
+        objection: Option<Tried>,
+        retry: bool,
+    ) -> Result<Tried> {
         let (context, store) = (self.pass.context, &self.transaction);
         let Some(mut note) = SentNote::open(context, &mount.dir, action)? else {
-            return Ok(Tried::Waits("a pass in another work tree is carrying it out".to_owned()));
+            return Ok(Tried::Waits(
+                "a pass in another work tree is carrying it out".to_owned(),
+            ));
         };
-        let Tries { cut_off, outcome, .. } = note.read()?;
+        let Tries {
+            cut_off, outcome, ..
+        } = note.read()?;
         if let Some(outcome) = outcome.filter(|outcome| outcome.status == Ending::Done || !retry) {
             return Ok(Tried::Ended(outcome, Vec::new()));
         } else if let Some(objection) = objection {
             return Ok(objection);
         }
         let mut accepted = context.watched(store.source_tree.unwrap_or(store.tree));
-        let Some(callables) = graph::action(context, mount.intent(), &action.action, store, &mut accepted)? else {
-            let cancelled = outcome_of(action, Some("it is no longer named under `### Shape`".to_owned()));
-            return Ok(Tried::Ended(Acted { cancelled: true, ..cancelled }, Vec::new()));
+        let Some(callables) = graph::action(
+            context,
+            mount.intent(),
+            &action.action,
+            store,
+            &mut accepted,
+        )?
+        else {
+            let cancelled = outcome_of(
+                action,
+                Some("it is no longer named under `### Shape`".to_owned()),
+            );
+            return Ok(Tried::Ended(
+                Acted {
+                    cancelled: true,
+                    ..cancelled
+                },
+                Vec::new(),
+            ));
         };
         let (settings, time) = (&context.settings, render::SCRIPT_DEADLINE);
         let lacking = callables.lacking(settings);
@@ -167,10 +235,16 @@ impl Sender<'_, '_> {
         }
         self.branch.check_before_work()?;
         if Uncommitted::new(context, self.branch.is_head).in_state(store, &mount.dir)? {
-            return Err(store::Error::from(Blocked::InTheWay(vec![context.root.node(&mount.dir)])).into());
+            return Err(
+                store::Error::from(Blocked::InTheWay(vec![context.root.node(&mount.dir)])).into(),
+            );
         }
         Kept::load(context)?.prepare()?;
-        if let Err(why) = self.pass.destination.admit(Work::Action(mount, action, time)) {
+        if let Err(why) = self
+            .pass
+            .destination
+            .admit(Work::Action(mount, action, time))
+        {
             return Ok(Tried::Waits(why));
         }
         let (node, now, scratch) = (&mount.name, settings.now(), &self.scratch);
@@ -195,10 +269,15 @@ impl Sender<'_, '_> {
             Delivery::Deferred(why) => Tried::Waits(why),
         };
         match &tried {
-            Tried::Ended(acted, _) => {
-                note.write(&Tries { cut_off: 0, outcome: Some(acted.clone()), ended: Some((mount.dir.clone(), now)) })?
-            }
-            Tried::CutOff(_) => note.write(&Tries { cut_off: cut_off + 1, ..Tries::default() })?,
+            Tried::Ended(acted, _) => note.write(&Tries {
+                cut_off: 0,
+                outcome: Some(acted.clone()),
+                ended: Some((mount.dir.clone(), now)),
+            })?,
+            Tried::CutOff(_) => note.write(&Tries {
+                cut_off: cut_off + 1,
+                ..Tries::default()
+            })?,
             Tried::Waits(_) => {}
         }
         Ok(tried)
@@ -206,18 +285,31 @@ impl Sender<'_, '_> {
 
     /// Commits the receipt of an outcome.
     fn record(&mut self, mount: &Mount, acted: Acted, action: &Action) -> Result<Row> {
-        let outcome = if acted.message.is_some() { Outcome::Failed } else { Outcome::Acted };
+        let outcome = if acted.message.is_some() {
+            Outcome::Failed
+        } else {
+            Outcome::Acted
+        };
         let summary = text::one_line(&match &acted.message {
             None => format!("did {action}"),
             Some(why) if acted.cancelled => format!("the action {action} is not sent: {why}"),
-            Some(why) => format!("the action {action} failed, and is not tried again without `--retry`: {why}"),
+            Some(why) => format!(
+                "the action {action} failed, and is not tried again without `--retry`: {why}"
+            ),
         });
         let standing = self.transaction.standing(&mount.dir)?;
-        let mut receipt = mount.receipt(&standing, self.pass.context.settings.now(), Wake::by(Source::Clock, action));
+        let mut receipt = mount.receipt(
+            &standing,
+            self.pass.context.settings.now(),
+            Wake::by(Source::Clock, action),
+        );
         receipt.semantic_diff.summary.clone_from(&summary);
         receipt.outcomes.push(acted);
         self.transaction.append(&mount.dir, &mut receipt, None)?;
-        let message = format!("prose: act for {}\n\n{summary}", text::one_line(mount.name.as_str()));
+        let message = format!(
+            "prose: act for {}\n\n{summary}",
+            text::one_line(mount.name.as_str())
+        );
         if let Some(landed) = self.branch.commit(&mut self.transaction, &message)? {
             self.pass.report.commit = Some(landed.commit);
             self.acting.has_acted = true;
@@ -240,16 +332,22 @@ impl Sender<'_, '_> {
         if let Some(signers) = &settings.signers
             && !trust::stand_behind(signers, listed_by, &mount.dir, intent.id.as_ref())?
         {
-            return refuse("no key in prose.signers vouches for the receipt that lists it".to_owned());
+            return refuse(
+                "no key in prose.signers vouches for the receipt that lists it".to_owned(),
+            );
         }
         if listed_by.key().contract != intent.contract_fingerprint
             && let Some(words) = render::newly_broken(intent, list, listed_by.as_of)
         {
-            return refuse(format!("the list that it is in breaks an invariant: {words}"));
+            return refuse(format!(
+                "the list that it is in breaks an invariant: {words}"
+            ));
         }
         // After a merge, or a long wait for a clone that acts, more may be pending than a rate allows.
         let full = intent.rates().find(|(rate, _)| {
-            rate.seconds.is_some() && rate.covers(&action.action) && rate.counted(sent, now).count() >= rate.most
+            rate.seconds.is_some()
+                && rate.covers(&action.action)
+                && rate.counted(sent, now).count() >= rate.most
         });
         Ok(full.map(|(_, words)| Tried::Waits(format!("it would break an invariant: {words}"))))
     }
@@ -261,8 +359,18 @@ impl Sender<'_, '_> {
 }
 
 fn outcome_of(action: &Action, failure: Option<String>) -> Acted {
-    let status = if failure.is_some() { Ending::Failed } else { Ending::Done };
-    Acted { action: action.action.clone(), key: action.key.clone(), status, message: failure, cancelled: false }
+    let status = if failure.is_some() {
+        Ending::Failed
+    } else {
+        Ending::Done
+    };
+    Acted {
+        action: action.action.clone(),
+        key: action.key.clone(),
+        status,
+        message: failure,
+        cancelled: false,
+    }
 }
 
 fn failed(action: &Action, why: String) -> Tried {
@@ -279,11 +387,17 @@ fn may_retry(outbox: &Outbox, action: &Action) -> bool {
 fn asks_retry(requests: &[Request], mount: &Mount) -> bool {
     let means_it = |name: &NodeName| {
         let named = Mount::named(&mount.graph, name.as_str());
-        named.is_ok_and(|named| named.dir == mount.dir || (named.is_family() && named.index == mount.index))
+        named.is_ok_and(|named| {
+            named.dir == mount.dir || (named.is_family() && named.index == mount.index)
+        })
     };
-    requests
-        .iter()
-        .any(|request| request.retry && request.nodes.as_ref().is_none_or(|names| names.iter().any(means_it)))
+    requests.iter().any(|request| {
+        request.retry
+            && request
+                .nodes
+                .as_ref()
+                .is_none_or(|names| names.iter().any(means_it))
+    })
 }
 
 /// The nodes with failed actions that these requests ask to retry.
@@ -297,8 +411,15 @@ fn to_retry(branch: &Branch, requests: &[Request]) -> Result<Vec<Mount>> {
         }
         for dir in dirs(&store, &mount)? {
             let outbox = outbox(&store, &dir)?;
-            let failed = outbox.listed().iter().find(|(action, _)| may_retry(&outbox, action));
-            all.extend(failed.map(|(_, listed_by)| lister(&mount, listed_by)).filter(|it| asks_retry(requests, it)));
+            let failed = outbox
+                .listed()
+                .iter()
+                .find(|(action, _)| may_retry(&outbox, action));
+            all.extend(
+                failed
+                    .map(|(_, listed_by)| lister(&mount, listed_by))
+                    .filter(|it| asks_retry(requests, it)),
+            );
         }
     }
     Ok(all)

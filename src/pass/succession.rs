@@ -15,7 +15,9 @@ use crate::outside::git::{Edits, File, join};
 use crate::pure::compile::{Scope, paging};
 use crate::pure::id::{Digest, Instant, Slot, Token};
 use crate::pure::ledger::{Cost, Files, Key, Receipt, Source, Standing, Status, Wake};
-use crate::store::{History, Listing, Looked, Overlay, Owners, Published, Sketch, Snapshot, Traces, Watched};
+use crate::store::{
+    History, Listing, Looked, Overlay, Owners, Published, Sketch, Snapshot, Traces, Watched,
+};
 
 /// The percentage that git, too, takes for a rename.
 const MIN_LIKENESS: u32 = 50;
@@ -45,13 +47,21 @@ pub struct Renames {
 
 /// Whether the instance has no files of its own to start from.
 pub fn is_newcomer(standing: &Standing) -> bool {
-    standing.world_model.is_none() || standing.last_key().is_none_or(|key| key.token(Slot::RENAMED).is_some())
+    standing.world_model.is_none()
+        || standing
+            .last_key()
+            .is_none_or(|key| key.token(Slot::RENAMED).is_some())
 }
 
 /// Pairs newcomers with instances whose members have left: by a key that differs only in letter case, then by
 /// equal content, then, if there are files to move, by similar content. A member whose content has been replaced
 /// counts on both sides.
-pub fn renames(family: &Mount, members: &[Mount], store: &Snapshot, watched: &mut Watched) -> Result<Renames> {
+pub fn renames(
+    family: &Mount,
+    members: &[Mount],
+    store: &Snapshot,
+    watched: &mut Watched,
+) -> Result<Renames> {
     let mut left = departed(family, members, store)?;
     let mut newcomers = Vec::new();
     for member in members {
@@ -76,40 +86,79 @@ pub fn renames(family: &Mount, members: &[Mount], store: &Snapshot, watched: &mu
     let mut by_content: HashMap<Token, Vec<usize>> = HashMap::default();
     let mut by_name: HashMap<String, Vec<usize>> = HashMap::default();
     for (place, old) in left.iter().enumerate() {
-        by_name.entry(old.key().to_lowercase()).or_default().extend((!old.is_displaced).then_some(place));
+        by_name
+            .entry(old.key().to_lowercase())
+            .or_default()
+            .extend((!old.is_displaced).then_some(place));
         if let Some(origin) = &origin
             && let Some(key) = store.standing(&origin.instance(old.key()).dir)?.last_key()
             && let Some(token) = key.token(&format!("files:{}", old.key()))
         {
             // Under a view, the token is not that of the file's bytes.
             let slot = format!("files:{}", old.key()).into();
-            let looked = Looked::recorded(store.node(&origin.instance(old.key()).dir)?, &slot, token)?;
-            let content = looked.and_then(|mut files| files.pop()).map(|it| Listing::token_of_content(it.file.entry));
-            by_content.entry(content.unwrap_or_else(|| token.clone())).or_default().push(place);
+            let looked =
+                Looked::recorded(store.node(&origin.instance(old.key()).dir)?, &slot, token)?;
+            let content = looked
+                .and_then(|mut files| files.pop())
+                .map(|it| Listing::token_of_content(it.file.entry));
+            by_content
+                .entry(content.unwrap_or_else(|| token.clone()))
+                .or_default()
+                .push(place);
         }
     }
     let mut sketches = Vec::new();
     if let Some(origin) = &origin {
-        for (place, old) in left.iter().enumerate().filter(|(_, old)| !old.files.is_empty()).take(MAX_COMPARED) {
-            sketches.extend(old_sketch(&origin.instance(old.key()), store)?.map(|sketch| (place, sketch)));
+        for (place, old) in left
+            .iter()
+            .enumerate()
+            .filter(|(_, old)| !old.files.is_empty())
+            .take(MAX_COMPARED)
+        {
+            sketches.extend(
+                old_sketch(&origin.instance(old.key()), store)?.map(|sketch| (place, sketch)),
+            );
         }
     }
 
     // Each pair has a score: its likeness, or more than any likeness for the surer signs.
     let mut pairs = Vec::new();
     for key in newcomers {
-        let mut scores: Vec<_> = by_name.get(&key.to_lowercase()).into_iter().flatten().map(|at| (*at, 300)).collect();
-        if let Some(entry) = if origin.is_some() { watched.file(key)? } else { None } {
-            let same = by_content.get(&Listing::token_of_content(entry)).into_iter().flatten();
+        let mut scores: Vec<_> = by_name
+            .get(&key.to_lowercase())
+            .into_iter()
+            .flatten()
+            .map(|at| (*at, 300))
+            .collect();
+        if let Some(entry) = if origin.is_some() {
+            watched.file(key)?
+        } else {
+            None
+        } {
+            let same = by_content
+                .get(&Listing::token_of_content(entry))
+                .into_iter()
+                .flatten();
             scores.extend(same.take(MAX_COMPARED).map(|at| (*at, 200)));
             if !sketches.is_empty() {
                 let sketch = Sketch::of(&store.objects().read(entry.id)?);
-                scores.extend(sketches.iter().map(|(at, old)| (*at, old.likeness(&sketch))));
+                scores.extend(
+                    sketches
+                        .iter()
+                        .map(|(at, old)| (*at, old.likeness(&sketch))),
+                );
             }
         }
-        for (place, score) in scores.into_iter().filter(|(at, score)| *score >= MIN_LIKENESS && left[*at].key() != key)
+        for (place, score) in scores
+            .into_iter()
+            .filter(|(at, score)| *score >= MIN_LIKENESS && left[*at].key() != key)
         {
-            let ending = key.bytes().rev().zip(left[place].key().bytes().rev()).take_while(|(a, b)| a == b).count();
+            let ending = key
+                .bytes()
+                .rev()
+                .zip(left[place].key().bytes().rev())
+                .take_while(|(a, b)| a == b)
+                .count();
             pairs.push((Reverse((score, ending)), place, key));
         }
     }
@@ -125,7 +174,8 @@ pub fn renames(family: &Mount, members: &[Mount], store: &Snapshot, watched: &mu
     for (_, place, key) in pairs {
         if !renames.contains_key(key) && paired.insert(place) {
             let mut old = left[place].clone();
-            old.files.retain(|path, _| old.is_displaced || !owned.contains(path));
+            old.files
+                .retain(|path, _| old.is_displaced || !owned.contains(path));
             renames.insert(key, old);
         }
     }
@@ -134,34 +184,57 @@ pub fn renames(family: &Mount, members: &[Mount], store: &Snapshot, watched: &mu
 
 /// Where names have shifted, as from `a` to `b` and from `b` to `c`, the last moves first and the others wait for it.
 /// Members that only swapped names cannot move so, and files that a person moved with their members need not.
-fn in_turn(family: &Mount, pairs: &HashMap<&str, Predecessor>, store: &Snapshot) -> Result<Renames> {
+fn in_turn(
+    family: &Mount,
+    pairs: &HashMap<&str, Predecessor>,
+    store: &Snapshot,
+) -> Result<Renames> {
     let mut renames = Renames::default();
     let taken: HashSet<_> = pairs.values().map(Predecessor::key).collect();
     for (&key, first) in pairs.iter().filter(|(key, _)| !taken.contains(**key)) {
-        let chain: Vec<_> = std::iter::successors(Some(first), |old| pairs.get(old.key())).collect();
+        let chain: Vec<_> =
+            std::iter::successors(Some(first), |old| pairs.get(old.key())).collect();
         let (successor, last) = (family.instance(key), chain[chain.len() - 1]);
         let is_new = is_newcomer(&*store.standing(&successor.dir)?);
         if first.is_displaced || !is_new {
-            let arrived = first.files.keys().filter(|_| is_new).filter_map(|path| first.new_path(path, &successor));
+            let arrived = first
+                .files
+                .keys()
+                .filter(|_| is_new)
+                .filter_map(|path| first.new_path(path, &successor));
             let arrived = store.own_files(&arrived.map(|path| (path, Digest::of(""))).collect())?;
-            let is_whole = !last.files.is_empty() && store.own_files(&last.files)?.len() == last.files.len();
+            let is_whole =
+                !last.files.is_empty() && store.own_files(&last.files)?.len() == last.files.len();
             if !arrived.is_empty() || !is_whole || (last.is_displaced && !is_new) {
                 continue;
             }
         }
         let displaced = chain.iter().filter(|old| old.is_displaced);
-        renames.waiting.extend(displaced.map(|old| (old.key().to_owned(), key.to_owned())));
+        renames
+            .waiting
+            .extend(displaced.map(|old| (old.key().to_owned(), key.to_owned())));
         renames.predecessors.insert(key.to_owned(), first.clone());
     }
     Ok(renames)
 }
 
 /// A member's instance, if it has files and its member is now less than half of what they were made from.
-fn displaced(member: &Mount, store: &Snapshot, watched: &mut Watched) -> Result<Option<Predecessor>> {
-    let (standing, key) = (store.standing(&member.dir)?, member.key().unwrap_or_default());
-    let token = standing.last_key().and_then(|last| last.token(&format!("files:{key}")));
+fn displaced(
+    member: &Mount,
+    store: &Snapshot,
+    watched: &mut Watched,
+) -> Result<Option<Predecessor>> {
+    let (standing, key) = (
+        store.standing(&member.dir)?,
+        member.key().unwrap_or_default(),
+    );
+    let token = standing
+        .last_key()
+        .and_then(|last| last.token(&format!("files:{key}")));
     if let Some(token) = token.filter(|_| standing.flaw.is_none() && !standing.files.is_empty())
-        && let Some(entry) = watched.file(key)?.filter(|entry| Listing::token_of_content(*entry) != *token)
+        && let Some(entry) = watched
+            .file(key)?
+            .filter(|entry| Listing::token_of_content(*entry) != *token)
         && let Some(old) = Sketch::recorded(store.node(&member.dir)?)?
         && old.likeness(&Sketch::of(&store.objects().read(entry.id)?)) < MIN_LIKENESS
     {
@@ -179,19 +252,31 @@ fn displaced(member: &Mount, store: &Snapshot, watched: &mut Watched) -> Result<
 fn departed(family: &Mount, members: &[Mount], store: &Snapshot) -> Result<Vec<Predecessor>> {
     let present: HashSet<_> = members.iter().map(|member| &member.dir).collect();
     let mut left = Vec::new();
-    for dir in store.instance_dirs(&family.intent().name.dir())?.into_iter().filter(|dir| !present.contains(dir)) {
+    for dir in store
+        .instance_dirs(&family.intent().name.dir())?
+        .into_iter()
+        .filter(|dir| !present.contains(dir))
+    {
         let standing = store.standing(&dir)?;
         if standing.flaw.is_some() || is_newcomer(&standing) {
             continue;
         }
         // A directory's name may be cut short, but one of the slots spells out the key.
-        let slots = standing.last_key().into_iter().flat_map(|key| key.inputs.keys());
+        let slots = standing
+            .last_key()
+            .into_iter()
+            .flat_map(|key| key.inputs.keys());
         let keys = slots.flat_map(|slot| {
             let after_colon = slot.as_str().split_once(':').map(|(_, key)| key);
-            let of_producer = slot.as_str().split_once('@').and_then(|(_, rest)| Some(rest.rsplit_once('#')?.0));
+            let of_producer = slot
+                .as_str()
+                .split_once('@')
+                .and_then(|(_, rest)| Some(rest.rsplit_once('#')?.0));
             after_colon.into_iter().chain(of_producer)
         });
-        let mount = keys.map(|key| family.instance(key)).find(|mount| mount.dir == dir);
+        let mount = keys
+            .map(|key| family.instance(key))
+            .find(|mount| mount.dir == dir);
         left.extend(mount.map(|mount| Predecessor {
             mount,
             files: standing.files.clone(),
@@ -210,7 +295,14 @@ pub fn origin(family: &Mount) -> Option<Mount> {
         if mount.intent().files.iter().any(|slot| slot.each) {
             return Some(mount);
         }
-        mount = mount.producer(&mount.intent().edges.iter().find(|edge| edge.scope == Scope::Instance)?.producer)?;
+        mount = mount.producer(
+            &mount
+                .intent()
+                .edges
+                .iter()
+                .find(|edge| edge.scope == Scope::Instance)?
+                .producer,
+        )?;
     }
     None
 }
@@ -222,7 +314,9 @@ fn old_sketch(instance: &Mount, store: &Snapshot) -> Result<Option<Sketch>> {
     }
     let path = join(&store.root.project, instance.key().unwrap_or_default());
     match History::of(store.objects(), path, store.base, MAX_COMMITS).next()? {
-        Some((_, entry)) if entry.is_file() => Ok(Some(Sketch::of(&store.objects().read(entry.id)?))),
+        Some((_, entry)) if entry.is_file() => {
+            Ok(Some(Sketch::of(&store.objects().read(entry.id)?)))
+        }
         _ => Ok(None),
     }
 }
@@ -239,7 +333,8 @@ impl Predecessor {
 
     /// With `by: block`, a person may have renamed the page along with its source. It is then still this instance's.
     pub fn follow_page(&mut self, successor: &Mount, store: &Snapshot) -> Result<()> {
-        let [Ok((_, old)), Ok((_, new))] = [&self.mount, successor].map(|it| paging::paths(it.intent(), it.key()))
+        let [Ok((_, old)), Ok((_, new))] =
+            [&self.mount, successor].map(|it| paging::paths(it.intent(), it.key()))
         else {
             return Ok(());
         };
@@ -255,7 +350,9 @@ impl Predecessor {
 
     /// Deletes the files that the successor's receipt does not list, and records that this instance has none left.
     pub fn hand_over(&self, successor: &Receipt, store: &mut Overlay) -> Result<()> {
-        let Some(mut key) = self.standing.last_key().cloned() else { return Ok(()) };
+        let Some(mut key) = self.standing.last_key().cloned() else {
+            return Ok(());
+        };
         if self.files.is_empty() {
             return Ok(());
         }
@@ -264,7 +361,8 @@ impl Predecessor {
                 store.set_project_file(&path, None);
             }
         }
-        key.inputs.insert(Slot::RENAMED.into(), Some(Token::of(successor.id)));
+        key.inputs
+            .insert(Slot::RENAMED.into(), Some(Token::of(successor.id)));
         let mut receipt = free_receipt(&self.mount, &self.standing, key, successor.as_of);
         receipt.files.clear();
         receipt.wake.refs.push(successor.node.to_string());
@@ -275,8 +373,15 @@ impl Predecessor {
 
 /// For a member that has its old name and content again: the files that it had then, unless they have moved on since.
 pub(super) fn undone(ready: &Ready, now: Instant, store: &Snapshot) -> Result<Option<Attempt>> {
-    let Ready { mount, standing, due, .. } = ready;
-    let (Some(other), Some(mut key)) = (&ready.predecessor, standing.last_key().cloned()) else { return Ok(None) };
+    let Ready {
+        mount,
+        standing,
+        due,
+        ..
+    } = ready;
+    let (Some(other), Some(mut key)) = (&ready.predecessor, standing.last_key().cloned()) else {
+        return Ok(None);
+    };
     let taken_by = key.inputs.remove(Slot::RENAMED).flatten();
     if key != due.key || taken_by != other.standing.fingerprinted.map(|(id, _)| Token::of(id)) {
         return Ok(None);
@@ -286,24 +391,52 @@ pub(super) fn undone(ready: &Ready, now: Instant, store: &Snapshot) -> Result<Op
             return Ok(None);
         }
     }
-    let Some(before) = store.lineage(&mount.dir)?.find(|receipt| !receipt.files.is_empty())? else { return Ok(None) };
+    let Some(before) = store
+        .lineage(&mount.dir)?
+        .find(|receipt| !receipt.files.is_empty())?
+    else {
+        return Ok(None);
+    };
     let (mut receipt, mut outputs) = (free_receipt(mount, standing, key, now), Edits::new());
     for path in before.files.into_keys() {
-        let Some(entry) = store.last_version(&path)? else { return Ok(None) };
-        receipt.files.insert(path.clone(), Digest::of(&**store.objects().read(entry.id)?));
+        let Some(entry) = store.last_version(&path)? else {
+            return Ok(None);
+        };
+        receipt
+            .files
+            .insert(path.clone(), Digest::of(&**store.objects().read(entry.id)?));
         outputs.insert(path, Some(entry));
     }
     receipt.semantic_diff.summary = format!("its files moved back from {}", other.mount.name);
     let outputs = Some(store.objects().edit(None, &outputs)?);
     let files = store.node(&mount.dir)?;
-    let Some(published) = files.published()? else { return Ok(None) };
-    Ok(Some(Attempt { receipt, published: Some(Published { outputs, ..published }), traces: Traces::kept_in(files)? }))
+    let Some(published) = files.published()? else {
+        return Ok(None);
+    };
+    Ok(Some(Attempt {
+        receipt,
+        published: Some(Published {
+            outputs,
+            ..published
+        }),
+        traces: Traces::kept_in(files)?,
+    }))
 }
 
 /// On a side branch whose source has gone back to the inputs that it has a render for: that render, unless a person
 /// has edited what would be replaced.
-pub(super) fn withdrawn(ready: &Ready, now: Instant, store: &Snapshot, source: &Snapshot) -> Result<Option<Attempt>> {
-    let Ready { mount, standing, due, .. } = ready;
+pub(super) fn withdrawn(
+    ready: &Ready,
+    now: Instant,
+    store: &Snapshot,
+    source: &Snapshot,
+) -> Result<Option<Attempt>> {
+    let Ready {
+        mount,
+        standing,
+        due,
+        ..
+    } = ready;
     let before = source.standing(&mount.dir)?;
     let is_back = before.last_key() == Some(&due.key) && standing.last_key() != Some(&due.key);
     // A truth that expires may have lapsed since, and an editor's member is not among its files.
@@ -312,29 +445,49 @@ pub(super) fn withdrawn(ready: &Ready, now: Instant, store: &Snapshot, source: &
         return Ok(None);
     }
     for (path, hash) in &standing.files {
-        if store.project_hash(path)? != Some(*hash) && store.project_file(path)? != source.project_file(path)? {
+        if store.project_hash(path)? != Some(*hash)
+            && store.project_file(path)? != source.project_file(path)?
+        {
             return Ok(None);
         }
     }
     let files = source.node(&mount.dir)?;
-    let Some(published) = files.published()? else { return Ok(None) };
-    let (mut receipt, mut outputs) = (free_receipt(mount, standing, due.key.clone(), now), Edits::new());
+    let Some(published) = files.published()? else {
+        return Ok(None);
+    };
+    let (mut receipt, mut outputs) = (
+        free_receipt(mount, standing, due.key.clone(), now),
+        Edits::new(),
+    );
     for path in before.files.keys() {
-        let Some(entry) = source.project_file(path)? else { return Ok(None) };
+        let Some(entry) = source.project_file(path)? else {
+            return Ok(None);
+        };
         outputs.insert(path.clone(), Some(entry));
     }
     (receipt.world_model, receipt.files) = (before.world_model, before.files.clone());
     receipt.cost = Cost::free(Cost::SOURCE);
     receipt.fingerprints.clone_from(&before.fingerprints);
     receipt.calls = files.calls()?.map(|bytes| Digest::of(&**bytes));
-    "its inputs are again those of the source's render".clone_into(&mut receipt.semantic_diff.summary);
+    "its inputs are again those of the source's render"
+        .clone_into(&mut receipt.semantic_diff.summary);
     let outputs = Some(store.objects().edit(None, &outputs)?);
-    Ok(Some(Attempt { receipt, published: Some(Published { outputs, ..published }), traces: Traces::kept_in(files)? }))
+    Ok(Some(Attempt {
+        receipt,
+        published: Some(Published {
+            outputs,
+            ..published
+        }),
+        traces: Traces::kept_in(files)?,
+    }))
 }
 
 /// A receipt that changes an instance's files though nothing ran. Only a `rendered` one may change them.
 fn free_receipt(mount: &Mount, standing: &Standing, key: Key, now: Instant) -> Receipt {
-    let wake = Wake { source: Source::Input, refs: Vec::new() };
+    let wake = Wake {
+        source: Source::Input,
+        refs: Vec::new(),
+    };
     let mut receipt = standing.next(&mount.name, mount.intent().id.as_ref(), now, key, wake);
     receipt.status = Status::Rendered;
     receipt.cost = Cost::free(Cost::RENAME);

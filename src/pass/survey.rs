@@ -30,23 +30,45 @@ pub fn suppose(context: &Context, commit: Oid) -> Result<Survey> {
     walk(context, store, &Request::default(), Purpose::Supposition)
 }
 
-fn walk<'a>(context: &'a Context, mut store: Overlay<'a>, request: &Request, purpose: Purpose) -> Result<Survey> {
+fn walk<'a>(
+    context: &'a Context,
+    mut store: Overlay<'a>,
+    request: &Request,
+    purpose: Purpose,
+) -> Result<Survey> {
     store.base.ok_or(store::Error::Unborn)?;
     let mut watched = context.watched(store.tree);
-    let loaded = Loading { with_standings: true, ..Loading::default() }.load(context, &mut store, &mut watched)?;
-    let mut walk = Walk::new(context, loaded.graph, watched, purpose, purpose == Purpose::Survey);
+    let loaded = Loading {
+        with_standings: true,
+        ..Loading::default()
+    }
+    .load(context, &mut store, &mut watched)?;
+    let mut walk = Walk::new(
+        context,
+        loaded.graph,
+        watched,
+        purpose,
+        purpose == Purpose::Survey,
+    );
     if purpose == Purpose::Survey && context.settings.to.is_some() {
-        walk.sources.followed = Branch::current(context).map_or(Ok(None), |branch| branch.source())?;
+        walk.sources.followed =
+            Branch::current(context).map_or(Ok(None), |branch| branch.source())?;
     }
     walk.cover(&mut store, std::slice::from_ref(request), true)?;
     let purse = Purse::new(context);
     purse.budget.limit(request.cap());
     loop {
         while walk.step(&mut store)? {}
-        let Some(ready) = walk.due.pop_front() else { break };
+        let Some(ready) = walk.due.pop_front() else {
+            break;
+        };
         let is_limited = ready.is_paid() && purpose == Purpose::Survey;
         let budget = is_limited.then(|| purse.counted(&store)).transpose()?;
-        match plan::admit(&Moment { budget, want: ready.want(&context.settings), ..Moment::default() }) {
+        match plan::admit(&Moment {
+            budget,
+            want: ready.want(&context.settings),
+            ..Moment::default()
+        }) {
             Err(why) => walk.defer(&store, &ready, why)?,
             Ok(()) => {
                 let mut row = walk.due_row(&store, &ready, Outcome::Due)?;
@@ -57,7 +79,9 @@ fn walk<'a>(context: &'a Context, mut store: Overlay<'a>, request: &Request, pur
                         &ready.standing,
                         &context.settings,
                     );
-                    purse.budget.draw(ready.expected(&purse.budget).unwrap_or_default(), None);
+                    purse
+                        .budget
+                        .draw(ready.expected(&purse.budget).unwrap_or_default(), None);
                     purse.budget.count(&Cost::free("none"));
                 }
                 walk.end(&store, &ready.mount, Turn::Due, Some(row));
@@ -65,9 +89,21 @@ fn walk<'a>(context: &'a Context, mut store: Overlay<'a>, request: &Request, pur
         }
     }
     for (mount, count) in walk.unsent(&store)? {
-        let row = walk.tally.standing.iter_mut().find(|row| row.node == mount.name && row.outcome == Outcome::Current);
-        row.into_iter().for_each(|row| row.reason = Some(actions::wait_for_act(count)));
+        let row = walk
+            .tally
+            .standing
+            .iter_mut()
+            .find(|row| row.node == mount.name && row.outcome == Outcome::Current);
+        row.into_iter()
+            .for_each(|row| row.reason = Some(actions::wait_for_act(count)));
     }
     let problems = loaded.problem.iter().map(ToString::to_string).collect();
-    Ok(Survey { report: Report { rows: walk.tally.standing, problems, ..Report::default() }, graph: walk.graph })
+    Ok(Survey {
+        report: Report {
+            rows: walk.tally.standing,
+            problems,
+            ..Report::default()
+        },
+        graph: walk.graph,
+    })
 }

@@ -39,7 +39,10 @@ pub(super) struct Span {
 
 impl Tally {
     pub fn new() -> Self {
-        Self { at_rest: Some(Span::default()), ..Self::default() }
+        Self {
+            at_rest: Some(Span::default()),
+            ..Self::default()
+        }
     }
 
     /// Narrows the span to that in which this clock is neither due nor wrong.
@@ -61,9 +64,16 @@ impl Tally {
 
     /// Whether the batch should not wait for the renders that are still running.
     pub fn wants_commit(&mut self) -> bool {
-        let has_waited =
-            !self.batch.is_empty() && self.since.get_or_insert_with(std::time::Instant::now).elapsed() > BATCH;
-        self.paid_since.is_some_and(|since| since.elapsed() > PAID_BATCH) || has_waited || self.bytes > BATCH_BYTES
+        let has_waited = !self.batch.is_empty()
+            && self
+                .since
+                .get_or_insert_with(std::time::Instant::now)
+                .elapsed()
+                > BATCH;
+        self.paid_since
+            .is_some_and(|since| since.elapsed() > PAID_BATCH)
+            || has_waited
+            || self.bytes > BATCH_BYTES
     }
 
     /// Returns the rows of the batch, and starts the next.
@@ -77,8 +87,15 @@ impl Tally {
     pub fn give_up(&mut self, why: &Blocked) {
         for row in self.committed() {
             let why = Deferral::Blocked(why.clone());
-            let why = if row.tokens.is_some() { Deferral::Kept(why.into()) } else { why };
-            self.standing.push(Row { cause: row.cause, ..Row::deferred(&row.node, why) });
+            let why = if row.tokens.is_some() {
+                Deferral::Kept(why.into())
+            } else {
+                why
+            };
+            self.standing.push(Row {
+                cause: row.cause,
+                ..Row::deferred(&row.node, why)
+            });
         }
     }
 
@@ -99,13 +116,22 @@ impl Tally {
             (Outcome::Failed, "record a failure of"),
             (Outcome::Skipped, "update"),
         ];
-        let mut phrases =
-            verbs.into_iter().map(|(outcome, verb)| (verb, named(outcome))).filter(|(_, names)| !names.is_empty());
+        let mut phrases = verbs
+            .into_iter()
+            .map(|(outcome, verb)| (verb, named(outcome)))
+            .filter(|(_, names)| !names.is_empty());
         let subject = match phrases.next() {
             Some((verb, mut names)) => {
                 names.dedup();
                 let listed = names.join(", ");
-                format!("{verb} {}", if listed.len() <= 50 { listed } else { text::count(names.len(), "node") })
+                format!(
+                    "{verb} {}",
+                    if listed.len() <= 50 {
+                        listed
+                    } else {
+                        text::count(names.len(), "node")
+                    }
+                )
             }
             None if compiled => "compile the contracts".to_owned(),
             None => "tidy the state".to_owned(),
@@ -118,12 +144,29 @@ impl Tally {
                 text::cut(&row.describe(), 300)
             )
         };
-        let more = rows.len().checked_sub(MAX_LINES).filter(|more| *more > 0).map(|more| format!("and {more} more\n"));
-        format!("prose: {subject}\n\n{}", rows.iter().take(MAX_LINES).map(line).chain(more).collect::<String>())
+        let more = rows
+            .len()
+            .checked_sub(MAX_LINES)
+            .filter(|more| *more > 0)
+            .map(|more| format!("and {more} more\n"));
+        format!(
+            "prose: {subject}\n\n{}",
+            rows.iter()
+                .take(MAX_LINES)
+                .map(line)
+                .chain(more)
+                .collect::<String>()
+        )
     }
 }
 
 pub fn moved_facets(before: &Fingerprints, after: &Fingerprints) -> Vec<Facet> {
-    let changed = after.iter().filter(|(facet, token)| before.get(*facet) != Some(token)).map(|(facet, _)| facet);
-    changed.chain(before.keys().filter(|facet| !after.contains_key(*facet))).cloned().collect()
+    let changed = after
+        .iter()
+        .filter(|(facet, token)| before.get(*facet) != Some(token))
+        .map(|(facet, _)| facet);
+    changed
+        .chain(before.keys().filter(|facet| !after.contains_key(*facet)))
+        .cloned()
+        .collect()
 }

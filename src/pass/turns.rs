@@ -44,14 +44,25 @@ impl Turns {
             if std::mem::replace(&mut included[index], true) || node.hold().is_some() {
                 continue;
             }
-            for producer in node.upstream().filter_map(|name| graph.position(name.as_str())) {
+            for producer in node
+                .upstream()
+                .filter_map(|name| graph.position(name.as_str()))
+            {
                 subscribers[producer].push(index);
                 awaited[index] += 1;
                 stack.push(producer);
             }
         }
-        let ready = (0..count).filter(|index| included[*index] && awaited[*index] == 0).collect();
-        Self { subscribers, awaited, ready, ended: vec![None; count], families: HashMap::default() }
+        let ready = (0..count)
+            .filter(|index| included[*index] && awaited[*index] == 0)
+            .collect();
+        Self {
+            subscribers,
+            awaited,
+            ready,
+            ended: vec![None; count],
+            families: HashMap::default(),
+        }
     }
 
     pub fn next(&mut self) -> Option<usize> {
@@ -74,11 +85,22 @@ impl Turns {
     }
 
     /// A producer, or a publisher of the node's files, whose turn ended so.
-    pub fn upstream<'m>(&self, mount: &'m Mount, inputs: &'m Inputs, turn: Turn) -> Option<&'m NodeName> {
-        let producer = inputs.producers.iter().map(|it| &it.mount).find(|it| self.of(it) == Some(turn));
-        producer
-            .map(|it| &it.name)
-            .or_else(|| self.publishers(mount).find(|(_, how)| *how == turn).map(|(name, _)| name))
+    pub fn upstream<'m>(
+        &self,
+        mount: &'m Mount,
+        inputs: &'m Inputs,
+        turn: Turn,
+    ) -> Option<&'m NodeName> {
+        let producer = inputs
+            .producers
+            .iter()
+            .map(|it| &it.mount)
+            .find(|it| self.of(it) == Some(turn));
+        producer.map(|it| &it.name).or_else(|| {
+            self.publishers(mount)
+                .find(|(_, how)| *how == turn)
+                .map(|(name, _)| name)
+        })
     }
 
     /// The nodes whose files this one may watch, where they have more to publish.
@@ -93,31 +115,57 @@ impl Turns {
 
     /// What the turns above a family add up to. The inner error holds every instance, and so is said once.
     pub fn above_family(&self, store: &Snapshot, family: &Mount) -> Result<Result<Turn, Hold>> {
-        let mut whole = if family.intent().files.is_empty() { Turn::Waiting } else { Turn::Current };
+        let mut whole = if family.intent().files.is_empty() {
+            Turn::Waiting
+        } else {
+            Turn::Current
+        };
         for edge in &family.intent().edges {
-            let Some(producer) = family.producer(&edge.producer) else { continue };
+            let Some(producer) = family.producer(&edge.producer) else {
+                continue;
+            };
             let turn = self.ended[producer.index].unwrap_or(Turn::Current);
-            let is_shared = edge.scope != Scope::Instance || !self.families.contains_key(&producer.index);
+            let is_shared =
+                edge.scope != Scope::Instance || !self.families.contains_key(&producer.index);
             if is_shared
-                && let Some(why) = Upstream::new(&producer.name, turn, &*store.standing(&producer.dir)?, &[]).hold()
+                && let Some(why) =
+                    Upstream::new(&producer.name, turn, &*store.standing(&producer.dir)?, &[])
+                        .hold()
             {
                 return Ok(Err(why));
             }
-            whole = whole.and(if turn == Turn::Held { Turn::Current } else { turn });
+            whole = whole.and(if turn == Turn::Held {
+                Turn::Current
+            } else {
+                turn
+            });
         }
-        Ok(Ok(self.publishers(family).fold(whole, |whole, (_, turn)| whole.and(turn))))
+        Ok(Ok(self
+            .publishers(family)
+            .fold(whole, |whole, (_, turn)| whole.and(turn))))
     }
 
     pub fn open_family(&mut self, family: &Mount, members: usize, whole: Turn) {
         // The family itself counts as one more, so that an empty one ends too.
-        self.families.insert(family.index, Family { left: members + 1, whole, instances: HashMap::default() });
+        self.families.insert(
+            family.index,
+            Family {
+                left: members + 1,
+                whole,
+                instances: HashMap::default(),
+            },
+        );
     }
 
     /// An instance that is held matters to its family's subscribers only if it `has_truth`, which they would read.
     pub fn end(&mut self, mount: &Mount, mut turn: Turn, has_truth: bool) {
         if let Some(family) = self.families.get_mut(&mount.index) {
             family.instances.insert(mount.name.clone(), turn);
-            family.whole = family.whole.and(if turn == Turn::Held && !has_truth { Turn::Current } else { turn });
+            family.whole = family.whole.and(if turn == Turn::Held && !has_truth {
+                Turn::Current
+            } else {
+                turn
+            });
             family.left -= 1;
             if family.left > 0 {
                 return;

@@ -18,7 +18,12 @@ pub(super) struct SideBranches<'a>(OnceCell<Vec<(String, Snapshot<'a>)>>);
 
 impl<'a> SideBranches<'a> {
     /// Says where the render that is due waits. A page by block shares blocks with any render of it that waits.
-    pub fn holding(&self, context: &'a Context, store: &Snapshot, ready: &Ready) -> Result<Option<String>> {
+    pub fn holding(
+        &self,
+        context: &'a Context,
+        store: &Snapshot,
+        ready: &Ready,
+    ) -> Result<Option<String>> {
         if self.0.get().is_none() {
             let found = Side::unmerged(context, store)?;
             self.0.get_or_init(|| found);
@@ -31,7 +36,10 @@ impl<'a> SideBranches<'a> {
             }
             let known = ours.ledger()?.0;
             let ledger = theirs.ledger()?.0;
-            let mut waiting = ledger.receipts().iter().filter(|it| it.is_render() && known.get(it.id).is_none());
+            let mut waiting = ledger
+                .receipts()
+                .iter()
+                .filter(|it| it.is_render() && known.get(it.id).is_none());
             if waiting.any(|it| ready.paged.is_some() || it.key() == ready.due.key) {
                 let branch = shell_word(name);
                 return Ok(Some(format!(
@@ -54,32 +62,53 @@ pub(super) fn foreign_code(
     let intent = ready.mount.intent();
     let waits = |what: &str| {
         let next = "read it with `git prose review`, then accept or reject it";
-        Ok(Some(format!("{what} was changed on the side branch, and could decide what runs; {next}")))
+        Ok(Some(format!(
+            "{what} was changed on the side branch, and could decide what runs; {next}"
+        )))
     };
     if has_foreign_lowering(context, source, intent)? {
         return waits("an agent's reading of its contract");
     }
     let mut scripts = Vec::new();
     for path in &intent.named_files {
-        scripts.extend(watched.file(path)?.map(|entry| File { path: path.clone(), entry }));
+        scripts.extend(watched.file(path)?.map(|entry| File {
+            path: path.clone(),
+            entry,
+        }));
     }
     let mut suspects = Vec::new();
     for file in ready.own.iter().chain(&ready.editable) {
         // A receipt on the side branch can call any file the node's own.
-        let is_written = ready.predecessor.is_some() || intent.runtime.writes().any(|it| Glob(it).matches(&file.path));
-        let is_withheld = watched.withheld.contains(&join(&context.root.project, &file.path));
+        let is_written = ready.predecessor.is_some()
+            || intent
+                .runtime
+                .writes()
+                .any(|it| Glob(it).matches(&file.path));
+        let is_withheld = watched
+            .withheld
+            .contains(&join(&context.root.project, &file.path));
         if !is_written || is_withheld || store::may_run(intent, file) {
             suspects.push(file);
         }
     }
     for file in &scripts {
-        let is_input = intent.files.iter().any(|slot| Watched::matches(slot, &file.path));
-        let is_output = intent.runtime.writes().any(|glob| Glob(glob).matches(&file.path));
+        let is_input = intent
+            .files
+            .iter()
+            .any(|slot| Watched::matches(slot, &file.path));
+        let is_output = intent
+            .runtime
+            .writes()
+            .any(|glob| Glob(glob).matches(&file.path));
         if !(is_input || is_output) || store::may_run(intent, file) {
             suspects.push(file);
         }
     }
-    let inputs = ready.inputs.listings.iter().flat_map(|listing| &listing.files);
+    let inputs = ready
+        .inputs
+        .listings
+        .iter()
+        .flat_map(|listing| &listing.files);
     suspects.extend(inputs.filter(|file| store::may_run(intent, file)));
     let mut accepted = Watched::new(source.repo, source.root, source.tree);
     for file in suspects {
@@ -92,20 +121,37 @@ pub(super) fn foreign_code(
 }
 
 fn has_foreign_lowering(context: &Context, source: &Snapshot, intent: &Intent) -> Result<bool> {
-    let Some(lowering) = intent.lowering.as_ref().filter(|it| it.has_effect()) else { return Ok(false) };
+    let Some(lowering) = intent.lowering.as_ref().filter(|it| it.has_effect()) else {
+        return Ok(false);
+    };
     let graph = source.node(&NodeName::forme().dir())?.published_tree()?;
-    let stored = graph.map(|tree| source.objects().file(tree, &store::intent_file(intent))).transpose()?.flatten();
-    if stored.and_then(|bytes| format::read_lowered(&bytes)).is_some_and(|it| it.lowering == *lowering) {
+    let stored = graph
+        .map(|tree| source.objects().file(tree, &store::intent_file(intent)))
+        .transpose()?
+        .flatten();
+    if stored
+        .and_then(|bytes| format::read_lowered(&bytes))
+        .is_some_and(|it| it.lowering == *lowering)
+    {
         return Ok(false);
     }
-    Ok(Answers::load(context)?.get(&intent.name, lowering.basis).is_none_or(|it| it.lowering != *lowering))
+    Ok(Answers::load(context)?
+        .get(&intent.name, lowering.basis)
+        .is_none_or(|it| it.lowering != *lowering))
 }
 
 /// Notes the code that a render in this clone has written for a side branch, so that later renders here may use it.
 pub(super) fn note_own_code(context: &Context, store: &Snapshot, attempt: &Attempt) -> Result<()> {
     let outputs = attempt.published.as_ref().and_then(|it| it.outputs);
-    let Some(outputs) = outputs.filter(|_| store.source_tree.is_some()) else { return Ok(()) };
-    for file in store.objects().files(outputs)?.iter().filter(|file| store::is_code(file)) {
+    let Some(outputs) = outputs.filter(|_| store.source_tree.is_some()) else {
+        return Ok(());
+    };
+    for file in store
+        .objects()
+        .files(outputs)?
+        .iter()
+        .filter(|file| store::is_code(file))
+    {
         context.cache().save(&mark(file), &());
     }
     Ok(())

@@ -51,8 +51,16 @@ impl Viewer {
             _ => Arc::new(self.sights.of(store, view, &listing.files)?),
         };
         self.shared.insert(name, (listing.clone(), sights.clone()));
-        let page = page.map(|page| self.sights.mentions(store, page)).transpose()?;
-        Ok(Viewed { listing, view: view.clone(), sights, page, is_member: slot.each })
+        let page = page
+            .map(|page| self.sights.mentions(store, page))
+            .transpose()?;
+        Ok(Viewed {
+            listing,
+            view: view.clone(),
+            sights,
+            page,
+            is_member: slot.each,
+        })
     }
 
     /// The slot keeps the token of the last render if today's rules see no change since. So neither a new grammar,
@@ -61,18 +69,27 @@ impl Viewer {
         let fresh = viewed.token_of(viewed.files());
         let standing = store.standing(&mount.dir)?;
         let slot = &viewed.listing.slot;
-        let key = standing.last_key().filter(|key| key.contract == mount.intent().contract_fingerprint);
-        let Some(last) = key.and_then(|key| key.token(slot.as_str())).filter(|last| **last != fresh) else {
+        let key = standing
+            .last_key()
+            .filter(|key| key.contract == mount.intent().contract_fingerprint);
+        let Some(last) = key
+            .and_then(|key| key.token(slot.as_str()))
+            .filter(|last| **last != fresh)
+        else {
             return Ok(fresh);
         };
         // A release that had no views went by the bytes.
         if *last == viewed.listing.token {
             return Ok(last.clone());
         }
-        let Some(before) = Looked::recorded(store.node(&mount.dir)?, slot, last)? else { return Ok(fresh) };
+        let Some(before) = Looked::recorded(store.node(&mount.dir)?, slot, last)? else {
+            return Ok(fresh);
+        };
         let mut sights = Vec::new();
         for Looked { file, digest, .. } in &before {
-            let same = viewed.find(&file.path).filter(|(now, sight)| whole(now, sight) == *digest);
+            let same = viewed
+                .find(&file.path)
+                .filter(|(now, sight)| whole(now, sight) == *digest);
             match same {
                 Some((_, sight)) => sights.push(sight.clone()),
                 None => match self.sights.if_here(store, &viewed.view, file)? {
@@ -89,23 +106,37 @@ impl Viewer {
     pub fn warnings(&mut self, mount: &Mount, views: &[Viewed]) -> Vec<String> {
         let node = &mount.intent().name;
         let mut warnings = Vec::new();
-        for Viewed { listing, view, sights, .. } in views {
+        for Viewed {
+            listing,
+            view,
+            sights,
+            ..
+        } in views
+        {
             let mut doubts = BTreeMap::<_, Vec<_>>::new();
             let mut empty = Vec::new();
             for (file, sight) in listing.files.iter().zip(sights.iter()) {
                 match &sight.summary {
-                    Err(doubt) => doubts.entry(doubt.to_string()).or_default().push(&file.path),
+                    Err(doubt) => doubts
+                        .entry(doubt.to_string())
+                        .or_default()
+                        .push(&file.path),
                     Ok((_, 0)) if view.selects() => empty.push(&file.path),
                     Ok(_) => {}
                 }
             }
             for (doubt, paths) in doubts {
                 let paths = text::list(&paths, 3);
-                warnings.push(format!("{node}: `{view}` counts every byte of {paths}, which {doubt}"));
+                warnings.push(format!(
+                    "{node}: `{view}` counts every byte of {paths}, which {doubt}"
+                ));
             }
             // Most libraries have some file with nothing public.
             if !empty.is_empty() && (*view != View::Api || empty.len() == listing.files.len()) {
-                warnings.push(format!("{node}: `{view}` selects nothing in {}", text::list(&empty, 3)));
+                warnings.push(format!(
+                    "{node}: `{view}` selects nothing in {}",
+                    text::list(&empty, 3)
+                ));
             }
         }
         warnings.retain(|warning| self.said.insert(warning.clone()));
@@ -127,7 +158,11 @@ impl Viewed {
     }
 
     fn find(&self, path: &str) -> Option<(&File, &Sight)> {
-        let at = self.listing.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok()?;
+        let at = self
+            .listing
+            .files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()?;
         Some((&self.listing.files[at], self.sights.get(at)?))
     }
 
@@ -139,7 +174,9 @@ impl Viewed {
                 (Err(_), _) => lines.push(format!("{} {path}\n", file.entry.id)),
                 (Ok((_, 0)), None) if self.view.selects() => {}
                 (Ok((digest, _)), None) => lines.push(format!("{digest} {path}\n")),
-                (Ok(_), Some(_)) => lines.extend(self.parts(sight).map(|part| format!("{}\n", part.digest))),
+                (Ok(_), Some(_)) => {
+                    lines.extend(self.parts(sight).map(|part| format!("{}\n", part.digest)))
+                }
             }
         }
         lines.sort_unstable();
@@ -148,62 +185,110 @@ impl Viewed {
 
     /// Those of a file that count.
     fn parts<'s>(&'s self, sight: &'s Sight) -> impl Iterator<Item = &'s Part> {
-        sight.seen().into_iter().flat_map(|seen| seen.parts_for(self.page.as_deref()))
+        sight
+            .seen()
+            .into_iter()
+            .flat_map(|seen| seen.parts_for(self.page.as_deref()))
     }
 
     /// Lists the parts only of the files that `wants_parts` takes.
     fn looked(&self, wants_parts: impl Fn(&File) -> bool) -> Vec<Looked> {
         let look = |(file, sight): (&File, &Sight)| {
-            let parts = wants_parts(file).then(|| self.parts(sight)).into_iter().flatten();
-            let parts = parts.map(|part| (part.digest.short(), part.name.clone())).collect();
-            Looked { file: file.clone(), digest: whole(file, sight), parts }
+            let parts = wants_parts(file)
+                .then(|| self.parts(sight))
+                .into_iter()
+                .flatten();
+            let parts = parts
+                .map(|part| (part.digest.short(), part.name.clone()))
+                .collect();
+            Looked {
+                file: file.clone(),
+                digest: whole(file, sight),
+                parts,
+            }
         };
         self.files().map(look).collect()
     }
 
     /// Its section of `watched.txt`.
     pub fn record(&self, token: &Token) -> Option<String> {
-        let parts: usize = self.sights.iter().flat_map(|sight| &sight.summary).map(|(_, parts)| parts).sum();
+        let parts: usize = self
+            .sights
+            .iter()
+            .flat_map(|sight| &sight.summary)
+            .map(|(_, parts)| parts)
+            .sum();
         let has_room = self.page.is_some() || parts <= MAX_RECORDED;
         (self.sights.len() <= MAX_RECORDED)
             .then(|| Looked::record(&self.listing.slot, token, &self.looked(|_| has_room)))
     }
 
     /// The files whose view differs from what it was under the token `from`, if the node recorded that.
-    pub(super) fn changes(&self, node: NodeFiles, from: Option<&Token>) -> Result<Option<Vec<FileChange>>> {
+    pub(super) fn changes(
+        &self,
+        node: NodeFiles,
+        from: Option<&Token>,
+    ) -> Result<Option<Vec<FileChange>>> {
         let before = match from {
             Some(token) => Looked::recorded(node, &self.listing.slot, token)?,
             None => Some(Vec::new()),
         };
-        let Some(before) = before else { return Ok(None) };
-        let blobs: HashSet<_> = before.iter().map(|it| (&it.file.path, it.file.entry.id)).collect();
-        let now = self.looked(|file| self.page.is_some() || !blobs.contains(&(&file.path, file.entry.id)));
+        let Some(before) = before else {
+            return Ok(None);
+        };
+        let blobs: HashSet<_> = before
+            .iter()
+            .map(|it| (&it.file.path, it.file.entry.id))
+            .collect();
+        let now = self
+            .looked(|file| self.page.is_some() || !blobs.contains(&(&file.path, file.entry.id)));
         let mut sides = BTreeMap::<&str, [Option<&Looked>; 2]>::new();
         for (side, files) in [&before, &now].into_iter().enumerate() {
-            files.iter().for_each(|it| sides.entry(&it.file.path).or_default()[side] = Some(it));
+            files
+                .iter()
+                .for_each(|it| sides.entry(&it.file.path).or_default()[side] = Some(it));
         }
         fn digests<'l>(files: impl IntoIterator<Item = &'l Looked>) -> HashSet<&'l str> {
-            files.into_iter().flat_map(|it| &it.parts).map(|(digest, _)| digest.as_str()).collect()
+            files
+                .into_iter()
+                .flat_map(|it| &it.parts)
+                .map(|(digest, _)| digest.as_str())
+                .collect()
         }
         // To a page it does not matter which file a declaration is in.
-        let stayed = if self.page.is_some() { &digests(&before) & &digests(&now) } else { HashSet::default() };
+        let stayed = if self.page.is_some() {
+            &digests(&before) & &digests(&now)
+        } else {
+            HashSet::default()
+        };
         // What is gone may have been renamed in a file that is new.
-        let left: HashSet<_> = now.iter().flat_map(|it| &it.parts).map(|(_, name)| name).collect();
-        let has_loss =
-            self.page.is_some() && before.iter().flat_map(|it| &it.parts).any(|(_, name)| !left.contains(name));
+        let left: HashSet<_> = now
+            .iter()
+            .flat_map(|it| &it.parts)
+            .map(|(_, name)| name)
+            .collect();
+        let has_loss = self.page.is_some()
+            && before
+                .iter()
+                .flat_map(|it| &it.parts)
+                .any(|(_, name)| !left.contains(name));
         let mut changes = Vec::new();
         for (path, [old, new]) in sides {
-            if old.zip(new).is_some_and(|(old, new)| old.digest == new.digest || old.file.entry.id == new.file.entry.id)
-            {
+            if old.zip(new).is_some_and(|(old, new)| {
+                old.digest == new.digest || old.file.entry.id == new.file.entry.id
+            }) {
                 continue;
             }
             let same = &digests(old) & &digests(new);
             let parts = old.into_iter().chain(new).flat_map(|it| &it.parts);
-            let differing = parts.filter(|(digest, _)| !same.contains(&**digest) && !stayed.contains(&**digest));
+            let differing = parts
+                .filter(|(digest, _)| !same.contains(&**digest) && !stayed.contains(&**digest));
             let mut names: BTreeSet<_> = differing.map(|(_, name)| name.clone()).collect();
-            let is_in_doubt = |it: &Looked| it.digest == Digest::of(it.file.entry.id.to_string()).short();
+            let is_in_doubt =
+                |it: &Looked| it.digest == Digest::of(it.file.entry.id.to_string()).short();
             let has_doubt = old.into_iter().chain(new).any(is_in_doubt);
-            let needs_a_name = self.page.is_some() || (self.view.selects() && old.zip(new).is_none());
+            let needs_a_name =
+                self.page.is_some() || (self.view.selects() && old.zip(new).is_none());
             let may_hold_the_lost = has_loss && old.is_none();
             if names.is_empty() && needs_a_name && !has_doubt && !may_hold_the_lost {
                 continue;
@@ -226,7 +311,9 @@ impl Viewed {
     /// The file and name of each function in the view.
     pub fn functions(&self) -> impl Iterator<Item = (&str, &str)> {
         self.files().flat_map(|(file, sight)| {
-            self.parts(sight).filter(|part| part.is_function).map(|part| (file.path.as_str(), part.name.as_str()))
+            self.parts(sight)
+                .filter(|part| part.is_function)
+                .map(|part| (file.path.as_str(), part.name.as_str()))
         })
     }
 
@@ -237,8 +324,12 @@ impl Viewed {
     /// What a render gets in place of a file of the listing, unless that is the file itself.
     pub(super) fn selection(&self, objects: &Objects, path: &str) -> Result<Option<String>> {
         let page = self.page.as_deref();
-        let Some((file, sight)) = self.find(path).filter(|_| self.selects()) else { return Ok(None) };
-        let Some(seen) = sight.seen() else { return Ok(None) };
+        let Some((file, sight)) = self.find(path).filter(|_| self.selects()) else {
+            return Ok(None);
+        };
+        let Some(seen) = sight.seen() else {
+            return Ok(None);
+        };
         if page.is_some() && seen.parts_for(page).next().is_none() {
             return Ok(Some(String::new()));
         }
@@ -250,26 +341,54 @@ impl Viewed {
     pub(super) fn diff(&self, objects: &Objects, change: &FileChange) -> Result<Option<String>> {
         let FileChange { path, old, .. } = change;
         if change.may_hold_the_lost
-            && let Some((file, Some(seen))) = self.find(path).map(|(file, sight)| (file, sight.seen()))
+            && let Some((file, Some(seen))) =
+                self.find(path).map(|(file, sight)| (file, sight.seen()))
         {
-            return Ok(edit::unified(b"", seen.text(&objects.read(file.entry.id)?, None).as_bytes()));
+            return Ok(edit::unified(
+                b"",
+                seen.text(&objects.read(file.entry.id)?, None).as_bytes(),
+            ));
         }
-        let Some(old) = old.map(|id| objects.read_if_here(id)).transpose()?.flatten() else { return Ok(None) };
+        let Some(old) = old
+            .map(|id| objects.read_if_here(id))
+            .transpose()?
+            .flatten()
+        else {
+            return Ok(None);
+        };
         let now = self.find(path);
-        let new = now.map(|(file, _)| objects.read(file.entry.id)).transpose()?.unwrap_or_default();
+        let new = now
+            .map(|(file, _)| objects.read(file.entry.id))
+            .transpose()?
+            .unwrap_or_default();
         let sight = now.map(|(_, sight)| sight.seen().ok_or(()));
-        let before = if self.selects() { self.view.see(path, &old).ok() } else { None };
+        let before = if self.selects() {
+            self.view.see(path, &old).ok()
+        } else {
+            None
+        };
         let (Some(before), Ok(after)) = (before, sight.transpose()) else {
             return Ok(now.and_then(|_| edit::unified(&old, &new)));
         };
         let page = self.page.as_deref();
-        let left: HashSet<_> = after.iter().flat_map(|seen| &seen.parts).map(|part| &part.name).collect();
-        let page = if before.parts_for(page).all(|part| left.contains(&part.name)) { page } else { None };
+        let left: HashSet<_> = after
+            .iter()
+            .flat_map(|seen| &seen.parts)
+            .map(|part| &part.name)
+            .collect();
+        let page = if before.parts_for(page).all(|part| left.contains(&part.name)) {
+            page
+        } else {
+            None
+        };
         if page.is_none() && self.view == View::Code {
             return Ok(edit::unified(&old, &new));
         }
         let after = after.map(|seen| seen.text(&new, page)).unwrap_or_default();
-        Ok(edit::unified(before.text(&old, page).as_bytes(), after.as_bytes()))
+        Ok(edit::unified(
+            before.text(&old, page).as_bytes(),
+            after.as_bytes(),
+        ))
     }
 }
 
@@ -277,19 +396,27 @@ impl Viewed {
 pub(super) type Selections = HashMap<String, Option<String>>;
 
 /// A file that several needs read is whole if any of them has it so, and else holds what each selects.
-pub(super) fn selections(listings: &[Arc<Listing>], views: &[Viewed], objects: &Objects) -> Result<Selections> {
+pub(super) fn selections(
+    listings: &[Arc<Listing>],
+    views: &[Viewed],
+    objects: &Objects,
+) -> Result<Selections> {
     let mut selections = Selections::default();
     if !views.iter().any(Viewed::selects) {
         return Ok(selections);
     }
     let mut whole = HashSet::default();
     for listing in listings {
-        let viewed = views.iter().find(|viewed| viewed.listing.slot == listing.slot);
+        let viewed = views
+            .iter()
+            .find(|viewed| viewed.listing.slot == listing.slot);
         let Some(viewed) = viewed else {
             whole.extend(listing.files.iter().map(|file| &file.path));
             continue;
         };
-        let texts = in_parallel(objects, &listing.files, |objects, file| viewed.selection(objects, &file.path))?;
+        let texts = in_parallel(objects, &listing.files, |objects, file| {
+            viewed.selection(objects, &file.path)
+        })?;
         for (File { path, .. }, text) in listing.files.iter().zip(texts) {
             let Some(text) = text else {
                 whole.insert(path);
@@ -307,7 +434,8 @@ pub(super) fn selections(listings: &[Arc<Listing>], views: &[Viewed], objects: &
 
 fn joined(first: Option<String>, second: String, view: &View) -> String {
     let Some(first) = first else { return second };
-    let items = |text: &str| serde_json::from_str::<Vec<serde_json::Value>>(text).unwrap_or_default();
+    let items =
+        |text: &str| serde_json::from_str::<Vec<serde_json::Value>>(text).unwrap_or_default();
     match view {
         View::Data(_) => {
             let both = [items(&first), items(&second)].concat();

@@ -24,8 +24,12 @@ impl Vouched {
         store: &Snapshot,
         inputs: &Inputs,
     ) -> Result<Option<NodeName>> {
-        let Some(signers) = &context.settings.signers else { return Ok(None) };
-        let known = self.known.get_or_insert_with(|| context.cache().load("vouched").unwrap_or_default());
+        let Some(signers) = &context.settings.signers else {
+            return Ok(None);
+        };
+        let known = self
+            .known
+            .get_or_insert_with(|| context.cache().load("vouched").unwrap_or_default());
         for producer in &inputs.producers {
             for mount in producer.instances().chain([&producer.mount]) {
                 let (files, id) = (store.node(&mount.dir)?, mount.intent().id.as_ref());
@@ -43,7 +47,11 @@ impl Vouched {
     }
 
     pub fn save(&self, context: &Context) {
-        if self.known.as_ref().is_some_and(|known| !self.seen.is_subset(known)) {
+        if self
+            .known
+            .as_ref()
+            .is_some_and(|known| !self.seen.is_subset(known))
+        {
             context.cache().save("vouched", &self.seen);
         }
     }

@@ -78,12 +78,16 @@ impl<'a> Walk<'a> {
             }
         }
         self.scope.take_on(requests, &named);
-        self.turns =
-            Turns::new(&self.graph, (!self.scope.is_whole).then(|| named.iter().map(|(it, _)| it.index).collect()));
+        self.turns = Turns::new(
+            &self.graph,
+            (!self.scope.is_whole).then(|| named.iter().map(|(it, _)| it.index).collect()),
+        );
         // With `--queue`, a duplicate is owed its receipt, and nothing else may happen.
         if !self.scope.is_whole && named.is_empty() {
             for (name, _) in self.scope.duplicates.clone() {
-                let Ok(mount) = Mount::named(&self.graph, name.as_str()) else { continue };
+                let Ok(mount) = Mount::named(&self.graph, name.as_str()) else {
+                    continue;
+                };
                 let standing = store.standing(&mount.dir)?;
                 if standing.flaw.is_none() {
                     self.skip(store, &mount, &standing, &Verdict::Waiting)?;
@@ -95,7 +99,9 @@ impl<'a> Walk<'a> {
 
     /// Visits the next contract whose producers have all had their turns. False if there is none just now.
     pub fn step(&mut self, store: &mut Overlay) -> Result<bool> {
-        let Some(mount) = self.turns.next().map(|index| Mount::of(&self.graph, index)) else { return Ok(false) };
+        let Some(mount) = self.turns.next().map(|index| Mount::of(&self.graph, index)) else {
+            return Ok(false);
+        };
         if let Some(problem) = mount.intent().hold() {
             self.hold(store, &mount, Hold::Contract(store.root.describe(problem)));
             return Ok(true);
@@ -113,7 +119,11 @@ impl<'a> Walk<'a> {
 
     fn visit_family(&mut self, store: &mut Overlay, family: &Mount) -> Result<()> {
         let opened = match self.turns.above_family(store, family)? {
-            Ok(whole) => self.sources.reader.members(family, store).map(|members| (whole, members.to_vec())),
+            Ok(whole) => self
+                .sources
+                .reader
+                .members(family, store)
+                .map(|members| (whole, members.to_vec())),
             Err(why) => Err(Error::Held(why)),
         };
         let (whole, mut members) = match opened {
@@ -124,7 +134,10 @@ impl<'a> Walk<'a> {
             other => other?,
         };
         self.mend_departed(store, family, &members)?;
-        if self.scope.is_whole || self.scope.named.contains(&family.name) || self.turns.is_awaited(family.index) {
+        if self.scope.is_whole
+            || self.scope.named.contains(&family.name)
+            || self.turns.is_awaited(family.index)
+        {
             self.put_back_unpublished(store, family, &members)?;
             self.unpublish_departed(store, family)?;
         } else {
@@ -132,7 +145,9 @@ impl<'a> Walk<'a> {
         }
         self.turns.open_family(family, members.len(), whole);
         let is_shown = self.purpose != Purpose::Pass && members.is_empty();
-        members.into_iter().try_for_each(|member| self.visit(store, member))?;
+        members
+            .into_iter()
+            .try_for_each(|member| self.visit(store, member))?;
         self.end(
             store,
             family,
@@ -143,16 +158,30 @@ impl<'a> Walk<'a> {
     }
 
     /// An instance whose member has left gets no turn, but a merge can still fork it, and it may have files to hand over.
-    fn mend_departed(&mut self, store: &mut Overlay, family: &Mount, members: &[Mount]) -> Result<()> {
+    fn mend_departed(
+        &mut self,
+        store: &mut Overlay,
+        family: &Mount,
+        members: &[Mount],
+    ) -> Result<()> {
         let present: foldhash::HashSet<_> = members.iter().map(|member| &member.dir).collect();
-        for dir in store.instance_dirs(&family.dir)?.iter().filter(|dir| !present.contains(dir)) {
+        for dir in store
+            .instance_dirs(&family.dir)?
+            .iter()
+            .filter(|dir| !present.contains(dir))
+        {
             let standing = store.standing(dir)?;
             if standing.flaw.is_none() {
                 continue;
             }
             let (ledger, _) = store.node(dir)?.ledger()?;
-            let keys = ledger.tips().into_iter().filter_map(|tip| NodeName::split(tip.node.as_str()).1);
-            if let Some(mount) = keys.map(|key| family.instance(key)).find(|mount| mount.dir == *dir)
+            let keys = ledger
+                .tips()
+                .into_iter()
+                .filter_map(|tip| NodeName::split(tip.node.as_str()).1);
+            if let Some(mount) = keys
+                .map(|key| family.instance(key))
+                .find(|mount| mount.dir == *dir)
                 && !self.sources.has_uncommitted_state(store, &mount)?
             {
                 // What cannot be mended holds nothing, and `verify` names it.
@@ -167,36 +196,63 @@ impl<'a> Walk<'a> {
         loop {
             let gathered = self.sources.gather(store, &mount, &self.turns, self.now)?;
             let is_named = self.purpose == Purpose::Pass && self.scope.named.contains(&mount.name);
-            let is_woken = is_named || self.scope.duplicates.iter().any(|(node, _)| *node == mount.name);
+            let is_woken = is_named
+                || self
+                    .scope
+                    .duplicates
+                    .iter()
+                    .any(|(node, _)| *node == mount.name);
             let mut facts = gathered.facts(&mount, self.now, self.scope.retries(&mount), is_woken);
             let paced = mount.paced(store, self.now);
             facts.position.intent = &paced;
             let mut step = plan::decide(&facts);
-            if (step.writes() || self.purpose != Purpose::Pass) && self.sources.has_uncommitted_state(store, &mount)? {
+            if (step.writes() || self.purpose != Purpose::Pass)
+                && self.sources.has_uncommitted_state(store, &mount)?
+            {
                 facts.uncommitted = Some(store.root.node(&mount.dir));
                 step = plan::decide(&facts);
             }
-            let Gathered { standing, inputs, reverted, lapse, .. } = &gathered;
+            let Gathered {
+                standing,
+                inputs,
+                reverted,
+                lapse,
+                ..
+            } = &gathered;
             match step {
                 Step::Hold(why) => break self.hold(store, &mount, why),
                 Step::Defer(why) => {
-                    break self.end(store, &mount, Turn::Deferred, Some(Row::deferred(&mount.name, why)));
+                    break self.end(
+                        store,
+                        &mount,
+                        Turn::Deferred,
+                        Some(Row::deferred(&mount.name, why)),
+                    );
                 }
                 Step::Mend => {
-                    match self.mend(store, &mount, standing, &|standing| is_current(facts.position, standing))? {
+                    match self.mend(store, &mount, standing, &|standing| {
+                        is_current(facts.position, standing)
+                    })? {
                         Ok(()) => {}
                         Err(damage) => break self.hold(store, &mount, Hold::Damaged(damage)),
                     }
                 }
                 Step::Reject(key) => self.reject(store, &mount, key, reverted)?,
                 Step::Account => self.account(store, &mount, reverted)?,
-                Step::Lapse => lapse.iter().try_for_each(|lapse| self.lapse(store, &mount, standing, lapse))?,
+                Step::Lapse => lapse
+                    .iter()
+                    .try_for_each(|lapse| self.lapse(store, &mount, standing, lapse))?,
                 Step::Skip(verdict) => self.skip(store, &mount, standing, &verdict)?,
                 Step::Follow(Verdict::Due(due)) => {
                     self.check_clock(&mount, standing);
-                    let Gathered { standing, inputs, .. } = gathered;
-                    let Sources { context, reader, .. } = &mut self.sources;
-                    let ready = Ready::new(context, mount.clone(), standing, inputs, due, reader, store)?;
+                    let Gathered {
+                        standing, inputs, ..
+                    } = gathered;
+                    let Sources {
+                        context, reader, ..
+                    } = &mut self.sources;
+                    let ready =
+                        Ready::new(context, mount.clone(), standing, inputs, due, reader, store)?;
                     // A restored render may be due again, since time has passed or it was the first of several.
                     if !self.obtain(store, ready)? {
                         break;
@@ -214,9 +270,9 @@ impl<'a> Walk<'a> {
     fn check_clock(&mut self, mount: &Mount, standing: &Standing) {
         if Clock::new(mount.intent(), standing).is_wrong(self.now) {
             let (name, now) = (&mount.name, self.now);
-            self.tally
-                .warnings
-                .push(format!("{name} last rendered in the future, so a clock is or was wrong; now is {now}"));
+            self.tally.warnings.push(format!(
+                "{name} last rendered in the future, so a clock is or was wrong; now is {now}"
+            ));
         }
     }
 
@@ -227,19 +283,34 @@ impl<'a> Walk<'a> {
         standing: &Standing,
         is_current: &dyn Fn(&Standing) -> bool,
     ) -> Result<Result<(), Damage>> {
-        let Some(flaw) = &standing.flaw else { return Ok(Ok(())) };
+        let Some(flaw) = &standing.flaw else {
+            return Ok(Ok(()));
+        };
         let what = match mend::flaw(store, &mount.dir, &mount.name, flaw, is_current)? {
             Err(damage) => return Ok(Err(damage)),
             Ok(Mended::Joined) => "joined the two sides of a merge",
             Ok(Mended::PutBack) => "put back the truth that its newest receipt names",
         };
-        self.tally.batch.push(Row::because(&mount.name, Outcome::Skipped, what));
-        self.sources.publishing.note(&mount.dir, &standing.files, &store.standing(&mount.dir)?.files);
+        self.tally
+            .batch
+            .push(Row::because(&mount.name, Outcome::Skipped, what));
+        self.sources.publishing.note(
+            &mount.dir,
+            &standing.files,
+            &store.standing(&mount.dir)?.files,
+        );
         Ok(Ok(()))
     }
 
     /// Ends the turn of a node that is not due.
-    pub fn follow(&mut self, store: &Snapshot, mount: &Mount, standing: &Standing, inputs: &Inputs, verdict: &Verdict) {
+    pub fn follow(
+        &mut self,
+        store: &Snapshot,
+        mount: &Mount,
+        standing: &Standing,
+        inputs: &Inputs,
+        verdict: &Verdict,
+    ) {
         let is_survey = self.purpose != Purpose::Pass;
         match verdict {
             Verdict::Waiting => {
@@ -248,23 +319,47 @@ impl<'a> Walk<'a> {
                 } else {
                     "its producers"
                 };
-                let row =
-                    is_survey.then(|| Row::because(&mount.name, Outcome::Waiting, format!("waiting for {awaited}")));
+                let row = is_survey.then(|| {
+                    Row::because(
+                        &mount.name,
+                        Outcome::Waiting,
+                        format!("waiting for {awaited}"),
+                    )
+                });
                 self.end(store, mount, Turn::Waiting, row);
             }
             Verdict::BackOff(retry_at) => {
                 let when = retry_at.map_or("an input moves".to_owned(), |at| at.to_string());
-                let why = standing.failure.as_ref().map_or("it failed", |failure| &failure.message);
+                let why = standing
+                    .failure
+                    .as_ref()
+                    .map_or("it failed", |failure| &failure.message);
                 let row = Row::because(
                     &mount.name,
                     Outcome::Failed,
                     format!("{why} (next try: {when}, or now with `--retry`)"),
                 );
-                self.end(store, mount, Turn::Failed, Some(Row { next_due: *retry_at, ..row }));
+                self.end(
+                    store,
+                    mount,
+                    Turn::Failed,
+                    Some(Row {
+                        next_due: *retry_at,
+                        ..row
+                    }),
+                );
             }
             Verdict::Hasty(until) => {
                 let row = Row::deferred(&mount.name, Deferral::Hasty(*until));
-                self.end(store, mount, Turn::ClockDeferred, Some(Row { next_due: Some(*until), ..row }));
+                self.end(
+                    store,
+                    mount,
+                    Turn::ClockDeferred,
+                    Some(Row {
+                        next_due: Some(*until),
+                        ..row
+                    }),
+                );
             }
             // It stays current until its clock is due, or a producer moves.
             _ => {
@@ -272,17 +367,30 @@ impl<'a> Walk<'a> {
                 let clock = Clock::new(&paced, standing);
                 self.tally.rest(&clock);
                 // A node whose first render was reverted has no truth for its subscribers to read.
-                let mut turn = if standing.world_model.is_some() { Turn::Current } else { Turn::Waiting };
-                let mut row =
-                    is_survey.then(|| Row { next_due: clock.next_due(), ..Row::new(&mount.name, Outcome::Current) });
+                let mut turn = if standing.world_model.is_some() {
+                    Turn::Current
+                } else {
+                    Turn::Waiting
+                };
+                let mut row = is_survey.then(|| Row {
+                    next_due: clock.next_due(),
+                    ..Row::new(&mount.name, Outcome::Current)
+                });
                 if let Some(row) = &mut row {
-                    let waits = mount.intent().runtime.wakes_on_schedule && standing.rendered.is_some();
+                    let waits =
+                        mount.intent().runtime.wakes_on_schedule && standing.rendered.is_some();
                     let may_wake = !waits || matches!(verdict, Verdict::Idle(..));
-                    if may_wake && let Some(producer) = self.turns.upstream(mount, inputs, Turn::Due) {
+                    if may_wake
+                        && let Some(producer) = self.turns.upstream(mount, inputs, Turn::Due)
+                    {
                         turn = Turn::Due;
                         row.outcome = Outcome::Maybe;
                         row.reason = Some(format!("it renders if `{producer}` moves"));
-                        if standing.rendered.as_ref().is_some_and(|last| last.paid.is_some()) {
+                        if standing
+                            .rendered
+                            .as_ref()
+                            .is_some_and(|last| last.paid.is_some())
+                        {
                             row.expect(mount.intent(), standing, &self.sources.context.settings);
                         }
                     } else if matches!(verdict, Verdict::Rejected) {
@@ -312,7 +420,12 @@ impl<'a> Walk<'a> {
             (Way::Hold(why), _) => self.hold(store, &mount, why),
             (Way::Defer(why), _) => self.defer(store, &ready, why)?,
             (Way::Fail(reason), _) => {
-                self.end(store, &mount, Turn::Failed, Some(Row::because(&mount.name, Outcome::Failed, reason.message)));
+                self.end(
+                    store,
+                    &mount,
+                    Turn::Failed,
+                    Some(Row::because(&mount.name, Outcome::Failed, reason.message)),
+                );
             }
             (Way::Abandon, _) => self.is_abandoned = true,
             (Way::Restore, Some(attempt)) if self.purpose == Purpose::Pass => {
@@ -326,8 +439,18 @@ impl<'a> Walk<'a> {
             }
             (Way::Restore, _) => {
                 let row = self.due_row(store, &ready, Outcome::Due)?;
-                let reason = Some("an earlier result is kept, and will be restored for nothing".to_owned());
-                self.end(store, &mount, Turn::Due, Some(Row { reason, blocks: None, ..row }));
+                let reason =
+                    Some("an earlier result is kept, and will be restored for nothing".to_owned());
+                self.end(
+                    store,
+                    &mount,
+                    Turn::Due,
+                    Some(Row {
+                        reason,
+                        blocks: None,
+                        ..row
+                    }),
+                );
             }
             (Way::Render, _) => {
                 if self.purpose == Purpose::Pass {
@@ -345,7 +468,12 @@ impl<'a> Walk<'a> {
     }
 
     fn hold(&mut self, store: &Snapshot, mount: &Mount, why: Hold) {
-        self.end(store, mount, Turn::Held, Some(Row::because(&mount.name, Outcome::Held, why.to_string())));
+        self.end(
+            store,
+            mount,
+            Turn::Held,
+            Some(Row::because(&mount.name, Outcome::Held, why.to_string())),
+        );
     }
 
     pub fn defer(&mut self, store: &Snapshot, ready: &Ready, why: Deferral) -> Result<()> {
@@ -353,11 +481,19 @@ impl<'a> Walk<'a> {
             Some(failure) => format!("{why}; it stands failed: {}", failure.message),
             None => why.to_string(),
         };
-        let row = Row { reason: Some(reason), deferral: Some(why), ..self.due_row(store, ready, Outcome::Deferred)? };
+        let row = Row {
+            reason: Some(reason),
+            deferral: Some(why),
+            ..self.due_row(store, ready, Outcome::Deferred)?
+        };
         self.end(
             store,
             &ready.mount,
-            if ready.due.only_clock() { Turn::ClockDeferred } else { Turn::Deferred },
+            if ready.due.only_clock() {
+                Turn::ClockDeferred
+            } else {
+                Turn::Deferred
+            },
             Some(row),
         );
         Ok(())
@@ -365,13 +501,21 @@ impl<'a> Walk<'a> {
 
     pub fn due_row(&self, store: &Snapshot, ready: &Ready, outcome: Outcome) -> Result<Row> {
         let paced = ready.mount.paced(store, self.now);
-        let missed = if ready.due.only_clock() { Clock::new(&paced, &ready.standing).next_due() } else { None };
+        let missed = if ready.due.only_clock() {
+            Clock::new(&paced, &ready.standing).next_due()
+        } else {
+            None
+        };
         let causes = Causes::of(ready, store)?;
         Ok(Row {
             cause: Some(causes.words),
             refs: causes.refs,
             next_due: missed.or(Some(self.now)),
-            stands_failed: ready.standing.failure.as_ref().is_some_and(|last| last.room.is_none()),
+            stands_failed: ready
+                .standing
+                .failure
+                .as_ref()
+                .is_some_and(|last| last.room.is_none()),
             due: Some(ready.due.clone()),
             blocks: ready.blocks(),
             ..Row::new(&ready.mount.name, outcome)
@@ -383,8 +527,13 @@ impl<'a> Walk<'a> {
         if !matches!(turn, Turn::Current | Turn::Waiting) {
             self.tally.at_rest = None;
         }
-        let has_truth = || store.standing(&mount.dir).is_ok_and(|it| it.world_model.is_some());
-        self.turns.end(mount, turn, turn == Turn::Held && has_truth());
+        let has_truth = || {
+            store
+                .standing(&mount.dir)
+                .is_ok_and(|it| it.world_model.is_some())
+        };
+        self.turns
+            .end(mount, turn, turn == Turn::Held && has_truth());
         self.tally.standing.extend(row);
     }
 
@@ -394,7 +543,12 @@ impl<'a> Walk<'a> {
         for (index, intent) in self.graph.nodes().iter().enumerate() {
             // One that names no action any more may still have some waiting.
             let may_have = !intent.actions.is_empty() || self.sources.has_listed.contains(&index);
-            if may_have && self.turns.of_contract(index).is_some_and(|turn| turn != Turn::Held) {
+            if may_have
+                && self
+                    .turns
+                    .of_contract(index)
+                    .is_some_and(|turn| turn != Turn::Held)
+            {
                 all.extend(actions::waiting(store, &Mount::of(&self.graph, index))?);
             }
         }
@@ -404,5 +558,11 @@ impl<'a> Walk<'a> {
 
 /// Whether a node would be at rest if it stood so.
 fn is_current(position: Position, standing: &Standing) -> bool {
-    matches!(plan::compare(&Position { standing, ..position }), Verdict::Current | Verdict::Rejected)
+    matches!(
+        plan::compare(&Position {
+            standing,
+            ..position
+        }),
+        Verdict::Current | Verdict::Rejected
+    )
 }

@@ -25,23 +25,42 @@ impl FileDiff {
             (_, None) => "deleted",
             _ => "modified",
         };
-        Self { path: path.to_owned(), change, diff: unified(old.unwrap_or_default(), new.unwrap_or_default()) }
+        Self {
+            path: path.to_owned(),
+            change,
+            diff: unified(old.unwrap_or_default(), new.unwrap_or_default()),
+        }
     }
 
     /// Its name, and then its diff.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         let title = format!("{} ({})", super::text::one_line(&self.path), self.change);
-        std::iter::once(title).chain(self.diff.iter().flat_map(|diff| diff.lines()).map(|line| format!("  {line}")))
+        std::iter::once(title).chain(
+            self.diff
+                .iter()
+                .flat_map(|diff| diff.lines())
+                .map(|line| format!("  {line}")),
+        )
     }
 }
 
 fn text(bytes: &[u8]) -> Option<&str> {
-    if bytes.len() > MAX_DIFFED_BYTES || bytes.contains(&0) { None } else { str::from_utf8(bytes).ok() }
+    if bytes.len() > MAX_DIFFED_BYTES || bytes.contains(&0) {
+        None
+    } else {
+        str::from_utf8(bytes).ok()
+    }
 }
 
 /// A unified diff, unless a side is large or is not text.
 pub fn unified(old: &[u8], new: &[u8]) -> Option<String> {
-    Some(TextDiff::configure().timeout(MAX_TIME).diff_lines(text(old)?, text(new)?).unified_diff().to_string())
+    Some(
+        TextDiff::configure()
+            .timeout(MAX_TIME)
+            .diff_lines(text(old)?, text(new)?)
+            .unified_diff()
+            .to_string(),
+    )
 }
 
 /// Both sides' changes to a text, line by line, unless they touch the same lines.
@@ -52,14 +71,26 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
 
 /// Both sides' changes to a text, with theirs at each line that both changed. Lines that either added are all kept.
 pub fn overlay(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let (base, ours, theirs) = (spaced_lines(text(base)?), spaced_lines(text(ours)?), spaced_lines(text(theirs)?));
+    let (base, ours, theirs) = (
+        spaced_lines(text(base)?),
+        spaced_lines(text(ours)?),
+        spaced_lines(text(theirs)?),
+    );
     let [ours, theirs] = [&ours, &theirs].map(|side| fates(&base, side));
     let mut merged = String::new();
     for (at, (ours, theirs)) in ours.iter().zip(&theirs).enumerate() {
-        let added = theirs.before.iter().chain(ours.before.iter().filter(|_| ours.before != theirs.before));
-        let is_theirs = theirs.line.map(|(_, line)| line.trim_end()) != base.get(at).map(|(_, line)| line.trim_end());
+        let added = theirs
+            .before
+            .iter()
+            .chain(ours.before.iter().filter(|_| ours.before != theirs.before));
+        let is_theirs = theirs.line.map(|(_, line)| line.trim_end())
+            != base.get(at).map(|(_, line)| line.trim_end());
         let spaced = |(gap, line)| (ours.line.map_or(gap, |(gap, _)| gap), line);
-        for (gap, line) in added.chain(&if is_theirs { theirs.line.map(spaced) } else { ours.line }) {
+        for (gap, line) in added.chain(&if is_theirs {
+            theirs.line.map(spaced)
+        } else {
+            ours.line
+        }) {
             merged.extend((!merged.is_empty() && !merged.ends_with('\n')).then_some('\n'));
             merged.extend([*gap, *line]);
         }
@@ -93,16 +124,38 @@ struct Fate<'a> {
 /// One for each line of `base`, and one for its end. Replaced lines are paired with the run that is most like them.
 fn fates<'a>(base: &[Spaced], side: &'a [Spaced<'a>]) -> Vec<Fate<'a>> {
     let mut fates = vec![Fate::default(); base.len() + 1];
-    let [from, to] = [base, side].map(|lines| lines.iter().map(|(_, line)| line.trim_end()).collect::<Vec<_>>());
-    for change in TextDiff::configure().timeout(MAX_TIME).diff_slices(&from, &to).ops() {
+    let [from, to] = [base, side].map(|lines| {
+        lines
+            .iter()
+            .map(|(_, line)| line.trim_end())
+            .collect::<Vec<_>>()
+    });
+    for change in TextDiff::configure()
+        .timeout(MAX_TIME)
+        .diff_slices(&from, &to)
+        .ops()
+    {
         let (_, old, new) = change.as_tag_tuple();
         let starts = new.start..=new.end.saturating_sub(old.len()).max(new.start);
-        let first: HashSet<_> = from[old.clone()].first().map(|line| words_of(line)).into_iter().flatten().collect();
-        let likeness =
-            |at: &usize| to.get(*at).map(|line| words_of(line).iter().filter(|it| first.contains(*it)).count());
+        let first: HashSet<_> = from[old.clone()]
+            .first()
+            .map(|line| words_of(line))
+            .into_iter()
+            .flatten()
+            .collect();
+        let likeness = |at: &usize| {
+            to.get(*at).map(|line| {
+                words_of(line)
+                    .iter()
+                    .filter(|it| first.contains(*it))
+                    .count()
+            })
+        };
         let start = starts.rev().max_by_key(likeness).unwrap_or(new.start);
         let end = new.end.min(start + old.len());
-        old.clone().zip(&side[start..end]).for_each(|(at, line)| fates[at].line = Some(*line));
+        old.clone()
+            .zip(&side[start..end])
+            .for_each(|(at, line)| fates[at].line = Some(*line));
         for (at, added) in [(old.start, new.start..start), (old.end, end..new.end)] {
             if !added.is_empty() {
                 fates[at].before = &side[added];
@@ -117,22 +170,34 @@ fn fates<'a>(base: &[Spaced], side: &'a [Spaced<'a>]) -> Vec<Fate<'a>> {
 pub fn is_kept(base: &[u8], edited: &[u8], later: &[u8]) -> bool {
     let [base, edited, later] = [base, edited, later].map(String::from_utf8_lossy);
     let [base, edited, later] = [&base, &edited, &later].map(|text| words(text));
-    let count = |text: &[&str], phrase: &[&str]| text.windows(phrase.len()).filter(|it| *it == phrase).count();
-    let diff = TextDiff::configure().timeout(MAX_TIME).diff_slices(&base, &edited);
+    let count = |text: &[&str], phrase: &[&str]| {
+        text.windows(phrase.len())
+            .filter(|it| *it == phrase)
+            .count()
+    };
+    let diff = TextDiff::configure()
+        .timeout(MAX_TIME)
+        .diff_slices(&base, &edited);
     diff.ops().iter().all(|change| match change.as_tag_tuple() {
         (DiffTag::Equal, ..) => true,
         (DiffTag::Delete, removed, _) => {
             let is_back = |phrase: &[&str]| {
-                let [at_first, by_hand, now] = [&base, &edited, &later].map(|text| count(text, phrase));
+                let [at_first, by_hand, now] =
+                    [&base, &edited, &later].map(|text| count(text, phrase));
                 now > by_hand && now >= at_first
             };
             // The same words in new text elsewhere are not beside their old neighbours.
-            let sides = [removed.start.saturating_sub(1)..removed.end, removed.start..base.len().min(removed.end + 1)];
+            let sides = [
+                removed.start.saturating_sub(1)..removed.end,
+                removed.start..base.len().min(removed.end + 1),
+            ];
             let mut sides = sides.into_iter().filter(|side| *side != removed).peekable();
-            !is_back(&base[removed.clone()]) || (sides.peek().is_some() && !sides.any(|side| is_back(&base[side])))
+            !is_back(&base[removed.clone()])
+                || (sides.peek().is_some() && !sides.any(|side| is_back(&base[side])))
         }
         (_, _, added) => {
-            let [at_first, by_hand, now] = [&base, &edited, &later].map(|text| count(text, &edited[added.clone()]));
+            let [at_first, by_hand, now] =
+                [&base, &edited, &later].map(|text| count(text, &edited[added.clone()]));
             now >= by_hand || now > at_first
         }
     })
@@ -152,7 +217,11 @@ fn words_of(line: &str) -> Vec<&str> {
     let mut words = Vec::new();
     let mut rest = line.trim_start();
     while let Some(first) = rest.chars().next() {
-        let end = if joins(first) { rest.find(|c| !joins(c)).unwrap_or(rest.len()) } else { first.len_utf8() };
+        let end = if joins(first) {
+            rest.find(|c| !joins(c)).unwrap_or(rest.len())
+        } else {
+            first.len_utf8()
+        };
         words.push(&rest[..end]);
         rest = rest[end..].trim_start();
     }
@@ -169,25 +238,47 @@ mod tests {
             ["hot tea\n", "milk\n\nwarm tea\n", "thé\n", "milk\n\nthé\n"],
             ["a\nb\nc\n", "c\n", "a\nB\nc\nd\n", "B\nc\nd\n"],
         ] {
-            assert_eq!(super::overlay(base.as_bytes(), ours.as_bytes(), theirs.as_bytes()).unwrap(), both.as_bytes());
+            assert_eq!(
+                super::overlay(base.as_bytes(), ours.as_bytes(), theirs.as_bytes()).unwrap(),
+                both.as_bytes()
+            );
         }
     }
 
     #[test]
     fn an_edit_is_followed_word_by_word() {
         for (base, edited, later, is_kept) in [
-            ("le chat dort", "le matou dort", "le matou\r\ncourt vite", true),
+            (
+                "le chat dort",
+                "le matou dort",
+                "le matou\r\ncourt vite",
+                true,
+            ),
             ("le chat dort", "le matou dort", "le chat court", false),
-            ("un chat, le chien", "le chat, le chien", "un chat, le loup", false),
+            (
+                "un chat, le chien",
+                "le chat, le chien",
+                "un chat, le loup",
+                false,
+            ),
             ("one\ntwo\n", "one\n", "one\nthree\n", true),
             ("one\ntwo\n", "one\n", "one\ntwo\nthree\n", false),
-            ("un très bon thé", "un bon thé", "un bon thé\n\nbu très chaud", true),
+            (
+                "un très bon thé",
+                "un bon thé",
+                "un bon thé\n\nbu très chaud",
+                true,
+            ),
             ("un très bon thé", "un bon thé", "un très bon café", false),
             ("a b\nc d", "a x\ny d", "> - a x\n>   y d", true),
             ("猫が寝る", "犬が寝る", "犬が走る", true),
             ("猫が寝る", "犬が寝る", "猫が走る", false),
         ] {
-            assert_eq!(super::is_kept(base.as_bytes(), edited.as_bytes(), later.as_bytes()), is_kept, "{later}");
+            assert_eq!(
+                super::is_kept(base.as_bytes(), edited.as_bytes(), later.as_bytes()),
+                is_kept,
+                "{later}"
+            );
         }
     }
 }

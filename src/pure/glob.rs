@@ -17,23 +17,37 @@ impl<'a> Glob<'a> {
     /// Whether it matches the path, or a directory above it. A name that itself holds `{a,b}` is matched too.
     pub fn matches(self, path: &str) -> bool {
         Pathspec(self.0).matches(path)
-            || (self.has_braces() && self.alternatives().iter().any(|one| Pathspec(one).matches(path)))
+            || (self.has_braces()
+                && self
+                    .alternatives()
+                    .iter()
+                    .any(|one| Pathspec(one).matches(path)))
     }
 
     /// Whether it is plainly as wide as another glob: it matches that glob's text, taken as a path.
     pub fn covers(self, other: &str) -> bool {
-        Glob(other).alternatives().iter().all(|one| self.matches(one))
+        Glob(other)
+            .alternatives()
+            .iter()
+            .all(|one| self.matches(one))
     }
 
     /// Whether it names this directory on its way.
     pub fn goes_through(self, dir: &str) -> bool {
-        self.alternatives().iter().any(|one| one != dir && is_under(one, dir))
+        self.alternatives()
+            .iter()
+            .any(|one| one != dir && is_under(one, dir))
     }
 
     /// The path at or under which all matches lie.
     pub fn stem(self) -> &'a str {
         match braces(self.0) {
-            Some((span, _)) => Pathspec(self.0[..span.start].rsplit_once('/').map_or("", |(dir, _)| dir)).stem(),
+            Some((span, _)) => Pathspec(
+                self.0[..span.start]
+                    .rsplit_once('/')
+                    .map_or("", |(dir, _)| dir),
+            )
+            .stem(),
             None => Pathspec(self.0).stem(),
         }
     }
@@ -41,7 +55,11 @@ impl<'a> Glob<'a> {
     /// Whether a directory under the stem can hold a match.
     pub fn may_enter(self, dir: &str) -> bool {
         Pathspec(self.0).may_enter(dir)
-            || (self.has_braces() && self.alternatives().iter().any(|one| Pathspec(one).may_enter(dir)))
+            || (self.has_braces()
+                && self
+                    .alternatives()
+                    .iter()
+                    .any(|one| Pathspec(one).may_enter(dir)))
     }
 
     /// It has no wildcard, so it names its paths outright.
@@ -64,10 +82,15 @@ impl<'a> Glob<'a> {
         let mut waiting = vec![self.0.to_owned()];
         while let Some(glob) = waiting.pop() {
             if let Some((span, choices)) = braces(&glob) {
-                let with = |choice: &&str| [&glob[..span.start], choice.trim(), &glob[span.end..]].concat();
+                let with = |choice: &&str| {
+                    [&glob[..span.start], choice.trim(), &glob[span.end..]].concat()
+                };
                 waiting.extend(choices.iter().rev().map(with));
             } else {
-                let steps: Vec<_> = glob.split('/').filter(|step| !matches!(*step, "" | ".")).collect();
+                let steps: Vec<_> = glob
+                    .split('/')
+                    .filter(|step| !matches!(*step, "" | "."))
+                    .collect();
                 done.push(steps.join("/"));
             }
             if done.len() + waiting.len() > Self::MAX_ALTERNATIVES {
@@ -91,7 +114,9 @@ fn braces(glob: &str) -> Option<(Range<usize>, Vec<&str>)> {
             b'{' => open.push(vec![at]),
             b',' => open.last_mut().into_iter().for_each(|marks| marks.push(at)),
             b'}' => {
-                let Some(mut marks) = open.pop() else { continue };
+                let Some(mut marks) = open.pop() else {
+                    continue;
+                };
                 if marks.len() > 1 && first.as_ref().is_none_or(|first| marks[0] < first[0]) {
                     marks.push(at);
                     first = Some(marks);
@@ -101,7 +126,10 @@ fn braces(glob: &str) -> Option<(Range<usize>, Vec<&str>)> {
         }
     }
     let marks = first?;
-    let choices = marks.windows(2).map(|pair| &glob[pair[0] + 1..pair[1]]).collect();
+    let choices = marks
+        .windows(2)
+        .map(|pair| &glob[pair[0] + 1..pair[1]])
+        .collect();
     Some((marks[0]..marks[marks.len() - 1] + 1, choices))
 }
 
@@ -117,7 +145,9 @@ impl<'a> Pathspec<'a> {
     }
 
     fn stem(self) -> &'a str {
-        self.wildcard().map_or(self.0, |at| self.0[..at].rsplit_once('/').map_or("", |(dir, _)| dir))
+        self.wildcard().map_or(self.0, |at| {
+            self.0[..at].rsplit_once('/').map_or("", |(dir, _)| dir)
+        })
     }
 
     fn may_enter(self, dir: &str) -> bool {
@@ -135,7 +165,8 @@ impl<'a> Pathspec<'a> {
 
 /// Whether `path` is `dir` or lies in it.
 fn is_under(path: &str, dir: &str) -> bool {
-    path.strip_prefix(dir).is_some_and(|rest| dir.is_empty() || rest.is_empty() || rest.starts_with('/'))
+    path.strip_prefix(dir)
+        .is_some_and(|rest| dir.is_empty() || rest.is_empty() || rest.starts_with('/'))
 }
 
 /// A pattern for `.git/info/`, anchored under a directory whose name is taken as it is.
@@ -145,7 +176,9 @@ pub fn literal_pattern(dir: &str, pattern: &str) -> String {
 
 /// The glob that matches this path.
 pub fn escaped(path: &str) -> String {
-    path.chars().flat_map(|c| "\\*?[".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    path.chars()
+        .flat_map(|c| "\\*?[".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 #[cfg(test)]
@@ -179,8 +212,12 @@ mod tests {
         ] {
             assert_eq!(Glob(glob).matches(path), matches, "{glob} against {path}");
             let stem = Glob(glob).stem();
-            let mut dirs = path.match_indices('/').map(|(at, _)| &path[..at]).filter(|dir| dir.len() > stem.len());
-            let is_reached = super::is_under(path, stem) && dirs.all(|dir| Glob(glob).may_enter(dir));
+            let mut dirs = path
+                .match_indices('/')
+                .map(|(at, _)| &path[..at])
+                .filter(|dir| dir.len() > stem.len());
+            let is_reached =
+                super::is_under(path, stem) && dirs.all(|dir| Glob(glob).may_enter(dir));
             assert!(is_reached || !matches, "a walk for {glob} misses {path}");
         }
     }

@@ -97,13 +97,23 @@ impl Slot {
     /// The producer and facet of a subscription.
     pub fn edge(&self) -> Option<(&str, &str)> {
         // A key may hold `#`, and is in the producer's name or else in the facet's.
-        let (producer, facet) = self.as_str().split_once('#').filter(|_| !self.is_external())?;
-        if producer.contains('@') { self.as_str().rsplit_once('#') } else { Some((producer, facet)) }
+        let (producer, facet) = self
+            .as_str()
+            .split_once('#')
+            .filter(|_| !self.is_external())?;
+        if producer.contains('@') {
+            self.as_str().rsplit_once('#')
+        } else {
+            Some((producer, facet))
+        }
     }
 
     /// Whether the world outside the graph moves it, other than by a clock.
     pub fn is_external(&self) -> bool {
-        self.as_str() == Self::EVENTS || ["files:", "log:"].iter().any(|kind| self.as_str().starts_with(kind))
+        self.as_str() == Self::EVENTS
+            || ["files:", "log:"]
+                .iter()
+                .any(|kind| self.as_str().starts_with(kind))
     }
 }
 
@@ -135,7 +145,12 @@ impl NodeName {
                 safe if safe.len() <= MAX_KEY_BYTES && !key.contains(char::is_uppercase) => {
                     format!("{}@{safe}", encode(name)).into()
                 }
-                safe => format!("{}@{safe:.MAX_KEY_BYTES$}~{}", encode(name), &Digest::of(key).hex()[..16]).into(),
+                safe => format!(
+                    "{}@{safe:.MAX_KEY_BYTES$}~{}",
+                    encode(name),
+                    &Digest::of(key).hex()[..16]
+                )
+                .into(),
             },
         }
     }
@@ -213,8 +228,11 @@ impl FromStr for Digest {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let hash = text.strip_prefix("blake3:").and_then(|hex| blake3::Hash::from_hex(hex).ok());
-        hash.map(Self::from).ok_or("expected `blake3:` and 64 hex digits")
+        let hash = text
+            .strip_prefix("blake3:")
+            .and_then(|hex| blake3::Hash::from_hex(hex).ok());
+        hash.map(Self::from)
+            .ok_or("expected `blake3:` and 64 hex digits")
     }
 }
 
@@ -227,7 +245,10 @@ impl Instant {
     pub const DAY: i64 = 24 * 60 * 60;
 
     pub fn from_unix(seconds: i64) -> Self {
-        Self(seconds.clamp(jiff::Timestamp::MIN.as_second(), jiff::Timestamp::MAX.as_second()))
+        Self(seconds.clamp(
+            jiff::Timestamp::MIN.as_second(),
+            jiff::Timestamp::MAX.as_second(),
+        ))
     }
 
     pub fn unix(self) -> i64 {
@@ -260,7 +281,9 @@ impl FromStr for Instant {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = text.trim().parse::<jiff::Timestamp>();
-        parsed.map(Self::from).map_err(|_| "expected an RFC 3339 instant such as 2026-03-02T09:00:00Z")
+        parsed
+            .map(Self::from)
+            .map_err(|_| "expected an RFC 3339 instant such as 2026-03-02T09:00:00Z")
     }
 }
 
@@ -287,13 +310,24 @@ macro_rules! serde_as_text {
     };
 }
 
-serde_as_text!(Digest, |to: S, it: &Self| to.serialize_bytes(&it.0), |from| {
-    <&[u8]>::deserialize(from).and_then(|bytes| bytes.try_into().map_err(de::Error::custom))
-});
-serde_as_text!(Instant, |to: S, it: &Self| to.serialize_i64(it.0), i64::deserialize);
+serde_as_text!(
+    Digest,
+    |to: S, it: &Self| to.serialize_bytes(&it.0),
+    |from| {
+        <&[u8]>::deserialize(from).and_then(|bytes| bytes.try_into().map_err(de::Error::custom))
+    }
+);
+serde_as_text!(
+    Instant,
+    |to: S, it: &Self| to.serialize_i64(it.0),
+    i64::deserialize
+);
 
 /// Makes a value of a string, without the copy that a `String` would take.
-fn read_text<'de, T, D: Deserializer<'de>>(from: D, make: fn(&str) -> Result<T, &'static str>) -> Result<T, D::Error> {
+fn read_text<'de, T, D: Deserializer<'de>>(
+    from: D,
+    make: fn(&str) -> Result<T, &'static str>,
+) -> Result<T, D::Error> {
     struct Text<T>(fn(&str) -> Result<T, &'static str>);
 
     impl<T> de::Visitor<'_> for Text<T> {
@@ -316,9 +350,12 @@ mod tests {
 
     #[test]
     fn directories_are_safe_and_readable() {
-        for (name, dir) in
-            [("api-v1.2_x", "api-v1.2_x"), ("..", "%2E%2E"), (".git", "%2Egit"), ("a/b é", "a%2Fb%20%C3%A9")]
-        {
+        for (name, dir) in [
+            ("api-v1.2_x", "api-v1.2_x"),
+            ("..", "%2E%2E"),
+            (".git", "%2Egit"),
+            ("a/b é", "a%2Fb%20%C3%A9"),
+        ] {
             assert_eq!(NodeName::from(name).dir().as_str(), dir);
         }
     }

@@ -28,7 +28,9 @@ pub fn inert(text: &str) -> String {
     let mut made = String::with_capacity(text.len());
     for (at, next) in text.char_indices() {
         let (before, after) = lowercase.split_at(at);
-        if next != BREAK && (is_mention(before, next) || is_reference(before, next) || is_skip(before, after)) {
+        if next != BREAK
+            && (is_mention(before, next) || is_reference(before, next) || is_skip(before, after))
+        {
             made.push(BREAK);
         }
         made.push(next);
@@ -53,19 +55,25 @@ fn is_reference(before: &str, next: char) -> bool {
     }
     let follows_a_closing_word = || {
         let line = before.rsplit('\n').next().unwrap_or_default();
-        line.split(|c: char| !c.is_ascii_alphabetic()).any(|word| CLOSING_WORDS.iter().any(|it| word.starts_with(it)))
+        line.split(|c: char| !c.is_ascii_alphabetic())
+            .any(|word| CLOSING_WORDS.iter().any(|it| word.starts_with(it)))
     };
     let is_tracker_key = || {
-        let key = before.strip_suffix('-').and_then(|rest| rest.rsplit([' ', ',', ':']).next());
+        let key = before
+            .strip_suffix('-')
+            .and_then(|rest| rest.rsplit([' ', ',', ':']).next());
         key.is_some_and(|key| {
-            key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || c == '_')
+            key.starts_with(char::is_alphabetic)
+                && key.chars().all(|c| c.is_alphanumeric() || c == '_')
         })
     };
-    BEFORE_A_NUMBER.iter().any(|start| before.ends_with(start)) || (is_tracker_key() && follows_a_closing_word())
+    BEFORE_A_NUMBER.iter().any(|start| before.ends_with(start))
+        || (is_tracker_key() && follows_a_closing_word())
 }
 
 fn is_skip(before: &str, after: &str) -> bool {
-    before.ends_with('[') && (after.starts_with("actions skip") || SKIPS.iter().any(|words| after.starts_with(words)))
+    before.ends_with('[')
+        && (after.starts_with("actions skip") || SKIPS.iter().any(|words| after.starts_with(words)))
 }
 
 #[cfg(test)]
@@ -89,19 +97,28 @@ mod tests {
         ] {
             assert_ne!(inert(live), live);
         }
-        for plain in
-            ["translate@docs/en/a.md", "me@example.invalid", "feed#items", "UTF-8", "fixes 2026-03-02", "a @ b"]
-        {
+        for plain in [
+            "translate@docs/en/a.md",
+            "me@example.invalid",
+            "feed#items",
+            "UTF-8",
+            "fixes 2026-03-02",
+            "a @ b",
+        ] {
             assert_eq!(inert(plain), plain);
         }
     }
 
     #[test]
     fn any_text_can_be_read_back_and_is_changed_only_once() {
-        let pieces = ["@", "#", "3", "a", " ", "fix", "-", "gh-", "[", "skip", "é", "\n"];
+        let pieces = [
+            "@", "#", "3", "a", " ", "fix", "-", "gh-", "[", "skip", "é", "\n",
+        ];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let text: String = (0..random.usize(..9)).filter_map(|_| random.choice(pieces)).collect();
+            let text: String = (0..random.usize(..9))
+                .filter_map(|_| random.choice(pieces))
+                .collect();
             let made = inert(&text);
             assert_eq!(as_written(&made), text);
             assert_eq!(inert(&made), made);

@@ -8,8 +8,12 @@ use serde::{Serialize, Serializer};
 use super::ledger::{Cost, Tokens};
 
 /// List prices of December 2026, written as `prose.price` is.
-static SHIPPED: LazyLock<Vec<(String, Price)>> =
-    LazyLock::new(|| include_str!("prices.txt").lines().filter_map(Price::parse).collect());
+static SHIPPED: LazyLock<Vec<(String, Price)>> = LazyLock::new(|| {
+    include_str!("prices.txt")
+        .lines()
+        .filter_map(Price::parse)
+        .collect()
+});
 
 /// What providers charge for writing to a cache, as a multiple of the price of input.
 const CACHE_WRITE: f64 = 1.25;
@@ -34,15 +38,28 @@ pub struct Dollars {
 }
 
 impl Price {
-    pub const HOW: &str =
-        "expected MODEL INPUT OUTPUT [CACHED], in dollars a million tokens, such as `my-model 1 5 0.1`";
+    pub const HOW: &str = "expected MODEL INPUT OUTPUT [CACHED], in dollars a million tokens, such as `my-model 1 5 0.1`";
 
     pub fn parse(line: &str) -> Option<(String, Self)> {
         let mut words = line.split_whitespace();
         let model = words.next()?.to_owned();
         match words.map(parse_dollars).collect::<Option<Vec<_>>>()?[..] {
-            [input, output] => Some((model, Self { input, output, cached: input })),
-            [input, output, cached] => Some((model, Self { input, output, cached })),
+            [input, output] => Some((
+                model,
+                Self {
+                    input,
+                    output,
+                    cached: input,
+                },
+            )),
+            [input, output, cached] => Some((
+                model,
+                Self {
+                    input,
+                    output,
+                    cached,
+                },
+            )),
             _ => None,
         }
     }
@@ -54,9 +71,16 @@ impl Price {
             (tokens.output, self.output),
             (tokens.cache_write, self.input * CACHE_WRITE),
             (tokens.reused, self.cached),
-            (tokens.fresh.saturating_sub(tokens.itemised()), self.input.max(self.output)),
+            (
+                tokens.fresh.saturating_sub(tokens.itemised()),
+                self.input.max(self.output),
+            ),
         ];
-        parts.iter().map(|(count, price)| *count as f64 * price).sum::<f64>() / 1e6
+        parts
+            .iter()
+            .map(|(count, price)| *count as f64 * price)
+            .sum::<f64>()
+            / 1e6
     }
 }
 
@@ -66,11 +90,18 @@ impl Prices {
         let model = model?;
         let is_version = |rest: &str| {
             let digits = rest.replace('-', "");
-            rest == "-latest" || (rest.starts_with('-') && digits.len() == 8 && digits.parse::<u32>().is_ok())
+            rest == "-latest"
+                || (rest.starts_with('-') && digits.len() == 8 && digits.parse::<u32>().is_ok())
         };
         let among = |prices: &[(String, Price)]| {
-            let exact = prices.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(model));
-            let dated = || prices.iter().rfind(|(name, _)| model.strip_prefix(name.as_str()).is_some_and(is_version));
+            let exact = prices
+                .iter()
+                .rfind(|(name, _)| name.eq_ignore_ascii_case(model));
+            let dated = || {
+                prices
+                    .iter()
+                    .rfind(|(name, _)| model.strip_prefix(name.as_str()).is_some_and(is_version))
+            };
             exact.or_else(dated).map(|(_, price)| *price)
         };
         among(&self.0).or_else(|| among(&SHIPPED))
@@ -80,18 +111,30 @@ impl Prices {
         if tokens == Tokens::default() {
             return Dollars::default();
         }
-        self.find(model).map_or(Dollars::UNPRICED, |price| Dollars { known: price.of(tokens), is_partial: false })
+        self.find(model).map_or(Dollars::UNPRICED, |price| Dollars {
+            known: price.of(tokens),
+            is_partial: false,
+        })
     }
 
     pub fn of(&self, cost: &Cost) -> Dollars {
-        let billed = cost.billed().map(|(model, tokens)| self.of_tokens(model, tokens));
-        billed.chain(cost.unknown.then_some(Dollars::UNPRICED)).sum()
+        let billed = cost
+            .billed()
+            .map(|(model, tokens)| self.of_tokens(model, tokens));
+        billed
+            .chain(cost.unknown.then_some(Dollars::UNPRICED))
+            .sum()
     }
 
     /// The models whose output costs more than this one's, the dearest first.
     pub fn dearer_than(&self, model: Option<&str>) -> Vec<&str> {
         let output = |model: Option<&str>| self.find(model).unwrap_or_default().output;
-        let mut dearer: Vec<_> = self.0.iter().chain(&*SHIPPED).map(|(name, _)| name.as_str()).collect();
+        let mut dearer: Vec<_> = self
+            .0
+            .iter()
+            .chain(&*SHIPPED)
+            .map(|(name, _)| name.as_str())
+            .collect();
         dearer.retain(|name| output(Some(name)) > output(model));
         dearer.sort_by(|a, b| output(Some(b)).total_cmp(&output(Some(a))));
         dearer
@@ -101,36 +144,58 @@ impl Prices {
     /// user has set, or else the dearest that is shipped.
     pub fn at_most(&self, model: Option<&str>, tokens: Tokens) -> f64 {
         let dearest = || {
-            let all = if self.0.is_empty() { &*SHIPPED } else { &self.0 };
-            all.iter().map(|(_, price)| price.of(tokens)).fold(0.0, f64::max)
+            let all = if self.0.is_empty() {
+                &*SHIPPED
+            } else {
+                &self.0
+            };
+            all.iter()
+                .map(|(_, price)| price.of(tokens))
+                .fold(0.0, f64::max)
         };
-        self.find(model).map_or_else(dearest, |price| price.of(tokens))
+        self.find(model)
+            .map_or_else(dearest, |price| price.of(tokens))
     }
 }
 
 /// The newest model that is shipped for `sonnet`, `opus` or `haiku`. The table lists each family oldest first.
 pub fn newest_claude(family: &str) -> Option<&'static str> {
     let start = format!("claude-{}-", family.to_lowercase());
-    SHIPPED.iter().map(|(name, _)| name.as_str()).rfind(|name| name.starts_with(&start))
+    SHIPPED
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .rfind(|name| name.starts_with(&start))
 }
 
 pub const DOLLARS: &str = "expected an amount of dollars, such as 5 or 0.25";
 
 pub fn parse_dollars(text: &str) -> Option<f64> {
-    text.trim_start_matches('$').parse().ok().filter(|dollars| (0.0..1e9).contains(dollars))
+    text.trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|dollars| (0.0..1e9).contains(dollars))
 }
 
 impl Dollars {
-    pub const UNPRICED: Self = Self { known: 0.0, is_partial: true };
+    pub const UNPRICED: Self = Self {
+        known: 0.0,
+        is_partial: true,
+    };
 
     pub fn exactly(known: f64) -> Self {
-        Self { known, is_partial: false }
+        Self {
+            known,
+            is_partial: false,
+        }
     }
 }
 
 impl std::ops::AddAssign for Dollars {
     fn add_assign(&mut self, other: Self) {
-        *self = Self { known: self.known + other.known, is_partial: self.is_partial || other.is_partial };
+        *self = Self {
+            known: self.known + other.known,
+            is_partial: self.is_partial || other.is_partial,
+        };
     }
 }
 
@@ -146,7 +211,9 @@ impl std::iter::Sum for Dollars {
 /// `null` if any of it has no price.
 impl Serialize for Dollars {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        (!self.is_partial).then(|| (self.known * 1e9).round() / 1e9).serialize(to)
+        (!self.is_partial)
+            .then(|| (self.known * 1e9).round() / 1e9)
+            .serialize(to)
     }
 }
 
@@ -175,7 +242,10 @@ pub struct Bill {
 
 impl Bill {
     pub fn of(cost: &Cost, prices: &Prices) -> Self {
-        Self { tokens: cost.tokens, usd: prices.of(cost) }
+        Self {
+            tokens: cost.tokens,
+            usd: prices.of(cost),
+        }
     }
 }
 
@@ -188,7 +258,11 @@ impl std::ops::AddAssign for Bill {
 
 impl fmt::Display for Bill {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} fresh and {} reused tokens, {}", self.tokens.fresh, self.tokens.reused, self.usd)
+        write!(
+            f,
+            "{} fresh and {} reused tokens, {}",
+            self.tokens.fresh, self.tokens.reused, self.usd
+        )
     }
 }
 
@@ -200,9 +274,20 @@ mod tests {
     fn a_dated_name_has_its_models_price_and_a_longer_name_has_none() {
         assert_eq!(SHIPPED.len(), include_str!("prices.txt").lines().count());
         let prices = Prices(Price::parse("GPT-5 $1 2").into_iter().collect());
-        let cost = |model| prices.of_tokens(Some(model), Tokens::billed(1_000_000, 1_000_000, 0, 0)).to_string();
-        assert_eq!(["gpt-5", "gpt-4o-2024-08-06", "claude-haiku-4-5-20251001"].map(cost), ["$3.00", "$12.50", "$6.00"]);
+        let cost = |model| {
+            prices
+                .of_tokens(Some(model), Tokens::billed(1_000_000, 1_000_000, 0, 0))
+                .to_string()
+        };
+        assert_eq!(
+            ["gpt-5", "gpt-4o-2024-08-06", "claude-haiku-4-5-20251001"].map(cost),
+            ["$3.00", "$12.50", "$6.00"]
+        );
         assert_eq!(["gpt-5-pro", "claude-opus-5-9"].map(cost), ["unpriced"; 2]);
-        assert!(["m", "m 1", "m 1 x", "m -1 2", "m 1 NaN", "m 1 2 3 4"].iter().all(|it| Price::parse(it).is_none()));
+        assert!(
+            ["m", "m 1", "m 1 x", "m -1 2", "m 1 NaN", "m 1 2 3 4"]
+                .iter()
+                .all(|it| Price::parse(it).is_none())
+        );
     }
 }

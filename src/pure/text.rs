@@ -5,23 +5,39 @@ use std::borrow::Cow;
 /// Escapes control characters but newlines and tabs, so that no escape sequence reaches a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-    text.replace("\r\n", "\n").chars().map(escape).collect::<String>().into()
+    let escape = |c: char| {
+        if is_unsafe(c) {
+            format!("\\u{:04x}", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
+    text.replace("\r\n", "\n")
+        .chars()
+        .map(escape)
+        .collect::<String>()
+        .into()
 }
 
 /// Printable, on one line.
 pub fn one_line(text: &str) -> String {
-    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    printable(text)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// At most `max` characters, with a mark where it was cut.
 pub fn cut(text: &str, max: usize) -> Cow<'_, str> {
-    text.char_indices().nth(max).map_or(text.into(), |(at, _)| format!("{}…", &text[..at]).into())
+    text.char_indices()
+        .nth(max)
+        .map_or(text.into(), |(at, _)| format!("{}…", &text[..at]).into())
 }
 
 /// `a, b, c and 4 more`.
@@ -31,8 +47,16 @@ pub fn list<T: ToString>(items: &[T], max: usize) -> String {
 
 /// The same, given only the first of so many.
 pub fn list_of<T: ToString>(first: &[T], all: usize) -> String {
-    let shown = first.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
-    if all > first.len() { format!("{shown} and {} more", all - first.len()) } else { shown }
+    let shown = first
+        .iter()
+        .map(T::to_string)
+        .collect::<Vec<_>>()
+        .join(", ");
+    if all > first.len() {
+        format!("{shown} and {} more", all - first.len())
+    } else {
+        shown
+    }
 }
 
 /// `1 node`, `2 nodes`.

@@ -17,12 +17,27 @@ pub fn act(workspace: &Workspace, order: &Order, key: &str) -> Delivery {
         Ok(render) => render,
         Err(why) => return Delivery::Deferred(why),
     };
-    render.environment.variables.insert("PROSE_ACTION_KEY".to_owned(), key.into());
-    let attempt = render.shell(order.intent.runtime.command.as_deref().unwrap_or("exit 127"), None);
+    render
+        .environment
+        .variables
+        .insert("PROSE_ACTION_KEY".to_owned(), key.into());
+    let attempt = render.shell(
+        order
+            .intent
+            .runtime
+            .command
+            .as_deref()
+            .unwrap_or("exit 127"),
+        None,
+    );
     let fault = match (attempt.stop, attempt.report.fault(&order.intent.errors)) {
         // A script can have done its work by the time that it misses a program.
-        (Some(Stop::Missing(why)), _) => return Delivery::CutOff(render.explain(&why, &attempt.stderr)),
-        (Some(Stop::Interrupted), _) => return Delivery::Deferred("the pass was interrupted".to_owned()),
+        (Some(Stop::Missing(why)), _) => {
+            return Delivery::CutOff(render.explain(&why, &attempt.stderr));
+        }
+        (Some(Stop::Interrupted), _) => {
+            return Delivery::Deferred("the pass was interrupted".to_owned());
+        }
         (Some(Stop::Failed(fault)), None) if attempt.was_cut_off => {
             return Delivery::CutOff(fault.message.replace("the render", "it"));
         }

@@ -25,7 +25,12 @@ impl Allowance {
     /// `default` is the cap of a contract that sets none.
     pub(super) fn of(intent: &Intent, default: u64, outer: Option<Arc<Self>>) -> Arc<Self> {
         let cap = intent.runtime.max_tokens.unwrap_or(default);
-        Arc::new(Self { cap, path: intent.path.clone(), outer, books: Mutex::default() })
+        Arc::new(Self {
+            cap,
+            path: intent.path.clone(),
+            outer,
+            books: Mutex::default(),
+        })
     }
 
     fn books(&self) -> MutexGuard<'_, Books> {
@@ -40,11 +45,19 @@ impl Allowance {
     /// `None` means that there is more room once other requests are answered.
     pub(super) fn hold(&self, input: u64, wanted: u64) -> Option<u64> {
         let mut books = self.books();
-        let fits = self.cap.saturating_sub(books.spent).saturating_sub(books.held).saturating_sub(input).min(wanted);
+        let fits = self
+            .cap
+            .saturating_sub(books.spent)
+            .saturating_sub(books.held)
+            .saturating_sub(input)
+            .min(wanted);
         if fits < wanted && books.held > 0 {
             return None;
         }
-        let output = self.outer.as_ref().map_or(Some(fits), |outer| outer.hold(input, fits))?;
+        let output = self
+            .outer
+            .as_ref()
+            .map_or(Some(fits), |outer| outer.hold(input, fits))?;
         books.held += input + output;
         Some(output)
     }
@@ -78,7 +91,9 @@ impl Allowance {
 
     /// Set once one of the caps has stopped some work. Another try would only meet that cap again.
     pub(super) fn reached(&self) -> Option<Reason> {
-        self.chain().find(|it| it.books().has_stopped_work).map(Self::reason)
+        self.chain()
+            .find(|it| it.books().has_stopped_work)
+            .map(Self::reason)
     }
 
     fn reason(&self) -> Reason {

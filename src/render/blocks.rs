@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::output::vetting;
 use super::report::Report;
-use super::{Attempt, Cause, Fault, Order, Outcome, Output, Render, Stop, Workspace, agent, grants, replay};
+use super::{
+    Attempt, Cause, Fault, Order, Outcome, Output, Render, Stop, Workspace, agent, grants, replay,
+};
 use crate::outside::tape::{Recording, Tape};
 use crate::pure::blocks::{Answers, Ask, Plan};
 use crate::pure::id::Digest;
@@ -65,9 +67,16 @@ pub fn by_block(workspace: &Workspace, order: &Order, blocks: &mut BlockOrder) -
         Ok(render) => render,
         Err(why) => return Outcome::Deferred(why),
     };
-    let mut asker = Asker { render: &render, total: Attempt::default(), requests: 0, refusal: None };
+    let mut asker = Asker {
+        render: &render,
+        total: Attempt::default(),
+        requests: 0,
+        refusal: None,
+    };
     let mut result = asker.try_page(blocks);
-    if let Some(fault) = judged(&mut result).filter(|_| asker.requests > 0 && order.intent.runtime.command.is_none()) {
+    if let Some(fault) =
+        judged(&mut result).filter(|_| asker.requests > 0 && order.intent.runtime.command.is_none())
+    {
         asker.refusal = Some(render.refusal(fault));
         // A second try that cannot start leaves the first refusal standing.
         result = match asker.try_page(blocks) {
@@ -77,9 +86,15 @@ pub fn by_block(workspace: &Workspace, order: &Order, blocks: &mut BlockOrder) -
     }
     if let Some(fault) = judged(&mut result).filter(|_| !blocks.plan.asks.is_empty()) {
         let node = text::shell_word(order.node.as_str());
-        fault.message += &format!("; a retry keeps its answers, and `git prose trigger {node}` asks for them again");
+        fault.message += &format!(
+            "; a retry keeps its answers, and `git prose trigger {node}` asks for them again"
+        );
     }
-    let Asker { mut total, requests, .. } = asker;
+    let Asker {
+        mut total,
+        requests,
+        ..
+    } = asker;
     if requests == 0 {
         total.report.provider = Some(Cost::SPLICE.to_owned());
     }
@@ -87,14 +102,21 @@ pub fn by_block(workspace: &Workspace, order: &Order, blocks: &mut BlockOrder) -
         Err(Stop::Missing(why)) if why == replay::NO_RECORDING && !total.report.has_spent() => {
             Outcome::Deferred(why.clone())
         }
-        _ => render.conclude(result, total, requests > 0 && order.intent.runtime.command.is_none()),
+        _ => render.conclude(
+            result,
+            total,
+            requests > 0 && order.intent.runtime.command.is_none(),
+        ),
     }
 }
 
 /// The fault, if it is the contract's verdict on the finished page.
 fn judged(result: &mut Result<Output, Stop>) -> Option<&mut Fault> {
-    let Err(Stop::Failed(fault)) = result else { return None };
-    let is_verdict = ["check_failed", "postcondition_failed", vetting::UNSAFE].contains(&fault.code.as_str());
+    let Err(Stop::Failed(fault)) = result else {
+        return None;
+    };
+    let is_verdict =
+        ["check_failed", "postcondition_failed", vetting::UNSAFE].contains(&fault.code.as_str());
     (is_verdict && fault.cause != Cause::CannotCheck).then_some(fault)
 }
 
@@ -105,11 +127,17 @@ fn vet(blocks: &mut BlockOrder, page: &str) -> Result<(), Fault> {
     if live.is_empty() {
         return Ok(());
     }
-    let unanswered: Answers = blocks.plan.asks.iter().map(|ask| (ask.key, ask.text.clone())).collect();
+    let unanswered: Answers = blocks
+        .plan
+        .asks
+        .iter()
+        .map(|ask| (ask.key, ask.text.clone()))
+        .collect();
     let known = LiveCode::of(format, (blocks.splice)(&unanswered).as_bytes());
     // The last page that is spliced is the one that is remembered.
     (blocks.splice)(blocks.answers);
-    live.beyond(&known).map_or(Ok(()), |code| Err(vetting::adds_code(blocks.target, code)))
+    live.beyond(&known)
+        .map_or(Ok(()), |code| Err(vetting::adds_code(blocks.target, code)))
 }
 
 fn unwritable(error: std::io::Error) -> Stop {
@@ -119,10 +147,26 @@ fn unwritable(error: std::io::Error) -> Stop {
 /// Puts the page in the workspace, and takes away whatever else the gate would publish.
 fn leave_only(render: &Render, target: &str, page: &str) -> std::io::Result<()> {
     let (workspace, project) = (render.workspace, render.workspace.project());
-    let is_input = |path: &str| render.order.given.iter().any(|(given, hash)| given == path && hash.is_some());
-    for entry in walkdir::WalkDir::new(&project).into_iter().flatten().filter(|entry| !entry.file_type().is_dir()) {
-        let path = entry.path().strip_prefix(&project).unwrap_or(entry.path()).to_string_lossy();
-        let leads_to_page = target.strip_prefix(&*path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    let is_input = |path: &str| {
+        render
+            .order
+            .given
+            .iter()
+            .any(|(given, hash)| given == path && hash.is_some())
+    };
+    for entry in walkdir::WalkDir::new(&project)
+        .into_iter()
+        .flatten()
+        .filter(|entry| !entry.file_type().is_dir())
+    {
+        let path = entry
+            .path()
+            .strip_prefix(&project)
+            .unwrap_or(entry.path())
+            .to_string_lossy();
+        let leads_to_page = target
+            .strip_prefix(&*path)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
         if leads_to_page || (render.publishes(&path) && !is_input(&path)) {
             std::fs::remove_file(entry.path())?;
         }
@@ -147,8 +191,15 @@ impl Asker<'_> {
         let mut waiting = Vec::new();
         for (place, ask) in blocks.asks.iter().enumerate() {
             let earlier = blocks.answers.get(&ask.key).cloned();
-            let refused = earlier.map(|it| Refused { result: Some(it), reason: "the page was refused".to_owned() });
-            waiting.push(Item { id: format!("b{}", place + 1), ask, refused });
+            let refused = earlier.map(|it| Refused {
+                result: Some(it),
+                reason: "the page was refused".to_owned(),
+            });
+            waiting.push(Item {
+                id: format!("b{}", place + 1),
+                ask,
+                refused,
+            });
         }
         // A reply may have failed by its length, so the second requests are smaller.
         for limit in [MAX_BYTES, MAX_BYTES / 2] {
@@ -168,7 +219,10 @@ impl Asker<'_> {
         }
         let reasons: Vec<_> = waiting.iter().map(describe).collect();
         let count = text::count(reasons.len(), "block");
-        let message = format!("{count} failed twice, and a retry asks for no other: {}", text::list(&reasons, 3));
+        let message = format!(
+            "{count} failed twice, and a retry asks for no other: {}",
+            text::list(&reasons, 3)
+        );
         Err(Stop::Failed(Fault::new("block_invalid", message)))
     }
 
@@ -182,14 +236,17 @@ impl Asker<'_> {
         let mut passed = Vec::new();
         let mut failed = Vec::new();
         for item in batch {
-            let answer = reply.as_ref().map(|reply| reply.get(&item.id).and_then(Value::as_str));
+            let answer = reply
+                .as_ref()
+                .map(|reply| reply.get(&item.id).and_then(Value::as_str));
             let checked = match answer {
                 Err(why) => Err(why.clone()),
                 Ok(None) => Err("the reply has no text under its id".to_owned()),
                 Ok(Some(answer)) => match self.render.environment.secrets.find(answer.as_bytes()) {
                     Some(name) => {
-                        let message =
-                            format!("an answer holds the value of {name}; leave it out, since pages are committed");
+                        let message = format!(
+                            "an answer holds the value of {name}; leave it out, since pages are committed"
+                        );
                         return Err(Stop::Failed(Fault::new("secret", message)));
                     }
                     None => blocks.plan.check(item.ask, answer),
@@ -198,20 +255,42 @@ impl Asker<'_> {
             match checked {
                 Ok(result) => passed.push((item.ask, result)),
                 Err(reason) => {
-                    let result = answer.ok().flatten().map(|answer| text::cut(answer, MAX_BYTES).into_owned());
-                    failed.push(Item { refused: Some(Refused { result, reason }), ..item });
+                    let result = answer
+                        .ok()
+                        .flatten()
+                        .map(|answer| text::cut(answer, MAX_BYTES).into_owned());
+                    failed.push(Item {
+                        refused: Some(Refused { result, reason }),
+                        ..item
+                    });
                 }
             }
         }
-        (blocks.note)(&passed.iter().map(|(ask, result)| (*ask, result.as_str())).collect::<Vec<_>>())
-            .map_err(unwritable)?;
-        blocks.answers.extend(passed.into_iter().map(|(ask, result)| (ask.key, result)));
+        (blocks.note)(
+            &passed
+                .iter()
+                .map(|(ask, result)| (*ask, result.as_str()))
+                .collect::<Vec<_>>(),
+        )
+        .map_err(unwritable)?;
+        blocks
+            .answers
+            .extend(passed.into_iter().map(|(ask, result)| (ask.key, result)));
         Ok(failed)
     }
 
     /// The answers to one request. The inner error is a reply that cannot be read, which is worth asking for again.
-    fn request(&mut self, blocks: &BlockOrder, batch: &[Item]) -> Result<Result<Truth, String>, Stop> {
-        let Render { workspace, order, meter, .. } = self.render;
+    fn request(
+        &mut self,
+        blocks: &BlockOrder,
+        batch: &[Item],
+    ) -> Result<Result<Truth, String>, Stop> {
+        let Render {
+            workspace,
+            order,
+            meter,
+            ..
+        } = self.render;
         let is_agent = order.intent.runtime.command.is_none();
         let file = json::line(&json!({ "path": blocks.source, "blocks": batch }));
         let key = Digest::of([order.key.hex().as_bytes(), &file].concat());
@@ -229,14 +308,20 @@ impl Asker<'_> {
         }
         let truth = workspace.out().join("truth.json");
         let _ = std::fs::remove_file(&truth);
-        workspace.put(&workspace.blocks(), &file, false).map_err(unwritable)?;
+        workspace
+            .put(&workspace.blocks(), &file, false)
+            .map_err(unwritable)?;
         let attempt = self.attempt(blocks, batch)?;
-        let cost = attempt.report.cost(is_agent, |text| self.render.scrub(text));
+        let cost = attempt
+            .report
+            .cost(is_agent, |text| self.render.scrub(text));
         let declared = attempt.report.fault(&order.intent.errors).map(Stop::Failed);
         let printed = if is_agent { Vec::new() } else { attempt.stdout };
         self.count(attempt.report, attempt.stderr);
         let reply = match declared.or(attempt.stop) {
-            Some(Stop::Failed(fault)) if is_agent && fault.code == "reply_invalid" => Err(fault.message),
+            Some(Stop::Failed(fault)) if is_agent && fault.code == "reply_invalid" => {
+                Err(fault.message)
+            }
             Some(stop) => return Err(stop),
             None => json::parse_truth(&std::fs::read(truth).unwrap_or(printed))
                 .map_err(|error| format!("the reply {error}")),
@@ -248,15 +333,28 @@ impl Asker<'_> {
     }
 
     fn attempt(&self, blocks: &BlockOrder, batch: &[Item]) -> Result<Attempt, Stop> {
-        let Order { intent, settings, .. } = self.render.order;
+        let Order {
+            intent, settings, ..
+        } = self.render.order;
         if let Some(command) = &intent.runtime.command {
             return Ok(self.render.shell(command, None));
         }
-        let agent = settings.agent.as_ref().ok_or(Stop::Missing(grants::NO_AGENT.to_owned()))?;
+        let agent = settings
+            .agent
+            .as_ref()
+            .ok_or(Stop::Missing(grants::NO_AGENT.to_owned()))?;
         let mut prompt = prompt::of(self.render, blocks, batch).map_err(Stop::Failed)?;
-        prompt.findings.extend(self.refusal.iter().map(|why| format!("\n# The page was refused\n\n{why}\n")));
+        prompt.findings.extend(
+            self.refusal
+                .iter()
+                .map(|why| format!("\n# The page was refused\n\n{why}\n")),
+        );
         let attempt = agent::attempt(agent, self.render, &prompt);
-        self.render.transcribe_try(&format!("request {}", self.requests + 1), &prompt.text(), &attempt);
+        self.render.transcribe_try(
+            &format!("request {}", self.requests + 1),
+            &prompt.text(),
+            &attempt,
+        );
         Ok(attempt)
     }
 
@@ -269,17 +367,49 @@ impl Asker<'_> {
     }
 
     fn play(&mut self, recording: &Recording) -> Result<Result<Truth, String>, Stop> {
-        let Cost { provider, model, tokens, .. } = recording.cost.clone();
-        self.count(Report { provider: Some(provider), model, tokens: Some(tokens), ..Report::default() }, Vec::new());
-        Ok(recording.truth.as_object().cloned().ok_or_else(|| recording.truth.as_str().unwrap_or_default().to_owned()))
+        let Cost {
+            provider,
+            model,
+            tokens,
+            ..
+        } = recording.cost.clone();
+        self.count(
+            Report {
+                provider: Some(provider),
+                model,
+                tokens: Some(tokens),
+                ..Report::default()
+            },
+            Vec::new(),
+        );
+        Ok(recording
+            .truth
+            .as_object()
+            .cloned()
+            .ok_or_else(|| recording.truth.as_str().unwrap_or_default().to_owned()))
     }
 
     /// A reply that could not be read is recorded as the reason why.
     fn record(&self, tape: &Tape, key: Digest, cost: Cost, reply: &Result<Truth, String>) {
         let truth = reply.clone().map_or_else(Value::from, Value::from);
-        if self.render.environment.secrets.find(&json::line(&truth)).is_none() {
+        if self
+            .render
+            .environment
+            .secrets
+            .find(&json::line(&truth))
+            .is_none()
+        {
             let node = self.render.order.node.clone();
-            tape.record(key, Recording { node, cost, failed: None, truth, files: Default::default() });
+            tape.record(
+                key,
+                Recording {
+                    node,
+                    cost,
+                    failed: None,
+                    truth,
+                    files: Default::default(),
+                },
+            );
         }
     }
 }

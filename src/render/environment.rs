@@ -34,13 +34,15 @@ pub(super) struct Environment {
 
 impl Environment {
     pub fn new(workspace: &Workspace, order: &Order, grants: &Grants) -> Self {
-        let Order { intent, settings, .. } = order;
+        let Order {
+            intent, settings, ..
+        } = order;
         let passes = |name: &String| {
             let standard = ALWAYS.contains(&&**name)
                 || name.starts_with("LC_")
                 || PROXIES.iter().any(|proxy| proxy.eq_ignore_ascii_case(name));
-            let asked =
-                settings.pass_env.contains(name) || intent.environment.iter().any(|wanted| wanted.name == *name);
+            let asked = settings.pass_env.contains(name)
+                || intent.environment.iter().any(|wanted| wanted.name == *name);
             // A hook's `GIT_DIR` would aim the render's own git commands at the user's repository.
             (standard || asked) && !name.starts_with("GIT_")
         };
@@ -50,12 +52,25 @@ impl Environment {
             .filter(|(name, _)| passes(name))
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
-        for wanted in intent.environment.iter().filter(|wanted| passes(&wanted.name)) {
-            variables.extend(settings.listed(intent, &wanted.name).map(|value| (wanted.name.clone(), value.clone())));
+        for wanted in intent
+            .environment
+            .iter()
+            .filter(|wanted| passes(&wanted.name))
+        {
+            variables.extend(
+                settings
+                    .listed(intent, &wanted.name)
+                    .map(|value| (wanted.name.clone(), value.clone())),
+            );
         }
-        let own =
-            settings.agent.as_ref().filter(|_| intent.runtime.command.is_none()).map_or(&[][..], agent::variables);
-        let is_own = |name: &String| own.iter().any(|start| name.starts_with(start)) && !variables.contains_key(name);
+        let own = settings
+            .agent
+            .as_ref()
+            .filter(|_| intent.runtime.command.is_none())
+            .map_or(&[][..], agent::variables);
+        let is_own = |name: &String| {
+            own.iter().any(|start| name.starts_with(start)) && !variables.contains_key(name)
+        };
         let agents_own: BTreeMap<_, _> = settings
             .env
             .iter()
@@ -69,38 +84,85 @@ impl Environment {
             .filter_map(serde_json::Value::as_object)
             .flatten();
         let of_servers = of_servers.filter_map(|(name, value)| {
-            Some((name.replace("Authorization", "TOKEN"), value.as_str()?.trim_start_matches("Bearer ").into()))
+            Some((
+                name.replace("Authorization", "TOKEN"),
+                value.as_str()?.trim_start_matches("Bearer ").into(),
+            ))
         });
-        let mut secrets =
-            Secrets::of(&variables.clone().into_iter().chain(agents_own.clone()).chain(of_servers).collect());
+        let mut secrets = Secrets::of(
+            &variables
+                .clone()
+                .into_iter()
+                .chain(agents_own.clone())
+                .chain(of_servers)
+                .collect(),
+        );
         for wanted in intent.environment.iter().filter(|wanted| wanted.secret) {
-            secrets.add_declared(&wanted.name, &settings.listed_text(intent, &wanted.name).unwrap_or_default());
+            secrets.add_declared(
+                &wanted.name,
+                &settings
+                    .listed_text(intent, &wanted.name)
+                    .unwrap_or_default(),
+            );
         }
         for (header, value) in intent.runtime.fetch.iter().flat_map(|fetch| &fetch.headers) {
             for name in crate::pure::web::variables(value) {
-                secrets.add_sent(header, name, &settings.listed_text(intent, name).unwrap_or_default());
+                secrets.add_sent(
+                    header,
+                    name,
+                    &settings.listed_text(intent, name).unwrap_or_default(),
+                );
             }
         }
         let model = intent.runtime.model.as_ref().or(settings.model.as_ref());
         variables.extend(model.map(|model| ("PROSE_MODEL".to_owned(), model.into())));
         // A key may be any text, and a variable cannot hold a NUL.
         let node = order.node.as_str().replace('\0', "\u{fffd}");
-        variables.extend(crate::pure::id::NodeName::split(&node).1.map(|key| ("PROSE_KEY".to_owned(), key.into())));
+        variables.extend(
+            crate::pure::id::NodeName::split(&node)
+                .1
+                .map(|key| ("PROSE_KEY".to_owned(), key.into())),
+        );
         variables.insert("PROSE_NODE".to_owned(), node.into());
-        variables.insert(crate::outside::settings::WITHIN.to_owned(), settings.within.clone().into());
+        variables.insert(
+            crate::outside::settings::WITHIN.to_owned(),
+            settings.within.clone().into(),
+        );
         variables.insert("PROSE_NOW".to_owned(), order.now.to_string().into());
-        variables.extend(workspace.variables().map(|(name, path)| (name.to_owned(), path.into())));
-        variables.extend(order.is_call.then(|| ("PROSE_ARGS".to_owned(), workspace.args().into())));
-        variables.extend(intent.runtime.by_block.then(|| ("PROSE_BLOCKS".to_owned(), workspace.blocks().into())));
-        Self { variables, agents_own, secrets }
+        variables.extend(
+            workspace
+                .variables()
+                .map(|(name, path)| (name.to_owned(), path.into())),
+        );
+        variables.extend(
+            order
+                .is_call
+                .then(|| ("PROSE_ARGS".to_owned(), workspace.args().into())),
+        );
+        variables.extend(
+            intent
+                .runtime
+                .by_block
+                .then(|| ("PROSE_BLOCKS".to_owned(), workspace.blocks().into())),
+        );
+        Self {
+            variables,
+            agents_own,
+            secrets,
+        }
     }
 
     /// The names to keep from the commands that an agent runs.
     pub fn withheld(&self) -> Vec<&str> {
-        let names = self.agents_own.keys().map(String::as_str).chain(["CODEX_API_KEY"]);
+        let names = self
+            .agents_own
+            .keys()
+            .map(String::as_str)
+            .chain(["CODEX_API_KEY"]);
         names
             .filter(|name| {
-                !self.variables.contains_key(*name) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                !self.variables.contains_key(*name)
+                    && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
             })
             .collect()
     }

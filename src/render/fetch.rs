@@ -44,20 +44,32 @@ pub(super) fn run(render: &Render, fetch: &Fetch) -> Outcome {
 
 /// In a test, the payload of the node's last event stands for the reply.
 pub(super) fn from_fixture(render: &Render, fetch: &Fetch) -> Option<Outcome> {
-    let events: Vec<Value> = serde_json::from_slice(&std::fs::read(render.workspace.events()).ok()?).ok()?;
+    let events: Vec<Value> =
+        serde_json::from_slice(&std::fs::read(render.workspace.events()).ok()?).ok()?;
     let bytes = match &events.last()?["payload"] {
         Value::Null => return None,
         Value::String(text) => text.clone().into_bytes(),
         other => json::line(other),
     };
-    let document = Document { content_type: "; charset=utf-8".to_owned(), bytes };
+    let document = Document {
+        content_type: "; charset=utf-8".to_owned(),
+        bytes,
+    };
     Some(conclude(render, read(render, fetch, document)))
 }
 
 fn conclude(render: &Render, truth: Result<Value, Stop>) -> Outcome {
-    let report = Report { provider: Some("fetch".to_owned()), ..Report::default() };
+    let report = Report {
+        provider: Some("fetch".to_owned()),
+        ..Report::default()
+    };
     let stdout = truth.as_ref().map(json::line).unwrap_or_default();
-    let attempt = Attempt { report, stdout, stop: truth.err(), ..Attempt::default() };
+    let attempt = Attempt {
+        report,
+        stdout,
+        stop: truth.err(),
+        ..Attempt::default()
+    };
     render.conclude(render.gate(&attempt, false), attempt, false)
 }
 
@@ -72,38 +84,86 @@ fn host(url: &Url) -> String {
 
 fn download(render: &Render, fetch: &Fetch) -> Result<Value, Stop> {
     let prior = &json::to_value(&render.order.prior);
-    let first = web::address(&fetch.url).ok_or_else(|| failed("fetch_failed", "`fetch` is no address".to_owned()))?;
+    let first = web::address(&fetch.url)
+        .ok_or_else(|| failed("fetch_failed", "`fetch` is no address".to_owned()))?;
     let own_headers = headers(render, fetch)?;
     let stored = std::fs::read(render.workspace.prior().join(VALIDATORS)).unwrap_or_default();
     let stored: Option<Validators> = serde_json::from_slice(&stored).ok();
     let mut url = first.clone();
     for _ in 0..=MAX_REDIRECTS {
-        let mut sent = if is_same_host(&first, &url) { own_headers.clone() } else { Vec::new() };
-        let validators = stored.as_ref().filter(|it| it.basis == basis(render, &url, prior));
-        if let Some(Validators { etag, last_modified, .. }) = validators {
-            sent.extend(etag.clone().map(|value| ("If-None-Match".to_owned(), value)));
-            sent.extend(last_modified.clone().map(|value| ("If-Modified-Since".to_owned(), value)));
+        let mut sent = if is_same_host(&first, &url) {
+            own_headers.clone()
+        } else {
+            Vec::new()
+        };
+        let validators = stored
+            .as_ref()
+            .filter(|it| it.basis == basis(render, &url, prior));
+        if let Some(Validators {
+            etag,
+            last_modified,
+            ..
+        }) = validators
+        {
+            sent.extend(
+                etag.clone()
+                    .map(|value| ("If-None-Match".to_owned(), value)),
+            );
+            sent.extend(
+                last_modified
+                    .clone()
+                    .map(|value| ("If-Modified-Since".to_owned(), value)),
+            );
         }
-        let Reply { status, headers, body } = get_patiently(render, &url, &sent)?;
-        let header = |name: &str| headers.get(name).map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned());
+        let Reply {
+            status,
+            headers,
+            body,
+        } = get_patiently(render, &url, &sent)?;
+        let header = |name: &str| {
+            headers
+                .get(name)
+                .map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned())
+        };
         if let Some(validators) = validators.filter(|_| status == StatusCode::NOT_MODIFIED) {
             keep(render, validators)?;
             return Ok(prior.clone());
         } else if status.is_success() {
             let bytes = unpack(body, header("content-encoding"))?;
-            let document = Document { content_type: header("content-type").unwrap_or_default(), bytes };
+            let document = Document {
+                content_type: header("content-type").unwrap_or_default(),
+                bytes,
+            };
             let truth = read(render, fetch, document)?;
             let basis = basis(render, &url, &truth);
-            keep(render, &Validators { basis, etag: header("etag"), last_modified: header("last-modified") })?;
+            keep(
+                render,
+                &Validators {
+                    basis,
+                    etag: header("etag"),
+                    last_modified: header("last-modified"),
+                },
+            )?;
             return Ok(truth);
         }
         let Some(location) = header("location").filter(|_| status.is_redirection()) else {
             return Err(refusal(render, &url, status, &headers));
         };
-        let next = url.join(&location).ok().and_then(|next| web::address(next.as_str()));
-        url = next.ok_or_else(|| failed("fetch_failed", format!("{} redirects to no web address", host(&url))))?;
+        let next = url
+            .join(&location)
+            .ok()
+            .and_then(|next| web::address(next.as_str()));
+        url = next.ok_or_else(|| {
+            failed(
+                "fetch_failed",
+                format!("{} redirects to no web address", host(&url)),
+            )
+        })?;
     }
-    Err(failed("fetch_failed", format!("{} redirects more than {MAX_REDIRECTS} times", host(&first))))
+    Err(failed(
+        "fetch_failed",
+        format!("{} redirects more than {MAX_REDIRECTS} times", host(&first)),
+    ))
 }
 
 /// The same scheme, host and port, or the same host's step from http to https.
@@ -116,12 +176,18 @@ fn is_same_host(first: &Url, url: &Url) -> bool {
 fn headers(render: &Render, fetch: &Fetch) -> Result<Vec<(String, String)>, Stop> {
     let mut headers = Vec::new();
     for (name, value) in &fetch.headers {
-        let Some(value) = web::expand(value, |name| render.order.settings.listed_text(&render.order.intent, name))
-        else {
+        let Some(value) = web::expand(value, |name| {
+            render
+                .order
+                .settings
+                .listed_text(&render.order.intent, name)
+        }) else {
             continue;
         };
         if HeaderValue::from_str(&value).is_err() {
-            return Err(Stop::Missing(format!("the header {name} has a line break or a control character")));
+            return Err(Stop::Missing(format!(
+                "the header {name} has a line break or a control character"
+            )));
         }
         headers.push((name.clone(), value));
     }
@@ -129,19 +195,31 @@ fn headers(render: &Render, fetch: &Fetch) -> Result<Vec<(String, String)>, Stop
 }
 
 fn basis(render: &Render, url: &Url, truth: &Value) -> Digest {
-    Digest::of(json::line(&(render.order.intent.contract_fingerprint, url.as_str(), json::digest(truth))))
+    Digest::of(json::line(&(
+        render.order.intent.contract_fingerprint,
+        url.as_str(),
+        json::digest(truth),
+    )))
 }
 
 fn keep(render: &Render, validators: &Validators) -> Result<(), Stop> {
     if validators.etag.is_none() && validators.last_modified.is_none() {
         return Ok(());
     }
-    let written = render.workspace.put(&render.workspace.out().join(VALIDATORS), &json::pretty(validators), false);
+    let written = render.workspace.put(
+        &render.workspace.out().join(VALIDATORS),
+        &json::pretty(validators),
+        false,
+    );
     written.map_err(|error| Stop::Missing(format!("its workspace cannot be written: {error}")))
 }
 
 fn retry_after(render: &Render, status: StatusCode, headers: &HeaderMap) -> Option<Duration> {
-    if status.as_u16() < 400 { None } else { http::retry_after(headers, render.order.now.timestamp()) }
+    if status.as_u16() < 400 {
+        None
+    } else {
+        http::retry_after(headers, render.order.now.timestamp())
+    }
 }
 
 fn refusal(render: &Render, url: &Url, status: StatusCode, headers: &HeaderMap) -> Stop {
@@ -150,7 +228,10 @@ fn refusal(render: &Render, url: &Url, status: StatusCode, headers: &HeaderMap) 
         404 | 410 => "; see whether the address has changed",
         _ => "",
     };
-    let mut fault = Fault::new("fetch_status", format!("{} answered {status}{next}", host(url)));
+    let mut fault = Fault::new(
+        "fetch_status",
+        format!("{} answered {status}{next}", host(url)),
+    );
     if let Some(wait) = retry_after(render, status, headers) {
         let seconds = wait.min(MAX_RETRY_AFTER).as_secs().cast_signed();
         fault = fault.because(Cause::RetryAfter(render.order.now.plus(seconds)));
@@ -172,26 +253,45 @@ fn get_patiently(render: &Render, url: &Url, headers: &[(String, String)]) -> Re
 
 fn get(render: &Render, url: &Url, headers: &[(String, String)]) -> Result<Reply, Stop> {
     let mut request = http::client(url.as_str(), render.order.settings).get(url.as_str());
-    if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("accept-encoding")) {
+    if !headers
+        .iter()
+        .any(|(name, _)| name.eq_ignore_ascii_case("accept-encoding"))
+    {
         request = request.header("Accept-Encoding", "gzip");
     }
     for (name, value) in headers {
         request = request.header(name, value);
     }
-    let request = request.config().timeout_global(Some(render.time_left() + Duration::from_secs(1))).build();
+    let request = request
+        .config()
+        .timeout_global(Some(render.time_left() + Duration::from_secs(1)))
+        .build();
     let reply = http::in_time(render, move || -> Result<Reply, ureq::Error> {
         let (head, body) = request.call()?.into_parts();
         let mut bytes = Vec::new();
         if head.status.is_success() {
-            body.into_reader().take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+            body.into_reader()
+                .take(MAX_BYTES + 1)
+                .read_to_end(&mut bytes)?;
         }
-        Ok(Reply { status: head.status, headers: head.headers, body: bytes })
+        Ok(Reply {
+            status: head.status,
+            headers: head.headers,
+            body: bytes,
+        })
     })?;
     let reply = reply.unwrap_or(Err(ureq::Error::ConnectionFailed));
     reply.map_err(|error| {
         let is_unknown = error.to_string().contains("UnknownIssuer");
-        let next = if is_unknown { "; if a private authority signed it, name its file in `SSL_CERT_FILE`" } else { "" };
-        failed("fetch_failed", format!("{} cannot be read: {error}{next}", host(url)))
+        let next = if is_unknown {
+            "; if a private authority signed it, name its file in `SSL_CERT_FILE`"
+        } else {
+            ""
+        };
+        failed(
+            "fetch_failed",
+            format!("{} cannot be read: {error}{next}", host(url)),
+        )
     })
 }
 
@@ -199,16 +299,29 @@ fn get(render: &Render, url: &Url, headers: &[(String, String)]) -> Result<Reply
 fn unpack(mut body: Vec<u8>, encoding: Option<String>) -> Result<Vec<u8>, Stop> {
     let encoding = encoding.unwrap_or_default().to_ascii_lowercase();
     if ["br", "zstd", "deflate"].contains(&encoding.trim()) {
-        return Err(failed("fetch_unreadable", format!("the reply is packed with `{encoding}`; only gzip is read")));
+        return Err(failed(
+            "fetch_unreadable",
+            format!("the reply is packed with `{encoding}`; only gzip is read"),
+        ));
     }
     if body.len() as u64 <= MAX_BYTES && body.starts_with(&[0x1f, 0x8b]) {
         let mut plain = Vec::new();
-        let unpacked = flate2::read::MultiGzDecoder::new(&body[..]).take(MAX_BYTES + 1).read_to_end(&mut plain);
-        unpacked.map_err(|error| failed("fetch_unreadable", format!("the reply's gzip is broken: {error}")))?;
+        let unpacked = flate2::read::MultiGzDecoder::new(&body[..])
+            .take(MAX_BYTES + 1)
+            .read_to_end(&mut plain);
+        unpacked.map_err(|error| {
+            failed(
+                "fetch_unreadable",
+                format!("the reply's gzip is broken: {error}"),
+            )
+        })?;
         body = plain;
     }
     if body.len() as u64 > MAX_BYTES {
-        return Err(failed("limit", format!("the reply is larger than the limit of {MAX_REPLY_MIB} MiB")));
+        return Err(failed(
+            "limit",
+            format!("the reply is larger than the limit of {MAX_REPLY_MIB} MiB"),
+        ));
     }
     Ok(body)
 }
@@ -217,9 +330,14 @@ fn unpack(mut body: Vec<u8>, encoding: Option<String>) -> Result<Vec<u8>, Stop> 
 fn read(render: &Render, fetch: &Fetch, document: Document) -> Result<Value, Stop> {
     let fetch = fetch.clone();
     let prior = json::to_value(&render.order.prior);
-    match http::in_time(render, move || web::truth(&fetch.url, fetch.select.as_deref(), &document, &prior))? {
+    match http::in_time(render, move || {
+        web::truth(&fetch.url, fetch.select.as_deref(), &document, &prior)
+    })? {
         Some(Ok(truth)) => Ok(truth.into()),
         Some(Err(error)) => Err(failed(error.code(), error.to_string())),
-        None => Err(failed("fetch_unreadable", "the reply cannot be parsed".to_owned())),
+        None => Err(failed(
+            "fetch_unreadable",
+            "the reply cannot be parsed".to_owned(),
+        )),
     }
 }

@@ -47,43 +47,85 @@ pub fn follow(
         let events = std::fs::read(workspace.events()).unwrap_or_default();
         let events: Vec<Value> = serde_json::from_slice(&events).unwrap_or_default();
         match events.last().map(|event| &event["payload"]) {
-            Some(truth) if truth.is_object() => Ok(Followed { truth: truth.clone(), citation: Value::Null }),
-            _ => return Outcome::Deferred("a test follows nothing; give this gateway's truth as a fixture".to_owned()),
+            Some(truth) if truth.is_object() => Ok(Followed {
+                truth: truth.clone(),
+                citation: Value::Null,
+            }),
+            _ => {
+                return Outcome::Deferred(
+                    "a test follows nothing; give this gateway's truth as a fixture".to_owned(),
+                );
+            }
         }
     };
-    let mut attempt =
-        Attempt { report: Report { provider: Some("follow".to_owned()), ..Report::default() }, ..Attempt::default() };
+    let mut attempt = Attempt {
+        report: Report {
+            provider: Some("follow".to_owned()),
+            ..Report::default()
+        },
+        ..Attempt::default()
+    };
     match found {
         Ok(Followed { truth, citation }) => {
             attempt.stdout = json::line(&truth);
-            let written = workspace.put(&workspace.out().join(CITATION), &json::pretty(&citation), false);
-            attempt.stop =
-                written.err().map(|error| Stop::Missing(format!("its workspace cannot be written: {error}")));
+            let written = workspace.put(
+                &workspace.out().join(CITATION),
+                &json::pretty(&citation),
+                false,
+            );
+            attempt.stop = written
+                .err()
+                .map(|error| Stop::Missing(format!("its workspace cannot be written: {error}")));
         }
         Err(Unfollowed { code, message }) => {
-            attempt.stop = Some(Stop::Failed(Fault::new(code, format!("{source}: {message}"))))
+            attempt.stop = Some(Stop::Failed(Fault::new(
+                code,
+                format!("{source}: {message}"),
+            )))
         }
     }
     render.conclude(render.gate(&attempt, false), attempt, false)
 }
 
 /// Interrupts `read` once it has taken too long, or has put too much into `dir`.
-fn bounded<T>(dir: &Path, time: Duration, read: impl FnOnce(&Path) -> Result<T, Unfollowed>) -> Result<T, Unfollowed> {
+fn bounded<T>(
+    dir: &Path,
+    time: Duration,
+    read: impl FnOnce(&Path) -> Result<T, Unfollowed>,
+) -> Result<T, Unfollowed> {
     let (stop, started) = (Arc::<AtomicBool>::default(), Instant::now());
     let excess = || {
         let files = walkdir::WalkDir::new(dir).into_iter().flatten();
-        if files.filter_map(|file| Some(file.metadata().ok()?.len())).sum::<u64>() > MAX_CLONE_BYTES {
-            return Some(Unfollowed { code: "limit", message: "its tip is past the limit of 1 GiB".to_owned() });
+        if files
+            .filter_map(|file| Some(file.metadata().ok()?.len()))
+            .sum::<u64>()
+            > MAX_CLONE_BYTES
+        {
+            return Some(Unfollowed {
+                code: "limit",
+                message: "its tip is past the limit of 1 GiB".to_owned(),
+            });
         }
-        let message = format!("it took longer than {}s; raise `timeout` under `### Runtime`", time.as_secs());
-        (started.elapsed() > time).then_some(Unfollowed { code: "timeout", message })
+        let message = format!(
+            "it took longer than {}s; raise `timeout` under `### Runtime`",
+            time.as_secs()
+        );
+        (started.elapsed() > time).then_some(Unfollowed {
+            code: "timeout",
+            message,
+        })
     };
     let (running, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         let (stop, excess) = (&stop, &excess);
         let watch = scope.spawn(move || {
-            let wait = || ended.recv_timeout(Duration::from_millis(50)) == Err(mpsc::RecvTimeoutError::Timeout);
-            let found = std::iter::repeat_with(wait).take_while(|is_running| *is_running).find_map(|_| excess());
+            let wait = || {
+                ended.recv_timeout(Duration::from_millis(50))
+                    == Err(mpsc::RecvTimeoutError::Timeout)
+            };
+            let found = std::iter::repeat_with(wait)
+                .take_while(|is_running| *is_running)
+                .find_map(|_| excess());
             stop.store(true, Ordering::Relaxed);
             found
         });
@@ -101,9 +143,15 @@ mod tests {
     fn a_clone_that_grows_too_large_is_stopped() {
         let dir = tempfile::tempdir().unwrap();
         let found = bounded(dir.path(), Duration::from_secs(60), |dir| {
-            std::fs::File::create(dir.join("pack")).unwrap().set_len(MAX_CLONE_BYTES + 1).unwrap();
+            std::fs::File::create(dir.join("pack"))
+                .unwrap()
+                .set_len(MAX_CLONE_BYTES + 1)
+                .unwrap();
             assert!(!crate::render::pause(Duration::from_secs(30)));
-            Err::<(), _>(Unfollowed { code: "follow_failed", message: String::new() })
+            Err::<(), _>(Unfollowed {
+                code: "follow_failed",
+                message: String::new(),
+            })
         });
         assert_eq!(found.err().map(|why| why.code), Some("limit"));
     }

@@ -11,8 +11,7 @@ use crate::outside::settings::Settings;
 use crate::pure::compile::{Intent, Requirement};
 use crate::pure::truth::json;
 
-pub(super) const NO_AGENT: &str =
-    "it has no `command`, and no agent is set; set `prose.agent` or `prose.agentCommand` with `git config`";
+pub(super) const NO_AGENT: &str = "it has no `command`, and no agent is set; set `prose.agent` or `prose.agentCommand` with `git config`";
 
 /// What a contract asks for and this clone has.
 #[derive(Default)]
@@ -31,37 +30,68 @@ pub struct Grants {
 /// What keeps this clone from rendering the node.
 pub fn lacking(intent: &Intent, settings: &Settings) -> Vec<String> {
     let may_be_recorded = settings.tape.is_some() && intent.runtime.command.is_none();
-    if may_be_recorded { Vec::new() } else { Grants::of(intent, settings).required }
+    if may_be_recorded {
+        Vec::new()
+    } else {
+        Grants::of(intent, settings).required
+    }
 }
 
 impl Grants {
     pub fn of(intent: &Intent, settings: &Settings) -> Self {
         let mut grants = Self::default();
         if intent.needs_agent() {
-            let lack =
-                settings.agent.as_ref().map_or(Some(NO_AGENT.to_owned()), |set| agent::lacking(set, intent, settings));
+            let lack = settings
+                .agent
+                .as_ref()
+                .map_or(Some(NO_AGENT.to_owned()), |set| {
+                    agent::lacking(set, intent, settings)
+                });
             grants.required.extend(lack);
         }
-        for wanted in intent.environment.iter().filter(|wanted| settings.listed_text(intent, &wanted.name).is_none()) {
+        for wanted in intent
+            .environment
+            .iter()
+            .filter(|wanted| settings.listed_text(intent, &wanted.name).is_none())
+        {
             grants.lack(
                 wanted,
-                format!("the variable {} is not set; export it, or put it in the root's `.env`", wanted.name),
+                format!(
+                    "the variable {} is not set; export it, or put it in the root's `.env`",
+                    wanted.name
+                ),
             );
         }
         for wanted in &intent.tools {
-            match wanted.name.split_once(':').filter(|(_, name)| is_plain(name)) {
+            match wanted
+                .name
+                .split_once(':')
+                .filter(|(_, name)| is_plain(name))
+            {
                 None if wanted.name.eq_ignore_ascii_case("web") => grants.web = true,
-                Some(("cli", name)) if program(name, settings).is_some() => grants.programs.push(name.to_owned()),
-                Some(("cli", _)) => grants.lack(wanted, format!("the tool {} is not on PATH; install it", wanted.name)),
+                Some(("cli", name)) if program(name, settings).is_some() => {
+                    grants.programs.push(name.to_owned())
+                }
+                Some(("cli", _)) => grants.lack(
+                    wanted,
+                    format!("the tool {} is not on PATH; install it", wanted.name),
+                ),
                 Some(("mcp", name)) if let Some(found) = server(name, settings) => {
                     drop(grants.servers.insert(name.to_owned(), found))
                 }
-                Some(("mcp", _)) => {
-                    grants.lack(wanted, format!("the tool {} is not set up; define it in `.mcp.json`", wanted.name))
-                }
+                Some(("mcp", _)) => grants.lack(
+                    wanted,
+                    format!(
+                        "the tool {} is not set up; define it in `.mcp.json`",
+                        wanted.name
+                    ),
+                ),
                 _ => grants.lack(
                     wanted,
-                    format!("the tool `{}` cannot be looked for; write `cli:NAME` or `mcp:NAME`", wanted.name),
+                    format!(
+                        "the tool `{}` cannot be looked for; write `cli:NAME` or `mcp:NAME`",
+                        wanted.name
+                    ),
                 ),
             }
         }
@@ -81,37 +111,65 @@ impl Grants {
     }
 
     pub fn without(required: Vec<String>) -> Self {
-        Self { required, ..Self::default() }
+        Self {
+            required,
+            ..Self::default()
+        }
     }
 
     fn lack(&mut self, wanted: &Requirement, what: String) {
-        if wanted.optional { &mut self.optional } else { &mut self.required }.push(what);
+        if wanted.optional {
+            &mut self.optional
+        } else {
+            &mut self.required
+        }
+        .push(what);
     }
 
     /// Copies the skills, and writes the servers' definitions, so that any agent finds them in one place.
     pub(super) fn put(&self, workspace: &Workspace) -> std::io::Result<()> {
         for (name, dir) in &self.skills {
-            for entry in walkdir::WalkDir::new(dir).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+            for entry in walkdir::WalkDir::new(dir)
+                .into_iter()
+                .filter_entry(|entry| entry.file_name() != ".git")
+            {
                 let (entry, to) = (entry?, workspace.skills().join(name));
-                if let Some(inside) = entry.path().strip_prefix(dir).ok().filter(|_| entry.file_type().is_file()) {
-                    workspace.put(&to.join(inside), &std::fs::read(entry.path())?, is_executable(entry.path()))?;
+                if let Some(inside) = entry
+                    .path()
+                    .strip_prefix(dir)
+                    .ok()
+                    .filter(|_| entry.file_type().is_file())
+                {
+                    workspace.put(
+                        &to.join(inside),
+                        &std::fs::read(entry.path())?,
+                        is_executable(entry.path()),
+                    )?;
                 }
             }
         }
         match self.servers.is_empty() {
             true => Ok(()),
-            false => workspace.put(&workspace.servers(), &json::pretty(&json!({ "mcpServers": self.servers })), false),
+            false => workspace.put(
+                &workspace.servers(),
+                &json::pretty(&json!({ "mcpServers": self.servers })),
+                false,
+            ),
         }
     }
 }
 
 /// Names go into paths and into the agents' permission rules.
 fn is_plain(name: &str) -> bool {
-    name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c))
+    name.starts_with(char::is_alphanumeric)
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.+".contains(c))
 }
 
 pub(super) fn is_executable(path: &std::path::Path) -> bool {
-    path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
+    path.metadata()
+        .is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
 }
 
 pub(super) fn program(name: &str, settings: &Settings) -> Option<PathBuf> {
@@ -121,15 +179,36 @@ pub(super) fn program(name: &str, settings: &Settings) -> Option<PathBuf> {
 }
 
 fn server(name: &str, settings: &Settings) -> Option<Value> {
-    let claude = settings.dirs.iter().map(|dir| dir.join(".mcp.json")).chain(settings.home(".claude.json"));
-    let mut defined =
-        claude.filter_map(|path| Some(json::parse(&std::fs::read(path).ok()?).ok()?["mcpServers"].get(name)?.clone()));
+    let claude = settings
+        .dirs
+        .iter()
+        .map(|dir| dir.join(".mcp.json"))
+        .chain(settings.home(".claude.json"));
+    let mut defined = claude.filter_map(|path| {
+        Some(
+            json::parse(&std::fs::read(path).ok()?).ok()?["mcpServers"]
+                .get(name)?
+                .clone(),
+        )
+    });
     defined.next().or_else(|| {
         let config = std::fs::read_to_string(
-            agent::settings_dir(&crate::outside::settings::Agent::Codex, settings)?.join("config.toml"),
+            agent::settings_dir(&crate::outside::settings::Agent::Codex, settings)?
+                .join("config.toml"),
         );
-        let mut found = toml::from_str::<Value>(&config.ok()?).ok()?["mcp_servers"].get(name)?.as_object()?.clone();
-        found.insert("type".to_owned(), if found.contains_key("url") { "http" } else { "stdio" }.into());
+        let mut found = toml::from_str::<Value>(&config.ok()?).ok()?["mcp_servers"]
+            .get(name)?
+            .as_object()?
+            .clone();
+        found.insert(
+            "type".to_owned(),
+            if found.contains_key("url") {
+                "http"
+            } else {
+                "stdio"
+            }
+            .into(),
+        );
         Some(found.into())
     })
 }
@@ -137,14 +216,26 @@ fn server(name: &str, settings: &Settings) -> Option<Value> {
 /// `space:name` may be installed under that name, as `space/name`, or as `name`.
 fn skill(name: &str, settings: &Settings) -> Option<PathBuf> {
     name.split(':').all(is_plain).then_some(())?;
-    let homes = [".claude/skills", ".codex/skills", ".agents/skills"].into_iter().filter_map(|dir| settings.home(dir));
+    let homes = [".claude/skills", ".codex/skills", ".agents/skills"]
+        .into_iter()
+        .filter_map(|dir| settings.home(dir));
     let spellings = [name, &name.replace(':', "/"), name.rsplit(':').next()?];
-    let places = settings.dirs.iter().map(|dir| dir.join("skills")).chain(homes);
-    places.flat_map(|dir| spellings.map(|spelling| dir.join(spelling))).find(|dir| is_skill(dir))
+    let places = settings
+        .dirs
+        .iter()
+        .map(|dir| dir.join("skills"))
+        .chain(homes);
+    places
+        .flat_map(|dir| spellings.map(|spelling| dir.join(spelling)))
+        .find(|dir| is_skill(dir))
 }
 
 /// A skill is copied for the render to read. A committed link could lead anywhere, so what it leads to must say that it is one.
 fn is_skill(dir: &std::path::Path) -> bool {
     let is_linked = dir.ancestors().take(3).any(|step| step.is_symlink());
-    if is_linked { dir.join("SKILL.md").is_file() } else { dir.is_dir() }
+    if is_linked {
+        dir.join("SKILL.md").is_file()
+    } else {
+        dir.is_dir()
+    }
 }

@@ -14,9 +14,12 @@ pub(super) const MAX_REPLY_MIB: u64 = 16;
 
 pub(super) fn client(url: &str, settings: &Settings) -> ureq::Agent {
     let uri = url.parse::<ureq::http::Uri>().unwrap_or_default();
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
-    let mut tls =
-        TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds with a C compiler alone"
+    )]
+    let mut tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
     if uri.scheme_str() == Some("https") {
         static ROOTS: OnceLock<RootCerts> = OnceLock::new();
         tls = tls.root_certs(ROOTS.get_or_init(|| roots(settings)).clone());
@@ -26,7 +29,11 @@ pub(super) fn client(url: &str, settings: &Settings) -> ureq::Agent {
         .http_status_as_error(false)
         .max_redirects(0)
         .tls_config(tls.build())
-        .proxy(if is_local { None } else { ureq::Proxy::try_from_env() })
+        .proxy(if is_local {
+            None
+        } else {
+            ureq::Proxy::try_from_env()
+        })
         .timeout_connect(Some(Duration::from_secs(15)))
         .user_agent(concat!("git-prose/", env!("CARGO_PKG_VERSION")));
     config.build().into()
@@ -49,7 +56,10 @@ fn roots(settings: &Settings) -> RootCerts {
     if found.is_empty() {
         return RootCerts::WebPki;
     }
-    found.iter().map(|der| Certificate::from_der(der).to_owned()).into()
+    found
+        .iter()
+        .map(|der| Certificate::from_der(der).to_owned())
+        .into()
 }
 
 /// Does the work on a thread that is left behind at the deadline or at a Ctrl-C. None if the thread died.
@@ -80,10 +90,15 @@ pub(super) fn may_go_on(render: &Render) -> Result<(), Stop> {
 }
 
 /// Seconds, or a date.
-pub(super) fn retry_after(headers: &ureq::http::HeaderMap, now: jiff::Timestamp) -> Option<Duration> {
+pub(super) fn retry_after(
+    headers: &ureq::http::HeaderMap,
+    now: jiff::Timestamp,
+) -> Option<Duration> {
     let value = headers.get("retry-after")?.to_str().ok()?;
     let date = || {
-        let at = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+        let at = jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(value)
+            .ok()?;
         Some(Duration::try_from(now.duration_until(at)).unwrap_or_default())
     };
     seconds(value).or_else(date)

@@ -35,7 +35,14 @@ pub(super) struct Reservation<'m> {
 
 impl<'a> Meter<'a> {
     pub fn new(budget: &'a Budget, model: Option<&'a str>, cap: Arc<Allowance>) -> Self {
-        Self { budget, model, dearer: RefCell::default(), cap, spent: Cell::default(), earlier: Cell::default() }
+        Self {
+            budget,
+            model,
+            dearer: RefCell::default(),
+            cap,
+            spent: Cell::default(),
+            earlier: Cell::default(),
+        }
     }
 
     /// Comes before each attempt of an agent.
@@ -44,7 +51,12 @@ impl<'a> Meter<'a> {
         if self.cap.left() <= 0 {
             return Err(self.at_cap());
         }
-        self.budget.lack(Want { model: Some(self.model), had: None }).map_or(Ok(()), |why| Err(self.short(&why)))
+        self.budget
+            .lack(Want {
+                model: Some(self.model),
+                had: None,
+            })
+            .map_or(Ok(()), |why| Err(self.short(&why)))
     }
 
     /// The same, for a further request of a render that has spent this much in all.
@@ -55,15 +67,26 @@ impl<'a> Meter<'a> {
 
     /// `input` must be no less than what the provider will count. Waits while other requests hold the room.
     pub fn reserve(&self, input: u64, wanted: u64) -> Result<Reservation<'_>, Stop> {
-        let wait = || pause(Duration::from_millis(20)).then_some(()).ok_or(Stop::Interrupted);
+        let wait = || {
+            pause(Duration::from_millis(20))
+                .then_some(())
+                .ok_or(Stop::Interrupted)
+        };
         let allowed = loop {
             match self.cap.hold(input, wanted) {
                 Some(allowed) => break allowed,
                 None => wait()?,
             }
         };
-        let mut reservation =
-            Reservation { meter: self, amount: None, input, output: 0, allowed, wanted, is_cautious: false };
+        let mut reservation = Reservation {
+            meter: self,
+            amount: None,
+            input,
+            output: 0,
+            allowed,
+            wanted,
+            is_cautious: false,
+        };
         if allowed == 0 {
             return Err(self.at_cap());
         }
@@ -88,15 +111,23 @@ impl<'a> Meter<'a> {
         if self.cap.left() < 0 {
             return Err(self.at_cap());
         }
-        self.budget.overdrawn().map_or(Ok(()), |why| Err(self.short(&why)))
+        self.budget
+            .overdrawn()
+            .map_or(Ok(()), |why| Err(self.short(&why)))
     }
 
     /// Puts the render's whole cost in the place of what was drawn for it so far.
     pub fn close(&self, cost: &Cost) {
         if cost.is_paid() {
             self.cap.count(self.spent.get().fresh, cost.tokens.fresh);
-            let priced = cost.model.as_deref().filter(|model| self.budget.prices.find(Some(model)).is_some());
-            self.budget.draw(self.budget.amount(priced.or(self.model), cost.tokens) - self.drawn(), None);
+            let priced = cost
+                .model
+                .as_deref()
+                .filter(|model| self.budget.prices.find(Some(model)).is_some());
+            self.budget.draw(
+                self.budget.amount(priced.or(self.model), cost.tokens) - self.drawn(),
+                None,
+            );
             self.budget.note(cost);
         }
     }
@@ -104,8 +135,12 @@ impl<'a> Meter<'a> {
     /// An alias or a router may answer with a dearer model. The whole render is then counted at that price.
     pub fn answered_by(&self, model: Option<&str>) {
         self.budget.answered(self.model, model);
-        let price =
-            |model: Option<&str>| self.budget.prices.find(model).map(|price| price.of(Tokens::billed(1, 1, 0, 0)));
+        let price = |model: Option<&str>| {
+            self.budget
+                .prices
+                .find(model)
+                .map(|price| price.of(Tokens::billed(1, 1, 0, 0)))
+        };
         if price(model) > price(self.billed_model().as_deref()) {
             let before = self.drawn();
             self.dearer.replace(model.map(str::to_owned));
@@ -114,11 +149,16 @@ impl<'a> Meter<'a> {
     }
 
     fn billed_model(&self) -> Option<String> {
-        self.dearer.borrow().as_deref().or(self.model).map(str::to_owned)
+        self.dearer
+            .borrow()
+            .as_deref()
+            .or(self.model)
+            .map(str::to_owned)
     }
 
     fn drawn(&self) -> Amount {
-        self.budget.amount(self.billed_model().as_deref(), self.spent.get())
+        self.budget
+            .amount(self.billed_model().as_deref(), self.spent.get())
     }
 
     fn reach(&self, total: Tokens, reserved: Option<Amount>) {
@@ -150,8 +190,10 @@ impl Reservation<'_> {
             Some(why) if self.output < self.allowed => self.meter.short(&why),
             _ if self.allowed < self.wanted => self.meter.at_cap(),
             _ => {
-                let message =
-                    format!("the model's reply was cut off at {} tokens, the most that one may hold", self.output);
+                let message = format!(
+                    "the model's reply was cut off at {} tokens, the most that one may hold",
+                    self.output
+                );
                 Stop::Failed(Fault::new(Reason::TOKEN_LIMIT, message))
             }
         }

@@ -169,7 +169,12 @@ enum Cause {
 
 impl Fault {
     fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into(), cause: Cause::Other, printed: String::new() }
+        Self {
+            code: code.to_owned(),
+            message: message.into(),
+            cause: Cause::Other,
+            printed: String::new(),
+        }
     }
 
     fn because(self, cause: Cause) -> Self {
@@ -179,12 +184,17 @@ impl Fault {
 
 pub fn deadline(intent: &Intent) -> Duration {
     let default = match intent.scripted {
-        _ if intent.runtime.command.is_some() || intent.runtime.follow.is_some() => COMMAND_DEADLINE,
+        _ if intent.runtime.command.is_some() || intent.runtime.follow.is_some() => {
+            COMMAND_DEADLINE
+        }
         _ if intent.runtime.fetch.is_some() => FETCH_DEADLINE,
         crate::pure::compile::Scripted::No => AGENT_DEADLINE,
         _ => SCRIPT_DEADLINE,
     };
-    intent.runtime.timeout_seconds.map_or(default, Duration::from_secs)
+    intent
+        .runtime
+        .timeout_seconds
+        .map_or(default, Duration::from_secs)
 }
 
 pub fn run(workspace: &Workspace, order: &Order) -> Outcome {
@@ -192,7 +202,12 @@ pub fn run(workspace: &Workspace, order: &Order) -> Outcome {
         Ok(render) => render,
         Err(why) => return Outcome::Deferred(why),
     };
-    match order.settings.tape.as_ref().filter(|_| order.intent.runtime.command.is_none()) {
+    match order
+        .settings
+        .tape
+        .as_ref()
+        .filter(|_| order.intent.runtime.command.is_none())
+    {
         Some(tape) => replay::run(&render, tape),
         None => render.live(),
     }
@@ -219,23 +234,59 @@ struct Render<'a> {
 impl<'a> Render<'a> {
     fn new(workspace: &'a Workspace<'a>, order: &'a Order<'a>) -> Result<Self, String> {
         let grants = Grants::of(order.intent, order.settings);
-        grants.put(workspace).map_err(|error| format!("its skills cannot be copied: {error}"))?;
-        let Order { intent, settings, .. } = *order;
+        grants
+            .put(workspace)
+            .map_err(|error| format!("its skills cannot be copied: {error}"))?;
+        let Order {
+            intent, settings, ..
+        } = *order;
         // What a test records is paid from the real repository's budget.
-        let budget = settings.tape.as_ref().map_or(order.budget, |tape| &tape.budget);
-        let cap = order.within.cloned().unwrap_or_else(|| Allowance::of(intent, settings.max_tokens_per_render, None));
-        let Intent { runtime, named_files, postconditions, .. } = order.intent;
-        let is_output = |path: &str| runtime.publish.iter().any(|glob| crate::pure::glob::Glob(glob).matches(path));
-        let scripts = named_files.iter().filter(|path| runtime.check.is_some() && !is_output(path));
-        let given = if Texts::are_read_by(postconditions) { order.given } else { &[] };
-        let own = given.iter().filter(|(_, hash)| hash.is_none()).map(|(path, _)| path);
-        let agent = settings.agent.as_ref().filter(|_| runtime.command.is_none());
+        let budget = settings
+            .tape
+            .as_ref()
+            .map_or(order.budget, |tape| &tape.budget);
+        let cap = order
+            .within
+            .cloned()
+            .unwrap_or_else(|| Allowance::of(intent, settings.max_tokens_per_render, None));
+        let Intent {
+            runtime,
+            named_files,
+            postconditions,
+            ..
+        } = order.intent;
+        let is_output = |path: &str| {
+            runtime
+                .publish
+                .iter()
+                .any(|glob| crate::pure::glob::Glob(glob).matches(path))
+        };
+        let scripts = named_files
+            .iter()
+            .filter(|path| runtime.check.is_some() && !is_output(path));
+        let given = if Texts::are_read_by(postconditions) {
+            order.given
+        } else {
+            &[]
+        };
+        let own = given
+            .iter()
+            .filter(|(_, hash)| hash.is_none())
+            .map(|(path, _)| path);
+        let agent = settings
+            .agent
+            .as_ref()
+            .filter(|_| runtime.command.is_none());
         Ok(Self {
             scripts: check::read_now(workspace, scripts),
             prior_files: check::read_now(workspace, own),
             found: (intent.family && runtime.command.is_none() && !runtime.publish.is_empty())
                 .then(|| output::Found::in_project(workspace, is_output)),
-            stamps: if intent.needs_agent() { strays::Stamps::of(workspace) } else { Default::default() },
+            stamps: if intent.needs_agent() {
+                strays::Stamps::of(workspace)
+            } else {
+                Default::default()
+            },
             meter: Meter::new(budget, settings.model_for(intent), cap),
             workspace,
             order,
@@ -252,7 +303,10 @@ impl Render<'_> {
         if let Some(fetch) = &self.order.intent.runtime.fetch {
             return fetch::run(self, fetch);
         }
-        let agent = match (&self.order.intent.runtime.command, &self.order.settings.agent) {
+        let agent = match (
+            &self.order.intent.runtime.command,
+            &self.order.settings.agent,
+        ) {
             (Some(command), _) => {
                 let attempt = self.shell(command, None);
                 return self.conclude(self.gate(&attempt, false), attempt, false);
@@ -286,7 +340,10 @@ impl Render<'_> {
             attempt = second;
         }
         if let Err(Stop::Failed(fault)) = &result {
-            self.transcribe(&format!("failed with {}", fault.code), self.refusal(fault).as_bytes());
+            self.transcribe(
+                &format!("failed with {}", fault.code),
+                self.refusal(fault).as_bytes(),
+            );
         }
         self.conclude(result, attempt, true)
     }
@@ -294,33 +351,51 @@ impl Render<'_> {
     /// Why the gate refused, in words for the agent.
     fn refusal(&self, fault: &Fault) -> String {
         let why = self.scrub(&fault.message);
-        if fault.printed.is_empty() { why } else { format!("{why}. It printed:\n\n{}", fault.printed.trim_end()) }
+        if fault.printed.is_empty() {
+            why
+        } else {
+            format!("{why}. It printed:\n\n{}", fault.printed.trim_end())
+        }
     }
 
     fn conclude(&self, result: Result<Output, Stop>, attempt: Attempt, is_agent: bool) -> Outcome {
         let cost = attempt.report.cost(is_agent, |text| self.scrub(text));
         self.meter.close(&cost);
         // A script must learn that it was a budget that stopped its leaf.
-        let defers =
-            |cause| cause == Cause::NoModel || (matches!(cause, Cause::Budget { .. }) && self.order.within.is_none());
+        let defers = |cause| {
+            cause == Cause::NoModel
+                || (matches!(cause, Cause::Budget { .. }) && self.order.within.is_none())
+        };
         let fault = match result {
             Ok(output) => return Outcome::Rendered(Box::new(output), cost),
             Err(Stop::Failed(fault)) if defers(fault.cause) && !attempt.report.has_spent() => {
                 return Outcome::Deferred(self.scrub(&fault.message));
             }
             Err(Stop::Failed(fault)) => fault,
-            Err(Stop::Missing(why)) if attempt.report.has_spent() => Fault::new(Reason::UNAVAILABLE, why),
+            Err(Stop::Missing(why)) if attempt.report.has_spent() => {
+                Fault::new(Reason::UNAVAILABLE, why)
+            }
             Err(Stop::Interrupted) if attempt.report.has_spent() => {
                 Fault::new("interrupted", "the pass was interrupted")
             }
             Err(Stop::Missing(why)) if is_agent => {
                 return Outcome::AgentUnavailable(self.explain(&why, &attempt.stderr));
             }
-            Err(Stop::Missing(why)) => return Outcome::Deferred(self.explain(&why, &attempt.stderr)),
+            Err(Stop::Missing(why)) => {
+                return Outcome::Deferred(self.explain(&why, &attempt.stderr));
+            }
             Err(Stop::Interrupted) => return Outcome::Interrupted,
         };
-        let stderr = [self.environment.secrets.redact(&attempt.stderr), fault.printed.into_bytes()].concat();
-        let mut reason = Reason::new(&fault.code, self.explain(&fault.message, &stderr), &self.order.intent.path);
+        let stderr = [
+            self.environment.secrets.redact(&attempt.stderr),
+            fault.printed.into_bytes(),
+        ]
+        .concat();
+        let mut reason = Reason::new(
+            &fault.code,
+            self.explain(&fault.message, &stderr),
+            &self.order.intent.path,
+        );
         match fault.cause {
             Cause::Budget { room } => reason.room = Some(room),
             Cause::RetryAfter(at) => reason.retry_after = Some(at),
@@ -333,7 +408,10 @@ impl Render<'_> {
     /// A process with the render's directory, environment and what is left of its time.
     fn process(&self, program: &str) -> Process<'_> {
         let mut command = std::process::Command::new(program);
-        command.current_dir(self.workspace.project()).env_clear().envs(&self.environment.variables);
+        command
+            .current_dir(self.workspace.project())
+            .env_clear()
+            .envs(&self.environment.variables);
         Process {
             command,
             input: None,
@@ -360,7 +438,12 @@ impl Render<'_> {
 
     /// Whether the node may publish this path of the project.
     fn publishes(&self, path: &str) -> bool {
-        self.order.intent.runtime.publish.iter().any(|glob| crate::pure::glob::Glob(glob).matches(path))
+        self.order
+            .intent
+            .runtime
+            .publish
+            .iter()
+            .any(|glob| crate::pure::glob::Glob(glob).matches(path))
     }
 
     fn time_left(&self) -> Duration {
@@ -374,7 +457,10 @@ impl Render<'_> {
         process.input = prompt;
         let ran = process.run();
         let mut attempt = Attempt {
-            was_cut_off: matches!(ran.end, End::TimedOut | End::Signalled(_) | End::Exited(130 | 137 | 143)),
+            was_cut_off: matches!(
+                ran.end,
+                End::TimedOut | End::Signalled(_) | End::Exited(130 | 137 | 143)
+            ),
             stop: self.stop_for(&ran.end),
             stdout: ran.stdout,
             stderr: ran.stderr,
@@ -398,8 +484,14 @@ impl Render<'_> {
         let failed = |code, message: String| Some(Stop::Failed(Fault::new(code, message)));
         match end {
             End::Exited(0) => None,
-            End::Exited(status) => failed("exit_status", format!("the render exited with status {status}")),
-            End::Signalled(signal) => failed("exit_status", format!("the render was ended by signal {signal}")),
+            End::Exited(status) => failed(
+                "exit_status",
+                format!("the render exited with status {status}"),
+            ),
+            End::Signalled(signal) => failed(
+                "exit_status",
+                format!("the render was ended by signal {signal}"),
+            ),
             End::TimedOut => failed(
                 "timeout",
                 format!(
@@ -413,9 +505,17 @@ impl Render<'_> {
     }
 
     fn gate(&self, attempt: &Attempt, is_agent: bool) -> Result<Output, Stop> {
-        let Order { intent, now, prior, inputs, .. } = *self.order;
-        if let Some(fault) =
-            attempt.report.fault(&intent.errors).filter(|_| !matches!(attempt.stop, Some(Stop::Interrupted)))
+        let Order {
+            intent,
+            now,
+            prior,
+            inputs,
+            ..
+        } = *self.order;
+        if let Some(fault) = attempt
+            .report
+            .fault(&intent.errors)
+            .filter(|_| !matches!(attempt.stop, Some(Stop::Interrupted)))
         {
             return Err(Stop::Failed(fault));
         }
@@ -424,38 +524,82 @@ impl Render<'_> {
         }
         let printed = (!is_agent).then_some(&attempt.stdout[..]);
         let strays = if is_agent { self.save_strays() } else { None };
-        let output::Collected { truth, projections, files, mut warnings } =
-            output::collect(self, printed).map_err(Stop::Failed)?;
+        let output::Collected {
+            truth,
+            projections,
+            files,
+            mut warnings,
+        } = output::collect(self, printed).map_err(Stop::Failed)?;
         warnings.extend(strays);
-        if let Some(lack) = self.found.as_ref().filter(|_| is_agent).and_then(|found| found.lack(self, &files)) {
+        if let Some(lack) = self
+            .found
+            .as_ref()
+            .filter(|_| is_agent)
+            .and_then(|found| found.lack(self, &files))
+        {
             let Some(why) = &attempt.report.nothing_to_publish else {
                 let globs = intent.runtime.publish.join("`, `");
-                let next = "write one there, or say why not under `nothing_to_publish` in the report";
-                return Err(Stop::Failed(Fault::new("no_output", format!("it {lack} under `{globs}`; {next}"))));
+                let next =
+                    "write one there, or say why not under `nothing_to_publish` in the report";
+                return Err(Stop::Failed(Fault::new(
+                    "no_output",
+                    format!("it {lack} under `{globs}`; {next}"),
+                )));
             };
             warnings.push(format!("it has nothing to publish: {}", self.scrub(why)));
         }
         let mut texts = Texts::default();
         if Texts::are_read_by(&intent.postconditions) {
-            let of = |files: &[Written]| Texts::of(files.iter().map(|file| (&file.path[..], &file.bytes[..])));
-            texts = Texts { files: of(&files), prior_files: of(&self.prior_files) };
+            let of = |files: &[Written]| {
+                Texts::of(files.iter().map(|file| (&file.path[..], &file.bytes[..])))
+            };
+            texts = Texts {
+                files: of(&files),
+                prior_files: of(&self.prior_files),
+            };
         }
-        let evidence =
-            Evidence { prior, inputs, texts: &texts, now, attested: is_agent.then_some(&attempt.report.attested) };
-        let material = truth::check(&truth, &intent.canonicalizer, &intent.postconditions, &evidence)
-            .map_err(|refusal| Stop::Failed(Fault::new(refusal.code(), refusal.to_string())))?;
-        let misshapen = intent.schema().and_then(|schema| truth::schema::violation(schema, &truth));
-        if let Some(why) = misshapen.or_else(|| self.order.judge.and_then(|judge| judge(&truth.tree()))) {
+        let evidence = Evidence {
+            prior,
+            inputs,
+            texts: &texts,
+            now,
+            attested: is_agent.then_some(&attempt.report.attested),
+        };
+        let material = truth::check(
+            &truth,
+            &intent.canonicalizer,
+            &intent.postconditions,
+            &evidence,
+        )
+        .map_err(|refusal| Stop::Failed(Fault::new(refusal.code(), refusal.to_string())))?;
+        let misshapen = intent
+            .schema()
+            .and_then(|schema| truth::schema::violation(schema, &truth));
+        if let Some(why) =
+            misshapen.or_else(|| self.order.judge.and_then(|judge| judge(&truth.tree())))
+        {
             return Err(Stop::Failed(Fault::new("truth_invalid", why)));
         }
-        let summary =
-            attempt.report.summary.as_deref().map(|summary| self.scrub(summary)).filter(|summary| !summary.is_empty());
+        let summary = attempt
+            .report
+            .summary
+            .as_deref()
+            .map(|summary| self.scrub(summary))
+            .filter(|summary| !summary.is_empty());
         let listed = outbox::read(self).map_err(Stop::Failed)?;
         let actions = check_actions(listed, intent, &truth, &evidence)
             .map_err(|(code, why)| Stop::Failed(Fault::new(code, why)))?;
         check::run(self, is_agent)?;
         let warnings = [&attempt.warnings[..], &warnings].concat();
-        Ok(Output { truth, material, projections, files, actions, summary, warnings })
+        Ok(Output {
+            truth,
+            material,
+            projections,
+            files,
+            actions,
+            summary,
+            warnings,
+        })
     }
 
     /// Why a process failed, with the settings that would help if its confinement seems to be the cause.
@@ -465,7 +609,8 @@ impl Render<'_> {
 
     /// Makes a render's words fit for a receipt: no secret, no path of this machine, and not too long.
     fn scrub(&self, text: &str) -> String {
-        let text = String::from_utf8_lossy(&self.environment.secrets.redact(text.as_bytes())).into_owned();
+        let text =
+            String::from_utf8_lossy(&self.environment.secrets.redact(text.as_bytes())).into_owned();
         let text = text.replace(&*self.workspace.dir.to_string_lossy(), "<workspace>");
         crate::pure::text::cut(&crate::pure::text::one_line(&text), 1000).into_owned()
     }
@@ -473,16 +618,22 @@ impl Render<'_> {
 
 impl Attempt {
     fn unstarted(stop: Stop) -> Self {
-        Self { stop: Some(stop), report: Report { nothing_ran: true, ..Report::default() }, ..Self::default() }
+        Self {
+            stop: Some(stop),
+            report: Report {
+                nothing_ran: true,
+                ..Report::default()
+            },
+            ..Self::default()
+        }
     }
 
     /// Whether it ended well and wrote a truth, so that any refusal was the gate's. An answer at compile
     /// time gets its second try even if it was empty, since a refusal there stands until the contract changes.
     fn may_mend(&self, workspace: &Workspace, order: &Order) -> bool {
-        let ended_well = self
-            .stop
-            .as_ref()
-            .is_none_or(|stop| matches!(stop, Stop::Failed(fault) if fault.cause == Cause::BadReport));
+        let ended_well = self.stop.as_ref().is_none_or(
+            |stop| matches!(stop, Stop::Failed(fault) if fault.cause == Cause::BadReport),
+        );
         ended_well
             && self.report.error.is_none()
             && (order.judge.is_some() || workspace.out().join("truth.json").exists())

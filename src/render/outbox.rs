@@ -42,8 +42,10 @@ pub(super) fn read(render: &Render) -> Result<Vec<Value>, Fault> {
         return Err(Fault::new("limit", TOO_MANY));
     }
     let mut all = Vec::new();
-    for raw in serde_json::Deserializer::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
-        .into_iter::<&serde_json::value::RawValue>()
+    for raw in serde_json::Deserializer::from_slice(
+        bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes),
+    )
+    .into_iter::<&serde_json::value::RawValue>()
     {
         match raw
             .map_err(Into::into)
@@ -57,7 +59,9 @@ pub(super) fn read(render: &Render) -> Result<Vec<Value>, Fault> {
     match render.environment.secrets.find(&json::line(&all)) {
         Some(name) => Err(Fault::new(
             "secret",
-            format!("the outbox holds the value of {name}; leave it out, since actions are committed"),
+            format!(
+                "the outbox holds the value of {name}; leave it out, since actions are committed"
+            ),
         )),
         None => Ok(all),
     }
@@ -75,12 +79,26 @@ pub fn check_actions(
         return Err(("limit", TOO_MANY.to_owned()));
     }
     for value in listed {
-        let Listed { action, key, arguments } = Listed::deserialize(value)
-            .map_err(|error| invalid(format!("an action is `{{action, key, arguments}}`: {error}")))?;
-        let key = Some(key.as_str().map_or_else(|| key.to_string(), str::to_owned)).filter(|text| {
-            (key.is_string() || key.is_number()) && (1..=MAX_KEY_BYTES).contains(&text.len()) && !text.contains('\0')
-        });
-        let key = key.ok_or_else(|| invalid(format!("the key of an action is text of 1 to {MAX_KEY_BYTES} bytes")))?;
+        let Listed {
+            action,
+            key,
+            arguments,
+        } = Listed::deserialize(value).map_err(|error| {
+            invalid(format!(
+                "an action is `{{action, key, arguments}}`: {error}"
+            ))
+        })?;
+        let key =
+            Some(key.as_str().map_or_else(|| key.to_string(), str::to_owned)).filter(|text| {
+                (key.is_string() || key.is_number())
+                    && (1..=MAX_KEY_BYTES).contains(&text.len())
+                    && !text.contains('\0')
+            });
+        let key = key.ok_or_else(|| {
+            invalid(format!(
+                "the key of an action is text of 1 to {MAX_KEY_BYTES} bytes"
+            ))
+        })?;
         let allowed = intent.actions.iter().find(|allowed| allowed.name == action);
         let allowed = allowed.ok_or_else(|| {
             invalid(format!(
@@ -88,20 +106,35 @@ pub fn check_actions(
                 crate::pure::text::cut(&action, 60)
             ))
         })?;
-        if let Some(name) = allowed.required.iter().find(|name| !arguments.contains_key(*name)) {
+        if let Some(name) = allowed
+            .required
+            .iter()
+            .find(|name| !arguments.contains_key(*name))
+        {
             return Err(invalid(format!("`{action}` needs the argument `{name}`")));
         }
-        let action = Action { action, key, arguments };
-        match actions.iter().find(|other| (&other.action, &other.key) == (&action.action, &action.key)) {
+        let action = Action {
+            action,
+            key,
+            arguments,
+        };
+        match actions
+            .iter()
+            .find(|other| (&other.action, &other.key) == (&action.action, &action.key))
+        {
             Some(other) if *other != action => {
-                return Err(invalid(format!("`{action}` is listed twice, with different arguments")));
+                return Err(invalid(format!(
+                    "`{action}` is listed twice, with different arguments"
+                )));
             }
             Some(_) => {}
             None => actions.push(action),
         }
     }
     for invariant in &intent.invariants {
-        let Some(Bound::Cel(source)) = &invariant.bound else { continue };
+        let Some(Bound::Cel(source)) = &invariant.bound else {
+            continue;
+        };
         let listed = Packed::of(&json::to_value(&actions));
         let variables = [
             ("actions", listed.part()),
@@ -109,15 +142,26 @@ pub fn check_actions(
             ("prior", evidence.prior),
             ("inputs", evidence.inputs),
         ];
-        match Condition::parse(source).and_then(|condition| condition.holds_for(&variables, evidence.now)) {
+        match Condition::parse(source)
+            .and_then(|condition| condition.holds_for(&variables, evidence.now))
+        {
             Ok(true) => {}
             Ok(false) => {
-                return Err((BROKEN, format!("its actions break an invariant, so none was sent: {}", invariant.text)));
+                return Err((
+                    BROKEN,
+                    format!(
+                        "its actions break an invariant, so none was sent: {}",
+                        invariant.text
+                    ),
+                ));
             }
             Err(error) => {
                 return Err((
                     BROKEN,
-                    format!("an invariant could not be checked ({error}), so nothing was sent: {}", invariant.text),
+                    format!(
+                        "an invariant could not be checked ({error}), so nothing was sent: {}",
+                        invariant.text
+                    ),
                 ));
             }
         }
@@ -133,9 +177,15 @@ pub fn newly_broken<'i>(
 ) -> Option<&'i str> {
     let variables = [("actions", &json::to_value(&actions))];
     let breaks = |condition: Condition| {
-        !["truth", "prior", "inputs"].iter().any(|name| condition.reads(name))
+        !["truth", "prior", "inputs"]
+            .iter()
+            .any(|name| condition.reads(name))
             && !condition.holds(&variables, listed_at).unwrap_or(false)
     };
     let is_broken = |bound: &Bound| matches!(bound, Bound::Cel(source) if Condition::parse(source).is_ok_and(breaks));
-    intent.invariants.iter().find(|it| it.bound.as_ref().is_some_and(is_broken)).map(|it| &*it.text)
+    intent
+        .invariants
+        .iter()
+        .find(|it| it.bound.as_ref().is_some_and(is_broken))
+        .map(|it| &*it.text)
 }

@@ -36,9 +36,16 @@ pub fn watch_for_interrupts() {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
     static ONCE: std::sync::Once = std::sync::Once::new();
     ONCE.call_once(|| {
-        for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| !is_ignored(*signal)) {
+        for signal in [SIGINT, SIGTERM, SIGHUP]
+            .into_iter()
+            .filter(|signal| !is_ignored(*signal))
+        {
             if signal == SIGINT {
-                let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, 130, INTERRUPTED.clone());
+                let _ = signal_hook::flag::register_conditional_shutdown(
+                    SIGINT,
+                    130,
+                    INTERRUPTED.clone(),
+                );
             }
             let _ = signal_hook::flag::register(signal, INTERRUPTED.clone());
         }
@@ -49,7 +56,8 @@ fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only writes the current one there.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
     }
 }
 
@@ -70,7 +78,10 @@ pub fn until<T>(stop: Arc<AtomicBool>, work: impl FnOnce() -> T) -> T {
 /// Sleeps, and says whether it was let.
 pub fn pause(time: Duration) -> bool {
     let until = Instant::now() + time;
-    while let Some(left) = until.checked_duration_since(Instant::now()).filter(|_| !interrupted()) {
+    while let Some(left) = until
+        .checked_duration_since(Instant::now())
+        .filter(|_| !interrupted())
+    {
         std::thread::sleep(left.min(Duration::from_millis(50)));
     }
     !interrupted()
@@ -113,8 +124,16 @@ impl Process<'_> {
     }
 
     fn run_with(mut self, reader: Option<Reader>) -> Ran {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
-        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        let stdin = if self.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        };
+        self.command
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0);
         self.scratch.note(None, Some(Group::Starting));
         let spawned = {
             let _spawning = SPAWNING.read();
@@ -123,13 +142,23 @@ impl Process<'_> {
                 None => self.command.spawn(),
             }
         };
-        let group = spawned.as_ref().ok().map(|child| Group::Running(child.id()));
+        let group = spawned
+            .as_ref()
+            .ok()
+            .map(|child| Group::Running(child.id()));
         self.scratch.note(Some(Group::Starting), group);
         let mut child = match spawned {
             Ok(child) => child,
             Err(error) => {
-                let why = format!("`{}` cannot be started here: {error}", self.command.get_program().display());
-                return Ran { end: End::NotStarted(why), stdout: Vec::new(), stderr: Vec::new() };
+                let why = format!(
+                    "`{}` cannot be started here: {error}",
+                    self.command.get_program().display()
+                );
+                return Ran {
+                    end: End::NotStarted(why),
+                    stdout: Vec::new(),
+                    stderr: Vec::new(),
+                };
             }
         };
 
@@ -140,7 +169,11 @@ impl Process<'_> {
         let mut watch = Watch::new(&mut child, reader);
         let cut_short = match watch.until_exit(self.time, true) {
             true => None,
-            false => Some(if watch.is_unwanted || interrupted() { End::Interrupted } else { End::TimedOut }),
+            false => Some(if watch.is_unwanted || interrupted() {
+                End::Interrupted
+            } else {
+                End::TimedOut
+            }),
         };
         if cut_short.is_some() {
             let _ended = ENDING.into_iter().any(|(signal, grace)| {
@@ -157,10 +190,18 @@ impl Process<'_> {
         let status = child.try_wait().ok().flatten();
         let end = cut_short.unwrap_or_else(|| match status.and_then(|status| status.code()) {
             Some(code) => End::Exited(code),
-            None => End::Signalled(status.and_then(|status| status.signal()).unwrap_or_default()),
+            None => End::Signalled(
+                status
+                    .and_then(|status| status.signal())
+                    .unwrap_or_default(),
+            ),
         });
         let [stdout, stderr] = watch.read;
-        Ran { end, stdout, stderr }
+        Ran {
+            end,
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -179,18 +220,30 @@ struct Watch<'a> {
 impl<'a> Watch<'a> {
     fn new(child: &mut Child, reader: Option<Reader<'a>>) -> Self {
         let pid = Pid::from_child(child);
-        let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)]
-            .map(|pipe| pipe.map(Into::into));
+        let pipes = [
+            child.stdout.take().map(OwnedFd::from),
+            child.stderr.take().map(OwnedFd::from),
+        ]
+        .map(|pipe| pipe.map(Into::into));
         #[cfg(target_os = "linux")]
         let exit = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty()).ok();
         #[cfg(not(target_os = "linux"))]
         let exit = None;
-        Self { pid, pipes, read: Default::default(), exit, reader, is_unwanted: false }
+        Self {
+            pid,
+            pipes,
+            read: Default::default(),
+            exit,
+            reader,
+            is_unwanted: false,
+        }
     }
 
     /// Gives the reader, if there is one, the first `count` bytes read from a pipe, line by line.
     fn hand_over(&mut self, at: usize, count: usize) {
-        let Some(reader) = &mut self.reader else { return };
+        let Some(reader) = &mut self.reader else {
+            return;
+        };
         for line in self.read[at][..count].split_inclusive(|byte| *byte == b'\n') {
             self.is_unwanted |= reader(line).is_break();
         }
@@ -203,10 +256,19 @@ impl<'a> Watch<'a> {
         let exited = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         loop {
             let closed = self.pipes.iter().all(Option::is_none);
-            self.drain(Duration::from_millis(if closed && self.exit.is_none() { 1 } else { 50 }));
-            if !matches!(rustix::process::waitid(WaitId::Pid(self.pid), exited), Ok(None)) {
+            self.drain(Duration::from_millis(if closed && self.exit.is_none() {
+                1
+            } else {
+                50
+            }));
+            if !matches!(
+                rustix::process::waitid(WaitId::Pid(self.pid), exited),
+                Ok(None)
+            ) {
                 return true;
-            } else if started.elapsed() >= time || (interruptible && (self.is_unwanted || interrupted())) {
+            } else if started.elapsed() >= time
+                || (interruptible && (self.is_unwanted || interrupted()))
+            {
                 return false;
             }
         }
@@ -215,11 +277,22 @@ impl<'a> Watch<'a> {
     /// Waits for anything to happen, and reads what there is. Says whether there was any.
     fn drain(&mut self, wait: Duration) -> bool {
         let open: Vec<_> = (0..2).filter(|at| self.pipes[*at].is_some()).collect();
-        let watched = self.pipes.iter().flatten().map(AsFd::as_fd).chain(self.exit.as_ref().map(AsFd::as_fd));
-        let mut polled: Vec<_> = watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let watched = self
+            .pipes
+            .iter()
+            .flatten()
+            .map(AsFd::as_fd)
+            .chain(self.exit.as_ref().map(AsFd::as_fd));
+        let mut polled: Vec<_> = watched
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+            .collect();
         let _ = rustix::event::poll(&mut polled, Timespec::try_from(wait).ok().as_ref());
-        let ready: Vec<_> =
-            open.into_iter().zip(polled).filter(|(_, polled)| !polled.revents().is_empty()).map(|(at, _)| at).collect();
+        let ready: Vec<_> = open
+            .into_iter()
+            .zip(polled)
+            .filter(|(_, polled)| !polled.revents().is_empty())
+            .map(|(at, _)| at)
+            .collect();
         let mut buffer = [0; 1 << 15];
         for &at in &ready {
             match self.pipes[at].as_mut().map(|pipe| pipe.read(&mut buffer)) {

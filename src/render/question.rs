@@ -37,7 +37,12 @@ pub struct Brief<'a> {
 }
 
 impl Question<'_> {
-    pub fn ask(&self, scratch: &Scratch, settings: &Settings, budget: &Budget) -> std::io::Result<Outcome> {
+    pub fn ask(
+        &self,
+        scratch: &Scratch,
+        settings: &Settings,
+        budget: &Budget,
+    ) -> std::io::Result<Outcome> {
         self.ask_about(None, scratch, settings, budget)
     }
 
@@ -67,23 +72,36 @@ impl Question<'_> {
         settings: &Settings,
         budget: &Budget,
     ) -> std::io::Result<Outcome> {
-        let mut intent =
-            crate::pure::compile::alone("question.prose.md", self.contract).ok_or(std::io::ErrorKind::InvalidInput)?;
+        let mut intent = crate::pure::compile::alone("question.prose.md", self.contract)
+            .ok_or(std::io::ErrorKind::InvalidInput)?;
         // Our own wording is left out, so that a new release still finds its recordings.
-        let hashes: Vec<_> = self.files.iter().map(|(path, bytes)| (path, Digest::of(bytes))).collect();
-        let (mut key, mut contract) = (Digest::of(json::line(&(&self.mark, hashes))), self.contract.to_owned());
+        let hashes: Vec<_> = self
+            .files
+            .iter()
+            .map(|(path, bytes)| (path, Digest::of(bytes)))
+            .collect();
+        let (mut key, mut contract) = (
+            Digest::of(json::line(&(&self.mark, hashes))),
+            self.contract.to_owned(),
+        );
         if let Some(brief) = &brief {
             (key, intent.runtime.model) = (brief.key, brief.model.map(str::to_owned));
             brief.path.clone_into(&mut intent.path);
             intent.skills = brief
                 .skills
                 .iter()
-                .map(|name| Requirement { name: name.clone(), optional: false, secret: false })
+                .map(|name| Requirement {
+                    name: name.clone(),
+                    optional: false,
+                    secret: false,
+                })
                 .collect();
             (intent.tools, intent.environment) = (brief.tools.to_vec(), brief.environment.to_vec());
             contract += &format!("\n### In its own words\n\n{}\n", brief.text.trim());
         }
-        let Self { node, cause, judge, .. } = *self;
+        let Self {
+            node, cause, judge, ..
+        } = *self;
         let now = settings.now();
         let order = Order {
             intent: &intent,
@@ -106,14 +124,24 @@ impl Question<'_> {
         // A script's question is answered under any key that the judge can read.
         let mut lenient = intent.clone();
         lenient.canonicalizer.facets.retain(|_| brief.is_none());
-        Ok(super::run(workspace, &Order { intent: &lenient, ..order }))
+        Ok(super::run(
+            workspace,
+            &Order {
+                intent: &lenient,
+                ..order
+            },
+        ))
     }
 }
 
 impl Workspace<'_> {
     /// Writes the contract, `PROSE_RENDER` and `PROSE_EVENTS` for a render that is no node's.
     pub fn describe(&self, order: &Order, mark: (&str, Value)) -> std::io::Result<()> {
-        let attest = order.intent.postconditions.iter().filter(|condition| condition.cel.is_none());
+        let attest = order
+            .intent
+            .postconditions
+            .iter()
+            .filter(|condition| condition.cel.is_none());
         let description = json!({
             "node": order.node, mark.0: mark.1, "contract": self.contract().to_string_lossy(),
             "wake": { "source": "external", "refs": [] }, "moved": {}, "edited": [],

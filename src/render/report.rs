@@ -41,15 +41,21 @@ fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Strin
 
 fn text_or_nothing<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let value = serde_json::Value::deserialize(deserializer)?;
-    Ok(value.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned))
+    Ok(value
+        .as_str()
+        .filter(|text| !text.trim().is_empty())
+        .map(str::to_owned))
 }
 
 impl Report {
     /// Reads the file, if there is one, and removes it so that a second try starts without.
     pub fn take(path: &Path) -> Result<Self, Fault> {
         let invalid = |why: String| {
-            Fault::new("report_invalid", format!("PROSE_REPORT {why}; see the render protocol for its fields"))
-                .because(super::Cause::BadReport)
+            Fault::new(
+                "report_invalid",
+                format!("PROSE_REPORT {why}; see the render protocol for its fields"),
+            )
+            .because(super::Cause::BadReport)
         };
         // Opening a pipe would wait for ever.
         match path.symlink_metadata() {
@@ -65,12 +71,14 @@ impl Report {
         if bytes.trim_ascii().is_empty() {
             return Ok(Self::default());
         }
-        let value = crate::pure::truth::json::parse(&bytes).map_err(|error| invalid(error.to_string()))?;
+        let value =
+            crate::pure::truth::json::parse(&bytes).map_err(|error| invalid(error.to_string()))?;
         Self::deserialize(value).map_err(|error| invalid(format!("is malformed: {error}")))
     }
 
     pub fn has_spent(&self) -> bool {
-        self.tokens.is_some_and(|tokens| tokens != Tokens::default())
+        self.tokens
+            .is_some_and(|tokens| tokens != Tokens::default())
     }
 
     /// Counts in what the first try of the same render spent.
@@ -85,7 +93,10 @@ impl Report {
     pub fn cost(&self, is_agent: bool, scrub: impl Fn(&str) -> String) -> Cost {
         let mut cost = Cost::free(if is_agent { "agent" } else { "command" });
         // These providers mean that nothing ran, so no render may claim them.
-        if let Some(provider) = self.provider.as_deref().filter(|name| !["", Cost::LAPSE, Cost::MANUAL].contains(name))
+        if let Some(provider) = self
+            .provider
+            .as_deref()
+            .filter(|name| !["", Cost::LAPSE, Cost::MANUAL].contains(name))
         {
             cost.provider = scrub(provider);
         }
@@ -98,12 +109,16 @@ impl Report {
     /// The failure that the render declared. Its name is the code if the contract lists it under `### Errors`.
     pub fn fault(&self, declared: &[String]) -> Option<Fault> {
         let Declared { name, message } = self.error.as_ref()?;
-        Some(match declared.iter().find(|known| known.eq_ignore_ascii_case(name)) {
-            Some(code) => {
-                Fault::new(code, if message.is_empty() { name } else { message }).because(super::Cause::Declared)
-            }
-            None if name.is_empty() => Fault::new("render_error", message),
-            None => Fault::new("render_error", format!("{name}: {message}")),
-        })
+        Some(
+            match declared
+                .iter()
+                .find(|known| known.eq_ignore_ascii_case(name))
+            {
+                Some(code) => Fault::new(code, if message.is_empty() { name } else { message })
+                    .because(super::Cause::Declared),
+                None if name.is_empty() => Fault::new("render_error", message),
+                None => Fault::new("render_error", format!("{name}: {message}")),
+            },
+        )
     }
 }

@@ -31,12 +31,30 @@ impl Stamps {
             !name.starts_with(b".") && name != b"__pycache__" && name != b"node_modules"
         };
         let stamp = |entry: walkdir::DirEntry| {
-            let meta = entry.path().symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
+            let meta = entry
+                .path()
+                .symlink_metadata()
+                .ok()
+                .filter(std::fs::Metadata::is_file)?;
             let path = entry.path().strip_prefix(&dir).ok()?.to_str()?.to_owned();
-            Some((path, Stamp { size: meta.len(), modified: [meta.mtime(), meta.mtime_nsec()] }))
+            Some((
+                path,
+                Stamp {
+                    size: meta.len(),
+                    modified: [meta.mtime(), meta.mtime_nsec()],
+                },
+            ))
         };
-        let walk = walkdir::WalkDir::new(&dir).min_depth(1).follow_root_links(false).into_iter();
-        Self(walk.filter_entry(is_shown).flatten().filter_map(stamp).collect())
+        let walk = walkdir::WalkDir::new(&dir)
+            .min_depth(1)
+            .follow_root_links(false)
+            .into_iter();
+        Self(
+            walk.filter_entry(is_shown)
+                .flatten()
+                .filter_map(stamp)
+                .collect(),
+        )
     }
 }
 
@@ -54,9 +72,16 @@ impl Render<'_> {
         strays.sort();
         let first = strays.first()?;
         let mut documents = Vec::new();
-        for path in strays.iter().filter(|path| now.0[**path].size <= MAX_BYTES).take(MAX_KEPT) {
-            let Ok(bytes) = std::fs::read(self.workspace.project().join(path)) else { continue };
-            let is_asked_for = !self.stamps.0.contains_key(*path) && self.order.contract.contains(path.as_str());
+        for path in strays
+            .iter()
+            .filter(|path| now.0[**path].size <= MAX_BYTES)
+            .take(MAX_KEPT)
+        {
+            let Ok(bytes) = std::fs::read(self.workspace.project().join(path)) else {
+                continue;
+            };
+            let is_asked_for =
+                !self.stamps.0.contains_key(*path) && self.order.contract.contains(path.as_str());
             if is_asked_for && self.add_document(path, &bytes) {
                 documents.push(*path);
             } else {
@@ -65,7 +90,10 @@ impl Render<'_> {
         }
         let kept = match documents.len() {
             0 => "the transcript under `runs/` has the text".to_owned(),
-            _ => format!("the documents beside its truth have {}", text::list(&documents, 5)),
+            _ => format!(
+                "the documents beside its truth have {}",
+                text::list(&documents, 5)
+            ),
         };
         let next = if self.order.is_call || self.order.within.is_some() {
             "a call or a session has no `publish`, and changes only what the arguments of `git prose run` name"
@@ -74,15 +102,21 @@ impl Render<'_> {
             format!("to publish it, add \"- `publish`: `{first}`\" under `### Runtime`")
         };
         let wrote = text::list(&strays, 5);
-        Some(self.scrub(&format!("it wrote {wrote}, which the project does not get; {kept}; {next}")))
+        Some(self.scrub(&format!(
+            "it wrote {wrote}, which the project does not get; {kept}; {next}"
+        )))
     }
 
     /// False if the output directory cannot take the file. Nothing there is replaced, and no link is followed.
     fn add_document(&self, path: &str, bytes: &[u8]) -> bool {
         let out = self.workspace.out();
         let to = out.join(path);
-        let has_link = to.ancestors().take_while(|step| step.starts_with(&out)).any(std::path::Path::is_symlink);
-        let is_free = path != "truth.json" && name::is_publishable_name(path) && !to.exists() && !has_link;
+        let has_link = to
+            .ancestors()
+            .take_while(|step| step.starts_with(&out))
+            .any(std::path::Path::is_symlink);
+        let is_free =
+            path != "truth.json" && name::is_publishable_name(path) && !to.exists() && !has_link;
         is_free && self.workspace.put(&to, bytes, false).is_ok()
     }
 }

@@ -16,7 +16,11 @@ pub struct Transcripts(Mutex<HashMap<NodeName, Vec<u8>>>);
 impl Transcripts {
     /// Empty if no agent worked for the node.
     pub fn take(&self, node: &NodeName) -> Vec<u8> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(node).unwrap_or_default()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(node)
+            .unwrap_or_default()
     }
 
     fn add(&self, node: &NodeName, part: &[u8]) {
@@ -24,7 +28,10 @@ impl Transcripts {
         let text = all.entry(node.clone()).or_default();
         text.extend(part);
         if text.len() > MAX_BYTES {
-            text.splice(MAX_BYTES / 2..text.len() - MAX_BYTES / 2, *b"\n[left out]\n");
+            text.splice(
+                MAX_BYTES / 2..text.len() - MAX_BYTES / 2,
+                *b"\n[left out]\n",
+            );
         }
     }
 }
@@ -33,7 +40,13 @@ impl Render<'_> {
     /// Adds one try of the agent to the transcript.
     pub(super) fn transcribe_try(&self, which: &str, prompt: &str, attempt: &Attempt) {
         if attempt.transcript.is_empty() {
-            let printed = [prompt.as_bytes(), b"\n--- it printed\n", &attempt.stdout, &attempt.stderr].concat();
+            let printed = [
+                prompt.as_bytes(),
+                b"\n--- it printed\n",
+                &attempt.stdout,
+                &attempt.stderr,
+            ]
+            .concat();
             self.transcribe(which, &printed);
         } else {
             self.transcribe(which, &attempt.transcript);
@@ -41,9 +54,19 @@ impl Render<'_> {
     }
 
     pub(super) fn transcribe(&self, title: &str, text: &[u8]) {
-        let Render { workspace, order, environment, .. } = self;
+        let Render {
+            workspace,
+            order,
+            environment,
+            ..
+        } = self;
         let heading = format!("=== {}: {title}\n", order.node);
-        let part = environment.secrets.redact(&[heading.as_bytes(), text.trim_ascii_end(), b"\n\n"].concat());
-        workspace.scratch.transcripts.add(workspace.caller.as_ref().unwrap_or(order.node), &part);
+        let part = environment
+            .secrets
+            .redact(&[heading.as_bytes(), text.trim_ascii_end(), b"\n\n"].concat());
+        workspace
+            .scratch
+            .transcripts
+            .add(workspace.caller.as_ref().unwrap_or(order.node), &part);
     }
 }

@@ -61,28 +61,41 @@ impl Scratch {
     pub fn new() -> io::Result<Self> {
         let (mut private, in_memory) = (tempfile::Builder::new(), in_memory());
         let place = in_memory.map_or_else(std::env::temp_dir, Path::to_owned);
-        let dir = private.prefix("git-prose-").permissions(PermissionsExt::from_mode(0o700)).tempdir_in(place)?;
+        let dir = private
+            .prefix("git-prose-")
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir_in(place)?;
         let real = dir.path().canonicalize()?;
         let list = tempfile::tempfile_in(&real)?;
         // This takes the disk space that the list will need.
         list.write_all_at(b"\n", 0)?;
-        let reaper = (Command::new("/bin/sh").args(["-c", REAPER, "git-prose-reaper"]).arg(&real))
-            .current_dir("/")
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(list.try_clone()?)
-            .stderr(Stdio::null())
-            .spawn()?;
+        let reaper = (Command::new("/bin/sh")
+            .args(["-c", REAPER, "git-prose-reaper"])
+            .arg(&real))
+        .current_dir("/")
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(list.try_clone()?)
+        .stderr(Stdio::null())
+        .spawn()?;
         drop(dir.keep());
         let (litter, heap) = mpsc::sync_channel::<PathBuf>(16);
         let heap = Arc::new(Mutex::new(heap));
         let sweeper = |_| {
             let heap = heap.clone();
-            let next = move || heap.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
-            std::thread::Builder::new()
-                .spawn(move || std::iter::from_fn(next).for_each(|dir| drop(std::fs::remove_dir_all(dir))))
+            let next = move || {
+                heap.lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .recv()
+                    .ok()
+            };
+            std::thread::Builder::new().spawn(move || {
+                std::iter::from_fn(next).for_each(|dir| drop(std::fs::remove_dir_all(dir)))
+            })
         };
-        let sweepers = (0..if in_memory.is_some() { 0 } else { SWEEPERS }).map(sweeper).collect::<io::Result<_>>()?;
+        let sweepers = (0..if in_memory.is_some() { 0 } else { SWEEPERS })
+            .map(sweeper)
+            .collect::<io::Result<_>>()?;
         Ok(Self {
             litter: in_memory.is_none().then_some(litter),
             sweepers,
@@ -99,7 +112,9 @@ impl Scratch {
 
     pub fn workspace(&self) -> io::Result<Workspace<'_>> {
         let workspace = Workspace {
-            dir: self.dir.join(self.made.fetch_add(1, Ordering::Relaxed).to_string()),
+            dir: self
+                .dir
+                .join(self.made.fetch_add(1, Ordering::Relaxed).to_string()),
             scratch: self,
             caller: None,
             lent: Vec::new(),
@@ -122,9 +137,19 @@ impl Scratch {
     /// Tells the reaper that `old` is now `new`.
     pub(super) fn note(&self, old: Option<Group>, new: Option<Group>) {
         let (groups, list) = &mut *self.groups.lock().unwrap_or_else(PoisonError::into_inner);
-        groups.iter().position(|group| Some(*group) == old).into_iter().for_each(|at| _ = groups.swap_remove(at));
+        groups
+            .iter()
+            .position(|group| Some(*group) == old)
+            .into_iter()
+            .for_each(|at| _ = groups.swap_remove(at));
         groups.extend(new);
-        let word = |group: &Group| if let Group::Running(id) = group { format!("{id} ") } else { "new ".to_owned() };
+        let word = |group: &Group| {
+            if let Group::Running(id) = group {
+                format!("{id} ")
+            } else {
+                "new ".to_owned()
+            }
+        };
         let line: String = groups.iter().map(word).chain(["\n".to_owned()]).collect();
         let _ = list.write_all_at(line.as_bytes(), 0);
     }
@@ -151,7 +176,9 @@ fn in_memory() -> Option<&'static Path> {
 impl Drop for Scratch {
     fn drop(&mut self) {
         self.litter.take();
-        self.sweepers.drain(..).for_each(|sweeper| drop(sweeper.join()));
+        self.sweepers
+            .drain(..)
+            .for_each(|sweeper| drop(sweeper.join()));
         let reaper = &mut self.reaper;
         // It is needed only for what we could not remove, such as a directory left read-only.
         if std::fs::remove_dir_all(&self.dir).is_ok() {
@@ -246,7 +273,10 @@ impl Workspace<'_> {
     /// Writes a file. Paths come from trees, which can be made to hold `..` and `.git`.
     pub fn put(&self, path: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
         let is_plain = |step: std::path::Component| matches!(step, std::path::Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
-        if !path.strip_prefix(&self.dir).is_ok_and(|inside| inside.components().all(is_plain)) {
+        if !path
+            .strip_prefix(&self.dir)
+            .is_ok_and(|inside| inside.components().all(is_plain))
+        {
             return Err(io::Error::other("the path leads out of the workspace"));
         }
         let create = || {
@@ -260,7 +290,9 @@ impl Workspace<'_> {
         // A child that another thread starts now would inherit the open file for a moment, and running
         // it would then fail as "text file busy".
         let _no_spawn = executable.then(|| super::process::SPAWNING.write());
-        create().or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| create()))?.write_all(bytes)
+        create()
+            .or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| create()))?
+            .write_all(bytes)
     }
 }
 

@@ -26,33 +26,55 @@ pub fn combine(objects: &Objects, base: Oid, ours: Oid, theirs: Oid) -> Result<C
     let (mut edits, mut conflicts) = changes(objects, base, ours, theirs)?;
     let mut gave_way = Vec::new();
     if !conflicts.is_empty() {
-        let edited: HashSet<_> = changed_by_people(objects, base, ours)?.into_iter().collect();
-        let (we, they) = (publishers(objects, base, ours)?, publishers(objects, base, theirs)?);
+        let edited: HashSet<_> = changed_by_people(objects, base, ours)?
+            .into_iter()
+            .collect();
+        let (we, they) = (
+            publishers(objects, base, ours)?,
+            publishers(objects, base, theirs)?,
+        );
         // Between two renders, the join will choose.
-        let rendered = conflicts.extract_if(.., |path| !edited.contains(path)).filter(|path| !they.contains_key(path));
+        let rendered = conflicts
+            .extract_if(.., |path| !edited.contains(path))
+            .filter(|path| !they.contains_key(path));
         gave_way.extend(rendered.filter_map(|path| we.get(&path).map(|it| (path, it.is_by_block))));
     }
     for path in &conflicts {
         edits.insert(path.clone(), objects.entry(ours, path)?);
     }
-    Ok(Combined { tree: objects.edit(Some(theirs), &edits)?, conflicts, gave_way })
+    Ok(Combined {
+        tree: objects.edit(Some(theirs), &edits)?,
+        conflicts,
+        gave_way,
+    })
 }
 
 /// Lays our changes over their tree. Where a file cannot be merged theirs stands, and its path is returned.
 /// In a page that is written by block only their lines stand, since a block that it lacked would count as deleted by hand.
 /// `ours_before` are earlier trees of ours, newest first, from which they may have taken a version.
-pub fn lay_over(objects: &Objects, [base, ours, theirs]: [Oid; 3], ours_before: &[Oid]) -> Result<(Oid, Vec<String>)> {
+pub fn lay_over(
+    objects: &Objects,
+    [base, ours, theirs]: [Oid; 3],
+    ours_before: &[Oid],
+) -> Result<(Oid, Vec<String>)> {
     let (mut edits, conflicts) = changes(objects, base, ours, theirs)?;
-    let (mut set_aside, mut edited, mut rendered) = (Vec::new(), HashSet::default(), HashMap::default());
+    let (mut set_aside, mut edited, mut rendered) =
+        (Vec::new(), HashSet::default(), HashMap::default());
     if !conflicts.is_empty() {
         rendered = publishers(objects, base, ours)?;
         edited.extend(changed_by_people(objects, base, ours)?);
         edited.extend(changed_by_people(objects, base, theirs)?);
     }
     for path in conflicts {
-        let [old, mine, other] =
-            [objects.entry(base, &path)?, objects.entry(ours, &path)?, objects.entry(theirs, &path)?];
-        let earlier = ours_before.iter().map(|tree| objects.entry(*tree, &path)).collect::<Result<Vec<_>, _>>()?;
+        let [old, mine, other] = [
+            objects.entry(base, &path)?,
+            objects.entry(ours, &path)?,
+            objects.entry(theirs, &path)?,
+        ];
+        let earlier = ours_before
+            .iter()
+            .map(|tree| objects.entry(*tree, &path))
+            .collect::<Result<Vec<_>, _>>()?;
         if other.is_some() && earlier.contains(&other) {
             edits.insert(path, mine);
         } else if !edited.contains(&path) {
@@ -70,8 +92,16 @@ pub fn lay_over(objects: &Objects, [base, ours, theirs]: [Oid; 3], ours_before: 
     }
     // A file of ours may stand where they have made a directory, or the other way round.
     for path in edits.keys().cloned().collect::<Vec<_>>() {
-        for dir in path.match_indices('/').map(|(at, _)| &path[..at]).filter(|_| !path.contains(WORLD)) {
-            if objects.entry(theirs, dir)?.is_some_and(|it| it.as_dir().is_none()) && !edits.contains_key(dir) {
+        for dir in path
+            .match_indices('/')
+            .map(|(at, _)| &path[..at])
+            .filter(|_| !path.contains(WORLD))
+        {
+            if objects
+                .entry(theirs, dir)?
+                .is_some_and(|it| it.as_dir().is_none())
+                && !edits.contains_key(dir)
+            {
                 set_aside.extend(edits.remove(&path).flatten().map(|_| path.clone()));
             }
         }
@@ -101,13 +131,18 @@ fn merge_from_latest(
 fn changes(objects: &Objects, base: Oid, ours: Oid, theirs: Oid) -> Result<(Edits, Vec<String>)> {
     let (mut edits, mut conflicts) = (Edits::new(), Vec::new());
     for (path, is_node) in units(objects, base, ours)? {
-        let [base, ours, theirs] =
-            [objects.entry(base, &path)?, objects.entry(ours, &path)?, objects.entry(theirs, &path)?];
+        let [base, ours, theirs] = [
+            objects.entry(base, &path)?,
+            objects.entry(ours, &path)?,
+            objects.entry(theirs, &path)?,
+        ];
         if theirs == base {
             edits.insert(path, ours);
         } else if is_node && ours != theirs {
-            let [base, ours, theirs] =
-                [base, ours, theirs].map(|entry| NodeFiles { objects, tree: entry.and_then(Entry::as_dir) });
+            let [base, ours, theirs] = [base, ours, theirs].map(|entry| NodeFiles {
+                objects,
+                tree: entry.and_then(Entry::as_dir),
+            });
             edits.insert(path, combine_node(base, ours, theirs)?.map(Entry::dir));
         } else if ours != theirs && !path.ends_with("state/.gitattributes") {
             conflicts.push(path);
@@ -122,11 +157,14 @@ fn units(objects: &Objects, old: Oid, new: Oid) -> Result<BTreeSet<(String, bool
     let found = RefCell::new(BTreeSet::new());
     let enter = |dir: &str| {
         let is_node = dir.contains(WORLD);
-        found.borrow_mut().extend(is_node.then(|| (dir.to_owned(), true)));
+        found
+            .borrow_mut()
+            .extend(is_node.then(|| (dir.to_owned(), true)));
         !is_node
     };
-    objects
-        .compare("", Some(old), Some(new), &enter, &mut |path, _, _| _ = found.borrow_mut().insert((path, false)))?;
+    objects.compare("", Some(old), Some(new), &enter, &mut |path, _, _| {
+        _ = found.borrow_mut().insert((path, false))
+    })?;
     Ok(found.into_inner())
 }
 
@@ -143,18 +181,33 @@ pub fn has_same_state(objects: &Objects, old: Oid, new: Oid) -> Result<bool> {
 
 /// The changes from one tree to another.
 pub fn delta(objects: &Objects, old: Oid, new: Oid) -> Result<Edits> {
-    units(objects, old, new)?.into_iter().map(|(path, _)| Ok((path.clone(), objects.entry(new, &path)?))).collect()
+    units(objects, old, new)?
+        .into_iter()
+        .map(|(path, _)| Ok((path.clone(), objects.entry(new, &path)?)))
+        .collect()
 }
 
 /// Whether a tree has the newest receipt of each node in `delta`, as it does after a squash or a rebase.
 pub fn has_receipts(objects: &Objects, tree: Oid, delta: &Edits) -> Result<bool> {
     for (path, entry) in delta.iter().filter(|(path, _)| path.contains(WORLD)) {
-        let Some(dir) = entry.and_then(Entry::as_dir) else { continue };
+        let Some(dir) = entry.and_then(Entry::as_dir) else {
+            continue;
+        };
         let log = objects.file(dir, Log::Receipts.file())?.unwrap_or_default();
-        let Some((_, newest)) = ledger::lines(&log).last() else { continue };
+        let Some((_, newest)) = ledger::lines(&log).last() else {
+            continue;
+        };
         let mut is_there = false;
-        for file in (NodeFiles { objects, tree: objects.dir(tree, path)? }).log_files(Log::Receipts)?.iter().rev() {
-            is_there = is_there || memchr::memmem::find(&objects.read(file.entry.id)?, newest).is_some();
+        for file in (NodeFiles {
+            objects,
+            tree: objects.dir(tree, path)?,
+        })
+        .log_files(Log::Receipts)?
+        .iter()
+        .rev()
+        {
+            is_there =
+                is_there || memchr::memmem::find(&objects.read(file.entry.id)?, newest).is_some();
         }
         if !is_there {
             return Ok(false);

@@ -17,7 +17,12 @@ pub struct Lineage<'a> {
 impl<'a> Snapshot<'a> {
     pub fn lineage(&self, dir: &NodeDir) -> Result<Lineage<'a>> {
         let (files, next) = (self.node(dir)?, self.standing(dir)?.tip.map(|(id, _)| id));
-        Ok(Lineage { files, unread: files.log_files(Log::Receipts)?, read: HashMap::default(), next })
+        Ok(Lineage {
+            files,
+            unread: files.log_files(Log::Receipts)?,
+            read: HashMap::default(),
+            next,
+        })
     }
 }
 
@@ -32,9 +37,10 @@ impl Lineage<'_> {
                 }
             } else if let Some(file) = self.unread.pop() {
                 let bytes = self.files.objects.read(file.entry.id)?;
-                let receipts =
-                    ledger::lines(&bytes).filter_map(|(_, line)| serde_json::from_slice::<Receipt>(line).ok());
-                self.read.extend(receipts.map(|receipt| (receipt.id, receipt)));
+                let receipts = ledger::lines(&bytes)
+                    .filter_map(|(_, line)| serde_json::from_slice::<Receipt>(line).ok());
+                self.read
+                    .extend(receipts.map(|receipt| (receipt.id, receipt)));
             } else {
                 break;
             }

@@ -18,7 +18,9 @@ impl Log {
     fn id_of(self, line: &[u8]) -> Option<Digest> {
         match self {
             Self::Receipts => Receipt::parse(line).ok().map(|receipt| receipt.id),
-            Self::Events => Event::parse(line).ok().map(|event| Digest::of(event.id.as_str())),
+            Self::Events => Event::parse(line)
+                .ok()
+                .map(|event| Digest::of(event.id.as_str())),
         }
     }
 }
@@ -35,9 +37,14 @@ impl Known {
     /// The readable lines of another version that are new here.
     fn news(&mut self, other: NodeFiles, log: Log) -> Result<Vec<u8>> {
         let mut news = Vec::new();
-        for file in other.log_files(log)?.into_iter().filter(|file| self.files.insert(file.entry.id)) {
+        for file in other
+            .log_files(log)?
+            .into_iter()
+            .filter(|file| self.files.insert(file.entry.id))
+        {
             for (_, line) in ledger::lines(&other.objects.read(file.entry.id)?) {
-                if self.lines.insert(Digest::of(line).prefix()) && log.id_of(line).is_some_and(|id| self.ids.insert(id))
+                if self.lines.insert(Digest::of(line).prefix())
+                    && log.id_of(line).is_some_and(|id| self.ids.insert(id))
                 {
                     news.extend([line, b"\n"].concat());
                 }
@@ -53,12 +60,16 @@ pub fn mend_logs(store: &mut Overlay, dir: &NodeDir) -> Result<Mended> {
     for log in Log::BOTH {
         for file in store.node(dir)?.log_files(log)? {
             let bytes = objects.read(file.entry.id)?;
-            let (good, bad): (Vec<_>, Vec<_>) =
-                ledger::lines(&bytes).map(|(_, line)| line).partition(|line| log.id_of(line).is_some());
+            let (good, bad): (Vec<_>, Vec<_>) = ledger::lines(&bytes)
+                .map(|(_, line)| line)
+                .partition(|line| log.id_of(line).is_some());
             if !bad.is_empty() {
                 mended.dropped += bad.len();
-                let kept =
-                    objects.put_blob(good.into_iter().flat_map(|line| [line, b"\n"].concat()).collect::<Vec<_>>())?;
+                let kept = objects.put_blob(
+                    good.into_iter()
+                        .flat_map(|line| [line, b"\n"].concat())
+                        .collect::<Vec<_>>(),
+                )?;
                 store.edit_node(dir, &[(file.path, Some(Entry::file(kept)))].into())?;
             }
         }
@@ -67,10 +78,16 @@ pub fn mend_logs(store: &mut Overlay, dir: &NodeDir) -> Result<Mended> {
         let mut versions = History::of(objects, store.root.node(dir), store.base, usize::MAX);
         let owner = store.standing(dir)?.node_id.clone();
         while let Some((_, entry)) = versions.next()? {
-            let old = NodeFiles { objects, tree: entry.as_dir() };
+            let old = NodeFiles {
+                objects,
+                tree: entry.as_dir(),
+            };
             let news = known.news(old, log)?;
             // Further back, the name may have belonged to another id.
-            if !news.is_empty() && owner.is_some() && old.standing()?.node_id.is_some_and(|id| Some(id) != owner) {
+            if !news.is_empty()
+                && owner.is_some()
+                && old.standing()?.node_id.is_some_and(|id| Some(id) != owner)
+            {
                 break;
             }
             lost.extend(news);
@@ -83,12 +100,26 @@ pub fn mend_logs(store: &mut Overlay, dir: &NodeDir) -> Result<Mended> {
     Ok(mended)
 }
 
-pub(super) fn combine_node(base: NodeFiles, ours: NodeFiles, theirs: NodeFiles) -> Result<Option<Oid>> {
+pub(super) fn combine_node(
+    base: NodeFiles,
+    ours: NodeFiles,
+    theirs: NodeFiles,
+) -> Result<Option<Oid>> {
     let objects = theirs.objects;
-    let (Some(our_tree), Some(mut tree)) = (ours.tree, theirs.tree) else { return Ok(ours.tree.or(theirs.tree)) };
+    let (Some(our_tree), Some(mut tree)) = (ours.tree, theirs.tree) else {
+        return Ok(ours.tree.or(theirs.tree));
+    };
     if theirs.published_tree()? == base.published_tree()? {
-        let names = objects.children(our_tree)?.into_iter().chain(objects.children(tree)?).map(|(name, _)| name);
-        let is_log = |name: &String| Log::BOTH.iter().any(|log| name == log.file() || name == log.folder());
+        let names = objects
+            .children(our_tree)?
+            .into_iter()
+            .chain(objects.children(tree)?)
+            .map(|(name, _)| name);
+        let is_log = |name: &String| {
+            Log::BOTH
+                .iter()
+                .any(|log| name == log.file() || name == log.folder())
+        };
         tree = objects.edit(
             Some(tree),
             &names
@@ -99,13 +130,30 @@ pub(super) fn combine_node(base: NodeFiles, ours: NodeFiles, theirs: NodeFiles) 
     }
     for log in Log::BOTH {
         // Files that both sides have hold nothing new, so they need not be read.
-        let our_files: HashSet<_> = ours.log_files(log)?.iter().map(|file| file.entry.id).collect();
+        let our_files: HashSet<_> = ours
+            .log_files(log)?
+            .iter()
+            .map(|file| file.entry.id)
+            .collect();
         let mut known = Known::default();
-        known.files.extend(theirs.log_files(log)?.iter().map(|file| file.entry.id).filter(|id| our_files.contains(id)));
+        known.files.extend(
+            theirs
+                .log_files(log)?
+                .iter()
+                .map(|file| file.entry.id)
+                .filter(|id| our_files.contains(id)),
+        );
         known.news(theirs, log)?;
         let news = known.news(ours, log)?;
         if !news.is_empty() {
-            tree = objects.edit(Some(tree), &NodeFiles { objects, tree: Some(tree) }.extending(log, &news)?)?;
+            tree = objects.edit(
+                Some(tree),
+                &NodeFiles {
+                    objects,
+                    tree: Some(tree),
+                }
+                .extending(log, &news)?,
+            )?;
         }
     }
     Ok(Some(tree))

@@ -21,12 +21,26 @@ fn seal(token: &Token, body: &str) -> String {
 
 impl Looked {
     pub fn record(slot: &Slot, token: &Token, files: &[Self]) -> String {
-        let with_parts = files.iter().map(|it| it.parts.len()).sum::<usize>() <= super::MAX_RECORDED;
+        let with_parts =
+            files.iter().map(|it| it.parts.len()).sum::<usize>() <= super::MAX_RECORDED;
         let mut lines = Vec::new();
-        for Self { file, digest, parts } in files {
-            lines.push(format!("{} {digest} {}", file.entry.id, serde_json::Value::from(file.path.as_str())));
+        for Self {
+            file,
+            digest,
+            parts,
+        } in files
+        {
+            lines.push(format!(
+                "{} {digest} {}",
+                file.entry.id,
+                serde_json::Value::from(file.path.as_str())
+            ));
             if with_parts {
-                lines.extend(parts.iter().map(|(digest, name)| format!("\t{digest} {name}")));
+                lines.extend(
+                    parts
+                        .iter()
+                        .map(|(digest, name)| format!("\t{digest} {name}")),
+                );
             }
         }
         let body = lines.join("\n");
@@ -36,8 +50,11 @@ impl Looked {
     pub fn recorded(node: NodeFiles, slot: &Slot, token: &Token) -> Result<Option<Vec<Self>>> {
         let text = node.watched_text()?;
         let heading = format!("{slot}\n");
-        let mut sections = text.split("\n# ").filter_map(|section| section.strip_prefix(&heading)?.split_once('\n'));
-        let found = sections.find(|(first, body)| *first == seal(token, body.trim_end_matches('\n')));
+        let mut sections = text
+            .split("\n# ")
+            .filter_map(|section| section.strip_prefix(&heading)?.split_once('\n'));
+        let found =
+            sections.find(|(first, body)| *first == seal(token, body.trim_end_matches('\n')));
         Ok(found.and_then(|(_, body)| Self::parse(body)))
     }
 
@@ -46,12 +63,22 @@ impl Looked {
         for line in body.lines().filter(|line| !line.is_empty()) {
             let (first, rest) = line.split_once(' ')?;
             if let Some(digest) = first.strip_prefix('\t') {
-                files.last_mut()?.parts.push((digest.to_owned(), rest.to_owned()));
+                files
+                    .last_mut()?
+                    .parts
+                    .push((digest.to_owned(), rest.to_owned()));
                 continue;
             }
             let (digest, path) = rest.split_once(' ')?;
-            let file = File { path: serde_json::from_str(path).ok()?, entry: Entry::file(first.parse().ok()?) };
-            files.push(Self { file, digest: digest.to_owned(), parts: Vec::new() });
+            let file = File {
+                path: serde_json::from_str(path).ok()?,
+                entry: Entry::file(first.parse().ok()?),
+            };
+            files.push(Self {
+                file,
+                digest: digest.to_owned(),
+                parts: Vec::new(),
+            });
         }
         Some(files)
     }

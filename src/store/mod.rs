@@ -65,7 +65,9 @@ pub enum Error {
 
 impl From<git::Error> for Error {
     fn from(error: git::Error) -> Self {
-        error.lock_file().map_or(Self::Git(error), |lock| Blocked::IndexLocked(lock).into())
+        error
+            .lock_file()
+            .map_or(Self::Git(error), |lock| Blocked::IndexLocked(lock).into())
     }
 }
 
@@ -84,8 +86,12 @@ pub fn in_parallel<T: Sync, R: Send, E: Send>(
     items: &[T],
     work: impl Fn(&Objects, &T) -> Result<R, E> + Sync,
 ) -> Result<Vec<R>, E> {
-    let run =
-        |objects: &Objects, chunk: &[T]| chunk.iter().map(|item| work(objects, item)).collect::<Result<Vec<_>, E>>();
+    let run = |objects: &Objects, chunk: &[T]| {
+        chunk
+            .iter()
+            .map(|item| work(objects, item))
+            .collect::<Result<Vec<_>, E>>()
+    };
     if items.len() < 8 {
         return run(objects, items);
     }
@@ -95,10 +101,17 @@ pub fn in_parallel<T: Sync, R: Send, E: Send>(
             let (objects, run) = (objects.clone(), &run);
             scope.spawn(move || run(&objects, chunk))
         };
-        let workers: Vec<_> = items.chunks(items.len().div_ceil(threads)).map(spawn).collect();
+        let workers: Vec<_> = items
+            .chunks(items.len().div_ceil(threads))
+            .map(spawn)
+            .collect();
         let mut results = Vec::with_capacity(items.len());
         for worker in workers {
-            results.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            results.extend(
+                worker
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+            );
         }
         Ok(results)
     })

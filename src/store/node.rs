@@ -54,25 +54,43 @@ impl Log {
     pub const BOTH: [Self; 2] = [Self::Receipts, Self::Events];
 
     pub fn folder(self) -> &'static str {
-        if self == Self::Receipts { "receipts" } else { "events" }
+        if self == Self::Receipts {
+            "receipts"
+        } else {
+            "events"
+        }
     }
 
     pub fn file(self) -> &'static str {
-        if self == Self::Receipts { "receipts.jsonl" } else { "events.jsonl" }
+        if self == Self::Receipts {
+            "receipts.jsonl"
+        } else {
+            "events.jsonl"
+        }
     }
 
     /// The log that a path inside a node's directory belongs to.
     pub fn of(path: &str) -> Option<Self> {
-        Self::BOTH
-            .into_iter()
-            .find(|log| path == log.file() || path.split_once('/').is_some_and(|(top, _)| top == log.folder()))
+        Self::BOTH.into_iter().find(|log| {
+            path == log.file()
+                || path
+                    .split_once('/')
+                    .is_some_and(|(top, _)| top == log.folder())
+        })
     }
 }
 
 impl Published {
-    pub fn store(objects: &Objects, truth: &Packed, projections: Vec<(String, Vec<u8>)>) -> Result<Self> {
+    pub fn store(
+        objects: &Objects,
+        truth: &Packed,
+        projections: Vec<(String, Vec<u8>)>,
+    ) -> Result<Self> {
         let (mut edits, mut hashes, mut size) = (Edits::new(), Vec::new(), 0);
-        for (path, bytes) in projections.into_iter().chain([("truth.json".to_owned(), json::pretty(truth))]) {
+        for (path, bytes) in projections
+            .into_iter()
+            .chain([("truth.json".to_owned(), json::pretty(truth))])
+        {
             size += bytes.len();
             hashes.push((path.clone(), Digest::of(&bytes)));
             edits.insert(path, Some(Entry::file(objects.put_blob(bytes)?)));
@@ -89,14 +107,21 @@ impl Published {
     }
 
     pub fn edits(&self) -> Edits {
-        [(PUBLISHED.to_owned(), Some(Entry::dir(self.tree))), (WATCHED.to_owned(), self.watched.map(Entry::file))]
-            .into()
+        [
+            (PUBLISHED.to_owned(), Some(Entry::dir(self.tree))),
+            (WATCHED.to_owned(), self.watched.map(Entry::file)),
+        ]
+        .into()
     }
 }
 
 impl NodeFiles<'_> {
     pub fn entry(&self, path: &str) -> Result<Option<Entry>> {
-        Ok(self.tree.map(|tree| self.objects.entry(tree, path)).transpose()?.flatten())
+        Ok(self
+            .tree
+            .map(|tree| self.objects.entry(tree, path))
+            .transpose()?
+            .flatten())
     }
 
     pub fn published_tree(&self) -> Result<Option<Oid>> {
@@ -104,23 +129,36 @@ impl NodeFiles<'_> {
     }
 
     pub fn published_files(&self) -> Result<Vec<File>> {
-        Ok(self.published_tree()?.map(|tree| self.objects.files(tree)).transpose()?.unwrap_or_default())
+        Ok(self
+            .published_tree()?
+            .map(|tree| self.objects.files(tree))
+            .transpose()?
+            .unwrap_or_default())
     }
 
     /// All of `published/` but the truth.
     pub fn projections(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        let files =
-            self.published_files()?.into_iter().filter(|file| file.path != "truth.json" && file.entry.is_file());
-        files.map(|file| Ok((file.path, self.objects.read(file.entry.id)?.to_vec()))).collect()
+        let files = self
+            .published_files()?
+            .into_iter()
+            .filter(|file| file.path != "truth.json" && file.entry.is_file());
+        files
+            .map(|file| Ok((file.path, self.objects.read(file.entry.id)?.to_vec())))
+            .collect()
     }
 
     pub fn truth_id(&self) -> Result<Option<Oid>> {
-        Ok(self.entry(TRUTH)?.filter(|entry| entry.is_file()).map(|entry| entry.id))
+        Ok(self
+            .entry(TRUTH)?
+            .filter(|entry| entry.is_file())
+            .map(|entry| entry.id))
     }
 
     /// `None` also if the file is no JSON object, which only a hand edit can cause.
     pub fn packed_truth(&self) -> Result<Option<Packed>> {
-        let Some(id) = self.truth_id()? else { return Ok(None) };
+        let Some(id) = self.truth_id()? else {
+            return Ok(None);
+        };
         Ok(json::stored_truth(&self.objects.read(id)?))
     }
 
@@ -131,12 +169,20 @@ impl NodeFiles<'_> {
 
     /// What is published here, named by the bytes that are there.
     pub fn published(&self) -> Result<Option<Published>> {
-        let Some(tree) = self.published_tree()? else { return Ok(None) };
+        let Some(tree) = self.published_tree()? else {
+            return Ok(None);
+        };
         let (mut hashes, mut expiries) = (Vec::new(), Vec::new());
         for File { path, entry } in self.objects.files(tree)? {
-            let bytes = if entry.is_file() { self.objects.read(entry.id)? } else { Default::default() };
+            let bytes = if entry.is_file() {
+                self.objects.read(entry.id)?
+            } else {
+                Default::default()
+            };
             if path == "truth.json" && memchr::memmem::find(&bytes, b"\"valid_until\"").is_some() {
-                expiries = json::stored_truth(&bytes).map(|truth| truth::expiries(truth.part())).unwrap_or_default();
+                expiries = json::stored_truth(&bytes)
+                    .map(|truth| truth::expiries(truth.part()))
+                    .unwrap_or_default();
             }
             hashes.push((path, Digest::of(&**bytes)));
         }
@@ -155,10 +201,16 @@ impl NodeFiles<'_> {
     pub fn log_files(&self, log: Log) -> Result<Vec<File>> {
         let folder = self.entry(log.folder())?.and_then(Entry::as_dir);
         let mut files = folder
-            .map(|dir| self.objects.files_where(dir, log.folder(), &|_| false, &|_| true))
+            .map(|dir| {
+                self.objects
+                    .files_where(dir, log.folder(), &|_| false, &|_| true)
+            })
             .transpose()?
             .unwrap_or_default();
-        files.extend(self.entry(log.file())?.map(|entry| File { path: log.file().to_owned(), entry }));
+        files.extend(self.entry(log.file())?.map(|entry| File {
+            path: log.file().to_owned(),
+            entry,
+        }));
         files.retain(|file| file.entry.is_file());
         Ok(files)
     }
@@ -178,7 +230,12 @@ impl NodeFiles<'_> {
                     // A line from the future outranks any other: nothing may try to mend that file.
                     Err(bad) if flaw.is_none() || matches!(bad, BadLine::Future(_)) => {
                         let future = matches!(bad, BadLine::Future(_));
-                        flaw = Some(Flaw::BadLine { file: file.path.clone(), line, what: bad.to_string(), future });
+                        flaw = Some(Flaw::BadLine {
+                            file: file.path.clone(),
+                            line,
+                            what: bad.to_string(),
+                            future,
+                        });
                     }
                     Err(_) => {}
                 }
@@ -190,7 +247,9 @@ impl NodeFiles<'_> {
     /// Every receipt that can be read.
     pub fn ledger(&self) -> Result<(Ledger, Option<Flaw>)> {
         let mut ledger = Ledger::default();
-        let flaw = self.scan(&self.log_files(Log::Receipts)?, Receipt::parse, |receipt| ledger.insert(receipt))?;
+        let flaw = self.scan(&self.log_files(Log::Receipts)?, Receipt::parse, |receipt| {
+            ledger.insert(receipt)
+        })?;
         Ok((ledger, flaw))
     }
 
@@ -201,15 +260,23 @@ impl NodeFiles<'_> {
         );
         for file in self.log_files(Log::Receipts)? {
             let bytes = self.objects.read(file.entry.id)?;
-            let marked = ledger::lines(&bytes).filter(|(_, line)| marks.iter().any(|mark| mark.find(line).is_some()));
-            marked.filter_map(|(_, line)| Receipt::parse(line).ok()).for_each(|receipt| outbox.take_in(receipt));
+            let marked = ledger::lines(&bytes)
+                .filter(|(_, line)| marks.iter().any(|mark| mark.find(line).is_some()));
+            marked
+                .filter_map(|(_, line)| Receipt::parse(line).ok())
+                .for_each(|receipt| outbox.take_in(receipt));
         }
         Ok(outbox)
     }
 
     /// Every event's id once, by time and then by place in the log.
     pub fn event_ids(&self) -> Result<Vec<EventId>> {
-        Ok(self.timed_events()?.0.into_iter().map(|(_, id)| id).collect())
+        Ok(self
+            .timed_events()?
+            .0
+            .into_iter()
+            .map(|(_, id)| id)
+            .collect())
     }
 
     fn timed_events(&self) -> Result<(Vec<Timed>, Option<Flaw>)> {
@@ -230,7 +297,9 @@ impl NodeFiles<'_> {
             .map(|file| self.objects.read(file.entry.id))
             .transpose()?
             .unwrap_or_default();
-        Ok(ledger::lines(&newest).last().and_then(|(_, line)| Event::parse(line).ok()))
+        Ok(ledger::lines(&newest)
+            .last()
+            .and_then(|(_, line)| Event::parse(line).ok()))
     }
 
     /// These events, in the order given.
@@ -240,7 +309,11 @@ impl NodeFiles<'_> {
         if !ids.is_empty() {
             self.events_backwards(|event| {
                 found.extend(wanted.remove(&event.id).map(|place: usize| (place, event)));
-                if wanted.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                if wanted.is_empty() {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
             })?;
         }
         found.sort_by_key(|(place, _)| *place);
@@ -250,7 +323,9 @@ impl NodeFiles<'_> {
     /// Every event that can be read, in the order of the log.
     pub fn all_events(&self) -> Result<Vec<Event>> {
         let mut events = Vec::new();
-        self.scan(&self.log_files(Log::Events)?, Event::parse, |event| events.push(event))?;
+        self.scan(&self.log_files(Log::Events)?, Event::parse, |event| {
+            events.push(event)
+        })?;
         Ok(events)
     }
 
@@ -276,8 +351,11 @@ impl NodeFiles<'_> {
         let latest_event = events.last().map(|(received_at, _)| *received_at);
         let events: Vec<_> = events.into_iter().map(|(_, id)| id).collect();
         let files = self.log_files(Log::Receipts)?;
-        let recent =
-            files.last().filter(|_| events.is_empty()).map(|newest| self.objects.read(newest.entry.id)).transpose()?;
+        let recent = files
+            .last()
+            .filter(|_| events.is_empty())
+            .map(|newest| self.objects.read(newest.entry.id))
+            .transpose()?;
         let (ledger, bad_receipt) = match recent.and_then(|bytes| Ledger::recent(&bytes)) {
             Some(ledger) => (ledger, None),
             None => self.ledger()?,
@@ -310,18 +388,44 @@ impl NodeFiles<'_> {
         }
         // Names sort in the order of the files, even under a clock that stands still.
         let older = self.log_files(log)?;
-        let latest =
-            older.iter().rev().nth(1).and_then(|file| file.path.split(['/', '-']).nth(1)?.parse::<Instant>().ok());
-        let time = latest.map_or(now, |latest| now.max(latest.plus(1))).timestamp().strftime("%Y%m%dT%H%M%SZ");
-        let name = format!("{}/{time}-{}.jsonl", log.folder(), Digest::of(&**self.objects.read(current.id)?).short());
-        Ok([(name, Some(current)), (log.file().to_owned(), Some(Entry::file(self.objects.put_blob(lines)?)))].into())
+        let latest = older
+            .iter()
+            .rev()
+            .nth(1)
+            .and_then(|file| file.path.split(['/', '-']).nth(1)?.parse::<Instant>().ok());
+        let time = latest
+            .map_or(now, |latest| now.max(latest.plus(1)))
+            .timestamp()
+            .strftime("%Y%m%dT%H%M%SZ");
+        let name = format!(
+            "{}/{time}-{}.jsonl",
+            log.folder(),
+            Digest::of(&**self.objects.read(current.id)?).short()
+        );
+        Ok([
+            (name, Some(current)),
+            (
+                log.file().to_owned(),
+                Some(Entry::file(self.objects.put_blob(lines)?)),
+            ),
+        ]
+        .into())
     }
 
     /// The edits that add lines to a log's newest file. Lines that may fork a ledger are added so,
     /// because readers count on every tip being in that file.
     pub(super) fn extending(&self, log: Log, lines: &[u8]) -> Result<Edits> {
-        let old = self.tree.map(|tree| self.objects.file(tree, log.file())).transpose()?.flatten().unwrap_or_default();
-        let newline: &[u8] = if old.last().is_some_and(|last| *last != b'\n') { b"\n" } else { b"" };
+        let old = self
+            .tree
+            .map(|tree| self.objects.file(tree, log.file()))
+            .transpose()?
+            .flatten()
+            .unwrap_or_default();
+        let newline: &[u8] = if old.last().is_some_and(|last| *last != b'\n') {
+            b"\n"
+        } else {
+            b""
+        };
         let blob = self.objects.put_blob([&old, newline, lines].concat())?;
         Ok([(log.file().to_owned(), Some(Entry::file(blob)))].into())
     }

@@ -30,26 +30,50 @@ const OUR_OWN: [&str; 8] = [
 
 /// Why no node may write this path, if none may.
 pub fn never_published(path: &str, root: &Root, nodes: &[Intent]) -> Option<&'static str> {
-    let (folded, whole) = (path.to_lowercase(), join(&root.project, path).to_lowercase());
-    let is_ours = OUR_OWN.iter().any(|name| Glob(&root.path(name).to_lowercase()).matches(&whole));
+    let (folded, whole) = (
+        path.to_lowercase(),
+        join(&root.project, path).to_lowercase(),
+    );
+    let is_ours = OUR_OWN
+        .iter()
+        .any(|name| Glob(&root.path(name).to_lowercase()).matches(&whole));
     let is_script = |node: &Intent| {
-        node.named_files.iter().any(|named| named.eq_ignore_ascii_case(path))
+        node.named_files
+            .iter()
+            .any(|named| named.eq_ignore_ascii_case(path))
             && !node.runtime.names_output(path)
-            && !node.files.iter().any(|slot| super::Watched::matches(slot, path) && !node.after.is_empty())
+            && !node
+                .files
+                .iter()
+                .any(|slot| super::Watched::matches(slot, path) && !node.after.is_empty())
     };
     if super::is_contract(path) {
         Some("a contract")
     } else if is_ours
         || whole.contains("state/world-model/")
-        || folded
-            .split('/')
-            .any(|step| [".agents", "prose.config", ".env", ".mcp.json", ".claude", ".codex"].contains(&step))
+        || folded.split('/').any(|step| {
+            [
+                ".agents",
+                "prose.config",
+                ".env",
+                ".mcp.json",
+                ".claude",
+                ".codex",
+            ]
+            .contains(&step)
+        })
     {
         Some("state or a setting")
-    } else if folded.split('/').any(|step| CI_SETTINGS.split(' ').any(|name| name == step)) {
+    } else if folded
+        .split('/')
+        .any(|step| CI_SETTINGS.split(' ').any(|name| name == step))
+    {
         Some("a setting of CI")
     } else {
-        nodes.iter().any(is_script).then_some("a script that a contract runs")
+        nodes
+            .iter()
+            .any(is_script)
+            .then_some("a script that a contract runs")
     }
 }
 
@@ -64,8 +88,12 @@ pub struct Owners {
 impl Owners {
     pub fn read(store: &Snapshot) -> Result<Self> {
         let mut all = Self::default();
-        let dirs: std::collections::BTreeSet<_> =
-            store.dirs()?.into_iter().map(|(dir, _)| dir).chain(store.changed_dirs().cloned()).collect();
+        let dirs: std::collections::BTreeSet<_> = store
+            .dirs()?
+            .into_iter()
+            .map(|(dir, _)| dir)
+            .chain(store.changed_dirs().cloned())
+            .collect();
         for dir in dirs {
             all.note(&dir, &Files::new(), &store.standing(&dir)?.files);
         }
@@ -74,16 +102,24 @@ impl Owners {
 
     pub fn note(&mut self, dir: &NodeDir, before: &Files, after: &Files) {
         for path in before.keys().filter(|path| !after.contains_key(*path)) {
-            self.owners.entry(path.to_lowercase()).or_default().retain(|owner| owner != dir);
+            self.owners
+                .entry(path.to_lowercase())
+                .or_default()
+                .retain(|owner| owner != dir);
         }
         for path in after.keys().filter(|path| !before.contains_key(*path)) {
-            self.owners.entry(path.to_lowercase()).or_default().push(dir.clone());
+            self.owners
+                .entry(path.to_lowercase())
+                .or_default()
+                .push(dir.clone());
         }
     }
 
     /// More than one only where a renamed file's instance took over from the old one, or after a merge.
     pub fn of(&self, path: &str) -> &[NodeDir] {
-        self.owners.get(&path.to_lowercase()).map_or(&[], Vec::as_slice)
+        self.owners
+            .get(&path.to_lowercase())
+            .map_or(&[], Vec::as_slice)
     }
 
     /// What is committed at this path in any letter case, or in the way of it. A name in another case is not
@@ -96,18 +132,39 @@ impl Owners {
     ) -> Result<Option<String>> {
         let mut dir = String::new();
         for name in path.split('/') {
-            let (here, tree) = (join(&dir, name), store.objects().dir(store.tree, &join(&store.root.project, &dir))?);
+            let (here, tree) = (
+                join(&dir, name),
+                store
+                    .objects()
+                    .dir(store.tree, &join(&store.root.project, &dir))?,
+            );
             if !self.taken.contains_key(&dir) {
-                let children = tree.map(|tree| store.objects().children(tree)).transpose()?.unwrap_or_default();
+                let children = tree
+                    .map(|tree| store.objects().children(tree))
+                    .transpose()?
+                    .unwrap_or_default();
                 let names = self.taken.entry(dir.clone()).or_default();
-                children.into_iter().for_each(|(name, _)| names.entry(name.to_lowercase()).or_default().push(name));
+                children
+                    .into_iter()
+                    .for_each(|(name, _)| names.entry(name.to_lowercase()).or_default().push(name));
             }
-            let is_free = match tree.map(|tree| store.objects().entry(tree, name)).transpose()?.flatten() {
+            let is_free = match tree
+                .map(|tree| store.objects().entry(tree, name))
+                .transpose()?
+                .flatten()
+            {
                 Some(entry) => entry.as_dir().is_some() && here != path,
                 None => {
                     let mut is_free = here == path || self.of(&here).is_empty();
-                    for twin in self.taken[&dir].get(&name.to_lowercase()).into_iter().flatten() {
-                        is_free &= store.files_under(&join(&dir, twin))?.iter().all(|file| is_leaving(file));
+                    for twin in self.taken[&dir]
+                        .get(&name.to_lowercase())
+                        .into_iter()
+                        .flatten()
+                    {
+                        is_free &= store
+                            .files_under(&join(&dir, twin))?
+                            .iter()
+                            .all(|file| is_leaving(file));
                     }
                     is_free
                 }
@@ -137,31 +194,53 @@ impl Snapshot<'_> {
 
     /// The committed files at or under a path.
     fn files_under(&self, path: &str) -> Result<Vec<String>> {
-        let Some(entry) = self.project_file(path)? else { return Ok(Vec::new()) };
-        let Some(tree) = entry.as_dir() else { return Ok(vec![path.to_owned()]) };
-        Ok(self.objects().files(tree)?.iter().map(|file| join(path, &file.path)).collect())
+        let Some(entry) = self.project_file(path)? else {
+            return Ok(Vec::new());
+        };
+        let Some(tree) = entry.as_dir() else {
+            return Ok(vec![path.to_owned()]);
+        };
+        Ok(self
+            .objects()
+            .files(tree)?
+            .iter()
+            .map(|file| join(path, &file.path))
+            .collect())
     }
 
     /// The version that a file of the project had when it was last deleted, as far as this clone's history shows.
     pub fn last_version(&self, path: &str) -> Result<Option<Entry>> {
-        let found = last_before_deletion(self.objects(), &join(&self.root.project, path), self.base)?;
+        let found =
+            last_before_deletion(self.objects(), &join(&self.root.project, path), self.base)?;
         Ok(found.filter(|entry| entry.is_file()))
     }
 
     /// A node's files as they are now, with people's edits and without what they deleted.
     pub fn own_files(&self, files: &Files) -> Result<Vec<File>> {
         let found = files.keys().map(|path| {
-            Ok(self.project_file(path)?.filter(|entry| entry.is_file()).map(|entry| File { path: path.clone(), entry }))
+            Ok(self
+                .project_file(path)?
+                .filter(|entry| entry.is_file())
+                .map(|entry| File {
+                    path: path.clone(),
+                    entry,
+                }))
         });
         found.filter_map(Result::transpose).collect()
     }
 
     /// A render's edit, with whatever people have committed to the file since. `None` if the two conflict.
     pub fn edited(&self, edit: &MemberEdit, outputs: Option<Oid>) -> Result<Option<Entry>> {
-        let (Some(outputs), Ok(id)) = (outputs, edit.from.parse()) else { return Ok(None) };
+        let (Some(outputs), Ok(id)) = (outputs, edit.from.parse()) else {
+            return Ok(None);
+        };
         let now = self.project_file(&edit.path)?;
         let base = now.map(|now| Entry { id, ..now });
-        let ours = self.objects().entry(outputs, &edit.path)?.zip(now).map(|(ours, now)| Entry { id: ours.id, ..now });
+        let ours = self
+            .objects()
+            .entry(outputs, &edit.path)?
+            .zip(now)
+            .map(|(ours, now)| Entry { id: ours.id, ..now });
         merge_file(self.objects(), base, ours, now)
     }
 
@@ -173,22 +252,37 @@ impl Snapshot<'_> {
 
 impl Overlay<'_> {
     pub fn set_project_file(&mut self, path: &str, entry: Option<Entry>) {
-        self.snapshot.changes.others.insert(join(&self.snapshot.root.project, path), entry);
+        self.snapshot
+            .changes
+            .others
+            .insert(join(&self.snapshot.root.project, path), entry);
     }
 
-    pub(super) fn put_outputs(&mut self, before: &Files, receipt: &Receipt, outputs: Option<Oid>) -> Result<()> {
+    pub(super) fn put_outputs(
+        &mut self,
+        before: &Files,
+        receipt: &Receipt,
+        outputs: Option<Oid>,
+    ) -> Result<()> {
         let after = &receipt.files;
         if let Some(edit) = &receipt.edit {
             let merged = self.edited(edit, outputs)?.ok_or(super::Error::Overtaken)?;
             self.set_project_file(&edit.path, Some(merged));
-            self.snapshot.changes.edited.insert(join(&self.snapshot.root.project, &edit.path));
+            self.snapshot
+                .changes
+                .edited
+                .insert(join(&self.snapshot.root.project, &edit.path));
         }
         for path in before.keys().filter(|path| !after.contains_key(*path)) {
             if self.project_file(path)?.is_some_and(Entry::is_file) {
                 self.set_project_file(path, None);
             }
         }
-        for File { path, entry } in outputs.map(|tree| self.objects().files(tree)).transpose()?.unwrap_or_default() {
+        for File { path, entry } in outputs
+            .map(|tree| self.objects().files(tree))
+            .transpose()?
+            .unwrap_or_default()
+        {
             if after.contains_key(&path) {
                 self.set_project_file(&path, Some(entry));
             }
@@ -198,22 +292,36 @@ impl Overlay<'_> {
 
     /// Where a merge left another render's version of a file, puts back that of `tip`. A person's version stays.
     pub(super) fn put_back_outputs(&mut self, ledger: &Ledger, tip: &Receipt) -> Result<()> {
-        let rendered: HashSet<_> = ledger.receipts().iter().flat_map(|receipt| &receipt.files).collect();
-        let paths: std::collections::BTreeSet<_> = ledger.tips().into_iter().flat_map(|tip| tip.files.keys()).collect();
+        let rendered: HashSet<_> = ledger
+            .receipts()
+            .iter()
+            .flat_map(|receipt| &receipt.files)
+            .collect();
+        let paths: std::collections::BTreeSet<_> = ledger
+            .tips()
+            .into_iter()
+            .flat_map(|tip| tip.files.keys())
+            .collect();
         for path in paths {
             let (here, wanted) = (self.project_hash(path)?, tip.files.get(path).copied());
             if here == wanted || !here.is_some_and(|here| rendered.contains(&(path, &here))) {
                 continue;
             }
-            let mut versions =
-                History::of(self.objects(), join(&self.root.project, path), tips_of_history(self)?, usize::MAX);
+            let mut versions = History::of(
+                self.objects(),
+                join(&self.root.project, path),
+                tips_of_history(self)?,
+                usize::MAX,
+            );
             let mut found = wanted.is_none().then_some(None);
             while found.is_none()
                 && let Some((_, entry)) = versions.next()?
             {
                 found = (hash(self.objects(), Some(entry))? == wanted).then_some(Some(entry));
             }
-            found.into_iter().for_each(|entry| self.set_project_file(path, entry));
+            found
+                .into_iter()
+                .for_each(|entry| self.set_project_file(path, entry));
         }
         Ok(())
     }
@@ -234,15 +342,21 @@ pub(super) fn merge_by(
     sides: [Option<Entry>; 3],
     merge: impl Fn(&[u8], &[u8], &[u8]) -> Option<Vec<u8>>,
 ) -> Result<Option<Entry>> {
-    let [Some(base), Some(ours), Some(theirs)] = sides.map(|side| side.filter(|it| it.is_file())) else {
+    let [Some(base), Some(ours), Some(theirs)] = sides.map(|side| side.filter(|it| it.is_file()))
+    else {
         return Ok(None);
     };
     if theirs == base || theirs == ours {
         return Ok(Some(ours));
     }
-    let Some(base) = objects.read_if_here(base.id)? else { return Ok(None) };
+    let Some(base) = objects.read_if_here(base.id)? else {
+        return Ok(None);
+    };
     let merged = merge(&base, &objects.read(ours.id)?, &objects.read(theirs.id)?);
-    Ok(merged.map(|bytes| objects.put_blob(bytes)).transpose()?.map(|id| Entry { id, ..theirs }))
+    Ok(merged
+        .map(|bytes| objects.put_blob(bytes))
+        .transpose()?
+        .map(|id| Entry { id, ..theirs }))
 }
 
 pub(super) fn hash(objects: &Objects, entry: Option<Entry>) -> Result<Option<Digest>> {
@@ -256,19 +370,40 @@ pub(super) fn hash(objects: &Objects, entry: Option<Entry>) -> Result<Option<Dig
 /// The paths, from the top, that differ between two trees and that no receipt of either accounts for.
 pub fn changed_by_people(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<String>> {
     const WORLD: &str = "state/world-model/";
-    let (state, mut others): (Vec<_>, Vec<_>) =
-        objects.changed_paths(old, new)?.into_iter().partition(|path| path.contains(WORLD));
+    let (state, mut others): (Vec<_>, Vec<_>) = objects
+        .changed_paths(old, new)?
+        .into_iter()
+        .partition(|path| path.contains(WORLD));
     others.retain(|path| {
-        !["state/.gitattributes", "state/pruned/", "state/agents/"].iter().any(|ours| path.contains(ours))
+        !["state/.gitattributes", "state/pruned/", "state/agents/"]
+            .iter()
+            .any(|ours| path.contains(ours))
     });
     let mut accounted = HashSet::default();
-    for dir in state.iter().filter(|_| !others.is_empty()).filter_map(|path| path.strip_suffix("/receipts.jsonl")) {
-        let project = Root::new(dir.split(WORLD).next().unwrap_or_default().trim_end_matches('/')).project;
+    for dir in state
+        .iter()
+        .filter(|_| !others.is_empty())
+        .filter_map(|path| path.strip_suffix("/receipts.jsonl"))
+    {
+        let project = Root::new(
+            dir.split(WORLD)
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches('/'),
+        )
+        .project;
         for (tree, is_new) in [(old, false), (new, true)] {
-            let files = NodeFiles { objects, tree: objects.dir(tree, dir)? };
+            let files = NodeFiles {
+                objects,
+                tree: objects.dir(tree, dir)?,
+            };
             let newest = files.log_files(super::Log::Receipts)?.pop();
             files.scan(newest.as_slice(), Receipt::parse, |receipt| {
-                let edit = receipt.edit.iter().filter(|_| is_new).map(|edit| (&edit.path, &edit.hash));
+                let edit = receipt
+                    .edit
+                    .iter()
+                    .filter(|_| is_new)
+                    .map(|edit| (&edit.path, &edit.hash));
                 accounted.extend(
                     receipt
                         .files
@@ -281,7 +416,9 @@ pub fn changed_by_people(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<St
     }
     let mut people = Vec::new();
     for path in others {
-        if accounted.is_empty() || !accounted.contains(&(path.clone(), hash(objects, objects.entry(new, &path)?)?)) {
+        if accounted.is_empty()
+            || !accounted.contains(&(path.clone(), hash(objects, objects.entry(new, &path)?)?))
+        {
             people.push(path);
         }
     }
@@ -291,10 +428,18 @@ pub fn changed_by_people(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<St
 /// Whether we made a commit, and all of it: `git commit --amend` and a squash keep our trailer.
 pub fn is_ours(objects: &Objects, id: Oid) -> Result<bool> {
     let commit = objects.commit(id)?;
-    let Some(&parent) = commit.parents.first().filter(|_| commit.message.lines().any(|line| line.starts_with(TRAILER)))
+    let Some(&parent) = commit
+        .parents
+        .first()
+        .filter(|_| commit.message.lines().any(|line| line.starts_with(TRAILER)))
     else {
         return Ok(false);
     };
-    let Some(parent) = objects.commit_if_here(parent)? else { return Ok(false) };
-    Ok(commit.parents.len() > 1 || changed_by_people(objects, parent.tree, commit.tree)?.is_empty())
+    let Some(parent) = objects.commit_if_here(parent)? else {
+        return Ok(false);
+    };
+    Ok(
+        commit.parents.len() > 1
+            || changed_by_people(objects, parent.tree, commit.tree)?.is_empty(),
+    )
 }

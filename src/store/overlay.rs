@@ -18,7 +18,10 @@ pub struct Overlay<'a> {
 
 impl<'a> From<Snapshot<'a>> for Overlay<'a> {
     fn from(snapshot: Snapshot<'a>) -> Self {
-        Self { snapshot, signs: false }
+        Self {
+            snapshot,
+            signs: false,
+        }
     }
 }
 
@@ -57,9 +60,16 @@ impl Overlay<'_> {
     }
 
     /// Seals a receipt and appends it, together with the truth that it names if that is new.
-    pub fn append(&mut self, dir: &NodeDir, receipt: &mut Receipt, published: Option<&Published>) -> Result<()> {
+    pub fn append(
+        &mut self,
+        dir: &NodeDir,
+        receipt: &mut Receipt,
+        published: Option<&Published>,
+    ) -> Result<()> {
         let mut standing = Standing::clone(&*self.standing(dir)?);
-        let mut edits = self.node(dir)?.appending(Log::Receipts, &self.seal(receipt)?, receipt.as_of)?;
+        let mut edits =
+            self.node(dir)?
+                .appending(Log::Receipts, &self.seal(receipt)?, receipt.as_of)?;
         if let Some(published) = published {
             edits.extend(published.edits());
             standing.expiries.clone_from(&published.expiries);
@@ -75,12 +85,20 @@ impl Overlay<'_> {
     }
 
     /// Makes the node's files those of an earlier state, but for its logs, and appends a receipt that goes on from there.
-    pub fn go_back(&mut self, dir: &NodeDir, earlier: &Snapshot, receipt: &mut Receipt) -> Result<()> {
+    pub fn go_back(
+        &mut self,
+        dir: &NodeDir,
+        earlier: &Snapshot,
+        receipt: &mut Receipt,
+    ) -> Result<()> {
         let (now, then) = (self.node(dir)?, earlier.node(dir)?);
         let mut edits = now.appending(Log::Receipts, &self.seal(receipt)?, receipt.as_of)?;
         for tree in now.tree.into_iter().chain(then.tree) {
             for (name, _) in self.objects().children(tree)? {
-                if Log::BOTH.iter().all(|log| name != log.file() && name != log.folder()) {
+                if Log::BOTH
+                    .iter()
+                    .all(|log| name != log.file() && name != log.folder())
+                {
                     edits.insert(name.clone(), then.entry(&name)?);
                 }
             }
@@ -96,15 +114,20 @@ impl Overlay<'_> {
 
     /// Adds events to a log whose receipts may already have consumed them.
     pub fn append_events(&mut self, dir: &NodeDir, events: &[Event]) -> Result<Option<Oid>> {
-        let Some(now) = events.last().map(|event| event.received_at) else { return Ok(None) };
+        let Some(now) = events.last().map(|event| event.received_at) else {
+            return Ok(None);
+        };
         let lines: Vec<_> = events.iter().flat_map(json::line).collect();
-        self.edit_node(dir, &self.node(dir)?.appending(Log::Events, &lines, now)?).map(Some)
+        self.edit_node(dir, &self.node(dir)?.appending(Log::Events, &lines, now)?)
+            .map(Some)
     }
 
     /// Adds events that are new, which nearly always spares reading the node's logs again.
     pub fn append_new_events(&mut self, dir: &NodeDir, events: &[Event]) -> Result<()> {
         let mut standing = Standing::clone(&*self.standing(dir)?);
-        let Some(tree) = self.append_events(dir, events)? else { return Ok(()) };
+        let Some(tree) = self.append_events(dir, events)? else {
+            return Ok(());
+        };
         if standing.flaw.is_none() && events.iter().all(|event| standing.receive(event)) {
             self.standings.learn(dir, tree, standing);
         }

@@ -11,9 +11,16 @@ const DIR: &str = "state/pruned";
 impl Overlay<'_> {
     pub fn prune(&mut self, dirs: &[NodeDir], now: Instant) -> Result<()> {
         let text: String = dirs.iter().map(|dir| format!("{dir}\n")).collect();
-        let name = format!("{DIR}/{}-{}.txt", now.timestamp().strftime("%Y%m%dT%H%M%SZ"), Digest::of(&text).short());
+        let name = format!(
+            "{DIR}/{}-{}.txt",
+            now.timestamp().strftime("%Y%m%dT%H%M%SZ"),
+            Digest::of(&text).short()
+        );
         let list = Entry::file(self.objects().put_blob(text)?);
-        self.snapshot.changes.others.insert(self.snapshot.root.path(&name), Some(list));
+        self.snapshot
+            .changes
+            .others
+            .insert(self.snapshot.root.path(&name), Some(list));
         dirs.iter().try_for_each(|dir| {
             self.set_node(dir, None);
             self.set_memory(dir, None)
@@ -30,7 +37,11 @@ impl Snapshot<'_> {
             .transpose()?
             .unwrap_or_default()
         {
-            dirs.extend(String::from_utf8_lossy(&objects.read(file.entry.id)?).lines().map(NodeDir::from));
+            dirs.extend(
+                String::from_utf8_lossy(&objects.read(file.entry.id)?)
+                    .lines()
+                    .map(NodeDir::from),
+            );
         }
         Ok(dirs)
     }

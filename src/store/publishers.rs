@@ -17,22 +17,44 @@ pub struct Publisher {
 pub fn publishers(objects: &Objects, old: Oid, new: Oid) -> Result<HashMap<String, Publisher>> {
     let mut all = HashMap::default();
     let changed = objects.changed_paths(old, new)?;
-    for dir in changed.iter().filter_map(|path| path.strip_suffix("/receipts.jsonl")) {
-        let Some((root, _)) = dir.split_once(WORLD) else { continue };
+    for dir in changed
+        .iter()
+        .filter_map(|path| path.strip_suffix("/receipts.jsonl"))
+    {
+        let Some((root, _)) = dir.split_once(WORLD) else {
+            continue;
+        };
         let project = Root::new(root.trim_end_matches('/')).project;
-        let (mut known, mut paths, mut has_decided) = (HashSet::default(), HashSet::default(), false);
-        let mut files = NodeFiles { objects, tree: None };
+        let (mut known, mut paths, mut has_decided) =
+            (HashSet::default(), HashSet::default(), false);
+        let mut files = NodeFiles {
+            objects,
+            tree: None,
+        };
         for tree in [old, new] {
             files.tree = objects.dir(tree, dir)?;
-            files.scan(files.log_files(Log::Receipts)?.pop().as_slice(), Receipt::parse, |receipt| {
-                let decides = receipt.is_render() || !receipt.rejects.is_empty();
-                has_decided |= known.insert(receipt.id) && tree == new && decides;
-                paths.extend(receipt.files.into_keys().chain(receipt.edit.map(|edit| edit.path)));
-            })?;
+            files.scan(
+                files.log_files(Log::Receipts)?.pop().as_slice(),
+                Receipt::parse,
+                |receipt| {
+                    let decides = receipt.is_render() || !receipt.rejects.is_empty();
+                    has_decided |= known.insert(receipt.id) && tree == new && decides;
+                    paths.extend(
+                        receipt
+                            .files
+                            .into_keys()
+                            .chain(receipt.edit.map(|edit| edit.path)),
+                    );
+                },
+            )?;
         }
         if has_decided {
-            let calls = files.calls()?.and_then(|calls| serde_json::from_slice::<serde_json::Value>(&calls).ok());
-            let publisher = Publisher { is_by_block: calls.is_some_and(|calls| calls["page"].is_object()) };
+            let calls = files
+                .calls()?
+                .and_then(|calls| serde_json::from_slice::<serde_json::Value>(&calls).ok());
+            let publisher = Publisher {
+                is_by_block: calls.is_some_and(|calls| calls["page"].is_object()),
+            };
             all.extend(paths.iter().map(|path| (join(&project, path), publisher)));
         }
     }

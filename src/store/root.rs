@@ -17,20 +17,34 @@ impl Root {
     pub const ATTACHED: &'static str = ".agents/prose";
 
     pub fn new(dir: &str) -> Self {
-        let holder = dir.strip_suffix(Self::ATTACHED).filter(|holder| holder.is_empty() || holder.ends_with('/'));
-        Self { dir: dir.to_owned(), project: holder.map_or(dir, |holder| holder.trim_end_matches('/')).to_owned() }
+        let holder = dir
+            .strip_suffix(Self::ATTACHED)
+            .filter(|holder| holder.is_empty() || holder.ends_with('/'));
+        Self {
+            dir: dir.to_owned(),
+            project: holder
+                .map_or(dir, |holder| holder.trim_end_matches('/'))
+                .to_owned(),
+        }
     }
 
     /// The root at `start` or, unless `exact`, the nearest above it; on disk or in `HEAD`.
     pub fn find(repo: &Repo, start: &str, exact: bool) -> Result<Self> {
-        let head = repo.resolve("HEAD")?.map(|commit| repo.objects.commit(commit)).transpose()?;
+        let head = repo
+            .resolve("HEAD")?
+            .map(|commit| repo.objects.commit(commit))
+            .transpose()?;
         let tree = head.map_or(repo.objects.empty_tree(), |commit| commit.tree);
         let on_disk = |path: &str| repo.work_dir.as_ref().map(|top| top.join(path));
         let is_dir = |path: &str| {
-            Ok::<_, Error>(on_disk(path).is_some_and(|dir| dir.is_dir()) || repo.objects.dir(tree, path)?.is_some())
+            Ok::<_, Error>(
+                on_disk(path).is_some_and(|dir| dir.is_dir())
+                    || repo.objects.dir(tree, path)?.is_some(),
+            )
         };
         let has_contracts = |path: &str, deep: bool| {
-            let found = on_disk(path).is_some_and(|dir| contracts_on_disk(&dir, deep).next().is_some());
+            let found =
+                on_disk(path).is_some_and(|dir| contracts_on_disk(&dir, deep).next().is_some());
             Ok::<_, Error>(found || !contracts_in(&repo.objects, tree, path, deep)?.is_empty())
         };
         let mut dir = start;
@@ -41,12 +55,18 @@ impl Root {
             }
             let last = exact || dir.is_empty();
             let has_state = || is_dir(&join(dir, "state/world-model/@forme"));
-            if has_state()? || has_contracts(&join(dir, "src"), true)? || (last && has_contracts(dir, false)?) {
+            if has_state()?
+                || has_contracts(&join(dir, "src"), true)?
+                || (last && has_contracts(dir, false)?)
+            {
                 return Ok(Self::new(dir));
             }
             if last {
                 return Err(Error::NoRoot(
-                    on_disk(start).unwrap_or_else(|| repo.git_dir.clone()).display().to_string(),
+                    on_disk(start)
+                        .unwrap_or_else(|| repo.git_dir.clone())
+                        .display()
+                        .to_string(),
                 ));
             }
             dir = dir.rsplit_once('/').map_or("", |(parent, _)| parent);
@@ -68,7 +88,13 @@ impl Root {
 
     /// A diagnostic on one line, with its place and next step.
     pub fn describe(&self, problem: &crate::pure::compile::Diagnostic) -> String {
-        format!("{}:{}: {}; {}", self.path(&problem.path), problem.line, problem.message, problem.help)
+        format!(
+            "{}:{}: {}; {}",
+            self.path(&problem.path),
+            problem.line,
+            problem.message,
+            problem.help
+        )
     }
 
     pub fn world(&self) -> String {
@@ -85,7 +111,9 @@ impl Root {
 
     /// Whether a path is state: this root's, or that of another in the same repository.
     pub fn is_state(&self, path: &str) -> bool {
-        self.inside(path).is_some_and(|inside| under("state", inside).is_some()) || path.contains("state/world-model/")
+        self.inside(path)
+            .is_some_and(|inside| under("state", inside).is_some())
+            || path.contains("state/world-model/")
     }
 
     pub fn on_disk(&self, repo: &Repo) -> Option<PathBuf> {
@@ -95,13 +123,18 @@ impl Root {
     /// The contracts in a tree: those under `src/`, or where it has none, those in the root itself.
     pub fn contracts(&self, objects: &Objects, tree: Oid) -> Result<Vec<File>> {
         let found = contracts_in(objects, tree, &self.path("src"), true)?;
-        if found.is_empty() { contracts_in(objects, tree, &self.dir, false) } else { Ok(found) }
+        if found.is_empty() {
+            contracts_in(objects, tree, &self.dir, false)
+        } else {
+            Ok(found)
+        }
     }
 }
 
 pub fn is_contract(path: &str) -> bool {
     const ENDING: &[u8] = b".prose.md";
-    path.len() > ENDING.len() && path.as_bytes()[path.len() - ENDING.len()..].eq_ignore_ascii_case(ENDING)
+    path.len() > ENDING.len()
+        && path.as_bytes()[path.len() - ENDING.len()..].eq_ignore_ascii_case(ENDING)
 }
 
 fn under<'p>(dir: &str, path: &'p str) -> Option<&'p str> {
@@ -112,15 +145,17 @@ fn under<'p>(dir: &str, path: &'p str) -> Option<&'p str> {
 }
 
 fn contracts_in(objects: &Objects, tree: Oid, dir: &str, deep: bool) -> Result<Vec<File>> {
-    let Some(tree) = objects.dir(tree, dir)? else { return Ok(Vec::new()) };
+    let Some(tree) = objects.dir(tree, dir)? else {
+        return Ok(Vec::new());
+    };
     Ok(objects.files_where(tree, dir, &|_| deep, &is_contract)?)
 }
 
 pub fn contracts_on_disk(dir: &Path, deep: bool) -> impl Iterator<Item = walkdir::DirEntry> {
     let walk = walkdir::WalkDir::new(dir).max_depth(if deep { usize::MAX } else { 1 });
-    walk.into_iter()
-        .flatten()
-        .filter(|entry| !entry.file_type().is_dir() && entry.file_name().to_str().is_some_and(is_contract))
+    walk.into_iter().flatten().filter(|entry| {
+        !entry.file_type().is_dir() && entry.file_name().to_str().is_some_and(is_contract)
+    })
 }
 
 pub fn read_contract(path: &Path) -> Result<Vec<u8>> {

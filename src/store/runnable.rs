@@ -7,15 +7,17 @@ use crate::pure::compile::Intent;
 const DATA: &str = "md markdown txt rst adoc json jsonl csv tsv yml yaml xml html htm css po pot xlf xliff arb strings \
     properties ics rss atom svg png jpg jpeg gif webp pdf";
 /// Files with such an extension from which a tool takes commands.
-const OBEYED: &str =
-    "package.json composer.json requirements.txt cmakelists.txt pom.xml mkdocs.yml taskfile.yml claude.md agents.md";
-const INTERPRETERS: &str = "sh bash dash zsh ksh eval source python node deno bun ruby perl php lua awk";
+const OBEYED: &str = "package.json composer.json requirements.txt cmakelists.txt pom.xml mkdocs.yml taskfile.yml claude.md agents.md";
+const INTERPRETERS: &str =
+    "sh bash dash zsh ksh eval source python node deno bun ruby perl php lua awk";
 
 /// Whether some tool would run or obey this file, going by its name and mode.
 pub fn is_code(file: &File) -> bool {
     let path = file.path.to_lowercase();
     let name = path.rsplit('/').next().unwrap_or_default();
-    let is_data = name.rsplit_once('.').is_some_and(|(_, extension)| lists(DATA, extension));
+    let is_data = name
+        .rsplit_once('.')
+        .is_some_and(|(_, extension)| lists(DATA, extension));
     let is_hidden = path.split('/').any(|step| step.starts_with('.'));
     !is_data || is_hidden || lists(OBEYED, name) || file.entry.mode != Mode::File
 }
@@ -30,19 +32,26 @@ pub fn may_run(intent: &Intent, file: &File) -> bool {
 fn interprets(line: &str, path: &str) -> bool {
     line.split([';', '|', '&', '\n']).any(|command| {
         let words = command.split(|c: char| c.is_whitespace() || "\"'<()`".contains(c));
-        let words: Vec<_> = words.filter(|word| !word.is_empty() && !word.starts_with('-')).collect();
+        let words: Vec<_> = words
+            .filter(|word| !word.is_empty() && !word.starts_with('-'))
+            .collect();
         words.iter().enumerate().any(|(at, word)| {
             let program = word.rsplit('/').next().unwrap_or_default();
             let program = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
             let is_interpreter = lists(INTERPRETERS, program) || (at == 0 && *word == ".");
-            is_interpreter && words.get(at + 1).is_none_or(|script| may_name(script, path))
+            is_interpreter
+                && words
+                    .get(at + 1)
+                    .is_none_or(|script| may_name(script, path))
         })
     })
 }
 
 fn may_name(word: &str, path: &str) -> bool {
     let is_variable = word.starts_with('$') && !word.contains('/');
-    is_variable || word.contains(['*', '{']) || path.ends_with(word.rsplit('/').next().unwrap_or(word))
+    is_variable
+        || word.contains(['*', '{'])
+        || path.ends_with(word.rsplit('/').next().unwrap_or(word))
 }
 
 fn lists(words: &str, word: &str) -> bool {

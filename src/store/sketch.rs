@@ -15,9 +15,12 @@ pub struct Sketch(Vec<u32>);
 
 impl Sketch {
     pub fn of(bytes: &[u8]) -> Self {
-        let pieces = bytes.split(|byte| *byte == b'\n').flat_map(|line| line.trim_ascii().chunks(PIECE_BYTES));
-        let mut pieces: Vec<_> =
-            pieces.map(|piece| (Digest::of(piece).prefix() as u32) << 8 | piece.len() as u32).collect();
+        let pieces = bytes
+            .split(|byte| *byte == b'\n')
+            .flat_map(|line| line.trim_ascii().chunks(PIECE_BYTES));
+        let mut pieces: Vec<_> = pieces
+            .map(|piece| (Digest::of(piece).prefix() as u32) << 8 | piece.len() as u32)
+            .collect();
         pieces.sort_unstable();
         pieces.dedup();
         pieces.truncate(MAX_PIECES);
@@ -27,11 +30,23 @@ impl Sketch {
     /// About what percentage of the larger file the two have in common.
     pub fn likeness(&self, other: &Self) -> u32 {
         // A full sketch says nothing of the pieces above its last.
-        let limit = [self, other].iter().filter_map(|it| it.0.get(MAX_PIECES - 1)).min().copied().unwrap_or(u32::MAX);
+        let limit = [self, other]
+            .iter()
+            .filter_map(|it| it.0.get(MAX_PIECES - 1))
+            .min()
+            .copied()
+            .unwrap_or(u32::MAX);
         let length = |piece: &u32| if *piece <= limit { piece & 0xff } else { 0 };
         let size = |sketch: &Self| sketch.0.iter().map(length).sum::<u32>();
-        let shared: u32 = self.0.iter().filter(|piece| other.0.binary_search(piece).is_ok()).map(length).sum();
-        (shared * 100).checked_div(size(self).max(size(other))).unwrap_or(0)
+        let shared: u32 = self
+            .0
+            .iter()
+            .filter(|piece| other.0.binary_search(piece).is_ok())
+            .map(length)
+            .sum();
+        (shared * 100)
+            .checked_div(size(self).max(size(other)))
+            .unwrap_or(0)
     }
 
     /// Its section of `watched.txt`.
@@ -42,9 +57,19 @@ impl Sketch {
 
     pub fn recorded(node: NodeFiles) -> Result<Option<Self>> {
         let text = node.watched_text()?;
-        let Some((_, section)) = text.split_once(&format!("\n{HEADING}")) else { return Ok(None) };
-        let words = section.lines().next().unwrap_or_default().split_whitespace().take(MAX_PIECES);
-        Ok(words.map(|word| u32::from_str_radix(word, 16).ok()).collect::<Option<_>>().map(Self))
+        let Some((_, section)) = text.split_once(&format!("\n{HEADING}")) else {
+            return Ok(None);
+        };
+        let words = section
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .split_whitespace()
+            .take(MAX_PIECES);
+        Ok(words
+            .map(|word| u32::from_str_radix(word, 16).ok())
+            .collect::<Option<_>>()
+            .map(Self))
     }
 }
 
@@ -55,7 +80,12 @@ mod tests {
     #[test]
     fn likeness_is_the_share_of_lines_in_common() {
         let lines = |range: std::ops::Range<u32>, end: &str| {
-            Sketch::of(range.map(|n| format!("line {n:05}{end}")).collect::<String>().as_bytes())
+            Sketch::of(
+                range
+                    .map(|n| format!("line {n:05}{end}"))
+                    .collect::<String>()
+                    .as_bytes(),
+            )
         };
         assert_eq!(lines(0..10, "\n").likeness(&lines(0..10, "\r\n\r\n")), 100);
         assert_eq!(lines(0..10, "\n").likeness(&lines(3..13, "\n")), 70);

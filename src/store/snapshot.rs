@@ -50,8 +50,9 @@ pub struct Standings {
 
 impl<'a> Snapshot<'a> {
     pub fn at(repo: &'a Repo, root: &'a Root, base: Option<Oid>) -> Result<Self> {
-        let tree =
-            base.map_or(Ok(repo.objects.empty_tree()), |id| repo.objects.commit(id).map(|commit| commit.tree))?;
+        let tree = base.map_or(Ok(repo.objects.empty_tree()), |id| {
+            repo.objects.commit(id).map(|commit| commit.tree)
+        })?;
         Ok(Self {
             repo,
             root,
@@ -77,7 +78,10 @@ impl<'a> Snapshot<'a> {
             (None, Some(world)) => self.objects().dir(world, dir.as_str())?,
             (None, None) => None,
         };
-        Ok(NodeFiles { objects: self.objects(), tree })
+        Ok(NodeFiles {
+            objects: self.objects(),
+            tree,
+        })
     }
 
     /// What is at a path from the top, outside the nodes' directories.
@@ -90,14 +94,26 @@ impl<'a> Snapshot<'a> {
 
     /// Every node directory in the base commit.
     pub fn dirs(&self) -> Result<Vec<(NodeDir, Oid)>> {
-        let children = self.world.map(|world| self.objects().children(world)).transpose()?.unwrap_or_default();
-        Ok(children.into_iter().filter_map(|(name, entry)| Some((name.into(), entry.as_dir()?))).collect())
+        let children = self
+            .world
+            .map(|world| self.objects().children(world))
+            .transpose()?
+            .unwrap_or_default();
+        Ok(children
+            .into_iter()
+            .filter_map(|(name, entry)| Some((name.into(), entry.as_dir()?)))
+            .collect())
     }
 
     /// The directories of a family's instances, past and present.
     pub fn instance_dirs(&self, family: &NodeDir) -> Result<Vec<NodeDir>> {
         let prefix = format!("{family}@");
-        Ok(self.dirs()?.into_iter().map(|(dir, _)| dir).filter(|dir| dir.as_str().starts_with(&prefix)).collect())
+        Ok(self
+            .dirs()?
+            .into_iter()
+            .map(|(dir, _)| dir)
+            .filter(|dir| dir.as_str().starts_with(&prefix))
+            .collect())
     }
 
     /// The directories that an overlay has changed.
@@ -114,27 +130,41 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The same for a caller that has hashed what the node publishes, in which nothing expires.
-    pub fn standing_with(&self, dir: &NodeDir, world_model: Option<Digest>) -> Result<Arc<Standing>> {
+    pub fn standing_with(
+        &self,
+        dir: &NodeDir,
+        world_model: Option<Digest>,
+    ) -> Result<Arc<Standing>> {
         let files = self.node(dir)?;
-        let Some(tree) = files.tree else { return Ok(Arc::default()) };
+        let Some(tree) = files.tree else {
+            return Ok(Arc::default());
+        };
         if let Some(known) = self.standings.known.borrow().get(&tree) {
             return Ok(known.clone());
         }
         self.prefetch(&[tree])?;
-        Ok(self.standings.learn(dir, tree, files.standing_with(world_model)?))
+        Ok(self
+            .standings
+            .learn(dir, tree, files.standing_with(world_model)?))
     }
 
     /// Gets ready to be asked about every node, by reading on all cores the standings that are not known yet.
     pub fn read_standings(&self) -> Result<()> {
         let forme = NodeName::forme().dir();
         let dirs = self.dirs()?;
-        let is_unknown =
-            |(dir, tree): &&(NodeDir, Oid)| *dir != forme && !self.standings.known.borrow().contains_key(tree);
+        let is_unknown = |(dir, tree): &&(NodeDir, Oid)| {
+            *dir != forme && !self.standings.known.borrow().contains_key(tree)
+        };
         let unknown: Vec<_> = dirs.iter().filter(is_unknown).collect();
         let trees: Vec<_> = unknown.iter().map(|(_, tree)| *tree).collect();
         self.prefetch(&trees)?;
-        let read =
-            in_parallel(self.objects(), &trees, |objects, &tree| NodeFiles { objects, tree: Some(tree) }.standing())?;
+        let read = in_parallel(self.objects(), &trees, |objects, &tree| {
+            NodeFiles {
+                objects,
+                tree: Some(tree),
+            }
+            .standing()
+        })?;
         for ((dir, tree), standing) in unknown.into_iter().zip(read) {
             self.standings.learn(dir, *tree, standing);
         }
@@ -146,15 +176,21 @@ impl<'a> Snapshot<'a> {
     pub fn prefetch(&self, trees: &[Oid]) -> Result<()> {
         if self.objects().is_partial() {
             self.objects().prefetch(trees.iter().copied())?;
-            let files = trees.iter().map(|tree| self.objects().files(*tree)).collect::<Result<Vec<_>, _>>()?;
-            self.objects().prefetch(files.iter().flatten().map(|file| file.entry.id))?;
+            let files = trees
+                .iter()
+                .map(|tree| self.objects().files(*tree))
+                .collect::<Result<Vec<_>, _>>()?;
+            self.objects()
+                .prefetch(files.iter().flatten().map(|file| file.entry.id))?;
         }
         Ok(())
     }
 
     /// A node's truth; empty if it has none. The last few are kept, since subscribers come in runs.
     pub fn truth(&self, files: NodeFiles) -> Result<Arc<Packed>> {
-        let Some(id) = files.truth_id()? else { return Ok(Arc::default()) };
+        let Some(id) = files.truth_id()? else {
+            return Ok(Arc::default());
+        };
         let mut truths = self.truths.borrow_mut();
         if let Some((_, truth)) = truths.iter().find(|(known, _)| *known == id) {
             return Ok(truth.clone());
@@ -171,9 +207,17 @@ impl Standings {
         let mut known = self.known.borrow_mut();
         // `@forme` has a file for every node, so reading its standing costs as much as all the others.
         // A node with events has all of its logs read.
-        let work = if dir.as_str() == "@forme" { known.len() + 1 } else { 1 + standing.events };
+        let work = if dir.as_str() == "@forme" {
+            known.len() + 1
+        } else {
+            1 + standing.events
+        };
         self.unsaved.update(|unsaved| unsaved + work);
-        known.entry(tree).insert_entry(Arc::new(standing)).get().clone()
+        known
+            .entry(tree)
+            .insert_entry(Arc::new(standing))
+            .get()
+            .clone()
     }
 }
 

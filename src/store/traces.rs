@@ -22,7 +22,11 @@ pub struct Traces {
 }
 
 impl Traces {
-    pub fn store(objects: &Objects, calls: Option<Vec<u8>>, memory: &BTreeMap<String, String>) -> Result<Self> {
+    pub fn store(
+        objects: &Objects,
+        calls: Option<Vec<u8>>,
+        memory: &BTreeMap<String, String>,
+    ) -> Result<Self> {
         let file = |(agent, text): (&String, &String)| {
             Ok((
                 format!("{}/memory.md", NodeName::from(agent.as_str()).dir()),
@@ -32,13 +36,19 @@ impl Traces {
         let files = memory.iter().map(file).collect::<Result<Edits>>()?;
         Ok(Self {
             calls: calls.map(|bytes| objects.put_blob(bytes)).transpose()?,
-            memory: (!files.is_empty()).then(|| objects.edit(None, &files)).transpose()?,
+            memory: (!files.is_empty())
+                .then(|| objects.edit(None, &files))
+                .transpose()?,
         })
     }
 
     /// As a kept render holds them.
     pub fn edits(self) -> Edits {
-        [(CALLS.to_owned(), self.calls.map(Entry::file)), (MEMORY.to_owned(), self.memory.map(Entry::dir))].into()
+        [
+            (CALLS.to_owned(), self.calls.map(Entry::file)),
+            (MEMORY.to_owned(), self.memory.map(Entry::dir)),
+        ]
+        .into()
     }
 
     pub fn kept_in(files: NodeFiles) -> Result<Self> {
@@ -55,8 +65,8 @@ impl NodeFiles<'_> {
         let hash = Digest::of(calls);
         for file in self.log_files(Log::Receipts)?.iter().rev() {
             let log = self.objects.read(file.entry.id)?;
-            let candidates =
-                ledger::lines(&log).filter(|(_, line)| memchr::memmem::find(line, hash.hex().as_bytes()).is_some());
+            let candidates = ledger::lines(&log)
+                .filter(|(_, line)| memchr::memmem::find(line, hash.hex().as_bytes()).is_some());
             if let found @ Some(_) = candidates
                 .filter_map(|(_, line)| Receipt::parse(line).ok())
                 .filter(|receipt| receipt.calls == Some(hash))
@@ -69,7 +79,11 @@ impl NodeFiles<'_> {
     }
 
     pub fn calls(&self) -> Result<Option<Arc<Vec<u8>>>> {
-        Ok(self.tree.map(|tree| self.objects.file(tree, CALLS)).transpose()?.flatten())
+        Ok(self
+            .tree
+            .map(|tree| self.objects.file(tree, CALLS))
+            .transpose()?
+            .flatten())
     }
 }
 
@@ -118,7 +132,9 @@ impl Snapshot<'_> {
         named
             .map(|(agent, id)| {
                 Ok((
-                    percent_encoding::percent_decode_str(agent).decode_utf8_lossy().into_owned(),
+                    percent_encoding::percent_decode_str(agent)
+                        .decode_utf8_lossy()
+                        .into_owned(),
                     String::from_utf8_lossy(&self.objects().read(id)?).into_owned(),
                 ))
             })
@@ -129,7 +145,10 @@ impl Snapshot<'_> {
 impl Overlay<'_> {
     pub fn set_memory(&mut self, dir: &NodeDir, entry: Option<Entry>) -> Result<()> {
         if self.memory_tree(dir)? != entry {
-            self.snapshot.changes.others.insert(self.snapshot.root.memory(dir), entry);
+            self.snapshot
+                .changes
+                .others
+                .insert(self.snapshot.root.memory(dir), entry);
         }
         Ok(())
     }
@@ -138,9 +157,15 @@ impl Overlay<'_> {
     pub fn put_traces(&mut self, dir: &NodeDir, traces: Traces) -> Result<()> {
         if self.node(dir)?.entry(CALLS)?.map(|entry| entry.id) != traces.calls {
             let standing = self.standing(dir)?;
-            let tree = self.edit_node(dir, &[(CALLS.to_owned(), traces.calls.map(Entry::file))].into())?;
-            self.standings.learn(dir, tree, ledger::Standing::clone(&standing));
+            let tree = self.edit_node(
+                dir,
+                &[(CALLS.to_owned(), traces.calls.map(Entry::file))].into(),
+            )?;
+            self.standings
+                .learn(dir, tree, ledger::Standing::clone(&standing));
         }
-        traces.memory.map_or(Ok(()), |tree| self.set_memory(dir, Some(Entry::dir(tree))))
+        traces
+            .memory
+            .map_or(Ok(()), |tree| self.set_memory(dir, Some(Entry::dir(tree))))
     }
 }

@@ -45,7 +45,10 @@ impl DerefMut for Transaction<'_> {
 
 impl<'a> Transaction<'a> {
     pub fn begin(snapshot: Snapshot<'a>) -> Self {
-        Self(Overlay { signs: snapshot.repo.config_flag("prose.sign"), snapshot })
+        Self(Overlay {
+            signs: snapshot.repo.config_flag("prose.sign"),
+            snapshot,
+        })
     }
 
     /// Drops the changes, and goes on from another commit.
@@ -59,19 +62,39 @@ impl<'a> Transaction<'a> {
 
     /// The base tree with the changes made.
     pub fn changed_tree(&self) -> Result<Oid> {
-        let mut edits: Edits =
-            self.changes.nodes.iter().map(|(dir, tree)| (self.root.node(dir), tree.map(Entry::dir))).collect();
+        let mut edits: Edits = self
+            .changes
+            .nodes
+            .iter()
+            .map(|(dir, tree)| (self.root.node(dir), tree.map(Entry::dir)))
+            .collect();
         edits.extend(self.changes.others.clone());
         let attributes = self.root.path("state/.gitattributes");
-        let old = self.objects().file(self.tree, &attributes)?.unwrap_or_default();
-        let has = |line: &&str| crate::pure::ledger::lines(&old).any(|(_, known)| known == line.as_bytes());
-        let lacking: String =
-            ATTRIBUTES.iter().copied().filter(|line| !has(line)).flat_map(|line| [line, "\n"]).collect();
+        let old = self
+            .objects()
+            .file(self.tree, &attributes)?
+            .unwrap_or_default();
+        let has = |line: &&str| {
+            crate::pure::ledger::lines(&old).any(|(_, known)| known == line.as_bytes())
+        };
+        let lacking: String = ATTRIBUTES
+            .iter()
+            .copied()
+            .filter(|line| !has(line))
+            .flat_map(|line| [line, "\n"])
+            .collect();
         if !lacking.is_empty() {
-            let newline: &[u8] = if old.last().is_some_and(|last| *last != b'\n') { b"\n" } else { b"" };
+            let newline: &[u8] = if old.last().is_some_and(|last| *last != b'\n') {
+                b"\n"
+            } else {
+                b""
+            };
             edits.insert(
                 attributes,
-                Some(Entry::file(self.objects().put_blob([&old, newline, lacking.as_bytes()].concat())?)),
+                Some(Entry::file(
+                    self.objects()
+                        .put_blob([&old, newline, lacking.as_bytes()].concat())?,
+                )),
             );
         }
         Ok(self.objects().edit(Some(self.tree), &edits)?)
@@ -84,24 +107,40 @@ impl<'a> Transaction<'a> {
         }
         let (objects, world) = (self.objects(), self.root.world());
         let (mut edits, mut commutes) = (Edits::new(), true);
-        objects.compare("", Some(self.tree), Some(ours), &|_| true, &mut |path, _, new| edits.extend([(path, new)]))?;
+        objects.compare(
+            "",
+            Some(self.tree),
+            Some(ours),
+            &|_| true,
+            &mut |path, _, new| edits.extend([(path, new)]),
+        )?;
         for (path, entry) in &self.changes.others {
             let (base, theirs) = (objects.entry(self.tree, path)?, objects.entry(onto, path)?);
             if base == theirs {
                 continue;
             }
             match super::outputs::merge_file(objects, base, *entry, theirs)? {
-                Some(merged) if self.changes.edited.contains(path) => drop(edits.insert(path.clone(), Some(merged))),
+                Some(merged) if self.changes.edited.contains(path) => {
+                    drop(edits.insert(path.clone(), Some(merged)))
+                }
                 _ => commutes = false,
             }
         }
         let (mut were, mut are) = (Vec::new(), Vec::new());
-        objects.compare(&world, self.world, objects.dir(onto, &world)?, &|_| true, &mut |path, old, new| {
-            let (node, in_node) = path[world.len() + 1..].split_once('/').unwrap_or_default();
-            commutes &= new.is_some() && Log::of(in_node) == Some(Log::Events) && !edits.contains_key(&path);
-            were.extend(old.map(|old| (node.to_owned(), old.id)));
-            are.extend(new.map(|new| (node.to_owned(), new.id)));
-        })?;
+        objects.compare(
+            &world,
+            self.world,
+            objects.dir(onto, &world)?,
+            &|_| true,
+            &mut |path, old, new| {
+                let (node, in_node) = path[world.len() + 1..].split_once('/').unwrap_or_default();
+                commutes &= new.is_some()
+                    && Log::of(in_node) == Some(Log::Events)
+                    && !edits.contains_key(&path);
+                were.extend(old.map(|old| (node.to_owned(), old.id)));
+                are.extend(new.map(|new| (node.to_owned(), new.id)));
+            },
+        )?;
         // A reset takes events away, and we may have consumed them.
         for (node, old) in were.iter().filter(|_| commutes).collect::<Vec<_>>() {
             let (old, mut is_kept) = (objects.read(*old)?, false);
@@ -110,7 +149,11 @@ impl<'a> Transaction<'a> {
             }
             commutes &= is_kept;
         }
-        if commutes { Ok(objects.edit(Some(onto), &edits)?) } else { Err(Error::Overtaken) }
+        if commutes {
+            Ok(objects.edit(Some(onto), &edits)?)
+        } else {
+            Err(Error::Overtaken)
+        }
     }
 }
 
@@ -130,16 +173,36 @@ pub fn write_commit(
 
 /// A message that is used again has the user's own subject and suffix in it, which may well be meant for the forge.
 fn inert_but_for_settings(message: &str, settings: &Settings) -> String {
-    let subject = settings.commit_subject.as_deref().filter(|subject| message.starts_with(subject)).unwrap_or_default();
+    let subject = settings
+        .commit_subject
+        .as_deref()
+        .filter(|subject| message.starts_with(subject))
+        .unwrap_or_default();
     let message = &message[subject.len()..];
     let first_line = message.split('\n').next().unwrap_or_default();
-    let suffix = settings.commit_suffix.as_deref().filter(|suffix| first_line.ends_with(suffix)).unwrap_or_default();
+    let suffix = settings
+        .commit_suffix
+        .as_deref()
+        .filter(|suffix| first_line.ends_with(suffix))
+        .unwrap_or_default();
     let start = &first_line[..first_line.len() - suffix.len()];
-    [subject, &inert(start), suffix, &inert(&message[first_line.len()..])].concat()
+    [
+        subject,
+        &inert(start),
+        suffix,
+        &inert(&message[first_line.len()..]),
+    ]
+    .concat()
 }
 
 /// A commit of ours that stays in memory until one after it is written, unless git must sign it.
-pub fn make_commit(repo: &Repo, settings: &Settings, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+pub fn make_commit(
+    repo: &Repo,
+    settings: &Settings,
+    tree: Oid,
+    parents: &[Oid],
+    message: &str,
+) -> Result<Oid> {
     let message = &*inert_but_for_settings(message, settings);
     let now = settings.now();
     let (subject, body) = match settings.commit_subject.as_deref() {
@@ -147,13 +210,33 @@ pub fn make_commit(repo: &Repo, settings: &Settings, tree: Oid, parents: &[Oid],
         Some(subject) if !message.starts_with(subject) => (subject, message),
         _ => message.split_once('\n').unwrap_or((message, "")),
     };
-    let suffix = settings.commit_suffix.as_deref().filter(|suffix| !subject.ends_with(suffix));
+    let suffix = settings
+        .commit_suffix
+        .as_deref()
+        .filter(|suffix| !subject.ends_with(suffix));
     let subject = [subject, suffix.unwrap_or_default()].join(" ");
     let paragraphs = [subject.trim(), body.trim(), &format!("{TRAILER} {now}\n")];
-    let message = paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect::<Vec<_>>().join("\n\n");
+    let message = paragraphs
+        .into_iter()
+        .filter(|paragraph| !paragraph.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n");
     if repo.config_flag("commit.gpgsign") {
-        repo.objects.persist(parents.iter().copied().chain([tree]))?;
-        return Ok(repo.signed_commit(settings.author.as_ref(), tree, parents, &message, now.unix())?);
+        repo.objects
+            .persist(parents.iter().copied().chain([tree]))?;
+        return Ok(repo.signed_commit(
+            settings.author.as_ref(),
+            tree,
+            parents,
+            &message,
+            now.unix(),
+        )?);
     }
-    Ok(repo.commit_by(settings.author.as_ref(), tree, parents, &message, now.unix())?)
+    Ok(repo.commit_by(
+        settings.author.as_ref(),
+        tree,
+        parents,
+        &message,
+        now.unix(),
+    )?)
 }

@@ -7,19 +7,39 @@ use crate::store::{Log, NodeFiles, Result};
 
 pub fn have_signed(signers: &Signers, receipt: &Receipt) -> git::Result<bool> {
     receipt.signature().map_or(Ok(false), |signature| {
-        signers.keygen.verifies(&signers.path, &receipt.id.to_string(), signature, receipt.as_of.timestamp())
+        signers.keygen.verifies(
+            &signers.path,
+            &receipt.id.to_string(),
+            signature,
+            receipt.as_of.timestamp(),
+        )
     })
 }
 
 /// Whether they signed it as a receipt of this node. Another node's receipts could be copied here whole.
-pub fn stand_behind(signers: &Signers, receipt: &Receipt, dir: &NodeDir, id: Option<&NodeId>) -> git::Result<bool> {
-    let key = |dir: &NodeDir| crate::pure::id::NodeName::split(dir.as_str()).1.map(str::to_owned);
-    let was_renamed = id.is_some() && receipt.node_id.as_ref() == id && key(&receipt.node.dir()) == key(dir);
+pub fn stand_behind(
+    signers: &Signers,
+    receipt: &Receipt,
+    dir: &NodeDir,
+    id: Option<&NodeId>,
+) -> git::Result<bool> {
+    let key = |dir: &NodeDir| {
+        crate::pure::id::NodeName::split(dir.as_str())
+            .1
+            .map(str::to_owned)
+    };
+    let was_renamed =
+        id.is_some() && receipt.node_id.as_ref() == id && key(&receipt.node.dir()) == key(dir);
     Ok((receipt.node.dir() == *dir || was_renamed) && have_signed(signers, receipt)?)
 }
 
 /// True also of a node that has no truth.
-pub fn vouch_for(signers: &Signers, files: NodeFiles, dir: &NodeDir, id: Option<&NodeId>) -> Result<bool> {
+pub fn vouch_for(
+    signers: &Signers,
+    files: NodeFiles,
+    dir: &NodeDir,
+    id: Option<&NodeId>,
+) -> Result<bool> {
     if files.published_tree()?.is_none() {
         return Ok(true);
     }
@@ -34,7 +54,10 @@ pub fn vouch_for(signers: &Signers, files: NodeFiles, dir: &NodeDir, id: Option<
 /// The latest render, if what is published is its work: as each line has it, since after a merge one receipt
 /// may be there with several signatures, and for each side of a fork.
 pub fn publishers(files: NodeFiles) -> Result<Vec<Receipt>> {
-    let (here, logs) = (files.published()?.map(|published| published.world_model), files.log_files(Log::Receipts)?);
+    let (here, logs) = (
+        files.published()?.map(|published| published.world_model),
+        files.log_files(Log::Receipts)?,
+    );
     let recent = logs
         .last()
         .map(|newest| files.objects.read(newest.entry.id))
@@ -47,12 +70,16 @@ pub fn publishers(files: NodeFiles) -> Result<Vec<Receipt>> {
     let is_as_it_left_it = |tip: &Receipt, render: &Receipt| {
         render.world_model == here && (tip.world_model, &tip.files) == (here, &render.files)
     };
-    let latest = ledger
-        .tips()
-        .into_iter()
-        .filter_map(|tip| ledger.chain(tip).find(|it| it.is_render()).filter(|render| is_as_it_left_it(tip, render)));
+    let latest = ledger.tips().into_iter().filter_map(|tip| {
+        ledger
+            .chain(tip)
+            .find(|it| it.is_render())
+            .filter(|render| is_as_it_left_it(tip, render))
+    });
     let (ids, mut found): (Vec<_>, _) = (latest.map(|render| render.id).collect(), Vec::new());
-    files.scan(logs, Receipt::parse, |receipt| found.extend(ids.contains(&receipt.id).then_some(receipt)))?;
+    files.scan(logs, Receipt::parse, |receipt| {
+        found.extend(ids.contains(&receipt.id).then_some(receipt))
+    })?;
     Ok(found)
 }
 
@@ -64,7 +91,11 @@ pub fn lacks_our_word(repo: &Repo, files: NodeFiles) -> Result<bool> {
     let (keygen, probe) = (repo.keygen(), "a test of the key");
     let ours = keygen.signer(probe, &repo.sign(probe)?)?;
     for receipt in publishers(files)? {
-        if receipt.signature().map(|signature| keygen.signer(&receipt.id.to_string(), signature)).transpose()?.flatten()
+        if receipt
+            .signature()
+            .map(|signature| keygen.signer(&receipt.id.to_string(), signature))
+            .transpose()?
+            .flatten()
             == ours
         {
             return Ok(false);

@@ -63,8 +63,12 @@ impl<'a> Watched<'a> {
 
     /// From now on, reads the tree with these files of the project changed.
     pub fn apply(&mut self, files: Vec<(String, Option<Entry>)>) -> Result<()> {
-        let edits = files.into_iter().map(|(path, entry)| (join(&self.root.project, &path), entry));
-        let edits = edits.filter(|(path, _)| !self.withheld.contains(path)).collect();
+        let edits = files
+            .into_iter()
+            .map(|(path, entry)| (join(&self.root.project, &path), entry));
+        let edits = edits
+            .filter(|(path, _)| !self.withheld.contains(path))
+            .collect();
         self.move_to(self.objects.edit(Some(self.tree), &edits)?);
         Ok(())
     }
@@ -79,7 +83,10 @@ impl<'a> Watched<'a> {
     }
 
     pub fn list(&mut self, slot: &FileSlot) -> Result<Arc<Listing>> {
-        let name = slot.except.iter().fold(slot.glob.clone(), |name, except| name + "\0" + except);
+        let name = slot
+            .except
+            .iter()
+            .fold(slot.glob.clone(), |name, except| name + "\0" + except);
         if let Some(known) = self.listings.get(&name) {
             return Ok(known.clone());
         }
@@ -113,7 +120,9 @@ impl<'a> Watched<'a> {
                     }
                 }
                 None if !by_link => {}
-                _ if depth == 0 || Self::matches(slot, &path) || resolved.is_some() => left_out.push(path),
+                _ if depth == 0 || Self::matches(slot, &path) || resolved.is_some() => {
+                    left_out.push(path)
+                }
                 _ => {}
             }
         }
@@ -124,22 +133,50 @@ impl<'a> Watched<'a> {
     }
 
     /// The matching files, and all links and submodules, under the directory `real`, which is seen as `path`.
-    fn walk(&mut self, slot: &FileSlot, name: &str, path: &str, real: &str, tree: Oid) -> Result<Vec<File>> {
+    fn walk(
+        &mut self,
+        slot: &FileSlot,
+        name: &str,
+        path: &str,
+        real: &str,
+        tree: Oid,
+    ) -> Result<Vec<File>> {
         let name = [name, path, real].join("\0");
         let walks = &mut self.walks;
         // The tree of the last walk may have been pruned since.
-        let last = walks
-            .remove(&name)
-            .filter(|(old, _)| *old == tree || self.objects.read_if_here(*old).is_ok_and(|found| found.is_some()));
+        let last = walks.remove(&name).filter(|(old, _)| {
+            *old == tree
+                || self
+                    .objects
+                    .read_if_here(*old)
+                    .is_ok_and(|found| found.is_some())
+        });
         let (old_tree, old) = last.map_or((None, Vec::new()), |(tree, files)| (Some(tree), files));
-        let mut found: BTreeMap<_, _> = old.into_iter().map(|file| (file.path, file.entry)).collect();
-        let is_state = |seen: &str| self.root.is_state(&join(real, seen[path.len()..].trim_start_matches('/')));
+        let mut found: BTreeMap<_, _> = old
+            .into_iter()
+            .map(|file| (file.path, file.entry))
+            .collect();
+        let is_state = |seen: &str| {
+            self.root
+                .is_state(&join(real, seen[path.len()..].trim_start_matches('/')))
+        };
         let enter = |dir: &str| Glob(&slot.glob).may_enter(dir) && !is_state(&format!("{dir}/"));
-        self.objects.compare(path, old_tree, Some(tree), &enter, &mut |path, _, new| match new {
-            Some(entry) if !entry.is_file() || Self::matches(slot, &path) => drop(found.insert(path, entry)),
-            _ => drop(found.remove(&path)),
-        })?;
-        let files: Vec<_> = found.into_iter().map(|(path, entry)| File { path, entry }).collect();
+        self.objects.compare(
+            path,
+            old_tree,
+            Some(tree),
+            &enter,
+            &mut |path, _, new| match new {
+                Some(entry) if !entry.is_file() || Self::matches(slot, &path) => {
+                    drop(found.insert(path, entry))
+                }
+                _ => drop(found.remove(&path)),
+            },
+        )?;
+        let files: Vec<_> = found
+            .into_iter()
+            .map(|(path, entry)| File { path, entry })
+            .collect();
         self.walked |= old_tree != Some(tree);
         walks.insert(name, (tree, files.clone()));
         Ok(files)
@@ -151,7 +188,10 @@ impl<'a> Watched<'a> {
     }
 
     pub fn file_in_repository(&mut self, path: &str) -> Result<Option<Entry>> {
-        Ok(self.resolve(path)?.map(|(_, entry)| entry).filter(|entry| entry.is_file()))
+        Ok(self
+            .resolve(path)?
+            .map(|(_, entry)| entry)
+            .filter(|entry| entry.is_file()))
     }
 
     /// Follows links. Nothing is found outside the commit, or in state. A path into a submodule gives that.
@@ -159,7 +199,9 @@ impl<'a> Watched<'a> {
         let mut steps: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
         let (mut trail, mut links) = (vec![(String::new(), Entry::dir(self.tree))], 0);
         while let Some(step) = steps.pop() {
-            let Some((dir, entry)) = trail.last() else { return Ok(None) };
+            let Some((dir, entry)) = trail.last() else {
+                return Ok(None);
+            };
             match (step.as_str(), entry.mode) {
                 (_, Mode::Submodule) => break,
                 ("" | ".", _) => {}
@@ -184,20 +226,34 @@ impl<'a> Watched<'a> {
 
     /// The walks of the globs that are still in use, if any is new.
     pub fn walks_to_save(&mut self) -> Option<&Walks> {
-        self.walks.retain(|name, _| name.rsplitn(3, '\0').nth(2).is_some_and(|slot| self.listings.contains_key(slot)));
+        self.walks.retain(|name, _| {
+            name.rsplitn(3, '\0')
+                .nth(2)
+                .is_some_and(|slot| self.listings.contains_key(slot))
+        });
         self.walked.then_some(&self.walks)
     }
 }
 
 impl Listing {
     pub fn new(slot: Slot, files: Vec<File>, left_out: Vec<String>) -> Self {
-        Self { slot, token: Self::token_of(&files), not_text: not_text(&files), files, left_out }
+        Self {
+            slot,
+            token: Self::token_of(&files),
+            not_text: not_text(&files),
+            files,
+            left_out,
+        }
     }
 
     pub fn without(&self, is_left_out: &dyn Fn(&str) -> bool) -> Self {
         Self::new(
             self.slot.clone(),
-            self.files.iter().filter(|file| !is_left_out(&file.path)).cloned().collect(),
+            self.files
+                .iter()
+                .filter(|file| !is_left_out(&file.path))
+                .cloned()
+                .collect(),
             self.left_out.clone(),
         )
     }
@@ -214,7 +270,10 @@ impl Listing {
     }
 
     pub fn token_of_content(entry: Entry) -> Token {
-        Self::token_of(&[File { path: String::new(), entry }])
+        Self::token_of(&[File {
+            path: String::new(),
+            entry,
+        }])
     }
 
     pub fn token_of(files: &[File]) -> Token {
@@ -223,7 +282,9 @@ impl Listing {
 
     /// The one file that the slot names outright, if that is all it is.
     pub fn only_file(&self) -> Option<&File> {
-        self.files.first().filter(|file| self.slot.as_str().strip_prefix("files:") == Some(&file.path))
+        self.files
+            .first()
+            .filter(|file| self.slot.as_str().strip_prefix("files:") == Some(&file.path))
     }
 
     /// A section for `watched.txt`: what the glob matched when it last rendered. With it, every clone
@@ -234,7 +295,11 @@ impl Listing {
     }
 
     /// The paths and blobs that the slot matched when its token was `token`, if the node recorded them.
-    pub fn recorded(&self, node: NodeFiles, token: &Token) -> Result<Option<BTreeMap<String, (String, Oid)>>> {
+    pub fn recorded(
+        &self,
+        node: NodeFiles,
+        token: &Token,
+    ) -> Result<Option<BTreeMap<String, (String, Oid)>>> {
         if *token == Self::token_of(&[]) {
             return Ok(Some(BTreeMap::new()));
         }
@@ -243,14 +308,23 @@ impl Listing {
             let (id, path) = rest.split_once(' ')?;
             Some((path.to_owned(), (mode.to_owned(), id.parse().ok()?)))
         };
-        Ok(node.watched_section(token)?.map(|body| body.split('\n').filter_map(parse).collect()))
+        Ok(node
+            .watched_section(token)?
+            .map(|body| body.split('\n').filter_map(parse).collect()))
     }
 }
 
 impl NodeFiles<'_> {
     pub(super) fn watched_text(&self) -> Result<String> {
-        let bytes = self.tree.map(|tree| self.objects.file(tree, super::node::WATCHED)).transpose()?.flatten();
-        Ok(format!("\n{}", String::from_utf8_lossy(&bytes.unwrap_or_default())))
+        let bytes = self
+            .tree
+            .map(|tree| self.objects.file(tree, super::node::WATCHED))
+            .transpose()?
+            .flatten();
+        Ok(format!(
+            "\n{}",
+            String::from_utf8_lossy(&bytes.unwrap_or_default())
+        ))
     }
 
     /// A merge may have mixed two versions, so a section of `watched.txt` counts only if it hashes to the token.
@@ -260,14 +334,23 @@ impl NodeFiles<'_> {
             .split("\n# ")
             .filter_map(|section| section.split_once('\n'))
             .map(|(_, body)| body.trim_end_matches('\n'));
-        Ok(bodies.find(|body| Token::of(Digest::of(format!("{body}\n"))) == *token).map(str::to_owned))
+        Ok(bodies
+            .find(|body| Token::of(Digest::of(format!("{body}\n"))) == *token)
+            .map(str::to_owned))
     }
 }
 
 fn not_text(files: &[File]) -> Vec<String> {
-    files.iter().filter(|file| !name::is_text(&file.path)).map(|file| name::shown(&file.path)).collect()
+    files
+        .iter()
+        .filter(|file| !name::is_text(&file.path))
+        .map(|file| name::shown(&file.path))
+        .collect()
 }
 
 fn lines(files: &[File]) -> String {
-    files.iter().map(|File { path, entry }| format!("{} {} {path}\n", entry.mode.octal(), entry.id)).collect()
+    files
+        .iter()
+        .map(|File { path, entry }| format!("{} {} {path}\n", entry.mode.octal(), entry.id))
+        .collect()
 }

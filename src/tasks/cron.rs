@@ -29,33 +29,72 @@ impl Timer {
     pub fn suiting(nodes: &[Intent], expiring: Option<&Intent>, now: Instant) -> Self {
         let mut needs = Vec::new();
         for node in nodes {
-            if let Some(period) = node.timing.cadence_seconds.and_then(|seconds| i64::try_from(seconds).ok()) {
+            if let Some(period) = node
+                .timing
+                .cadence_seconds
+                .and_then(|seconds| i64::try_from(seconds).ok())
+            {
                 // Beats fall on the same places in the quarter of an hour again after 900 of them at most.
                 let beats: Vec<_> = (0..900).map(|beat| beat * (period % 900)).collect();
                 let every = jiff::SignedDuration::from_secs(period);
-                let limit = if period < Instant::MINUTE { ", and a minute is the finest that cron has" } else { "" };
-                needs.push((coarsest(&beats, period), format!("`{}` is due every {every:#}{limit}", node.name)));
+                let limit = if period < Instant::MINUTE {
+                    ", and a minute is the finest that cron has"
+                } else {
+                    ""
+                };
+                needs.push((
+                    coarsest(&beats, period),
+                    format!("`{}` is due every {every:#}{limit}", node.name),
+                ));
             }
             for schedule in &node.timing.schedules {
                 let firings = std::iter::successors(schedule.next(now), |at| schedule.next(*at));
                 let firings: Vec<_> = firings.take(SAMPLES).map(Instant::unix).collect();
-                let gap = firings.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(Instant::DAY);
-                let why = format!("`{}` is due at `{}` in {}", node.name, schedule.cron, schedule.zone);
+                let gap = firings
+                    .windows(2)
+                    .map(|pair| pair[1] - pair[0])
+                    .min()
+                    .unwrap_or(Instant::DAY);
+                let why = format!(
+                    "`{}` is due at `{}` in {}",
+                    node.name, schedule.cron, schedule.zone
+                );
                 needs.push((coarsest(&firings, gap), why));
             }
         }
-        needs.extend(expiring.map(|node| (5, format!("a `valid_until` of `{}` can pass at any time", node.name))));
+        needs.extend(expiring.map(|node| {
+            (
+                5,
+                format!("a `valid_until` of `{}` can pass at any time", node.name),
+            )
+        }));
         let (minutes, why) = match needs.into_iter().min_by_key(|(minutes, _)| *minutes) {
-            None => (STEPS[0], "no node has a clock, so this is for new commits, and to retry failures".to_owned()),
-            Some((minutes, why)) if minutes == STEPS[0] => (minutes, format!("{why}, and a failure is retried soon")),
+            None => (
+                STEPS[0],
+                "no node has a clock, so this is for new commits, and to retry failures".to_owned(),
+            ),
+            Some((minutes, why)) if minutes == STEPS[0] => {
+                (minutes, format!("{why}, and a failure is retried soon"))
+            }
             Some(need) => need,
         };
-        let every = if minutes == 1 { "minute".to_owned() } else { format!("{minutes} minutes") };
-        Self { minutes, why: one_line(&format!("Every {every}: {why}.")) }
+        let every = if minutes == 1 {
+            "minute".to_owned()
+        } else {
+            format!("{minutes} minutes")
+        };
+        Self {
+            minutes,
+            why: one_line(&format!("Every {every}: {why}.")),
+        }
     }
 
     pub fn schedule(&self) -> String {
-        if self.minutes == 1 { "* * * * *".to_owned() } else { format!("*/{} * * * *", self.minutes) }
+        if self.minutes == 1 {
+            "* * * * *".to_owned()
+        } else {
+            format!("*/{} * * * *", self.minutes)
+        }
     }
 
     pub fn unit(&self, name: &str) -> String {
@@ -69,8 +108,11 @@ impl Timer {
 
 /// The longest step that is never late for an instant by more than a fifth of the gap to the next.
 fn coarsest(instants: &[i64], gap: i64) -> i64 {
-    let is_prompt =
-        |step: &i64| instants.iter().all(|at| (-at).rem_euclid(step * Instant::MINUTE) <= MAX_LATE.min(gap / 5));
+    let is_prompt = |step: &i64| {
+        instants
+            .iter()
+            .all(|at| (-at).rem_euclid(step * Instant::MINUTE) <= MAX_LATE.min(gap / 5))
+    };
     STEPS.into_iter().find(is_prompt).unwrap_or(1)
 }
 
@@ -82,10 +124,24 @@ impl Job {
     }
 
     pub fn unit(&self) -> String {
-        let quote = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"));
-        let words: Vec<_> = self.words.iter().map(|word| quote(word).replace('$', "$$")).collect();
+        let quote = |text: &str| {
+            format!(
+                "\"{}\"",
+                text.replace('\\', "\\\\")
+                    .replace('"', "\\\"")
+                    .replace('%', "%%")
+            )
+        };
+        let words: Vec<_> = self
+            .words
+            .iter()
+            .map(|word| quote(word).replace('$', "$$"))
+            .collect();
         // systemd takes these in an argument, and not in the name of the program.
-        let is_odd = self.words.first().is_some_and(|program| program.contains(['"', '\'', '\\', '$', '*', '?', '[']));
+        let is_odd = self
+            .words
+            .first()
+            .is_some_and(|program| program.contains(['"', '\'', '\\', '$', '*', '?', '[']));
         format!(
             "[Unit]\nDescription=A git-prose pass\n\n[Service]\nType=oneshot\nEnvironment={}\nExecStart={}{}\n\
              # Deferred work is no failure.\nSuccessExitStatus=3\n",

@@ -19,18 +19,31 @@ impl Launch {
             .collect();
         // A package manager's link outlives the versioned file that it points to.
         let mut links = dirs.iter().map(|dir| dir.join("git-prose"));
-        let program = links.find(|link| link.canonicalize().is_ok_and(|target| target == real)).unwrap_or(real);
+        let program = links
+            .find(|link| link.canonicalize().is_ok_and(|target| target == real))
+            .unwrap_or(real);
         dirs.extend(program.parent().map(Path::to_owned));
         let mut seen = foldhash::HashSet::default();
-        let dirs: Vec<_> = dirs.iter().filter_map(|dir| dir.to_str()).filter(|dir| seen.insert(*dir)).collect();
-        Ok(Self { path: dirs.join(":"), program })
+        let dirs: Vec<_> = dirs
+            .iter()
+            .filter_map(|dir| dir.to_str())
+            .filter(|dir| seen.insert(*dir))
+            .collect();
+        Ok(Self {
+            path: dirs.join(":"),
+            program,
+        })
     }
 }
 
 /// One word for `sh`, which means the same in a crontab: there a bare `%` ends the line, and some
 /// crons read two backslashes as one.
 pub fn sh_quote(text: &str) -> String {
-    if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:+,@".contains(c)) {
+    if !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-:+,@".contains(c))
+    {
         return text.to_owned();
     }
     let escape = |c: char| match c {
@@ -51,7 +64,10 @@ mod tests {
                 .filter_map(|_| random.choice("a '\"%\\$#é".chars().collect::<Vec<_>>()))
                 .collect();
             let quoted = super::sh_quote(&text);
-            assert!(!quoted.contains("\\\\") && !quoted.replace("\\%", "").contains('%'), "{quoted}");
+            assert!(
+                !quoted.contains("\\\\") && !quoted.replace("\\%", "").contains('%'),
+                "{quoted}"
+            );
             for line in [quoted.replace("\\%", "%"), quoted] {
                 assert_eq!(shlex::split(&line), Some(vec![text.clone()]), "{line}");
             }

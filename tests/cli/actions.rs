@@ -53,21 +53,33 @@ fn a_key_is_acted_on_once_and_only_where_that_is_set() {
     let room = notifier();
     list(&room, "a b");
     room.git(&["config", "prose.act", "false"]);
-    room.prose("compile").ok().says("enforced: At most 3").says("only asked of the agent: Be polite");
+    room.prose("compile")
+        .ok()
+        .says("enforced: At most 3")
+        .says("only asked of the agent: Be polite");
     room.pass(&["n"]).says("2 actions wait");
     room.assert_quiet();
-    assert!(room.status("n")["why"].as_str().unwrap().contains("prose.act"));
+    assert!(
+        room.status("n")["why"]
+            .as_str()
+            .unwrap()
+            .contains("prose.act")
+    );
     room.git(&["config", "prose.act", "true"]);
     room.write("tests/t.prose.md", "---\nkind: test\nsubject: n\n---\n");
     for line in ["run n", "test --update", "reconcile --dry-run", "status"] {
         assert!(!room.prose(line).ok().renders.contains(&"notify".to_owned()));
     }
     room.pass(&["notify"; 2]);
-    assert_eq!(room.last_receipt("n")["outcomes"], json!([{ "action": "notify", "key": "b", "status": "done" }]));
+    assert_eq!(
+        room.last_receipt("n")["outcomes"],
+        json!([{ "action": "notify", "key": "b", "status": "done" }])
+    );
     list(&room, "b c");
     room.pass(&["n", "notify"]);
     assert_eq!(room.read_home("sent"), "a\nb\nc\n");
-    room.clone_to("clone", &["--depth=1", "-c", "prose.act=true"]).assert_quiet();
+    room.clone_to("clone", &["--depth=1", "-c", "prose.act=true"])
+        .assert_quiet();
     room.assert_sound();
 }
 
@@ -76,10 +88,16 @@ fn a_breach_fails_the_render_and_nothing_is_sent() {
     let room = notifier();
     let good = json!({ "action": "notify", "key": "a", "arguments": { "to": "a@example.com" } });
     for (bad, code) in [
-        (json!({ "action": "notify", "key": "b", "arguments": { "to": "a@example.org" } }), "invariant_broken"),
+        (
+            json!({ "action": "notify", "key": "b", "arguments": { "to": "a@example.org" } }),
+            "invariant_broken",
+        ),
         (json!({ "action": "wipe", "key": "b" }), "action_invalid"),
         (json!({ "action": "notify", "key": "b" }), "action_invalid"),
-        (json!({ "action": "notify", "arguments": {} }), "action_invalid"),
+        (
+            json!({ "action": "notify", "arguments": {} }),
+            "action_invalid",
+        ),
         (json!("x"), "action_invalid"),
     ] {
         room.commit_file("list.json", json!([good, bad]).to_string());
@@ -90,7 +108,10 @@ fn a_breach_fails_the_render_and_nothing_is_sent() {
     room.prose("reconcile").ok();
     room.advance("23h");
     list(&room, "a c d");
-    room.prose("reconcile").exits(1).ran(&["n"]).says("At most 3");
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&["n"])
+        .says("At most 3");
     room.advance("1h");
     room.pass(&["n", "notify", "notify"]);
 }
@@ -113,15 +134,24 @@ fn a_backlog_is_sent_no_faster_than_the_rate() {
 fn one_that_was_cut_off_comes_again_and_one_that_failed_does_not() {
     let room = notifier();
     list(&room, "a");
-    room.with_env("MAIL_KEY", "").prose("reconcile").exits(3).says("MAIL_KEY");
-    room.start_stalled("reconcile", "notify").signal(Signal::KILL);
+    room.with_env("MAIL_KEY", "")
+        .prose("reconcile")
+        .exits(3)
+        .says("MAIL_KEY");
+    room.start_stalled("reconcile", "notify")
+        .signal(Signal::KILL);
     // The action ends a moment after its pass, and would send if it were released before that.
-    room.wait_until("the action to end", || room.sh("ps -o stat= -p $(cat ~/pid) | grep -qv Z").code != Some(0));
+    room.wait_until("the action to end", || {
+        room.sh("ps -o stat= -p $(cat ~/pid) | grep -qv Z").code != Some(0)
+    });
     room.release();
     room.pass(&["notify"]);
     list(&room, "b");
     room.write_home("fail", "");
-    room.prose("reconcile").exits(1).ran(&["n", "notify"]).says("not tried again");
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&["n", "notify"])
+        .says("not tried again");
     room.assert_quiet();
     assert_eq!(room.read_home("sent"), "a\n");
 }
@@ -143,11 +173,18 @@ fn under_sync_nothing_is_sent_before_it_is_pushed() {
 
 #[test]
 fn a_bound_that_cannot_be_enforced_holds_the_node() {
-    for (old, new) in [("3 `notify`", "3 `notfy`"), ("a day", "a fortnight"), ("actions.all(a,", "actions.all(a")] {
+    for (old, new) in [
+        ("3 `notify`", "3 `notfy`"),
+        ("a day", "a fortnight"),
+        ("actions.all(a,", "actions.all(a"),
+    ] {
         let room = notifier();
         room.replace("src/n.prose.md", old, new);
         list(&room, "a");
-        room.prose("reconcile").exits(1).ran(&[]).says("invariant_invalid");
+        room.prose("reconcile")
+            .exits(1)
+            .ran(&[])
+            .says("invariant_invalid");
     }
 }
 
@@ -176,20 +213,34 @@ fn what_is_ruled_out_in_any_words_is_no_action() {
     ] {
         let room = notifier();
         room.node("n").section("Shape", shape).render("echo {}");
-        assert_eq!(room.prose("compile").ok().stdout.contains("may do  notify"), is_allowed, "{shape}");
+        assert_eq!(
+            room.prose("compile").ok().stdout.contains("may do  notify"),
+            is_allowed,
+            "{shape}"
+        );
     }
 }
 
 #[test]
 fn only_what_is_enforced_is_called_so() {
     let room = notifier();
-    room.replace("src/n.prose.md", "a day", "a day and 4 a week, and only to staff");
-    room.prose("compile").ok().says("enforced: 4 a week\n").says("only asked of the agent: only to staff");
+    room.replace(
+        "src/n.prose.md",
+        "a day",
+        "a day and 4 a week, and only to staff",
+    );
+    room.prose("compile")
+        .ok()
+        .says("enforced: 4 a week\n")
+        .says("only asked of the agent: only to staff");
     list(&room, "a b c");
     room.prose("reconcile").ok();
     room.advance("25h");
     list(&room, "d e");
-    room.prose("reconcile").exits(1).ran(&["n"]).says("4 a week");
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&["n"])
+        .says("4 a week");
 }
 
 #[test]
@@ -220,9 +271,21 @@ fn tries_that_end_with_no_outcome_run_out() {
 #[test]
 fn a_waiting_action_answers_to_the_contract_as_it_is_now() {
     for (change, exit, said) in [
-        ("sed -i.bak 's/example.com/example.org/' src/n.prose.md", 1, "breaks an invariant"),
-        ("sed -i.bak '/notify/d' src/n.prose.md", 1, "no longer named"),
-        ("sed -i.bak 's/^name: n$/name: m/' src/n.prose.md", 0, "1 waiting action will not be sent"),
+        (
+            "sed -i.bak 's/example.com/example.org/' src/n.prose.md",
+            1,
+            "breaks an invariant",
+        ),
+        (
+            "sed -i.bak '/notify/d' src/n.prose.md",
+            1,
+            "no longer named",
+        ),
+        (
+            "sed -i.bak 's/^name: n$/name: m/' src/n.prose.md",
+            0,
+            "1 waiting action will not be sent",
+        ),
     ] {
         let room = notifier();
         list(&room, "a");
@@ -254,7 +317,10 @@ fn a_clone_remembers_what_it_sent_on_any_branch_and_in_any_work_tree() {
     room.git(&["worktree", "add", "-q", "-b", "side", "../side"]);
     let side = room.beside("side");
     let pass = room.start_stalled("reconcile", "notify");
-    side.prose("reconcile").exits(3).ran(&["n"]).says("another work tree");
+    side.prose("reconcile")
+        .exits(3)
+        .ran(&["n"])
+        .says("another work tree");
     room.release();
     pass.wait().ok();
     side.pass(&[]);
@@ -275,10 +341,20 @@ fn retry_sends_a_failed_action_once_more_even_at_a_full_rate() {
         let server = room.clone_to("server", &["--bare"]);
         let clone = server.clone_to("clone", &["-c", "prose.act=true"]);
         room.write_home("fail", "");
-        clone.prose(&format!("reconcile {flags}")).exits(1).says("--retry");
+        clone
+            .prose(&format!("reconcile {flags}"))
+            .exits(1)
+            .says("--retry");
         clone.assert_quiet();
-        clone.prose("status").ok().says("Failed actions").says("n: notify b: ");
-        assert_eq!(clone.prose("status --json").json()["failed_actions"][2]["key"], "c");
+        clone
+            .prose("status")
+            .ok()
+            .says("Failed actions")
+            .says("n: notify b: ");
+        assert_eq!(
+            clone.prose("status --json").json()["failed_actions"][2]["key"],
+            "c"
+        );
         let retry = || clone.prose(&format!("reconcile --retry {flags}"));
         retry().exits(1).ran(&["notify"; 3]);
         if flags.is_empty() {
@@ -288,7 +364,13 @@ fn retry_sends_a_failed_action_once_more_even_at_a_full_rate() {
         std::fs::remove_file(room.home("fail")).unwrap();
         retry().ok().ran(&["notify"; 3]);
         retry().ok().ran(&[]);
-        assert!(clone.prose("status --json").json().get("failed_actions").is_none());
+        assert!(
+            clone
+                .prose("status --json")
+                .json()
+                .get("failed_actions")
+                .is_none()
+        );
         assert_eq!(room.read_home("sent"), "a\nb\nc\n");
         clone.assert_sound();
     }
@@ -300,7 +382,8 @@ fn retry_does_not_send_what_was_cancelled() {
     list(&room, "a");
     room.with_env("OPENPROSE_ACT", "no").pass(&["n"]);
     let contract = room.read("src/n.prose.md");
-    room.sh("sed -i.bak '/notify/d' src/n.prose.md; : >list.json").ok();
+    room.sh("sed -i.bak '/notify/d' src/n.prose.md; : >list.json")
+        .ok();
     room.commit();
     room.prose("reconcile").exits(1).says("no longer named");
     room.commit_file("src/n.prose.md", contract);
@@ -311,20 +394,33 @@ fn retry_does_not_send_what_was_cancelled() {
 fn two_acting_clones_that_claim_send_each_action_once() {
     const CLAIM: &str = "reconcile --sync --claim";
     let room = notifier();
-    room.script("notify", r#"[ "$PROSE_ACTION_KEY" != a ] || stall; echo "$PROSE_ACTION_KEY" >>~/sent"#);
+    room.script(
+        "notify",
+        r#"[ "$PROSE_ACTION_KEY" != a ] || stall; echo "$PROSE_ACTION_KEY" >>~/sent"#,
+    );
     list(&room, "a b");
     room.with_env("OPENPROSE_ACT", "no").pass(&["n"]);
     let server = room.clone_to("server", &["--bare"]);
-    let [one, two] = ["one", "two"].map(|name| server.clone_to(name, &["--depth=1", "-c", "prose.act=true"]));
+    let [one, two] =
+        ["one", "two"].map(|name| server.clone_to(name, &["--depth=1", "-c", "prose.act=true"]));
     // While `one` sends `a`, `two` sends `b`, of which `one` has not heard when it comes to it.
     let first = one.start_stalled(CLAIM, "notify");
-    two.prose(CLAIM).exits(3).ran(&["notify"]).says("another runner has claimed it");
+    two.prose(CLAIM)
+        .exits(3)
+        .ran(&["notify"])
+        .says("another runner has claimed it");
     room.release();
     first.wait().ok();
     for clone in [&one, &two] {
         clone.prose(CLAIM).ok().ran(&[]);
     }
-    assert_eq!([room.read_home("sent"), server.git(&["for-each-ref", "refs/prose/claim"])], ["b\na\n", ""]);
+    assert_eq!(
+        [
+            room.read_home("sent"),
+            server.git(&["for-each-ref", "refs/prose/claim"])
+        ],
+        ["b\na\n", ""]
+    );
     server.assert_sound();
 }
 
@@ -338,7 +434,10 @@ fn a_rate_counts_what_was_sent_from_commits_that_are_gone() {
     room.pass(&["n", "notify", "notify"]);
     room.git(&["reset", "-q", "--hard", &start]);
     list(&room, "d");
-    room.prose("reconcile").exits(3).ran(&["n"]).says("At most 3");
+    room.prose("reconcile")
+        .exits(3)
+        .ran(&["n"])
+        .says("At most 3");
     room.advance("25h");
     room.pass(&["notify"]);
 }
@@ -352,5 +451,9 @@ fn a_revert_does_not_let_another_clone_send_again() {
     room.pass(&["n", "notify"]);
     room.git(&["revert", "--no-edit", "HEAD", "HEAD~"]);
     room.pass(&[]);
-    room.clone_to("other", &[]).with_env("OPENPROSE_ACT", "true").prose("trigger n").ok().ran(&["n"]);
+    room.clone_to("other", &[])
+        .with_env("OPENPROSE_ACT", "true")
+        .prose("trigger n")
+        .ok()
+        .ran(&["n"]);
 }

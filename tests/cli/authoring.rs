@@ -7,8 +7,17 @@ fn lint_warns_and_an_id_causes_no_render() {
     let room = Room::new();
     room.agent(r#"echo '{"news": 1}' >"$PROSE_OUT/truth.json""#);
     room.node("a").facets(&["news"]).by_agent();
-    room.node("b").id("B").requires("`news` from `a`").render("echo {}");
-    room.write("src/a.prose.md", format!("\u{feff}{}", room.read("src/a.prose.md").replace('\n', "\r\n")));
+    room.node("b")
+        .id("B")
+        .requires("`news` from `a`")
+        .render("echo {}");
+    room.write(
+        "src/a.prose.md",
+        format!(
+            "\u{feff}{}",
+            room.read("src/a.prose.md").replace('\n', "\r\n")
+        ),
+    );
     room.commit();
     room.pass(&["a", "b"]);
     snapshot!(
@@ -21,8 +30,17 @@ fn lint_warns_and_an_id_causes_no_render() {
         ]
     );
     let text = room.read("src/a.prose.md");
-    let id = text.split("id: ").nth(1).unwrap().split_once("\r\n---").unwrap().0;
-    assert!(text.starts_with('\u{feff}') && id.len() == 26 && id.starts_with("06E"), "{text}");
+    let id = text
+        .split("id: ")
+        .nth(1)
+        .unwrap()
+        .split_once("\r\n---")
+        .unwrap()
+        .0;
+    assert!(
+        text.starts_with('\u{feff}') && id.len() == 26 && id.starts_with("06E"),
+        "{text}"
+    );
     room.commit();
     room.pass(&[]);
     room.prose("lint --fix").ok();
@@ -33,7 +51,9 @@ fn lint_warns_and_an_id_causes_no_render() {
 fn lint_of_a_path_needs_no_repository() {
     let room = Room::new();
     room.write_home("old.prose.md", "---\nkind: service\n---\n");
-    room.sh("cd ~; git-prose lint old.prose.md").exits(1).says("kind_retired");
+    room.sh("cd ~; git-prose lint old.prose.md")
+        .exits(1)
+        .says("kind_retired");
 }
 
 const SERVICE: &str = "---\r\nname: s\r\nkind: Service\r\n---\r\n\r\n### Requires\r\n\r\n- `a`: in\r\n\r\n### ensures\r\n\r\n- `b`: out\r\n\r\n```\r\n### Ensures\r\n```\r\n";
@@ -43,9 +63,18 @@ fn upgrade_rewrites_what_is_mechanical_and_lists_the_rest() {
     let room = Room::new();
     for (path, text) in [
         ("src/s.prose.md", SERVICE),
-        ("src/edited.md", "---\nkind: service\n---\n### Ensures\n- `b`: x\n"),
-        ("src/all.prose.md", "---\nkind: system\n---\n### Services\n- `s`\n"),
-        ("src/r.md", "---\nkind: responsibility\n---\n### Ensures\nIt.\n### Criteria\n- Good.\n"),
+        (
+            "src/edited.md",
+            "---\nkind: service\n---\n### Ensures\n- `b`: x\n",
+        ),
+        (
+            "src/all.prose.md",
+            "---\nkind: system\n---\n### Services\n- `s`\n",
+        ),
+        (
+            "src/r.md",
+            "---\nkind: responsibility\n---\n### Ensures\nIt.\n### Criteria\n- Good.\n",
+        ),
         ("src/notes.md", "---\nkind: essay\n---\n"),
         ("src/old.prose", "input a: \"a word\"\noutput b = [a]\n"),
         (".deps/x", ""),
@@ -56,10 +85,20 @@ fn upgrade_rewrites_what_is_mechanical_and_lists_the_rest() {
     room.replace("src/edited.md", ": x", ": y");
     let dry = room.prose("upgrade --dry-run");
     assert_eq!(room.git(&["status", "--porcelain"]), " M src/edited.md");
-    snapshot!("upgrade", [dry, room.prose("upgrade -q"), room.sh("git status --porcelain")]);
+    snapshot!(
+        "upgrade",
+        [
+            dry,
+            room.prose("upgrade -q"),
+            room.sh("git status --porcelain")
+        ]
+    );
     assert_eq!(
         room.read("src/s.prose.md"),
-        SERVICE.replace("Service", "function").replace("Requires", "Parameters").replace("ensures", "Returns")
+        SERVICE
+            .replace("Service", "function")
+            .replace("Requires", "Parameters")
+            .replace("ensures", "Returns")
     );
     room.prose("lint s r old").ok();
     assert_eq!(room.prose("run old --arg a=1").ok().json()["b"][0], "1");
@@ -83,10 +122,17 @@ fn write_mends_its_draft_and_replaces_nothing() {
     room.prose("write count the notes").exits(3).says("agent");
     room.agent(DRAFTER);
     room.write_home("stubborn", "");
-    room.prose("write count the notes").exits(1).ran(&["write"; 4]).says("nobody").says("runs/");
+    room.prose("write count the notes")
+        .exits(1)
+        .ran(&["write"; 4])
+        .says("nobody")
+        .says("runs/");
     assert_eq!(room.git(&["status", "--porcelain"]), "");
     room.sh("rm ~/stubborn").ok();
-    room.prose("write count the notes").ok().ran(&["write"; 2]).says("It counts.");
+    room.prose("write count the notes")
+        .ok()
+        .ran(&["write"; 2])
+        .says("It counts.");
     let drafted = room.read(".agents/prose/src/count.prose.md");
     room.prose("lint").ok().says("0 warnings");
     room.prose("write count the notes").exits(1).says("taken");
@@ -100,9 +146,15 @@ fn react_starts_the_job_and_commits_nothing_of_the_users() {
     room.agent(DRAFTER);
     room.write("mine", "");
     room.git(&["add", "mine"]);
-    room.prose("react --start count the notes").ok().says("watches notes.txt").says("installed post-commit");
+    room.prose("react --start count the notes")
+        .ok()
+        .says("watches notes.txt")
+        .says("installed post-commit");
     assert_eq!(
-        (room.rooted(".agents/prose").statuses("count"), room.git(&["status", "--porcelain"])),
+        (
+            room.rooted(".agents/prose").statuses("count"),
+            room.git(&["status", "--porcelain"])
+        ),
         ("rendered".to_owned(), "A  mine".to_owned())
     );
 }
@@ -111,7 +163,10 @@ fn react_starts_the_job_and_commits_nothing_of_the_users() {
 fn upgrade_makes_functions_of_a_system_and_of_a_program_in_the_old_home() {
     let room = Room::new();
     room.function("part", "", "b").by_agent();
-    room.write(".prose/programs/old.prose", "input a: \"a word\"\noutput b = [a]\n");
+    room.write(
+        ".prose/programs/old.prose",
+        "input a: \"a word\"\noutput b = [a]\n",
+    );
     room.write(
         "src/all.prose.md",
         "---\nkind: system\n---\n### Services\n- `part`\n### Requires\n- `a`: x\n### Ensures\n- `b`: y\n",
@@ -132,7 +187,14 @@ fn upgrade_keeps_what_inputs_and_outputs_meant() {
     room.prose("upgrade").ok();
     room.prose("run old").exits(2).says("`repo`");
     let result = room.prose("run old --arg repo=r").ok().json();
-    assert_eq!(result, serde_json::json!({"repo": "r", "depth": "shallow", "result": [1]}));
-    room.prose("run old --arg repo=r --arg n=2").exits(1).says("--arg n:=2");
-    room.prose("run old --arg repo=r --arg n:=2").exits(1).says("too many");
+    assert_eq!(
+        result,
+        serde_json::json!({"repo": "r", "depth": "shallow", "result": [1]})
+    );
+    room.prose("run old --arg repo=r --arg n=2")
+        .exits(1)
+        .says("--arg n:=2");
+    room.prose("run old --arg repo=r --arg n:=2")
+        .exits(1)
+        .says("too many");
 }

@@ -11,13 +11,19 @@ use crate::room::Room;
 fn walk(room: &Room, steps: &[(&str, bool)]) {
     for (instant, renders) in steps {
         room.set_now(instant);
-        assert_eq!(!room.prose("reconcile").ok().renders.is_empty(), *renders, "at {instant}");
+        assert_eq!(
+            !room.prose("reconcile").ok().renders.is_empty(),
+            *renders,
+            "at {instant}"
+        );
     }
 }
 
 fn timed(section: &str, bullet: &str) -> Room {
     let room = Room::new();
-    room.node("poll").section(section, &format!("- {bullet}")).render("echo {}");
+    room.node("poll")
+        .section(section, &format!("- {bullet}"))
+        .render("echo {}");
     room.commit();
     room
 }
@@ -37,7 +43,10 @@ fn a_cadence_counts_from_the_epoch() {
             ("2026-03-02T18:00:00Z", true),
         ],
     );
-    assert_eq!(room.last_receipt("poll")["wake"], json!({"source": "self", "refs": ["2026-03-02T18:00:00Z"]}));
+    assert_eq!(
+        room.last_receipt("poll")["wake"],
+        json!({"source": "self", "refs": ["2026-03-02T18:00:00Z"]})
+    );
 }
 
 #[test]
@@ -46,14 +55,24 @@ fn a_month_of_missed_instants_is_one_render() {
     room.pass(&["poll"]);
     room.set_now("2026-04-02T09:30:00Z");
     room.pass(&["poll"]);
-    assert_eq!(room.last_receipt("poll")["input_fingerprints"], json!({"@clock": "2026-04-02T09:00:00Z"}));
+    assert_eq!(
+        room.last_receipt("poll")["input_fingerprints"],
+        json!({"@clock": "2026-04-02T09:00:00Z"})
+    );
     room.assert_quiet();
 }
 
 #[test]
 fn a_schedule_fires_in_its_zone_as_an_external_wake() {
     let room = timed("Schedule", "every weekday at 09:00 Asia/Tokyo");
-    walk(&room, &[("2026-03-06T01:00:00Z", true), ("2026-03-08T23:59:59Z", false), ("2026-03-09T00:00:00Z", true)]);
+    walk(
+        &room,
+        &[
+            ("2026-03-06T01:00:00Z", true),
+            ("2026-03-08T23:59:59Z", false),
+            ("2026-03-09T00:00:00Z", true),
+        ],
+    );
     assert_eq!(room.last_receipt("poll")["wake"]["source"], "external");
 }
 
@@ -74,9 +93,22 @@ fn a_skipped_local_time_fires_when_the_gap_ends() {
 #[test]
 fn a_repeated_local_time_fires_once() {
     let room = timed("Schedule", "`30 1 * * *` America/New_York");
-    walk(&room, &[("2026-10-31T12:00:00Z", true), ("2026-11-01T05:30:00Z", true), ("2026-11-01T06:30:00Z", false)]);
+    walk(
+        &room,
+        &[
+            ("2026-10-31T12:00:00Z", true),
+            ("2026-11-01T05:30:00Z", true),
+            ("2026-11-01T06:30:00Z", false),
+        ],
+    );
     room.remove(".git/prose");
-    walk(&room, &[("2026-11-01T06:31:00Z", false), ("2026-11-02T06:30:00Z", true)]);
+    walk(
+        &room,
+        &[
+            ("2026-11-01T06:31:00Z", false),
+            ("2026-11-02T06:30:00Z", true),
+        ],
+    );
 }
 
 #[test]
@@ -99,7 +131,9 @@ fn a_render_from_the_future_does_not_silence_a_clock() {
 fn expiring() -> Room {
     let room = Room::new();
     room.node("fact").render(r#"sh "$HOME/fact.sh""#);
-    room.node("reader").requires("`fact`: the fact").render("echo {}");
+    room.node("reader")
+        .requires("`fact`: the fact")
+        .render("echo {}");
     room.commit();
     valid_until(&room, "2026-03-02T10:00:00Z");
     room.pass(&["fact", "reader"]);
@@ -107,7 +141,10 @@ fn expiring() -> Room {
 }
 
 fn valid_until(room: &Room, instant: &str) {
-    room.write_home("fact.sh", &format!(r#"echo '{{"deep": [{{"up": true, "valid_until": "{instant}"}}]}}'"#));
+    room.write_home(
+        "fact.sh",
+        &format!(r#"echo '{{"deep": [{{"up": true, "valid_until": "{instant}"}}]}}'"#),
+    );
 }
 
 #[test]
@@ -118,8 +155,13 @@ fn a_fact_that_is_refreshed_in_time_costs_subscribers_nothing() {
     room.advance("1m");
     valid_until(&room, "2026-03-02T11:00:00Z");
     room.pass(&["fact"]);
-    let [first, lapse, second] = &room.chain("fact")[..] else { panic!("expected three receipts") };
-    assert_eq!([&lapse["status"], &lapse["cost"]["provider"]], ["rendered", "clock"]);
+    let [first, lapse, second] = &room.chain("fact")[..] else {
+        panic!("expected three receipts")
+    };
+    assert_eq!(
+        [&lapse["status"], &lapse["cost"]["provider"]],
+        ["rendered", "clock"]
+    );
     assert_eq!(
         [&lapse["world_model"], &lapse["input_fingerprints"]],
         [&first["world_model"], &first["input_fingerprints"]]
@@ -139,7 +181,9 @@ fn subscribers_learn_of_a_lapse_when_the_refresh_fails_or_is_deferred() {
         room.advance("10m");
         room.prose("reconcile").exits(code).ran(&["fact"]);
         valid_until(&room, "2026-03-03");
-        room.prose("reconcile --retry").ok().ran(&["fact", "reader"]);
+        room.prose("reconcile --retry")
+            .ok()
+            .ran(&["fact", "reader"]);
         room.assert_sound();
     }
 }
@@ -157,7 +201,14 @@ fn a_fact_that_comes_back_lapsed_does_not_render_for_ever() {
 fn a_date_lapses_when_its_day_ends_in_utc() {
     let room = expiring();
     valid_until(&room, "2026-03-03");
-    walk(&room, &[("2026-03-02T10:00:00Z", true), ("2026-03-03T23:59:59Z", false), ("2026-03-04T00:00:00Z", true)]);
+    walk(
+        &room,
+        &[
+            ("2026-03-02T10:00:00Z", true),
+            ("2026-03-03T23:59:59Z", false),
+            ("2026-03-04T00:00:00Z", true),
+        ],
+    );
 }
 
 #[test]

@@ -9,8 +9,13 @@ const CONTRACT: &str = "src/first.prose.md";
 /// `first`, which has an id, and `second`, which reads it by its facet.
 fn pair() -> Room {
     let room = Room::new();
-    room.node("first").id("id-one").facets(&["count"]).render(r#"echo '{"count": 1}'"#);
-    room.node("second").requires("`count`: how many").render("cat \"$PROSE_INPUTS\"/*/truth.json");
+    room.node("first")
+        .id("id-one")
+        .facets(&["count"])
+        .render(r#"echo '{"count": 1}'"#);
+    room.node("second")
+        .requires("`count`: how many")
+        .render("cat \"$PROSE_INPUTS\"/*/truth.json");
     room.commit();
     room.pass(&["first", "second"]);
     room
@@ -39,12 +44,22 @@ fn a_script_is_part_of_its_contract() {
 #[test]
 fn layout_titles_and_the_path_do_not_count() {
     let room = pair();
-    let text = room.read(CONTRACT).replace("What the test", "What\nthe test").replace("\n- ", "\n* ");
-    let text = text.replace("\n### Maintains", "\n# A title\n\n### Description\n\nFor people.\n\n### Maintains");
+    let text = room
+        .read(CONTRACT)
+        .replace("What the test", "What\nthe test")
+        .replace("\n- ", "\n* ");
+    let text = text.replace(
+        "\n### Maintains",
+        "\n# A title\n\n### Description\n\nFor people.\n\n### Maintains",
+    );
     room.remove(CONTRACT);
     room.commit_file(
         "src/moved/other.prose.md",
-        format!("\u{feff}{}", text.replace("kind:", "version: 2\nkind:").replace('\n', "\r\n")),
+        format!(
+            "\u{feff}{}",
+            text.replace("kind:", "version: 2\nkind:")
+                .replace('\n', "\r\n")
+        ),
     );
     room.pass(&[]);
     room.assert_quiet();
@@ -54,8 +69,13 @@ fn layout_titles_and_the_path_do_not_count() {
 fn a_called_function_is_part_of_the_contract() {
     let room = Room::new();
     room.agent(r#"echo {} >"$PROSE_OUT/truth.json""#);
-    room.write("src/helper.prose.md", "---\nname: helper\nkind: function\n---\n\n### Returns\n\n- `a`: one thing\n");
-    room.node("caller").section("Execution", "```prose\nlet a = call helper\n```").by_agent();
+    room.write(
+        "src/helper.prose.md",
+        "---\nname: helper\nkind: function\n---\n\n### Returns\n\n- `a`: one thing\n",
+    );
+    room.node("caller")
+        .section("Execution", "```prose\nlet a = call helper\n```")
+        .by_agent();
     room.node("other").by_agent();
     room.commit();
     room.pass(&["caller", "other"]);
@@ -89,7 +109,10 @@ fn two_nodes_can_swap_names() {
     room.replace("src/two.prose.md", "name: two", "name: one");
     room.commit();
     room.pass(&[]);
-    assert_eq!([room.truth("one"), room.truth("two")], [json!({"n": 2}), json!({"n": 1})]);
+    assert_eq!(
+        [room.truth("one"), room.truth("two")],
+        [json!({"n": 2}), json!({"n": 1})]
+    );
     room.assert_sound();
 }
 
@@ -101,7 +124,14 @@ fn another_id_that_takes_a_name_starts_a_new_chain() {
     room.commit();
     room.pass(&["first"]);
     assert_eq!(room.last_receipt("first")["prev"], json!(null));
-    room.git(&["grep", "-q", &format!("\"id\":{}", old["id"]), "HEAD", "--", "state/world-model/first~*"]);
+    room.git(&[
+        "grep",
+        "-q",
+        &format!("\"id\":{}", old["id"]),
+        "HEAD",
+        "--",
+        "state/world-model/first~*",
+    ]);
     room.assert_sound();
 
     room.replace(CONTRACT, "id-two", "id-one");
@@ -149,17 +179,29 @@ fn an_odd_name_is_encoded_in_its_directory() {
 #[test]
 fn broken_contracts_hold_themselves_and_their_subscribers_only() {
     let room = pair();
-    room.node("egg").requires("`hen`: its truth").render("echo {}");
-    room.node("hen").requires("`egg`: its truth").render("echo {}");
-    room.node("lost").requires("`a` from `nobody`").render("echo {}");
-    room.node("after").requires("`lost`: its truth").render("echo {}");
+    room.node("egg")
+        .requires("`hen`: its truth")
+        .render("echo {}");
+    room.node("hen")
+        .requires("`egg`: its truth")
+        .render("echo {}");
+    room.node("lost")
+        .requires("`a` from `nobody`")
+        .render("echo {}");
+    room.node("after")
+        .requires("`lost`: its truth")
+        .render("echo {}");
     room.node("fine").render("echo {}");
     room.commit();
     let first = room.prose("reconcile").exits(1).ran(&["fine"]);
     let head = room.head();
     snapshot!(
         "broken_contracts",
-        [first, room.prose("reconcile").exits(1).ran(&[]), room.prose("compile --check").exits(1)]
+        [
+            first,
+            room.prose("reconcile").exits(1).ran(&[]),
+            room.prose("compile --check").exits(1)
+        ]
     );
     assert_eq!(room.head(), head);
     assert!(room.chain("after").is_empty());
@@ -192,7 +234,11 @@ fn an_unreadable_contract_keeps_its_last_truth_and_resumes_for_free() {
 fn names_that_differ_only_in_case_are_held() {
     let room = Room::new();
     room.node("twin").render("echo {}");
-    room.commit_file("src/other.prose.md", room.read("src/twin.prose.md").replace("name: twin", "name: Twin"));
+    room.commit_file(
+        "src/other.prose.md",
+        room.read("src/twin.prose.md")
+            .replace("name: twin", "name: Twin"),
+    );
     room.prose("reconcile --json")
         .exits(1)
         .ran(&[])
@@ -218,7 +264,15 @@ fn promote_never_holds_what_differs_until_it_is_promoted() {
     let too_early = room.prose("promote").exits(1);
     room.prose("compile").ok();
     let promoted = room.prose("promote").ok().ran(&[]);
-    snapshot!("promote_never", [held, too_early, room.prose("promote").ok(), room.pass(&["second"])]);
+    snapshot!(
+        "promote_never",
+        [
+            held,
+            too_early,
+            room.prose("promote").ok(),
+            room.pass(&["second"])
+        ]
+    );
     promoted.says("promoted 2 nodes");
     room.assert_sound();
 }

@@ -14,7 +14,10 @@ const SUM: &str = r#"cat /dev/null $(find data "$PROSE_INPUTS" -type f 2>/dev/nu
 
 /// Writes a node anew. It reads only nodes before it, so there is no cycle.
 fn write_node(room: &Room, rng: &mut Rng, n: usize) {
-    let mut node = room.node(&format!("n{n}")).maintains("Immaterial: `noise`.").facets(&["a", "b"]);
+    let mut node = room
+        .node(&format!("n{n}"))
+        .maintains("Immaterial: `noise`.")
+        .facets(&["a", "b"]);
     for producer in 0..n {
         node = match rng.u8(..6) {
             0 => node.requires(&format!("`a` from `n{producer}`")),
@@ -36,7 +39,10 @@ fn script(rng: &mut Rng) -> String {
 }
 
 fn step(room: &Room, rng: &mut Rng) {
-    let (n, file) = (rng.usize(..NODES), format!("data/{}.txt", rng.usize(..FILES)));
+    let (n, file) = (
+        rng.usize(..NODES),
+        format!("data/{}.txt", rng.usize(..FILES)),
+    );
     match rng.u8(..8) {
         0 => write_node(room, rng, n),
         1 => room.script(&format!("n{n}"), &script(rng)),
@@ -52,7 +58,10 @@ fn step(room: &Room, rng: &mut Rng) {
     };
     let mut renders = room.prose(&line).ok().renders;
     renders.sort();
-    assert!(renders.is_sorted_by(|a, b| a < b), "a node rendered twice: {renders:?}");
+    assert!(
+        renders.is_sorted_by(|a, b| a < b),
+        "a node rendered twice: {renders:?}"
+    );
 }
 
 #[test]

@@ -20,17 +20,25 @@ fn the_timer_is_the_coarsest_that_keeps_up() {
         room.commit();
         let output = room.prose("cron --json").ok();
         assert_eq!(output.json()["minutes"], minutes, "{text}\n{output}");
-        assert_eq!(output.stdout.contains("`job`"), text != "No clock.", "{output}");
+        assert_eq!(
+            output.stdout.contains("`job`"),
+            text != "No clock.",
+            "{output}"
+        );
     }
 }
 
 #[test]
 fn a_truth_that_expires_counts_though_its_contract_is_silent() {
     let room = Room::new();
-    room.node("job").render(r#"echo '{"valid_until": "2026-03-03"}'"#);
+    room.node("job")
+        .render(r#"echo '{"valid_until": "2026-03-03"}'"#);
     room.commit();
     room.pass(&["job"]);
-    room.prose("cron --systemd").ok().says("OnCalendar=*:0/5").says("SuccessExitStatus=3");
+    room.prose("cron --systemd")
+        .ok()
+        .says("OnCalendar=*:0/5")
+        .says("SuccessExitStatus=3");
 }
 
 #[test]
@@ -39,14 +47,26 @@ fn the_line_runs_in_a_bare_environment_from_any_path() {
     origin.node("job").render("helper");
     origin.tool("helper", "echo {}");
     origin.commit();
-    for (name, args) in [("it's \"100%\" $HOME \\% #", &[][..]), ("bare one", &["--bare"])] {
+    for (name, args) in [
+        ("it's \"100%\" $HOME \\% #", &[][..]),
+        ("bare one", &["--bare"]),
+    ] {
         let room = origin.clone_to(name, args);
         let printed = room.prose("cron").ok().stdout;
-        let command = printed.lines().nth(1).unwrap().splitn(6, ' ').last().unwrap();
+        let command = printed
+            .lines()
+            .nth(1)
+            .unwrap()
+            .splitn(6, ' ')
+            .last()
+            .unwrap();
         // cron ends the command at a bare percent sign, and drops the backslash from any other.
         assert!(!command.replace("\\%", "").contains('%'), "{command}");
         let room = room.with_env("LINE", &command.replace("\\%", "%"));
-        let output = room.sh("cd / && env -i HOME=\"$HOME\" /bin/sh -c \"$LINE\"").ok().ran(&["job"]);
+        let output = room
+            .sh("cd / && env -i HOME=\"$HOME\" /bin/sh -c \"$LINE\"")
+            .ok()
+            .ran(&["job"]);
         assert_eq!(output.stdout + &output.stderr, "");
         assert_eq!(room.statuses("job"), "rendered");
     }
@@ -59,6 +79,12 @@ fn systemd_gets_its_own_quoting_and_a_line_break_is_refused() {
         room.rooted(root).node("job").render("echo {}");
     }
     room.commit();
-    room.cd("a \"5%\" $b\\").prose("cron --systemd").ok().says(r#"/repo/a \"5%%\" $$b\\""#);
-    room.cd("two\nlines").prose("cron").exits(2).says("rename the directory");
+    room.cd("a \"5%\" $b\\")
+        .prose("cron --systemd")
+        .ok()
+        .says(r#"/repo/a \"5%%\" $$b\\""#);
+    room.cd("two\nlines")
+        .prose("cron")
+        .exits(2)
+        .says("rename the directory");
 }

@@ -9,7 +9,11 @@ echo '{"tokens": {"fresh": 10}}' > "$PROSE_REPORT""#;
 
 fn documented(script: &str) -> Room {
     let room = Room::new();
-    room.node("doc").requires("each `docs/**/*.md`").requires("`./version`").runtime("edit", "docs/**").render(script);
+    room.node("doc")
+        .requires("each `docs/**/*.md`")
+        .requires("`./version`")
+        .runtime("edit", "docs/**")
+        .render(script);
     room.write("version", "v2");
     room.commit_file("docs/a.md", "v1\n\nmiddle\n\nend\n");
     room
@@ -44,7 +48,8 @@ fn its_own_edit_does_not_wake_it_and_a_persons_does() {
 
 #[test]
 fn it_creates_and_deletes_nothing_and_waits_for_uncommitted_work() {
-    let room = documented("echo x > docs/new.md; if grep -q v3 version; then rm docs/a.md; fi; echo {}");
+    let room =
+        documented("echo x > docs/new.md; if grep -q v3 version; then rm docs/a.md; fi; echo {}");
     room.pass(&[A]);
     assert!(!room.exists("docs/new.md"));
     room.commit_file("version", "v3");
@@ -57,7 +62,10 @@ fn it_creates_and_deletes_nothing_and_waits_for_uncommitted_work() {
 
 #[test]
 fn a_commit_during_the_render_is_merged_or_else_stands() {
-    for (theirs, last) in [("v1\n\nmiddle\n\nEND\n", "v2\n\nmiddle\n\nEND\n"), ("mine\nall\n", "v2\nall\n")] {
+    for (theirs, last) in [
+        ("v1\n\nmiddle\n\nEND\n", "v2\n\nmiddle\n\nEND\n"),
+        ("mine\nall\n", "v2\nall\n"),
+    ] {
         let room = documented(&format!("stall\n{MENDS}"));
         let running = room.start_stalled("reconcile", "a.md");
         room.commit_file("docs/a.md", theirs);
@@ -74,13 +82,19 @@ fn a_commit_during_the_render_is_merged_or_else_stands() {
 #[test]
 fn it_runs_before_its_readers_and_leaves_their_files_alone() {
     let room = documented(MENDS);
-    let copy = room.node("copy").requires("`docs/a.md`").runtime("publish", "docs/fr/**");
+    let copy = room
+        .node("copy")
+        .requires("`docs/a.md`")
+        .runtime("publish", "docs/fr/**");
     copy.render("mkdir docs/fr; (echo fr; cat docs/a.md) > docs/fr/a.md");
     room.commit();
     room.pass(&["copy", A]);
     assert!(room.read("docs/fr/a.md").starts_with("fr\nv2\n"));
     room.assert_quiet();
-    room.node("rival").requires("each `docs/*.md`").runtime("edit", "docs/**").render(MENDS);
+    room.node("rival")
+        .requires("each `docs/*.md`")
+        .runtime("edit", "docs/**")
+        .render(MENDS);
     room.commit();
     room.prose("reconcile").exits(1).ran(&[]).says("cycle");
 }

@@ -7,17 +7,29 @@ use crate::room::{Room, snapshot};
 /// `feed` reads a file, `brief` costs 100 tokens, and `page` also takes events.
 fn chain() -> Room {
     let room = Room::new();
-    room.node("feed").requires("`in/*.json`").maintains("Immaterial: `id`.").facets(&["news"]).render("cat in/a.json");
+    room.node("feed")
+        .requires("`in/*.json`")
+        .maintains("Immaterial: `id`.")
+        .facets(&["news"])
+        .render("cat in/a.json");
     let paid = r#"echo '{"model": "m", "tokens": {"fresh": 100, "reused": 5}}' >$PROSE_REPORT; input feed"#;
-    room.node("brief").requires("`news` from `feed`").render(paid);
-    room.node("page").requires("the whole truth of `brief`").continuity("external-driven").render("echo {}");
+    room.node("brief")
+        .requires("`news` from `feed`")
+        .render(paid);
+    room.node("page")
+        .requires("the whole truth of `brief`")
+        .continuity("external-driven")
+        .render("echo {}");
     edit(&room, "a", 0, 0);
     room
 }
 
 fn edit(room: &Room, title: &str, seen: u32, id: u32) {
     room.advance("13h");
-    room.commit_file("in/a.json", json!({"news": {"title": title, "seen": seen}, "id": id}).to_string());
+    room.commit_file(
+        "in/a.json",
+        json!({"news": {"title": title, "seen": seen}, "id": id}).to_string(),
+    );
     room.prose("reconcile").ok();
 }
 
@@ -28,12 +40,24 @@ fn why_goes_back_to_the_render_that_moved_the_facet() {
     room.commit_file("in/other.json", "{}");
     room.advance("1h");
     room.pass(&["feed"]);
-    let rendered = room.clone_to("shallow", &["--depth=1"]).prose("why page").ok();
+    let rendered = room
+        .clone_to("shallow", &["--depth=1"])
+        .prose("why page")
+        .ok();
     room.prose("trigger page --queue --id e-1 --data 1").ok();
     room.commit_file("in/a.json", "[]");
     let due = room.prose("why page").ok();
     room.prose("reconcile").exits(1);
-    snapshot!("why", [rendered, due, room.prose("why page"), room.prose("why feed --json"), room.prose("why nobody")]);
+    snapshot!(
+        "why",
+        [
+            rendered,
+            due,
+            room.prose("why page"),
+            room.prose("why feed --json"),
+            room.prose("why nobody")
+        ]
+    );
 }
 
 #[test]
@@ -52,7 +76,10 @@ fn diff_sets_material_changes_apart_and_says_how_to_deepen() {
             shallow.prose("diff feed")
         ]
     );
-    assert_eq!(room.prose(&format!("diff feed {first} --json")).json()["material"][0]["old"], "a");
+    assert_eq!(
+        room.prose(&format!("diff feed {first} --json")).json()["material"][0]["old"],
+        "a"
+    );
 }
 
 #[test]
@@ -61,13 +88,24 @@ fn cost_names_the_field_that_keeps_waking_others_until_it_is_immaterial() {
     (1..=3).for_each(|seen| edit(&room, "a", seen, 0));
     snapshot!(
         "cost",
-        ["cost", "cost --by day --since 20h", "cost --by model --json", "cost --since tuesday"]
-            .map(|args| room.prose(args))
+        [
+            "cost",
+            "cost --by day --since 20h",
+            "cost --by model --json",
+            "cost --since tuesday"
+        ]
+        .map(|args| room.prose(args))
     );
-    let line = room.prose("cost --json").json()["noisy"][1]["suggestion"].as_str().unwrap().to_owned();
+    let line = room.prose("cost --json").json()["noisy"][1]["suggestion"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     room.replace("src/feed.prose.md", "Immaterial: `id`.", &line);
     edit(&room, "a", 4, 0);
-    room.commit_file("in/a.json", r#"{"news": {"title": "a", "seen": 9}, "id": 0}"#);
+    room.commit_file(
+        "in/a.json",
+        r#"{"news": {"title": "a", "seen": 9}, "id": 0}"#,
+    );
     room.pass(&["feed"]);
 }
 
@@ -75,8 +113,14 @@ fn cost_names_the_field_that_keeps_waking_others_until_it_is_immaterial() {
 fn plan_shows_what_only_the_merge_would_do() {
     let room = chain();
     room.git(&["switch", "-qc", "topic"]);
-    room.node("a<b>|`c").requires("`news` from `feed`").by_agent();
-    room.replace("src/brief.prose.md", "`news` from `feed`", "the whole truth of `feed`");
+    room.node("a<b>|`c")
+        .requires("`news` from `feed`")
+        .by_agent();
+    room.replace(
+        "src/brief.prose.md",
+        "`news` from `feed`",
+        "the whole truth of `feed`",
+    );
     room.commit();
     room.git(&["switch", "-q", "main"]);
     room.node("theirs").render("echo {}");
@@ -85,8 +129,12 @@ fn plan_shows_what_only_the_merge_would_do() {
     let objects = room.git(&["count-objects", "-v"]);
     snapshot!(
         "plan",
-        ["plan --base main", "plan --base main --markdown", "plan --base HEAD"]
-            .map(|args| room.prose(args).ok().ran(&[]))
+        [
+            "plan --base main",
+            "plan --base main --markdown",
+            "plan --base HEAD"
+        ]
+        .map(|args| room.prose(args).ok().ran(&[]))
     );
     assert_eq!(room.git(&["count-objects", "-v"]), objects);
 }
@@ -99,15 +147,25 @@ fn names_and_truths_stay_text_in_every_drawing() {
         "---\nname: '<script>\"]&\\'\n---\n### Requires\n\n- `news` from `feed`\n\n### Maintains\n\nIt.\n",
     );
     room.commit();
-    room.commit_file("in/a.json", json!({"news": "</pre><script>\u{1b}"}).to_string());
+    room.commit_file(
+        "in/a.json",
+        json!({"news": "</pre><script>\u{1b}"}).to_string(),
+    );
     room.prose("reconcile").exits(3);
     snapshot!(
         "graph",
-        ["text", "mermaid", "dot", "svg"].map(|format| room.prose(&format!("graph --format {format}")).ok())
+        ["text", "mermaid", "dot", "svg"]
+            .map(|format| room.prose(&format!("graph --format {format}")).ok())
     );
     room.prose("report --out ../out/report.html").ok();
     let page = room.read("../out/report.html");
-    assert_eq!((page.matches("<script>").count(), page.matches("<details id=").count()), (1, 4));
+    assert_eq!(
+        (
+            page.matches("<script>").count(),
+            page.matches("<details id=").count()
+        ),
+        (1, 4)
+    );
     assert!(page.contains("<ins>  + news: &quot;&lt;/pre&gt;"));
     room.assert_sound();
 }
@@ -124,6 +182,9 @@ fn the_manuals_sqlite_queries_work() {
     let script: String = blocks.collect();
     assert!(script.contains("CREATE TABLE"));
     if has_program {
-        room.sh(&format!("set -e\n{script}")).ok().says("2026-W09|200").says("feed|news.title|1");
+        room.sh(&format!("set -e\n{script}"))
+            .ok()
+            .says("2026-W09|200")
+            .says("feed|news.title|1");
     }
 }

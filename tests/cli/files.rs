@@ -10,7 +10,12 @@ const LIST: &str = r#"find . -type f ! -path './scripts/*' | sort | awk 'BEGIN {
 
 fn watching(needs: &[&str], files: &[&str]) -> Room {
     let room = Room::new();
-    needs.iter().fold(room.node("list"), |node, need| node.requires(&format!("`{need}`: watched"))).render(LIST);
+    needs
+        .iter()
+        .fold(room.node("list"), |node, need| {
+            node.requires(&format!("`{need}`: watched"))
+        })
+        .render(LIST);
     files.iter().for_each(|path| room.write(path, "one\n"));
     room.commit();
     room.pass(&["list"]);
@@ -24,9 +29,18 @@ fn given(room: &Room) -> Value {
 #[test]
 fn a_star_stays_in_its_directory_and_two_go_deeper() {
     let files = ["a.md", "docs/a.md", "docs/b.txt", "docs/deep/er/c.md"];
-    assert_eq!(given(&watching(&["docs/*.md"], &files)), json!(["docs/a.md"]));
-    assert_eq!(given(&watching(&["docs/**/*.md"], &files)), json!(["docs/a.md", "docs/deep/er/c.md"]));
-    assert_eq!(given(&watching(&["docs/"], &files)), json!(["docs/a.md", "docs/b.txt", "docs/deep/er/c.md"]));
+    assert_eq!(
+        given(&watching(&["docs/*.md"], &files)),
+        json!(["docs/a.md"])
+    );
+    assert_eq!(
+        given(&watching(&["docs/**/*.md"], &files)),
+        json!(["docs/a.md", "docs/deep/er/c.md"])
+    );
+    assert_eq!(
+        given(&watching(&["docs/"], &files)),
+        json!(["docs/a.md", "docs/b.txt", "docs/deep/er/c.md"])
+    );
 }
 
 #[test]
@@ -43,14 +57,21 @@ fn edits_additions_deletions_renames_and_modes_all_count() {
         room.sh(change).ok();
         room.commit();
         room.pass(&["list"]);
-        assert_eq!(room.last_receipt("list")["wake"], json!({"source": "external", "refs": paths}), "{change}");
+        assert_eq!(
+            room.last_receipt("list")["wake"],
+            json!({"source": "external", "refs": paths}),
+            "{change}"
+        );
     }
     assert_eq!(given(&room), json!([]));
 }
 
 #[test]
 fn excluded_unmatched_and_uncommitted_files_do_not_count() {
-    let room = watching(&["docs/**/*.md", "!docs/old/**"], &["docs/a.md", "docs/old/b.md"]);
+    let room = watching(
+        &["docs/**/*.md", "!docs/old/**"],
+        &["docs/a.md", "docs/old/b.md"],
+    );
     assert_eq!(given(&room), json!(["docs/a.md"]));
     room.write("docs/old/b.md", "two\n");
     room.commit_file("docs/c.txt", "new\n");
@@ -81,11 +102,18 @@ fn an_executable_file_stays_executable() {
 
 #[test]
 fn a_link_counts_as_its_target() {
-    let room = watching(&["docs/**/*.md"], &["docs/a.md", "shared/b.txt", "more/c.md"]);
-    room.sh("ln -s ../shared/b.txt docs/b.md && ln -s ../more docs/more").ok();
+    let room = watching(
+        &["docs/**/*.md"],
+        &["docs/a.md", "shared/b.txt", "more/c.md"],
+    );
+    room.sh("ln -s ../shared/b.txt docs/b.md && ln -s ../more docs/more")
+        .ok();
     room.commit();
     room.pass(&["list"]);
-    assert_eq!(given(&room), json!(["docs/a.md", "docs/b.md", "docs/more/c.md"]));
+    assert_eq!(
+        given(&room),
+        json!(["docs/a.md", "docs/b.md", "docs/more/c.md"])
+    );
     for target in ["shared/b.txt", "more/c.md"] {
         room.assert_quiet();
         room.commit_file(target, "two\n");
@@ -105,7 +133,13 @@ fn links_that_lead_nowhere_and_submodules_are_left_out_with_a_warning() {
 
     let room = watching(&["docs/"], &["docs/a.md"]);
     room.write("docs/a.md", "two\n");
-    room.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},docs/module", room.head()), "docs/a.md"]);
+    room.git(&[
+        "update-index",
+        "--add",
+        "--cacheinfo",
+        &format!("160000,{},docs/module", room.head()),
+        "docs/a.md",
+    ]);
     room.git(&["commit", "-qm", "Add a submodule"]);
     room.pass(&["list"]).says("docs/module");
     assert_eq!(given(&room), json!(["docs/a.md"]));
@@ -114,7 +148,9 @@ fn links_that_lead_nowhere_and_submodules_are_left_out_with_a_warning() {
 #[test]
 fn a_slot_that_matches_nothing_warns_and_renders() {
     let room = Room::new();
-    room.node("list").requires("`docs/*.md`: the manual").render(LIST);
+    room.node("list")
+        .requires("`docs/*.md`: the manual")
+        .render(LIST);
     room.commit();
     room.pass(&["list"]).says("matches no committed file");
     room.commit_file("docs/a.md", "");
@@ -123,7 +159,10 @@ fn a_slot_that_matches_nothing_warns_and_renders() {
 
 #[test]
 fn a_shallow_clone_names_the_same_changed_files() {
-    let room = watching(&["docs/", "one.txt"], &["docs/a.md", "docs/b.md", "docs/c.md", "one.txt"]);
+    let room = watching(
+        &["docs/", "one.txt"],
+        &["docs/a.md", "docs/b.md", "docs/c.md", "one.txt"],
+    );
     room.commit_file("docs/b.md", "two\n");
     room.commit_file("one.txt", "two\n");
     room.remove("docs/c.md");
@@ -131,7 +170,10 @@ fn a_shallow_clone_names_the_same_changed_files() {
     let shallow = room.clone_to("shallow", &["--depth=1"]);
     room.pass(&["list"]);
     shallow.pass(&["list"]);
-    assert_eq!(room.last_receipt("list")["wake"]["refs"], json!(["docs/b.md", "docs/c.md", "one.txt"]));
+    assert_eq!(
+        room.last_receipt("list")["wake"]["refs"],
+        json!(["docs/b.md", "docs/c.md", "one.txt"])
+    );
     assert_eq!(shallow.chain("list"), room.chain("list"));
 }
 
@@ -141,5 +183,11 @@ fn a_receipt_lists_twenty_causes_at_most() {
     (0..30).for_each(|n| room.write(&format!("docs/{n}.md"), ""));
     room.commit();
     room.pass(&["list"]);
-    assert_eq!(room.last_receipt("list")["wake"]["refs"].as_array().unwrap().len(), 20);
+    assert_eq!(
+        room.last_receipt("list")["wake"]["refs"]
+            .as_array()
+            .unwrap()
+            .len(),
+        20
+    );
 }

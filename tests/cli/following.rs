@@ -5,7 +5,10 @@ use serde_json::json;
 use crate::room::Room;
 
 fn revision(room: &Room) -> String {
-    room.last_receipt("shop")["contract_fingerprint"].as_str().unwrap()[..19].to_owned()
+    room.last_receipt("shop")["contract_fingerprint"]
+        .as_str()
+        .unwrap()[..19]
+        .to_owned()
 }
 
 #[test]
@@ -15,13 +18,16 @@ fn a_pinned_need_is_held_while_its_producer_has_another_contract() {
     room.commit();
     room.pass(&["shop"]);
     let old = revision(&room);
-    room.node("use").requires(&format!("the whole truth of `shop` at revision `{old}`")).render("input shop");
+    room.node("use")
+        .requires(&format!("the whole truth of `shop` at revision `{old}`"))
+        .render("input shop");
     room.commit();
     room.pass(&["use"]);
     room.replace("scripts/shop.sh", "\"v\": 1", "\"v\": 2");
     room.commit();
     room.prose("reconcile").exits(1).ran(&["shop"]);
-    room.prose("status").says(&format!("at revision `{}`", revision(&room)));
+    room.prose("status")
+        .says(&format!("at revision `{}`", revision(&room)));
     room.replace("src/use.prose.md", &old, &revision(&room));
     room.commit();
     room.pass(&["use"]);
@@ -30,16 +36,30 @@ fn a_pinned_need_is_held_while_its_producer_has_another_contract() {
 /// Ours and theirs, after a first pass in each.
 fn world() -> (Room, Room) {
     let room = Room::new();
-    room.git(&["config", &format!("url.{}/.insteadOf", room.beside("hosts").dir.display()), "https://"]);
+    room.git(&[
+        "config",
+        &format!("url.{}/.insteadOf", room.beside("hosts").dir.display()),
+        "https://",
+    ]);
     let theirs = room.beside("hosts/a.test/o/shops");
     room.git(&["init", "-q", theirs.dir.to_str().unwrap()]);
-    theirs.node("shop").requires("`in.json`").facets(&["stock", "news"]).render("cat in.json");
+    theirs
+        .node("shop")
+        .requires("`in.json`")
+        .facets(&["stock", "news"])
+        .render("cat in.json");
     theirs.commit_file("in.json", r#"{"stock": 1, "news": "a"}"#);
     theirs.commit();
     theirs.pass(&["shop"]);
-    let shop = room.node("shop").gateway().facets(&["stock", "news"]).continuity("self-driven: hourly");
+    let shop = room
+        .node("shop")
+        .gateway()
+        .facets(&["stock", "news"])
+        .continuity("self-driven: hourly");
     shop.runtime("follow", "a.test/o/shops/shop").by_agent();
-    room.node("use").requires("`shop.stock`").render("input shop");
+    room.node("use")
+        .requires("`shop.stock`")
+        .render("input shop");
     room.commit();
     room.pass(&["use"]);
     (room, theirs)
@@ -48,7 +68,10 @@ fn world() -> (Room, Room) {
 #[test]
 fn a_followed_truth_wakes_by_facet_and_cites_its_receipt() {
     let (room, theirs) = world();
-    for (truth, woken) in [(r#"{"stock": 1, "news": "b"}"#, &[][..]), (r#"{"stock": 2, "news": "b"}"#, &["use"])] {
+    for (truth, woken) in [
+        (r#"{"stock": 1, "news": "b"}"#, &[][..]),
+        (r#"{"stock": 2, "news": "b"}"#, &["use"]),
+    ] {
         theirs.commit_file("in.json", truth);
         theirs.pass(&["shop"]);
         room.advance("1h");
@@ -66,7 +89,10 @@ fn a_failed_check_leaves_the_last_truth_standing() {
     let good = theirs.head();
     let fails = |code: &str| {
         room.advance("1h");
-        room.prose("reconcile --retry").exits(1).ran(&[]).says("a.test/o/shops/shop");
+        room.prose("reconcile --retry")
+            .exits(1)
+            .ran(&[])
+            .says("a.test/o/shops/shop");
         assert_eq!(room.last_receipt("shop")["reason"]["code"], code);
         assert_eq!(room.truth("shop")["stock"], 1);
     };
@@ -77,7 +103,9 @@ fn a_failed_check_leaves_the_last_truth_standing() {
         ("rm published/truth.json", "follow_missing"),
         ("head -c 34000000 /dev/zero >published/truth.json", "limit"),
     ] {
-        theirs.sh(&format!("cd state/world-model/shop && {harm}")).ok();
+        theirs
+            .sh(&format!("cd state/world-model/shop && {harm}"))
+            .ok();
         theirs.commit();
         fails(code);
         theirs.git(&["reset", "-q", "--hard", &good]);
@@ -89,13 +117,25 @@ fn a_failed_check_leaves_the_last_truth_standing() {
     fails("follow_missing");
     theirs.git(&["reset", "-q", "--hard", &good]);
     room.write_home("signers", "");
-    room.git(&["config", "prose.signers", room.home("signers").to_str().unwrap()]);
+    room.git(&[
+        "config",
+        "prose.signers",
+        room.home("signers").to_str().unwrap(),
+    ]);
     fails("follow_unsigned");
     room.git(&["config", "--unset", "prose.signers"]);
-    room.replace("src/shop.prose.md", "- `follow`", "- `revision`: `blake3:000000000000`\n- `follow`");
+    room.replace(
+        "src/shop.prose.md",
+        "- `follow`",
+        "- `revision`: `blake3:000000000000`\n- `follow`",
+    );
     room.commit();
     fails("follow_revision");
-    room.replace("src/shop.prose.md", "blake3:000000000000", &revision(&theirs));
+    room.replace(
+        "src/shop.prose.md",
+        "blake3:000000000000",
+        &revision(&theirs),
+    );
     room.commit();
     room.pass(&[]);
     theirs.sh("mv .git gone").ok();
@@ -105,8 +145,14 @@ fn a_failed_check_leaves_the_last_truth_standing() {
 #[test]
 fn a_follower_with_no_facets_has_those_that_are_asked_for() {
     let (room, theirs) = world();
-    room.node("shop").gateway().continuity("self-driven: hourly").runtime("follow", "a.test/o/shops/shop").by_agent();
-    room.node("paper").requires("`news` from `shop`").render("input shop");
+    room.node("shop")
+        .gateway()
+        .continuity("self-driven: hourly")
+        .runtime("follow", "a.test/o/shops/shop")
+        .by_agent();
+    room.node("paper")
+        .requires("`news` from `shop`")
+        .render("input shop");
     room.commit();
     room.pass(&["paper"]);
     theirs.commit_file("in.json", r#"{"stock": 2, "news": "a"}"#);
@@ -126,9 +172,12 @@ fn a_truth_that_an_allowed_key_signed_is_taken() {
     theirs.pass(&["shop"]);
     room.sh("ssh-keygen -q -t ed25519 -N '' -f ~/ours; git config user.signingkey ~/ours; git config prose.sign true")
         .ok();
-    room.sh("echo \"us $(cat ~/ours.pub)\" >~/signers; git config prose.signers ~/signers").ok();
+    room.sh("echo \"us $(cat ~/ours.pub)\" >~/signers; git config prose.signers ~/signers")
+        .ok();
     room.advance("1h");
-    room.prose("reconcile").exits(1).says("no key in prose.signers vouches");
+    room.prose("reconcile")
+        .exits(1)
+        .says("no key in prose.signers vouches");
     room.sh("echo \"them $(cat ~/key.pub)\" >>~/signers").ok();
     room.prose("reconcile --retry").ok().ran(&["use"]);
     assert_eq!(room.truth("shop")["stock"], 2);
@@ -137,8 +186,17 @@ fn a_truth_that_an_allowed_key_signed_is_taken() {
 #[test]
 fn a_server_that_stalls_fails_the_render_at_its_deadline() {
     let (room, _theirs) = world();
-    room.git(&["config", "--global", "uploadpack.packObjectsHook", "sleep 600;"]);
-    room.replace("src/shop.prose.md", "- `follow`", "- `timeout`: `1s`\n- `follow`");
+    room.git(&[
+        "config",
+        "--global",
+        "uploadpack.packObjectsHook",
+        "sleep 600;",
+    ]);
+    room.replace(
+        "src/shop.prose.md",
+        "- `follow`",
+        "- `timeout`: `1s`\n- `follow`",
+    );
     room.commit();
     room.prose("reconcile").exits(1).says("longer than 1s");
     assert_eq!(room.last_receipt("shop")["reason"]["code"], "timeout");

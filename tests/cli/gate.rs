@@ -18,13 +18,22 @@ fn refuses(maintains: &str, cases: &[(&str, &str, &str)]) {
     }
     room.node("fine").render("echo {}");
     room.commit();
-    room.prose("reconcile --json").exits(1).outcome("fine", "rendered");
+    room.prose("reconcile --json")
+        .exits(1)
+        .outcome("fine", "rendered");
     for (n, (script, code, words)) in cases.iter().enumerate() {
         let receipt = room.last_receipt(&format!("n{n}"));
         assert_eq!(receipt["reason"]["code"], *code, "{script}: {receipt}");
-        assert!(receipt["reason"]["message"].as_str().unwrap().contains(words), "{script}: {receipt}");
         assert!(
-            receipt["world_model"].is_null() && !room.exists(&room.state(&format!("n{n}"), "published")),
+            receipt["reason"]["message"]
+                .as_str()
+                .unwrap()
+                .contains(words),
+            "{script}: {receipt}"
+        );
+        assert!(
+            receipt["world_model"].is_null()
+                && !room.exists(&room.state(&format!("n{n}"), "published")),
             "{script}"
         );
     }
@@ -34,7 +43,13 @@ fn refuses(maintains: &str, cases: &[(&str, &str, &str)]) {
 
 #[test]
 fn a_render_must_end_well() {
-    refuses("", &[("echo {}; exit 3", "exit_status", "status 3"), ("echo {}; kill -s KILL $$", "exit_status", "")]);
+    refuses(
+        "",
+        &[
+            ("echo {}; exit 3", "exit_status", "status 3"),
+            ("echo {}; kill -s KILL $$", "exit_status", ""),
+        ],
+    );
 }
 
 #[test]
@@ -49,9 +64,21 @@ fn a_truth_must_be_one_json_object() {
             (r#"printf '{"a": "\377"}'"#, "truth_invalid", ""),
             (r#"echo '{"a": NaN}'"#, "truth_invalid", ""),
             (r#"echo '{"a": 1e999}'"#, "truth_invalid", ""),
-            (r#"echo '{"a": 18446744073709551616}'"#, "truth_invalid", "string"),
-            (r#"echo '{"a": {"valid_until": "soon"}}'"#, "truth_invalid", "RFC 3339"),
-            (r#": >"$PROSE_OUT/truth.json"; echo {}"#, "truth_invalid", "truth.json"),
+            (
+                r#"echo '{"a": 18446744073709551616}'"#,
+                "truth_invalid",
+                "string",
+            ),
+            (
+                r#"echo '{"a": {"valid_until": "soon"}}'"#,
+                "truth_invalid",
+                "RFC 3339",
+            ),
+            (
+                r#": >"$PROSE_OUT/truth.json"; echo {}"#,
+                "truth_invalid",
+                "truth.json",
+            ),
         ],
     );
 }
@@ -63,8 +90,16 @@ fn facets_material_fields_and_postconditions_must_hold() {
         &[
             (r#"echo '{"b": 1}'"#, "facet_missing", "`a`"),
             (r#"echo '{"a": {"m": 1}}'"#, "nothing_material", "`a`"),
-            (r#"echo '{"a": {"n": 0}}'"#, "postcondition_failed", "It is positive"),
-            (r#"echo '{"a": null}'"#, "postcondition_failed", "could not be checked"),
+            (
+                r#"echo '{"a": {"n": 0}}'"#,
+                "postcondition_failed",
+                "It is positive",
+            ),
+            (
+                r#"echo '{"a": null}'"#,
+                "postcondition_failed",
+                "could not be checked",
+            ),
         ],
     );
 }
@@ -79,7 +114,10 @@ fn output_must_be_plain_files_that_any_checkout_can_hold() {
         ("mkdir .GIT; : >.GIT/config", ".GIT"),
         (": >'a:b'", "a:b"),
         (": >con.txt", "con.txt"),
-        (r#": >"$(awk 'BEGIN { while (n++ < 210) printf "x" }')""#, "xxx"),
+        (
+            r#": >"$(awk 'BEGIN { while (n++ < 210) printf "x" }')""#,
+            "xxx",
+        ),
     ];
     let scripts = cases.map(|(script, _)| format!("{OUT} {script}"));
     refuses(
@@ -96,19 +134,32 @@ fn output_must_be_plain_files_that_any_checkout_can_hold() {
 #[cfg(target_os = "linux")]
 #[test]
 fn names_must_differ_in_more_than_case() {
-    refuses("", &[(&format!("{OUT} : >a.md; : >A.md"), "output_invalid", "case")]);
+    refuses(
+        "",
+        &[(&format!("{OUT} : >a.md; : >A.md"), "output_invalid", "case")],
+    );
 }
 
 #[test]
 fn output_has_limits() {
-    let sparse = |name: &str, mebibytes: u32| format!("{OUT} dd if=/dev/null of={name} bs=1048576 seek={mebibytes}");
+    let sparse = |name: &str, mebibytes: u32| {
+        format!("{OUT} dd if=/dev/null of={name} bs=1048576 seek={mebibytes}")
+    };
     refuses(
         "",
         &[
             (&sparse("truth.json", 33), "limit", "32 MiB"),
             (&sparse("large", 65), "limit", "64 MiB"),
-            (&format!("{OUT} n=0; while [ $n -lt 10000 ]; do : >$n; n=$((n + 1)); done"), "limit", "10,000"),
-            (&format!("echo '{}1{}'", r#"{"a":"#.repeat(101), "}".repeat(101)), "limit", "100"),
+            (
+                &format!("{OUT} n=0; while [ $n -lt 10000 ]; do : >$n; n=$((n + 1)); done"),
+                "limit",
+                "10,000",
+            ),
+            (
+                &format!("echo '{}1{}'", r#"{"a":"#.repeat(101), "}".repeat(101)),
+                "limit",
+                "100",
+            ),
         ],
     );
 }
@@ -119,7 +170,11 @@ fn a_secret_of_the_environment_is_never_committed() {
         "",
         &[
             (r#"echo "{\"a\": \"$FEED_TOKEN\"}""#, "secret", "FEED_TOKEN"),
-            (&format!("{OUT} echo $FEED_TOKEN >notes.md"), "secret", "notes.md"),
+            (
+                &format!("{OUT} echo $FEED_TOKEN >notes.md"),
+                "secret",
+                "notes.md",
+            ),
             (&format!("{OUT} : >$FEED_TOKEN"), "secret", "FEED_TOKEN"),
             (
                 r#"echo "{\"error\": {\"message\": \"bad $FEED_TOKEN\"}}" >"$PROSE_REPORT""#,
@@ -135,9 +190,21 @@ fn a_report_must_be_readable() {
     refuses(
         "",
         &[
-            (r#"echo {}; echo nonsense >"$PROSE_REPORT""#, "report_invalid", "PROSE_REPORT"),
-            (r#"echo {}; echo '{"tokens": {"fresh": -1}}' >"$PROSE_REPORT""#, "report_invalid", "PROSE_REPORT"),
-            (r#"echo {}; mkfifo "$PROSE_REPORT""#, "report_invalid", "plain file"),
+            (
+                r#"echo {}; echo nonsense >"$PROSE_REPORT""#,
+                "report_invalid",
+                "PROSE_REPORT",
+            ),
+            (
+                r#"echo {}; echo '{"tokens": {"fresh": -1}}' >"$PROSE_REPORT""#,
+                "report_invalid",
+                "PROSE_REPORT",
+            ),
+            (
+                r#"echo {}; mkfifo "$PROSE_REPORT""#,
+                "report_invalid",
+                "plain file",
+            ),
         ],
     );
 }
@@ -146,7 +213,9 @@ fn a_report_must_be_readable() {
 fn a_declared_error_is_the_code_of_the_failure() {
     let room = Room::new();
     let script = r#"echo {}; echo '{"error": {"name": "feed-down", "message": "no answer"}}' >"$PROSE_REPORT""#;
-    room.node("poll").section("Errors", "- `feed-down`: the feed does not answer").render(script);
+    room.node("poll")
+        .section("Errors", "- `feed-down`: the feed does not answer")
+        .render(script);
     room.commit();
     room.prose("reconcile").exits(1).ran(&["poll"]);
     assert_eq!(
@@ -175,7 +244,8 @@ fn a_postcondition_sees_the_prior_truth_and_the_inputs() {
 #[test]
 fn a_truth_that_holds_the_workspace_path_gets_a_warning() {
     let room = Room::new();
-    room.node("where").render(r#"echo "{\"at\": \"$PROSE_OUT\"}""#);
+    room.node("where")
+        .render(r#"echo "{\"at\": \"$PROSE_OUT\"}""#);
     room.commit();
     room.pass(&["where"]).says("every render");
 }

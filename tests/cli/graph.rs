@@ -13,10 +13,17 @@ fn diamond() -> Room {
         .maintains("Immaterial: `checked_at`.")
         .facets(&["a", "b"])
         .render("cat data.json");
-    room.node("left").requires("`a` from `source`").render("input source");
-    room.node("right").requires("`b` from `source`").render("input source");
+    room.node("left")
+        .requires("`a` from `source`")
+        .render("input source");
+    room.node("right")
+        .requires("`b` from `source`")
+        .render("input source");
     let join = r#"echo "{\"left\": $(input left), \"right\": $(input right)}""#;
-    room.node("join").requires("`left`: all of it").requires("`right`: all of it").render(join);
+    room.node("join")
+        .requires("`left`: all of it")
+        .requires("`right`: all of it")
+        .render(join);
     room.commit();
     room.pass(&["source", "left", "right", "join"]);
     room
@@ -27,7 +34,10 @@ fn a_moved_facet_wakes_only_its_subscribers() {
     let room = diamond();
     room.commit_file("data.json", r#"{"a": 2, "b": 1}"#);
     room.pass(&["source", "left", "join"]);
-    assert_eq!(room.truth("join"), json!({"left": {"a": 2}, "right": {"b": 1}}));
+    assert_eq!(
+        room.truth("join"),
+        json!({"left": {"a": 2}, "right": {"b": 1}})
+    );
     assert_eq!(room.statuses("right"), "rendered");
     room.assert_quiet();
     room.assert_sound();
@@ -40,7 +50,11 @@ fn a_join_renders_once_after_both_arms() {
     let before = room.head();
     let output = room.pass(&["source", "left", "right", "join"]);
     assert_eq!(output.renders.last().unwrap(), "join");
-    assert_eq!(room.git(&["rev-parse", "HEAD^"]), before, "free renders share a commit");
+    assert_eq!(
+        room.git(&["rev-parse", "HEAD^"]),
+        before,
+        "free renders share a commit"
+    );
     let wake = &room.last_receipt("join")["wake"];
     assert_eq!(
         *wake,
@@ -51,7 +65,10 @@ fn a_join_renders_once_after_both_arms() {
 #[test]
 fn an_immaterial_change_is_published_and_wakes_nobody() {
     let room = diamond();
-    room.commit_file("data.json", "{\"checked_at\": 2,\r\n \"b\": 1.0, \"a\": 1e0}");
+    room.commit_file(
+        "data.json",
+        "{\"checked_at\": 2,\r\n \"b\": 1.0, \"a\": 1e0}",
+    );
     room.pass(&["source"]);
     let chain = room.chain("source");
     assert_eq!(chain[0]["fingerprints"], chain[1]["fingerprints"]);
@@ -70,10 +87,17 @@ fn a_change_that_is_undone_before_a_pass_is_no_change() {
 #[test]
 fn integers_keep_every_digit() {
     let room = diamond();
-    for digits in ["9007199254740992", "9007199254740993", "18446744073709551615"] {
+    for digits in [
+        "9007199254740992",
+        "9007199254740993",
+        "18446744073709551615",
+    ] {
         room.commit_file("data.json", format!(r#"{{"a": {digits}, "b": 1}}"#));
         room.pass(&["source", "left", "join"]);
-        assert!(room.read(&room.state("join", "published/truth.json")).contains(digits));
+        assert!(
+            room.read(&room.state("join", "published/truth.json"))
+                .contains(digits)
+        );
     }
 }
 
@@ -83,7 +107,10 @@ fn naming_a_node_runs_it_and_its_producers_only() {
     room.commit_file("data.json", r#"{"a": 2, "b": 2}"#);
     room.prose("reconcile left").ok().ran(&["source", "left"]);
     room.pass(&["right", "join"]);
-    room.prose("reconcile left --json").ok().ran(&[]).outcome("left", "skipped");
+    room.prose("reconcile left --json")
+        .ok()
+        .ran(&[])
+        .outcome("left", "skipped");
     assert_eq!(room.statuses("left"), "rendered rendered skipped");
     assert_eq!(room.statuses("source"), "rendered rendered");
     room.assert_quiet();
@@ -93,8 +120,12 @@ fn naming_a_node_runs_it_and_its_producers_only() {
 fn projections_wake_only_those_that_ask_for_the_files() {
     let room = Room::new();
     room.write("page.md", "one\n");
-    room.node("site").requires("`page.md`: the page").render(r#"cp page.md "$PROSE_OUT"; echo '{"pages": 1}'"#);
-    room.node("index").requires("`site`: the count").render(r#"test ! -e "$PROSE_INPUTS/site/page.md"; input site"#);
+    room.node("site")
+        .requires("`page.md`: the page")
+        .render(r#"cp page.md "$PROSE_OUT"; echo '{"pages": 1}'"#);
+    room.node("index")
+        .requires("`site`: the count")
+        .render(r#"test ! -e "$PROSE_INPUTS/site/page.md"; input site"#);
     room.node("mirror")
         .requires("the files of `site`")
         .render(r#"cp "$PROSE_INPUTS/site/page.md" "$PROSE_OUT"; echo {}"#);
@@ -102,7 +133,10 @@ fn projections_wake_only_those_that_ask_for_the_files() {
     room.pass(&["site", "index", "mirror"]);
     room.commit_file("page.md", "two\n");
     room.pass(&["site", "mirror"]);
-    assert_eq!(room.read(&room.state("mirror", "published/page.md")), "two\n");
+    assert_eq!(
+        room.read(&room.state("mirror", "published/page.md")),
+        "two\n"
+    );
     assert_eq!(
         room.last_receipt("mirror")["input_fingerprints"]["site#@files"],
         room.last_receipt("site")["world_model"]
@@ -126,16 +160,26 @@ fn clones_write_the_same_bytes_whatever_their_depth_and_jobs() {
     let room = diamond();
     room.commit_file("data.json", r#"{"a": 2, "b": 3}"#);
     let shallow = room.clone_to("shallow", &["--depth=1"]);
-    room.prose("reconcile -j 1").ok().ran(&["source", "left", "right", "join"]);
-    shallow.prose("reconcile -j 8").ok().ran(&["source", "left", "right", "join"]);
-    assert_eq!(room.git(&["rev-parse", "HEAD:state"]), shallow.git(&["rev-parse", "HEAD:state"]));
+    room.prose("reconcile -j 1")
+        .ok()
+        .ran(&["source", "left", "right", "join"]);
+    shallow
+        .prose("reconcile -j 8")
+        .ok()
+        .ran(&["source", "left", "right", "join"]);
+    assert_eq!(
+        room.git(&["rev-parse", "HEAD:state"]),
+        shallow.git(&["rev-parse", "HEAD:state"])
+    );
     shallow.assert_sound();
 }
 
 #[test]
 fn an_input_that_moves_during_a_render_is_rendered_in_the_same_pass() {
     let room = Room::new();
-    room.node("copy").requires("`data.json`: the data").render("stall; cat data.json");
+    room.node("copy")
+        .requires("`data.json`: the data")
+        .render("stall; cat data.json");
     room.commit_file("data.json", r#"{"n": 1}"#);
     let pass = room.start_stalled("reconcile", "copy");
     room.commit_file("data.json", r#"{"n": 2}"#);

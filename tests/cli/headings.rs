@@ -3,9 +3,17 @@
 use crate::room::Room;
 
 fn warnings(room: &Room, body: &str) -> usize {
-    room.write("src/job.prose.md", format!("---\nkind: responsibility\n---\n\n{body}\n"));
+    room.write(
+        "src/job.prose.md",
+        format!("---\nkind: responsibility\n---\n\n{body}\n"),
+    );
     let output = room.prose("lint --json");
-    output.json()["diagnostics"].as_array().unwrap().iter().filter(|it| it["code"] == "section_unknown").count()
+    output.json()["diagnostics"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["code"] == "section_unknown")
+        .count()
 }
 
 #[test]
@@ -41,10 +49,21 @@ fn a_near_miss_is_warned_of_wherever_it_stands() {
     ] {
         let missed = format!("{heading}\n\n- `in.txt`\n\n");
         let maintains = "### Maintains\n\nA thing.\n\n";
-        assert_eq!(warnings(&room, &format!("{missed}{maintains}")), 1, "{heading} first");
-        assert_eq!(warnings(&room, &format!("{maintains}{missed}")), 1, "{heading} last");
+        assert_eq!(
+            warnings(&room, &format!("{missed}{maintains}")),
+            1,
+            "{heading} first"
+        );
+        assert_eq!(
+            warnings(&room, &format!("{maintains}{missed}")),
+            1,
+            "{heading} last"
+        );
     }
-    assert_eq!(warnings(&room, "### Maintains\n\n- a thing\n###Requires\n- `in.txt`"), 1);
+    assert_eq!(
+        warnings(&room, "### Maintains\n\n- a thing\n###Requires\n- `in.txt`"),
+        1
+    );
 }
 
 #[test]
@@ -60,6 +79,9 @@ fn a_near_miss_holds_its_job() {
     room.node("job").requires("`in.txt`").render("echo {}");
     room.replace("src/job.prose.md", "### Requires", "###Requires");
     room.commit();
-    room.prose("reconcile").exits(1).ran(&[]).says("section_unknown");
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&[])
+        .says("section_unknown");
     room.prose("status").says("section_unknown");
 }

@@ -23,8 +23,18 @@ fn log(need: &str) -> Room {
 
 fn subjects(room: &Room) -> Vec<String> {
     let render: Value = serde_json::from_str(&room.read_home("render")).unwrap();
-    let slot = render["moved"].as_object().unwrap().values().next().unwrap();
-    slot["commits"].as_array().unwrap().iter().map(|commit| commit["subject"].as_str().unwrap().to_owned()).collect()
+    let slot = render["moved"]
+        .as_object()
+        .unwrap()
+        .values()
+        .next()
+        .unwrap();
+    slot["commits"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|commit| commit["subject"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -63,8 +73,14 @@ fn a_shallow_clone_rests_or_defers_and_sync_deepens() {
     room.clone_to("quiet", &["--depth=1"]).assert_quiet();
     change(&room, "lib/a", "Second");
     change(&room, "lib/a", "Third");
-    let clone = room.clone_to("server", &["--bare"]).clone_to("shallow", &["--depth=1"]);
-    clone.prose("reconcile").exits(3).ran(&[]).says("git fetch --unshallow");
+    let clone = room
+        .clone_to("server", &["--bare"])
+        .clone_to("shallow", &["--depth=1"]);
+    clone
+        .prose("reconcile")
+        .exits(3)
+        .ran(&[])
+        .says("git fetch --unshallow");
     clone.prose("reconcile --sync").ok().ran(&["log"]);
     assert_eq!(subjects(&room), ["Third", "Second"]);
 }

@@ -7,7 +7,12 @@ use crate::room::{Room, snapshot};
 /// Runs `init`, and then the commands that it prints.
 fn init_and_follow(room: &Room, args: &str) -> Value {
     let made = room.prose(&format!("init --json {args}")).ok().json();
-    let next: Vec<_> = made["next"].as_array().unwrap().iter().map(|command| command.as_str().unwrap()).collect();
+    let next: Vec<_> = made["next"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|command| command.as_str().unwrap())
+        .collect();
     room.sh(&next.join(" && ")).ok();
     made
 }
@@ -21,7 +26,9 @@ fn an_empty_directory_becomes_a_repository_and_a_native_root() {
     let room = Room::new();
     init_and_follow(&room, "'../a new/one'");
     let made = room.beside("a new/one");
-    assert!(made.exists(".git") && made.exists("src/api-drift.prose.md") && !made.exists("story.txt"));
+    assert!(
+        made.exists(".git") && made.exists("src/api-drift.prose.md") && !made.exists("story.txt")
+    );
     assert_eq!(coverage(&made), json!({ "public": 3, "mentioned": 2 }));
     made.assert_sound();
 }
@@ -29,13 +36,21 @@ fn an_empty_directory_becomes_a_repository_and_a_native_root() {
 #[test]
 fn a_project_gets_an_attached_root_and_nothing_else() {
     let room = Room::new();
-    for path in ["src/lib.rs", "build.rs", "tests/a.rs", "scripts/api-drift.sh"] {
+    for path in [
+        "src/lib.rs",
+        "build.rs",
+        "tests/a.rs",
+        "scripts/api-drift.sh",
+    ] {
         room.write(path, "pub fn one() {}\npub fn two() {}\n");
     }
     room.commit_file("docs/a.md", "one");
     let head = room.head();
     snapshot!("init", [room.prose("init"), room.cd("src").prose("init")]);
-    assert_eq!((room.head(), &*room.git(&["status", "--porcelain"])), (head, "?? .agents/"));
+    assert_eq!(
+        (room.head(), &*room.git(&["status", "--porcelain"])),
+        (head, "?? .agents/")
+    );
     room.commit();
     room.prose("reconcile").ok();
     assert_eq!(coverage(&room), json!({ "public": 2, "mentioned": 1 }));
@@ -52,7 +67,10 @@ fn the_globs_fit_the_project() {
     room.write("Doc/a.rst", "One");
     room.write("README", "two");
     let made = init_and_follow(&room, "");
-    assert_eq!(made["watches"][1]["globs"], json!(["./README", "Doc/**/*.rst"]));
+    assert_eq!(
+        made["watches"][1]["globs"],
+        json!(["./README", "Doc/**/*.rst"])
+    );
     assert_eq!(coverage(&room), json!({ "public": 3, "mentioned": 2 }));
 }
 
@@ -83,5 +101,8 @@ fn it_refuses_a_place_that_cannot_hold_a_root() {
     room.prose("init").exits(2).says("not a plain directory");
     room.prose("init .agents").exits(2).says("not a directory");
     assert_eq!(room.read(".agents"), "mine");
-    Room::init(&["--bare"]).prose("init").exits(2).says("no work tree");
+    Room::init(&["--bare"])
+        .prose("init")
+        .exits(2)
+        .says("no work tree");
 }

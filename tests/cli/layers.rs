@@ -4,14 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Lowest first.
-const LAYERS: [&str; 9] = ["pure", "outside", "store", "local", "render", "graph", "pass", "tasks", "cli"];
+const LAYERS: [&str; 9] = [
+    "pure", "outside", "store", "local", "render", "graph", "pass", "tasks", "cli",
+];
 /// The layers that are only a group of modules, which must form no circle among themselves.
 const GROUPS: [&str; 3] = ["pure", "outside", "tasks"];
 /// A render is given a bundle, and never sees the repository.
 const HIDDEN_FROM_RENDER: [&str; 2] = ["store", "local"];
-const IMPURE: [&str; 7] =
-    ["std::fs", "std::process", "std::env", "std::net", "std::time::Instant", "std::time::SystemTime", "libc"];
-const CLOCKS: [&str; 4] = ["Instant::now", "SystemTime::now", "Timestamp::now", "Zoned::now"];
+const IMPURE: [&str; 7] = [
+    "std::fs",
+    "std::process",
+    "std::env",
+    "std::net",
+    "std::time::Instant",
+    "std::time::SystemTime",
+    "libc",
+];
+const CLOCKS: [&str; 4] = [
+    "Instant::now",
+    "SystemTime::now",
+    "Timestamp::now",
+    "Zoned::now",
+];
 
 /// A file's path under `src`, and its text.
 type Source = (String, String);
@@ -23,7 +37,12 @@ fn the_source_keeps_to_its_layers() {
     for entry in walkdir::WalkDir::new(&src).min_depth(2).sort_by_file_name() {
         let path = entry.unwrap().into_path();
         if path.extension().is_some_and(|ending| ending == "rs") {
-            let name = path.strip_prefix(&src).unwrap().to_str().unwrap().to_owned();
+            let name = path
+                .strip_prefix(&src)
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .to_owned();
             sources.push((name, std::fs::read_to_string(&path).unwrap()));
         }
     }
@@ -36,11 +55,17 @@ fn the_source_keeps_to_its_layers() {
 fn each_kind_of_fault_is_found_and_test_code_is_exempt() {
     let sources = [
         ("store/a.rs", "use crate::{pure::id, pass::{self, Round}};"),
-        ("store/b.rs", "// crate::cli\n#[cfg(test)]\nmod tests {\n    use crate::cli;\n}\nuse super::super::graph;"),
+        (
+            "store/b.rs",
+            "// crate::cli\n#[cfg(test)]\nmod tests {\n    use crate::cli;\n}\nuse super::super::graph;",
+        ),
         ("store/tests.rs", "use crate::cli;"),
         ("render/mod.rs", "fn f() { crate::local::lock(); }"),
         ("pure/a/mod.rs", "use super::b::B;\nuse std::{fmt, fs};"),
-        ("pure/b.rs", "use crate::pure::c;\nfn f() { jiff::Timestamp::now(); }"),
+        (
+            "pure/b.rs",
+            "use crate::pure::c;\nfn f() { jiff::Timestamp::now(); }",
+        ),
         ("pure/c.rs", "use super::a::*;"),
         ("pure/d.rs", "use super::a::A;"),
         ("other/mod.rs", ""),
@@ -56,7 +81,10 @@ fn each_kind_of_fault_is_found_and_test_code_is_exempt() {
         "store/a.rs may not use pass",
         "store/b.rs may not use graph",
     ];
-    assert_eq!(faults(&sources.map(|(path, text)| (path.to_owned(), text.to_owned()))), expected);
+    assert_eq!(
+        faults(&sources.map(|(path, text)| (path.to_owned(), text.to_owned()))),
+        expected
+    );
 }
 
 fn faults(sources: &[Source]) -> Vec<String> {
@@ -65,7 +93,11 @@ fn faults(sources: &[Source]) -> Vec<String> {
     // For each pair of modules in a group, a file in which the first uses the second.
     let mut uses = BTreeMap::new();
     for (file, text) in sources {
-        let module: Vec<_> = file.trim_end_matches(".rs").split('/').filter(|step| *step != "mod").collect();
+        let module: Vec<_> = file
+            .trim_end_matches(".rs")
+            .split('/')
+            .filter(|step| *step != "mod")
+            .collect();
         if module.contains(&"tests") {
             continue;
         }
@@ -75,14 +107,19 @@ fn faults(sources: &[Source]) -> Vec<String> {
             continue;
         }
         for path in paths(&product_code(text)) {
-            let is_impure = IMPURE.iter().any(|it| format!("{path}::").starts_with(&format!("{it}::")))
+            let is_impure = IMPURE
+                .iter()
+                .any(|it| format!("{path}::").starts_with(&format!("{it}::")))
                 || CLOCKS.iter().any(|it| path.ends_with(it));
             if layer == "pure" && is_impure {
                 faults.insert(format!("{file} is pure, and uses {path}"));
             }
             let target = resolve(&module, &path);
-            let Some(&used) = target.first() else { continue };
-            if rank(used) > rank(layer) || (layer == "render" && HIDDEN_FROM_RENDER.contains(&used)) {
+            let Some(&used) = target.first() else {
+                continue;
+            };
+            if rank(used) > rank(layer) || (layer == "render" && HIDDEN_FROM_RENDER.contains(&used))
+            {
                 faults.insert(format!("{file} may not use {used}"));
             }
             if let ([_, from, ..], [_, to, ..]) = (&module[..], &target[..])
@@ -96,7 +133,10 @@ fn faults(sources: &[Source]) -> Vec<String> {
     }
     for ((from, to), file) in &uses {
         let mut reached = BTreeSet::from([to]);
-        while let Some((_, next)) = uses.keys().find(|(a, b)| reached.contains(a) && !reached.contains(b)) {
+        while let Some((_, next)) = uses
+            .keys()
+            .find(|(a, b)| reached.contains(a) && !reached.contains(b))
+        {
             reached.insert(next);
         }
         if reached.contains(from) {
@@ -110,7 +150,9 @@ fn faults(sources: &[Source]) -> Vec<String> {
 fn product_code(text: &str) -> String {
     let margin = |line: &str| line.len() - line.trim_start().len();
     let mut code = String::new();
-    let mut lines = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+    let mut lines = text
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"));
     while let Some(line) = lines.next() {
         if line.trim() == "#[cfg(test)]" {
             lines.find(|last| margin(last) == margin(line) && last.ends_with([';', '}', ',']));
@@ -131,7 +173,11 @@ fn paths(code: &str) -> Vec<String> {
         let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_' && c != ':');
         let path = format!("{}{word}", prefixes.last().map_or("", String::as_str));
         if piece.ends_with('{') {
-            prefixes.push(if word.ends_with("::") { path } else { String::new() });
+            prefixes.push(if word.ends_with("::") {
+                path
+            } else {
+                String::new()
+            });
             continue;
         }
         if !word.is_empty() && path.contains("::") {

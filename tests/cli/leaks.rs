@@ -37,14 +37,28 @@ fn words_from_outside_give_a_forge_no_order_in_a_commit_message() {
     const WORDS: &str = "fixes #3 @all [skip ci]";
     let room = Room::new();
     room.git(&["config", "prose.commitSuffix", "(#7)"]);
-    room.node("summary").render(&format!(r#"echo '{{"summary": "{WORDS}"}}' >"$PROSE_REPORT"; echo {{}}"#));
-    room.node("error").render(&format!(r#"echo '{{"error": {{"message": "{WORDS}"}}}}' >"$PROSE_REPORT""#));
-    room.node("page").requires("each `docs/*.md`").render("echo {}");
+    room.node("summary").render(&format!(
+        r#"echo '{{"summary": "{WORDS}"}}' >"$PROSE_REPORT"; echo {{}}"#
+    ));
+    room.node("error").render(&format!(
+        r#"echo '{{"error": {{"message": "{WORDS}"}}}}' >"$PROSE_REPORT""#
+    ));
+    room.node("page")
+        .requires("each `docs/*.md`")
+        .render("echo {}");
     room.node("inbox").gateway().render("echo {}");
     room.commit_file(&format!("docs/{WORDS}.md"), "");
     room.prose("reconcile").exits(1);
     room.prose(&format!("trigger inbox --id '{WORDS}' --data {{}}"));
     let messages = room.git(&["log", "--format=%B"]);
-    assert!(messages.replace('\u{200b}', "").contains(WORDS) && messages.contains("(#7)"), "{messages}");
-    assert!(["#3", "@all", "[skip"].iter().all(|order| !messages.contains(order)), "{messages}");
+    assert!(
+        messages.replace('\u{200b}', "").contains(WORDS) && messages.contains("(#7)"),
+        "{messages}"
+    );
+    assert!(
+        ["#3", "@all", "[skip"]
+            .iter()
+            .all(|order| !messages.contains(order)),
+        "{messages}"
+    );
 }

@@ -9,8 +9,10 @@ use crate::room::Room;
 /// `all` maps the paid `each` over `items.json`, and then calls `last`, which fails while `~/fail` is there.
 fn mapping(items: usize) -> Room {
     let room = Room::new();
-    room.function("each", "x", "x").render(&format!("{PAY}\ncat \"$PROSE_ARGS\""));
-    room.function("last", "x", "x").render("stall; [ ! -e ~/fail ]; cat \"$PROSE_ARGS\"");
+    room.function("each", "x", "x")
+        .render(&format!("{PAY}\ncat \"$PROSE_ARGS\""));
+    room.function("last", "x", "x")
+        .render("stall; [ ! -e ~/fail ]; cat \"$PROSE_ARGS\"");
     room.node("all").requires("`items.json`").continuity("self-driven: every day").executes(
         "let xs = parallel for x in files[\"items.json\"]:\n  call each\n    x: x\nreturn call last\n  x: xs.length",
     );
@@ -26,7 +28,10 @@ fn one_changed_item_of_200_costs_one_call_in_a_fresh_shallow_clone() {
     clone.replace("items.json", ",77,", ",777,");
     clone.commit();
     clone.pass(&["each"]).says("1 call made, 200 reused");
-    assert_eq!(clone.last_receipt("all")["cost"]["tokens"], json!({ "fresh": 5, "reused": 199 * 5 }));
+    assert_eq!(
+        clone.last_receipt("all")["cost"]["tokens"],
+        json!({ "fresh": 5, "reused": 199 * 5 })
+    );
     clone.assert_sound();
     // Only the latest render's calls are kept.
     clone.replace("items.json", ",777,", ",77,");
@@ -38,9 +43,14 @@ fn one_changed_item_of_200_costs_one_call_in_a_fresh_shallow_clone() {
 fn a_failure_at_the_last_step_keeps_the_earlier_ones_in_state() {
     let room = mapping(2);
     room.write_home("fail", "");
-    room.prose("reconcile").exits(1).ran(&["each", "each", "last"]);
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&["each", "each", "last"]);
     room.sh("rm ~/fail").ok();
-    room.clone_to("clone", &["--depth=1"]).prose("reconcile --retry").ok().ran(&["last"]);
+    room.clone_to("clone", &["--depth=1"])
+        .prose("reconcile --retry")
+        .ok()
+        .ran(&["last"]);
 }
 
 #[test]
@@ -72,7 +82,8 @@ fn the_clock_and_a_kick_reuse_nothing_but_their_own_tries() {
 #[test]
 fn identical_calls_each_get_an_answer_and_keep_it() {
     let room = Room::new();
-    room.function("draw", "", "n").render(r#"echo "{\"n\": $$}""#);
+    room.function("draw", "", "n")
+        .render(r#"echo "{\"n\": $$}""#);
     room.node("n").requires("`a.txt`").executes(
         "let all = parallel repeat 3:\n  let a = call draw\n  let b = call draw\n  [a.n, b.n]\nreturn { all }",
     );
@@ -81,7 +92,10 @@ fn identical_calls_each_get_an_answer_and_keep_it() {
     let first = room.truth("n");
     room.commit_file("a.txt", "2");
     room.pass(&[]);
-    assert_eq!((room.truth("n"), room.statuses("n")), (first, "rendered rendered".to_owned()));
+    assert_eq!(
+        (room.truth("n"), room.statuses("n")),
+        (first, "rendered rendered".to_owned())
+    );
 }
 
 #[test]
@@ -97,7 +111,11 @@ fn an_edit_to_a_functions_script_redoes_its_calls_alone() {
 fn calls_that_no_receipt_names_are_not_believed() {
     let room = mapping(1);
     room.prose("reconcile").ok();
-    room.replace(&room.state("all", "calls/calls.json"), "\"x\": 1", "\"x\": 9");
+    room.replace(
+        &room.state("all", "calls/calls.json"),
+        "\"x\": 1",
+        "\"x\": 9",
+    );
     room.commit_file("items.json", "[0] ");
     room.prose("verify").exits(1).says("calls");
     room.pass(&["each", "last"]);
@@ -108,7 +126,10 @@ fn calls_that_no_receipt_names_are_not_believed() {
 #[test]
 fn a_budget_stops_a_script_between_calls() {
     let room = mapping(3);
-    room.prose("reconcile -j1 --max-tokens 10").exits(3).says("budget").ran(&["each", "each"]);
+    room.prose("reconcile -j1 --max-tokens 10")
+        .exits(3)
+        .says("budget")
+        .ran(&["each", "each"]);
     room.pass(&["each", "last"]);
 }
 

@@ -11,8 +11,13 @@ fn origin() -> Room {
     let room = Room::new();
     room.write("data.json", data(1, 1));
     let copy = r#"cp data.json "$PROSE_OUT/truth.json"; cp data.json "$PROSE_OUT/report.md""#;
-    room.node("copy").id("067NC4KG01RG50R40M30E20918").requires("`data.json`: the data").render(copy);
-    room.node("echo").requires("`copy`: all of it").render("input copy");
+    room.node("copy")
+        .id("067NC4KG01RG50R40M30E20918")
+        .requires("`data.json`: the data")
+        .render(copy);
+    room.node("echo")
+        .requires("`copy`: all of it")
+        .render("input copy");
     room.node("inbox").gateway().render(
         r#"if grep -q poison "$PROSE_EVENTS"; then exit 1; fi
 seen=$({ cat "$PROSE_PRIOR/truth.json" "$PROSE_EVENTS" || true; } 2>/dev/null | grep -o 'ev[A-Z]' | sort | xargs)
@@ -60,8 +65,14 @@ fn through(room: &Room, command: &str, go_on: &str) -> usize {
 const PULLS: [(&str, &str); 4] = [
     ("git pull --no-rebase --no-edit", "git commit --no-edit"),
     ("git pull --rebase", "git rebase --continue"),
-    ("git fetch && git merge --squash origin/main && git commit -m Squash", "git commit -m Squash"),
-    ("git fetch && git cherry-pick ..origin/main", "git cherry-pick --continue"),
+    (
+        "git fetch && git merge --squash origin/main && git commit -m Squash",
+        "git commit -m Squash",
+    ),
+    (
+        "git fetch && git cherry-pick ..origin/main",
+        "git cherry-pick --continue",
+    ),
 ];
 
 /// Every way to take in the origin's commits, with the driver and without.
@@ -82,7 +93,10 @@ fn merge(room: &Room) {
 }
 
 fn joins(room: &Room, node: &str) -> Vec<Value> {
-    room.chain(node).into_iter().filter(|receipt| receipt.get("joins").is_some()).collect()
+    room.chain(node)
+        .into_iter()
+        .filter(|receipt| receipt.get("joins").is_some())
+        .collect()
 }
 
 #[test]
@@ -93,9 +107,15 @@ fn inputs_that_neither_side_saw_render_once() {
         edit(clone, 1, 3);
         assert_eq!(pull() == 0, driver);
         let truth = clone.truth("copy");
-        assert!(truth["a"] == 1 || truth["z"] == 1, "git made up a truth: {truth}");
+        assert!(
+            truth["a"] == 1 || truth["z"] == 1,
+            "git made up a truth: {truth}"
+        );
         clone.pass(&["copy", "echo"]);
-        assert_eq!(clone.read(&clone.state("copy", "published/report.md")), data(2, 3));
+        assert_eq!(
+            clone.read(&clone.state("copy", "published/report.md")),
+            data(2, 3)
+        );
         assert_eq!(joins(clone, "copy").len(), 1);
     });
 }
@@ -104,7 +124,11 @@ fn inputs_that_neither_side_saw_render_once() {
 fn a_side_that_has_the_present_key_is_kept_though_it_is_older() {
     for ours_is_right in [true, false] {
         each_pull(|origin, clone, pull, _| {
-            let (right, wrong) = if ours_is_right { (clone, origin) } else { (origin, clone) };
+            let (right, wrong) = if ours_is_right {
+                (clone, origin)
+            } else {
+                (origin, clone)
+            };
             edit(right, 2, 1);
             let tip = right.last_receipt("copy");
             edit(wrong, 1, 2);
@@ -114,9 +138,18 @@ fn a_side_that_has_the_present_key_is_kept_though_it_is_older() {
             clone.advance("1h");
             clone.pass(&[]);
             let join = clone.last_receipt("copy");
-            assert_eq!((&join["status"], &join["prev"]), (&json!("skipped"), &tip["id"]));
-            assert_eq!((&join["joins"], &join["as_of"]), (&json!([latest["id"]]), &latest["as_of"]));
-            assert_eq!(clone.read(&clone.state("copy", "published/report.md")), data(2, 1));
+            assert_eq!(
+                (&join["status"], &join["prev"]),
+                (&json!("skipped"), &tip["id"])
+            );
+            assert_eq!(
+                (&join["joins"], &join["as_of"]),
+                (&json!([latest["id"]]), &latest["as_of"])
+            );
+            assert_eq!(
+                clone.read(&clone.state("copy", "published/report.md")),
+                data(2, 1)
+            );
             assert_eq!(clone.truth("echo")["a"], 2);
         });
     }
@@ -160,7 +193,9 @@ fn contracts_changed_on_both_sides_are_compiled_again_and_do_not_render() {
     each_pull(|origin, clone, pull, _| {
         for (room, name) in [(origin, "theirs"), (clone, "ours")] {
             room.advance("1m");
-            room.node(name).requires("`copy`: all of it").render("input copy");
+            room.node(name)
+                .requires("`copy`: all of it")
+                .render("input copy");
             room.commit();
             room.pass(&[name]);
         }
@@ -174,13 +209,20 @@ fn contracts_changed_on_both_sides_are_compiled_again_and_do_not_render() {
 #[test]
 fn a_projection_that_one_side_dropped_follows_its_truth() {
     each_pull(|origin, clone, pull, _| {
-        origin.script("copy", r#"cp data.json "$PROSE_OUT/truth.json"; echo new >"$PROSE_OUT/other.md""#);
+        origin.script(
+            "copy",
+            r#"cp data.json "$PROSE_OUT/truth.json"; echo new >"$PROSE_OUT/other.md""#,
+        );
         origin.commit();
         origin.pass(&["copy"]);
         edit(clone, 2, 1);
         pull();
         clone.pass(&["copy"]);
-        let published = clone.git(&["ls-tree", "--name-only", &format!("HEAD:{}", clone.state("copy", "published"))]);
+        let published = clone.git(&[
+            "ls-tree",
+            "--name-only",
+            &format!("HEAD:{}", clone.state("copy", "published")),
+        ]);
         assert_eq!(published, "other.md\ntruth.json");
     });
 }
@@ -189,7 +231,11 @@ fn a_projection_that_one_side_dropped_follows_its_truth() {
 fn a_node_renamed_on_one_side_keeps_what_the_other_rendered() {
     for ours_renames in [true, false] {
         each_pull(|origin, clone, pull, _| {
-            let (renames, renders) = if ours_renames { (clone, origin) } else { (origin, clone) };
+            let (renames, renders) = if ours_renames {
+                (clone, origin)
+            } else {
+                (origin, clone)
+            };
             renames.replace("src/copy.prose.md", "name: copy", "name: mirror");
             renames.remove("src/echo.prose.md");
             renames.commit();
@@ -208,7 +254,11 @@ fn logs_that_were_moved_aside_lose_no_event() {
     let send = |room: &Room, name: &str, bytes: usize| {
         room.advance("1m");
         room.write_home("event", &json!([name, "x\n".repeat(bytes)]).to_string());
-        room.prose(&format!("trigger inbox --payload {}", room.home("event").display())).ok();
+        room.prose(&format!(
+            "trigger inbox --payload {}",
+            room.home("event").display()
+        ))
+        .ok();
     };
     for ours in [0, 200_000] {
         each_pull(|origin, clone, pull, _| {
@@ -247,7 +297,14 @@ fn reverting_an_older_state_commit_breaks_no_chain() {
         let (_origin, room) = pair(driver);
         edit(&room, 2, 1);
         edit(&room, 3, 1);
-        assert_eq!(through(&room, "git revert --no-edit HEAD~2", "git revert --continue") == 0, driver);
+        assert_eq!(
+            through(
+                &room,
+                "git revert --no-edit HEAD~2",
+                "git revert --continue"
+            ) == 0,
+            driver
+        );
         room.pass(&[]);
         assert_eq!(room.truth("copy")["a"], 3);
         room.assert_sound();
@@ -271,7 +328,11 @@ fn picking_only_the_last_state_commit_breaks_no_chain() {
         edit(&origin, 2, 1);
         edit(&origin, 3, 1);
         edit(&clone, 3, 1);
-        through(&clone, "git fetch && git cherry-pick origin/main", "git cherry-pick --continue");
+        through(
+            &clone,
+            "git fetch && git cherry-pick origin/main",
+            "git cherry-pick --continue",
+        );
         clone.pass(&[]);
         clone.assert_sound();
     }
@@ -284,7 +345,10 @@ fn resolve_leaves_conflicts_outside_state_to_the_user() {
     edit(&clone, 3, 1);
     clone.sh(PULLS[0].0).exits(1);
     clone.prose("resolve").ok();
-    assert_eq!(clone.git(&["diff", "--name-only", "--diff-filter=U"]), "data.json");
+    assert_eq!(
+        clone.git(&["diff", "--name-only", "--diff-filter=U"]),
+        "data.json"
+    );
     clone.commit_file("data.json", data(3, 1));
     clone.pass(&[]);
     clone.assert_sound();

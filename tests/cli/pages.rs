@@ -7,13 +7,19 @@ use crate::room::Room;
 const PAGE: &str = "shout@en/a.md";
 const DIR: &str = "shout@en%2Fa.md";
 const TRUTH: &str = r#"echo '{}' >"$PROSE_OUT/truth.json""#;
-const SHOUT: &str = r#"cp $PROSE_RENDER $HOME/render.json; mkdir -p fr; tr a-z A-Z <en/a.md >fr/a.md"#;
+const SHOUT: &str =
+    r#"cp $PROSE_RENDER $HOME/render.json; mkdir -p fr; tr a-z A-Z <en/a.md >fr/a.md"#;
 
 /// A family that this agent renders, with more lines under `### Runtime` and `### Maintains`.
 fn manual(agent: &str, runtime: &str, maintains: &str) -> Room {
     let room = Room::new();
-    let node = room.node("shout").requires("each `en/*.md`").maintains(maintains);
-    node.runtime("publish", "fr/**").section("Runtime", runtime).by_agent();
+    let node = room
+        .node("shout")
+        .requires("each `en/*.md`")
+        .maintains(maintains);
+    node.runtime("publish", "fr/**")
+        .section("Runtime", runtime)
+        .by_agent();
     room.commit_file("en/a.md", "one\n");
     room.agent(&format!("{TRUTH}; cat >$HOME/prompt; {agent}"));
     room
@@ -34,15 +40,23 @@ fn an_agent_leaves_a_page_or_says_why_not() {
     let room = manual("", "", "Pages.");
     room.prose("reconcile").exits(1).ran(&[PAGE, PAGE]);
     assert_eq!(room.last_receipt(DIR)["reason"]["code"], "no_output");
-    room.agent(&format!(r#"{TRUTH}; echo '{{"nothing_to_publish": "it is a draft"}}' >$PROSE_REPORT"#));
-    room.prose("reconcile --retry").ok().ran(&[PAGE]).says("nothing to publish: it is a draft");
+    room.agent(&format!(
+        r#"{TRUTH}; echo '{{"nothing_to_publish": "it is a draft"}}' >$PROSE_REPORT"#
+    ));
+    room.prose("reconcile --retry")
+        .ok()
+        .ran(&[PAGE])
+        .says("nothing to publish: it is a draft");
 }
 
 #[test]
 fn a_page_that_is_empty_or_in_another_directory_is_no_page() {
     let room = rendered();
     room.commit_file("en/a.md", "two\n");
-    for (agent, why) in [("echo >fr/a.md", "only empty files"), ("echo DEUX >a.md", "wrote `a.md`")] {
+    for (agent, why) in [
+        ("echo >fr/a.md", "only empty files"),
+        ("echo DEUX >a.md", "wrote `a.md`"),
+    ] {
         room.agent(&format!("{TRUTH}; {agent}"));
         room.prose("reconcile --retry").exits(1).says(why);
         assert_eq!(room.read("fr/a.md"), "ONE\n");
@@ -68,32 +82,61 @@ fn postconditions_compare_a_page_with_its_earlier_version() {
 
 #[test]
 fn a_span_that_cannot_be_checked_holds_its_job() {
-    for span in ["size(pages) > 0", "files.count > 0", "files.all(f, f.kind == 'md')", "files.each(f)"] {
+    for span in [
+        "size(pages) > 0",
+        "files.count > 0",
+        "files.all(f, f.kind == 'md')",
+        "files.each(f)",
+    ] {
         let room = manual(SHOUT, "", &format!("Postconditions:\n- Enough: `{span}`"));
-        room.prose("reconcile").exits(1).ran(&[]).says("postcondition_unchecked");
+        room.prose("reconcile")
+            .exits(1)
+            .ran(&[])
+            .says("postcondition_unchecked");
     }
 }
 
 #[test]
 fn a_failed_check_gives_the_agent_its_output_and_one_more_try() {
     let mend = "if grep -q 'found ONE' $HOME/prompt; then echo mended >fr/a.md; fi";
-    let room = manual(&format!("{SHOUT}; echo true >lint.sh; {mend}"), "- `check`: `sh lint.sh fr/a.md`", "Pages.");
-    room.commit_file("lint.sh", "touch fr/built.html; ! grep -q ONE $1 || { echo found $(cat $1); exit 1; }");
+    let room = manual(
+        &format!("{SHOUT}; echo true >lint.sh; {mend}"),
+        "- `check`: `sh lint.sh fr/a.md`",
+        "Pages.",
+    );
+    room.commit_file(
+        "lint.sh",
+        "touch fr/built.html; ! grep -q ONE $1 || { echo found $(cat $1); exit 1; }",
+    );
     room.pass(&[PAGE, PAGE]);
     assert!(room.read("fr/a.md") == "mended\n" && !room.exists("fr/built.html"));
     room.assert_quiet();
     room.commit_file("lint.sh", "echo never >&2; exit 4");
-    room.prose("reconcile").exits(1).ran(&[PAGE, PAGE]).says("status 4").says("never");
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&[PAGE, PAGE])
+        .says("status 4")
+        .says("never");
     assert_eq!(room.last_receipt(DIR)["reason"]["code"], "check_failed");
     room.commit_file("lint.sh", "no-such-linter");
-    room.prose("reconcile").exits(1).ran(&[PAGE]).says("a program is missing");
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&[PAGE])
+        .says("a program is missing");
 }
 
 #[test]
 fn a_check_in_english_holds_its_job() {
-    for line in ["- check: every link works", "- check: `fr` has every page", "- `check`:"] {
+    for line in [
+        "- check: every link works",
+        "- check: `fr` has every page",
+        "- `check`:",
+    ] {
         let room = manual(SHOUT, line, "Pages.");
-        room.prose("reconcile").exits(1).ran(&[]).says("check_ignored");
+        room.prose("reconcile")
+            .exits(1)
+            .ran(&[])
+            .says("check_ignored");
     }
 }
 
@@ -104,12 +147,19 @@ fn new_files_that_gitignore_names_are_left_out() {
     room.write(".git/info/exclude", "*.txt\n");
     room.commit_file("fr/.gitignore", "*.log\r\n");
     room.commit_file(".gitignore", "fr/*\ncache/\n*.pyc\n!keep.pyc\n");
-    room.pass(&[PAGE]).says("left out fr/a.pyc, fr/b.log, fr/cache/link");
-    assert_eq!(room.git(&["ls-files", "fr"]), "fr/.gitignore\nfr/a.md\nfr/keep.pyc\nfr/mine.txt");
+    room.pass(&[PAGE])
+        .says("left out fr/a.pyc, fr/b.log, fr/cache/link");
+    assert_eq!(
+        room.git(&["ls-files", "fr"]),
+        "fr/.gitignore\nfr/a.md\nfr/keep.pyc\nfr/mine.txt"
+    );
     room.commit_file(".gitignore", "cache/\n*.pyc\n");
     room.commit_file("en/a.md", "two\n");
     room.pass(&[PAGE]);
-    assert!(room.exists("fr/keep.pyc"), "a file that was published stays so");
+    assert!(
+        room.exists("fr/keep.pyc"),
+        "a file that was published stays so"
+    );
 }
 
 #[test]
@@ -118,11 +168,20 @@ fn a_changed_page_is_a_change_though_the_truth_is_the_same() {
     room.commit_file("en/a.md", "two\n");
     room.pass(&[PAGE]).says("changed fr/a.md");
     room.prose("why shout").ok().says("changing fr/a.md");
-    assert_eq!(room.prose("cost --json").json()["total"]["moved_nothing"], 0);
+    assert_eq!(
+        room.prose("cost --json").json()["total"]["moved_nothing"],
+        0
+    );
     room.commit_file("en/a.md", "Two\n");
     room.pass(&[PAGE]).says("nothing material moved");
-    room.prose(&format!("diff {PAGE}")).ok().says("-ONE").says("+TWO");
-    assert_eq!(room.prose(&format!("diff {PAGE} HEAD~1 --json")).json()["published"], json!([]));
+    room.prose(&format!("diff {PAGE}"))
+        .ok()
+        .says("-ONE")
+        .says("+TWO");
+    assert_eq!(
+        room.prose(&format!("diff {PAGE} HEAD~1 --json")).json()["published"],
+        json!([])
+    );
 }
 
 #[test]
@@ -132,12 +191,19 @@ fn a_render_is_told_of_a_persons_edit_and_dropping_it_is_noted() {
     room.commit_file("fr/a.md", "ONE\nBY HAND\n");
     room.commit_file("en/a.md", "two\nby hand\n");
     room.pass(&[PAGE]);
-    assert_eq!(told(&room)["edited"], json!([{"path": "fr/a.md", "diff": "@@ -1 +1,2 @@\n ONE\n+BY HAND\n"}]));
+    assert_eq!(
+        told(&room)["edited"],
+        json!([{"path": "fr/a.md", "diff": "@@ -1 +1,2 @@\n ONE\n+BY HAND\n"}])
+    );
     assert!(room.last_receipt(DIR)["semantic_diff"]["dropped_edits"].is_null());
     room.commit_file("fr/a.md", "DEUX\nBY HAND\n");
     room.commit_file("en/a.md", "two\nby hand\nmore\n");
-    room.pass(&[PAGE]).says("dropped a person's edit to fr/a.md");
-    assert_eq!(room.last_receipt(DIR)["semantic_diff"]["dropped_edits"], json!(["fr/a.md"]));
+    room.pass(&[PAGE])
+        .says("dropped a person's edit to fr/a.md");
+    assert_eq!(
+        room.last_receipt(DIR)["semantic_diff"]["dropped_edits"],
+        json!(["fr/a.md"])
+    );
     room.assert_sound();
 }
 
@@ -154,7 +220,10 @@ fn sync_fetches_the_old_sides_that_a_shallow_clone_lacks() {
         runner.agent(&format!("{TRUTH}; {SHOUT}"));
         runner.prose("reconcile --sync").ok().ran(&[PAGE]);
         let told = told(&runner);
-        assert_eq!(told["moved"]["files:en/a.md"]["files"][0]["diff"], "@@ -1 +1 @@\n-one\n+two\n", "{told}");
+        assert_eq!(
+            told["moved"]["files:en/a.md"]["files"][0]["diff"], "@@ -1 +1 @@\n-one\n+two\n",
+            "{told}"
+        );
         assert_eq!(told["edited"][0]["diff"].is_string(), edits);
         assert_eq!(hub.git(&["show", "main:fr/a.md"]), "TWO");
     }
@@ -165,10 +234,17 @@ fn a_preview_shows_its_diff_and_is_not_bought_again() {
     let room = rendered();
     let head = room.head();
     room.write("en/a.md", "two\n");
-    room.prose("run shout").ok().ran(&[PAGE]).says("-ONE").says("+TWO");
+    room.prose("run shout")
+        .ok()
+        .ran(&[PAGE])
+        .says("-ONE")
+        .says("+TWO");
     assert!(room.head() == head && room.read("fr/a.md") == "ONE\n");
     room.commit();
-    room.prose("reconcile --json").ok().ran(&[]).outcome(PAGE, "restored");
+    room.prose("reconcile --json")
+        .ok()
+        .ran(&[])
+        .outcome(PAGE, "restored");
     assert_eq!(room.read("fr/a.md"), "TWO\n");
     assert_eq!(room.prose("cost --json").json()["total"]["renders"], 2);
     room.assert_sound();

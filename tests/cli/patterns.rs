@@ -10,9 +10,16 @@ let all = []\nrepeat times:\n  for step in steps:\n    let x = call step\n      
 fn with(instance: &str) -> Room {
     let room = Room::new();
     room.write("src/chain.prose.md", CHAIN);
-    room.function("wrap", "x", "x").render(r#"cat "$PROSE_ARGS""#);
+    room.function("wrap", "x", "x")
+        .render(r#"cat "$PROSE_ARGS""#);
     room.node("n")
-        .section("Patterns", &format!("```yaml\n- name: it\n  {}\n```", instance.replace("; ", "\n  ")))
+        .section(
+            "Patterns",
+            &format!(
+                "```yaml\n- name: it\n  {}\n```",
+                instance.replace("; ", "\n  ")
+            ),
+        )
         .executes("return call it\n  x: 1");
     room.commit();
     room
@@ -22,7 +29,10 @@ fn with(instance: &str) -> Room {
 fn slots_and_config_are_bound() {
     let room = with("pattern: chain; with: {steps: [wrap]}");
     room.pass(&["wrap"; 2]);
-    assert_eq!(room.truth("n"), json!({ "x": { "x": { "x": 1 } }, "all": ["wrap", "wrap"], "absent": null }));
+    assert_eq!(
+        room.truth("n"),
+        json!({ "x": { "x": { "x": 1 } }, "all": ["wrap", "wrap"], "absent": null })
+    );
     with("pattern: chain; with: {steps: [wrap, {pattern: chain, with: {steps: [wrap]}}]}; config: {times: 1}")
         .pass(&["wrap"; 3]);
 }
@@ -32,14 +42,29 @@ fn a_bad_instance_holds_its_node() {
     for (instance, says) in [
         ("pattern: chains", "no pattern `chains`"),
         ("pattern: chain", "`steps` of `chain` is not filled"),
-        ("pattern: chain; with: {steps: nobody}", "no function `nobody`"),
-        ("pattern: chain; with: {steps: wrap, step2: wrap}", "no slot `step2`"),
-        ("pattern: chain; with: {steps: wrap}; config: {time: 1}", "no config `time`"),
-        ("pattern: chain; with: {steps: wrap}; config: {times: many}", "a whole number"),
+        (
+            "pattern: chain; with: {steps: nobody}",
+            "no function `nobody`",
+        ),
+        (
+            "pattern: chain; with: {steps: wrap, step2: wrap}",
+            "no slot `step2`",
+        ),
+        (
+            "pattern: chain; with: {steps: wrap}; config: {time: 1}",
+            "no config `time`",
+        ),
+        (
+            "pattern: chain; with: {steps: wrap}; config: {times: many}",
+            "a whole number",
+        ),
         ("pattern: [", "no pattern instance"),
     ] {
         let room = with(instance);
-        room.prose("lint").exits(1).says(says).says("src/n.prose.md:1");
+        room.prose("lint")
+            .exits(1)
+            .says(says)
+            .says("src/n.prose.md:1");
         room.prose("reconcile").exits(1).ran(&[]);
     }
 }
@@ -51,7 +76,9 @@ fn a_pattern_in_english_is_carried_out_by_the_agent() {
         "src/chain.prose.md",
         "---\nkind: pattern\n---\n### Slots\n- `steps`\n### Delegation\nDo each step.\n",
     );
-    room.agent(r#"ls ../functions/src/wrap.prose.md >&2; cp "$PROSE_ARGS" "$PROSE_OUT/truth.json""#);
+    room.agent(
+        r#"ls ../functions/src/wrap.prose.md >&2; cp "$PROSE_ARGS" "$PROSE_OUT/truth.json""#,
+    );
     room.pass(&["chain"]);
     assert_eq!(room.truth("n")["steps"], "wrap");
     room.prose("run chain").exits(1).says("is a pattern");
@@ -60,13 +87,17 @@ fn a_pattern_in_english_is_carried_out_by_the_agent() {
 #[test]
 fn a_responsibility_fills_a_slot_and_its_needs_are_the_arguments() {
     let room = with("pattern: chain; with: {steps: [worker]}; config: {times: 1}");
-    room.node("worker").requires("`x`: what to work on").render(r#"cat "$PROSE_ARGS""#);
+    room.node("worker")
+        .requires("`x`: what to work on")
+        .render(r#"cat "$PROSE_ARGS""#);
     room.commit();
     room.pass(&["worker"]);
     assert_eq!(room.truth("n")["x"], json!({"x": 1}));
     assert_eq!(room.status("worker")["state"], "waiting");
     room.remove("scripts/worker.sh");
-    room.node("worker").requires("`x`: what to work on").executes("return { y: x + 1 }");
+    room.node("worker")
+        .requires("`x`: what to work on")
+        .executes("return { y: x + 1 }");
     room.commit();
     room.pass(&[]);
     assert_eq!(room.truth("n")["x"], json!({"y": 2}));
@@ -78,11 +109,18 @@ fn a_responsibility_fills_a_slot_and_its_needs_are_the_arguments() {
 #[test]
 fn a_need_on_an_instance_reads_the_node_that_declares_it() {
     let room = with("pattern: chain; with: {steps: [wrap]}; config: {times: 1}");
-    room.node("reader").requires("the result of `it`").render("input n");
-    let own =
-        room.node("own").requires("name: mine\n  pattern: chain\n  with: {steps: []}").requires("`mine`: its result");
+    room.node("reader")
+        .requires("the result of `it`")
+        .render("input n");
+    let own = room
+        .node("own")
+        .requires("name: mine\n  pattern: chain\n  with: {steps: []}")
+        .requires("`mine`: its result");
     own.executes("return call mine");
     room.commit();
     room.pass(&["wrap", "reader"]);
-    assert_eq!((room.truth("reader"), &room.truth("own")["all"]), (room.truth("n"), &json!([])));
+    assert_eq!(
+        (room.truth("reader"), &room.truth("own")["all"]),
+        (room.truth("n"), &json!([]))
+    );
 }

@@ -10,7 +10,10 @@ const PAID: &str = r#"echo '{"tokens": {"fresh": 5}}' >$PROSE_REPORT"#;
 
 fn unrendered() -> Room {
     let room = Room::new();
-    room.node("shout").requires("each `en/*.md`").runtime("publish", "fr/**").render(&format!("{SHOUT}; {PAID}"));
+    room.node("shout")
+        .requires("each `en/*.md`")
+        .runtime("publish", "fr/**")
+        .render(&format!("{SHOUT}; {PAID}"));
     room.commit_file("en/a.md", "one");
     room
 }
@@ -23,7 +26,10 @@ fn rendered() -> Room {
 
 fn writer(script: &str, glob: &str) -> Room {
     let room = Room::new();
-    room.node("writer").requires("`docs/`").runtime("publish", glob).render(script);
+    room.node("writer")
+        .requires("`docs/`")
+        .runtime("publish", glob)
+        .render(script);
     room.commit_file("docs/a.md", "mine");
     room
 }
@@ -32,16 +38,25 @@ fn writer(script: &str, glob: &str) -> Room {
 fn a_persons_edit_is_theirs_and_the_next_render_starts_from_it() {
     let room = rendered();
     assert!(room.read("fr/a.md") == "ONE" && !room.exists("elsewhere"));
-    assert_eq!(room.truth("shout@en%2Fa.md")["files"], room.last_receipt("shout@en%2Fa.md")["files"]);
+    assert_eq!(
+        room.truth("shout@en%2Fa.md")["files"],
+        room.last_receipt("shout@en%2Fa.md")["files"]
+    );
     room.commit_file("fr/a.md", "mended");
     room.assert_quiet();
     room.prose("verify").ok().says("fr/a.md was edited");
     room.commit_file("en/a.md", "two");
     room.write("fr/a.md", "unsaved");
-    room.prose("reconcile").exits(3).ran(&[]).says("fr/a.md has uncommitted changes");
+    room.prose("reconcile")
+        .exits(3)
+        .ran(&[])
+        .says("fr/a.md has uncommitted changes");
     room.git(&["restore", "fr"]);
     room.pass(&["shout@en/a.md"]);
-    assert_eq!([room.read_home("before"), room.read("fr/a.md")], ["mended", "TWO"]);
+    assert_eq!(
+        [room.read_home("before"), room.read("fr/a.md")],
+        ["mended", "TWO"]
+    );
     room.assert_sound();
 }
 
@@ -54,7 +69,10 @@ fn an_untracked_or_ignored_file_is_never_replaced_and_the_render_is_kept() {
     room.prose("reconcile").exits(3).ran(&[]);
     assert_eq!(room.read("fr/a.md"), "precious");
     room.remove("fr");
-    room.prose("reconcile --json").ok().ran(&[]).outcome("shout@en/a.md", "restored");
+    room.prose("reconcile --json")
+        .ok()
+        .ran(&[])
+        .outcome("shout@en/a.md", "restored");
     assert_eq!(room.read("fr/a.md"), "ONE");
 }
 
@@ -85,7 +103,14 @@ fn what_is_not_its_own_fails_the_gate() {
         room.prose("reconcile").exits(1).says(said);
         room.assert_sound();
         assert_eq!(
-            room.git(&["diff", "--name-only", "HEAD~", "--", ":!state/world-model", ":!state/.gitattributes"]),
+            room.git(&[
+                "diff",
+                "--name-only",
+                "HEAD~",
+                "--",
+                ":!state/world-model",
+                ":!state/.gitattributes"
+            ]),
             ""
         );
     }
@@ -95,18 +120,28 @@ fn what_is_not_its_own_fails_the_gate() {
 fn a_path_has_one_owner_and_the_clock_does_not_retry_for_it() {
     let room = writer("echo x >out.md", "out.md");
     room.pass(&["writer"]);
-    room.node("rival").runtime("publish", "OUT.md").continuity("every 1h").render("echo y >OUT.md");
+    room.node("rival")
+        .runtime("publish", "OUT.md")
+        .continuity("every 1h")
+        .render("echo y >OUT.md");
     room.commit();
-    room.prose("reconcile").exits(1).ran(&["rival"]).says("belongs to writer");
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&["rival"])
+        .says("belongs to writer");
     room.advance("100h");
     room.prose("reconcile").exits(1).ran(&[]);
 }
 
 #[test]
 fn its_own_files_wake_others_and_not_itself_and_go_when_it_drops_them() {
-    let room =
-        writer(r"if grep -q mine docs/a.md; then printf 'x\r\n' >docs/index.md; else rm docs/index.md; fi", "docs/**");
-    room.node("reader").requires("`docs/index.md`").render(r#"echo "{\"has\": \"$(ls docs)\"}""#);
+    let room = writer(
+        r"if grep -q mine docs/a.md; then printf 'x\r\n' >docs/index.md; else rm docs/index.md; fi",
+        "docs/**",
+    );
+    room.node("reader")
+        .requires("`docs/index.md`")
+        .render(r#"echo "{\"has\": \"$(ls docs)\"}""#);
     room.commit_file(".gitattributes", "*.md text\n");
     room.pass(&["writer", "reader"]);
     assert_eq!(room.truth("reader")["has"], "index.md");
@@ -116,20 +151,29 @@ fn its_own_files_wake_others_and_not_itself_and_go_when_it_drops_them() {
     room.pass(&["writer", "reader"]);
     assert!(!room.exists("docs/index.md"));
     room.assert_sound();
-    room.replace("src/reader.prose.md", "### Runtime\n", "### Runtime\n\n- `publish`: `docs/b.md`\n");
+    room.replace(
+        "src/reader.prose.md",
+        "### Runtime\n",
+        "### Runtime\n\n- `publish`: `docs/b.md`\n",
+    );
     room.prose("compile").exits(1).says("cycle");
 }
 
 #[test]
 fn adopt_takes_over_existing_pages_at_no_cost() {
     let room = unrendered();
-    ["en/b.md", "en/new.md", "fr/a.md", "fr/b.md", "fr/other.md"].iter().for_each(|path| room.write(path, "there"));
+    ["en/b.md", "en/new.md", "fr/a.md", "fr/b.md", "fr/other.md"]
+        .iter()
+        .for_each(|path| room.write(path, "there"));
     room.commit();
     room.prose("adopt shout").ok().ran(&[]);
     room.pass(&["shout@en/new.md"]);
     room.commit_file("en/b.md", "two");
     room.pass(&["shout@en/b.md"]);
-    assert_eq!([room.read("fr/a.md"), room.read("fr/b.md")], ["there", "TWO"]);
+    assert_eq!(
+        [room.read("fr/a.md"), room.read("fr/b.md")],
+        ["there", "TWO"]
+    );
     room.assert_sound();
 }
 
@@ -139,7 +183,9 @@ fn a_renamed_file_starts_from_its_old_instance_and_prune_spares_edits() {
     room.git(&["mv", "en/a.md", "en/b.md"]);
     room.commit();
     room.pass(&["shout@en/b.md"]);
-    assert!(room.read_home("prior").contains("truth.json") && room.read_home("prior").contains("a.md"));
+    assert!(
+        room.read_home("prior").contains("truth.json") && room.read_home("prior").contains("a.md")
+    );
     room.remove("en/b.md");
     room.commit_file("fr/b.md", "edited");
     room.prose("prune").ok().says("keep   fr/b.md");
@@ -169,10 +215,19 @@ fn files_and_corrections_follow_a_rename_with_an_edit_even_in_a_shallow_clone() 
     room.commit_file("en/z.md", PAGE.replace("three", "four"));
     let server = room.clone_to("server", &["--bare"]);
     let clone = server.clone_to("clone", &["--depth=1"]);
-    clone.prose("reconcile --sync -j 1").ok().ran(&["shout@en/other.md", "shout@en/z.md"]);
-    assert_eq!([clone.read_home("before"), pages(&clone)], ["mended", "fr/other.md\nfr/z.md"]);
+    clone
+        .prose("reconcile --sync -j 1")
+        .ok()
+        .ran(&["shout@en/other.md", "shout@en/z.md"]);
+    assert_eq!(
+        [clone.read_home("before"), pages(&clone)],
+        ["mended", "fr/other.md\nfr/z.md"]
+    );
     assert_eq!(server.head(), clone.head());
-    assert_eq!(clone.prose("status --json").json()["files"], serde_json::json!([]));
+    assert_eq!(
+        clone.prose("status --json").json()["files"],
+        serde_json::json!([])
+    );
     clone.assert_quiet();
     clone.assert_sound();
 }
@@ -180,9 +235,14 @@ fn files_and_corrections_follow_a_rename_with_an_edit_even_in_a_shallow_clone() 
 #[test]
 fn files_follow_a_change_of_case_in_a_name_or_a_directory_down_a_chain() {
     let room = Room::new();
-    room.node("read").requires("each `en/**/*.md`").render("echo {}");
+    room.node("read")
+        .requires("each `en/**/*.md`")
+        .render("echo {}");
     let script = r#"out=fr/${PROSE_KEY#en/}; mkdir -p "${out%/*}"; echo x >>"$out""#;
-    room.node("write").requires("this page from `read`").runtime("publish", "fr/**").render(script);
+    room.node("write")
+        .requires("this page from `read`")
+        .runtime("publish", "fr/**")
+        .render(script);
     room.write("en/Guide/a.md", "a");
     room.write("en/Guide/b.md", "b");
     room.commit_file("en/Setup.md", "c");
@@ -194,7 +254,10 @@ fn files_follow_a_change_of_case_in_a_name_or_a_directory_down_a_chain() {
     rename(&room, "en/guide/b.md", "en/c.md");
     room.prose("reconcile").ok();
     assert_eq!(pages(&room), "fr/c.md\nfr/guide/a.md\nfr/setup.md");
-    assert_eq!([room.read("fr/c.md"), room.read("fr/setup.md")], ["x\nx\nx\n", "x\nx\n"]);
+    assert_eq!(
+        [room.read("fr/c.md"), room.read("fr/setup.md")],
+        ["x\nx\nx\n", "x\nx\n"]
+    );
     room.assert_sound();
 }
 
@@ -202,7 +265,10 @@ fn files_follow_a_change_of_case_in_a_name_or_a_directory_down_a_chain() {
 fn corrections_follow_members_whose_names_shift_either_way() {
     let room = Room::new();
     let script = r#"mkdir -p fr; echo x >>"fr/${PROSE_KEY#en/}""#;
-    room.node("write").requires("each `en/*.md`").runtime("publish", "fr/**").render(script);
+    room.node("write")
+        .requires("each `en/*.md`")
+        .runtime("publish", "fr/**")
+        .render(script);
     room.write("en/a.md", PAGE);
     room.commit_file("en/b.md", "Coffee.\n");
     room.prose("reconcile").ok();
@@ -218,7 +284,10 @@ fn corrections_follow_members_whose_names_shift_either_way() {
     room.git(&["mv", "-f", "en/c.md", "en/b.md"]);
     room.commit();
     room.prose("reconcile").ok();
-    assert_eq!([pages(&room), room.read("fr/b.md")], ["fr/b.md", "café\nx\nx\n"]);
+    assert_eq!(
+        [pages(&room), room.read("fr/b.md")],
+        ["fr/b.md", "café\nx\nx\n"]
+    );
     room.assert_quiet();
     room.assert_sound();
 }
@@ -228,7 +297,10 @@ fn a_rename_waits_for_unsaved_work_and_is_free_to_undo() {
     let room = rendered();
     rename(&room, "en/a.md", "en/b.md");
     room.write("fr/a.md", "mended");
-    room.prose("reconcile").exits(3).ran(&[]).says("fr/a.md has uncommitted changes");
+    room.prose("reconcile")
+        .exits(3)
+        .ran(&[])
+        .says("fr/a.md has uncommitted changes");
     room.commit();
     room.pass(&["shout@en/b.md"]);
     rename(&room, "en/b.md", "en/a.md");
@@ -237,7 +309,10 @@ fn a_rename_waits_for_unsaved_work_and_is_free_to_undo() {
     room.commit_file("fr/a.md", "mended again");
     rename(&room, "en/a.md", "en/b.md");
     room.pass(&["shout@en/b.md"]);
-    assert_eq!([pages(&room), room.read_home("before")], ["fr/b.md", "mended again"]);
+    assert_eq!(
+        [pages(&room), room.read_home("before")],
+        ["fr/b.md", "mended again"]
+    );
     assert_eq!(room.prose("cost --json").json()["total"]["renders"], 3);
     room.assert_quiet();
     room.assert_sound();
@@ -254,7 +329,10 @@ fn files_follow_a_rename_when_a_merge_has_forked_the_old_instance() {
     other.commit_file("fr/a.md", "mended");
     rename(&other, "en/a.md", "en/b.md");
     other.pass(&["shout@en/b.md"]);
-    assert_eq!([pages(&other), other.read_home("before")], ["fr/b.md", "mended"]);
+    assert_eq!(
+        [pages(&other), other.read_home("before")],
+        ["fr/b.md", "mended"]
+    );
     other.assert_quiet();
     other.assert_sound();
 }
@@ -288,7 +366,9 @@ fn resolve_keeps_the_newest_file_when_the_other_side_rendered_under_the_old_name
     other.commit_file("en/b.md", PAGE.replace("Tea", "Mate"));
     other.pass(&["shout@en/b.md"]);
     let newest = other.read("fr/b.md");
-    other.try_git(&["pull", "--no-rebase", "--no-edit"]).exits(1);
+    other
+        .try_git(&["pull", "--no-rebase", "--no-edit"])
+        .exits(1);
     other.prose("resolve").ok();
     other.git(&["commit", "-q", "--no-edit"]);
     other.pass(&[]);
@@ -318,7 +398,10 @@ fn status_names_stray_files_and_resolve_puts_back_a_deleted_one() {
     room.commit_file("fr/a.md", "mended");
     room.git(&["rm", "-q", "fr/a.md", "en/b.md"]);
     room.commit();
-    room.prose("status").ok().says("fr/a.md was deleted").says("fr/b.md: its source, shout@en/b.md, is gone");
+    room.prose("status")
+        .ok()
+        .says("fr/a.md was deleted")
+        .says("fr/b.md: its source, shout@en/b.md, is gone");
     let clone = room.clone_to("clone", &["--depth=1"]);
     clone.prose("resolve shout").says("git fetch --unshallow");
     clone.git(&["fetch", "-q", "--unshallow"]);
@@ -333,11 +416,17 @@ fn status_names_stray_files_and_resolve_puts_back_a_deleted_one() {
 
 #[test]
 fn a_name_that_cannot_be_published_is_refused_before_the_render() {
-    for (name, said) in [("aux.md", "not every checkout"), ("why?.md", "not every checkout"), ("A.md", "letter case")] {
+    for (name, said) in [
+        ("aux.md", "not every checkout"),
+        ("why?.md", "not every checkout"),
+        ("A.md", "letter case"),
+    ] {
         let room = rendered();
         room.commit_file(&format!("en/{name}"), "two");
         room.prose("reconcile").exits(1).ran(&[]).says(said);
-        room.prose("reconcile --retry").exits(1).ran(&[&format!("shout@en/{name}")]);
+        room.prose("reconcile --retry")
+            .exits(1)
+            .ran(&[&format!("shout@en/{name}")]);
     }
 }
 
@@ -374,16 +463,26 @@ fn a_sync_says_that_a_render_gave_way_to_a_persons_edit() {
     let two = server.clone_to("two", &[]);
     two.commit_file("fr/a.md", "mine");
     two.git(&["push", "-q"]);
-    one.prose("reconcile --sync").ok().ran(&[]).says("both branches changed fr/a.md");
+    one.prose("reconcile --sync")
+        .ok()
+        .ran(&[])
+        .says("both branches changed fr/a.md");
     assert_eq!(one.read("fr/a.md"), "mine");
 }
 
 #[test]
 fn a_join_keeps_the_side_that_rendered_from_a_persons_correction() {
-    for catch_up in ["git pull --no-rebase", "git pull --rebase", "git prose reconcile --sync"] {
+    for catch_up in [
+        "git pull --no-rebase",
+        "git pull --rebase",
+        "git prose reconcile --sync",
+    ] {
         let room = Room::new();
         let script = r#"fixes=$(grep -s fix copy.md || :); echo $(cat page.md) $fixes | tr ' ' '\n' >copy.md"#;
-        room.node("copy").requires("`page.md`").runtime("publish", "copy.md").render(script);
+        room.node("copy")
+            .requires("`page.md`")
+            .runtime("publish", "copy.md")
+            .render(script);
         room.commit_file("page.md", "one");
         room.pass(&["copy"]);
         room.commit_file("page.md", "two");
@@ -410,8 +509,13 @@ fn a_join_keeps_the_side_that_rendered_from_a_persons_correction() {
 fn a_commands_own_output_is_no_part_of_its_contract() {
     let room = Room::new();
     let runtime = "- `publish`: `out/**`\n- `command`: `mkdir -p out; cat a.txt >out/a.md`";
-    let sections = format!("### Requires\n\n- `a.txt`\n\n### Maintains\n\nA copy.\n\n### Runtime\n\n{runtime}\n");
-    room.write("src/copy.prose.md", format!("---\nname: copy\nkind: responsibility\n---\n\n{sections}"));
+    let sections = format!(
+        "### Requires\n\n- `a.txt`\n\n### Maintains\n\nA copy.\n\n### Runtime\n\n{runtime}\n"
+    );
+    room.write(
+        "src/copy.prose.md",
+        format!("---\nname: copy\nkind: responsibility\n---\n\n{sections}"),
+    );
     room.commit_file("a.txt", "1");
     room.prose("reconcile").ok();
     room.node("other").render("echo {}");

@@ -5,8 +5,12 @@ use crate::room::Room;
 /// `copy` reads a file and `reader` reads `copy`, at rest, with the quiet note in place.
 fn at_rest() -> Room {
     let room = Room::new();
-    room.node("copy").requires("`data/*.json`: the data").render("cat data/*.json");
-    room.node("reader").requires("`copy`: the data").render("input copy");
+    room.node("copy")
+        .requires("`data/*.json`: the data")
+        .render("cat data/*.json");
+    room.node("reader")
+        .requires("`copy`: the data")
+        .render("input copy");
     room.commit_file("data/a.json", r#"{"n": 1}"#);
     room.pass(&["copy", "reader"]);
     room.assert_quiet();
@@ -23,7 +27,11 @@ fn a_quiet_pass_needs_no_other_program() {
     is_quiet(&alone);
     room.remove(".git/prose");
     is_quiet(&alone);
-    is_quiet(&room.clone_to("shallow", &["--depth=1"]).with_env("PATH", ""));
+    is_quiet(
+        &room
+            .clone_to("shallow", &["--depth=1"])
+            .with_env("PATH", ""),
+    );
 }
 
 #[test]
@@ -34,7 +42,10 @@ fn no_change_that_matters_is_passed_over() {
         ("echo '# edited' >>scripts/reader.sh", &["reader"]),
         ("mv data elsewhere && ln -s elsewhere data", &[]),
         ("echo '{\"n\": 3}' >elsewhere/a.json", &["copy", "reader"]),
-        ("rm data && mv elsewhere data && mv scripts/reader.sh real.sh && ln -s ../real.sh scripts/reader.sh", &[]),
+        (
+            "rm data && mv elsewhere data && mv scripts/reader.sh real.sh && ln -s ../real.sh scripts/reader.sh",
+            &[],
+        ),
         ("echo '# again' >>real.sh", &["reader"]),
         ("git rm -rq state/world-model/reader", &["reader"]),
     ];
@@ -52,7 +63,9 @@ fn no_change_that_matters_is_passed_over() {
 fn a_file_that_a_command_names_counts_from_when_it_is_committed() {
     let room = Room::new();
     room.script("show", "test ! -e \"$1\" || exec cat \"$1\"; echo {}");
-    room.node("show").runtime("command", "sh scripts/show.sh ./extra.json").by_agent();
+    room.node("show")
+        .runtime("command", "sh scripts/show.sh ./extra.json")
+        .by_agent();
     room.commit();
     room.pass(&["show"]);
     room.assert_quiet();
@@ -64,7 +77,8 @@ fn a_file_that_a_command_names_counts_from_when_it_is_committed() {
 #[test]
 fn a_contract_that_is_a_link_follows_its_target() {
     let room = at_rest();
-    room.sh("mv src/reader.prose.md kept.txt && ln -s ../kept.txt src/reader.prose.md").ok();
+    room.sh("mv src/reader.prose.md kept.txt && ln -s ../kept.txt src/reader.prose.md")
+        .ok();
     room.commit();
     room.pass(&[]);
     room.assert_quiet();
@@ -80,7 +94,8 @@ fn neither_a_reset_nor_a_pass_over_some_nodes_leaves_it_quiet() {
     room.prose("reconcile copy").ok().ran(&["copy"]);
     room.pass(&["reader"]);
     room.git(&["reset", "-q", "--hard", "HEAD^"]);
-    room.sh("git reflog expire --expire=now --all && git gc -q --prune=now").ok();
+    room.sh("git reflog expire --expire=now --all && git gc -q --prune=now")
+        .ok();
     room.pass(&["reader"]);
     room.prose("trigger reader --queue").ok();
     room.pass(&["reader"]);
@@ -89,7 +104,8 @@ fn neither_a_reset_nor_a_pass_over_some_nodes_leaves_it_quiet() {
 #[test]
 fn rotten_caches_count_as_absent() {
     let room = at_rest();
-    room.sh("find .git/prose -type f | while read -r file; do echo rot >\"$file\"; done").ok();
+    room.sh("find .git/prose -type f | while read -r file; do echo rot >\"$file\"; done")
+        .ok();
     room.assert_quiet();
     room.commit_file("data/a.json", r#"{"n": 2}"#);
     room.pass(&["copy", "reader"]);

@@ -10,13 +10,26 @@ use crate::room::Room;
 fn a_need_may_be_a_sentence() {
     let room = Room::new();
     room.node("mail").gateway().render("echo {}");
-    room.node("a").requires("The `mail` (Inbox) gateway's truth").render("echo {}");
-    room.node("b").requires("the public API of `lib/*.py`").render("echo {}");
-    room.node("c").requires("`stock`: as described in `lib/x.py`").render("echo {}");
-    room.node("d").requires("the `Set up` section of `README.md`").render("echo {}");
-    room.node("e").requires("the `version` field of `package.json`").render("echo {}");
+    room.node("a")
+        .requires("The `mail` (Inbox) gateway's truth")
+        .render("echo {}");
+    room.node("b")
+        .requires("the public API of `lib/*.py`")
+        .render("echo {}");
+    room.node("c")
+        .requires("`stock`: as described in `lib/x.py`")
+        .render("echo {}");
+    room.node("d")
+        .requires("the `Set up` section of `README.md`")
+        .render("echo {}");
+    room.node("e")
+        .requires("the `version` field of `package.json`")
+        .render("echo {}");
     room.commit_file("lib/x.py", "x = 1\n");
-    assert_eq!(room.prose("compile --json").json()["topology"]["edges"][0]["subscriber"], "a");
+    assert_eq!(
+        room.prose("compile --json").json()["topology"]["edges"][0]["subscriber"],
+        "a"
+    );
     room.prose("compile")
         .says("`lib/*.py` as `api`")
         .says("as `section Set up`")
@@ -63,20 +76,34 @@ fn a_mistyped_field_is_shown_in_a_condition_and_in_the_prior_truth() {
     room.node("it")
         .maintains("- `tally`: a sum\n- `name`: a text\n- `names`: a list")
         .executes("let r = call count\nif r.totla > 1:\n  return { tally: prior.names }\nreturn { tally: prior.taly }");
-    let said = room.prose("compile").says("did you mean `total`?").says("did you mean `tally`?").stderr;
+    let said = room
+        .prose("compile")
+        .says("did you mean `total`?")
+        .says("did you mean `tally`?")
+        .stderr;
     assert_eq!(said.matches("script_field").count(), 2, "{said}");
 }
 
 #[test]
 fn a_weekly_node_waits_half_a_week_after_its_first_render() {
     let room = Room::new();
-    room.node("it").continuity("self-driven: at least weekly").render("echo {}");
+    room.node("it")
+        .continuity("self-driven: at least weekly")
+        .render("echo {}");
     room.commit();
-    for (now, renders) in
-        [("04T23:59", true), ("05T00:01", false), ("08T11:59", true), ("11T23:59", false), ("12T00:00", true)]
-    {
+    for (now, renders) in [
+        ("04T23:59", true),
+        ("05T00:01", false),
+        ("08T11:59", true),
+        ("11T23:59", false),
+        ("12T00:00", true),
+    ] {
         room.set_now(&format!("2026-03-{now}:00Z"));
-        assert_eq!(!room.prose("reconcile").ok().renders.is_empty(), renders, "{now}");
+        assert_eq!(
+            !room.prose("reconcile").ok().renders.is_empty(),
+            renders,
+            "{now}"
+        );
     }
 }
 
@@ -96,14 +123,18 @@ fn an_error_that_asks_for_input_is_paid_for_once() {
         room.commit();
         room.prose("reconcile").ran(&["it"]);
         room.advance("1h");
-        room.prose("reconcile").ran(if is_retried { &["it"] } else { &[] });
+        room.prose("reconcile")
+            .ran(if is_retried { &["it"] } else { &[] });
     }
 }
 
 #[test]
 fn an_output_may_be_set_in_either_branch() {
     let room = Room::new();
-    room.commit_file("src/old.prose", "if 1 > 2:\n  output r = 1\nelse:\n  output r = 2\n");
+    room.commit_file(
+        "src/old.prose",
+        "if 1 > 2:\n  output r = 1\nelse:\n  output r = 2\n",
+    );
     room.prose("upgrade").ok();
     room.commit();
     assert_eq!(room.prose("run old").ok().json(), json!({"r": 2}));
@@ -138,28 +169,53 @@ fn lists_texts_and_numbers_add_up() {
     room.function("main", "depth", "all").executes(
         "let all = []\nparallel repeat 3:\n  all = all + [call one]\nreturn { all: [all.length + 0.5, depth - 1, \"a\" + 1] }",
     );
-    assert_eq!(room.prose("run main --arg depth=3").ok().json()["all"], json!([3.5, 2, "a1"]));
-    room.prose("run main --arg depth=deep").exits(1).says("two numbers");
+    assert_eq!(
+        room.prose("run main --arg depth=3").ok().json()["all"],
+        json!([3.5, 2, "a1"])
+    );
+    room.prose("run main --arg depth=deep")
+        .exits(1)
+        .says("two numbers");
 }
 
 #[test]
 fn a_session_is_told_what_the_script_reads_and_a_text_is_split_for_a_loop() {
-    let room = answering(&[r#"{"result": {"teas": "green and black"}}"#, r#"{"result": ["green", "black"]}"#]);
-    room.function("main", "", "r")
-        .executes("let menu = session \"Plan\"\nlet r = for tea in menu.teas:\n  tea\nreturn { r }");
-    assert_eq!(room.prose("run main").ok().json()["r"], json!(["green", "black"]));
-    assert!(room.read_home("prompts").contains(r#"these fields: ["teas"]"#));
+    let room = answering(&[
+        r#"{"result": {"teas": "green and black"}}"#,
+        r#"{"result": ["green", "black"]}"#,
+    ]);
+    room.function("main", "", "r").executes(
+        "let menu = session \"Plan\"\nlet r = for tea in menu.teas:\n  tea\nreturn { r }",
+    );
+    assert_eq!(
+        room.prose("run main").ok().json()["r"],
+        json!(["green", "black"])
+    );
+    assert!(
+        room.read_home("prompts")
+            .contains(r#"these fields: ["teas"]"#)
+    );
 }
 
 #[test]
 fn permissions_are_passed_on_with_a_warning_and_withhold_tools() {
     for (network, has_web) in [("allow", true), ("deny", false)] {
         let room = answering(&[r#"{"result": 1}"#]);
-        let script = format!("agent a:\n  permissions:\n    network: {network}\nreturn session: a\n  prompt: \"Go\"");
-        room.function("main", "", "r").section("Tools", "- `web`").executes(&script);
-        room.prose("run main").ok().says("script_property").says("not enforced");
+        let script = format!(
+            "agent a:\n  permissions:\n    network: {network}\nreturn session: a\n  prompt: \"Go\""
+        );
+        room.function("main", "", "r")
+            .section("Tools", "- `web`")
+            .executes(&script);
+        room.prose("run main")
+            .ok()
+            .says("script_property")
+            .says("not enforced");
         let prompt = room.read_home("prompts");
-        assert!(prompt.contains(&format!(r#"{{"network":"{network}"}}"#)), "{prompt}");
+        assert!(
+            prompt.contains(&format!(r#"{{"network":"{network}"}}"#)),
+            "{prompt}"
+        );
         assert_eq!(prompt.contains("search the web"), has_web, "{prompt}");
     }
 }
@@ -168,7 +224,10 @@ fn permissions_are_passed_on_with_a_warning_and_withhold_tools() {
 fn a_whole_truth_is_sorted_into_facets_only_if_it_lacks_them() {
     for (returned, renders) in [("{ low: 1, high: 2 }", &[][..]), ("[1, 2]", &["it"])] {
         let room = answering(&[r#"{"low": 1, "high": 2}"#]);
-        let it = room.node("it").maintains("- `range`: both ends").facets(&["low", "high"]);
+        let it = room
+            .node("it")
+            .maintains("- `range`: both ends")
+            .facets(&["low", "high"]);
         it.executes(&format!("return {{ range: {returned} }}"));
         room.commit();
         room.pass(renders);
@@ -179,8 +238,12 @@ fn a_whole_truth_is_sorted_into_facets_only_if_it_lacks_them() {
 #[test]
 fn a_statement_of_another_language_is_told_what_to_write() {
     let room = Room::new();
-    room.function("main", "", "r").executes("let r = exec \"ls\"\nreturn { r }");
-    room.prose("lint").ok().says("src/main.prose.md:16").says("a function that has a `command`");
+    room.function("main", "", "r")
+        .executes("let r = exec \"ls\"\nreturn { r }");
+    room.prose("lint")
+        .ok()
+        .says("src/main.prose.md:16")
+        .says("a function that has a `command`");
 }
 
 #[test]
@@ -190,9 +253,17 @@ fn an_input_in_a_branch_is_needed_only_there() {
         &room,
         "input n: \"\"\"\n  a\n  number\"\"\"\nif n == 1:\n  output r = \"early\"\n  return\nif n == 2:\n  input sure: **Go on with \"{n}\"?**\noutput r = sure\n",
     );
-    assert_eq!(room.prose("run old --arg n:=1").ok().json(), json!({"r": "early"}));
-    room.prose("run old --arg n:=2").exits(1).says("Give `sure`: Go on with \"2\"?");
-    assert_eq!(room.prose("run old --arg n:=2 --arg sure=yes").ok().json(), json!({"r": "yes"}));
+    assert_eq!(
+        room.prose("run old --arg n:=1").ok().json(),
+        json!({"r": "early"})
+    );
+    room.prose("run old --arg n:=2")
+        .exits(1)
+        .says("Give `sure`: Go on with \"2\"?");
+    assert_eq!(
+        room.prose("run old --arg n:=2 --arg sure=yes").ok().json(),
+        json!({"r": "yes"})
+    );
 }
 
 #[test]
@@ -201,30 +272,64 @@ fn an_old_script_keeps_its_loose_scopes_and_its_placeholders() {
     let script = "import \"pdf\" from \"a:b\"\nblock down(n):\n  if n <= 0:\n    output [n]\n  output do down(n - 1)\n\
                   block login():\n  output token = \"\"\"GET /{path}\ninput x: y\"\"\"\n\
                   let same = do login()\noutput { same, last: do down(2) }\n";
-    upgraded(&room, script).says("install \"pdf\"").says("`{path}`");
+    upgraded(&room, script)
+        .says("install \"pdf\"")
+        .says("`{path}`");
     let token = "GET /{path}\ninput x: y";
-    assert_eq!(room.prose("run old").ok().json(), json!({"token": token, "result": {"same": token, "last": [0]}}));
+    assert_eq!(
+        room.prose("run old").ok().json(),
+        json!({"token": token, "result": {"same": token, "last": [0]}})
+    );
 }
 
 #[test]
 fn a_need_on_each_member_takes_those_facets_unless_a_node_reads_them() {
     let room = Room::new();
-    room.node("sorter").facets(&["topic:a", "topic:b", "count"]).by_agent();
-    room.node("digest").requires("`abstracts`: a line for each topic").by_agent();
-    room.prose("compile --check").ok().says("taken to come from `sorter`");
+    room.node("sorter")
+        .facets(&["topic:a", "topic:b", "count"])
+        .by_agent();
+    room.node("digest")
+        .requires("`abstracts`: a line for each topic")
+        .by_agent();
+    room.prose("compile --check")
+        .ok()
+        .says("taken to come from `sorter`");
     let edges = room.prose("compile --json").json()["topology"]["edges"].clone();
-    assert_eq!(json!([edges[0]["facet"], edges[1]["facet"], edges[2]]), json!(["topic:a", "topic:b", null]));
-    room.node("writer").requires("`topic:a` from `sorter`").by_agent();
-    room.prose("compile --check").exits(1).says("no other node is named `abstracts`");
+    assert_eq!(
+        json!([edges[0]["facet"], edges[1]["facet"], edges[2]]),
+        json!(["topic:a", "topic:b", null])
+    );
+    room.node("writer")
+        .requires("`topic:a` from `sorter`")
+        .by_agent();
+    room.prose("compile --check")
+        .exits(1)
+        .says("no other node is named `abstracts`");
 }
 
 #[test]
 fn one_per_company_is_told_how_to_get_instances() {
     let room = Room::new();
-    room.node("door").gateway().facets(&["user:<id>"]).by_agent();
-    room.node("person").section("Goal", "One per user.").requires("`user:<id>` from `door`").by_agent();
-    room.node("firm").section("Goal", "A profile, one per company.").requires("the whole truth of `person`").by_agent();
-    room.node("team").maintains("A brief, one per team.").requires("the whole truth of `person`").by_agent();
-    let said = room.prose("compile --check").ok().says("`company:<id>` from `NODE`").stderr;
+    room.node("door")
+        .gateway()
+        .facets(&["user:<id>"])
+        .by_agent();
+    room.node("person")
+        .section("Goal", "One per user.")
+        .requires("`user:<id>` from `door`")
+        .by_agent();
+    room.node("firm")
+        .section("Goal", "A profile, one per company.")
+        .requires("the whole truth of `person`")
+        .by_agent();
+    room.node("team")
+        .maintains("A brief, one per team.")
+        .requires("the whole truth of `person`")
+        .by_agent();
+    let said = room
+        .prose("compile --check")
+        .ok()
+        .says("`company:<id>` from `NODE`")
+        .stderr;
     assert_eq!(said.matches("family_suggested").count(), 2, "{said}");
 }

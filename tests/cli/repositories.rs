@@ -8,7 +8,9 @@ use crate::room::Room;
 /// Commits `copy`, which publishes `data.json`.
 pub fn with_copy(room: Room) -> Room {
     room.write("data.json", r#"{"n": 0}"#);
-    room.node("copy").requires("`data.json`: the data").render("stall; cat data.json");
+    room.node("copy")
+        .requires("`data.json`: the data")
+        .render("stall; cat data.json");
     room.commit();
     room
 }
@@ -29,12 +31,21 @@ fn two_work_trees_run_passes_at_once() {
     room.git(&["worktree", "add", "-q", "-b", "side", "../side"]);
     let side = room.beside("side");
     side.commit_file("data.json", r#"{"n": 7}"#);
-    let running = [room.start_stalled("reconcile", "copy"), side.start_stalled("reconcile", "copy")];
+    let running = [
+        room.start_stalled("reconcile", "copy"),
+        side.start_stalled("reconcile", "copy"),
+    ];
     room.release();
     for pass in running {
         pass.wait().ok();
     }
-    assert_eq!((room.truth("copy")["n"].as_u64(), side.truth("copy")["n"].as_u64()), (Some(0), Some(7)));
+    assert_eq!(
+        (
+            room.truth("copy")["n"].as_u64(),
+            side.truth("copy")["n"].as_u64()
+        ),
+        (Some(0), Some(7))
+    );
     room.assert_sound();
     side.assert_sound();
 }
@@ -55,7 +66,10 @@ fn a_bare_repository_and_a_work_tree_of_it() {
 fn a_bare_repository_leaves_a_branch_that_a_work_tree_has_out() {
     let bare = with_copy(Room::new()).clone_to("bare.git", &["--bare"]);
     bare.git(&["worktree", "add", "-q", "../main", "main"]);
-    bare.prose("reconcile").exits(3).ran(&[]).says("checked out");
+    bare.prose("reconcile")
+        .exits(3)
+        .ran(&[])
+        .says("checked out");
     bare.beside("main").pass(&["copy"]);
     bare.beside("main").assert_sound();
 }
@@ -77,17 +91,28 @@ fn a_partial_clone_fetches_in_batches() {
     for n in 0..24 {
         room.write(&format!("docs/{n}/deep/page.md"), format!("page {n}\n"));
         room.write(&format!("data/{n}.txt"), format!("{n}\n"));
-        let node = room.node(&format!("n{n}")).requires("`docs/**/*.md`: the manual");
-        node.requires(&format!("`data/{n}.txt`: a number")).render(&format!("echo '{{\"n\": {n}}}'"));
+        let node = room
+            .node(&format!("n{n}"))
+            .requires("`docs/**/*.md`: the manual");
+        node.requires(&format!("`data/{n}.txt`: a number"))
+            .render(&format!("echo '{{\"n\": {n}}}'"));
     }
     room.commit();
     room.prose("reconcile").ok();
     room.commit_file("docs/0/deep/page.md", "changed\n");
-    for (name, filter) in [("blobless", "--filter=blob:none"), ("treeless", "--filter=tree:0")] {
+    for (name, filter) in [
+        ("blobless", "--filter=blob:none"),
+        ("treeless", "--filter=tree:0"),
+    ] {
         let clone = room.clone_to(name, &["--bare", filter]);
         assert_eq!(clone.prose("reconcile").ok().renders.len(), 24);
         clone.prose("verify").ok();
-        let fetches: usize = clone.sh("ls objects/pack/*.promisor | wc -l").stdout.trim().parse().unwrap();
+        let fetches: usize = clone
+            .sh("ls objects/pack/*.promisor | wc -l")
+            .stdout
+            .trim()
+            .parse()
+            .unwrap();
         assert!(fetches < 16, "{fetches} fetches with {filter}");
         clone.assert_sound();
     }
@@ -103,10 +128,18 @@ fn a_sparse_checkout_stays_as_sparse_as_it_was() {
             follows(&room, n);
         }
         for dir in ["src", "other", "state", "scripts", "dist"] {
-            assert_eq!(room.exists(dir), dir == cone, "{dir}, with the cone at {cone}");
+            assert_eq!(
+                room.exists(dir),
+                dir == cone,
+                "{dir}, with the cone at {cone}"
+            );
         }
         assert_eq!(room.git(&["sparse-checkout", "list"]), cone);
-        assert!(room.git(&["ls-files", "--sparse"]).lines().any(|path| path == "scripts/"));
+        assert!(
+            room.git(&["ls-files", "--sparse"])
+                .lines()
+                .any(|path| path == "scripts/")
+        );
         room.assert_sound();
     }
 }
@@ -114,7 +147,13 @@ fn a_sparse_checkout_stays_as_sparse_as_it_was() {
 #[test]
 fn an_attached_root_outside_the_cone_is_found_in_head() {
     let room = with_copy(Room::new().rooted(".agents/prose"));
-    room.git(&["sparse-checkout", "set", "--cone", "--sparse-index", "scripts"]);
+    room.git(&[
+        "sparse-checkout",
+        "set",
+        "--cone",
+        "--sparse-index",
+        "scripts",
+    ]);
     follows(&room, 1);
     assert!(!room.exists(".agents"));
     room.assert_sound();
@@ -123,7 +162,11 @@ fn an_attached_root_outside_the_cone_is_found_in_head() {
 #[test]
 fn sha256_and_reftable() {
     for format in ["--object-format=sha256", "--ref-format=reftable"] {
-        if Room::new().try_git(&["init", "-q", format, "../probe"]).code != Some(0) {
+        if Room::new()
+            .try_git(&["init", "-q", format, "../probe"])
+            .code
+            != Some(0)
+        {
             println!("skipped: this git has no {format}");
             continue;
         }
@@ -150,14 +193,20 @@ fn a_root_inside_a_submodule_commits_there() {
     sub.commit_file("data.json", "{}");
     outer.prose("reconcile --root sub").ok().ran(&["copy"]);
     sub.assert_sound();
-    assert_eq!((outer.head(), outer.git(&["status", "--porcelain"])), (head, " M sub".to_owned()));
+    assert_eq!(
+        (outer.head(), outer.git(&["status", "--porcelain"])),
+        (head, " M sub".to_owned())
+    );
 }
 
 #[test]
 fn git_dir_names_the_repository() {
     let room = with_copy(Room::new());
     room.sh("mv .git ../elsewhere.git").ok();
-    room.set_env("GIT_DIR", room.beside("elsewhere.git").dir.to_str().unwrap());
+    room.set_env(
+        "GIT_DIR",
+        room.beside("elsewhere.git").dir.to_str().unwrap(),
+    );
     follows(&room, 1);
     room.set_env("GIT_DIR", "../../elsewhere.git");
     room.set_env("GIT_WORK_TREE", "..");
@@ -173,8 +222,16 @@ fn a_repository_of_another_user_runs_nothing_until_it_is_named_safe() {
     if room.sh("[ \"$(id -u)\" = 0 ] && chown -R 54321 .").code != Some(0) {
         return println!("skipped: only root can give a repository away");
     }
-    room.prose("reconcile").exits(2).ran(&[]).says("safe.directory");
-    room.git(&["config", "--global", "safe.directory", room.dir.to_str().unwrap()]);
+    room.prose("reconcile")
+        .exits(2)
+        .ran(&[])
+        .says("safe.directory");
+    room.git(&[
+        "config",
+        "--global",
+        "safe.directory",
+        room.dir.to_str().unwrap(),
+    ]);
     room.pass(&["copy"]);
     room.assert_sound();
 }
@@ -184,7 +241,8 @@ fn global_means_the_root_in_home() {
     let room = with_copy(Room::new());
     room.prose("init --global").ok();
     let home = room.beside("home");
-    home.sh("cd .agents/prose && git add . && git commit -qm Start").ok();
+    home.sh("cd .agents/prose && git add . && git commit -qm Start")
+        .ok();
     let head = room.head();
     room.prose("reconcile --global").ok().ran(&[]);
     room.prose("status --global --check").ok().says("api-drift");

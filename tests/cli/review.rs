@@ -18,11 +18,16 @@ echo '{"tokens": {"fresh": 10}}' > "$PROSE_REPORT""#;
 /// Two pages whose translations are on `main`.
 pub fn manual() -> Room {
     let room = Room::new();
-    room.node("tr").requires("each `en/*.md`").runtime("publish", "fr/**").render(SHOUTS);
+    room.node("tr")
+        .requires("each `en/*.md`")
+        .runtime("publish", "fr/**")
+        .render(SHOUTS);
     room.write("en/a.md", "one\n");
     room.commit_file("en/b.md", "bee\n");
     room.pass(&[A, B]);
-    ["fr/a.md", "fr/b.md"].iter().for_each(|page| room.write(page, room.read(page) + "\n1\n\n2\n"));
+    ["fr/a.md", "fr/b.md"]
+        .iter()
+        .for_each(|page| room.write(page, room.read(page) + "\n1\n\n2\n"));
     room.commit();
     room
 }
@@ -38,7 +43,12 @@ fn proposing() -> Room {
 
 fn waiting(room: &Room) -> Vec<String> {
     let review = room.prose("review --json").ok().json();
-    review["nodes"].as_array().unwrap().iter().map(|it| it["node"].as_str().unwrap().to_owned()).collect()
+    review["nodes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["node"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 pub fn first_line(room: &Room, file: &str) -> String {
@@ -48,8 +58,17 @@ pub fn first_line(room: &Room, file: &str) -> String {
 #[test]
 fn a_pass_leaves_the_source_alone_until_its_work_is_accepted() {
     let room = proposing();
-    assert_eq!([first_line(&room, "main:fr/a.md"), first_line(&room, "bot:fr/a.md")], ["ONE", "TWO"]);
-    room.prose("review").says("en/a.md changed; 10 fresh").says("-ONE").says("+TWO");
+    assert_eq!(
+        [
+            first_line(&room, "main:fr/a.md"),
+            first_line(&room, "bot:fr/a.md")
+        ],
+        ["ONE", "TWO"]
+    );
+    room.prose("review")
+        .says("en/a.md changed; 10 fresh")
+        .says("-ONE")
+        .says("+TWO");
     let tip = room.git(&["rev-parse", "bot"]);
     room.commit_file("notes", "unrelated");
     room.assert_quiet();
@@ -73,7 +92,10 @@ fn it_runs_on_any_checkout_but_its_own() {
     let room = proposing();
     room.commit_file("en/b.md", "buzz\n");
     room.git(&["switch", "-q", "bot"]);
-    room.prose("reconcile").exits(3).ran(&[]).says("side branch is checked out");
+    room.prose("reconcile")
+        .exits(3)
+        .ran(&[])
+        .says("side branch is checked out");
     room.commit_file("fr/a.md", room.read("fr/a.md") + "note\n");
     room.commit_file("theirs.txt", "kept");
     room.git(&["switch", "-q", "--detach", "main~2"]);
@@ -91,7 +113,8 @@ fn a_commit_that_the_source_dropped_does_not_come_back() {
     room.commit_file("en/b.md", "buzz\n");
     let dropped = room.head();
     room.pass(&[B]);
-    room.sh("git rm -q secret && git commit -q --amend --no-edit").ok();
+    room.sh("git rm -q secret && git commit -q --amend --no-edit")
+        .ok();
     room.pass(&[]);
     assert!(!room.git(&["rev-list", "bot"]).contains(&dropped));
     assert!(!room.git(&["ls-tree", "bot"]).contains("secret"));
@@ -109,12 +132,21 @@ fn a_rejected_render_is_neither_bought_nor_proposed_again() {
     room.pass(&[]);
     assert_eq!(waiting(&room), [B]);
     room.prose("accept").ok();
-    assert_eq!([first_line(&room, "main:fr/a.md"), first_line(&room, "main:fr/b.md")], ["ONE", "BUZZ"]);
+    assert_eq!(
+        [
+            first_line(&room, "main:fr/a.md"),
+            first_line(&room, "main:fr/b.md")
+        ],
+        ["ONE", "BUZZ"]
+    );
     assert_eq!(room.prose("cost --json").json()["total"]["fresh"], 40);
     room.clone_to("other", &["--depth=1"]).assert_quiet();
     room.commit_file("en/a.md", "three\n");
     room.pass(&[A]);
-    assert!(room.read_home("render.json").contains("too formal") && room.read_home("render.json").contains("-one"));
+    assert!(
+        room.read_home("render.json").contains("too formal")
+            && room.read_home("render.json").contains("-one")
+    );
     room.prose("reject tr -m shorter --again").ok().ran(&[A]);
     assert!(room.read_home("render.json").contains("shorter"));
     room.assert_sound();
@@ -158,10 +190,15 @@ fn a_file_that_both_sides_changed_is_merged_or_set_aside() {
 
 #[test]
 fn actions_wait_until_they_are_accepted_and_a_rejection_cancels_them() {
-    let room = Room::new().with_env("OPENPROSE_ACT", "true").with_env("OPENPROSE_TO", "bot");
+    let room = Room::new()
+        .with_env("OPENPROSE_ACT", "true")
+        .with_env("OPENPROSE_TO", "bot");
     room.function("notify", "", "").render("echo {}");
     let lists = r#"echo "[{\"action\": \"notify\", \"key\": \"$(cat in.txt)\", \"arguments\": {}}]" > "$PROSE_OUTBOX"; echo {}"#;
-    room.node("job").requires("`in.txt`").section("Shape", "- `actions`: `notify`").render(lists);
+    room.node("job")
+        .requires("`in.txt`")
+        .section("Shape", "- `actions`: `notify`")
+        .render(lists);
     room.commit_file("in.txt", "1");
     room.pass(&["job"]);
     room.prose("review").says("once accepted: notify 1");
@@ -182,7 +219,10 @@ fn actions_wait_until_they_are_accepted_and_a_rejection_cancels_them() {
 #[test]
 fn an_editors_page_goes_back_when_it_is_rejected() {
     let room = Room::new().with_env("OPENPROSE_TO", "bot");
-    room.node("doc").requires("each `docs/*.md`").runtime("edit", "docs/**").render("echo more >> \"$PROSE_KEY\"");
+    room.node("doc")
+        .requires("each `docs/*.md`")
+        .runtime("edit", "docs/**")
+        .render("echo more >> \"$PROSE_KEY\"");
     room.commit_file("docs/a.md", "one\n");
     room.pass(&["doc@docs/a.md"]);
     room.prose("review").says("+more");
@@ -195,7 +235,11 @@ fn an_editors_page_goes_back_when_it_is_rejected() {
 fn fresh_shallow_runners_need_nothing_but_the_remote() {
     let server = manual().clone_to("server", &["--bare"]);
     let person = server.clone_to("person", &[]);
-    let runner = |name: &str| server.clone_to(name, &["--depth=1"]).with_env("OPENPROSE_TO", "bot");
+    let runner = |name: &str| {
+        server
+            .clone_to(name, &["--depth=1"])
+            .with_env("OPENPROSE_TO", "bot")
+    };
     person.write("en/a.md", "two\n");
     person.commit_file("en/b.md", "buzz\n");
     person.git(&["push", "-q"]);
@@ -203,22 +247,39 @@ fn fresh_shallow_runners_need_nothing_but_the_remote() {
     assert_eq!(waiting(&runner("reader")), [A, B]);
     person.git(&["push", "-q", "origin", ":bot"]);
     runner("second").prose("reconcile --sync").ok().ran(&[]);
-    assert_ne!(server.try_git(&["rev-parse", "--verify", "-q", "bot"]).code, Some(0));
+    assert_ne!(
+        server.try_git(&["rev-parse", "--verify", "-q", "bot"]).code,
+        Some(0)
+    );
     runner("third").prose(&format!("reject --sync {A}")).ok();
-    assert_eq!([first_line(&server, "bot:fr/a.md"), first_line(&server, "bot:fr/b.md")], ["ONE", "BUZZ"]);
+    assert_eq!(
+        [
+            first_line(&server, "bot:fr/a.md"),
+            first_line(&server, "bot:fr/b.md")
+        ],
+        ["ONE", "BUZZ"]
+    );
 
     let dropped = person.head();
-    person.sh("git commit -q --amend -m Reworded && git push -qf").ok();
+    person
+        .sh("git commit -q --amend -m Reworded && git push -qf")
+        .ok();
     runner("fourth").prose("reconcile --sync").ok().ran(&[]);
     assert!(!server.git(&["rev-list", "bot"]).contains(&dropped));
 
     // A clone that has fetched the side branch, and has not pulled what that follows.
-    let behind = server.clone_to("behind", &[]).with_env("OPENPROSE_TO", "bot");
+    let behind = server
+        .clone_to("behind", &[])
+        .with_env("OPENPROSE_TO", "bot");
     person.commit_file("en/b.md", "hum\n");
     person.git(&["push", "-q"]);
     runner("fifth").prose("reconcile --sync").ok().ran(&[B]);
     behind.git(&["fetch", "-q"]);
-    behind.prose("reconcile").exits(3).ran(&[]).says("pull them first");
+    behind
+        .prose("reconcile")
+        .exits(3)
+        .ran(&[])
+        .says("pull them first");
     behind.git(&["pull", "-q"]);
     behind.assert_quiet();
 }
@@ -239,7 +300,9 @@ fn the_first_pass_follows_the_branch_that_a_rebase_or_a_bisection_has_left() {
 fn a_source_that_takes_its_change_back_buys_nothing_and_leaves_nothing_waiting() {
     for undo in ["git reset -q --hard HEAD~", "git revert --no-edit HEAD"] {
         let room = manual();
-        room.node("echo").requires("`fr/a.md`").render(r#"echo "{\"line\": \"$(head -1 fr/a.md)\"}""#);
+        room.node("echo")
+            .requires("`fr/a.md`")
+            .render(r#"echo "{\"line\": \"$(head -1 fr/a.md)\"}""#);
         room.commit();
         room.pass(&["echo"]);
         room.git(&["config", "prose.to", "bot"]);
@@ -261,7 +324,9 @@ fn a_source_that_takes_its_change_back_buys_nothing_and_leaves_nothing_waiting()
 fn a_source_that_goes_back_and_forward_again_buys_its_render_once() {
     let room = manual();
     room.git(&["config", "prose.to", "bot"]);
-    let before = room.prose("cost --json").json()["total"]["fresh"].as_u64().unwrap();
+    let before = room.prose("cost --json").json()["total"]["fresh"]
+        .as_u64()
+        .unwrap();
     room.commit_file("en/a.md", "two\n");
     let edit = room.head();
     room.pass(&[A]);
@@ -271,6 +336,9 @@ fn a_source_that_goes_back_and_forward_again_buys_its_render_once() {
     room.pass(&[]);
     room.prose("accept").ok();
     assert_eq!(first_line(&room, "HEAD:fr/a.md"), "TWO");
-    assert_eq!(room.prose("cost --json").json()["total"]["fresh"], before + 10);
+    assert_eq!(
+        room.prose("cost --json").json()["total"]["fresh"],
+        before + 10
+    );
     room.assert_sound();
 }

@@ -10,7 +10,10 @@ fn inbox() -> Room {
     let room = Room::new();
     let script = r#"all="$(sed -n 's/.*"all": "\(.*\)".*/\1/p' "$PROSE_PRIOR/truth.json" 2>/dev/null || :)"
         echo "{\"all\": \"$all$(grep -o '"payload":[0-9]' "$PROSE_EVENTS" | cut -d: -f2 | tr -d '\n')\"}""#;
-    room.node("inbox").id("067NC4KG01RG50R40M30E20918").gateway().render(&format!("{PAY}\n{script}"));
+    room.node("inbox")
+        .id("067NC4KG01RG50R40M30E20918")
+        .gateway()
+        .render(&format!("{PAY}\n{script}"));
     room.commit();
     room.prose("trigger inbox --data 1").ok().ran(&["inbox"]);
     room.git(&["branch", "before"]);
@@ -77,7 +80,9 @@ fn a_dropped_event_can_be_given_up() {
 fn a_run_of_dropped_renders_is_replayed() {
     let room = inbox();
     for data in 2..=4 {
-        room.prose(&format!("trigger inbox --data {data}")).ok().ran(&["inbox"]);
+        room.prose(&format!("trigger inbox --data {data}"))
+            .ok()
+            .ran(&["inbox"]);
     }
     room.git(&["reset", "-q", "--hard", "before"]);
     room.prose("trigger inbox --data 5").ok().ran(&["inbox"]);
@@ -98,7 +103,10 @@ fn the_last_of_several_dropped_renders_is_restored() {
     room.git(&["reset", "-q", "--hard", &before]);
     room.commit_file("data.json", r#"{"n": 4}"#);
     room.pass(&["free"]);
-    assert_eq!((room.truth("free"), spent(&room)), (json!({"n": 4}), json!(20)));
+    assert_eq!(
+        (room.truth("free"), spent(&room)),
+        (json!({"n": 4}), json!(20))
+    );
     room.assert_quiet();
     room.assert_sound();
 }
@@ -112,7 +120,10 @@ fn events_follow_a_gateway_that_is_renamed() {
         room.prose(&format!("trigger mail --data 2 {flags}")).ok();
         room.prose("reconcile").ok();
         assert_eq!(room.truth("mail")["all"], "12");
-        assert_eq!(room.git(&["ls-tree", "--name-only", "HEAD:state/world-model"]), "@forme\nmail");
+        assert_eq!(
+            room.git(&["ls-tree", "--name-only", "HEAD:state/world-model"]),
+            "@forme\nmail"
+        );
         room.assert_quiet();
         room.assert_sound();
     }
@@ -140,9 +151,15 @@ fn a_paid_render_that_is_overtaken_is_counted_once() {
     room.git(&["switch", "-q", "main"]);
     room.commit_file("data.json", r#"{"n": 3}"#);
     assert_eq!(spent(&room), 10);
-    room.with_env("OPENPROSE_MAX_TOKENS_PER_DAY", "10").prose("reconcile").exits(3).ran(&[]);
+    room.with_env("OPENPROSE_MAX_TOKENS_PER_DAY", "10")
+        .prose("reconcile")
+        .exits(3)
+        .ran(&[]);
     room.pass(&["paid", "free"]);
-    assert_eq!([spent(&room), spent(&room.clone_to("clone", &["--depth=1"]))], [15, 15]);
+    assert_eq!(
+        [spent(&room), spent(&room.clone_to("clone", &["--depth=1"]))],
+        [15, 15]
+    );
     room.assert_sound();
 }
 
@@ -154,9 +171,15 @@ fn a_reverted_render_stays_out_until_an_input_moves() {
     room.commit_file("notes", "unrelated");
     let clone = room.clone_to("clone", &[]);
     for room in [&room, &clone] {
-        room.prose("status").ok().says("`git prose trigger paid` renders it afresh");
-        room.pass(&[]).says("`git prose trigger paid` renders it afresh");
-        assert_eq!((room.truth("paid"), spent(room)), (json!({"n": 1}), json!(10)));
+        room.prose("status")
+            .ok()
+            .says("`git prose trigger paid` renders it afresh");
+        room.pass(&[])
+            .says("`git prose trigger paid` renders it afresh");
+        assert_eq!(
+            (room.truth("paid"), spent(room)),
+            (json!({"n": 1}), json!(10))
+        );
         room.prose("reconcile --retry").ok().ran(&[]);
         room.assert_sound();
     }
@@ -185,7 +208,8 @@ fn a_revert_buys_nothing_for_a_subscriber_that_was_behind_its_producer() {
     room.commit_file("data.json", r#"{"n": 3}"#);
     room.pass(&["paid", "free"]);
     room.git(&["revert", "--no-edit", "HEAD"]);
-    room.pass(&[]).says("`git prose trigger free` renders it afresh");
+    room.pass(&[])
+        .says("`git prose trigger free` renders it afresh");
     room.commit_file("data.json", r#"{"n": 4}"#);
     room.pass(&["paid", "free"]);
 }
@@ -193,8 +217,11 @@ fn a_revert_buys_nothing_for_a_subscriber_that_was_behind_its_producer() {
 #[test]
 fn a_reverted_first_render_leaves_its_subscribers_waiting() {
     let room = Room::new();
-    room.node("first").render(r#"echo "{\"events\": $(cat "$PROSE_EVENTS")}""#);
-    room.node("second").requires("`first`: all of it").render("echo {}");
+    room.node("first")
+        .render(r#"echo "{\"events\": $(cat "$PROSE_EVENTS")}""#);
+    room.node("second")
+        .requires("`first`: all of it")
+        .render("echo {}");
     room.commit();
     room.pass(&["first", "second"]);
     room.git(&["revert", "--no-edit", "HEAD"]);
@@ -210,6 +237,14 @@ fn a_shallow_clone_that_ends_at_a_revert_buys_nothing() {
     room.git(&["revert", "--no-edit", "HEAD"]);
     let server = room.clone_to("server", &["--bare"]);
     let runner = server.clone_to("runner", &["--depth=1"]);
-    runner.prose("reconcile").exits(3).ran(&[]).says("git fetch --deepen");
-    runner.prose("reconcile --sync").ok().ran(&[]).says("was reverted");
+    runner
+        .prose("reconcile")
+        .exits(3)
+        .ran(&[])
+        .says("git fetch --deepen");
+    runner
+        .prose("reconcile --sync")
+        .ok()
+        .ran(&[])
+        .says("was reverted");
 }

@@ -56,7 +56,11 @@ impl Room {
         let settings = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n\
                         [prose]\nallowWrite = ~/.\n[maintenance]\nauto = false\n[gc]\nauto = 0\n[protocol \"file\"]\nallow = always\n";
         fs::write(path.join("home/.gitconfig"), settings).unwrap();
-        let house = Rc::new(House { path, now: Cell::new(START.parse().unwrap()), _removed_on_drop: temp });
+        let house = Rc::new(House {
+            path,
+            now: Cell::new(START.parse().unwrap()),
+            _removed_on_drop: temp,
+        });
         let room = Self {
             dir: house.path.join("repo"),
             cwd: String::new(),
@@ -70,7 +74,10 @@ impl Room {
 
     /// The directory `name` beside this repository, which need not exist yet.
     pub fn beside(&self, name: &str) -> Self {
-        Self { dir: self.house.path.join(name), ..self.cd("") }
+        Self {
+            dir: self.house.path.join(name),
+            ..self.cd("")
+        }
     }
 
     /// `git clone` with these arguments, into `name` beside this repository.
@@ -94,7 +101,10 @@ impl Room {
 
     /// The same repository, with nodes written to and read from the root at this path.
     pub fn rooted(&self, root: &str) -> Self {
-        Self { root: format!("{root}/"), ..self.cd(&self.cwd) }
+        Self {
+            root: format!("{root}/"),
+            ..self.cd(&self.cwd)
+        }
     }
 
     /// The same repository, with one more variable.
@@ -105,7 +115,9 @@ impl Room {
     }
 
     pub fn set_env(&self, name: &str, value: &str) {
-        self.env.borrow_mut().insert(name.to_owned(), value.to_owned());
+        self.env
+            .borrow_mut()
+            .insert(name.to_owned(), value.to_owned());
     }
 
     /// A path in `$HOME`: the world outside git, which renders can read and write.
@@ -134,7 +146,9 @@ impl Room {
 
     /// Moves the clock by `90s`, `5m`, `48h` or the like.
     pub fn advance(&self, by: &str) {
-        self.house.now.set(self.house.now.get() + by.parse::<SignedDuration>().unwrap());
+        self.house
+            .now
+            .set(self.house.now.get() + by.parse::<SignedDuration>().unwrap());
     }
 
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -151,7 +165,12 @@ impl Room {
 
     pub fn remove(&self, path: &str) {
         let path = self.dir.join(path);
-        if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.unwrap();
+        if path.is_dir() {
+            fs::remove_dir_all(path)
+        } else {
+            fs::remove_file(path)
+        }
+        .unwrap();
     }
 
     /// Replaces text that must be there.
@@ -178,17 +197,40 @@ impl Room {
         let house = &self.house.path;
         let now = self.house.now.get().to_string();
         let mut command = Command::new(program);
-        command.current_dir(self.dir.join(&self.cwd)).stdin(Stdio::null()).env_clear();
-        command.env("PATH", format!("{}:{}", house.join("bin").display(), std::env::var("PATH").unwrap()));
-        command.env("HOME", house.join("home")).env("TMPDIR", house.join("tmp")).env("GIT_CEILING_DIRECTORIES", house);
-        command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_EDITOR", "true"), ("LC_ALL", "C"), ("TZ", "UTC")]);
-        command.envs(["OPENPROSE_NOW", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, &now)));
+        command
+            .current_dir(self.dir.join(&self.cwd))
+            .stdin(Stdio::null())
+            .env_clear();
+        command.env(
+            "PATH",
+            format!(
+                "{}:{}",
+                house.join("bin").display(),
+                std::env::var("PATH").unwrap()
+            ),
+        );
+        command
+            .env("HOME", house.join("home"))
+            .env("TMPDIR", house.join("tmp"))
+            .env("GIT_CEILING_DIRECTORIES", house);
+        command.envs([
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_EDITOR", "true"),
+            ("LC_ALL", "C"),
+            ("TZ", "UTC"),
+        ]);
+        command.envs(
+            ["OPENPROSE_NOW", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, &now)),
+        );
         command.envs(self.env.borrow().iter());
         command
     }
 
     pub fn try_git(&self, args: &[&str]) -> Output {
-        self.run(self.command("git").args(args), &format!("git {}", args.join(" ")))
+        self.run(
+            self.command("git").args(args),
+            &format!("git {}", args.join(" ")),
+        )
     }
 
     /// Runs git, which must succeed, and returns what it printed without the last newline.
@@ -220,7 +262,11 @@ impl Room {
 
     /// Every render that has started in this room or its clones, in order.
     pub fn renders(&self) -> Vec<String> {
-        fs::read_to_string(self.home("renders")).unwrap_or_default().lines().map(str::to_owned).collect()
+        fs::read_to_string(self.home("renders"))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     /// A pass that exits 0 and runs exactly these renders.
@@ -260,8 +306,11 @@ impl Room {
     /// A node's truth, as committed.
     #[track_caller]
     pub fn truth(&self, node: &str) -> Value {
-        serde_json::from_str(&self.git(&["show", &format!("HEAD:{}", self.state(node, "published/truth.json"))]))
-            .unwrap()
+        serde_json::from_str(&self.git(&[
+            "show",
+            &format!("HEAD:{}", self.state(node, "published/truth.json")),
+        ]))
+        .unwrap()
     }
 
     /// The lines of a node's committed `receipts.jsonl`; none if it has no such file.
@@ -271,7 +320,11 @@ impl Room {
 
     pub fn lines(&self, node: &str, file: &str) -> Vec<Value> {
         let shown = self.try_git(&["show", &format!("HEAD:{}", self.state(node, file))]);
-        shown.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        shown
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     #[track_caller]
@@ -281,7 +334,11 @@ impl Room {
 
     /// The `status` of each receipt, joined by spaces.
     pub fn statuses(&self, node: &str) -> String {
-        self.chain(node).iter().map(|receipt| receipt["status"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+        self.chain(node)
+            .iter()
+            .map(|receipt| receipt["status"].as_str().unwrap())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// A node's entry in `status --json`.

@@ -21,14 +21,24 @@ else echo '{"doubts": []}'; fi >"$PROSE_OUT/truth.json""#;
 fn original() -> Room {
     let room = Room::new().rooted(".agents/prose");
     room.set_now("2026-03-02T09:20:00Z");
-    room.git(&["fetch", "-q", "--update-head-ok", &format!("{FIXTURE}/repository.bundle"), "refs/*:refs/*"]);
+    room.git(&[
+        "fetch",
+        "-q",
+        "--update-head-ok",
+        &format!("{FIXTURE}/repository.bundle"),
+        "refs/*:refs/*",
+    ]);
     room.git(&["reset", "-q", "--hard"]);
     equip(room)
 }
 
 /// The original, a full clone and one of a single commit. Each has a home of its own.
 fn all_depths() -> [Room; 3] {
-    [original(), equip(original().clone_to("clone", &[])), equip(original().clone_to("clone", &["--depth=1"]))]
+    [
+        original(),
+        equip(original().clone_to("clone", &[])),
+        equip(original().clone_to("clone", &["--depth=1"])),
+    ]
 }
 
 /// With an agent, nothing that is wrongly due can hide as deferred.
@@ -44,7 +54,11 @@ fn serve_feed() -> String {
     let address = format!("http://{}", listener.local_addr().unwrap());
     let feed = std::fs::read_to_string(format!("{FIXTURE}/feed.xml")).unwrap();
     let head = |stream: &TcpStream| -> String {
-        BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect()
+        BufReader::new(stream)
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect()
     };
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -61,17 +75,24 @@ fn serve_feed() -> String {
 
 #[test]
 fn it_opens_with_no_render_and_what_waited_can_be_accepted() {
-    let cost: Value = serde_json::from_slice(&std::fs::read(format!("{FIXTURE}/cost.json")).unwrap()).unwrap();
+    let cost: Value =
+        serde_json::from_slice(&std::fs::read(format!("{FIXTURE}/cost.json")).unwrap()).unwrap();
     // Ten tokens went on `run`, which only that clone knew of.
     let in_ledgers = cost["total"]["fresh"].as_u64().unwrap() - 10;
     for room in all_depths() {
         room.pass(&[]);
         room.prose("status --check").ok();
         room.prose("verify").ok();
-        assert_eq!(room.prose("cost --json").ok().json()["total"]["fresh"], in_ledgers);
+        assert_eq!(
+            room.prose("cost --json").ok().json()["total"]["fresh"],
+            in_ledgers
+        );
         room.prose("review").ok().says("Remuez douze minutes.");
         room.prose("accept").ok();
-        assert!(room.read("docs/fr/jam.md").contains("Remuez douze minutes."));
+        assert!(
+            room.read("docs/fr/jam.md")
+                .contains("Remuez douze minutes.")
+        );
         room.pass(&[]);
         room.assert_sound();
     }
@@ -80,14 +101,26 @@ fn it_opens_with_no_render_and_what_waited_can_be_accepted() {
 #[test]
 fn an_edit_buys_one_block_and_every_correction_stays() {
     for room in all_depths() {
-        room.replace("docs/en/tea.md", "Boil the water, as [the page on fetching](fetch.md) says.", "Boil the milk.");
+        room.replace(
+            "docs/en/tea.md",
+            "Boil the water, as [the page on fetching](fetch.md) says.",
+            "Boil the milk.",
+        );
         room.commit();
         room.pass(&["docs@docs/en/tea.md", "translate-fr@docs/en/tea.md"]);
         room.prose("accept").ok();
         let asked = room.read_home("asked");
-        assert!(asked.contains("Boil the milk.") && !asked.contains("Wait four"), "{asked}");
+        assert!(
+            asked.contains("Boil the milk.") && !asked.contains("Wait four"),
+            "{asked}"
+        );
         let page = room.read("docs/fr/tea.md");
-        for kept in ["Faites bouillir le lait.", "Buvez-le chaud.", "Versez-le.", "⟦Wait four minutes.⟧"] {
+        for kept in [
+            "Faites bouillir le lait.",
+            "Buvez-le chaud.",
+            "Versez-le.",
+            "⟦Wait four minutes.⟧",
+        ] {
             assert!(page.contains(kept), "{page}");
         }
     }
@@ -105,12 +138,18 @@ fn the_ready_made_jobs_wake_for_what_they_did() {
 fn a_poll_of_the_same_feed_buys_no_item_again() {
     let room = original().with_env("HTTP_PROXY", &serve_feed());
     room.advance("25h");
-    room.prose("reconcile --json").ok().ran(&[]).outcome("news", "rendered");
+    room.prose("reconcile --json")
+        .ok()
+        .ran(&[])
+        .outcome("news", "rendered");
 }
 
 #[test]
 fn a_function_still_has_its_memory() {
     let room = original();
-    room.sh(&format!("cp -R '{FIXTURE}/prose-memory' .git/")).ok();
-    room.prose("run note").ok().says("The kettle is in the shed.");
+    room.sh(&format!("cp -R '{FIXTURE}/prose-memory' .git/"))
+        .ok();
+    room.prose("run note")
+        .ok()
+        .says("The kettle is in the shed.");
 }

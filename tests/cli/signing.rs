@@ -11,7 +11,10 @@ fn sign_as(room: &Room, key: &str) {
 fn allow(room: &Room, keys: &[&str]) {
     let line = |key: &&str| {
         let (name, options) = key.split_once(' ').unwrap_or((key, ""));
-        format!("{name}@example.com {options} {}", room.read_home(&format!("{name}.pub")))
+        format!(
+            "{name}@example.com {options} {}",
+            room.read_home(&format!("{name}.pub"))
+        )
     };
     room.write_home("allowed", &keys.iter().map(line).collect::<String>());
 }
@@ -56,7 +59,10 @@ fn a_key_in_an_agent_signs() {
 fn a_key_that_does_not_work_stops_a_pass_before_it_pays() {
     let room = due();
     room.git(&["config", "prose.sign", "true"]);
-    room.prose("reconcile").exits(2).ran(&[]).says("user.signingkey");
+    room.prose("reconcile")
+        .exits(2)
+        .ran(&[])
+        .says("user.signingkey");
     room.git(&["config", "user.signingkey", "~/none"]);
     room.prose("reconcile").exits(2).ran(&[]);
     room.assert_sound();
@@ -72,7 +78,10 @@ fn copying_a_truth_forward_vouches_for_nothing_and_adopting_it_does() {
     verify(&room).exits(1).says("paid");
     room.assert_quiet();
     room.git(&["config", "prose.signers", "~/allowed"]);
-    room.prose("reconcile --json").exits(1).outcome("free", "held").says("adopt paid");
+    room.prose("reconcile --json")
+        .exits(1)
+        .outcome("free", "held")
+        .says("adopt paid");
     room.prose("adopt paid free").ok();
     verify(&room).ok();
     room.assert_quiet();
@@ -86,7 +95,8 @@ fn copying_a_truth_forward_vouches_for_nothing_and_adopting_it_does() {
 #[test]
 fn another_nodes_chain_cannot_be_passed_off() {
     let room = signed();
-    room.sh("cd state/world-model; rm -r free; cp -r paid free").ok();
+    room.sh("cd state/world-model; rm -r free; cp -r paid free")
+        .ok();
     room.commit();
     verify(&room).exits(1).says("free  no key");
 }
@@ -130,7 +140,9 @@ fn since_finds_a_chain_that_was_cut_short() {
     room.git(&["restore", "-SW", "--source=HEAD~2", "state"]);
     room.commit();
     room.prose("verify").ok();
-    room.prose(&format!("verify --since {before}")).exits(1).says("dropped");
+    room.prose(&format!("verify --since {before}"))
+        .exits(1)
+        .says("dropped");
     room.prose("verify --since nothing").exits(2);
 }
 

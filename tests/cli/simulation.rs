@@ -49,6 +49,12 @@ fn no_promise_is_broken_whatever_people_do() {
             *figures.entry(figure).or_default() += count;
         }
     }
-    println!("from seed {first_seed}, in {:.0?}: {figures:?}", started.elapsed());
-    assert!(failed_seeds.is_empty(), "the worlds with these seeds failed: {failed_seeds:?}");
+    println!(
+        "from seed {first_seed}, in {:.0?}: {figures:?}",
+        started.elapsed()
+    );
+    assert!(
+        failed_seeds.is_empty(),
+        "the worlds with these seeds failed: {failed_seeds:?}"
+    );
 }

@@ -16,12 +16,15 @@ fn edit(room: &Room, path: &str, old: &str, new: &str) {
 }
 
 fn moved(room: &Room, slot: &str) -> Value {
-    serde_json::from_str::<Value>(&room.read_home("render")).unwrap()["moved"][slot]["files"].clone()
+    serde_json::from_str::<Value>(&room.read_home("render")).unwrap()["moved"][slot]["files"]
+        .clone()
 }
 
 fn library() -> Room {
     let room = Room::new();
-    room.node("doc").requires("`lib/*.py`, `!lib/gen.py` as `api`: the library").render(KEEP);
+    room.node("doc")
+        .requires("`lib/*.py`, `!lib/gen.py` as `api`: the library")
+        .render(KEEP);
     room.write("lib/gen.py", "def made(): pass");
     room.commit_file("lib/client.py", CLIENT);
     room.pass(&["doc"]);
@@ -38,29 +41,60 @@ fn only_a_public_change_wakes_and_every_command_names_it() {
     room.assert_quiet();
     edit(&room, "lib/client.py", "request", "request, timeout");
     let cause = "lib/client.py changed (Client.send)";
-    room.clone_to("shallow", &["--depth=1"]).prose("reconcile --dry-run").says(cause);
+    room.clone_to("shallow", &["--depth=1"])
+        .prose("reconcile --dry-run")
+        .says(cause);
     room.prose("why doc").says(cause);
     room.pass(&["doc"]);
     room.prose("why doc").says(cause);
-    room.prose("diff doc").says("Woken by: lib/client.py, Client.send");
-    assert_eq!(room.last_receipt("doc")["wake"]["refs"], json!(["lib/client.py", "Client.send"]));
+    room.prose("diff doc")
+        .says("Woken by: lib/client.py, Client.send");
+    assert_eq!(
+        room.last_receipt("doc")["wake"]["refs"],
+        json!(["lib/client.py", "Client.send"])
+    );
     let file = &moved(&room, "files:lib/*.py")[0];
     assert_eq!(file["names"], json!(["Client.send"]));
-    assert!(file["diff"].as_str().unwrap().contains("+    def send(self, request, timeout): ..."), "{file}");
+    assert!(
+        file["diff"]
+            .as_str()
+            .unwrap()
+            .contains("+    def send(self, request, timeout): ..."),
+        "{file}"
+    );
     room.assert_sound();
 }
 
 #[test]
 fn a_file_in_doubt_counts_by_its_bytes_and_is_said_once() {
     let room = Room::new();
-    room.node("doc").requires("each `docs/*.md`").requires("`lib/*` as `api`").render(KEEP);
-    room.node("v").requires("`p.json` as `data $.nothing`").render("echo {}");
-    for (path, text) in [("docs/a.md", "a"), ("docs/b.md", "b"), ("p.json", "{}"), ("lib/a.py", "def f(:\n  # c\n")] {
+    room.node("doc")
+        .requires("each `docs/*.md`")
+        .requires("`lib/*` as `api`")
+        .render(KEEP);
+    room.node("v")
+        .requires("`p.json` as `data $.nothing`")
+        .render("echo {}");
+    for (path, text) in [
+        ("docs/a.md", "a"),
+        ("docs/b.md", "b"),
+        ("p.json", "{}"),
+        ("lib/a.py", "def f(:\n  # c\n"),
+    ] {
         room.write(path, text);
     }
     room.commit();
-    let output = room.prose("reconcile").ok().says("v: `data $.nothing` selects nothing in p.json");
-    assert_eq!(output.stderr.matches("counts every byte of lib/a.py, which does not parse").count(), 1);
+    let output = room
+        .prose("reconcile")
+        .ok()
+        .says("v: `data $.nothing` selects nothing in p.json");
+    assert_eq!(
+        output
+            .stderr
+            .matches("counts every byte of lib/a.py, which does not parse")
+            .count(),
+        1
+    );
     assert!(room.read_home("saw").contains("# c"));
     room.renders();
     edit(&room, "lib/a.py", "# c", "# d");
@@ -71,7 +105,10 @@ fn a_file_in_doubt_counts_by_its_bytes_and_is_said_once() {
 fn a_page_wakes_for_what_it_names_wherever_that_is() {
     let room = Room::new();
     let need = "`lib/*.py` as `api`, only what this page names";
-    room.node("doc").requires("each `docs/*.md` as `prose`: a page").requires(need).render(KEEP);
+    room.node("doc")
+        .requires("each `docs/*.md` as `prose`: a page")
+        .requires(need)
+        .render(KEEP);
     room.write("docs/send.md", "Call `Client.send`.\n");
     room.write("docs/get.md", "Call `get(url)` to send.\n");
     room.write("lib/other.py", "def other(): pass");
@@ -81,7 +118,10 @@ fn a_page_wakes_for_what_it_names_wherever_that_is() {
     edit(&room, "lib/client.py", "request", "request, timeout");
     room.pass(&["doc@docs/send.md"]);
     let saw = room.read_home("saw");
-    assert!(saw.contains("timeout") && !saw.contains("get") && !saw.contains("other"), "{saw}");
+    assert!(
+        saw.contains("timeout") && !saw.contains("get") && !saw.contains("other"),
+        "{saw}"
+    );
     room.git(&["mv", "lib/client.py", "lib/core.py"]);
     room.commit();
     room.clone_to("shallow", &["--depth=1"]).assert_quiet();
@@ -96,9 +136,16 @@ fn a_page_wakes_for_what_it_names_wherever_that_is() {
 #[test]
 fn one_file_can_be_read_in_two_ways_and_a_script_stays_whole() {
     let room = Room::new();
-    let node = room.node("v").requires("`p.toml` as `data $.a`").requires("`p.toml` as `data $.b`");
-    node.runtime("command", r#"echo "{\"saw\": $(cat p.toml)}""#).by_agent();
-    room.node("s").requires("`lib/*.py` as `api`").runtime("command", "sed -n 's/^# //p' lib/a.py").by_agent();
+    let node = room
+        .node("v")
+        .requires("`p.toml` as `data $.a`")
+        .requires("`p.toml` as `data $.b`");
+    node.runtime("command", r#"echo "{\"saw\": $(cat p.toml)}""#)
+        .by_agent();
+    room.node("s")
+        .requires("`lib/*.py` as `api`")
+        .runtime("command", "sed -n 's/^# //p' lib/a.py")
+        .by_agent();
     room.write("lib/a.py", "# {\"n\": 1}\n");
     room.commit_file("p.toml", "a = 1\nb = 2\nc = 3\n");
     room.prose("reconcile").ok();
@@ -114,13 +161,20 @@ fn one_file_can_be_read_in_two_ways_and_a_script_stays_whole() {
 #[test]
 fn a_page_that_is_edited_is_whole_and_the_names_it_gains_count_from_then_on() {
     let room = Room::new();
-    let node = room.node("doc").requires("each `docs/*.md` as `section Use`").runtime("edit", "docs/**");
+    let node = room
+        .node("doc")
+        .requires("each `docs/*.md` as `section Use`")
+        .runtime("edit", "docs/**");
     let script = r#"grep -q get "$PROSE_KEY" || echo 'Or `get`.' >>"$PROSE_KEY"; echo {}"#;
-    node.requires("`lib/*.py` as `api`, only what this page names").render(script);
+    node.requires("`lib/*.py` as `api`, only what this page names")
+        .render(script);
     room.write("docs/a.md", "# Start\n\n# Use\n\nCall `Client`.\n");
     room.commit_file("lib/client.py", CLIENT);
     room.pass(&["doc@docs/a.md"]);
-    assert_eq!(room.read("docs/a.md"), "# Start\n\n# Use\n\nCall `Client`.\nOr `get`.\n");
+    assert_eq!(
+        room.read("docs/a.md"),
+        "# Start\n\n# Use\n\nCall `Client`.\nOr `get`.\n"
+    );
     edit(&room, "docs/a.md", "Start", "Begin");
     edit(&room, "lib/client.py", "request", "request, timeout");
     room.clone_to("shallow", &["--depth=1"]).assert_quiet();
@@ -134,15 +188,24 @@ fn as_by_other_rules(room: &Room) {
     let token = format!("blake3:{}", hash("other rules"));
     let mut receipt = room.last_receipt("doc");
     receipt["input_fingerprints"]["files:lib/*.py"] = json!(token);
-    receipt.as_object_mut().unwrap().retain(|key, _| key != "id" && key != "sig");
+    receipt
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| key != "id" && key != "sig");
     receipt["id"] = json!(format!("blake3:{}", hash(&receipt.to_string())));
     receipt["sig"] = json!({ "scheme": "none" });
-    room.write("state/world-model/doc/receipts.jsonl", format!("{receipt}\n"));
+    room.write(
+        "state/world-model/doc/receipts.jsonl",
+        format!("{receipt}\n"),
+    );
     let watched = room.read("state/world-model/doc/watched.txt");
     let words: Vec<_> = watched.lines().nth(2).unwrap().split(' ').collect();
     let body = format!("{} {} {}", words[0], "0".repeat(words[1].len()), words[2]);
     let seal = &hash(&body)[..words[1].len()];
-    room.commit_file("state/world-model/doc/watched.txt", format!("# files:lib/*.py\nview {token} {seal}\n{body}\n"));
+    room.commit_file(
+        "state/world-model/doc/watched.txt",
+        format!("# files:lib/*.py\nview {token} {seal}\n{body}\n"),
+    );
 }
 
 #[test]
@@ -168,19 +231,38 @@ fn a_blob_that_was_seen_is_not_read_again() {
 #[test]
 fn a_need_that_names_no_view_properly_counts_every_byte_and_says_so() {
     for (need, said) in [
-        ("`lib/*.py`: the code. Comments do not count.", "write \"`lib/*.py` as `code`\""),
-        ("`lib/*.py`: the code, ignoring function bodies", "write \"`lib/*.py` as `api`\""),
+        (
+            "`lib/*.py`: the code. Comments do not count.",
+            "write \"`lib/*.py` as `code`\"",
+        ),
+        (
+            "`lib/*.py`: the code, ignoring function bodies",
+            "write \"`lib/*.py` as `api`\"",
+        ),
         ("`lib/*.py` as `apis`", "`apis` is not read as a view"),
         ("`lib/*.py` as `data $[`", "is not a JSONPath"),
-        ("`lib/*.py`: the library, as `api`", "it does not follow the path"),
-        ("`lib/*.py`, only what this page names", "only `api` and `code` can be narrowed"),
-        ("`lib/*.py` as `library`: the code, with comments", "first render"),
+        (
+            "`lib/*.py`: the library, as `api`",
+            "it does not follow the path",
+        ),
+        (
+            "`lib/*.py`, only what this page names",
+            "only `api` and `code` can be narrowed",
+        ),
+        (
+            "`lib/*.py` as `library`: the code, with comments",
+            "first render",
+        ),
     ] {
         let room = Room::new();
         room.node("doc").requires(need).render("echo {}");
         room.commit_file("lib/a.py", "# a");
         let output = room.prose("reconcile").ok().ran(&["doc"]).says(said);
-        assert_eq!(output.stderr.contains("view_"), said != "first render", "{need}");
+        assert_eq!(
+            output.stderr.contains("view_"),
+            said != "first render",
+            "{need}"
+        );
         edit(&room, "lib/a.py", "a", "b");
         room.pass(&["doc"]);
     }
@@ -189,7 +271,9 @@ fn a_need_that_names_no_view_properly_counts_every_byte_and_says_so() {
 #[test]
 fn a_view_that_is_not_in_a_code_span_is_pointed_out() {
     let room = Room::new();
-    room.node("doc").requires("`lib/*.py` as api: the library").render("echo {}");
+    room.node("doc")
+        .requires("`lib/*.py` as api: the library")
+        .render("echo {}");
     room.commit_file("lib/a.py", "X = 1\n");
     room.prose("compile").says("write \"`lib/*.py` as `api`\"");
 }

@@ -20,12 +20,22 @@ impl Site {
     pub fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/page", listener.local_addr().unwrap());
-        let site = Self { url, reply: Arc::default(), requests: Arc::default() };
+        let site = Self {
+            url,
+            reply: Arc::default(),
+            requests: Arc::default(),
+        };
         let (reply, requests) = (site.reply.clone(), site.requests.clone());
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-                requests.lock().unwrap().push(lines.collect::<Vec<_>>().join("\n").to_lowercase());
+                let lines = BufReader::new(&stream)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty());
+                requests
+                    .lock()
+                    .unwrap()
+                    .push(lines.collect::<Vec<_>>().join("\n").to_lowercase());
                 let reply = reply.lock().unwrap().clone();
                 let _ = stream.write_all(&reply);
                 while reply.ends_with(b"ENDLESS") && stream.write_all(&[b'x'; 1 << 16]).is_ok() {}
@@ -38,7 +48,10 @@ impl Site {
     }
 
     pub fn answer(&self, head: &str, body: impl AsRef<[u8]>) {
-        let head = format!("HTTP/1.1 {}\r\nConnection: close\r\n\r\n", head.replace('\n', "\r\n"));
+        let head = format!(
+            "HTTP/1.1 {}\r\nConnection: close\r\n\r\n",
+            head.replace('\n', "\r\n")
+        );
         *self.reply.lock().unwrap() = [head.as_bytes(), body.as_ref()].concat();
     }
 
@@ -53,7 +66,10 @@ const RSS: &str = "200 OK\nContent-Type: application/rss+xml";
 fn watching(site: &Site, more: &str) -> Room {
     let room = Room::new();
     let runtime = format!("- `fetch`: `{}`\n{more}", site.url);
-    room.node("site").continuity("self-driven: hourly").section("Runtime", &runtime).by_agent();
+    room.node("site")
+        .continuity("self-driven: hourly")
+        .section("Runtime", &runtime)
+        .by_agent();
     room.commit();
     room
 }
@@ -138,12 +154,36 @@ fn each_failure_names_its_cause_and_leaves_the_last_truth() {
     };
     fails("404 Not Found", b"<p>gone", "fetch_status", "404");
     fails(HTML, b"<div>other</div>", "fetch_select", "matches nothing");
-    fails("302 Found\nLocation: /again", b"", "fetch_failed", "redirects more than");
-    fails(&format!("{HTML}\nContent-Length: 99"), b"<p>cut", "fetch_failed", "cannot be read");
-    fails(HTML, &gzip(b"<p>some words")[..14], "fetch_unreadable", "gzip");
-    fails("200 OK\nContent-Type: application/json", b"{\"a\":", "fetch_unreadable", "JSON");
+    fails(
+        "302 Found\nLocation: /again",
+        b"",
+        "fetch_failed",
+        "redirects more than",
+    );
+    fails(
+        &format!("{HTML}\nContent-Length: 99"),
+        b"<p>cut",
+        "fetch_failed",
+        "cannot be read",
+    );
+    fails(
+        HTML,
+        &gzip(b"<p>some words")[..14],
+        "fetch_unreadable",
+        "gzip",
+    );
+    fails(
+        "200 OK\nContent-Type: application/json",
+        b"{\"a\":",
+        "fetch_unreadable",
+        "JSON",
+    );
     fails(HTML, b"ENDLESS", "limit", "16 MiB");
-    room.replace("src/site.prose.md", "- `select`", "- `timeout`: 1s\n- `select`");
+    room.replace(
+        "src/site.prose.md",
+        "- `select`",
+        "- `timeout`: 1s\n- `select`",
+    );
     room.commit();
     fails(HTML, b"<p>SLOW", "timeout", "longer than 1s");
 }
@@ -166,7 +206,10 @@ fn retry_after_puts_off_the_next_try() {
 fn a_header_stays_with_its_host_and_out_of_the_state() {
     let (site, other) = (Site::new(), Site::new());
     site.answer(&format!("301 Moved\nLocation: {}", other.url), "");
-    other.answer("200 OK\nContent-Type: application/json", r#"{"a": [{"n": 1}]}"#);
+    other.answer(
+        "200 OK\nContent-Type: application/json",
+        r#"{"a": [{"n": 1}]}"#,
+    );
     let more = "- `select`: `$.a[*].n`\n- `header`: `Authorization: Bearer $LOGIN`\n\n### Environment\n\n- `LOGIN`";
     let room = watching(&site, more);
     room.set_env("LOGIN", "open-sesame");
@@ -183,22 +226,37 @@ fn a_header_stays_with_its_host_and_out_of_the_state() {
 fn each_item_of_an_untidy_feed_is_read_once() {
     let site = Site::new();
     let feed = |ids: &[u32]| {
-        let item = |id| format!("<item><guid>n{id}</guid><title>Q&A&nbsp;{id} &lt;3</title></item>");
-        format!("\n<?xml version='1.0'?><rss><channel>{}</channel></rss>", ids.iter().map(item).collect::<String>())
+        let item =
+            |id| format!("<item><guid>n{id}</guid><title>Q&A&nbsp;{id} &lt;3</title></item>");
+        format!(
+            "\n<?xml version='1.0'?><rss><channel>{}</channel></rss>",
+            ids.iter().map(item).collect::<String>()
+        )
     };
     let room = watching(&site, "\n### Facets\n\n#### item:<id>\n\nA post.");
-    room.node("read").requires("the `item:<id>` facet of `site`").render("echo {}");
+    room.node("read")
+        .requires("the `item:<id>` facet of `site`")
+        .render("echo {}");
     room.commit();
-    for (ids, new) in [(&[1, 2][..], &["read@n1", "read@n2"][..]), (&[3, 2], &["read@n3"]), (&[2, 1, 3], &[])] {
+    for (ids, new) in [
+        (&[1, 2][..], &["read@n1", "read@n2"][..]),
+        (&[3, 2], &["read@n3"]),
+        (&[2, 1, 3], &[]),
+    ] {
         site.answer(RSS, feed(ids));
         room.pass(new);
         room.advance("1h");
     }
     let truth = room.truth("site");
     assert_eq!(truth["item"]["n1"]["title"], "Q&A\u{a0}1 <3");
-    for (head, body) in [(RSS, feed(&[4]).replace("</channel></rss>", "")), (HTML, "<p>Back soon".to_owned())] {
+    for (head, body) in [
+        (RSS, feed(&[4]).replace("</channel></rss>", "")),
+        (HTML, "<p>Back soon".to_owned()),
+    ] {
         site.answer(head, body);
-        room.prose("reconcile").exits(1).says("the feed cannot be read");
+        room.prose("reconcile")
+            .exits(1)
+            .says("the feed cannot be read");
         assert_eq!(room.truth("site"), truth);
         room.advance("1h");
     }
@@ -208,8 +266,9 @@ fn each_item_of_an_untidy_feed_is_read_once() {
 fn each_kind_of_feed_gives_items_and_an_unknown_one_is_not_taken_for_empty() {
     let site = Site::new();
     let room = watching(&site, "");
-    let atom =
-        |space: &str, id: &str| format!("<feed xmlns='{space}'><entry><id>{id}</id><title>T</title></entry></feed>");
+    let atom = |space: &str, id: &str| {
+        format!("<feed xmlns='{space}'><entry><id>{id}</id><title>T</title></entry></feed>")
+    };
     let linked = "<item><link>http://example.com/c</link><title>T</title></item>";
     for (body, id) in [
         (
@@ -241,7 +300,10 @@ fn a_test_takes_the_reply_from_a_fixture_or_a_recording() {
     let room = watching(&site, "");
     let case = |fixtures: &str, text: &str| {
         let front = "---\nname: t\nkind: test\nsubject: site\n---";
-        room.write("tests/t.prose.md", format!("{front}\n\n{fixtures}\n\n### Expects\n\n- `truth.text == '{text}'`\n"));
+        room.write(
+            "tests/t.prose.md",
+            format!("{front}\n\n{fixtures}\n\n### Expects\n\n- `truth.text == '{text}'`\n"),
+        );
     };
     case("### Fixtures\n\n- `site`: `<p>given</p>`", "given");
     room.prose("test --update").ok();
@@ -257,10 +319,19 @@ fn a_test_takes_the_reply_from_a_fixture_or_a_recording() {
 fn an_address_as_a_need_shows_the_contract_and_a_fetch_beside_a_command_holds() {
     let site = Site::new();
     let room = Room::new();
-    room.node("old").runtime("fetch", &site.url).runtime("wake", "on push").render("echo {}");
-    room.node("reader").requires(&format!("`{}`: the prices", site.url)).render("echo {}");
+    room.node("old")
+        .runtime("fetch", &site.url)
+        .runtime("wake", "on push")
+        .render("echo {}");
+    room.node("reader")
+        .requires(&format!("`{}`: the prices", site.url))
+        .render("echo {}");
     room.commit();
-    room.prose("reconcile").exits(1).ran(&[]).says("the node has a `command`");
-    room.prose("lint").says(&format!("- `fetch`: `{}`", site.url));
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&[])
+        .says("the node has a `command`");
+    room.prose("lint")
+        .says(&format!("- `fetch`: `{}`", site.url));
     assert!(site.requests().is_empty());
 }

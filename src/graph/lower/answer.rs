@@ -54,22 +54,49 @@ struct Edge {
 }
 
 pub fn read(truth: &Truth, node: &Intent, graph: &Graph) -> Result<Lowering, String> {
-    let given: Truth =
-        truth.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())).collect();
-    let answer =
-        Answer::deserialize(Value::Object(given)).map_err(|error| format!("the answer is malformed: {error}"))?;
-    let mut lowering = node.lowered().cloned().unwrap_or_else(|| Lowering::empty(node.basis));
+    let given: Truth = truth
+        .iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
+    let answer = Answer::deserialize(Value::Object(given))
+        .map_err(|error| format!("the answer is malformed: {error}"))?;
+    let mut lowering = node
+        .lowered()
+        .cloned()
+        .unwrap_or_else(|| Lowering::empty(node.basis));
     lowering.refused = None;
     if node.provisional {
         lowering.rules = rules(&answer, node)?;
         lowering.schema = answer.schema.as_ref().map(Value::to_string);
-        lowering.checks = answer.postconditions.iter().map(|given| check(given, node)).collect::<Result<_, _>>()?;
-        lowering.cadence_seconds = answer.cadence.as_deref().map(|given| cadence(given, node)).transpose()?;
-        let split = answer.split.iter().filter(|_| node.canonicalizer.facets.is_empty()).take(12);
-        lowering.split = split.map(|name| text::cut(&text::one_line(name), 60).into_owned()).collect();
+        lowering.checks = answer
+            .postconditions
+            .iter()
+            .map(|given| check(given, node))
+            .collect::<Result<_, _>>()?;
+        lowering.cadence_seconds = answer
+            .cadence
+            .as_deref()
+            .map(|given| cadence(given, node))
+            .transpose()?;
+        let split = answer
+            .split
+            .iter()
+            .filter(|_| node.canonicalizer.facets.is_empty())
+            .take(12);
+        lowering.split = split
+            .map(|name| text::cut(&text::one_line(name), 60).into_owned())
+            .collect();
     }
-    if let Some(extra) = answer.needs.iter().find(|given| !node.open_needs.iter().any(|open| open.need == given.need)) {
-        return Err(format!("need {} is not among the question's needs", extra.need));
+    if let Some(extra) = answer
+        .needs
+        .iter()
+        .find(|given| !node.open_needs.iter().any(|open| open.need == given.need))
+    {
+        return Err(format!(
+            "need {} is not among the question's needs",
+            extra.need
+        ));
     }
     for open in &node.open_needs {
         let given = answer
@@ -77,32 +104,54 @@ pub fn read(truth: &Truth, node: &Intent, graph: &Graph) -> Result<Lowering, Str
             .iter()
             .find(|given| given.need == open.need)
             .ok_or_else(|| format!("`needs` has no entry for need {}", open.need))?;
-        let edges = given.edges.iter().map(|given| edge(given, node, graph)).collect::<Result<_, _>>()?;
+        let edges = given
+            .edges
+            .iter()
+            .map(|given| edge(given, node, graph))
+            .collect::<Result<_, _>>()?;
         let reason = text::cut(&text::one_line(&given.reason), 300).into_owned();
         lowering.needs.retain(|earlier| earlier.need != open.need);
-        lowering.needs.push(Wired { need: open.need, words: open.words.clone(), edges, reason });
+        lowering.needs.push(Wired {
+            need: open.need,
+            words: open.words.clone(),
+            edges,
+            reason,
+        });
     }
     Ok(lowering)
 }
 
 fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
-    let described = answer.schema.as_ref().map(paths::fields).unwrap_or_default();
+    let described = answer
+        .schema
+        .as_ref()
+        .map(paths::fields)
+        .unwrap_or_default();
     let facets = &node.canonicalizer.facets;
     if let Some(given) = &answer.schema {
         schema::compile(given).map_err(|why| format!("`schema` is no JSON Schema: {why}"))?;
         if given["type"] != "object" || given.to_string().len() > MAX_SCHEMA_BYTES {
             return Err("`schema` must have the type `object`, and be under 32 KiB".to_owned());
-        } else if let Some(facet) =
-            facets.iter().find(|facet| !described.iter().any(|(path, _)| *path == [facet.key()]))
+        } else if let Some(facet) = facets
+            .iter()
+            .find(|facet| !described.iter().any(|(path, _)| *path == [facet.key()]))
         {
-            return Err(format!("`schema` lacks the facet `{}` as a top-level property", facet.key()));
+            return Err(format!(
+                "`schema` lacks the facet `{}` as a top-level property",
+                facet.key()
+            ));
         }
     }
-    let in_force: Vec<_> =
-        node.canonicalizer.rules.iter().chain(facets.iter().flat_map(|facet| &facet.rules)).collect();
+    let in_force: Vec<_> = node
+        .canonicalizer
+        .rules
+        .iter()
+        .chain(facets.iter().flat_map(|facet| &facet.rules))
+        .collect();
     let mut rules = Vec::new();
     for PathRule { path, effect, step } in &answer.rules {
-        let field = paths::parse(path).ok_or_else(|| format!("`{path}` is not JSONPath of the kind described"))?;
+        let field = paths::parse(path)
+            .ok_or_else(|| format!("`{path}` is not JSONPath of the kind described"))?;
         let effect = match (effect.as_str(), step) {
             ("immaterial", _) => Effect::Immaterial,
             ("unordered", _) => Effect::Unordered,
@@ -124,8 +173,11 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
             return Err(format!("`{path}` is not in the schema"));
         }
         // A rule inside a facet may give its path from there, so every end of a path is tried.
-        let touches =
-            |rule: &&&Rule| reached.iter().any(|path| (0..path.len()).any(|start| rule.field.matches(&path[start..])));
+        let touches = |rule: &&&Rule| {
+            reached
+                .iter()
+                .any(|path| (0..path.len()).any(|start| rule.field.matches(&path[start..])))
+        };
         let clashes = |rule: &&&Rule| match (&rule.effect, &effect) {
             (Effect::Immaterial, _) => false,
             (Effect::Material, Effect::Unordered) => false,
@@ -134,34 +186,57 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
             _ => false,
         };
         if let Some(rule) = in_force.iter().filter(touches).find(clashes) {
-            return Err(format!("the rule for `{path}` overrides the contract, which says that {rule}"));
+            return Err(format!(
+                "the rule for `{path}` overrides the contract, which says that {rule}"
+            ));
         }
         rules.push(Rule { field, effect });
     }
-    let all: Vec<_> = rules.iter().chain(in_force).filter(|rule| rule.effect == Effect::Immaterial).collect();
-    let counts = |path: &[&str]| !(1..=path.len()).any(|end| all.iter().any(|rule| rule.field.matches(&path[..end])));
-    let material: Vec<_> =
-        described.iter().filter(|(path, has_inner)| !has_inner && counts(path)).map(|(path, _)| path[0]).collect();
+    let all: Vec<_> = rules
+        .iter()
+        .chain(in_force)
+        .filter(|rule| rule.effect == Effect::Immaterial)
+        .collect();
+    let counts = |path: &[&str]| {
+        !(1..=path.len()).any(|end| all.iter().any(|rule| rule.field.matches(&path[..end])))
+    };
+    let material: Vec<_> = described
+        .iter()
+        .filter(|(path, has_inner)| !has_inner && counts(path))
+        .map(|(path, _)| path[0])
+        .collect();
     let drops = rules.iter().any(|rule| rule.effect == Effect::Immaterial);
     match facets.iter().find(|facet| !material.contains(&facet.key())) {
-        Some(facet) if drops => Err(format!("the rules leave nothing material in the facet `{}`", facet.name)),
-        None if drops && material.is_empty() => Err("the rules leave nothing material in the truth".to_owned()),
+        Some(facet) if drops => Err(format!(
+            "the rules leave nothing material in the facet `{}`",
+            facet.name
+        )),
+        None if drops && material.is_empty() => {
+            Err("the rules leave nothing material in the truth".to_owned())
+        }
         _ => Ok(rules),
     }
 }
 
 fn check(Check { id, cel }: &Check, node: &Intent) -> Result<(String, String), String> {
-    if !node.postconditions.iter().any(|condition| condition.id == *id && condition.cel.is_none()) {
+    if !node
+        .postconditions
+        .iter()
+        .any(|condition| condition.id == *id && condition.cel.is_none())
+    {
         return Err(format!("`{id}` is not among the question's postconditions"));
     }
-    let condition = Condition::parse(cel).map_err(|error| format!("the CEL for `{id}` does not compile: {error}"))?;
+    let condition = Condition::parse(cel)
+        .map_err(|error| format!("the CEL for `{id}` does not compile: {error}"))?;
     let unknown = condition
         .free_variables()
         .into_iter()
         .find(|name| !["truth", "prior", "inputs", "now"].contains(name))
         .map(str::to_owned);
     match unknown.or_else(|| condition.unknown_function()) {
-        Some(name) => Err(format!("the CEL for `{id}` uses `{name}`, which is not defined")),
+        Some(name) => Err(format!(
+            "the CEL for `{id}` uses `{name}`, which is not defined"
+        )),
         None if condition.shape() == Shape::Value || !condition.reads("truth") => {
             Err(format!("the CEL for `{id}` must be a condition on `truth`"))
         }
@@ -171,7 +246,9 @@ fn check(Check { id, cel }: &Check, node: &Intent) -> Result<(String, String), S
 
 fn cadence(given: &str, node: &Intent) -> Result<u64, String> {
     if node.timing != Default::default() {
-        return Err("`cadence` overrides the clock that the contract gives; leave it out".to_owned());
+        return Err(
+            "`cadence` overrides the clock that the contract gives; leave it out".to_owned(),
+        );
     }
     let seconds = compile::parse_duration(given).filter(|seconds| *seconds >= MIN_CADENCE);
     seconds.ok_or_else(|| {
@@ -179,17 +256,29 @@ fn cadence(given: &str, node: &Intent) -> Result<u64, String> {
     })
 }
 
-fn edge(Edge { producer, facet }: &Edge, node: &Intent, graph: &Graph) -> Result<(NodeName, Facet), String> {
-    let from = graph.get(producer.as_str()).ok_or_else(|| format!("there is no node `{producer}`"))?;
+fn edge(
+    Edge { producer, facet }: &Edge,
+    node: &Intent,
+    graph: &Graph,
+) -> Result<(NodeName, Facet), String> {
+    let from = graph
+        .get(producer.as_str())
+        .ok_or_else(|| format!("there is no node `{producer}`"))?;
     if facet.as_str() != Facet::ATOMIC
         && !from.canonicalizer.facets.iter().any(|declared| {
             declared.name == *facet
-                || facet.family().is_some_and(|stem| declared.name.as_str().starts_with(&format!("{stem}:")))
+                || facet
+                    .family()
+                    .is_some_and(|stem| declared.name.as_str().starts_with(&format!("{stem}:")))
         })
     {
         return Err(format!("`{producer}` has no facet `{facet}`"));
     }
-    if graph.with_producers(from).iter().any(|above| above.name == node.name) {
+    if graph
+        .with_producers(from)
+        .iter()
+        .any(|above| above.name == node.name)
+    {
         return Err(format!("an edge from `{producer}` would close a cycle"));
     }
     Ok((producer.clone(), facet.clone()))

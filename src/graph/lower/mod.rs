@@ -53,42 +53,72 @@ impl Lower<'_> {
         asker: &mut dyn Asker,
     ) -> Result<Asked> {
         let mut answers = Answers::load(self.context)?;
-        let mut compiled = self.compiler.compile(store, watched, Some(&answers), true)?;
+        let mut compiled = self
+            .compiler
+            .compile(store, watched, Some(&answers), true)?;
         let is_wanted = |node: &&Intent| {
-            node.wants_lowering() || (self.retry && node.lowered().is_some_and(|last| last.refused.is_some()))
+            node.wants_lowering()
+                || (self.retry && node.lowered().is_some_and(|last| last.refused.is_some()))
         };
-        let wanted: Vec<_> = compiled.graph.nodes().iter().filter(is_wanted).map(|node| node.name.clone()).collect();
+        let wanted: Vec<_> = compiled
+            .graph
+            .nodes()
+            .iter()
+            .filter(is_wanted)
+            .map(|node| node.name.clone())
+            .collect();
         let scratch = (!wanted.is_empty()).then(Scratch::new).transpose()?;
         for (place, name) in wanted.iter().enumerate() {
-            let (Some(scratch), Some(node)) = (&scratch, compiled.graph.get(name.as_str())) else { continue };
-            self.context.repo.git.check_version()?;
-            let shortage = purse.counted(store)?.shortage(Default::default()).map(|why| why.to_string());
-            let answer = match shortage.or_else(|| asker.begin(name, wanted.len() - place - 1).err()) {
-                Some(why) => Err(why),
-                None => {
-                    render::watch_for_interrupts();
-                    let answer = ask(self.context, purse, store, watched, scratch, &compiled.graph, node)?;
-                    asker.end(name);
-                    answer
-                }
+            let (Some(scratch), Some(node)) = (&scratch, compiled.graph.get(name.as_str())) else {
+                continue;
             };
+            self.context.repo.git.check_version()?;
+            let shortage = purse
+                .counted(store)?
+                .shortage(Default::default())
+                .map(|why| why.to_string());
+            let answer =
+                match shortage.or_else(|| asker.begin(name, wanted.len() - place - 1).err()) {
+                    Some(why) => Err(why),
+                    None => {
+                        render::watch_for_interrupts();
+                        let answer = ask(
+                            self.context,
+                            purse,
+                            store,
+                            watched,
+                            scratch,
+                            &compiled.graph,
+                            node,
+                        )?;
+                        asker.end(name);
+                        answer
+                    }
+                };
             match answer {
                 Ok(answer) => {
                     purse.budget.count(&answer.cost);
                     answers.keep(self.context, answer)?;
                     // The next answer is checked for cycles against the edges of this one.
-                    compiled = self.compiler.compile(store, watched, Some(&answers), true)?;
+                    compiled = self
+                        .compiler
+                        .compile(store, watched, Some(&answers), true)?;
                 }
                 // A node that could not be asked about stays held, if what it had is out of date.
                 Err(why) => {
                     return Ok(Asked {
-                        compiled: self.compiler.compile(store, watched, Some(&answers), false)?,
+                        compiled: self
+                            .compiler
+                            .compile(store, watched, Some(&answers), false)?,
                         put_off: Some(why),
                     });
                 }
             }
         }
-        Ok(Asked { compiled, put_off: None })
+        Ok(Asked {
+            compiled,
+            put_off: None,
+        })
     }
 }
 
@@ -104,32 +134,54 @@ fn ask(
 ) -> Result<Result<Answer, String>> {
     let mut contract = |node: &Intent| -> Result<Vec<u8>> {
         let entry = watched.file_in_repository(&context.root.path(&node.path))?;
-        Ok(entry.map(|entry| store.objects().read(entry.id)).transpose()?.unwrap_or_default().to_vec())
+        Ok(entry
+            .map(|entry| store.objects().read(entry.id))
+            .transpose()?
+            .unwrap_or_default()
+            .to_vec())
     };
-    let others = if node.open_needs.is_empty() { Vec::new() } else { nearest(graph, node) };
+    let others = if node.open_needs.is_empty() {
+        Vec::new()
+    } else {
+        nearest(graph, node)
+    };
     let mut files = vec![
         ("contract.md".to_owned(), contract(node)?),
-        ("question.json".to_owned(), json::pretty(&question(node, &others))),
+        (
+            "question.json".to_owned(),
+            json::pretty(&question(node, &others)),
+        ),
     ];
     for other in &others {
         files.push((format!("others/{}.md", other.name.dir()), contract(other)?));
     }
     let sample = store.node(&node.name.dir())?.truth_id()?;
-    if let Some(id) = sample.filter(|id| store.objects().size(*id).is_ok_and(|size| size < 64 << 10)) {
-        files.push(("sample-truth.json".to_owned(), store.objects().read(id)?.to_vec()));
+    if let Some(id) =
+        sample.filter(|id| store.objects().size(*id).is_ok_and(|size| size < 64 << 10))
+    {
+        files.push((
+            "sample-truth.json".to_owned(),
+            store.objects().read(id)?.to_vec(),
+        ));
     }
     let read = |truth: &Truth| answer::read(truth, node, graph);
     let asked = Question {
         node: &NodeName::forme(),
         contract: CONTRACT,
-        cause: &format!("the contract of {}", crate::pure::text::one_line(node.name.as_str())),
+        cause: &format!(
+            "the contract of {}",
+            crate::pure::text::one_line(node.name.as_str())
+        ),
         files,
         mark: ("lower", json!(node.name)),
         judge: &|truth| read(truth).err(),
     };
     let refused = |why: String| Lowering {
         refused: Some(why),
-        ..node.lowered().cloned().unwrap_or_else(|| Lowering::empty(node.basis))
+        ..node
+            .lowered()
+            .cloned()
+            .unwrap_or_else(|| Lowering::empty(node.basis))
     };
     let answer = |lowering, cost: Cost| Answer {
         node: node.name.clone(),
@@ -137,35 +189,69 @@ fn ask(
         cost,
         replaces: node.lowered().cloned().into_iter().collect(),
     };
-    Ok(match asked.ask(scratch, &context.settings, &purse.budget)? {
-        Outcome::Rendered(output, cost) => Ok(answer(read(&output.truth.tree()).unwrap_or_else(refused), cost)),
-        // A refusal stands until the contract changes, and none of these is the contract's doing.
-        Outcome::Failed(reason, cost, _) if render::interrupted() || reason.is_blameless() => {
-            purse.note_unrecorded(cost);
-            Err(reason.message)
-        }
-        Outcome::Failed(reason, cost, _) => Ok(answer(refused(reason.message), cost)),
-        Outcome::Deferred(why) | Outcome::AgentUnavailable(why) => Err(why),
-        Outcome::Interrupted => Err("it was interrupted".to_owned()),
-    })
+    Ok(
+        match asked.ask(scratch, &context.settings, &purse.budget)? {
+            Outcome::Rendered(output, cost) => Ok(answer(
+                read(&output.truth.tree()).unwrap_or_else(refused),
+                cost,
+            )),
+            // A refusal stands until the contract changes, and none of these is the contract's doing.
+            Outcome::Failed(reason, cost, _) if render::interrupted() || reason.is_blameless() => {
+                purse.note_unrecorded(cost);
+                Err(reason.message)
+            }
+            Outcome::Failed(reason, cost, _) => Ok(answer(refused(reason.message), cost)),
+            Outcome::Deferred(why) | Outcome::AgentUnavailable(why) => Err(why),
+            Outcome::Interrupted => Err("it was interrupted".to_owned()),
+        },
+    )
 }
 
 fn nearest<'a>(graph: &'a Graph, node: &Intent) -> Vec<&'a Intent> {
-    let words: String = node.open_needs.iter().map(|need| need.words.to_lowercase()).collect();
-    let mut others: Vec<_> = graph.nodes().iter().filter(|other| other.name != node.name).collect();
+    let words: String = node
+        .open_needs
+        .iter()
+        .map(|need| need.words.to_lowercase())
+        .collect();
+    let mut others: Vec<_> = graph
+        .nodes()
+        .iter()
+        .filter(|other| other.name != node.name)
+        .collect();
     others.sort_by_cached_key(|other| {
-        std::cmp::Reverse(other.name.as_str().to_lowercase().split('-').filter(|part| words.contains(part)).count())
+        std::cmp::Reverse(
+            other
+                .name
+                .as_str()
+                .to_lowercase()
+                .split('-')
+                .filter(|part| words.contains(part))
+                .count(),
+        )
     });
     others.truncate(MAX_SHOWN);
     others
 }
 
 fn question(node: &Intent, others: &[&Intent]) -> Value {
-    let facets =
-        |node: &Intent| node.canonicalizer.facets.iter().map(|facet| facet.name.to_string()).collect::<Vec<_>>();
+    let facets = |node: &Intent| {
+        node.canonicalizer
+            .facets
+            .iter()
+            .map(|facet| facet.name.to_string())
+            .collect::<Vec<_>>()
+    };
 
-    let rules = node.canonicalizer.rules.iter().chain(node.canonicalizer.facets.iter().flat_map(|facet| &facet.rules));
-    let english = node.postconditions.iter().filter(|condition| condition.cel.is_none());
+    let rules = node.canonicalizer.rules.iter().chain(
+        node.canonicalizer
+            .facets
+            .iter()
+            .flat_map(|facet| &facet.rules),
+    );
+    let english = node
+        .postconditions
+        .iter()
+        .filter(|condition| condition.cel.is_none());
     json!({
         "node": node.name,
         "only_needs": !node.provisional,

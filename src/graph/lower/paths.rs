@@ -15,8 +15,9 @@ pub fn parse(path: &str) -> Option<Field> {
         if let Some(after) = rest.strip_prefix("[*]") {
             // A canonicalizer passes through arrays by itself.
             rest = after;
-        } else if let Some((quote, after)) =
-            ["'", "\""].into_iter().find_map(|quote| Some((quote, rest.strip_prefix('[')?.strip_prefix(quote)?)))
+        } else if let Some((quote, after)) = ["'", "\""]
+            .into_iter()
+            .find_map(|quote| Some((quote, rest.strip_prefix('[')?.strip_prefix(quote)?)))
         {
             let (key, after) = after.split_once(&format!("{quote}]"))?;
             keys.push(key.to_owned());
@@ -34,9 +35,21 @@ pub fn parse(path: &str) -> Option<Field> {
 /// The path of every field that a schema describes, and whether it describes anything inside that field.
 /// `*` stands for the keys of a map.
 pub fn fields(schema: &Value) -> Vec<(Vec<&str>, bool)> {
-    fn collect<'a>(schema: &'a Value, path: &mut Vec<&'a str>, found: &mut Vec<(Vec<&'a str>, bool)>) {
-        let named = schema["properties"].as_object().into_iter().flatten().map(|(key, inner)| (key.as_str(), inner));
-        let patterned = schema["patternProperties"].as_object().into_iter().flatten().map(|(_, inner)| inner);
+    fn collect<'a>(
+        schema: &'a Value,
+        path: &mut Vec<&'a str>,
+        found: &mut Vec<(Vec<&'a str>, bool)>,
+    ) {
+        let named = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, inner)| (key.as_str(), inner));
+        let patterned = schema["patternProperties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(_, inner)| inner);
         let any = patterned
             .chain([&schema["additionalProperties"]])
             .filter(|inner| inner.is_object())
@@ -48,9 +61,13 @@ pub fn fields(schema: &Value) -> Vec<(Vec<&str>, bool)> {
             found.push((path.clone(), found.len() > before));
             path.pop();
         }
-        let choices =
-            ["anyOf", "oneOf", "allOf", "prefixItems"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-        choices.chain(schema.get("items")).for_each(|inner| collect(inner, path, found));
+        let choices = ["anyOf", "oneOf", "allOf", "prefixItems"]
+            .into_iter()
+            .filter_map(|key| schema[key].as_array())
+            .flatten();
+        choices
+            .chain(schema.get("items"))
+            .for_each(|inner| collect(inner, path, found));
     }
     let mut found = Vec::new();
     collect(schema, &mut Vec::new(), &mut found);

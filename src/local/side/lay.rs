@@ -43,7 +43,10 @@ pub struct Laid {
 }
 
 pub(super) fn message(side: &Side, set_aside: &[String]) -> String {
-    let paths: String = set_aside.iter().map(|path| format!("{SET_ASIDE}{}\n", inert(&one_line(path)))).collect();
+    let paths: String = set_aside
+        .iter()
+        .map(|path| format!("{SET_ASIDE}{}\n", inert(&one_line(path))))
+        .collect();
     format!("{FOLLOW}{}\n\n{paths}", side.source)
 }
 
@@ -53,14 +56,21 @@ fn line(objects: &Objects, tip: Oid) -> impl Iterator<Item = Result<(Oid, Commit
     let step = move || {
         let id = next.take()?;
         let found = objects.commit_if_here(id).transpose()?;
-        next = found.as_ref().ok().and_then(|commit| commit.parents.first().copied());
+        next = found
+            .as_ref()
+            .ok()
+            .and_then(|commit| commit.parents.first().copied());
         Some(found.map(|commit| (id, commit)).map_err(Into::into))
     };
     std::iter::from_fn(step).take(MAX_COMMITS)
 }
 
 pub(super) fn source_in(message: &str) -> Option<(Oid, String)> {
-    let (id, name) = message.lines().rev().find_map(|line| line.strip_prefix(SOURCE))?.split_once(' ')?;
+    let (id, name) = message
+        .lines()
+        .rev()
+        .find_map(|line| line.strip_prefix(SOURCE))?
+        .split_once(' ')?;
     Some((id.parse().ok()?, as_written(name)))
 }
 
@@ -79,26 +89,52 @@ pub(super) struct Footing {
 pub(super) fn footing(objects: &Objects, tip: Oid) -> Result<Option<Footing>> {
     let mut merges = Vec::new();
     for commit in line(objects, tip) {
-        let (id, Commit { message, parents, .. }) = commit?;
+        let (
+            id,
+            Commit {
+                message, parents, ..
+            },
+        ) = commit?;
         let Some((recorded, name)) = source_in(&message) else {
             merges.extend(parents.get(1).map(|merged| (*merged, message)));
             continue;
         };
         // git quotes the name of what it merges.
-        let names_it = |message: &str| message.split('\'').nth(1).is_some_and(|it| Path::new(it).ends_with(&name));
-        let merged = merges.iter().find(|(_, message)| names_it(message)).map(|(commit, _)| *commit);
-        return Ok(Some(Footing { commit: id, name, recorded, merged }));
+        let names_it = |message: &str| {
+            message
+                .split('\'')
+                .nth(1)
+                .is_some_and(|it| Path::new(it).ends_with(&name))
+        };
+        let merged = merges
+            .iter()
+            .find(|(_, message)| names_it(message))
+            .map(|(commit, _)| *commit);
+        return Ok(Some(Footing {
+            commit: id,
+            name,
+            recorded,
+            merged,
+        }));
     }
     Ok(None)
 }
 
 /// Lays the local and the remote tip over the source, and makes one of them.
 pub(super) fn join(repo: &Repo, side: &Side, tips: Tips) -> Result<Laid> {
-    let Tips { local, remote, joined, .. } = tips;
+    let Tips {
+        local,
+        remote,
+        joined,
+        ..
+    } = tips;
     let layer = Layer { repo, side, tips };
     let (Some(local), Some(remote)) = (local, remote) else {
         let laid = layer.lay(local.or(remote))?;
-        return Ok(Laid { is_unpushed: local.is_some() && layer.adds_anything(&laid)?, ..laid });
+        return Ok(Laid {
+            is_unpushed: local.is_some() && layer.adds_anything(&laid)?,
+            ..laid
+        });
     };
     let reaches = |tip: Option<Oid>, commit| tip.map_or(Ok(false), |tip| repo.reaches(tip, commit));
     // Without `--sync`, what is known of the remote may be older than what was taken in.
@@ -111,21 +147,46 @@ pub(super) fn join(repo: &Repo, side: &Side, tips: Tips) -> Result<Laid> {
     if reaches(Some(remote), local)? || (reaches(joined, local)? && !is_stale) {
         return layer.lay(Some(remote));
     } else if !is_rewound && (reaches(Some(local), remote)? || reaches(joined, remote)?) {
-        return Ok(Laid { is_unpushed: true, ..layer.lay(Some(local))? });
+        return Ok(Laid {
+            is_unpushed: true,
+            ..layer.lay(Some(local))?
+        });
     }
     let (ours, theirs) = (layer.lay(Some(local))?, layer.lay(Some(remote))?);
-    let base = layer.lay(joined.map_or_else(|| repo.merge_base(local, remote), |joined| Ok(Some(joined)))?)?;
+    let base = layer
+        .lay(joined.map_or_else(|| repo.merge_base(local, remote), |joined| Ok(Some(joined)))?)?;
     let tree = |laid: &Laid| repo.objects.commit(laid.commit).map(|commit| commit.tree);
-    let (merged, lost) = store::lay_over(&repo.objects, [tree(&base)?, tree(&ours)?, tree(&theirs)?], &[])?;
+    let (merged, lost) = store::lay_over(
+        &repo.objects,
+        [tree(&base)?, tree(&ours)?, tree(&theirs)?],
+        &[],
+    )?;
     if merged == tree(&theirs)? {
         return Ok(theirs);
     }
-    let mut parents =
-        if theirs.is_computed { repo.objects.commit(theirs.commit)?.parents } else { vec![theirs.commit] };
+    let mut parents = if theirs.is_computed {
+        repo.objects.commit(theirs.commit)?.parents
+    } else {
+        vec![theirs.commit]
+    };
     parents.extend((!ours.starts_anew && !is_rewound).then_some(local));
-    let set_aside = [&theirs.set_aside, &ours.set_aside, &lost].into_iter().flatten().cloned();
+    let set_aside = [&theirs.set_aside, &ours.set_aside, &lost]
+        .into_iter()
+        .flatten()
+        .cloned();
     let set_aside = set_aside.collect::<BTreeSet<_>>().into_iter().collect();
-    Ok(Laid { is_urgent: true, is_unpushed: true, ..layer.computed(merged, &parents, Laid { set_aside, ..theirs })? })
+    Ok(Laid {
+        is_urgent: true,
+        is_unpushed: true,
+        ..layer.computed(
+            merged,
+            &parents,
+            Laid {
+                set_aside,
+                ..theirs
+            },
+        )?
+    })
 }
 
 struct Layer<'a> {
@@ -149,9 +210,15 @@ impl Layer<'_> {
             is_ahead: false,
         };
         let Some(tip) = tip else { return Ok(laid) };
-        let taken_in = footing(objects, tip)?.into_iter().flat_map(|it| [Some(it.recorded), it.merged]);
+        let taken_in = footing(objects, tip)?
+            .into_iter()
+            .flat_map(|it| [Some(it.recorded), it.merged]);
         let taken_in: Vec<_> = taken_in.flatten().collect();
-        let fork = if taken_in.contains(&source) { Some(source) } else { repo.merge_base(tip, source)? };
+        let fork = if taken_in.contains(&source) {
+            Some(source)
+        } else {
+            repo.merge_base(tip, source)?
+        };
         if fork == Some(tip) {
             return Ok(laid);
         } else if taken_in.is_empty() && fork.is_some() && !self.may_be_ours(tip)? {
@@ -165,7 +232,10 @@ impl Layer<'_> {
             }
         }
         laid.wants_history = repo.is_shallow() && (dropped.is_some() || fork.is_none());
-        let unrelated = || Blocked::Unrelated { side: self.side.name.clone(), followed: self.side.source.clone() };
+        let unrelated = || Blocked::Unrelated {
+            side: self.side.name.clone(),
+            followed: self.side.source.clone(),
+        };
         let base = dropped.or(fork).ok_or_else(unrelated)?;
         if let (Some(commit), Some(upstream)) = (dropped, self.tips.upstream) {
             laid.is_ahead = repo.reaches(upstream, commit)? && !self.source_once_had(commit)?;
@@ -174,37 +244,66 @@ impl Layer<'_> {
         let asides = self.still_aside(&before, tip)?;
         laid.set_aside = asides.iter().map(|it| it.path.clone()).collect();
         if base == source {
-            return Ok(Laid { commit: tip, ..laid });
+            return Ok(Laid {
+                commit: tip,
+                ..laid
+            });
         }
-        let trees = [before.base, objects.commit(tip)?.tree, objects.commit(source)?.tree];
+        let trees = [
+            before.base,
+            objects.commit(tip)?.tree,
+            objects.commit(source)?.tree,
+        ];
         let (tree, set_aside) = store::lay_over(objects, trees, &before.trees)?;
         let regained = self.regained(&asides, trees)?;
         laid.starts_anew = dropped.is_some() && !laid.is_ahead;
         // Until a commit settles a conflict, git and the forge cannot merge the branch.
-        laid.is_urgent = (dropped.is_some() || !set_aside.is_empty() || !regained.is_empty()) && !laid.is_ahead;
+        laid.is_urgent =
+            (dropped.is_some() || !set_aside.is_empty() || !regained.is_empty()) && !laid.is_ahead;
         laid.set_aside.retain(|path| !regained.contains_key(path));
         laid.set_aside.extend(set_aside);
         laid.set_aside.sort();
         laid.set_aside.dedup();
         let tree = objects.edit(Some(tree), &regained)?;
-        self.computed(tree, &if dropped.is_some() { vec![source] } else { vec![tip, source] }, laid)
+        self.computed(
+            tree,
+            &if dropped.is_some() {
+                vec![source]
+            } else {
+                vec![tip, source]
+            },
+            laid,
+        )
     }
 
     /// The files that are still set aside, each with our version and the one that it was made from, if they can be found.
     fn still_aside(&self, before: &Unmerged, tip: Oid) -> Result<Vec<Aside>> {
         let (objects, mut all) = (&self.repo.objects, Vec::new());
-        all.extend(before.set_aside.iter().map(|path| Aside { path: path.clone(), versions: None }));
+        all.extend(before.set_aside.iter().map(|path| Aside {
+            path: path.clone(),
+            versions: None,
+        }));
         for earlier in &before.followed {
             if all.iter().all(|it| it.versions.is_some()) {
                 break;
             }
-            let Some(Footing { recorded, merged, .. }) = footing(objects, *earlier)? else { break };
-            let Some(source) = objects.commit_if_here(merged.unwrap_or(recorded))? else { break };
+            let Some(Footing {
+                recorded, merged, ..
+            }) = footing(objects, *earlier)?
+            else {
+                break;
+            };
+            let Some(source) = objects.commit_if_here(merged.unwrap_or(recorded))? else {
+                break;
+            };
             let tree = objects.commit(*earlier)?.tree;
             let settled = store::publishers(objects, tree, objects.commit(tip)?.tree)?;
             all.retain(|it| it.versions.is_some() || !settled.contains_key(&it.path));
             for aside in all.iter_mut().filter(|it| it.versions.is_none()) {
-                let (old, mine) = (objects.entry(source.tree, &aside.path)?, objects.entry(tree, &aside.path)?);
+                let (old, mine) = (
+                    objects.entry(source.tree, &aside.path)?,
+                    objects.entry(tree, &aside.path)?,
+                );
                 aside.versions = (old != mine).then_some((old, mine));
             }
         }
@@ -218,7 +317,11 @@ impl Layer<'_> {
             let [base, ours, theirs] = trees.map(|tree| objects.entry(tree, path));
             let (base, ours, theirs) = (base?, ours?, theirs?);
             if let Some((old, mine)) = versions.filter(|_| theirs != base && ours == base) {
-                let merged = if theirs == old { mine } else { store::merge_file(objects, old, mine, theirs)? };
+                let merged = if theirs == old {
+                    mine
+                } else {
+                    store::merge_file(objects, old, mine, theirs)?
+                };
                 regained.extend(merged.map(|entry| (path.clone(), Some(entry))));
             }
         }
@@ -229,29 +332,62 @@ impl Layer<'_> {
     /// commit of ours. A person may also have moved one onto the source, once that had its work.
     fn may_be_ours(&self, tip: Oid) -> Result<bool> {
         let first = self.repo.commits_beyond(tip, self.tips.source)?.pop();
-        let is_begun_by_us = |id| self.repo.objects.commit(id).map(|it| it.message.contains(TRAILER));
-        let marks = [format!("--grep=^{SOURCE}"), "--grep=^prose: accept ".to_owned(), tip.to_string()];
-        let has_landed = || self.repo.git.command(["rev-list", "-1"]).args(marks).text().map(|found| !found.is_empty());
+        let is_begun_by_us = |id| {
+            self.repo
+                .objects
+                .commit(id)
+                .map(|it| it.message.contains(TRAILER))
+        };
+        let marks = [
+            format!("--grep=^{SOURCE}"),
+            "--grep=^prose: accept ".to_owned(),
+            tip.to_string(),
+        ];
+        let has_landed = || {
+            self.repo
+                .git
+                .command(["rev-list", "-1"])
+                .args(marks)
+                .text()
+                .map(|found| !found.is_empty())
+        };
         Ok(self.tips.is_kept || first.map_or(Ok(false), is_begun_by_us)? || has_landed()?)
     }
 
     /// Whether the local source has been at or past this commit, so that it was dropped here and is not yet to be pulled.
     fn source_once_had(&self, commit: Oid) -> Result<bool> {
         let name = format!("refs/heads/{}", self.side.source);
-        let beyond = self.repo.git.command(["rev-list", "-g", "-n", "100", &name, "--"]).text().unwrap_or_default();
+        let beyond = self
+            .repo
+            .git
+            .command(["rev-list", "-g", "-n", "100", &name, "--"])
+            .text()
+            .unwrap_or_default();
         Ok(beyond.lines().any(|id| id == commit.to_string()))
     }
 
     fn adds_anything(&self, laid: &Laid) -> Result<bool> {
-        Ok(self.repo.objects.commit(laid.commit)?.tree != self.repo.objects.commit(laid.source)?.tree)
+        Ok(self.repo.objects.commit(laid.commit)?.tree
+            != self.repo.objects.commit(laid.source)?.tree)
     }
 
     /// The same for the same tips, so that asking twice gives one commit.
     fn computed(&self, tree: Oid, parents: &[Oid], laid: Laid) -> Result<Laid> {
         let time = self.repo.objects.commit(laid.source)?.time;
-        let message = self.side.signed_off(&message(self.side, &laid.set_aside), laid.source);
-        let commit = self.repo.commit(tree, parents, &format!("{message}\n\n{TRAILER} computed\n"), time)?;
-        Ok(Laid { commit, is_computed: true, ..laid })
+        let message = self
+            .side
+            .signed_off(&message(self.side, &laid.set_aside), laid.source);
+        let commit = self.repo.commit(
+            tree,
+            parents,
+            &format!("{message}\n\n{TRAILER} computed\n"),
+            time,
+        )?;
+        Ok(Laid {
+            commit,
+            is_computed: true,
+            ..laid
+        })
     }
 
     /// Walks back to the latest of our commits that the source has had, by a merge, a squash or a rebase. That counts
@@ -259,7 +395,12 @@ impl Layer<'_> {
     fn unmerged(&self, tip: Oid, base: Oid) -> Result<Unmerged> {
         let objects = &self.repo.objects;
         let base_tree = objects.commit(base)?.tree;
-        let mut found = Unmerged { base: base_tree, trees: Vec::new(), followed: Vec::new(), set_aside: Vec::new() };
+        let mut found = Unmerged {
+            base: base_tree,
+            trees: Vec::new(),
+            followed: Vec::new(),
+            set_aside: Vec::new(),
+        };
         let later = self.states_since(base)?;
         for commit in line(objects, tip) {
             let (id, commit) = commit?;
@@ -270,7 +411,9 @@ impl Layer<'_> {
                 found.trees.push(commit.tree);
                 continue;
             };
-            let Some(under) = objects.commit_if_here(source_under)? else { break };
+            let Some(under) = objects.commit_if_here(source_under)? else {
+                break;
+            };
             // A source whose state has not moved since has had none of it, unless it adds nothing.
             let is_plainly_new = later.is_empty()
                 && store::has_same_state(objects, under.tree, base_tree)?
@@ -290,8 +433,13 @@ impl Layer<'_> {
             found.trees.push(commit.tree);
             if commit.message.starts_with(FOLLOW) {
                 // Each lists all that is set aside so far.
-                let listed = commit.message.lines().filter_map(|it| it.strip_prefix(SET_ASIDE));
-                found.set_aside.extend(listed.filter(|_| found.followed.is_empty()).map(as_written));
+                let listed = commit
+                    .message
+                    .lines()
+                    .filter_map(|it| it.strip_prefix(SET_ASIDE));
+                found
+                    .set_aside
+                    .extend(listed.filter(|_| found.followed.is_empty()).map(as_written));
                 found.followed.extend(commit.parents.first());
             }
             // A commit that starts the branch stands right on the source.
@@ -306,13 +454,24 @@ impl Layer<'_> {
     fn states_since(&self, base: Oid) -> Result<Vec<Oid>> {
         let objects = &self.repo.objects;
         let mut trees = Vec::new();
-        for id in
-            if base == self.tips.source { Vec::new() } else { self.repo.commits_beyond(self.tips.source, base)? }
-        {
+        for id in if base == self.tips.source {
+            Vec::new()
+        } else {
+            self.repo.commits_beyond(self.tips.source, base)?
+        } {
             let commit = objects.commit(id)?;
-            let parent = commit.parents.first().map(|id| objects.commit_if_here(*id)).transpose()?.flatten();
-            let changed = parent.map(|parent| objects.changed_paths(parent.tree, commit.tree)).transpose()?;
-            if changed.is_none_or(|paths| paths.iter().any(|path| path.ends_with("/receipts.jsonl"))) {
+            let parent = commit
+                .parents
+                .first()
+                .map(|id| objects.commit_if_here(*id))
+                .transpose()?
+                .flatten();
+            let changed = parent
+                .map(|parent| objects.changed_paths(parent.tree, commit.tree))
+                .transpose()?;
+            if changed
+                .is_none_or(|paths| paths.iter().any(|path| path.ends_with("/receipts.jsonl")))
+            {
                 trees.push(commit.tree);
             }
         }

@@ -66,25 +66,47 @@ impl Side {
         side.upstream = repo.upstream(current.as_deref().unwrap_or(name));
         let named = settings.branch.clone().filter(|branch| branch != name);
         let remote_default = side.remote_default(repo);
-        let recorded = if named.is_none() { side.recorded_source(context, current.as_deref())? } else { None };
-        let is_trunk = remote_default.as_ref().map_or(["main", "master"].contains(&name), |it| it == name);
+        let recorded = if named.is_none() {
+            side.recorded_source(context, current.as_deref())?
+        } else {
+            None
+        };
+        let is_trunk = remote_default
+            .as_ref()
+            .map_or(["main", "master"].contains(&name), |it| it == name);
         // A trunk that is checked out has no source, or is the upstream, and either is said later.
-        if is_trunk && named.as_ref().or(current.as_ref()).is_some_and(|source| source != name) {
+        if is_trunk
+            && named
+                .as_ref()
+                .or(current.as_ref())
+                .is_some_and(|source| source != name)
+        {
             return Err(Blocked::NoSide(side.name).into());
         }
         let current = current.filter(|branch| branch != name);
-        let fallback = remote_default.filter(|_| current.is_none() && named.is_none() && recorded.is_none());
+        let fallback =
+            remote_default.filter(|_| current.is_none() && named.is_none() && recorded.is_none());
         // The source may have been renamed since.
-        for candidate in
-            named.into_iter().chain(recorded).chain(current).chain(fallback).filter(|branch| branch != name)
+        for candidate in named
+            .into_iter()
+            .chain(recorded)
+            .chain(current)
+            .chain(fallback)
+            .filter(|branch| branch != name)
         {
             side.upstream = repo.upstream(&candidate);
             side.source = candidate;
-            if side.local_source(context)?.is_some() || settings.branch.as_ref() == Some(&side.source) {
+            if side.local_source(context)?.is_some()
+                || settings.branch.as_ref() == Some(&side.source)
+            {
                 return Ok(side);
             }
         }
-        if is_synced && !side.source.is_empty() { Ok(side) } else { Err(Blocked::NoSource(side.name).into()) }
+        if is_synced && !side.source.is_empty() {
+            Ok(side)
+        } else {
+            Err(Blocked::NoSource(side.name).into())
+        }
     }
 
     /// The source that the branch's commits name. Whoever can push to the branch can write any name there. So one that
@@ -92,20 +114,38 @@ impl Side {
     fn recorded_source(&self, context: &Context, current: Option<&str>) -> Result<Option<String>> {
         let repo = &context.repo;
         let name_in = |tip: Option<Oid>| -> Result<_> {
-            Ok(tip.map(|tip| lay::footing(&repo.objects, tip)).transpose()?.flatten().map(|it| it.name))
+            Ok(tip
+                .map(|tip| lay::footing(&repo.objects, tip))
+                .transpose()?
+                .flatten()
+                .map(|it| it.name))
         };
         if let followed @ Some(_) = name_in(repo.resolve(&self.keeper())?)? {
             return Ok(followed);
         }
-        let tip = self.local(context)?.or(self.remote(context)?).or(first_of(context, self.tracked(&self.name))?);
-        let Some(name) = name_in(tip)? else { return Ok(None) };
-        let is_default = self.remote_default(repo).map_or(["main", "master"].contains(&&*name), |it| it == name);
+        let tip = self
+            .local(context)?
+            .or(self.remote(context)?)
+            .or(first_of(context, self.tracked(&self.name))?);
+        let Some(name) = name_in(tip)? else {
+            return Ok(None);
+        };
+        let is_default = self
+            .remote_default(repo)
+            .map_or(["main", "master"].contains(&&*name), |it| it == name);
         if is_default || current == Some(&name) || self.upstream.is_none() {
             return Ok(Some(name));
         }
-        let refs = [format!("refs/heads/{name}")].into_iter().chain(self.tracked(&name));
-        if first_of(context, refs)?.is_some() || current.is_none_or(|current| current == self.name) {
-            return Err(Blocked::UnknownSource { side: self.name.clone(), followed: name }.into());
+        let refs = [format!("refs/heads/{name}")]
+            .into_iter()
+            .chain(self.tracked(&name));
+        if first_of(context, refs)?.is_some() || current.is_none_or(|current| current == self.name)
+        {
+            return Err(Blocked::UnknownSource {
+                side: self.name.clone(),
+                followed: name,
+            }
+            .into());
         }
         Ok(None)
     }
@@ -116,7 +156,11 @@ impl Side {
 
     /// The ref that commits go to.
     pub fn own(&self) -> String {
-        if self.is_apart() { self.apart_ref.clone() } else { self.branch_ref() }
+        if self.is_apart() {
+            self.apart_ref.clone()
+        } else {
+            self.branch_ref()
+        }
     }
 
     fn is_apart(&self) -> bool {
@@ -125,24 +169,48 @@ impl Side {
 
     fn remote_default(&self, repo: &Repo) -> Option<String> {
         let head = self.tracked("HEAD")?;
-        Some(repo.symbolic_target(&head).ok()??.strip_prefix(head.trim_end_matches("HEAD"))?.to_owned())
+        Some(
+            repo.symbolic_target(&head)
+                .ok()??
+                .strip_prefix(head.trim_end_matches("HEAD"))?
+                .to_owned(),
+        )
     }
 
     /// A clone of one branch does not know the remote's default. So before a branch that is there is first taken for a
     /// side branch, the remote is asked.
     pub fn check_there(&self, context: &Context) -> Result<()> {
-        let (Some((remote, _)), Some(tip)) = (&self.upstream, self.fetched_branch(context)?) else { return Ok(()) };
-        if lay::footing(&context.repo.objects, tip)?.is_some_and(|footing| footing.name == self.source) {
+        let (Some((remote, _)), Some(tip)) = (&self.upstream, self.fetched_branch(context)?) else {
+            return Ok(());
+        };
+        if lay::footing(&context.repo.objects, tip)?
+            .is_some_and(|footing| footing.name == self.source)
+        {
             return Ok(());
         }
-        let ask = context.repo.networked().args(["ls-remote", "--symref", "--", remote, "HEAD"]).may_prompt();
-        let is_default = ask.text()?.starts_with(&format!("ref: refs/heads/{}\t", self.name));
-        if is_default { Err(Blocked::NoSide(self.name.clone()).into()) } else { Ok(()) }
+        let ask = context
+            .repo
+            .networked()
+            .args(["ls-remote", "--symref", "--", remote, "HEAD"])
+            .may_prompt();
+        let is_default = ask
+            .text()?
+            .starts_with(&format!("ref: refs/heads/{}\t", self.name));
+        if is_default {
+            Err(Blocked::NoSide(self.name.clone()).into())
+        } else {
+            Ok(())
+        }
     }
 
     /// A commit's message, with the source commit that it is laid over.
     pub fn signed_off(&self, message: &str, source: Oid) -> String {
-        format!("{}\n\n{}{source} {}", message.trim_end(), lay::SOURCE, self.source)
+        format!(
+            "{}\n\n{}{source} {}",
+            message.trim_end(),
+            lay::SOURCE,
+            self.source
+        )
     }
 
     /// Holds its last tip, here and on the remote, so that deleting the branch loses nothing.
@@ -158,20 +226,36 @@ impl Side {
     /// Those for the branch and its keeper. As patterns, refs that are not there yet are no error.
     pub fn refspecs(&self, context: &Context) -> [String; 2] {
         let name = &self.name;
-        [("refs/heads", "to"), ("refs/prose/side", "side")]
-            .map(|(there, here)| format!("+{there}/{name}*:{}*", Self::fetched(context, &format!("{here}/{name}"))))
+        [("refs/heads", "to"), ("refs/prose/side", "side")].map(|(there, here)| {
+            format!(
+                "+{there}/{name}*:{}*",
+                Self::fetched(context, &format!("{here}/{name}"))
+            )
+        })
     }
 
     /// A clone of one branch does not fetch the side branch, and no clone fetches its keeper. It would buy again
     /// what waits there, so while it knows of none it asks the remote. One that cannot be reached is no error.
     /// A command that only reads asks once.
     pub fn look_for(&self, context: &Context, may_spend: bool) -> Result<()> {
-        let Some((remote, _)) = &self.upstream else { return Ok(()) };
-        let fetches_all = context.repo.config_all(&format!("remote.{remote}.fetch")).iter().any(|it| it.contains('*'));
+        let Some((remote, _)) = &self.upstream else {
+            return Ok(());
+        };
+        let fetches_all = context
+            .repo
+            .config_all(&format!("remote.{remote}.fetch"))
+            .iter()
+            .any(|it| it.contains('*'));
         let is_unknown = self.local(context)?.is_none() && self.remote(context)?.is_none();
-        if is_unknown && (context.cache().is_first_time("side-looked-for") || (may_spend && !fetches_all)) {
+        if is_unknown
+            && (context.cache().is_first_time("side-looked-for") || (may_spend && !fetches_all))
+        {
             let _ = context.repo.fetch(remote, &[], &self.refspecs(context));
-            if context.repo.is_shallow() && !self.laid(context).is_ok_and(|it| it.is_none_or(|it| !it.wants_history)) {
+            if context.repo.is_shallow()
+                && !self
+                    .laid(context)
+                    .is_ok_and(|it| it.is_none_or(|it| !it.wants_history))
+            {
                 let _ = context.repo.fetch(remote, &["--deepen=1000"], &[]);
             }
         }
@@ -185,13 +269,17 @@ impl Side {
 
     /// The remote's branch, as it was last fetched by `--sync`.
     pub fn fetched_branch(&self, context: &Context) -> Result<Option<Oid>> {
-        first_of(context, [Self::fetched(context, &format!("to/{}", self.name))])
+        first_of(
+            context,
+            [Self::fetched(context, &format!("to/{}", self.name))],
+        )
     }
 
     /// Its tip on the remote, or its last one there if it was deleted.
     pub fn remote(&self, context: &Context) -> Result<Option<Oid>> {
         let tracking = self.tracked(&self.name).into_iter();
-        let fetched = ["to", "side"].map(|kind| Self::fetched(context, &format!("{kind}/{}", self.name)));
+        let fetched =
+            ["to", "side"].map(|kind| Self::fetched(context, &format!("{kind}/{}", self.name)));
         first_of(context, tracking.filter(|_| !self.is_synced).chain(fetched))
     }
 
@@ -201,42 +289,72 @@ impl Side {
 
     /// Where `git fetch` puts a branch of the remote.
     fn tracked(&self, branch: &str) -> Option<String> {
-        self.upstream.as_ref().map(|(remote, _)| format!("refs/remotes/{remote}/{branch}"))
+        self.upstream
+            .as_ref()
+            .map(|(remote, _)| format!("refs/remotes/{remote}/{branch}"))
     }
 
     fn local_source(&self, context: &Context) -> Result<Option<Oid>> {
-        first_of(context, [format!("refs/heads/{}", self.source)].into_iter().chain(self.tracked_source()))
+        first_of(
+            context,
+            [format!("refs/heads/{}", self.source)]
+                .into_iter()
+                .chain(self.tracked_source()),
+        )
     }
 
     fn joined(&self) -> String {
-        let kind = if self.is_apart() { "joined-apart" } else { "joined" };
+        let kind = if self.is_apart() {
+            "joined-apart"
+        } else {
+            "joined"
+        };
         format!("refs/prose/{kind}/{}", self.name)
     }
 
     fn tips(&self, context: &Context) -> Result<Option<Tips>> {
         let fetched = Self::fetched(context, "upstream");
-        let source = if self.is_synced { first_of(context, [fetched.clone()])? } else { self.local_source(context)? };
-        let Some(source) = source else { return Ok(None) };
+        let source = if self.is_synced {
+            first_of(context, [fetched.clone()])?
+        } else {
+            self.local_source(context)?
+        };
+        let Some(source) = source else {
+            return Ok(None);
+        };
         Ok(Some(Tips {
             source,
             local: self.local(context)?,
             remote: self.remote(context)?,
             is_remote_live: self.is_synced && self.fetched_branch(context)?.is_some(),
-            is_kept: first_of(context, [self.keeper(), Self::fetched(context, &format!("side/{}", self.name))])?
-                .is_some(),
+            is_kept: first_of(
+                context,
+                [
+                    self.keeper(),
+                    Self::fetched(context, &format!("side/{}", self.name)),
+                ],
+            )?
+            .is_some(),
             joined: first_of(context, [self.joined()])?,
             upstream: first_of(
                 context,
-                self.tracked_source().into_iter().chain([fetched]).filter(|_| !self.is_synced),
+                self.tracked_source()
+                    .into_iter()
+                    .chain([fetched])
+                    .filter(|_| !self.is_synced),
             )?,
         }))
     }
 
     /// Its tip as things stand. `None` while the source has no commit.
     pub fn laid(&self, context: &Context) -> Result<Option<Laid>> {
-        let Some(tips) = self.tips(context)? else { return Ok(None) };
+        let Some(tips) = self.tips(context)? else {
+            return Ok(None);
+        };
         let (cache, objects) = (context.cache(), &context.repo.objects);
-        if let Some((_, laid)) = cache.load::<(Tips, Laid)>("side").filter(|(known, _)| *known == tips)
+        if let Some((_, laid)) = cache
+            .load::<(Tips, Laid)>("side")
+            .filter(|(known, _)| *known == tips)
             && objects.commit_if_here(laid.commit)?.is_some()
         {
             return Ok(Some(laid));
@@ -272,10 +390,19 @@ impl Side {
         } else if current == Some(format!("refs/heads/{}", self.source)) {
             return Ok(false);
         }
-        let (Some(head), Some(tips)) = (repo.resolve("HEAD")?, self.tips(context)?) else { return Ok(false) };
-        let Some(remote) = tips.remote else { return Ok(false) };
+        let (Some(head), Some(tips)) = (repo.resolve("HEAD")?, self.tips(context)?) else {
+            return Ok(false);
+        };
+        let Some(remote) = tips.remote else {
+            return Ok(false);
+        };
         // A `prose.config` there may have named a source that has this commit.
-        if current.is_none() && head == remote && self.remote_default(repo).is_some_and(|it| it != self.source) {
+        if current.is_none()
+            && head == remote
+            && self
+                .remote_default(repo)
+                .is_some_and(|it| it != self.source)
+        {
             return Ok(true);
         }
         let mut known = vec![tips.source];
@@ -286,9 +413,11 @@ impl Side {
     /// Fails if the local source is behind what the branch follows.
     pub fn check_source(&self, context: &Context) -> Result<()> {
         match self.laid(context)? {
-            Some(laid) if laid.is_ahead => {
-                Err(Blocked::Behind { side: self.name.clone(), followed: self.source.clone() }.into())
+            Some(laid) if laid.is_ahead => Err(Blocked::Behind {
+                side: self.name.clone(),
+                followed: self.source.clone(),
             }
+            .into()),
             _ => Ok(()),
         }
     }
@@ -303,14 +432,23 @@ impl Side {
     ) -> Result<Option<Oid>> {
         let Context { repo, settings, .. } = context;
         let (own, remote) = (repo.resolve(&self.own())?, self.remote(context)?);
-        let Some(laid) = self.laid(context)?.filter(|laid| laid.commit == head) else { return Ok(None) };
+        let Some(laid) = self.laid(context)?.filter(|laid| laid.commit == head) else {
+            return Ok(None);
+        };
         let make = |tree, parents: &[Oid], message: &str| {
-            store::make_commit(repo, settings, tree, parents, &self.signed_off(message, laid.source))
+            store::make_commit(
+                repo,
+                settings,
+                tree,
+                parents,
+                &self.signed_off(message, laid.source),
+            )
         };
         let mut tip = head;
         if laid.is_computed {
             let computed = repo.objects.commit(head)?;
-            let message = lay::message(self, &laid.set_aside) + &self.made_from(context, &computed.parents)?;
+            let message = lay::message(self, &laid.set_aside)
+                + &self.made_from(context, &computed.parents)?;
             tip = make(computed.tree, &computed.parents, &message)?;
         }
         let mut reflog = "prose";
@@ -318,14 +456,26 @@ impl Side {
             tip = make(tree, &[tip], message)?;
             reflog = message.lines().next().unwrap_or(reflog);
         }
-        repo.objects.persist(change.and_then(|change| change.also).into_iter().chain([tip]))?;
-        let mut edits = vec![RefEdit { name: self.own(), new: Some(tip), expected: Some(own) }];
+        repo.objects.persist(
+            change
+                .and_then(|change| change.also)
+                .into_iter()
+                .chain([tip]),
+        )?;
+        let mut edits = vec![RefEdit {
+            name: self.own(),
+            new: Some(tip),
+            expected: Some(own),
+        }];
         if !self.is_apart() {
             edits.push(RefEdit::set(self.keeper(), Some(tip)));
         }
         // Only `--sync` can tell a remote that went back from one that is out of date here.
         if let Some(remote) = remote
-            && (self.is_synced || !repo.resolve(&self.joined())?.map_or(Ok(false), |it| repo.reaches(it, remote))?)
+            && (self.is_synced
+                || !repo
+                    .resolve(&self.joined())?
+                    .map_or(Ok(false), |it| repo.reaches(it, remote))?)
         {
             edits.push(RefEdit::set(self.joined(), Some(remote)));
         }
@@ -343,7 +493,9 @@ impl Side {
         if let Some(laid) = self.laid(context)?.filter(|laid| laid.is_urgent) {
             self.commit(context, &CommitLock::acquire(repo)?, laid.commit, None)?;
         }
-        let Some(own) = repo.resolve(&self.own())?.filter(|_| !self.is_apart()) else { return Ok(()) };
+        let Some(own) = repo.resolve(&self.own())?.filter(|_| !self.is_apart()) else {
+            return Ok(());
+        };
         // The source that the keeper names is believed, and a person may have pulled a commit that names another.
         if repo.resolve(&self.keeper())? != Some(own)
             && lay::footing(&repo.objects, own)?.is_none_or(|footing| footing.name == self.source)
@@ -355,9 +507,15 @@ impl Side {
 
     /// The local tip, if it holds anything that the remote lacks, and all of it may be pushed.
     pub fn unpushed(&self, context: &Context) -> Result<Option<Oid>> {
-        let Some(tips) = self.tips(context)? else { return Ok(None) };
+        let Some(tips) = self.tips(context)? else {
+            return Ok(None);
+        };
         let is_unpushed = self.laid(context)?.is_some_and(|laid| laid.is_unpushed);
-        Ok(if is_unpushed && !self.is_unshared(context, tips)? { tips.local } else { None })
+        Ok(if is_unpushed && !self.is_unshared(context, tips)? {
+            tips.local
+        } else {
+            None
+        })
     }
 
     /// Notes that the remote has taken this tip. One that only puts back a deleted branch may be ahead of the local tip.
@@ -369,7 +527,9 @@ impl Side {
             names.insert(0, self.joined());
         }
         let lock = CommitLock::acquire(&context.repo)?;
-        names.iter().try_for_each(|name| Ok(context.repo.set_private_ref(name, tip, &lock.0)?))
+        names
+            .iter()
+            .try_for_each(|name| Ok(context.repo.set_private_ref(name, tip, &lock.0)?))
     }
 }
 
@@ -383,11 +543,23 @@ pub(super) struct Change<'m> {
 /// The branch that a rebase or a bisection will return to.
 fn branch_left_for_a_while(repo: &Repo) -> Option<String> {
     let read = |file: &&str| std::fs::read_to_string(repo.git_dir.join(file)).ok();
-    let name = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].iter().find_map(read)?;
-    let name = format!("refs/heads/{}", name.trim().trim_start_matches("refs/heads/"));
+    let name = [
+        "rebase-merge/head-name",
+        "rebase-apply/head-name",
+        "BISECT_START",
+    ]
+    .iter()
+    .find_map(read)?;
+    let name = format!(
+        "refs/heads/{}",
+        name.trim().trim_start_matches("refs/heads/")
+    );
     repo.resolve(&name).ok()?.map(|_| name)
 }
 
 fn first_of(context: &Context, refs: impl IntoIterator<Item = String>) -> Result<Option<Oid>> {
-    Ok(refs.into_iter().find_map(|name| context.repo.resolve(&name).transpose()).transpose()?)
+    Ok(refs
+        .into_iter()
+        .find_map(|name| context.repo.resolve(&name).transpose())
+        .transpose()?)
 }

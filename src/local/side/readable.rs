@@ -21,7 +21,9 @@ impl Context {
 
     /// Takes out of `watched` what a side branch has changed and no render may write.
     pub fn withhold(&self, store: &Snapshot, watched: &mut Watched) -> Result<()> {
-        let Some(source) = store.source_tree else { return Ok(()) };
+        let Some(source) = store.source_tree else {
+            return Ok(());
+        };
         let (objects, root) = (store.objects(), store.root);
         let mut changed = objects.changed_paths(source, store.tree)?;
         changed.retain(|path| !root.is_state(path) || store::is_contract(path));
@@ -30,7 +32,8 @@ impl Context {
         }
         let globs = self.written_globs(source)?;
         let is_written = |path: &str| {
-            globs.iter().any(|glob| Glob(glob).matches(path)) && store::never_published(path, root, &[]).is_none()
+            globs.iter().any(|glob| Glob(glob).matches(path))
+                && store::never_published(path, root, &[]).is_none()
         };
         let mut outputs = Edits::new();
         for path in changed {
@@ -54,7 +57,9 @@ impl Context {
         let mut watched = Watched::new(&self.repo, &self.root, tree);
         let mut contracts = self.root.contracts(objects, tree)?;
         for link in contracts.iter_mut().filter(|file| !file.entry.is_file()) {
-            link.entry = watched.file_in_repository(&link.path)?.unwrap_or(link.entry);
+            link.entry = watched
+                .file_in_repository(&link.path)?
+                .unwrap_or(link.entry);
         }
         contracts.retain(|file| file.entry.is_file());
         let token = Listing::token_of(&contracts);
@@ -65,7 +70,9 @@ impl Context {
         objects.prefetch(contracts.iter().map(|file| file.entry.id))?;
         let mut globs = Vec::new();
         for file in &contracts {
-            let Some(bytes) = objects.read_to_keep(file.entry.id, MAX_BYTES)? else { continue };
+            let Some(bytes) = objects.read_to_keep(file.entry.id, MAX_BYTES)? else {
+                continue;
+            };
             let path = self.root.inside(&file.path).unwrap_or(&file.path);
             globs.extend(compile::draft(path, &bytes).writes().cloned());
         }

@@ -23,8 +23,15 @@ impl Repo {
     pub fn switch_trees(&self, old: Oid, new: Oid, lock: &std::fs::File) -> Result<()> {
         // `apply` checks everything before it writes anything, so after a refusal the general way is still open.
         if let Some(patch) = self.patch(old, new)? {
-            match self.git.command(["apply", "--index", "--whitespace=nowarn"]).input(patch).holding(lock).run() {
-                Err(error @ Error::Command { .. }) if error.obstacle() != Some(super::Obstacle::DiskFull) => {}
+            match self
+                .git
+                .command(["apply", "--index", "--whitespace=nowarn"])
+                .input(patch)
+                .holding(lock)
+                .run()
+            {
+                Err(error @ Error::Command { .. })
+                    if error.obstacle() != Some(super::Obstacle::DiskFull) => {}
                 applied => return applied.map(drop),
             }
         }
@@ -46,7 +53,13 @@ impl Repo {
             }
             // A file that was only touched counts as changed until the index is refreshed.
             // That looks at every file, so it is not done until needed.
-            let refresh = ["update-index", "-q", "--ignore-submodules", "--unmerged", "--refresh"];
+            let refresh = [
+                "update-index",
+                "-q",
+                "--ignore-submodules",
+                "--unmerged",
+                "--refresh",
+            ];
             match self.git.command(refresh).holding(lock).run() {
                 // With `-q`, it says nothing if the index is locked.
                 Err(Error::Command { stderr, .. }) if stderr.is_empty() => {}
@@ -69,7 +82,10 @@ impl Repo {
             0,
             self.objects.hash_kind().null(),
         );
-        let trees = [self.objects.commit(old)?.tree, self.objects.commit(new)?.tree];
+        let trees = [
+            self.objects.commit(old)?.tree,
+            self.objects.commit(new)?.tree,
+        ];
         let is_small = std::cell::Cell::new(patch.is_some());
         self.objects.compare("", Some(trees[0]), Some(trees[1]), &|_| is_small.get(), &mut |path, old, new| {
             let header = match (old, new) {
@@ -115,23 +131,45 @@ impl Repo {
         if self.work_dir.is_none() {
             return Ok(Vec::new());
         }
-        let status =
-            ["--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall"];
+        let status = [
+            "--no-optional-locks",
+            "--literal-pathspecs",
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "-uall",
+        ];
         let records = self
             .git
             .command(status)
-            .args(["--ignore-submodules", "--", if dir.is_empty() { "." } else { dir }])
+            .args([
+                "--ignore-submodules",
+                "--",
+                if dir.is_empty() { "." } else { dir },
+            ])
             .records()?;
-        Ok(records.iter().filter_map(|record| record.get(3..)).map(str::to_owned).collect())
+        Ok(records
+            .iter()
+            .filter_map(|record| record.get(3..))
+            .map(str::to_owned)
+            .collect())
     }
 
     /// Whether the files under `dir` on disk are, byte for byte, those of `tree`. Starts no process.
     pub fn disk_equals(&self, dir: &str, tree: Option<Oid>) -> Result<bool> {
-        let Some(top) = &self.work_dir else { return Ok(true) };
+        let Some(top) = &self.work_dir else {
+            return Ok(true);
+        };
         let path = top.join(dir);
-        let Some(tree) = tree else { return Ok(path.symlink_metadata().is_err()) };
+        let Some(tree) = tree else {
+            return Ok(path.symlink_metadata().is_err());
+        };
         let children = self.objects.children(tree)?;
-        if !path.read_dir().is_ok_and(|listing| listing.count() == children.len()) {
+        if !path
+            .read_dir()
+            .is_ok_and(|listing| listing.count() == children.len())
+        {
             return Ok(false);
         }
         for (name, entry) in children {
@@ -151,26 +189,32 @@ impl Repo {
 
     /// Whether the disk has just this at `path`, and nothing but directories above it. Starts no process.
     pub fn disk_has(&self, path: &str, entry: Option<Entry>) -> bool {
-        let Some(top) = &self.work_dir else { return true };
+        let Some(top) = &self.work_dir else {
+            return true;
+        };
         let path = top.join(path);
         let mut above = path.ancestors().skip(1).take_while(|dir| dir != top);
         above.all(|dir| dir.symlink_metadata().map_or(true, |meta| meta.is_dir()))
             && match entry {
                 None => path.symlink_metadata().is_err(),
-                Some(entry) => read_entry(&path)
-                    .ok()
-                    .flatten()
-                    .is_some_and(|(_, bytes)| self.objects.blob_id(&bytes).is_ok_and(|id| id == entry.id)),
+                Some(entry) => read_entry(&path).ok().flatten().is_some_and(|(_, bytes)| {
+                    self.objects.blob_id(&bytes).is_ok_and(|id| id == entry.id)
+                }),
             }
     }
 
     /// `tree` with these paths as they are on disk, in memory only.
     pub fn overlay(&self, tree: Option<Oid>, paths: &[&str]) -> Result<Oid> {
-        let Some(top) = &self.work_dir else { return Ok(tree.unwrap_or(self.objects.empty_tree())) };
+        let Some(top) = &self.work_dir else {
+            return Ok(tree.unwrap_or(self.objects.empty_tree()));
+        };
         let mut edits = Edits::new();
         for &path in paths {
             let entry = match read_entry(&top.join(path)).map_err(Error::io(path))? {
-                Some((mode, bytes)) => Some(Entry { mode, id: self.objects.put_blob(self.as_committed(bytes))? }),
+                Some((mode, bytes)) => Some(Entry {
+                    mode,
+                    id: self.objects.put_blob(self.as_committed(bytes))?,
+                }),
                 None => None,
             };
             edits.insert(path.to_owned(), entry);
@@ -180,25 +224,53 @@ impl Repo {
 
     /// Text as `git add` would store it under `core.autocrlf`.
     fn as_committed(&self, bytes: Vec<u8>) -> Vec<u8> {
-        let converts =
-            self.config_flag("core.autocrlf") || self.config("core.autocrlf").is_some_and(|value| value == "input");
-        if converts && !bytes.contains(&0) { gix::bstr::ByteSlice::replace(&bytes[..], "\r\n", "\n") } else { bytes }
+        let converts = self.config_flag("core.autocrlf")
+            || self
+                .config("core.autocrlf")
+                .is_some_and(|value| value == "input");
+        if converts && !bytes.contains(&0) {
+            gix::bstr::ByteSlice::replace(&bytes[..], "\r\n", "\n")
+        } else {
+            bytes
+        }
     }
 
     pub fn staged(&self, dir: &str) -> Result<Vec<Staged>> {
-        let ls_files =
-            ["--literal-pathspecs", "ls-files", "-z", "--stage", "-t", "--", if dir.is_empty() { "." } else { dir }];
+        let ls_files = [
+            "--literal-pathspecs",
+            "ls-files",
+            "-z",
+            "--stage",
+            "-t",
+            "--",
+            if dir.is_empty() { "." } else { dir },
+        ];
         let parse = |record: &String| {
             let (about, path) = record.split_once('\t')?;
-            let [tag, mode, id, stage] = about.split(' ').collect::<Vec<_>>()[..] else { return None };
+            let [tag, mode, id, stage] = about.split(' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
             let modes = [Mode::File, Mode::Executable, Mode::Link, Mode::Submodule];
             let entry = Entry {
-                mode: modes.into_iter().find(|known| known.octal().to_string() == mode)?,
+                mode: modes
+                    .into_iter()
+                    .find(|known| known.octal().to_string() == mode)?,
                 id: id.parse().ok()?,
             };
-            Some(Staged { path: path.to_owned(), entry, stage: stage.parse().ok()?, skipped: tag == "S" })
+            Some(Staged {
+                path: path.to_owned(),
+                entry,
+                stage: stage.parse().ok()?,
+                skipped: tag == "S",
+            })
         };
-        Ok(self.git.command(ls_files).records()?.iter().filter_map(parse).collect())
+        Ok(self
+            .git
+            .command(ls_files)
+            .records()?
+            .iter()
+            .filter_map(parse)
+            .collect())
     }
 
     /// Sets these paths in the index, whatever is there. Their objects must be on disk.
@@ -215,56 +287,105 @@ impl Repo {
                 info += &format!("{} {id}\t{path}\0", mode.octal());
             }
         }
-        self.git.command(["update-index", "-z", "--index-info"]).input(info).holding(lock).run().map(drop)
+        self.git
+            .command(["update-index", "-z", "--index-info"])
+            .input(info)
+            .holding(lock)
+            .run()
+            .map(drop)
     }
 
     /// Sets these paths in the index and on disk, whatever is there. Their objects must be on disk.
     pub fn overwrite(&self, edits: &Edits, lock: &std::fs::File) -> Result<()> {
-        let Some(top) = self.work_dir.as_ref().filter(|_| !edits.is_empty()) else { return Ok(()) };
+        let Some(top) = self.work_dir.as_ref().filter(|_| !edits.is_empty()) else {
+            return Ok(());
+        };
         self.stage(edits, lock)?;
-        for path in edits.iter().filter(|(_, entry)| entry.is_none()).map(|(path, _)| top.join(path)) {
+        for path in edits
+            .iter()
+            .filter(|(_, entry)| entry.is_none())
+            .map(|(path, _)| top.join(path))
+        {
             match std::fs::remove_file(&path) {
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::io(path)(error)),
-                _ => drop(path.ancestors().skip(1).take_while(|dir| dir != top).try_for_each(std::fs::remove_dir)),
+                Err(error) if error.kind() != ErrorKind::NotFound => {
+                    return Err(Error::io(path)(error));
+                }
+                _ => drop(
+                    path.ancestors()
+                        .skip(1)
+                        .take_while(|dir| dir != top)
+                        .try_for_each(std::fs::remove_dir),
+                ),
             }
         }
-        let present: String =
-            edits.iter().filter(|(_, entry)| entry.is_some()).map(|(path, _)| format!("{path}\0")).collect();
-        self.git.command(["checkout-index", "-f", "-u", "-z", "--stdin"]).input(present).holding(lock).run().map(drop)
+        let present: String = edits
+            .iter()
+            .filter(|(_, entry)| entry.is_some())
+            .map(|(path, _)| format!("{path}\0"))
+            .collect();
+        self.git
+            .command(["checkout-index", "-f", "-u", "-z", "--stdin"])
+            .input(present)
+            .holding(lock)
+            .run()
+            .map(drop)
     }
 
     pub fn reapply_sparse_checkout(&self, lock: &std::fs::File) -> Result<()> {
-        self.git.command(["sparse-checkout", "reapply"]).holding(lock).run().map(drop)
+        self.git
+            .command(["sparse-checkout", "reapply"])
+            .holding(lock)
+            .run()
+            .map(drop)
     }
 
     /// Whether `git add` would store just this for `path`. It asks git only if filters or line ends may be at work.
     pub fn disk_holds(&self, path: &str, entry: Option<Entry>) -> Result<bool> {
-        let (Some(top), Some(wanted)) = (&self.work_dir, entry) else { return Ok(self.disk_has(path, entry)) };
-        let Some((mode, bytes)) = read_entry(&top.join(path)).map_err(Error::io(path))? else { return Ok(false) };
+        let (Some(top), Some(wanted)) = (&self.work_dir, entry) else {
+            return Ok(self.disk_has(path, entry));
+        };
+        let Some((mode, bytes)) = read_entry(&top.join(path)).map_err(Error::io(path))? else {
+            return Ok(false);
+        };
         if self.objects.blob_id(&bytes)? == wanted.id {
             return Ok(true);
         }
         let may_convert = mode != Mode::Link && (self.has_filters() || bytes.contains(&b'\r'));
-        Ok(may_convert && self.git.command(["hash-object", "--", path]).answer()? == Some(wanted.id.to_string()))
+        Ok(may_convert
+            && self.git.command(["hash-object", "--", path]).answer()?
+                == Some(wanted.id.to_string()))
     }
 
     /// Whether `path` is as git leaves a file that it has not finished writing: gone, or cut short.
     pub fn disk_holds_start_of(&self, path: &str, entry: Option<Entry>) -> Result<bool> {
-        let Some(top) = &self.work_dir else { return Ok(false) };
-        Ok(match (read_entry(&top.join(path)).map_err(Error::io(path))?, entry) {
-            (None, _) => self.disk_has(path, None),
-            (Some((_, bytes)), Some(entry)) => self.objects.read(entry.id)?.starts_with(&self.as_committed(bytes)),
-            (Some(_), None) => false,
-        })
+        let Some(top) = &self.work_dir else {
+            return Ok(false);
+        };
+        Ok(
+            match (read_entry(&top.join(path)).map_err(Error::io(path))?, entry) {
+                (None, _) => self.disk_has(path, None),
+                (Some((_, bytes)), Some(entry)) => self
+                    .objects
+                    .read(entry.id)?
+                    .starts_with(&self.as_committed(bytes)),
+                (Some(_), None) => false,
+            },
+        )
     }
 
     /// Adds the lines that `.git/info/<file>` lacks.
     pub fn add_info_lines(&self, file: &str, lines: &[String]) -> Result<()> {
         let path = self.common_dir.join("info").join(file);
         let old = std::fs::read(&path).unwrap_or_default();
-        let has =
-            |line: &&String| old.split(|byte| *byte == b'\n').any(|known| known.trim_ascii_end() == line.as_bytes());
-        let mut added: String = lines.iter().filter(|line| !has(line)).map(|line| format!("{line}\n")).collect();
+        let has = |line: &&String| {
+            old.split(|byte| *byte == b'\n')
+                .any(|known| known.trim_ascii_end() == line.as_bytes())
+        };
+        let mut added: String = lines
+            .iter()
+            .filter(|line| !has(line))
+            .map(|line| format!("{line}\n"))
+            .collect();
         if added.is_empty() {
             return Ok(());
         }
@@ -272,22 +393,38 @@ impl Repo {
             added.insert(0, '\n');
         }
         std::fs::create_dir_all(self.common_dir.join("info"))
-            .and_then(|()| std::fs::File::options().append(true).create(true).open(&path))
+            .and_then(|()| {
+                std::fs::File::options()
+                    .append(true)
+                    .create(true)
+                    .open(&path)
+            })
             .and_then(|mut file| std::io::Write::write_all(&mut file, added.as_bytes()))
             .map_err(Error::io(path))
     }
 
     pub fn is_ignored(&self, path: &str) -> Result<bool> {
         Ok(self.work_dir.is_some()
-            && self.git.command(["check-ignore", "-q", "--no-index", "--", path]).answer()?.is_some())
+            && self
+                .git
+                .command(["check-ignore", "-q", "--no-index", "--", path])
+                .answer()?
+                .is_some())
     }
 }
 
 fn read_entry(path: &Path) -> std::io::Result<Option<(Mode, Vec<u8>)>> {
     Ok(match path.symlink_metadata() {
-        Ok(meta) if meta.is_symlink() => Some((Mode::Link, path.read_link()?.into_os_string().into_encoded_bytes())),
+        Ok(meta) if meta.is_symlink() => Some((
+            Mode::Link,
+            path.read_link()?.into_os_string().into_encoded_bytes(),
+        )),
         Ok(meta) if meta.is_file() => Some((
-            if meta.permissions().mode() & 0o100 == 0 { Mode::File } else { Mode::Executable },
+            if meta.permissions().mode() & 0o100 == 0 {
+                Mode::File
+            } else {
+                Mode::Executable
+            },
             std::fs::read(path)?,
         )),
         _ => None,

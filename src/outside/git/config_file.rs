@@ -16,7 +16,8 @@ pub struct BadConfigLine(pub usize);
 
 /// Every setting, in order. An `include.path` is a setting like any other, and is not followed.
 pub fn config_lines(bytes: &[u8]) -> Result<Vec<ConfigLine>, BadConfigLine> {
-    let events = Events::from_bytes(bytes, None).map_err(|error| BadConfigLine(error.line_number()))?;
+    let events =
+        Events::from_bytes(bytes, None).map_err(|error| BadConfigLine(error.line_number()))?;
     // gix passes over a setting that is above the first section, where git refuses it.
     let mut number = 1;
     for event in events.frontmatter() {
@@ -35,7 +36,10 @@ pub fn config_lines(bytes: &[u8]) -> Result<Vec<ConfigLine>, BadConfigLine> {
             None => header.name().to_string(),
         };
         for (name, value) in section.body() {
-            lines.push(ConfigLine { key: format!("{prefix}.{name}"), value: value.to_string() });
+            lines.push(ConfigLine {
+                key: format!("{prefix}.{name}"),
+                value: value.to_string(),
+            });
         }
     }
     Ok(lines)

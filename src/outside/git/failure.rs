@@ -23,8 +23,12 @@ const DISK_FULL: [&str; 6] = [
     "nable to write new index",
 ];
 /// None of these is in ssh's "Permission denied (publickey)".
-const DENIED: [&str; 4] =
-    ["Read-only file system", "Permission denied (os", "Permission denied\n", "insufficient permission"];
+const DENIED: [&str; 4] = [
+    "Read-only file system",
+    "Permission denied (os",
+    "Permission denied\n",
+    "insufficient permission",
+];
 
 fn says(stderr: &str, signs: &[&str]) -> bool {
     signs.iter().any(|sign| stderr.contains(sign))
@@ -33,7 +37,9 @@ fn says(stderr: &str, signs: &[&str]) -> bool {
 impl Obstacle {
     pub fn of_io(error: &std::io::Error) -> Option<Self> {
         match error.kind() {
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => Some(Self::DiskFull),
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+                Some(Self::DiskFull)
+            }
             ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Some(Self::Denied),
             // A library that wraps an error may keep only its words.
             _ => Self::of_stderr(&error.get_ref()?.to_string()),
@@ -77,7 +83,11 @@ impl Error {
 
     /// The lock of another git command, live or crashed, that made this one fail.
     pub fn lock_file(&self) -> Option<PathBuf> {
-        let (path, _) = self.stderr().split_once("Unable to create '")?.1.split_once("': File exists")?;
+        let (path, _) = self
+            .stderr()
+            .split_once("Unable to create '")?
+            .1
+            .split_once("': File exists")?;
         Some(path.into())
     }
 
@@ -89,7 +99,14 @@ impl Error {
     /// Whether `git read-tree` found a change of the person's in its way, in which case it has written nothing.
     pub fn is_refusal(&self) -> bool {
         self.is_stale_index()
-            || says(self.stderr(), &["would be overwritten", "would be removed", "would lose untracked"])
+            || says(
+                self.stderr(),
+                &[
+                    "would be overwritten",
+                    "would be removed",
+                    "would lose untracked",
+                ],
+            )
     }
 
     /// Whether a file differs from what the index has noted of it, perhaps only in its time.
@@ -98,7 +115,11 @@ impl Error {
     }
 
     fn stderr(&self) -> &str {
-        if let Self::Command { stderr, .. } = self { stderr } else { "" }
+        if let Self::Command { stderr, .. } = self {
+            stderr
+        } else {
+            ""
+        }
     }
 }
 
@@ -108,10 +129,21 @@ mod tests {
 
     #[test]
     fn an_obstacle_comes_from_the_cause_and_never_from_a_path() {
-        let failed =
-            |stderr: &str| Error::Command { command: "fetch".to_owned(), stderr: stderr.to_owned() }.obstacle();
-        assert_eq!(failed("fatal: write error: No space left on device"), Some(Obstacle::DiskFull));
-        assert_eq!(failed("error: cannot open '.git/FETCH_HEAD': Permission denied"), Some(Obstacle::Denied));
+        let failed = |stderr: &str| {
+            Error::Command {
+                command: "fetch".to_owned(),
+                stderr: stderr.to_owned(),
+            }
+            .obstacle()
+        };
+        assert_eq!(
+            failed("fatal: write error: No space left on device"),
+            Some(Obstacle::DiskFull)
+        );
+        assert_eq!(
+            failed("error: cannot open '.git/FETCH_HEAD': Permission denied"),
+            Some(Obstacle::Denied)
+        );
         assert_eq!(failed("git@host: Permission denied (publickey)."), None);
 
         let io = |kind: ErrorKind| Error::io("File too large.txt")(kind.into()).obstacle();

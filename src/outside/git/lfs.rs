@@ -16,8 +16,16 @@ impl Repo {
         if tips.is_empty() || !self.lfs_storage().is_dir() {
             return Ok(());
         }
-        let list = self.git.command(["rev-list", "--objects", "--no-object-names", "--missing=allow-any", SMALL_BLOBS]);
-        let list = list.args(tips.iter().map(Oid::to_string)).args(known.iter().map(|id| format!("^{id}")));
+        let list = self.git.command([
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            "--missing=allow-any",
+            SMALL_BLOBS,
+        ]);
+        let list = list
+            .args(tips.iter().map(Oid::to_string))
+            .args(known.iter().map(|id| format!("^{id}")));
         let mut hashes = BTreeSet::new();
         for id in list.text()?.lines() {
             if let Some(bytes) = self.objects.read_if_here(id.parse()?)?
@@ -28,15 +36,25 @@ impl Repo {
             }
         }
         for some in Vec::from_iter(hashes).chunks(500) {
-            self.networked().args(["lfs", "push", "--object-id", "--", remote]).args(some).may_prompt().run()?;
+            self.networked()
+                .args(["lfs", "push", "--object-id", "--", remote])
+                .args(some)
+                .may_prompt()
+                .run()?;
         }
         Ok(())
     }
 
     /// Whether a tree has a pointer whose content is not in this clone, as after `git lfs prune`.
     pub fn lacks_lfs_content(&self, tree: Oid) -> Result<bool> {
-        for file in if self.lfs_storage().is_dir() { self.objects.files(tree)? } else { Vec::new() } {
-            if content_hash(&self.objects.read(file.entry.id)?).is_some_and(|hash| !self.has_lfs_content(hash)) {
+        for file in if self.lfs_storage().is_dir() {
+            self.objects.files(tree)?
+        } else {
+            Vec::new()
+        } {
+            if content_hash(&self.objects.read(file.entry.id)?)
+                .is_some_and(|hash| !self.has_lfs_content(hash))
+            {
                 return Ok(true);
             }
         }
@@ -44,17 +62,25 @@ impl Repo {
     }
 
     fn lfs_storage(&self) -> PathBuf {
-        self.common_dir.join(self.config("lfs.storage").unwrap_or("lfs".to_owned())).join("objects")
+        self.common_dir
+            .join(self.config("lfs.storage").unwrap_or("lfs".to_owned()))
+            .join("objects")
     }
 
     fn has_lfs_content(&self, hash: &str) -> bool {
-        self.lfs_storage().join(&hash[..2]).join(&hash[2..4]).join(hash).is_file()
+        self.lfs_storage()
+            .join(&hash[..2])
+            .join(&hash[2..4])
+            .join(hash)
+            .is_file()
     }
 }
 
 /// The SHA-256 that a pointer names, in hex.
 fn content_hash(blob: &[u8]) -> Option<&str> {
     let text = str::from_utf8(blob.strip_prefix(LFS_POINTER)?).ok()?;
-    let hash = text.lines().find_map(|line| line.strip_prefix("oid sha256:"))?;
+    let hash = text
+        .lines()
+        .find_map(|line| line.strip_prefix("oid sha256:"))?;
     (hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(hash)
 }

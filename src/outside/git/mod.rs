@@ -54,14 +54,20 @@ pub enum Error {
     #[error("cannot read the repository: {0}")]
     Read(String),
     #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: std::io::Error },
+    Io {
+        path: PathBuf,
+        source: std::io::Error,
+    },
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
-        move |source| Self::Io { path: path.into(), source }
+        move |source| Self::Io {
+            path: path.into(),
+            source,
+        }
     }
 
     fn read(error: impl std::fmt::Display) -> Self {
@@ -81,10 +87,13 @@ impl Author {
     pub fn parse(text: &str) -> Option<Self> {
         let (name, email) = text.strip_suffix('>')?.split_once('<')?;
         let is_plain = |part: &str| {
-            part.contains(char::is_alphanumeric) && !part.contains(|it: char| it.is_control() || "<>".contains(it))
+            part.contains(char::is_alphanumeric)
+                && !part.contains(|it: char| it.is_control() || "<>".contains(it))
         };
-        (is_plain(name) && is_plain(email))
-            .then(|| Self { name: name.trim().to_owned(), email: email.trim().to_owned() })
+        (is_plain(name) && is_plain(email)).then(|| Self {
+            name: name.trim().to_owned(),
+            email: email.trim().to_owned(),
+        })
     }
 }
 
@@ -116,7 +125,10 @@ impl Repo {
         // repository made with `--separate-git-dir`. gix finds none, and we would commit as in a bare one.
         let is_not_bare = repo.gix.config_snapshot().boolean("core.bare") == Some(false);
         if repo.work_dir.is_none() && is_not_bare && std::env::var_os("GIT_DIR").is_some() {
-            repo.work_dir = Path::new(".").canonicalize().ok().filter(|here| !here.starts_with(&repo.git_dir));
+            repo.work_dir = Path::new(".")
+                .canonicalize()
+                .ok()
+                .filter(|here| !here.starts_with(&repo.git_dir));
             repo.git = Git::new(&repo.git_dir, repo.work_dir.as_deref());
         }
         Ok(repo)
@@ -124,7 +136,10 @@ impl Repo {
 
     /// The repository around `dir`, whatever the environment says.
     pub fn open(dir: &Path) -> Result<Self> {
-        Self::new(gix::ThreadSafeRepository::discover_opts(dir, Default::default(), parameters::apply).map(Into::into))
+        Self::new(
+            gix::ThreadSafeRepository::discover_opts(dir, Default::default(), parameters::apply)
+                .map(Into::into),
+        )
     }
 
     fn new(opened: gix::Result<gix::Repository>) -> Result<Self> {
@@ -141,8 +156,20 @@ impl Repo {
             gix.object_hash(),
             promisor(&gix).map(|remote| (git.clone(), remote)),
         )?;
-        let reftable = gix.config_snapshot().string("extensions.refStorage").is_some_and(|format| format == "reftable");
-        Ok(Self { gix, git, objects, git_dir, common_dir, work_dir, reftable, over: None })
+        let reftable = gix
+            .config_snapshot()
+            .string("extensions.refStorage")
+            .is_some_and(|format| format == "reftable");
+        Ok(Self {
+            gix,
+            git,
+            objects,
+            git_dir,
+            common_dir,
+            work_dir,
+            reftable,
+            over: None,
+        })
     }
 
     /// A bare repository in the empty directory `dir` that can read all of our objects, and changes nothing here.
@@ -154,24 +181,35 @@ impl Repo {
         let config = format!(
             "[user]\nname = git-prose\nemail = git-prose@localhost\n[core]\nbare = true\nhooksPath = /dev/null\n{format}"
         );
-        let alternate = self.common_dir.join("objects").into_os_string().into_encoded_bytes();
+        let alternate = self
+            .common_dir
+            .join("objects")
+            .into_os_string()
+            .into_encoded_bytes();
         for (path, bytes) in [
             ("HEAD", b"ref: refs/heads/main\n".to_vec()),
             ("config", config.into()),
             ("objects/info/alternates", alternate),
         ] {
-            let made = ["refs", "objects/info"].iter().try_for_each(|inner| std::fs::create_dir_all(dir.join(inner)));
-            made.and_then(|()| std::fs::write(dir.join(path), bytes)).map_err(Error::io(dir))?;
+            let made = ["refs", "objects/info"]
+                .iter()
+                .try_for_each(|inner| std::fs::create_dir_all(dir.join(inner)));
+            made.and_then(|()| std::fs::write(dir.join(path), bytes))
+                .map_err(Error::io(dir))?;
         }
         // In the file, `GIT_CONFIG_COUNT` would outrank these.
-        let unsigned = gix::open::Options::default().config_overrides(["commit.gpgSign=false", "prose.sign=false"]);
+        let unsigned = gix::open::Options::default()
+            .config_overrides(["commit.gpgSign=false", "prose.sign=false"]);
         let mut scratch = Self::new(gix::open_opts(dir, unsigned))?;
         scratch.objects = self.objects.fork(scratch.common_dir.join("objects"))?;
         Ok(scratch)
     }
 
     pub fn config(&self, key: &str) -> Option<String> {
-        self.gix.config_snapshot().string(key).map(|value| value.to_string())
+        self.gix
+            .config_snapshot()
+            .string(key)
+            .map(|value| value.to_string())
     }
 
     pub fn config_flag(&self, key: &str) -> bool {
@@ -180,20 +218,39 @@ impl Repo {
 
     /// Every value of a key that may be given several times.
     pub fn config_all(&self, key: &str) -> Vec<String> {
-        let values = self.gix.config_snapshot().plumbing().strings(key).unwrap_or_default();
+        let values = self
+            .gix
+            .config_snapshot()
+            .plumbing()
+            .strings(key)
+            .unwrap_or_default();
         values.iter().map(|value| value.to_string()).collect()
     }
 
     /// Whether `HEAD` or the index has this file of the work tree, or the file that it is a link to.
     pub fn tracks(&self, file: &Path) -> Result<bool> {
-        let Some(top) = &self.work_dir else { return Ok(false) };
+        let Some(top) = &self.work_dir else {
+            return Ok(false);
+        };
         let real = file.canonicalize().map_err(Error::io(file))?;
-        let paths = [file, &real].into_iter().filter_map(|path| path.strip_prefix(top).ok()?.to_str());
+        let paths = [file, &real]
+            .into_iter()
+            .filter_map(|path| path.strip_prefix(top).ok()?.to_str());
         // On a disk that ignores case, a committed `.ENV` is the file `.env`.
         let pathspecs = paths.map(|path| format!(":(top,literal,icase){path}"));
-        let head = self.resolve("HEAD")?.map(|commit| format!("--with-tree={commit}"));
-        let listing = self.git.command(["ls-files", "-z"]).args(head).args(["--"]).args(pathspecs);
-        Ok(!listing.env("GIT_LITERAL_PATHSPECS", "0").records()?.is_empty())
+        let head = self
+            .resolve("HEAD")?
+            .map(|commit| format!("--with-tree={commit}"));
+        let listing = self
+            .git
+            .command(["ls-files", "-z"])
+            .args(head)
+            .args(["--"])
+            .args(pathspecs);
+        Ok(!listing
+            .env("GIT_LITERAL_PATHSPECS", "0")
+            .records()?
+            .is_empty())
     }
 
     /// The commits whose parents a shallow clone lacks.
@@ -211,9 +268,18 @@ impl Repo {
 
     /// Tells this work tree's private refs from those of the others.
     pub fn worktree_name(&self) -> String {
-        match self.git_dir.file_name().filter(|_| self.git_dir != self.common_dir) {
+        match self
+            .git_dir
+            .file_name()
+            .filter(|_| self.git_dir != self.common_dir)
+        {
             Some(name) => {
-                format!("wt-{}", gix::validate::reference::name_partial_or_sanitize(name.as_encoded_bytes().into()))
+                format!(
+                    "wt-{}",
+                    gix::validate::reference::name_partial_or_sanitize(
+                        name.as_encoded_bytes().into()
+                    )
+                )
             }
             None => "main".to_owned(),
         }
@@ -256,23 +322,41 @@ impl Repo {
         message: &str,
         unix_time: i64,
     ) -> Result<Oid> {
-        let mut command = self.git.command(["-c", "core.fsync=loose-object", "commit-tree", "-S", &tree.to_string()]);
+        let mut command = self.git.command([
+            "-c",
+            "core.fsync=loose-object",
+            "commit-tree",
+            "-S",
+            &tree.to_string(),
+        ]);
         for parent in parents {
             command = command.args(["-p", &parent.to_string()]);
         }
         let committer = self.identity(self.gix.committer(), unix_time);
-        for (role, who) in [("AUTHOR", self.author(author, unix_time)), ("COMMITTER", committer)] {
+        for (role, who) in [
+            ("AUTHOR", self.author(author, unix_time)),
+            ("COMMITTER", committer),
+        ] {
             command = (command.env(&format!("GIT_{role}_NAME"), who.name.to_string()))
                 .env(&format!("GIT_{role}_EMAIL"), who.email.to_string())
-                .env(&format!("GIT_{role}_DATE"), format!("@{} +0000", who.time.seconds));
+                .env(
+                    &format!("GIT_{role}_DATE"),
+                    format!("@{} +0000", who.time.seconds),
+                );
         }
         command.input(message).text()?.parse()
     }
 
     fn author(&self, given: Option<&Author>, unix_time: i64) -> gix::actor::Signature {
         let user = self.identity(self.gix.author(), unix_time);
-        let Some(Author { name, email }) = given else { return user };
-        gix::actor::Signature { name: name.as_str().into(), email: email.as_str().into(), ..user }
+        let Some(Author { name, email }) = given else {
+            return user;
+        };
+        gix::actor::Signature {
+            name: name.as_str().into(),
+            email: email.as_str().into(),
+            ..user
+        }
     }
 
     fn identity(
@@ -280,12 +364,18 @@ impl Repo {
         configured: Option<gix::Result<gix::actor::SignatureRef>>,
         unix_time: i64,
     ) -> gix::actor::Signature {
-        let clean = |text: &[u8]| text.iter().copied().filter(|byte| !b"<>\n".contains(byte)).collect::<Vec<_>>();
+        let clean = |text: &[u8]| {
+            text.iter()
+                .copied()
+                .filter(|byte| !b"<>\n".contains(byte))
+                .collect::<Vec<_>>()
+        };
         let user = configured
             .and_then(Result::ok)
             .map(|who| (clean(who.name), clean(who.email)))
             .filter(|(name, _)| !name.is_empty());
-        let (name, email) = user.unwrap_or_else(|| (b"git-prose".into(), b"git-prose@localhost".into()));
+        let (name, email) =
+            user.unwrap_or_else(|| (b"git-prose".into(), b"git-prose@localhost".into()));
         gix::actor::Signature {
             name: name.into(),
             email: email.into(),
@@ -297,12 +387,21 @@ impl Repo {
 /// The remote that a partial clone fetches missing objects from.
 fn promisor(repo: &gix::Repository) -> Option<String> {
     let config = repo.config_snapshot();
-    let promises = |name: &String| config.boolean(format!("remote.{name}.promisor").as_str()) == Some(true);
-    let named = config.string("extensions.partialClone").map(|name| name.to_string());
-    named.or_else(|| repo.remote_names().iter().map(|name| name.to_string()).find(promises))
+    let promises =
+        |name: &String| config.boolean(format!("remote.{name}.promisor").as_str()) == Some(true);
+    let named = config
+        .string("extensions.partialClone")
+        .map(|name| name.to_string());
+    named.or_else(|| {
+        repo.remote_names()
+            .iter()
+            .map(|name| name.to_string())
+            .find(promises)
+    })
 }
 
 pub fn is_branch_name(name: &str) -> bool {
     !name.starts_with('-')
-        && gix::validate::reference::branch_name(format!("refs/heads/{name}").as_str().into()).is_ok()
+        && gix::validate::reference::branch_name(format!("refs/heads/{name}").as_str().into())
+            .is_ok()
 }

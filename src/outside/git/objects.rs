@@ -59,7 +59,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Objects {
-    pub(super) fn open(dir: PathBuf, hash: gix::hash::Kind, promisor: Option<(Git, String)>) -> Result<Self> {
+    pub(super) fn open(
+        dir: PathBuf,
+        hash: gix::hash::Kind,
+        promisor: Option<(Git, String)>,
+    ) -> Result<Self> {
         let shared = Shared {
             dir,
             hash,
@@ -70,7 +74,10 @@ impl Objects {
             expected: Mutex::default(),
             reserve: Mutex::default(),
         };
-        Ok(Self { disk: open_disk(&shared)?.into(), shared: Arc::new(shared) })
+        Ok(Self {
+            disk: open_disk(&shared)?.into(),
+            shared: Arc::new(shared),
+        })
     }
 
     /// The objects of another directory, with a copy of what we have in memory.
@@ -118,9 +125,15 @@ impl Objects {
             return Ok(Some(bytes.clone()));
         }
         let mut buffer = Vec::new();
-        let found = self.disk.borrow().try_find(&id.0, &mut buffer).map_err(Error::read)?;
+        let found = self
+            .disk
+            .borrow()
+            .try_find(&id.0, &mut buffer)
+            .map_err(Error::read)?;
         // gix leaves the object at the start of the buffer.
-        let Some(length) = found.map(|object| object.data.len()) else { return Ok(None) };
+        let Some(length) = found.map(|object| object.data.len()) else {
+            return Ok(None);
+        };
         buffer.truncate(length);
         buffer.shrink_to_fit();
         Ok(Some(Arc::new(buffer)))
@@ -173,7 +186,9 @@ impl Objects {
 
     /// Has a partial clone fetch those of these that it lacks, in one batch. gix never does.
     pub fn prefetch(&self, ids: impl IntoIterator<Item = Oid>) -> Result<()> {
-        let Some((git, remote)) = &self.shared.promisor else { return Ok(()) };
+        let Some((git, remote)) = &self.shared.promisor else {
+            return Ok(());
+        };
         // Held to the end, so that two threads do not fetch the same objects.
         let mut expected = lock(&self.shared.expected);
         let is_missing = |id: &Oid| self.built(*id).is_none() && !self.disk.borrow().exists(&id.0);
@@ -181,7 +196,13 @@ impl Objects {
         if missing.is_empty() {
             return Ok(());
         }
-        missing.extend(expected.drain(..).collect::<BTreeSet<_>>().into_iter().filter(is_missing));
+        missing.extend(
+            expected
+                .drain(..)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .filter(is_missing),
+        );
         let wanted: String = missing.iter().map(|id| format!("{id}\n")).collect();
         // These are the flags of git's own lazy fetch.
         let fetch = [
@@ -192,7 +213,11 @@ impl Objects {
             "--no-write-fetch-head",
             "--recurse-submodules=no",
         ];
-        git.command(fetch).args(["--filter=blob:none", "--stdin", "--", remote]).input(wanted).may_prompt().run()?;
+        git.command(fetch)
+            .args(["--filter=blob:none", "--stdin", "--", remote])
+            .input(wanted)
+            .may_prompt()
+            .run()?;
         self.reopen()
     }
 
@@ -201,8 +226,11 @@ impl Objects {
     }
 
     pub fn commit_if_here(&self, id: Oid) -> Result<Option<Commit>> {
-        let Some(bytes) = self.read_if_here(id)? else { return Ok(None) };
-        let commit = gix::objs::CommitRef::from_bytes(&bytes, self.shared.hash).map_err(Error::read)?;
+        let Some(bytes) = self.read_if_here(id)? else {
+            return Ok(None);
+        };
+        let commit =
+            gix::objs::CommitRef::from_bytes(&bytes, self.shared.hash).map_err(Error::read)?;
         let author = commit.author().ok();
         Ok(Some(Commit {
             tree: Oid(commit.tree()),
@@ -231,7 +259,9 @@ impl Objects {
     }
 
     pub fn blob_id(&self, bytes: &[u8]) -> Result<Oid> {
-        gix::objs::compute_hash(self.shared.hash, Kind::Blob, bytes).map(Oid).map_err(Error::read)
+        gix::objs::compute_hash(self.shared.hash, Kind::Blob, bytes)
+            .map(Oid)
+            .map_err(Error::read)
     }
 
     pub fn put_blob(&self, bytes: impl Into<Vec<u8>>) -> Result<Oid> {
@@ -261,10 +291,21 @@ impl Objects {
 }
 
 fn open_disk(shared: &Shared) -> Result<gix::odb::Handle> {
-    let slots = gix::odb::store::init::Slots::AsNeededByDiskState { multiplier: 1.1, minimum: 256 };
-    let options = gix::odb::store::init::Options { slots, ..Default::default() };
-    let handle = gix::odb::at_opts(&shared.dir, shared.hash, None, options).map_err(Error::io(&shared.dir))?;
-    Ok(handle.with_pack_cache(|| Box::new(gix::odb::pack::cache::lru::StaticLinkedList::<64>::new(8 << 20))))
+    let slots = gix::odb::store::init::Slots::AsNeededByDiskState {
+        multiplier: 1.1,
+        minimum: 256,
+    };
+    let options = gix::odb::store::init::Options {
+        slots,
+        ..Default::default()
+    };
+    let handle = gix::odb::at_opts(&shared.dir, shared.hash, None, options)
+        .map_err(Error::io(&shared.dir))?;
+    Ok(handle.with_pack_cache(|| {
+        Box::new(gix::odb::pack::cache::lru::StaticLinkedList::<64>::new(
+            8 << 20,
+        ))
+    }))
 }
 
 impl fmt::Display for Oid {
@@ -277,7 +318,9 @@ impl std::str::FromStr for Oid {
     type Err = Error;
 
     fn from_str(hex: &str) -> Result<Self> {
-        gix::ObjectId::from_hex(hex.as_bytes()).map(Self).map_err(Error::read)
+        gix::ObjectId::from_hex(hex.as_bytes())
+            .map(Self)
+            .map_err(Error::read)
     }
 }
 
@@ -294,6 +337,8 @@ impl Serialize for Oid {
 impl<'de> Deserialize<'de> for Oid {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bytes = <&[u8]>::deserialize(deserializer)?;
-        gix::oid::try_from_bytes(bytes).map(|id| Self(id.to_owned())).map_err(de::Error::custom)
+        gix::oid::try_from_bytes(bytes)
+            .map(|id| Self(id.to_owned()))
+            .map_err(de::Error::custom)
     }
 }

@@ -17,7 +17,10 @@ impl OwnLock {
     /// The lock that git takes to change `file`.
     pub fn of(repo: &Repo, file: &Path) -> Self {
         let name = blake3::hash(file.as_os_str().as_encoded_bytes()).to_hex();
-        Self { path: file.with_added_extension("lock"), witness: repo.git_dir.join("prose/held").join(&name[..16]) }
+        Self {
+            path: file.with_added_extension("lock"),
+            witness: repo.git_dir.join("prose/held").join(&name[..16]),
+        }
     }
 
     /// Notes that the lock, as it is now, is ours. If that fails, a crash leaves a lock for a person to delete.
@@ -34,7 +37,11 @@ impl OwnLock {
     }
 
     pub fn remove_if_ours(&self) -> Result<()> {
-        let identity = |path: &Path| path.symlink_metadata().ok().map(|meta| (meta.dev(), meta.ino()));
+        let identity = |path: &Path| {
+            path.symlink_metadata()
+                .ok()
+                .map(|meta| (meta.dev(), meta.ino()))
+        };
         if identity(&self.witness).is_some_and(|witness| identity(&self.path) == Some(witness)) {
             std::fs::remove_file(&self.path).map_err(Error::io(&self.path))?;
         }

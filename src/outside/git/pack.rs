@@ -44,11 +44,15 @@ impl Objects {
     fn unwritten(&self, mut queue: Vec<Oid>) -> Vec<Oid> {
         let (mut seen, mut ids) = (HashSet::default(), Vec::new());
         while let Some(id) = queue.pop() {
-            let Some((kind, bytes)) = self.built(id).filter(|_| seen.insert(id)) else { continue };
+            let Some((kind, bytes)) = self.built(id).filter(|_| seen.insert(id)) else {
+                continue;
+            };
             ids.push(id);
             match kind {
                 Kind::Tree => queue.extend(
-                    TreeRefIter::from_bytes(&bytes, self.hash_kind()).flatten().map(|entry| Oid(entry.oid.into())),
+                    TreeRefIter::from_bytes(&bytes, self.hash_kind())
+                        .flatten()
+                        .map(|entry| Oid(entry.oid.into())),
                 ),
                 Kind::Commit => {
                     let commit = CommitRefIter::from_bytes(&bytes, self.hash_kind());
@@ -80,7 +84,11 @@ impl Objects {
                 crc.update(chunk);
                 pack.write(chunk)
             })?;
-            placed.push(Placed { id, crc: crc.finalize(), offset });
+            placed.push(Placed {
+                id,
+                crc: crc.finalize(),
+                offset,
+            });
         }
         let (pack, checksum) = pack.finish()?;
         let index = write_index(Checksummed::new(dir, self.hash_kind())?, placed, checksum)?;
@@ -104,8 +112,9 @@ fn compress(
         let (start, before) = (buffer.len(), deflate.total_out());
         buffer.resize(start + bytes.len().min(CHUNK) + 64, 0);
         let rest = &bytes[deflate.total_in() as usize..];
-        let status =
-            deflate.compress(rest, &mut buffer[start..], deflate::FlushCompress::Finish).map_err(io::Error::other)?;
+        let status = deflate
+            .compress(rest, &mut buffer[start..], deflate::FlushCompress::Finish)
+            .map_err(io::Error::other)?;
         write(&buffer[..start + (deflate.total_out() - before) as usize])?;
         buffer.clear();
         if status == gix::zlib::Status::StreamEnd {
@@ -117,20 +126,33 @@ fn compress(
 }
 
 /// Version 2 of the index, as gitformat-pack(5) gives it.
-fn write_index(mut index: Checksummed, mut placed: Vec<Placed>, pack: gix::ObjectId) -> io::Result<NamedTempFile> {
+fn write_index(
+    mut index: Checksummed,
+    mut placed: Vec<Placed>,
+    pack: gix::ObjectId,
+) -> io::Result<NamedTempFile> {
     placed.sort_unstable_by_key(|object| object.id);
     let mut bytes = b"\xfftOc\0\0\0\x02".to_vec();
     for first in 0..=u8::MAX {
-        bytes.extend((placed.partition_point(|object| object.id.0.first_byte() <= first) as u32).to_be_bytes());
+        bytes.extend(
+            (placed.partition_point(|object| object.id.0.first_byte() <= first) as u32)
+                .to_be_bytes(),
+        );
     }
-    placed.iter().for_each(|object| bytes.extend(object.id.0.as_slice()));
-    placed.iter().for_each(|object| bytes.extend(object.crc.to_be_bytes()));
+    placed
+        .iter()
+        .for_each(|object| bytes.extend(object.id.0.as_slice()));
+    placed
+        .iter()
+        .for_each(|object| bytes.extend(object.crc.to_be_bytes()));
     let mut large = Vec::new();
     for object in &placed {
-        let offset = i32::try_from(object.offset).map(i32::cast_unsigned).unwrap_or_else(|_| {
-            large.extend(object.offset.to_be_bytes());
-            1 << 31 | (large.len() / 8 - 1) as u32
-        });
+        let offset = i32::try_from(object.offset)
+            .map(i32::cast_unsigned)
+            .unwrap_or_else(|_| {
+                large.extend(object.offset.to_be_bytes());
+                1 << 31 | (large.len() / 8 - 1) as u32
+            });
         bytes.extend(offset.to_be_bytes());
     }
     bytes.extend(large);
@@ -149,10 +171,18 @@ struct Checksummed {
 impl Checksummed {
     fn new(dir: &Path, hash: gix::hash::Kind) -> io::Result<Self> {
         // `git gc` clears away a `tmp_` file that a crash leaves.
-        let file = tempfile::Builder::new().prefix("tmp_pack_").tempfile_in(dir)?;
+        let file = tempfile::Builder::new()
+            .prefix("tmp_pack_")
+            .tempfile_in(dir)?;
         // Whoever may read the directory may read the pack, which honours `core.sharedRepository`.
-        file.as_file().set_permissions(Permissions::from_mode(dir.metadata()?.permissions().mode() & 0o444))?;
-        Ok(Self { file: BufWriter::with_capacity(1 << 16, file), hasher: gix::hash::hasher(hash), length: 0 })
+        file.as_file().set_permissions(Permissions::from_mode(
+            dir.metadata()?.permissions().mode() & 0o444,
+        ))?;
+        Ok(Self {
+            file: BufWriter::with_capacity(1 << 16, file),
+            hasher: gix::hash::hasher(hash),
+            length: 0,
+        })
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {

@@ -4,7 +4,11 @@ use gix::bstr::{BString, ByteSlice};
 
 /// Adds those settings. As in git, they outrank `GIT_CONFIG_COUNT` and every file.
 pub fn apply(options: gix::open::Options, _: gix::sec::Trust) -> gix::open::Options {
-    options.cli_overrides(parse(std::env::var_os("GIT_CONFIG_PARAMETERS").unwrap_or_default().as_encoded_bytes()))
+    options.cli_overrides(parse(
+        std::env::var_os("GIT_CONFIG_PARAMETERS")
+            .unwrap_or_default()
+            .as_encoded_bytes(),
+    ))
 }
 
 /// Each setting as `NAME=VALUE`, or as `NAME` for a bare flag. git writes `'NAME'='VALUE'` and `'NAME'=`; before 2.31,
@@ -48,6 +52,9 @@ mod tests {
     #[test]
     fn reads_both_of_gits_formats() {
         let given = br"'a.b'='it'\''s=1'\!'' 'a.flag'= 'a.empty'='' 'url.x?y=z.insteadof'='w' 'old.a=1' 'old.flag'";
-        assert_eq!(super::parse(given), ["a.b=it's=1!", "a.flag", "a.empty=", "old.a=1", "old.flag"]);
+        assert_eq!(
+            super::parse(given),
+            ["a.b=it's=1!", "a.flag", "a.empty=", "old.a=1", "old.flag"]
+        );
     }
 }

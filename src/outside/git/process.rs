@@ -46,7 +46,11 @@ impl Git {
 
     /// git as a person would run it in `dir`, which need not be a repository yet.
     pub fn at(dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), git_dir: None, bare: false }
+        Self {
+            dir: dir.to_owned(),
+            git_dir: None,
+            bare: false,
+        }
     }
 
     pub fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
@@ -61,11 +65,18 @@ impl Git {
             }
         }
         // We read some of git's messages, so they must be in English.
-        command.current_dir(&self.dir).env("LANGUAGE", "en").args(args);
+        command
+            .current_dir(&self.dir)
+            .env("LANGUAGE", "en")
+            .args(args);
         // In a group of its own, git outlives a Ctrl-C or a kill aimed at us, and so never leaves
         // a lock file or half a checkout behind.
         command.process_group(0);
-        Call { command, input: None, held_lock: None }
+        Call {
+            command,
+            input: None,
+            held_lock: None,
+        }
     }
 }
 
@@ -87,14 +98,17 @@ impl Call {
 
     /// For a command that makes another repository.
     pub fn outside(mut self) -> Self {
-        self.command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+        self.command
+            .env_remove("GIT_DIR")
+            .env_remove("GIT_WORK_TREE");
         self
     }
 
     /// For a command that may ask for a password, which only the terminal's own group can do.
     pub fn may_prompt(mut self) -> Self {
         if std::io::stderr().is_terminal() {
-            self.command.process_group(rustix::process::getpgrp().as_raw_nonzero().get());
+            self.command
+                .process_group(rustix::process::getpgrp().as_raw_nonzero().get());
         }
         self
     }
@@ -108,15 +122,29 @@ impl Call {
     /// Starts it with pipes for its input and output, and our lock as its standard error.
     pub fn converse(mut self, lock: &std::fs::File) -> Result<std::process::Child> {
         let lock = lock.try_clone().map_err(Error::io("git"))?;
-        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(lock).spawn().map_err(Error::io("git"))
+        self.command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(lock)
+            .spawn()
+            .map_err(Error::io("git"))
     }
 
     /// Runs it, whatever its exit status.
     pub fn output(mut self) -> Result<Output> {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        let stdin = if self.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        };
         let stdout = self.held_lock.take().map_or_else(Stdio::piped, Stdio::from);
-        let mut child =
-            self.command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn().map_err(Error::io("git"))?;
+        let mut child = self
+            .command
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(Error::io("git"))?;
         let feed = child.stdin.take().zip(self.input);
         let output = std::thread::scope(|scope| {
             if let Some((mut stdin, input)) = feed {
@@ -130,7 +158,10 @@ impl Call {
 
     pub fn run(self) -> Result<Vec<u8>> {
         let mut words = self.command.get_args().map(OsStr::to_string_lossy);
-        let command = words.find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default().into_owned();
+        let command = words
+            .find(|word| !word.starts_with('-') && !word.contains('='))
+            .unwrap_or_default()
+            .into_owned();
         match self.output()? {
             output if output.status.success() => Ok(output.stdout),
             output => {
@@ -146,7 +177,9 @@ impl Call {
 
     /// Its output, without the final newline.
     pub fn text(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.run()?).trim_end_matches('\n').to_owned())
+        Ok(String::from_utf8_lossy(&self.run()?)
+            .trim_end_matches('\n')
+            .to_owned())
     }
 
     /// Its output, or `None` where a non-zero exit means "there is none".
@@ -159,6 +192,9 @@ impl Call {
 
     /// The records of a command run with `-z`.
     pub fn records(self) -> Result<Vec<String>> {
-        Ok(String::from_utf8_lossy(&self.run()?).split_terminator('\0').map(str::to_owned).collect())
+        Ok(String::from_utf8_lossy(&self.run()?)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect())
     }
 }

@@ -16,7 +16,11 @@ pub struct RefEdit {
 
 impl RefEdit {
     pub fn set(name: impl Into<String>, new: Option<Oid>) -> Self {
-        Self { name: name.into(), new, expected: None }
+        Self {
+            name: name.into(),
+            new,
+            expected: None,
+        }
     }
 }
 
@@ -40,10 +44,18 @@ impl Repo {
         if self.reftable {
             return self.rev_parse(name);
         }
-        match self.gix.refs.try_find(name).map_err(Error::read)?.map(|found| found.target) {
+        match self
+            .gix
+            .refs
+            .try_find(name)
+            .map_err(Error::read)?
+            .map(|found| found.target)
+        {
             Some(gix::refs::Target::Object(id)) => Ok(Some(Oid(id))),
             Some(gix::refs::Target::Symbolic(_)) if name != "HEAD" => self.rev_parse(name),
-            Some(gix::refs::Target::Symbolic(target)) => self.resolve(&target.as_bstr().to_string()),
+            Some(gix::refs::Target::Symbolic(target)) => {
+                self.resolve(&target.as_bstr().to_string())
+            }
             None => Ok(None),
         }
     }
@@ -52,24 +64,40 @@ impl Repo {
     pub fn stamp(&self, branch: Option<&str>) -> Result<String> {
         if self.reftable {
             return Ok([&self.git_dir, &self.common_dir]
-                .map(|dir| std::fs::read_to_string(dir.join("reftable/tables.list")).unwrap_or_default())
+                .map(|dir| {
+                    std::fs::read_to_string(dir.join("reftable/tables.list")).unwrap_or_default()
+                })
                 .concat());
         }
-        let named = branch.map(|name| self.resolve(&format!("refs/heads/{name}"))).transpose()?;
-        Ok(format!("{:?} {:?} {named:?}", self.branch()?, self.resolve("HEAD")?))
+        let named = branch
+            .map(|name| self.resolve(&format!("refs/heads/{name}")))
+            .transpose()?;
+        Ok(format!(
+            "{:?} {:?} {named:?}",
+            self.branch()?,
+            self.resolve("HEAD")?
+        ))
     }
 
     /// The commit that any revision means to git.
     pub fn rev_parse(&self, revision: &str) -> Result<Option<Oid>> {
-        let call =
-            self.git.command(["rev-parse", "-q", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")]);
+        let call = self.git.command([
+            "rev-parse",
+            "-q",
+            "--verify",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ]);
         call.answer()?.map(|hex| hex.parse()).transpose()
     }
 
     /// The refs under a prefix that ends in `/`.
     pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
         if self.reftable {
-            let lines = self.git.command(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).text()?;
+            let lines = self
+                .git
+                .command(["for-each-ref", "--format=%(objectname) %(refname)", prefix])
+                .text()?;
             return lines
                 .lines()
                 .filter_map(|line| line.split_once(' '))
@@ -77,8 +105,18 @@ impl Repo {
                 .collect();
         }
         let platform = self.gix.references().map_err(Error::read)?;
-        let direct = |found: gix::Reference| Some((found.name().as_bstr().to_string(), Oid(found.try_id()?.detach())));
-        Ok(platform.prefixed(prefix).map_err(Error::read)?.flatten().filter_map(direct).collect())
+        let direct = |found: gix::Reference| {
+            Some((
+                found.name().as_bstr().to_string(),
+                Oid(found.try_id()?.detach()),
+            ))
+        };
+        Ok(platform
+            .prefixed(prefix)
+            .map_err(Error::read)?
+            .flatten()
+            .filter_map(direct)
+            .collect())
     }
 
     /// Makes all the edits or none, durably.
@@ -86,21 +124,42 @@ impl Repo {
         if edits.is_empty() {
             return Ok(());
         }
-        self.update_ref(reflog).input(self.ref_script(edits) + "commit\0").holding(lock).run().map(drop)
+        self.update_ref(reflog)
+            .input(self.ref_script(edits) + "commit\0")
+            .holding(lock)
+            .run()
+            .map(drop)
     }
 
     pub(super) fn update_ref(&self, reflog: &str) -> super::process::Call {
-        let options = ["-c", "core.fsync=reference", "-c", "core.filesRefLockTimeout=2000"];
-        self.git.command(options).args(["update-ref", "-m", reflog, "-z", "--stdin"])
+        let options = [
+            "-c",
+            "core.fsync=reference",
+            "-c",
+            "core.filesRefLockTimeout=2000",
+        ];
+        self.git
+            .command(options)
+            .args(["update-ref", "-m", reflog, "-z", "--stdin"])
     }
 
     /// With `start`, input that our death cuts short changes nothing.
     pub(super) fn ref_script(&self, edits: &[RefEdit]) -> String {
         let hex = |id: Option<Oid>| id.unwrap_or(Oid(self.objects.hash_kind().null()));
-        let line = |RefEdit { name, new, expected }: &RefEdit| {
-            format!("update {name}\0{}\0{}\0", hex(*new), expected.map(|id| hex(id).to_string()).unwrap_or_default())
+        let line = |RefEdit {
+                        name,
+                        new,
+                        expected,
+                    }: &RefEdit| {
+            format!(
+                "update {name}\0{}\0{}\0",
+                hex(*new),
+                expected.map(|id| hex(id).to_string()).unwrap_or_default()
+            )
         };
-        std::iter::once("start\0".to_owned()).chain(edits.iter().map(line)).collect()
+        std::iter::once("start\0".to_owned())
+            .chain(edits.iter().map(line))
+            .collect()
     }
 
     /// The full name of one of this work tree's private refs.
@@ -133,7 +192,9 @@ impl Repo {
         }
         let renamed = std::fs::rename(&own.path, &path);
         own.remove_if_ours()?;
-        renamed.and_then(|()| std::fs::File::open(dir)?.sync_all()).map_err(Error::io(&path))
+        renamed
+            .and_then(|()| std::fs::File::open(dir)?.sync_all())
+            .map_err(Error::io(&path))
     }
 
     /// Deletes one of our private refs, which a crash may bring back. git would lock `packed-refs` to do it, and a
@@ -142,7 +203,11 @@ impl Repo {
         if !self.reftable {
             let _ = std::fs::remove_file(self.common_dir.join(name));
         }
-        if self.resolve(name)?.is_some() { self.edit_refs(&[RefEdit::set(name, None)], "prose", lock) } else { Ok(()) }
+        if self.resolve(name)?.is_some() {
+            self.edit_refs(&[RefEdit::set(name, None)], "prose", lock)
+        } else {
+            Ok(())
+        }
     }
 
     /// For the hook that git calls at the end of a `"merge"`, `"rebase"` or `"cherry-pick"`, before it clears up.
@@ -155,27 +220,57 @@ impl Repo {
         if !self.common_dir.join("worktrees").exists() {
             return Ok(None);
         }
-        let (list, wanted) =
-            (self.git.command(["worktree", "list", "--porcelain"]).text()?, format!("branch {branch}"));
-        let is_on_it = |about: &&str| about.lines().any(|line| line == wanted) && !about.contains("\nprunable");
+        let (list, wanted) = (
+            self.git
+                .command(["worktree", "list", "--porcelain"])
+                .text()?,
+            format!("branch {branch}"),
+        );
+        let is_on_it = |about: &&str| {
+            about.lines().any(|line| line == wanted) && !about.contains("\nprunable")
+        };
         let found = list.split("\n\n").find(is_on_it);
-        Ok(found.and_then(|about| about.lines().next()?.strip_prefix("worktree ")).map(str::to_owned))
+        Ok(found
+            .and_then(|about| about.lines().next()?.strip_prefix("worktree "))
+            .map(str::to_owned))
     }
 
     /// Whether a rebase in any work tree will set this branch when it ends. It fails then if the branch has moved.
     pub fn is_being_rebased(&self, branch: &str) -> bool {
-        let linked = self.common_dir.join("worktrees").read_dir().into_iter().flatten().flatten();
-        linked.map(|entry| entry.path()).chain([self.common_dir.clone()]).any(|dir| {
-            let lists = ["rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name"];
-            let mut lists = lists.iter().filter_map(|file| std::fs::read_to_string(dir.join(file)).ok());
-            lists.any(|list| list.lines().any(|line| line == branch))
-        })
+        let linked = self
+            .common_dir
+            .join("worktrees")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        linked
+            .map(|entry| entry.path())
+            .chain([self.common_dir.clone()])
+            .any(|dir| {
+                let lists = [
+                    "rebase-merge/head-name",
+                    "rebase-merge/update-refs",
+                    "rebase-apply/head-name",
+                ];
+                let mut lists = lists
+                    .iter()
+                    .filter_map(|file| std::fs::read_to_string(dir.join(file)).ok());
+                lists.any(|list| list.lines().any(|line| line == branch))
+            })
     }
 
     /// Whether a squash or a popped stash stopped at a conflict. Neither counts as under way.
     pub fn has_conflicts(&self) -> Result<bool> {
-        let may_have = ["SQUASH_MSG", "AUTO_MERGE"].iter().any(|mark| self.git_dir.join(mark).exists());
-        Ok(may_have && !self.git.command(["ls-files", "--unmerged"]).run()?.is_empty())
+        let may_have = ["SQUASH_MSG", "AUTO_MERGE"]
+            .iter()
+            .any(|mark| self.git_dir.join(mark).exists());
+        Ok(may_have
+            && !self
+                .git
+                .command(["ls-files", "--unmerged"])
+                .run()?
+                .is_empty())
     }
 
     /// The operation, such as a merge, that a commit of ours would now disturb.

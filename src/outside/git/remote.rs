@@ -24,7 +24,11 @@ impl Repo {
     /// A server that stalls would hold the pass lock for ever, so unless the user has set one, there is a limit.
     pub fn networked(&self) -> super::process::Call {
         let limit = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
-        self.git.command(limit.into_iter().filter(|_| self.config("http.lowSpeedTime").is_none()))
+        self.git.command(
+            limit
+                .into_iter()
+                .filter(|_| self.config("http.lowSpeedTime").is_none()),
+        )
     }
 
     /// Fetches by refspec, pruning what the remote no longer has. A shallow clone stays shallow.
@@ -39,8 +43,15 @@ impl Repo {
             "--no-auto-maintenance",
         ];
         // `fetch.pruneTags` would otherwise delete the user's unpushed tags.
-        let call = self.networked().args(["-c", "fetch.pruneTags=false"]).args(fetch).args(options);
-        call.args(["--", remote]).args(refspecs).may_prompt().run()?;
+        let call = self
+            .networked()
+            .args(["-c", "fetch.pruneTags=false"])
+            .args(fetch)
+            .args(options);
+        call.args(["--", remote])
+            .args(refspecs)
+            .may_prompt()
+            .run()?;
         self.objects.reopen()
     }
 
@@ -57,29 +68,60 @@ impl Repo {
         ]);
         let output = call
             .args((refs.len() > 1).then_some("--atomic"))
-            .args(refs.iter().filter_map(|push| Some(format!("--force-with-lease={}:{}", push.name, hex(push.lease?)))))
+            .args(refs.iter().filter_map(|push| {
+                Some(format!(
+                    "--force-with-lease={}:{}",
+                    push.name,
+                    hex(push.lease?)
+                ))
+            }))
             .args(["--", remote])
-            .args(refs.iter().map(|push| format!("{}:{}", hex(push.new), push.name)))
+            .args(
+                refs.iter()
+                    .map(|push| format!("{}:{}", hex(push.new), push.name)),
+            )
             .may_prompt()
             .output()?;
-        let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-        let rejections: Vec<_> = stdout.lines().filter(|line| line.starts_with('!')).collect();
+        let (stdout, stderr) = (
+            String::from_utf8_lossy(&output.stdout),
+            String::from_utf8_lossy(&output.stderr),
+        );
+        let rejections: Vec<_> = stdout
+            .lines()
+            .filter(|line| line.starts_with('!'))
+            .collect();
         // A server that loses a race for a ref's lock reports it as its own refusal.
-        let raced = ["cannot lock ref", "incorrect old value", "reference already exists"];
+        let raced = [
+            "cannot lock ref",
+            "incorrect old value",
+            "reference already exists",
+        ];
         // It says the same of `a` while it has `a/b`, which no second try mends.
         let says = |sign: &str| stderr.contains(sign) || stdout.contains(sign);
         if output.status.success() {
             Ok(Pushed::Done)
         } else if rejections.is_empty() {
-            Err(Error::Command { command: "push".to_owned(), stderr: stderr.trim().to_owned() })
+            Err(Error::Command {
+                command: "push".to_owned(),
+                stderr: stderr.trim().to_owned(),
+            })
         } else if rejections.iter().any(|line| line.contains("\t[rejected]"))
             || (raced.into_iter().any(says) && !says("exists; cannot create"))
         {
             Ok(Pushed::Overtaken)
         } else {
-            let said = stderr.lines().filter_map(|line| line.strip_prefix("remote: ")).map(str::trim);
-            let reasons: Vec<_> =
-                said.chain(rejections.iter().filter_map(|line| line.rsplit('\t').next()).take(1)).collect();
+            let said = stderr
+                .lines()
+                .filter_map(|line| line.strip_prefix("remote: "))
+                .map(str::trim);
+            let reasons: Vec<_> = said
+                .chain(
+                    rejections
+                        .iter()
+                        .filter_map(|line| line.rsplit('\t').next())
+                        .take(1),
+                )
+                .collect();
             Ok(Pushed::Refused(reasons.join("; ")))
         }
     }
@@ -100,16 +142,35 @@ impl Repo {
 
     /// The remote that a branch follows, and the name of its branch there.
     pub fn upstream(&self, branch: &str) -> Option<(String, String)> {
-        let remote = self.config(&format!("branch.{branch}.remote")).filter(|name| name != ".");
-        let name = remote.as_ref().and_then(|_| self.config(&format!("branch.{branch}.merge")));
-        let name = name.as_deref().unwrap_or(branch).trim_start_matches("refs/heads/").to_owned();
-        Some((remote.or_else(|| self.config("remote.origin.url").map(|_| "origin".to_owned()))?, name))
+        let remote = self
+            .config(&format!("branch.{branch}.remote"))
+            .filter(|name| name != ".");
+        let name = remote
+            .as_ref()
+            .and_then(|_| self.config(&format!("branch.{branch}.merge")));
+        let name = name
+            .as_deref()
+            .unwrap_or(branch)
+            .trim_start_matches("refs/heads/")
+            .to_owned();
+        Some((
+            remote.or_else(|| {
+                self.config("remote.origin.url")
+                    .map(|_| "origin".to_owned())
+            })?,
+            name,
+        ))
     }
 
     /// The commits that `tip` has and `known` lacks, newest first.
     pub fn commits_beyond(&self, tip: Oid, known: Oid) -> Result<Vec<Oid>> {
         self.git
-            .command(["rev-list", "--topo-order", &tip.to_string(), &format!("^{known}")])
+            .command([
+                "rev-list",
+                "--topo-order",
+                &tip.to_string(),
+                &format!("^{known}"),
+            ])
             .text()?
             .lines()
             .map(str::parse)
@@ -121,7 +182,16 @@ impl Repo {
         if tips.is_empty() {
             return Ok(Vec::new());
         }
-        let range = tips.iter().map(Oid::to_string).chain(known.iter().map(|id| format!("^{id}")));
-        self.git.command(["rev-list", "--ignore-missing"]).args(range).text()?.lines().map(str::parse).collect()
+        let range = tips
+            .iter()
+            .map(Oid::to_string)
+            .chain(known.iter().map(|id| format!("^{id}")));
+        self.git
+            .command(["rev-list", "--ignore-missing"])
+            .args(range)
+            .text()?
+            .lines()
+            .map(str::parse)
+            .collect()
     }
 }

@@ -17,7 +17,10 @@ pub struct Keygen(PathBuf);
 
 impl Repo {
     pub fn keygen(&self) -> Keygen {
-        Keygen(self.config_path("gpg.ssh.program").unwrap_or("ssh-keygen".into()))
+        Keygen(
+            self.config_path("gpg.ssh.program")
+                .unwrap_or("ssh-keygen".into()),
+        )
     }
 
     /// A setting that names a file, which may start with `~/`.
@@ -37,10 +40,15 @@ impl Repo {
             .ok_or_else(|| Error::Signing("`user.signingkey` is not set".to_owned()))?;
         let literal = key
             .to_str()
-            .and_then(|text| text.strip_prefix("key::").or(text.starts_with("ssh-").then_some(text)))
+            .and_then(|text| {
+                text.strip_prefix("key::")
+                    .or(text.starts_with("ssh-").then_some(text))
+            })
             .filter(|_| !key.exists());
-        let (public, key) =
-            (literal.map(temporary).transpose()?, self.work_dir.as_ref().unwrap_or(&self.git_dir).join(&key));
+        let (public, key) = (
+            literal.map(temporary).transpose()?,
+            self.work_dir.as_ref().unwrap_or(&self.git_dir).join(&key),
+        );
         let file = public.as_ref().map_or(&*key, NamedTempFile::path);
         let args = ["-Y", "sign", "-n", NAMESPACE]
             .into_iter()
@@ -51,17 +59,28 @@ impl Repo {
             output if output.status.success() && !output.stdout.is_empty() => {
                 Ok(String::from_utf8_lossy(&output.stdout).replace('\r', ""))
             }
-            output => Err(Error::Signing(crate::pure::text::one_line(&String::from_utf8_lossy(&output.stderr)))),
+            output => Err(Error::Signing(crate::pure::text::one_line(
+                &String::from_utf8_lossy(&output.stderr),
+            ))),
         }
     }
 }
 
 impl Keygen {
     /// Whether a key that the allowed-signers file lists for this time made the signature.
-    pub fn verifies(&self, allowed: &Path, message: &str, signature: &str, time: jiff::Timestamp) -> Result<bool> {
+    pub fn verifies(
+        &self,
+        allowed: &Path,
+        message: &str,
+        signature: &str,
+        time: jiff::Timestamp,
+    ) -> Result<bool> {
         let file = temporary(signature)?;
         // Before OpenSSH 9.1 the time can only be local.
-        let time = jiff::tz::TimeZone::system().to_datetime(time).strftime("-Overify-time=%Y%m%d%H%M%S").to_string();
+        let time = jiff::tz::TimeZone::system()
+            .to_datetime(time)
+            .strftime("-Overify-time=%Y%m%d%H%M%S")
+            .to_string();
         let run = |words: &[&str]| {
             self.run(
                 words.iter().map(OsStr::new).chain([
@@ -75,7 +94,10 @@ impl Keygen {
             )
         };
         for principal in String::from_utf8_lossy(&run(&["-Y", "find-principals"])?.stdout).lines() {
-            if run(&["-Y", "verify", "-n", NAMESPACE, "-I", principal])?.status.success() {
+            if run(&["-Y", "verify", "-n", NAMESPACE, "-I", principal])?
+                .status
+                .success()
+            {
                 return Ok(true);
             }
         }
@@ -108,10 +130,14 @@ impl Keygen {
                 .stderr(Stdio::piped())
                 .spawn()?;
             // If it stops reading, its exit status says why.
-            let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+            let _ = child
+                .stdin
+                .take()
+                .map(|mut stdin| stdin.write_all(input.as_bytes()));
             child.wait_with_output()
         };
-        run().map_err(|error| Error::Signing(format!("{} cannot be run: {error}", self.0.display())))
+        run()
+            .map_err(|error| Error::Signing(format!("{} cannot be run: {error}", self.0.display())))
     }
 }
 
@@ -132,6 +158,10 @@ pub struct Signers {
 
 impl Signers {
     pub fn read(repo: &Repo, path: PathBuf) -> std::io::Result<Self> {
-        Ok(Self { digest: Digest::of(std::fs::read(&path)?), keygen: repo.keygen(), path })
+        Ok(Self {
+            digest: Digest::of(std::fs::read(&path)?),
+            keygen: repo.keygen(),
+            path,
+        })
     }
 }

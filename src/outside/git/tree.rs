@@ -38,11 +38,17 @@ pub(super) struct Tree(Vec<gix::objs::tree::Entry>);
 
 impl Entry {
     pub fn file(id: Oid) -> Self {
-        Self { mode: Mode::File, id }
+        Self {
+            mode: Mode::File,
+            id,
+        }
     }
 
     pub fn dir(id: Oid) -> Self {
-        Self { mode: Mode::Dir, id }
+        Self {
+            mode: Mode::Dir,
+            id,
+        }
     }
 
     pub fn as_dir(self) -> Option<Oid> {
@@ -61,7 +67,10 @@ impl Entry {
             EntryKind::Commit => Mode::Submodule,
             EntryKind::Tree => Mode::Dir,
         };
-        Self { mode, id: Oid(entry.oid) }
+        Self {
+            mode,
+            id: Oid(entry.oid),
+        }
     }
 }
 
@@ -96,7 +105,11 @@ impl Tree {
 
     fn position(&self, name: &[u8]) -> Option<usize> {
         let search = |is_dir| {
-            self.0.binary_search_by(|entry| name_order(&entry.filename, entry.mode.is_tree(), name, is_dir)).ok()
+            self.0
+                .binary_search_by(|entry| {
+                    name_order(&entry.filename, entry.mode.is_tree(), name, is_dir)
+                })
+                .ok()
         };
         search(true).or_else(|| search(false))
     }
@@ -110,8 +123,12 @@ impl Objects {
     pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
         let mut entry = Entry::dir(tree);
         for name in path.split('/').filter(|name| !name.is_empty()) {
-            let Some(dir) = entry.as_dir() else { return Ok(None) };
-            let Some(next) = self.tree(dir)?.get(&name::to_bytes(name)) else { return Ok(None) };
+            let Some(dir) = entry.as_dir() else {
+                return Ok(None);
+            };
+            let Some(next) = self.tree(dir)?.get(&name::to_bytes(name)) else {
+                return Ok(None);
+            };
             entry = next;
         }
         Ok(Some(entry))
@@ -123,7 +140,10 @@ impl Objects {
 
     /// The bytes of the plain file at `path`.
     pub fn file(&self, tree: Oid, path: &str) -> Result<Option<std::sync::Arc<Vec<u8>>>> {
-        self.entry(tree, path)?.filter(|entry| entry.is_file()).map(|entry| self.read(entry.id)).transpose()
+        self.entry(tree, path)?
+            .filter(|entry| entry.is_file())
+            .map(|entry| self.read(entry.id))
+            .transpose()
     }
 
     pub fn children(&self, tree: Oid) -> Result<Vec<(String, Entry)>> {
@@ -131,7 +151,12 @@ impl Objects {
             .tree(tree)?
             .0
             .iter()
-            .map(|entry| (name::from_bytes(&entry.filename).into_owned(), Entry::of(entry)))
+            .map(|entry| {
+                (
+                    name::from_bytes(&entry.filename).into_owned(),
+                    Entry::of(entry),
+                )
+            })
             .collect())
     }
 
@@ -150,7 +175,10 @@ impl Objects {
     ) -> Result<Vec<File>> {
         let mut found = Vec::new();
         self.compare(prefix, None, Some(tree), enter, &mut |path, _, new| {
-            found.extend(new.filter(|_| keep(&path)).map(|entry| File { path, entry }));
+            found.extend(
+                new.filter(|_| keep(&path))
+                    .map(|entry| File { path, entry }),
+            );
         })?;
         Ok(found)
     }
@@ -167,7 +195,10 @@ impl Objects {
         if old == new {
             return Ok(());
         }
-        let (old, new) = (self.tree(old.unwrap_or(self.empty_tree()))?, self.tree(new.unwrap_or(self.empty_tree()))?);
+        let (old, new) = (
+            self.tree(old.unwrap_or(self.empty_tree()))?,
+            self.tree(new.unwrap_or(self.empty_tree()))?,
+        );
         let (mut old, mut new) = (old.0.iter().peekable(), new.0.iter().peekable());
         loop {
             let (before, after) = match (old.peek(), new.peek()) {
@@ -176,7 +207,9 @@ impl Objects {
                 (Some(_), _) => (old.next(), None),
                 (None, _) => (None, new.next()),
             };
-            let Some(named) = before.or(after) else { return Ok(()) };
+            let Some(named) = before.or(after) else {
+                return Ok(());
+            };
             let (before, after) = (before.map(Entry::of), after.map(Entry::of));
             if before == after {
                 continue;
@@ -185,7 +218,13 @@ impl Objects {
             if !named.mode.is_tree() {
                 report(path, before, after);
             } else if enter(&path) {
-                self.compare(&path, before.map(|dir| dir.id), after.map(|dir| dir.id), enter, report)?;
+                self.compare(
+                    &path,
+                    before.map(|dir| dir.id),
+                    after.map(|dir| dir.id),
+                    enter,
+                    report,
+                )?;
             }
         }
     }
@@ -193,17 +232,27 @@ impl Objects {
     /// The paths of the files that differ.
     pub fn changed_paths(&self, old: Oid, new: Oid) -> Result<Vec<String>> {
         let mut paths = Vec::new();
-        self.compare("", Some(old), Some(new), &|_| true, &mut |path, _, _| paths.push(path))?;
+        self.compare("", Some(old), Some(new), &|_| true, &mut |path, _, _| {
+            paths.push(path)
+        })?;
         Ok(paths)
     }
 
     /// A new tree in memory. Directories left empty disappear.
     pub fn edit(&self, tree: Option<Oid>, edits: &Edits) -> Result<Oid> {
-        let edits = edits.iter().map(|(path, entry)| (path.as_str(), *entry)).collect();
-        self.edit_dir(tree, edits)?.map_or_else(|| self.put(Kind::Tree, Vec::new()), Ok)
+        let edits = edits
+            .iter()
+            .map(|(path, entry)| (path.as_str(), *entry))
+            .collect();
+        self.edit_dir(tree, edits)?
+            .map_or_else(|| self.put(Kind::Tree, Vec::new()), Ok)
     }
 
-    fn edit_dir(&self, tree: Option<Oid>, edits: Vec<(&str, Option<Entry>)>) -> Result<Option<Oid>> {
+    fn edit_dir(
+        &self,
+        tree: Option<Oid>,
+        edits: Vec<(&str, Option<Entry>)>,
+    ) -> Result<Option<Oid>> {
         #[derive(Default)]
         struct Child<'a> {
             replaced: Option<Option<Entry>>,
@@ -229,13 +278,19 @@ impl Objects {
                         "`{name}` is committed as a file, where a directory is needed; rename it"
                     )));
                 } else if is_dir {
-                    entry = self.edit_dir(entry.map(|dir| dir.id), child.inside)?.map(Entry::dir);
+                    entry = self
+                        .edit_dir(entry.map(|dir| dir.id), child.inside)?
+                        .map(Entry::dir);
                 }
             }
             at.into_iter().for_each(|at| untouched[at] = false);
             added.extend(entry.map(|entry| (name::to_bytes(name), entry)));
         }
-        let kept = old.0.iter().zip(untouched).filter(|(_, untouched)| *untouched);
+        let kept = old
+            .0
+            .iter()
+            .zip(untouched)
+            .filter(|(_, untouched)| *untouched);
         let mut entries: Vec<_> = kept
             .map(|(entry, _)| gix::objs::tree::EntryRef {
                 mode: entry.mode,
@@ -253,7 +308,9 @@ impl Objects {
         }
         entries.sort();
         let mut bytes = Vec::new();
-        gix::objs::TreeRef { entries }.write_to(&mut bytes).map_err(Error::read)?;
+        gix::objs::TreeRef { entries }
+            .write_to(&mut bytes)
+            .map_err(Error::read)?;
         self.put(Kind::Tree, bytes).map(Some)
     }
 }

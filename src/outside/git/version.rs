@@ -17,7 +17,11 @@ impl Git {
             Some(said) => said,
             unknown => unknown.insert(self.command(["version"]).text()?),
         };
-        if is_too_old(said) { Err(Error::TooOld(said.clone())) } else { Ok(()) }
+        if is_too_old(said) {
+            Err(Error::TooOld(said.clone()))
+        } else {
+            Ok(())
+        }
     }
 
     /// Asks on another thread, so that the answer is there when `check_version` needs it.
@@ -30,7 +34,10 @@ impl Git {
 /// A version that cannot be read is taken for a new one.
 fn is_too_old(said: &str) -> bool {
     let version = said.strip_prefix("git version ").unwrap_or_default();
-    let numbers: Vec<u32> = version.split(['.', ' ', '-']).map_while(|number| number.parse().ok()).collect();
+    let numbers: Vec<u32> = version
+        .split(['.', ' ', '-'])
+        .map_while(|number| number.parse().ok())
+        .collect();
     numbers.len() >= 2 && numbers[..] < OLDEST[..]
 }
 
@@ -38,7 +45,14 @@ fn is_too_old(said: &str) -> bool {
 mod tests {
     #[test]
     fn versions_compare_by_number() {
-        for old in ["1.99.9", "2.9.5", "2.33.0", "2.33.0.windows.2", "2.32.1 (Apple Git-133)", "2.33.GIT"] {
+        for old in [
+            "1.99.9",
+            "2.9.5",
+            "2.33.0",
+            "2.33.0.windows.2",
+            "2.32.1 (Apple Git-133)",
+            "2.33.GIT",
+        ] {
             assert!(super::is_too_old(&format!("git version {old}")), "{old}");
         }
         for new in ["2.33.1", "2.34.0-rc1", "2.100.0", "3.0.0", "unknown"] {

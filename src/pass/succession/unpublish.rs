@@ -31,7 +31,9 @@ impl Walk<'_> {
             }
         }
         if has_newcomer.is_empty()
-            || !departed(family, members, store)?.iter().any(|old| may_be_unpublished(&old.standing))
+            || !departed(family, members, store)?
+                .iter()
+                .any(|old| may_be_unpublished(&old.standing))
         {
             return Ok(());
         }
@@ -52,7 +54,9 @@ impl Walk<'_> {
         let mut files = Vec::new();
         for (path, hash) in &standing.files {
             if let Some(entry) = store.unpublished(&instance.dir, *hash)?
-                && Owners::default().in_the_way(store, path, &|_| false)?.is_none()
+                && Owners::default()
+                    .in_the_way(store, path, &|_| false)?
+                    .is_none()
             {
                 files.push((path.clone(), entry));
             }
@@ -64,13 +68,20 @@ impl Walk<'_> {
         store.republish(&instance.dir, files)?;
         let summary = match paths.is_empty() {
             true => "its source is back".to_owned(),
-            false => format!("put back {}, since its source is back", text::list(&paths, 3)),
+            false => format!(
+                "put back {}, since its source is back",
+                text::list(&paths, 3)
+            ),
         };
         self.note_move(store, instance, &standing, summary)
     }
 
     /// Deletes the files that were made from a file which is gone, unless a person has edited them.
-    pub(in crate::pass) fn unpublish_departed(&mut self, store: &mut Overlay, family: &Mount) -> Result<()> {
+    pub(in crate::pass) fn unpublish_departed(
+        &mut self,
+        store: &mut Overlay,
+        family: &Mount,
+    ) -> Result<()> {
         if family.intent().runtime.publish.is_empty() || origin(family).is_none() {
             return Ok(());
         }
@@ -78,7 +89,9 @@ impl Walk<'_> {
         let mut leaving = Vec::new();
         for old in departed(family, &members, store)? {
             // A file that a narrower glob only leaves out was not deleted.
-            if !store.own_files(&old.files)?.is_empty() && self.sources.reader.watched.file(old.key())?.is_none() {
+            if !store.own_files(&old.files)?.is_empty()
+                && self.sources.reader.watched.file(old.key())?.is_none()
+            {
                 leaving.push(old);
             }
         }
@@ -93,15 +106,24 @@ impl Walk<'_> {
                 self.sources.reader.forget_renames(family);
                 return Ok(());
             }
-            renamed.extend(self.sources.reader.predecessor(member, store)?.map(|old| old.mount.dir));
+            renamed.extend(
+                self.sources
+                    .reader
+                    .predecessor(member, store)?
+                    .map(|old| old.mount.dir),
+            );
         }
         let owners = Owners::read(store)?;
-        for old in leaving.iter().filter(|old| !renamed.contains(&old.mount.dir)) {
+        for old in leaving
+            .iter()
+            .filter(|old| !renamed.contains(&old.mount.dir))
+        {
             let dir = &old.mount.dir;
             let mut files = old.files.clone();
             for (path, hash) in &old.files {
                 // A file that is there though it was unpublished is one that a person has put back.
-                let is_ours = store.project_hash(path)? == Some(*hash) && store.unpublished(dir, *hash)?.is_none();
+                let is_ours = store.project_hash(path)? == Some(*hash)
+                    && store.unpublished(dir, *hash)?.is_none();
                 if !is_ours || owners.of(path).iter().any(|owner| owner != dir) {
                     files.remove(path);
                 }
@@ -111,7 +133,11 @@ impl Walk<'_> {
                 continue;
             }
             store.unpublish(dir, &files)?;
-            let summary = format!("deleted {}, since {} is gone", text::list(&paths, 3), old.key());
+            let summary = format!(
+                "deleted {}, since {} is gone",
+                text::list(&paths, 3),
+                old.key()
+            );
             self.note_move(store, &old.mount, &old.standing, summary)?;
         }
         Ok(())
@@ -123,25 +149,45 @@ impl Walk<'_> {
             true => Some(store.root.node(&instance.dir)),
             false => self.sources.uncommitted.among(store, paths.iter())?,
         };
-        let Some(path) = in_the_way else { return Ok(false) };
+        let Some(path) = in_the_way else {
+            return Ok(false);
+        };
         self.tally.at_rest = None;
-        self.tally.warnings.push(format!("{}: {path} has uncommitted changes, so it stays as it is", instance.name));
+        self.tally.warnings.push(format!(
+            "{}: {path} has uncommitted changes, so it stays as it is",
+            instance.name
+        ));
         Ok(true)
     }
 
-    fn note_move(&mut self, store: &mut Overlay, instance: &Mount, standing: &Standing, summary: String) -> Result<()> {
-        let wake = Wake::by(Source::External, format!("files:{}", instance.key().unwrap_or_default()));
+    fn note_move(
+        &mut self,
+        store: &mut Overlay,
+        instance: &Mount,
+        standing: &Standing,
+        summary: String,
+    ) -> Result<()> {
+        let wake = Wake::by(
+            Source::External,
+            format!("files:{}", instance.key().unwrap_or_default()),
+        );
         let mut receipt = instance.receipt(standing, self.now, wake);
         receipt.semantic_diff.summary.clone_from(&summary);
         store.append(&instance.dir, &mut receipt, None)?;
-        self.sources.publishing.unseen.extend(standing.files.keys().cloned());
-        self.tally.batch.push(Row::because(&instance.name, Outcome::Skipped, summary));
+        self.sources
+            .publishing
+            .unseen
+            .extend(standing.files.keys().cloned());
+        self.tally
+            .batch
+            .push(Row::because(&instance.name, Outcome::Skipped, summary));
         Ok(())
     }
 }
 
 /// Unpublishing leaves a receipt that is no render, which spares a look at the directories of most instances.
 fn may_be_unpublished(standing: &Standing) -> bool {
-    let ends_with_render = standing.tip.map(|(id, _)| id) == standing.fingerprinted.map(|(id, _)| id);
+    let ends_with_render =
+        standing.tip.map(|(id, _)| id) == standing.fingerprinted.map(|(id, _)| id);
     standing.flaw.is_none() && !standing.files.is_empty() && !ends_with_render
 }

@@ -17,14 +17,27 @@ const EQUAL: f32 = 10.0;
 pub(super) type Score<'a> = &'a dyn Fn(usize, usize) -> Option<f32>;
 
 /// For each item of `left`, its partner in `right`. An item with no key equals nothing.
-pub(super) fn pair(left: &[Option<Key>], right: &[Option<Key>], score: Score) -> Vec<Option<usize>> {
-    let mut pairing = Pairing { left, right, score, partners: vec![None; left.len()] };
+pub(super) fn pair(
+    left: &[Option<Key>],
+    right: &[Option<Key>],
+    score: Score,
+) -> Vec<Option<usize>> {
+    let mut pairing = Pairing {
+        left,
+        right,
+        score,
+        partners: vec![None; left.len()],
+    };
     pairing.by_keys(0..left.len(), 0..right.len(), 0);
     pairing.partners
 }
 
 /// Pairs the items that are left over and have equal keys, whatever their order.
-pub(super) fn pair_moved(left: &[Option<Key>], right: &[Option<Key>], partners: &mut [Option<usize>]) {
+pub(super) fn pair_moved(
+    left: &[Option<Key>],
+    right: &[Option<Key>],
+    partners: &mut [Option<usize>],
+) {
     let mut free: HashMap<Key, Vec<usize>> = HashMap::default();
     let taken = inverse(partners, right.len());
     for (place, key) in right.iter().enumerate().rev() {
@@ -32,7 +45,11 @@ pub(super) fn pair_moved(left: &[Option<Key>], right: &[Option<Key>], partners: 
             free.entry(*key).or_default().push(place);
         }
     }
-    for (partner, key) in partners.iter_mut().zip(left).filter(|(partner, _)| partner.is_none()) {
+    for (partner, key) in partners
+        .iter_mut()
+        .zip(left)
+        .filter(|(partner, _)| partner.is_none())
+    {
         *partner = key.and_then(|key| free.get_mut(&key)?.pop());
     }
 }
@@ -40,11 +57,27 @@ pub(super) fn pair_moved(left: &[Option<Key>], right: &[Option<Key>], partners: 
 /// Adds to these pairs, by a score, pairs of the items that lie between the same two of them.
 pub(super) fn fill(partners: &[Option<usize>], length: usize, score: Score) -> Vec<Option<usize>> {
     let owners = inverse(partners, length);
-    let left: Vec<_> = partners.iter().map(|partner| partner.map(Key::of_place)).collect();
-    let right: Vec<_> = owners.iter().enumerate().map(|(at, owner)| owner.and(Some(Key::of_place(at)))).collect();
-    let of_free =
-        |here: usize, there: usize| if left[here].or(right[there]).is_none() { score(here, there) } else { None };
-    pair(&left, &right, &of_free).into_iter().zip(partners).map(|(new, old)| old.or(new)).collect()
+    let left: Vec<_> = partners
+        .iter()
+        .map(|partner| partner.map(Key::of_place))
+        .collect();
+    let right: Vec<_> = owners
+        .iter()
+        .enumerate()
+        .map(|(at, owner)| owner.and(Some(Key::of_place(at))))
+        .collect();
+    let of_free = |here: usize, there: usize| {
+        if left[here].or(right[there]).is_none() {
+            score(here, there)
+        } else {
+            None
+        }
+    };
+    pair(&left, &right, &of_free)
+        .into_iter()
+        .zip(partners)
+        .map(|(new, old)| old.or(new))
+        .collect()
 }
 
 pub(super) fn inverse(partners: &[Option<usize>], length: usize) -> Vec<Option<usize>> {
@@ -84,12 +117,20 @@ impl Pairing<'_> {
         if left.is_empty() || right.is_empty() {
             return;
         }
-        let anchors = if depth < MAX_DEPTH { self.anchors(left.clone(), right.clone()) } else { Vec::new() };
+        let anchors = if depth < MAX_DEPTH {
+            self.anchors(left.clone(), right.clone())
+        } else {
+            Vec::new()
+        };
         if anchors.is_empty() {
-            let parts =
-                if left.len() * right.len() > MAX_CELLS { left.len().max(right.len()).div_ceil(PART) } else { 1 };
-            let part =
-                |of: &Range<usize>, n: usize| of.start + of.len() * n / parts..of.start + of.len() * (n + 1) / parts;
+            let parts = if left.len() * right.len() > MAX_CELLS {
+                left.len().max(right.len()).div_ceil(PART)
+            } else {
+                1
+            };
+            let part = |of: &Range<usize>, n: usize| {
+                of.start + of.len() * n / parts..of.start + of.len() * (n + 1) / parts
+            };
             return (0..parts).for_each(|n| self.by_score(part(&left, n), part(&right, n)));
         }
         for (here, there) in anchors {
@@ -106,13 +147,20 @@ impl Pairing<'_> {
         let once = |keys: &[Option<Key>], range: Range<usize>| {
             let mut places: HashMap<Option<Key>, Option<usize>> = HashMap::default();
             for place in range.filter(|place| keys[*place].is_some()) {
-                places.entry(keys[place]).and_modify(|known| *known = None).or_insert(Some(place));
+                places
+                    .entry(keys[place])
+                    .and_modify(|known| *known = None)
+                    .or_insert(Some(place));
             }
             places
         };
         let here = once(self.left, left.clone());
         let there = once(self.right, right);
-        let unique = |place: usize| here.get(&self.left[place]).copied()?.zip(*there.get(&self.left[place])?);
+        let unique = |place: usize| {
+            here.get(&self.left[place])
+                .copied()?
+                .zip(*there.get(&self.left[place])?)
+        };
         let pairs: Vec<_> = left.filter_map(unique).collect();
         // For each length, the pair that ends a run of that length soonest.
         let mut ends: Vec<usize> = Vec::new();
@@ -125,8 +173,9 @@ impl Pairing<'_> {
                 None => ends.push(place),
             }
         }
-        let mut run: Vec<_> =
-            std::iter::successors(ends.last().copied(), |at| previous[*at]).map(|at| pairs[at]).collect();
+        let mut run: Vec<_> = std::iter::successors(ends.last().copied(), |at| previous[*at])
+            .map(|at| pairs[at])
+            .collect();
         run.reverse();
         run
     }
@@ -140,7 +189,11 @@ impl Pairing<'_> {
             for (column, there) in right.clone().enumerate().rev() {
                 let cell = row * width + column;
                 best[cell] = best[cell + 1].max(best[cell + width]);
-                let score = if self.is_equal(here, there) { Some(EQUAL) } else { (self.score)(here, there) };
+                let score = if self.is_equal(here, there) {
+                    Some(EQUAL)
+                } else {
+                    (self.score)(here, there)
+                };
                 if let Some(total) = score.map(|score| score + best[cell + width + 1])
                     && total >= best[cell]
                 {

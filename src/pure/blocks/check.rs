@@ -10,30 +10,55 @@ use crate::pure::live::{Format, LiveCode};
 use crate::pure::text;
 
 /// The attributes of a tag that hold words.
-const WORDED: [&str; 7] = ["text", "title", "alt", "label", "aria-label", "caption", "placeholder"];
+const WORDED: [&str; 7] = [
+    "text",
+    "title",
+    "alt",
+    "label",
+    "aria-label",
+    "caption",
+    "placeholder",
+];
 
 impl Plan {
     /// The answer as it will be spliced in, or what is wrong with it.
     pub fn check(&self, ask: &Ask, answer: &str) -> Result<String, String> {
-        let lines: Vec<_> = answer.trim_ascii().lines().map(str::trim_ascii_start).collect();
+        let lines: Vec<_> = answer
+            .trim_ascii()
+            .lines()
+            .map(str::trim_ascii_start)
+            .collect();
         let answer = lines.join("\n");
         if Key::of_words(&answer) == ask.key {
             return Ok(answer);
         } else if answer.trim().is_empty() {
             return Err("it is empty".to_owned());
-        } else if answer.contains(|c: char| c.is_control() && c != '\n' && c != '\t' && !ask.text.contains(c)) {
+        } else if answer
+            .contains(|c: char| c.is_control() && c != '\n' && c != '\t' && !ask.text.contains(c))
+        {
             return Err("it holds a control character".to_owned());
         }
         let mut counts: BTreeMap<(Class, String), i64> = BTreeMap::new();
         for (text, sign) in [(&ask.text, 1), (&answer, -1)] {
             for atom in Scanner::new(text).atoms(&self.source.labels) {
-                *counts.entry((atom.class, normal(atom.class, &text[atom.span]))).or_default() += sign;
+                *counts
+                    .entry((atom.class, normal(atom.class, &text[atom.span])))
+                    .or_default() += sign;
             }
         }
         let fault = |((class, atom), count): (&(Class, String), &i64)| {
-            format!("it {} the {} {}", if *count > 0 { "lacks" } else { "adds" }, name(*class), text::cut(atom, 100))
+            format!(
+                "it {} the {} {}",
+                if *count > 0 { "lacks" } else { "adds" },
+                name(*class),
+                text::cut(atom, 100)
+            )
         };
-        let faults: Vec<_> = counts.iter().filter(|(_, count)| **count != 0).map(fault).collect();
+        let faults: Vec<_> = counts
+            .iter()
+            .filter(|(_, count)| **count != 0)
+            .map(fault)
+            .collect();
         if !faults.is_empty() {
             return Err(text::list(&faults, 4));
         }
@@ -41,12 +66,18 @@ impl Plan {
         if misnested(&answer) > misnested(&ask.text) {
             return Err("its tags must open and close in order".to_owned());
         } else if is_mdx && strays(&answer) > strays(&ask.text) {
-            return Err("MDX would read its `<` or `{` as code, so write `\\<` or `\\{`".to_owned());
+            return Err(
+                "MDX would read its `<` or `{` as code, so write `\\<` or `\\{`".to_owned(),
+            );
         }
         if let Some(why) = misshapen(ask, &answer) {
             return Err(why.to_owned());
         }
-        let format = if is_mdx { Format::Mdx } else { Format::Markdown };
+        let format = if is_mdx {
+            Format::Mdx
+        } else {
+            Format::Markdown
+        };
         let live = LiveCode::of(format, answer.as_bytes());
         if !live.is_empty()
             && let Some(code) = live.beyond(&LiveCode::of(format, ask.text.as_bytes()))
@@ -65,8 +96,15 @@ impl Plan {
 /// How many tags close something other than what was opened last. One that nothing closes, as `<br>`, opens nothing.
 fn misnested(text: &str) -> usize {
     let atoms = Scanner::new(text).atoms(&Default::default());
-    let tags: Vec<_> = atoms.into_iter().filter_map(|atom| Tag::read(&text[atom.span])).collect();
-    let closed: foldhash::HashSet<_> = tags.iter().filter(|tag| tag.closes).map(|tag| tag.name).collect();
+    let tags: Vec<_> = atoms
+        .into_iter()
+        .filter_map(|atom| Tag::read(&text[atom.span]))
+        .collect();
+    let closed: foldhash::HashSet<_> = tags
+        .iter()
+        .filter(|tag| tag.closes)
+        .map(|tag| tag.name)
+        .collect();
     let (mut open, mut count) = (Vec::new(), 0);
     for tag in &tags {
         if tag.closes {
@@ -85,7 +123,11 @@ fn strays(text: &str) -> usize {
         [b'<' | b'{', ..] => !text[..*at].ends_with('\\'),
         _ => false,
     };
-    inline::between(text).into_iter().flatten().filter(is_stray).count()
+    inline::between(text)
+        .into_iter()
+        .flatten()
+        .filter(is_stray)
+        .count()
 }
 
 fn misshapen(ask: &Ask, answer: &str) -> Option<&'static str> {
@@ -96,19 +138,34 @@ fn misshapen(ask: &Ask, answer: &str) -> Option<&'static str> {
     // Taken out of its place, a block's own text may read as something else.
     let is_plain = || matches!(&Page::cut(&ask.text, "").pieces[..], [only] if only.key == ask.key);
     let links = |text: &str| text.matches('[').count().min(text.matches(']').count());
-    let targets = Scanner::new(answer).atoms(&Default::default()).iter().filter(|it| it.class == Class::Target).count();
+    let targets = Scanner::new(answer)
+        .atoms(&Default::default())
+        .iter()
+        .filter(|it| it.class == Class::Target)
+        .count();
     match ask.kind {
         _ if links(answer) < targets.min(links(&ask.text)) => Some("a link has lost its brackets"),
-        _ if answer.matches("![").count() < ask.text.matches("![").count() => Some("an image has lost its `!`"),
-        Kind::Heading | Kind::Cell | Kind::Title if answer.lines().count() > ask.text.lines().count() => {
+        _ if answer.matches("![").count() < ask.text.matches("![").count() => {
+            Some("an image has lost its `!`")
+        }
+        Kind::Heading | Kind::Cell | Kind::Title
+            if answer.lines().count() > ask.text.lines().count() =>
+        {
             Some("it must be one line")
         }
-        Kind::Cell if !inline::pipes(answer).is_empty() => Some("it must be one cell, so write `\\|` for `|`"),
-        Kind::Heading if super::line::heading_level(answer).is_some() || !(answer.contains('\n') || is_one("# ")) => {
+        Kind::Cell if !inline::pipes(answer).is_empty() => {
+            Some("it must be one cell, so write `\\|` for `|`")
+        }
+        Kind::Heading
+            if super::line::heading_level(answer).is_some()
+                || !(answer.contains('\n') || is_one("# ")) =>
+        {
             Some("it must be the heading's text alone, without `#` or an id")
         }
         Kind::Paragraph | Kind::Item if answer.contains("\n\n") || (!is_one("") && is_plain()) => {
-            Some("it must be one paragraph, without a blank line or the marker of a list, quote, heading or fence")
+            Some(
+                "it must be one paragraph, without a blank line or the marker of a list, quote, heading or fence",
+            )
         }
         _ => None,
     }

@@ -40,11 +40,17 @@ pub(super) fn fields(text: &str, lines: &[Range<usize>]) -> Vec<Field> {
     if lines.is_empty() || !(is_toml || line(0) == "---") {
         return Vec::new();
     }
-    let Some(last) = (1..lines.len()).find(|number| [line(0), "..."].contains(&line(*number))) else {
+    let Some(last) = (1..lines.len()).find(|number| [line(0), "..."].contains(&line(*number)))
+    else {
         return Vec::new();
     };
-    let is_key = |line: &str| line.split_once(':').is_some_and(|(key, _)| !key.trim_end().contains(' '));
-    let first = (1..last).map(line).find(|line| !line.is_empty() && !line.starts_with('#'));
+    let is_key = |line: &str| {
+        line.split_once(':')
+            .is_some_and(|(key, _)| !key.trim_end().contains(' '))
+    };
+    let first = (1..last)
+        .map(line)
+        .find(|line| !line.is_empty() && !line.starts_with('#'));
     if !is_toml && !first.is_none_or(is_key) {
         return Vec::new();
     }
@@ -56,12 +62,22 @@ pub(super) fn fields(text: &str, lines: &[Range<usize>]) -> Vec<Field> {
             Some(span) if goes_on && number < last => span.end = lines[number].end,
             _ => spans.push(lines[number].clone()),
         }
-        is_in_string ^= is_toml && ["\"\"\"", "'''"].iter().any(|marks| line(number).matches(marks).count() == 1);
+        is_in_string ^= is_toml
+            && ["\"\"\"", "'''"]
+                .iter()
+                .any(|marks| line(number).matches(marks).count() == 1);
     }
     // What follows a TOML table's name belongs to that table.
-    let top = spans.iter().take_while(|span| !text[span.start..].starts_with('[')).count();
+    let top = spans
+        .iter()
+        .take_while(|span| !text[span.start..].starts_with('['))
+        .count();
     let field = |(place, span): (usize, Range<usize>)| Field {
-        value: if place < top { value(text, span.clone(), is_toml) } else { None },
+        value: if place < top {
+            value(text, span.clone(), is_toml)
+        } else {
+            None
+        },
         span,
     };
     spans.into_iter().enumerate().map(field).collect()
@@ -79,8 +95,10 @@ pub(super) fn names(page: &Page) -> Vec<Option<(&str, &str)>> {
         if at + 1 == page.front || field.starts_with(['[', '#']) {
             name = None;
         } else if !field.starts_with(['-', ' ', '\t']) {
-            name =
-                field.split_once([':', '=']).map(|(key, _)| (table, key.trim_end().trim_matches(['"', '\'']))).or(name);
+            name = field
+                .split_once([':', '='])
+                .map(|(key, _)| (table, key.trim_end().trim_matches(['"', '\''])))
+                .or(name);
         }
         names.push(name);
     }
@@ -112,7 +130,8 @@ fn value(text: &str, span: Range<usize>, is_toml: bool) -> Option<Value> {
     let decoded = decode(field, is_toml)?;
     let start = span.end - rest.len();
     let mut comments = rest.match_indices(" #").map(|(at, _)| at).take(8);
-    let comment = comments.find(|at| decode(&text[span.start..start + at], is_toml).as_ref() == Some(&decoded));
+    let comment = comments
+        .find(|at| decode(&text[span.start..start + at], is_toml).as_ref() == Some(&decoded));
     let quoting = match rest.bytes().next()? {
         b'&' | b'*' | b'!' => return None,
         b'\'' if !is_toml => Quoting::Single,
@@ -120,13 +139,22 @@ fn value(text: &str, span: Range<usize>, is_toml: bool) -> Option<Value> {
         _ => Quoting::Plain,
     };
     let body = start..start + rest[..comment.unwrap_or(rest.len())].trim_ascii_end().len();
-    Some(Value { kind, body, text: decoded.trim().to_owned(), quoting, indent: String::new() })
+    Some(Value {
+        kind,
+        body,
+        text: decoded.trim().to_owned(),
+        quoting,
+        indent: String::new(),
+    })
 }
 
 /// The value of one field, if that is text.
 fn decode(field: &str, is_toml: bool) -> Option<String> {
-    let map: BTreeMap<String, serde_json::Value> =
-        if is_toml { toml::from_str(field).ok()? } else { serde_saphyr::from_str(field).ok()? };
+    let map: BTreeMap<String, serde_json::Value> = if is_toml {
+        toml::from_str(field).ok()?
+    } else {
+        serde_saphyr::from_str(field).ok()?
+    };
     map.into_values().next()?.as_str().map(str::to_owned)
 }
 
@@ -134,8 +162,11 @@ fn decode(field: &str, is_toml: bool) -> Option<String> {
 pub(super) fn encode(text: &str, quoting: Quoting) -> String {
     let is_one_line = !text.contains(char::is_control);
     let is_plain = || {
-        let is_word = ["yes", "no", "on", "off", "y", "n"].iter().any(|word| text.eq_ignore_ascii_case(word));
-        let is_marked = text.starts_with(|c: char| c.is_ascii() && !c.is_ascii_alphabetic()) || line::is_option(text);
+        let is_word = ["yes", "no", "on", "off", "y", "n"]
+            .iter()
+            .any(|word| text.eq_ignore_ascii_case(word));
+        let is_marked = text.starts_with(|c: char| c.is_ascii() && !c.is_ascii_alphabetic())
+            || line::is_option(text);
         !is_word && !is_marked && decode(&format!("title: {text}"), false).as_deref() == Some(text)
     };
     match quoting {

@@ -34,7 +34,10 @@ pub(super) struct Atom {
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, read: Cell::new(0) }
+        Self {
+            text,
+            read: Cell::new(0),
+        }
     }
 
     fn ahead(&self, at: usize) -> &'a [u8] {
@@ -64,7 +67,8 @@ impl<'a> Scanner<'a> {
         let ahead = self.ahead(at);
         let mut depth = 0usize;
         let found = ahead.iter().position(|byte| {
-            depth = (depth + usize::from(*byte == open)).saturating_sub(usize::from(*byte == close));
+            depth =
+                (depth + usize::from(*byte == open)).saturating_sub(usize::from(*byte == close));
             depth == 0
         });
         self.spend(found.unwrap_or(ahead.len()));
@@ -74,8 +78,18 @@ impl<'a> Scanner<'a> {
     /// The end of the tag, comment, shortcode or expression that starts at `at`.
     pub fn markup(&self, at: usize) -> Option<usize> {
         let rest = &self.text.as_bytes()[at..];
-        let pairs = [("<!--", "-->"), ("{/*", "*/}"), ("{{<", ">}}"), ("{{%", "%}}"), ("{%", "%}"), ("<?", "?>")];
-        match pairs.iter().find(|(open, _)| rest.starts_with(open.as_bytes())) {
+        let pairs = [
+            ("<!--", "-->"),
+            ("{/*", "*/}"),
+            ("{{<", ">}}"),
+            ("{{%", "%}}"),
+            ("{%", "%}"),
+            ("<?", "?>"),
+        ];
+        match pairs
+            .iter()
+            .find(|(open, _)| rest.starts_with(open.as_bytes()))
+        {
             Some((open, close)) => self.past(at + open.len(), close),
             None if rest.starts_with(b"{") => self.balanced(at, b'{', b'}'),
             None if rest.starts_with(b"<") => self.tag(at),
@@ -86,7 +100,11 @@ impl<'a> Scanner<'a> {
     /// HTML or JSX.
     fn tag(&self, at: usize) -> Option<usize> {
         let ahead = self.ahead(at);
-        let start = if matches!(ahead.get(1), Some(b'/' | b'!')) { 2 } else { 1 };
+        let start = if matches!(ahead.get(1), Some(b'/' | b'!')) {
+            2
+        } else {
+            1
+        };
         let is_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
         let mut place = start + ahead.get(start..)?.iter().take_while(is_name).count();
         let first = *ahead.get(start)?;
@@ -101,7 +119,9 @@ impl<'a> Scanner<'a> {
         };
         let mut previous = b' ';
         let end = loop {
-            let Some(&byte) = ahead.get(place) else { break None };
+            let Some(&byte) = ahead.get(place) else {
+                break None;
+            };
             let next = match byte {
                 b'>' => break Some(at + place + 1),
                 b'<' => None,
@@ -137,24 +157,38 @@ impl<'a> Scanner<'a> {
         let inside = &self.text[at + 1..self.balanced(at, b'(', b')')? - 1];
         let start = at + 1 + inside.len() - inside.trim_ascii_start().len();
         let inside = inside.trim_ascii();
-        if let Some((address, _)) = inside.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
+        if let Some((address, _)) = inside
+            .strip_prefix('<')
+            .and_then(|rest| rest.split_once('>'))
+        {
             return Some(start + 1..start + 1 + address.len());
         }
         let is_title = |place: &usize| inside[place + 1..].starts_with(['"', '\'']);
-        let title = inside.match_indices([' ', '\n']).map(|(place, _)| place).find(is_title);
-        let address =
-            if inside.starts_with("{{") { inside } else { inside[..title.unwrap_or(inside.len())].trim_end() };
+        let title = inside
+            .match_indices([' ', '\n'])
+            .map(|(place, _)| place)
+            .find(is_title);
+        let address = if inside.starts_with("{{") {
+            inside
+        } else {
+            inside[..title.unwrap_or(inside.len())].trim_end()
+        };
         Some(start..start + address.len())
     }
 
     /// `[^note]`, or a label that the page defines.
     fn label(&self, at: usize, labels: &HashSet<String>) -> Option<Range<usize>> {
-        let length = self.text.as_bytes()[at + 1..].iter().take(200).position(|byte| b"[]".contains(byte))?;
+        let length = self.text.as_bytes()[at + 1..]
+            .iter()
+            .take(200)
+            .position(|byte| b"[]".contains(byte))?;
         let span = at + 1..at + 1 + length;
         let after = self.text[span.end..].strip_prefix(']')?;
         let label = &self.text[span.clone()];
-        let is_link_text = after.starts_with('(') || (after.starts_with('[') && !after.starts_with("[]"));
-        let is_defined = !is_link_text && !labels.is_empty() && labels.contains(&normal_label(label));
+        let is_link_text =
+            after.starts_with('(') || (after.starts_with('[') && !after.starts_with("[]"));
+        let is_defined =
+            !is_link_text && !labels.is_empty() && labels.contains(&normal_label(label));
         let follows_text = self.text[..at].ends_with(']') && label.contains(char::is_alphabetic);
         (label.starts_with('^') || is_defined || follows_text).then_some(span)
     }
@@ -163,7 +197,9 @@ impl<'a> Scanner<'a> {
     fn math(&self, at: usize) -> Option<usize> {
         let end = self.past(at + 1, "$")?;
         let inside = &self.text[at + 1..end - 1];
-        let is_tight = inside.trim().len() == inside.len() && !inside.is_empty() && !inside.contains(['\n', '`']);
+        let is_tight = inside.trim().len() == inside.len()
+            && !inside.is_empty()
+            && !inside.contains(['\n', '`']);
         let is_price = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
         (is_tight && !is_price(inside) && !is_price(&self.text[end..])).then_some(end)
     }
@@ -174,34 +210,59 @@ impl<'a> Scanner<'a> {
         let mut atoms = Vec::new();
         let mut at = 0;
         while at < bytes.len() {
-            let up_to = |class, end: Option<usize>| end.map(|end| Atom { class, span: at..end });
+            let up_to = |class, end: Option<usize>| {
+                end.map(|end| Atom {
+                    class,
+                    span: at..end,
+                })
+            };
             let mut step = 1;
             let found = match bytes[at] {
                 b'\\' => {
                     step = 2;
                     // These are mdBook's formulas.
                     let pairs = [(br"\\(", r"\\)"), (br"\\[", r"\\]")];
-                    let pair = pairs.iter().find(|(open, _)| bytes[at..].starts_with(*open));
-                    up_to(Class::Placeholder, pair.and_then(|(_, close)| self.past(at, close)))
+                    let pair = pairs
+                        .iter()
+                        .find(|(open, _)| bytes[at..].starts_with(*open));
+                    up_to(
+                        Class::Placeholder,
+                        pair.and_then(|(_, close)| self.past(at, close)),
+                    )
                 }
                 b'`' => {
                     step = run(&self.text[at..], b'`');
                     up_to(Class::Code, self.code(at, step))
                 }
-                b'<' if bytes[at..].starts_with(b"<code>") => up_to(Class::Code, self.past(at, "</code>")),
-                b'<' if let Some(length) = mailbox(&self.text[at..]) => up_to(Class::Address, Some(at + length)),
+                b'<' if bytes[at..].starts_with(b"<code>") => {
+                    up_to(Class::Code, self.past(at, "</code>"))
+                }
+                b'<' if let Some(length) = mailbox(&self.text[at..]) => {
+                    up_to(Class::Address, Some(at + length))
+                }
                 b'<' => up_to(Class::Tag, self.markup(at)),
                 b'{' => up_to(Class::Placeholder, self.markup(at)),
                 b'$' => up_to(Class::Placeholder, self.math(at)),
-                b'%' => up_to(Class::Placeholder, format_code(&self.text[at..]).map(|length| at + length)),
-                b':' if at == 0 || !bytes[at - 1].is_ascii_alphanumeric() => {
-                    up_to(Class::Placeholder, icon(&self.text[at..]).map(|length| at + length))
-                }
-                b'[' => self.label(at, labels).map(|span| Atom { class: Class::Label, span }),
-                b']' if bytes.get(at + 1) == Some(&b'(') => {
-                    self.target(at + 1).map(|span| Atom { class: Class::Target, span })
-                }
-                b'h' => up_to(Class::Address, address(&self.text[at..]).map(|length| at + length)),
+                b'%' => up_to(
+                    Class::Placeholder,
+                    format_code(&self.text[at..]).map(|length| at + length),
+                ),
+                b':' if at == 0 || !bytes[at - 1].is_ascii_alphanumeric() => up_to(
+                    Class::Placeholder,
+                    icon(&self.text[at..]).map(|length| at + length),
+                ),
+                b'[' => self.label(at, labels).map(|span| Atom {
+                    class: Class::Label,
+                    span,
+                }),
+                b']' if bytes.get(at + 1) == Some(&b'(') => self.target(at + 1).map(|span| Atom {
+                    class: Class::Target,
+                    span,
+                }),
+                b'h' => up_to(
+                    Class::Address,
+                    address(&self.text[at..]).map(|length| at + length),
+                ),
                 _ => None,
             };
             at = found.as_ref().map_or(at + step, |atom| atom.span.end);
@@ -217,15 +278,25 @@ pub(super) fn run(text: &str, byte: u8) -> usize {
 }
 
 pub(super) fn normal_label(label: &str) -> String {
-    label.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    label
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .to_lowercase()
 }
 
 fn address(text: &str) -> Option<usize> {
     if !text.starts_with("http://") && !text.starts_with("https://") {
         return None;
     }
-    let end = text.find(|c: char| !c.is_ascii_graphic() || "<>\"[]`|".contains(c)).unwrap_or(text.len());
-    Some(text[..end].trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '*', '_', '\'']).len())
+    let end = text
+        .find(|c: char| !c.is_ascii_graphic() || "<>\"[]`|".contains(c))
+        .unwrap_or(text.len());
+    Some(
+        text[..end]
+            .trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '*', '_', '\''])
+            .len(),
+    )
 }
 
 /// The length of `<name@host>`.
@@ -236,15 +307,21 @@ fn mailbox(text: &str) -> Option<usize> {
 
 /// The length of `:material-clock:` or `:smile:`.
 fn icon(text: &str) -> Option<usize> {
-    let name = text[1..].bytes().take_while(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_')).count();
-    (text[1..].starts_with(|c: char| c.is_ascii_lowercase()) && text[1 + name..].starts_with(':')).then_some(name + 2)
+    let name = text[1..]
+        .bytes()
+        .take_while(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+        .count();
+    (text[1..].starts_with(|c: char| c.is_ascii_lowercase()) && text[1 + name..].starts_with(':'))
+        .then_some(name + 2)
 }
 
 /// The length of `%s`, `%d`, `%1$s` or `%(name)s`.
 fn format_code(text: &str) -> Option<usize> {
     let mut rest = &text[1..];
     if let Some(named) = rest.strip_prefix('(') {
-        rest = named.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_').strip_prefix(')')?;
+        rest = named
+            .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_')
+            .strip_prefix(')')?;
     } else if let Some(numbered) = rest.strip_prefix(|c: char| c.is_ascii_digit()) {
         rest = numbered.strip_prefix('$')?;
     }
@@ -266,22 +343,31 @@ pub(super) fn between(text: &str) -> Vec<Range<usize>> {
 
 /// What follows the `nbsp;` or `#x20;` that a text starts with, or else all of it.
 fn past_entity(text: &str) -> &str {
-    text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '#').strip_prefix(';').unwrap_or(text)
+    text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '#')
+        .strip_prefix(';')
+        .unwrap_or(text)
 }
 
 /// Whether there is anything in it to translate.
 pub(super) fn has_words(text: &str) -> bool {
     let has_letter = |stretch: Range<usize>| {
         let mut parts = text[stretch].split('&');
-        parts.next().into_iter().chain(parts.map(past_entity)).any(|part| part.contains(char::is_alphabetic))
+        parts
+            .next()
+            .into_iter()
+            .chain(parts.map(past_entity))
+            .any(|part| part.contains(char::is_alphabetic))
     };
     // Most texts have a letter before anything that could start an atom or an entity.
-    let mut opening = text.chars().take_while(|c| !c.is_ascii_punctuation() && *c != 'h');
+    let mut opening = text
+        .chars()
+        .take_while(|c| !c.is_ascii_punctuation() && *c != 'h');
     opening.any(char::is_alphabetic) || between(text).into_iter().any(has_letter)
 }
 
 /// Where the pipes are that would part the cells of a row.
 pub(super) fn pipes(text: &str) -> Vec<usize> {
     let all = between(text).into_iter().flatten();
-    all.filter(|at| text.as_bytes()[*at] == b'|' && !text[..*at].ends_with('\\')).collect()
+    all.filter(|at| text.as_bytes()[*at] == b'|' && !text[..*at].ends_with('\\'))
+        .collect()
 }

@@ -34,12 +34,14 @@ impl Sample {
 
     /// How many of their hashes differ, which grows with the share of the text that an edit changed.
     pub fn distance(&self, other: &Self) -> usize {
-        self.0.len().max(other.0.len()) - self.0.iter().filter(|gram| other.0.contains(gram)).count()
+        self.0.len().max(other.0.len())
+            - self.0.iter().filter(|gram| other.0.contains(gram)).count()
     }
 
     /// The share of it that is in `text`, leaving out what is in `other` too.
     pub fn share_in(&self, text: &Traits, other: Option<&Traits>) -> f32 {
-        let is_there = |gram: &&u16| text.has(**gram) && !other.is_some_and(|other| other.has(**gram));
+        let is_there =
+            |gram: &&u16| text.has(**gram) && !other.is_some_and(|other| other.has(**gram));
         self.0.iter().filter(is_there).count() as f32 / self.0.len().max(1) as f32
     }
 }
@@ -58,12 +60,20 @@ impl From<String> for Sample {
 }
 
 fn grams(text: &str) -> Vec<u16> {
-    let letters: Vec<_> = text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase()).collect();
+    let letters: Vec<_> = text
+        .chars()
+        .filter(|c| c.is_alphanumeric())
+        .map(|c| c.to_ascii_lowercase())
+        .collect();
     let hash = |gram: &[char]| {
-        let mix = |hash: u32, c: &char| (hash.rotate_left(5) ^ u32::from(*c)).wrapping_mul(0x9e37_79b1);
+        let mix =
+            |hash: u32, c: &char| (hash.rotate_left(5) ^ u32::from(*c)).wrapping_mul(0x9e37_79b1);
         (gram.iter().fold(1, mix) >> 16) as u16
     };
-    let mut grams: Vec<_> = letters.windows(letters.len().clamp(1, GRAM)).map(hash).collect();
+    let mut grams: Vec<_> = letters
+        .windows(letters.len().clamp(1, GRAM))
+        .map(hash)
+        .collect();
     grams.sort_unstable();
     grams.dedup();
     grams
@@ -71,7 +81,11 @@ fn grams(text: &str) -> Vec<u16> {
 
 impl<'a> Traits<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, grams: OnceCell::new(), constants: OnceCell::new() }
+        Self {
+            text,
+            grams: OnceCell::new(),
+            constants: OnceCell::new(),
+        }
     }
 
     pub fn of_all(pieces: &'a [Piece]) -> Vec<Self> {
@@ -89,10 +103,19 @@ impl<'a> Traits<'a> {
     /// What a translation leaves as it is: code, addresses, tags and numbers.
     fn constants(&self) -> &[Key] {
         self.constants.get_or_init(|| {
-            let atoms =
-                Scanner::new(self.text).atoms(&HashSet::default()).into_iter().map(|atom| &self.text[atom.span]);
-            let numbers = self.text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
-            atoms.chain(numbers).take(SAMPLES).map(Key::of_words).collect()
+            let atoms = Scanner::new(self.text)
+                .atoms(&HashSet::default())
+                .into_iter()
+                .map(|atom| &self.text[atom.span]);
+            let numbers = self
+                .text
+                .split(|c: char| !c.is_ascii_digit())
+                .filter(|digits| !digits.is_empty());
+            atoms
+                .chain(numbers)
+                .take(SAMPLES)
+                .map(Key::of_words)
+                .collect()
         })
     }
 
@@ -111,7 +134,8 @@ impl<'a> Traits<'a> {
     pub fn likeness(&self, other: &Self) -> f32 {
         let share = |of: &Self, within: &Self| {
             let sample = &of.grams()[..of.grams().len().min(2 * SAMPLES)];
-            sample.iter().filter(|gram| within.has(**gram)).count() as f32 / sample.len().max(1) as f32
+            sample.iter().filter(|gram| within.has(**gram)).count() as f32
+                / sample.len().max(1) as f32
         };
         (share(self, other) + share(other, self)) / 2.0
     }
@@ -119,7 +143,10 @@ impl<'a> Traits<'a> {
     /// From 0 to 1, for a text and what may be its translation.
     pub fn resemblance(&self, other: &Self) -> f32 {
         let (ours, theirs) = (self.constants(), other.constants());
-        let shared = ours.iter().filter(|constant| theirs.contains(constant)).count();
+        let shared = ours
+            .iter()
+            .filter(|constant| theirs.contains(constant))
+            .count();
         let constants = match ours.len().max(theirs.len()) {
             0 => 0.5,
             most => shared as f32 / most as f32,

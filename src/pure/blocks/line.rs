@@ -9,12 +9,14 @@ const BLOCK_ELEMENTS: &str = "address article aside blockquote caption center dd
     figure footer h1 h2 h3 h4 h5 h6 header li main nav ol p section summary table tbody td template tfoot th thead tr ul";
 /// Elements and shortcodes that hold code.
 const CODE_ELEMENTS: &str = "pre script style textarea svg math CodeBlock";
-const CODE_SHORTCODES: &str = "highlight code codeblock code-toggle mermaid math katex goat chart comment";
+const CODE_SHORTCODES: &str =
+    "highlight code codeblock code-toggle mermaid math katex goat chart comment";
 /// MyST's directives that hold text although a fence opens them, and those that hold none although colons do.
 const TEXT_DIRECTIVES: &str = "admonition attention caution danger error hint important note seealso tip warning \
     deprecated versionadded versionchanged card dropdown epigraph figure grid grid-item grid-item-card margin sidebar \
     tab tab-item tab-set topic";
-const CODE_DIRECTIVES: &str = "code code-block code-cell eval-rst include literalinclude math mermaid raw toctree";
+const CODE_DIRECTIVES: &str =
+    "code code-block code-cell eval-rst include literalinclude math mermaid raw toctree";
 
 fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|known| known == name)
@@ -22,7 +24,13 @@ fn is_among(name: &str, names: &str) -> bool {
 
 /// The name in a line such as `:::{note}`.
 fn directive(line: &str) -> Option<&str> {
-    Some(line.trim_start_matches(['`', '~', ':']).trim_start().strip_prefix('{')?.split_once('}')?.0)
+    Some(
+        line.trim_start_matches(['`', '~', ':'])
+            .trim_start()
+            .strip_prefix('{')?
+            .split_once('}')?
+            .0,
+    )
 }
 
 pub(super) fn directs_text(line: &str) -> bool {
@@ -40,12 +48,20 @@ pub(super) fn fence(line: &str) -> Option<&str> {
         return Some(&line[..run(line, b':')]);
     }
     let ticks = run(line, b'`');
-    let length = if ticks > 0 && !line[ticks..].contains('`') { ticks } else { run(line, b'~') };
+    let length = if ticks > 0 && !line[ticks..].contains('`') {
+        ticks
+    } else {
+        run(line, b'~')
+    };
     (length >= 3).then(|| &line[..length])
 }
 
 pub(super) fn closes_fence(line: &str, marks: &str) -> bool {
-    line.starts_with(marks) && line.trim_end().bytes().all(|byte| marks.as_bytes()[0] == byte)
+    line.starts_with(marks)
+        && line
+            .trim_end()
+            .bytes()
+            .all(|byte| marks.as_bytes()[0] == byte)
 }
 
 pub(super) fn heading_level(line: &str) -> Option<usize> {
@@ -56,12 +72,19 @@ pub(super) fn heading_level(line: &str) -> Option<usize> {
 /// The level of the heading that it would underline.
 pub(super) fn underline(line: &str) -> Option<usize> {
     let line = line.trim_end();
-    [b'=', b'-'].iter().position(|mark| !line.is_empty() && run(line, *mark) == line.len()).map(|place| place + 1)
+    [b'=', b'-']
+        .iter()
+        .position(|mark| !line.is_empty() && run(line, *mark) == line.len())
+        .map(|place| place + 1)
 }
 
 pub(super) fn is_rule(line: &str) -> bool {
-    let Some(mark @ (b'-' | b'*' | b'_')) = line.bytes().next() else { return false };
-    line.bytes().all(|byte| byte == mark || byte.is_ascii_whitespace()) && line.matches(char::from(mark)).count() >= 3
+    let Some(mark @ (b'-' | b'*' | b'_')) = line.bytes().next() else {
+        return false;
+    };
+    line.bytes()
+        .all(|byte| byte == mark || byte.is_ascii_whitespace())
+        && line.matches(char::from(mark)).count() >= 3
 }
 
 fn ends_word(rest: &str) -> bool {
@@ -71,7 +94,11 @@ fn ends_word(rest: &str) -> bool {
 /// The length of a list's marker.
 pub(super) fn list_marker(line: &str) -> Option<usize> {
     let digits = line.bytes().take_while(u8::is_ascii_digit).count();
-    let marks: &[char] = if digits == 0 { &['-', '*', '+'] } else { &['.', ')'] };
+    let marks: &[char] = if digits == 0 {
+        &['-', '*', '+']
+    } else {
+        &['.', ')']
+    };
     let rest = line[digits..].strip_prefix(marks)?;
     (digits < 10 && ends_word(rest)).then_some(digits + 1)
 }
@@ -87,21 +114,32 @@ pub(super) fn note_marker(line: &str) -> Option<usize> {
 
 /// The length of a task's box.
 pub(super) fn task_box(line: &str) -> usize {
-    if ["[ ] ", "[x] ", "[X] "].iter().any(|mark| line.starts_with(mark)) { 4 } else { 0 }
+    if ["[ ] ", "[x] ", "[X] "]
+        .iter()
+        .any(|mark| line.starts_with(mark))
+    {
+        4
+    } else {
+        0
+    }
 }
 
 /// The label of a link definition, and what follows its colon.
 pub(super) fn definition(line: &str) -> Option<(&str, &str)> {
     let (label, rest) = line.strip_prefix('[')?.split_once("]:")?;
     let rest = rest.trim();
-    let after = rest.split_once(' ').map_or("", |(_, after)| after.trim_start());
+    let after = rest
+        .split_once(' ')
+        .map_or("", |(_, after)| after.trim_start());
     let is_address = after.is_empty() || is_link_title(after) || rest.starts_with(['<', '{']);
     (is_address && !label.contains(']')).then_some((label, rest))
 }
 
 pub(super) fn is_link_title(line: &str) -> bool {
     let line = line.trim_end();
-    [('"', '"'), ('\'', '\''), ('(', ')')].iter().any(|(open, close)| line.starts_with(*open) && line.ends_with(*close))
+    [('"', '"'), ('\'', '\''), ('(', ')')]
+        .iter()
+        .any(|(open, close)| line.starts_with(*open) && line.ends_with(*close))
 }
 
 /// The row under a table's header.
@@ -111,9 +149,13 @@ pub(super) fn is_table_rule(line: &str) -> bool {
 
 /// `!!! note`, `??? tip` or `=== "Tab"`, whose text is indented under it.
 pub fn opens_indented(line: &str) -> bool {
-    let title = |marks| line.strip_prefix(marks).map(|rest: &str| rest.trim_start_matches(['+', '!']).trim_start());
+    let title = |marks| {
+        line.strip_prefix(marks)
+            .map(|rest: &str| rest.trim_start_matches(['+', '!']).trim_start())
+    };
     let is_named = |title: &str| title.starts_with(|c: char| c.is_alphabetic() || c == '"');
-    title("!!!").or(title("???")).is_some_and(is_named) || title("===").is_some_and(|title| title.starts_with('"'))
+    title("!!!").or(title("???")).is_some_and(is_named)
+        || title("===").is_some_and(|title| title.starts_with('"'))
 }
 
 /// What follows `:::` or `///`. It is empty where the container ends.
@@ -131,10 +173,18 @@ pub(super) fn is_option(line: &str) -> bool {
 /// A line that is an instruction to the site's generator, and nothing else.
 pub(super) fn is_directive(line: &str) -> bool {
     let line = line.trim_end();
-    let alert = line.strip_prefix("[!").and_then(|rest| rest.split_once(']'));
-    let leaf = line.strip_prefix("::").is_some_and(|name| name.starts_with(char::is_alphabetic));
-    ["[toc]", "[[toc]]", "[[_toc_]]"].iter().any(|known| line.eq_ignore_ascii_case(known))
-        || ["<<< ", "<<<@", "--8<--", "@include "].iter().any(|start| line.starts_with(start))
+    let alert = line
+        .strip_prefix("[!")
+        .and_then(|rest| rest.split_once(']'));
+    let leaf = line
+        .strip_prefix("::")
+        .is_some_and(|name| name.starts_with(char::is_alphabetic));
+    ["[toc]", "[[toc]]", "[[_toc_]]"]
+        .iter()
+        .any(|known| line.eq_ignore_ascii_case(known))
+        || ["<<< ", "<<<@", "--8<--", "@include "]
+            .iter()
+            .any(|start| line.starts_with(start))
         || (line.starts_with('(') && line.ends_with(")=") && !line.contains(' '))
         || (line.starts_with("*[") && line.contains("]:"))
         || alert.is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphabetic()))
@@ -149,7 +199,9 @@ pub(super) fn verbatim(line: &str) -> Option<(usize, &'static str)> {
         line if line.starts_with("\\begin{") => Some((7, "\\end{")),
         line => {
             let rest = line.strip_prefix("$$")?;
-            rest.split_once("$$").is_none_or(|(_, after)| !after.contains(char::is_alphabetic)).then_some((2, "$$"))
+            rest.split_once("$$")
+                .is_none_or(|(_, after)| !after.contains(char::is_alphabetic))
+                .then_some((2, "$$"))
         }
     }
 }
@@ -158,10 +210,23 @@ pub(super) fn verbatim(line: &str) -> Option<(usize, &'static str)> {
 pub(super) fn is_script(line: &str) -> bool {
     if let Some(rest) = line.strip_prefix("import ") {
         return rest.starts_with(['{', '*', '"', '\''])
-            || [" from '", " from \"", ", {"].iter().any(|part| rest.contains(part));
+            || [" from '", " from \"", ", {"]
+                .iter()
+                .any(|part| rest.contains(part));
     }
-    let starts = ["const ", "let ", "var ", "function ", "default ", "class ", "async ", "{", "* "];
-    line.strip_prefix("export ").is_some_and(|rest| starts.iter().any(|start| rest.starts_with(start)))
+    let starts = [
+        "const ",
+        "let ",
+        "var ",
+        "function ",
+        "default ",
+        "class ",
+        "async ",
+        "{",
+        "* ",
+    ];
+    line.strip_prefix("export ")
+        .is_some_and(|rest| starts.iter().any(|start| rest.starts_with(start)))
 }
 
 /// A tag or a shortcode.
@@ -174,13 +239,24 @@ pub(super) struct Tag<'a> {
 
 impl<'a> Tag<'a> {
     pub fn read(text: &'a str) -> Option<Self> {
-        let shortcode = ["{{<", "{{%", "{%"].iter().find_map(|open| text.strip_prefix(open));
+        let shortcode = ["{{<", "{{%", "{%"]
+            .iter()
+            .find_map(|open| text.strip_prefix(open));
         let inside = shortcode.map(str::trim_start).or(text.strip_prefix('<'))?;
-        let closing = inside.strip_prefix('/').or(shortcode.and(inside.strip_prefix("end")));
+        let closing = inside
+            .strip_prefix('/')
+            .or(shortcode.and(inside.strip_prefix("end")));
         let rest = closing.map_or(inside, |rest| rest.trim_start_matches(' '));
-        let is_name = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c) || (c == '/' && shortcode.is_some());
+        let is_name = |c: char| {
+            c.is_ascii_alphanumeric() || "-_.".contains(c) || (c == '/' && shortcode.is_some())
+        };
         let name = &rest[..rest.find(|c| !is_name(c)).unwrap_or(rest.len())];
-        (!name.is_empty()).then_some(Self { name, closes: closing.is_some(), is_shortcode: shortcode.is_some(), text })
+        (!name.is_empty()).then_some(Self {
+            name,
+            closes: closing.is_some(),
+            is_shortcode: shortcode.is_some(),
+            text,
+        })
     }
 
     /// Liquid ends what this opens with `{% endname %}`.
@@ -189,7 +265,10 @@ impl<'a> Tag<'a> {
     }
 
     pub fn opens(&self) -> bool {
-        !self.closes && !["/>", "/>}}", "/%}}"].iter().any(|end| self.text.ends_with(end))
+        !self.closes
+            && !["/>", "/>}}", "/%}}"]
+                .iter()
+                .any(|end| self.text.ends_with(end))
     }
 
     pub fn is_block_element(&self) -> bool {
@@ -202,14 +281,21 @@ impl<'a> Tag<'a> {
     }
 
     pub fn holds_code(&self) -> bool {
-        let names = if self.is_shortcode { CODE_SHORTCODES } else { CODE_ELEMENTS };
+        let names = if self.is_shortcode {
+            CODE_SHORTCODES
+        } else {
+            CODE_ELEMENTS
+        };
         let says_so = self.text.contains("codelang=") || self.text.contains("code=true");
         self.opens() && (is_among(self.name, names) || (self.is_shortcode && says_so))
     }
 
     /// Docsy's `{{< tab >}}`, which in a `tabpane` holds code unless it says otherwise.
     pub fn is_code_tab(&self) -> bool {
-        self.name == "tab" && self.opens() && self.text.starts_with("{{<") && !self.text.contains("text=true")
+        self.name == "tab"
+            && self.opens()
+            && self.text.starts_with("{{<")
+            && !self.text.contains("text=true")
     }
 }
 
@@ -217,15 +303,21 @@ impl<'a> Tag<'a> {
 pub(super) fn heading_text(mut text: &str) -> &str {
     for _ in 0..8 {
         text = text.trim_ascii_end();
-        let before =
-            |open: &str, close: &str| text.strip_suffix(close).and_then(|rest| Some(&text[..rest.rfind(open)?]));
+        let before = |open: &str, close: &str| {
+            text.strip_suffix(close)
+                .and_then(|rest| Some(&text[..rest.rfind(open)?]))
+        };
         let attributes = before("{", "}").filter(|rest| {
             let inside = text[rest.len() + 1..].trim_start();
             !rest.ends_with('{')
-                && (inside.starts_with(['#', '.', ':']) || inside.starts_with("/*") || inside.contains('='))
+                && (inside.starts_with(['#', '.', ':'])
+                    || inside.starts_with("/*")
+                    || inside.contains('='))
         });
-        let anchor = before("<a ", "></a>").filter(|rest| text[rest.len()..].matches('<').count() == 2);
-        let unmarked = Some(text.trim_end_matches('#')).filter(|rest| rest.is_empty() || rest.ends_with([' ', '\t']));
+        let anchor =
+            before("<a ", "></a>").filter(|rest| text[rest.len()..].matches('<').count() == 2);
+        let unmarked = Some(text.trim_end_matches('#'))
+            .filter(|rest| rest.is_empty() || rest.ends_with([' ', '\t']));
         let attributes = attributes.map(|rest| rest.strip_suffix('\\').unwrap_or(rest));
         match attributes.or(anchor).or(before("<!--", "-->")).or(unmarked) {
             Some(rest) => text = rest,

@@ -10,8 +10,17 @@ use super::inline::{Class, Scanner};
 use super::line;
 use super::page::{Kind, Page};
 
-const UNSAFE: &AsciiSet =
-    &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'(').add(b')').add(b'<').add(b'>').add(b'#').add(b'?').add(b'%');
+const UNSAFE: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'\'')
+    .add(b'(')
+    .add(b')')
+    .add(b'<')
+    .add(b'>')
+    .add(b'#')
+    .add(b'?')
+    .add(b'%');
 
 /// What the repairs need to know of the project.
 #[derive(Default)]
@@ -44,31 +53,56 @@ pub struct Moved {
 impl Page {
     /// Its relative addresses of files that are not pages. The two paths are those of this page and of its target.
     pub fn moved_addresses(&self, source: &str, target: &str) -> Vec<Moved> {
-        let mut addresses: Vec<_> = addresses(self).into_iter().map(|span| &self.text[span]).collect();
+        let mut addresses: Vec<_> = addresses(self)
+            .into_iter()
+            .map(|span| &self.text[span])
+            .collect();
         addresses.sort_unstable();
         addresses.dedup();
-        addresses.into_iter().filter_map(|address| moved(address, source, target)).collect()
+        addresses
+            .into_iter()
+            .filter_map(|address| moved(address, source, target))
+            .collect()
     }
 }
 
 fn moved(address: &str, source: &str, target: &str) -> Option<Moved> {
     let (path, suffix) = address.split_at(address.find(['#', '?']).unwrap_or(address.len()));
     let (_, extension) = path.rsplit('/').next()?.rsplit_once('.')?;
-    let is_page = ["", "md", "mdx", "markdown"].iter().any(|known| extension.eq_ignore_ascii_case(known));
+    let is_page = ["", "md", "mdx", "markdown"]
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known));
     if is_page || path.starts_with('/') || path.contains([':', '{']) {
         return None;
     }
     let decoded = percent_decode_str(path).decode_utf8().ok()?;
     let file = resolve(source, &decoded)?;
     let from = resolve(target, ".")?;
-    let shared = from.iter().zip(&file).take_while(|(one, other)| one == other).count();
+    let shared = from
+        .iter()
+        .zip(&file)
+        .take_while(|(one, other)| one == other)
+        .count();
     // The file's own name stays as the source spells it.
     let (_, folders) = file.get(shared..)?.split_last()?;
-    let mut repaired = if shared == from.len() { "./".to_owned() } else { "../".repeat(from.len() - shared) };
-    repaired.extend(folders.iter().map(|folder| format!("{}/", utf8_percent_encode(folder, UNSAFE))));
+    let mut repaired = if shared == from.len() {
+        "./".to_owned()
+    } else {
+        "../".repeat(from.len() - shared)
+    };
+    repaired.extend(
+        folders
+            .iter()
+            .map(|folder| format!("{}/", utf8_percent_encode(folder, UNSAFE))),
+    );
     repaired.extend([path.rsplit('/').next()?, suffix]);
     let beside_target = resolve(target, &decoded).unwrap_or_default().join("/");
-    Some(Moved { address: address.to_owned(), beside_source: file.join("/"), beside_target, repaired })
+    Some(Moved {
+        address: address.to_owned(),
+        beside_source: file.join("/"),
+        beside_target,
+        repaired,
+    })
 }
 
 /// The steps of the path that `relative` names from a page, unless that is outside the repository.
@@ -90,10 +124,20 @@ fn addresses(page: &Page) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
     for piece in page.pieces.iter().filter(|piece| piece.kind != Kind::Code) {
         let (text, start) = (page.whole(piece), piece.gap.end);
-        if let Some((label, rest)) = line::definition(page.body(piece)).filter(|_| piece.kind == Kind::Markup) {
-            let address = rest.split_ascii_whitespace().next().unwrap_or_default().trim_matches(['<', '>']);
+        if let Some((label, rest)) =
+            line::definition(page.body(piece)).filter(|_| piece.kind == Kind::Markup)
+        {
+            let address = rest
+                .split_ascii_whitespace()
+                .next()
+                .unwrap_or_default()
+                .trim_matches(['<', '>']);
             let after = piece.body.start + label.len() + 3;
-            spans.extend(page.text[after..piece.end].find(address).map(|at| after + at..after + at + address.len()));
+            spans.extend(
+                page.text[after..piece.end]
+                    .find(address)
+                    .map(|at| after + at..after + at + address.len()),
+            );
             continue;
         }
         for atom in Scanner::new(text).atoms(&page.labels) {
@@ -111,11 +155,17 @@ fn addresses(page: &Page) -> Vec<Range<usize>> {
 fn attributes(text: &str, tag: Range<usize>) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
     let mut from = tag.start;
-    while let Some(at) = text[from..tag.end].find(['"', '\'', '=']).map(|at| from + at) {
+    while let Some(at) = text[from..tag.end]
+        .find(['"', '\'', '='])
+        .map(|at| from + at)
+    {
         let rest = &text[at + 1..tag.end];
         let (name, length) = match &text[at..=at] {
             "=" if rest.starts_with(['"', '\'', '{']) => ("", Some(0)),
-            "=" => (&text[..=at], rest.find([' ', '\t', '\r', '\n', '>', '"', '\''])),
+            "=" => (
+                &text[..=at],
+                rest.find([' ', '\t', '\r', '\n', '>', '"', '\'']),
+            ),
             quote => (&text[..at], rest.find(quote)),
         };
         let Some(length) = length else { break };
@@ -123,10 +173,18 @@ fn attributes(text: &str, tag: Range<usize>) -> Vec<Range<usize>> {
             let mut start = at + 1;
             for choice in rest[..length].split(',') {
                 let first = start + choice.len() - choice.trim_ascii_start().len();
-                spans.extend(choice.split_ascii_whitespace().next().map(|address| first..first + address.len()));
+                spans.extend(
+                    choice
+                        .split_ascii_whitespace()
+                        .next()
+                        .map(|address| first..first + address.len()),
+                );
                 start += choice.len() + 1;
             }
-        } else if ["src=", "href=", "poster=", "require("].iter().any(|known| name.ends_with(known)) {
+        } else if ["src=", "href=", "poster=", "require("]
+            .iter()
+            .any(|known| name.ends_with(known))
+        {
             spans.push(at + 1..at + 1 + length);
         }
         from = at + 1 + length + usize::from(&text[at..=at] != "=");
@@ -161,7 +219,10 @@ pub(super) struct Anchors {
 
 impl Anchors {
     pub fn new(slugs: Slugs) -> Self {
-        Self { slugs, seen: HashMap::default() }
+        Self {
+            slugs,
+            seen: HashMap::default(),
+        }
     }
 
     /// The anchor that the source's heading has, unless its result will get the same.
@@ -172,15 +233,26 @@ impl Anchors {
         if slug.is_empty() || slug.trim_matches('-') == self.slug(result).trim_matches('-') {
             return None;
         }
-        let joint = if self.slugs == Slugs::MkDocs { '_' } else { '-' };
-        Some(if earlier == 0 { slug } else { format!("{slug}{joint}{earlier}") })
+        let joint = if self.slugs == Slugs::MkDocs {
+            '_'
+        } else {
+            '-'
+        };
+        Some(if earlier == 0 {
+            slug
+        } else {
+            format!("{slug}{joint}{earlier}")
+        })
     }
 
     /// The tail of a heading's result, without the anchor that it was given for this source.
     pub fn without<'t>(&self, source: &str, tail: &'t str) -> &'t str {
         let rest = tail.strip_prefix(&format!("<a id=\"{}", self.slug(source)));
-        let rest = rest.map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-' || c == '_'));
-        rest.and_then(|rest| rest.strip_prefix("\"></a>")).unwrap_or(tail)
+        let rest = rest.map(|rest| {
+            rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-' || c == '_')
+        });
+        rest.and_then(|rest| rest.strip_prefix("\"></a>"))
+            .unwrap_or(tail)
     }
 
     fn slug(&self, heading: &str) -> String {
@@ -192,15 +264,24 @@ impl Anchors {
         }
         let is_kept = |c: &char| c.is_alphanumeric() || "-_ ".contains(*c);
         let joined = |text: &str, is_break: fn(char) -> bool| {
-            text.split(is_break).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+            text.split(is_break)
+                .filter(|word| !word.is_empty())
+                .collect::<Vec<_>>()
+                .join("-")
         };
         let kept: String = shown.trim().chars().filter(is_kept).collect();
         match self.slugs {
             Slugs::GitHub => kept.replace(' ', "-"),
             Slugs::MkDocs => joined(&kept, |c| c == ' ' || c == '-'),
             Slugs::VitePress => {
-                let slug = joined(&shown, |c| c.is_whitespace() || c.is_ascii_punctuation() || "“”‘’".contains(c));
-                if slug.starts_with(|c: char| c.is_ascii_digit()) { format!("_{slug}") } else { slug }
+                let slug = joined(&shown, |c| {
+                    c.is_whitespace() || c.is_ascii_punctuation() || "“”‘’".contains(c)
+                });
+                if slug.starts_with(|c: char| c.is_ascii_digit()) {
+                    format!("_{slug}")
+                } else {
+                    slug
+                }
             }
         }
     }

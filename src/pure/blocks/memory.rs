@@ -106,13 +106,33 @@ impl Link {
 impl Entry {
     fn blank(kind: Kind, edit: Option<Edit>) -> Self {
         let (text, head, tail, sample) = Default::default();
-        Self { kind, source: None, text, head, tail, sorted: false, page: None, sample, edit }
+        Self {
+            kind,
+            source: None,
+            text,
+            head,
+            tail,
+            sorted: false,
+            page: None,
+            sample,
+            edit,
+        }
     }
 
     pub fn of_source(source: &Page, piece: &Piece, edit: Option<Edit>) -> Self {
-        let text = if piece.is_block { piece.text.clone() } else { String::new() };
+        let text = if piece.is_block {
+            piece.text.clone()
+        } else {
+            String::new()
+        };
         let [head, tail] = [source.head(piece), source.tail(piece)].map(str::to_owned);
-        Self { source: Some(piece.key), text, head, tail, ..Self::blank(piece.kind, edit) }
+        Self {
+            source: Some(piece.key),
+            text,
+            head,
+            tail,
+            ..Self::blank(piece.kind, edit)
+        }
     }
 
     pub fn is_joined(&self) -> bool {
@@ -124,8 +144,16 @@ impl Entry {
     }
 
     pub fn showing(self, piece: &Piece) -> Self {
-        let sample = if piece.is_block { Sample::of(&piece.text) } else { Sample::default() };
-        Self { page: Some(piece.key), sample, ..self }
+        let sample = if piece.is_block {
+            Sample::of(&piece.text)
+        } else {
+            Sample::default()
+        };
+        Self {
+            page: Some(piece.key),
+            sample,
+            ..self
+        }
     }
 }
 
@@ -141,18 +169,30 @@ impl Memory {
 
     /// Takes in what people have done to the page.
     pub fn follow(&mut self, page: &Page) {
-        self.pieces = self.line_up(page).into_iter().map(|link| link.entry).collect();
+        self.pieces = self
+            .line_up(page)
+            .into_iter()
+            .map(|link| link.entry)
+            .collect();
     }
 
     /// Takes in the results that the other side of a merge has put in the page. Says whether there were any.
     pub fn merge(&mut self, other: &Self, page: &Page) -> bool {
-        let theirs = other.line_up(page).into_iter().filter(|link| !link.is_fresh);
-        let mut theirs: HashMap<_, _> = theirs.filter_map(|link| Some((link.at?, link.entry))).collect();
+        let theirs = other
+            .line_up(page)
+            .into_iter()
+            .filter(|link| !link.is_fresh);
+        let mut theirs: HashMap<_, _> = theirs
+            .filter_map(|link| Some((link.at?, link.entry)))
+            .collect();
         let mut pieces = Vec::new();
         let mut has_taken = false;
         let mut is_replaced = false;
         for link in self.line_up(page) {
-            let entry = link.at.filter(|_| link.is_fresh).and_then(|at| theirs.remove(&at));
+            let entry = link
+                .at
+                .filter(|_| link.is_fresh)
+                .and_then(|at| theirs.remove(&at));
             if link.at.is_some() {
                 is_replaced = entry.is_some();
                 has_taken |= is_replaced;
@@ -170,11 +210,19 @@ impl Memory {
 
     /// Takes pieces of the page as results of this source. Returns the blocks for which that is only a guess.
     pub fn accept(&mut self, source: &Page, page: &Page, trust: Trust) -> Vec<Key> {
-        let before = if let Trust::Since(before) | Trust::Later(Some(before)) = trust { Some(before) } else { None };
+        let before = if let Trust::Since(before) | Trust::Later(Some(before)) = trust {
+            Some(before)
+        } else {
+            None
+        };
         let mut links = self.line_up(page);
         let is_open = |link: &Link| link.is_fresh && link.entry.edit != Some(Edit::Split);
         let standing: HashSet<_> = source.pieces.iter().map(|piece| piece.key).collect();
-        let mut settled: HashSet<_> = before.iter().flat_map(|it| &it.pieces).map(|piece| piece.key).collect();
+        let mut settled: HashSet<_> = before
+            .iter()
+            .flat_map(|it| &it.pieces)
+            .map(|piece| piece.key)
+            .collect();
         for link in &links {
             match link.entry.source {
                 Some(key) if is_open(link) => settled.remove(&key),
@@ -183,18 +231,31 @@ impl Memory {
             };
         }
         // A piece that is the same on both sides, as a fence is, pairs by itself.
-        let key = |link: &Link| if is_open(link) { link.entry.page } else { link.entry.source };
+        let key = |link: &Link| {
+            if is_open(link) {
+                link.entry.page
+            } else {
+                link.entry.source
+            }
+        };
         let keys: Vec<_> = links.iter().map(key).collect();
         let (ours, theirs) = (Traits::of_all(&source.pieces), Traits::of_all(&page.pieces));
-        let olds: Vec<_> = links.iter().map(|link| Traits::new(&link.entry.text)).collect();
+        let olds: Vec<_> = links
+            .iter()
+            .map(|link| Traits::new(&link.entry.text))
+            .collect();
         let sources: Vec<_> = links.iter().map(|link| link.entry.source).collect();
         let is_rewrite = |here: usize, there: usize| {
             let has_gone = sources[there].is_some_and(|old| !standing.contains(&old));
-            let fit = kinship(source.pieces[here].kind, links[there].entry.kind).filter(|_| has_gone)?;
+            let fit =
+                kinship(source.pieces[here].kind, links[there].entry.kind).filter(|_| has_gone)?;
             Some(fit + 3.0 * ours[here].likeness(&olds[there]))
         };
         // Text that a person added beside a block is not the result of that block's next version.
-        let rewrites: Vec<_> = pair(&source.keys(), &sources, &is_rewrite).iter().map(Option::is_some).collect();
+        let rewrites: Vec<_> = pair(&source.keys(), &sources, &is_rewrite)
+            .iter()
+            .map(Option::is_some)
+            .collect();
         let score = |here: usize, there: usize| {
             let (piece, link) = (&source.pieces[here], &links[there]);
             let old = link.entry.source;
@@ -206,23 +267,34 @@ impl Memory {
                 Trust::All | Trust::Since(_) => true,
                 _ if old == Some(piece.key) => true,
                 _ if old.is_none() => !rewrites[here] && !lags(),
-                Trust::Later(_) => is_outdated && !lags() && (follows() || !link.is_touched_up(piece)),
+                Trust::Later(_) => {
+                    is_outdated && !lags() && (follows() || !link.is_touched_up(piece))
+                }
                 Trust::Evident => is_outdated && follows(),
             };
             if !is_open(link) || !is_trusted {
                 return None;
             }
             let other = &page.pieces[at];
-            let is_same_place = old == Some(piece.key) || has_same_id(source.tail(piece), page.tail(other));
-            let fit = kinship(piece.kind, other.kind)? * if piece.level == other.level { 2.0 } else { 0.2 };
+            let is_same_place =
+                old == Some(piece.key) || has_same_id(source.tail(piece), page.tail(other));
+            let fit = kinship(piece.kind, other.kind)?
+                * if piece.level == other.level { 2.0 } else { 0.2 };
             Some(fit + ours[here].resemblance(&theirs[at]) + f32::from(u8::from(is_same_place)))
         };
         let partners = pair(&source.keys(), &keys, &score);
-        let taken: HashSet<_> =
-            source.pieces.iter().zip(&partners).filter(|it| it.1.is_some()).map(|it| it.0.key).collect();
+        let taken: HashSet<_> = source
+            .pieces
+            .iter()
+            .zip(&partners)
+            .filter(|it| it.1.is_some())
+            .map(|it| it.0.key)
+            .collect();
         let is_guess = |(here, there): (usize, &Option<usize>)| {
             let (piece, there) = (&source.pieces[here], (*there)?);
-            let at = links[there].at.filter(|_| matches!(trust, Trust::Later(_) | Trust::Evident))?;
+            let at = links[there]
+                .at
+                .filter(|_| matches!(trust, Trust::Later(_) | Trust::Evident))?;
             let is_new = piece.is_block && sources[there] != Some(piece.key);
             (is_new && !theirs[at].follows(&ours[here], &olds[there])).then_some(piece.key)
         };
@@ -233,7 +305,11 @@ impl Memory {
                     let is_theirs = link.entry.edit.is_some() && link.entry.page != Some(piece.key);
                     let edit = is_theirs.then_some(Edit::Corrected);
                     let (shown, sorted) = (&page.pieces[at], link.entry.sorted);
-                    link.entry = Entry { sorted, ..Entry::of_source(source, piece, edit) }.showing(shown);
+                    link.entry = Entry {
+                        sorted,
+                        ..Entry::of_source(source, piece, edit)
+                    }
+                    .showing(shown);
                     // An older translation may lack a container that it is about to get, so the source's markers win.
                     if matches!(trust, Trust::All)
                         && shown.kind == piece.kind
@@ -242,7 +318,10 @@ impl Memory {
                         page.head(shown).clone_into(&mut link.entry.head);
                     }
                 }
-                (None, Some(at)) if link.is_fresh && link.entry.source.is_some_and(|key| taken.contains(&key)) => {
+                (None, Some(at))
+                    if link.is_fresh
+                        && link.entry.source.is_some_and(|key| taken.contains(&key)) =>
+                {
                     link.entry = Entry::of_page(&page.pieces[at], Edit::Added);
                 }
                 _ => {}
@@ -259,14 +338,25 @@ impl Memory {
 
     /// The lines at which the source has blocks with no counterpart in the page.
     pub fn missing(&self, source: &Page) -> Vec<usize> {
-        let known: HashSet<_> = self.pieces.iter().filter_map(|entry| entry.source).collect();
+        let known: HashSet<_> = self
+            .pieces
+            .iter()
+            .filter_map(|entry| entry.source)
+            .collect();
         let pieces = source.pieces.iter().zip(source.line_numbers());
-        pieces.filter(|(piece, _)| piece.is_block && !known.contains(&piece.key)).map(|(_, line)| line).collect()
+        pieces
+            .filter(|(piece, _)| piece.is_block && !known.contains(&piece.key))
+            .map(|(_, line)| line)
+            .collect()
     }
 
     /// Whether the page stands for every piece of this source, and for no other.
     pub fn covers(&self, source: &Page) -> bool {
-        let known: HashSet<_> = self.pieces.iter().filter_map(|entry| entry.source).collect();
+        let known: HashSet<_> = self
+            .pieces
+            .iter()
+            .filter_map(|entry| entry.source)
+            .collect();
         known == source.pieces.iter().map(|piece| piece.key).collect()
     }
 
@@ -288,15 +378,35 @@ impl Memory {
         for (entry, partner) in self.pieces.iter().zip(&partners) {
             let Some(at) = *partner else {
                 if entry.source.is_some() {
-                    let edit = if entry.page.is_some() { Some(Edit::Removed) } else { entry.edit };
-                    let entry = Entry { page: None, edit, ..entry.clone() };
+                    let edit = if entry.page.is_some() {
+                        Some(Edit::Removed)
+                    } else {
+                        entry.edit
+                    };
+                    let entry = Entry {
+                        page: None,
+                        edit,
+                        ..entry.clone()
+                    };
                     let is_fresh = !entry.sample.is_empty();
-                    links.push(Link { is_fresh, entry, at: None, kept_share: 0.0, distance: 0 });
+                    links.push(Link {
+                        is_fresh,
+                        entry,
+                        at: None,
+                        kept_share: 0.0,
+                        distance: 0,
+                    });
                 }
                 continue;
             };
             let is_fresh = entry.page != Some(page.pieces[at].key);
-            let mut link = Link { entry: entry.clone(), at: Some(at), is_fresh, kept_share: 1.0, distance: 0 };
+            let mut link = Link {
+                entry: entry.clone(),
+                at: Some(at),
+                is_fresh,
+                kept_share: 1.0,
+                distance: 0,
+            };
             if !is_fresh {
                 links.push(link);
                 links.extend(strays(at + 1).map(|at| added(at, Edit::Added)));
@@ -308,13 +418,24 @@ impl Memory {
                     && entry.sample.share_in(&traits[*other], Some(&traits[at])) >= PART_SHARE
             };
             let is_stray = |other: &usize| owners[*other].is_none();
-            let first = (0..at).rev().take_while(|other| is_stray(other) && is_part(other)).last().unwrap_or(at);
-            let is_earlier_part = |link: &mut Link| link.at.is_some_and(|other| (first..at).contains(&other));
+            let first = (0..at)
+                .rev()
+                .take_while(|other| is_stray(other) && is_part(other))
+                .last()
+                .unwrap_or(at);
+            let is_earlier_part =
+                |link: &mut Link| link.at.is_some_and(|other| (first..at).contains(&other));
             while links.pop_if(is_earlier_part).is_some() {}
-            link.entry =
-                Entry { edit: entry.edit.or(Some(Edit::Corrected)), ..link.entry.showing(&page.pieces[first]) };
+            link.entry = Entry {
+                edit: entry.edit.or(Some(Edit::Corrected)),
+                ..link.entry.showing(&page.pieces[first])
+            };
             link.distance = entry.sample.distance(&link.entry.sample);
-            links.push(Link { at: Some(first), kept_share: entry.sample.share_in(&traits[at], None), ..link });
+            links.push(Link {
+                at: Some(first),
+                kept_share: entry.sample.share_in(&traits[at], None),
+                ..link
+            });
             let last = strays(at + 1).take_while(is_part).last().unwrap_or(at);
             links.extend((first + 1..=last).map(|at| added(at, Edit::Split)));
             links.extend(strays(last + 1).map(|at| added(at, Edit::Added)));
@@ -328,13 +449,22 @@ impl Memory {
         let keys: Vec<_> = self.pieces.iter().map(|entry| entry.page).collect();
         let mut same = pair(&keys, &page.keys(), &|_, _| None);
         pair_moved(&keys, &page.keys(), &mut same);
-        let sources: Vec<_> = self.pieces.iter().map(|entry| Traits::new(&entry.text)).collect();
+        let sources: Vec<_> = self
+            .pieces
+            .iter()
+            .map(|entry| Traits::new(&entry.text))
+            .collect();
         fill(&same, page.pieces.len(), &|here, there| {
             let (entry, piece) = (&self.pieces[here], &page.pieces[there]);
             entry.page?;
             let share = entry.sample.share_in(&traits[there], None);
-            let fit = kinship(entry.kind, piece.kind).or((share >= 0.5 && piece.kind.holds_text()).then_some(0.1))?;
-            let shape = if entry.text.is_empty() { 0.0 } else { sources[here].resemblance(&traits[there]) };
+            let fit = kinship(entry.kind, piece.kind)
+                .or((share >= 0.5 && piece.kind.holds_text()).then_some(0.1))?;
+            let shape = if entry.text.is_empty() {
+                0.0
+            } else {
+                sources[here].resemblance(&traits[there])
+            };
             Some(fit + 3.0 * share + shape)
         })
     }
@@ -342,31 +472,53 @@ impl Memory {
 
 /// A block that has just gone from beside one that was just rewritten has been joined to it.
 fn find_joins(links: &mut [Link], traits: &[Traits]) {
-    let has_gone =
-        |link: &Link| link.is_fresh && link.entry.edit == Some(Edit::Removed) && link.entry.kind.is_running_text();
+    let has_gone = |link: &Link| {
+        link.is_fresh && link.entry.edit == Some(Edit::Removed) && link.entry.kind.is_running_text()
+    };
     let host = |link: &Link| {
-        let is_rewritten =
-            link.is_fresh && link.entry.edit == Some(Edit::Corrected) && link.entry.kind.is_running_text();
+        let is_rewritten = link.is_fresh
+            && link.entry.edit == Some(Edit::Corrected)
+            && link.entry.kind.is_running_text();
         link.at.filter(|_| is_rewritten)
     };
     // A light correction beside a deletion keeps most of the block's letters, and gains none of the other's.
-    let shows_in = |gone: &Link, at: usize| gone.entry.sample.share_in(&traits[at], None) >= 2.0 * PART_SHARE;
+    let shows_in =
+        |gone: &Link, at: usize| gone.entry.sample.share_in(&traits[at], None) >= 2.0 * PART_SHARE;
     let is_in = |gone: &Link, host: &Link, at: usize| shows_in(gone, at) || host.kept_share < 0.5;
     for place in 0..links.len() {
-        let Some(at) = host(&links[place]) else { continue };
-        let is_member = |other: &usize| has_gone(&links[*other]) && is_in(&links[*other], &links[place], at);
-        let first = (0..place).rev().take_while(is_member).last().unwrap_or(place);
-        let last = (place + 1..links.len()).take_while(is_member).last().unwrap_or(place);
+        let Some(at) = host(&links[place]) else {
+            continue;
+        };
+        let is_member =
+            |other: &usize| has_gone(&links[*other]) && is_in(&links[*other], &links[place], at);
+        let first = (0..place)
+            .rev()
+            .take_while(is_member)
+            .last()
+            .unwrap_or(place);
+        let last = (place + 1..links.len())
+            .take_while(is_member)
+            .last()
+            .unwrap_or(place);
         let (page, sample) = (links[place].entry.page, links[place].entry.sample.clone());
         let is_evident = (first..=last).all(|other| other == place || shows_in(&links[other], at));
         for link in &mut links[first..=last] {
             link.at = None;
             link.entry.page = None;
-            link.entry.edit = Some(if is_evident { Edit::Joined } else { Edit::Vanished });
+            link.entry.edit = Some(if is_evident {
+                Edit::Joined
+            } else {
+                Edit::Vanished
+            });
         }
         let leader = &mut links[first];
         leader.at = Some(at);
-        leader.entry = Entry { page, sample, edit: Some(Edit::Corrected), ..leader.entry.clone() };
+        leader.entry = Entry {
+            page,
+            sample,
+            edit: Some(Edit::Corrected),
+            ..leader.entry.clone()
+        };
     }
     for link in links.iter_mut().filter(|link| link.at.is_none()) {
         link.entry.sample = Sample::default();

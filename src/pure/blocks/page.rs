@@ -88,7 +88,9 @@ impl Key {
         let is_wide = |c: char| matches!(c, '\u{2e80}'..'\u{a000}' | '\u{ff00}'..'\u{fff0}');
         for line in text.split('\n') {
             if line.trim_ascii_start().starts_with(is_wide)
-                && words.strip_suffix(' ').is_some_and(|it| it.ends_with(is_wide))
+                && words
+                    .strip_suffix(' ')
+                    .is_some_and(|it| it.ends_with(is_wide))
             {
                 words.pop();
             }
@@ -129,7 +131,10 @@ impl Key {
 fn with_stars(text: &str) -> Cow<'_, str> {
     let mut starred = Cow::Borrowed(text);
     // Emphasis cannot open inside a word.
-    if text.match_indices('_').all(|(at, _)| text[..at].ends_with(|c: char| c.is_ascii_alphanumeric())) {
+    if text
+        .match_indices('_')
+        .all(|(at, _)| text[..at].ends_with(|c: char| c.is_ascii_alphanumeric()))
+    {
         return starred;
     }
     for (event, span) in Parser::new(text).into_offset_iter() {
@@ -170,8 +175,13 @@ impl Page {
     /// The key and the length of each distinct block.
     pub fn sizes(&self) -> Vec<(Key, u64)> {
         let mut seen = HashSet::default();
-        let distinct = self.pieces.iter().filter(|piece| piece.is_block && seen.insert(piece.key));
-        distinct.map(|piece| (piece.key, piece.text.len() as u64)).collect()
+        let distinct = self
+            .pieces
+            .iter()
+            .filter(|piece| piece.is_block && seen.insert(piece.key));
+        distinct
+            .map(|piece| (piece.key, piece.text.len() as u64))
+            .collect()
     }
 
     pub(super) fn gap(&self, piece: &Piece) -> &str {
@@ -201,7 +211,15 @@ impl Page {
     }
 
     pub(super) fn line_end(&self) -> &'static str {
-        if self.text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
+        if self
+            .text
+            .split_once('\n')
+            .is_some_and(|(first, _)| first.ends_with('\r'))
+        {
+            "\r\n"
+        } else {
+            "\n"
+        }
     }
 
     pub(super) fn keys(&self) -> Vec<Option<Key>> {
@@ -223,8 +241,18 @@ impl Page {
         let (lines, mut uneven) = (self.line_numbers(), Vec::new());
         let (mut at, mut width) = (0, None);
         for row in self.pieces.chunk_by(|_, next| next.continues_row()) {
-            let rule = self.pieces.get(at + row.len()).filter(|next| line::is_table_rule(&next.text));
-            width = rule.map(|rule| rule.text.split('|').filter(|cell| cell.contains('-')).count()).or(width);
+            let rule = self
+                .pieces
+                .get(at + row.len())
+                .filter(|next| line::is_table_rule(&next.text));
+            width = rule
+                .map(|rule| {
+                    rule.text
+                        .split('|')
+                        .filter(|cell| cell.contains('-'))
+                        .count()
+                })
+                .or(width);
             if row[0].kind == Kind::Cell && width != Some(row.len()) {
                 uneven.push(lines[at]);
             }
@@ -239,7 +267,8 @@ impl Page {
         let mut counted = 0;
         let mut numbers = Vec::new();
         for piece in &self.pieces {
-            line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[counted..piece.body.start]).count();
+            line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[counted..piece.body.start])
+                .count();
             counted = piece.body.start;
             numbers.push(line);
         }

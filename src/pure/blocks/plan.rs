@@ -90,7 +90,11 @@ impl Plan {
     /// If the memory `is_stale`, only what people wrote is kept.
     pub fn new(source: Page, page: Page, memory: &Memory, is_stale: bool) -> Self {
         // A page that was emptied is written afresh, as one that was deleted is.
-        let links = if page.pieces.is_empty() { Vec::new() } else { memory.line_up(&page) };
+        let links = if page.pieces.is_empty() {
+            Vec::new()
+        } else {
+            memory.line_up(&page)
+        };
         let (opening, olds) = group(links);
         let mut plan = Self {
             source,
@@ -123,10 +127,18 @@ impl Plan {
         let stands = inverse(&same, keys.len());
         let places = self.replaced(&same);
         self.shrink_joins(&stands, &inverse(&places, keys.len()));
-        let is_whole = |leader: usize| self.olds[leader].joined.iter().chain([&leader]).all(|it| stands[*it].is_some());
-        let whole: HashSet<_> =
-            (0..keys.len()).filter(|it| !self.olds[*it].joined.is_empty() && is_whole(*it)).collect();
-        let is_usable = |old: &Old| !old.result.is_empty() && (old.entry.edit.is_some() || !is_stale);
+        let is_whole = |leader: usize| {
+            self.olds[leader]
+                .joined
+                .iter()
+                .chain([&leader])
+                .all(|it| stands[*it].is_some())
+        };
+        let whole: HashSet<_> = (0..keys.len())
+            .filter(|it| !self.olds[*it].joined.is_empty() && is_whole(*it))
+            .collect();
+        let is_usable =
+            |old: &Old| !old.result.is_empty() && (old.entry.edit.is_some() || !is_stale);
         let mut twins = HashMap::default();
         for (place, old) in self.olds.iter().enumerate().rev() {
             if is_usable(old) && old.leader.is_none() {
@@ -140,25 +152,49 @@ impl Plan {
                 _ => Action::Ask,
             };
             let action = match same.map(|same| (same, &self.olds[same])) {
-                Some((_, Old { leader: Some(leader), .. })) if !whole.contains(leader) => afresh,
+                Some((
+                    _,
+                    Old {
+                        leader: Some(leader),
+                        ..
+                    },
+                )) if !whole.contains(leader) => afresh,
                 Some((_, old)) if old.result.is_empty() => Action::Omit,
-                Some((same, old)) if is_usable(old) && (piece.is_block || old.entry.edit.is_some()) => {
+                Some((same, old))
+                    if is_usable(old) && (piece.is_block || old.entry.edit.is_some()) =>
+                {
                     Action::Keep(same)
                 }
                 _ => afresh,
             };
-            self.steps.push(Step { action, old: place, is_sorted: false });
+            self.steps.push(Step {
+                action,
+                old: place,
+                is_sorted: false,
+            });
         }
     }
 
     /// For each piece of the source, the old one with its key. Of several, one under the same heading comes first.
     fn same(&self, keys: &[Option<Key>]) -> Vec<Option<usize>> {
-        let new = under_headings(self.source.pieces.iter().map(|piece| (piece.kind, Some(piece.key))));
-        let old = under_headings(self.olds.iter().map(|old| (old.entry.kind, old.entry.source)));
+        let new = under_headings(
+            self.source
+                .pieces
+                .iter()
+                .map(|piece| (piece.kind, Some(piece.key))),
+        );
+        let old = under_headings(
+            self.olds
+                .iter()
+                .map(|old| (old.entry.kind, old.entry.source)),
+        );
         let mut same = pair(&new, &old, &|_, _| None);
         pair_moved(&new, &old, &mut same);
         let owners = inverse(&same, keys.len());
-        for (partner, in_order) in same.iter_mut().zip(pair(&self.source.keys(), keys, &|_, _| None)) {
+        for (partner, in_order) in same
+            .iter_mut()
+            .zip(pair(&self.source.keys(), keys, &|_, _| None))
+        {
             *partner = partner.or(in_order.filter(|old| owners[*old].is_none()));
         }
         pair_moved(&self.source.keys(), keys, &mut same);
@@ -168,17 +204,26 @@ impl Plan {
     /// Adds to the pieces that are the same those that were edited: first by their letters, and then by their places.
     fn replaced(&self, same: &[Option<usize>]) -> Vec<Option<usize>> {
         let new = Traits::of_all(&self.source.pieces);
-        let old: Vec<_> = self.olds.iter().map(|old| Traits::new(&old.entry.text)).collect();
+        let old: Vec<_> = self
+            .olds
+            .iter()
+            .map(|old| Traits::new(&old.entry.text))
+            .collect();
         let mut partners = same.to_vec();
         let mut owners = inverse(same, old.len());
-        let came: Vec<_> =
-            (0..new.len()).filter(|it| same[*it].is_none() && self.source.pieces[*it].is_block).collect();
-        let gone: Vec<_> =
-            (0..old.len()).filter(|it| owners[*it].is_none() && !self.olds[*it].entry.text.is_empty()).collect();
+        let came: Vec<_> = (0..new.len())
+            .filter(|it| same[*it].is_none() && self.source.pieces[*it].is_block)
+            .collect();
+        let gone: Vec<_> = (0..old.len())
+            .filter(|it| owners[*it].is_none() && !self.olds[*it].entry.text.is_empty())
+            .collect();
         let mut alike = Vec::new();
         if came.len() * gone.len() <= MAX_COMPARED {
             for here in came {
-                alike.extend(gone.iter().map(|there| (new[here].likeness(&old[*there]), here, *there)));
+                alike.extend(
+                    gone.iter()
+                        .map(|there| (new[here].likeness(&old[*there]), here, *there)),
+                );
             }
         }
         alike.retain(|(likeness, ..)| *likeness >= 0.5);
@@ -203,10 +248,22 @@ impl Plan {
         for row in self.source.pieces.chunk_by(|_, next| next.continues_row()) {
             let steps = &mut self.steps[start..start + row.len()];
             start += row.len();
-            let is_on_page = |step: &Step| step.old.is_some_and(|old| !self.olds[old].result.is_empty());
-            if steps.iter().any(|step| step.action != Action::Omit) && !steps.iter().any(is_on_page) {
-                for (step, piece) in steps.iter_mut().zip(row).filter(|(step, _)| step.action == Action::Omit) {
-                    step.action = if piece.is_block { Action::Ask } else { Action::Copy };
+            let is_on_page = |step: &Step| {
+                step.old
+                    .is_some_and(|old| !self.olds[old].result.is_empty())
+            };
+            if steps.iter().any(|step| step.action != Action::Omit) && !steps.iter().any(is_on_page)
+            {
+                for (step, piece) in steps
+                    .iter_mut()
+                    .zip(row)
+                    .filter(|(step, _)| step.action == Action::Omit)
+                {
+                    step.action = if piece.is_block {
+                        Action::Ask
+                    } else {
+                        Action::Copy
+                    };
                 }
             }
         }
@@ -215,7 +272,13 @@ impl Plan {
     fn list_asks(&mut self) {
         let mut headings: Vec<(usize, String)> = Vec::new();
         let mut listed: HashMap<Key, usize> = HashMap::default();
-        for ((piece, step), line) in self.source.pieces.iter().zip(&self.steps).zip(self.source.line_numbers()) {
+        for ((piece, step), line) in self
+            .source
+            .pieces
+            .iter()
+            .zip(&self.steps)
+            .zip(self.source.line_numbers())
+        {
             if piece.kind == Kind::Heading {
                 headings.retain(|(level, _)| *level < piece.level);
             }
@@ -237,7 +300,10 @@ impl Plan {
                 }
             }
             if piece.kind == Kind::Heading {
-                headings.push((piece.level, text::cut(&piece.text, MAX_HEADING_CHARS).into_owned()));
+                headings.push((
+                    piece.level,
+                    text::cut(&piece.text, MAX_HEADING_CHARS).into_owned(),
+                ));
             }
         }
     }
@@ -245,9 +311,14 @@ impl Plan {
     fn was(&self, old: usize) -> Option<Was> {
         let Old { entry, leader, .. } = &self.olds[old];
         let pieces = &self.olds[leader.unwrap_or(old)].result;
-        let result: Vec<_> = pieces.iter().map(|at| self.page.pieces[*at].text.as_str()).collect();
-        (!result.is_empty() && !entry.text.is_empty())
-            .then(|| Was { text: entry.text.clone(), result: result.join("\n\n") })
+        let result: Vec<_> = pieces
+            .iter()
+            .map(|at| self.page.pieces[*at].text.as_str())
+            .collect();
+        (!result.is_empty() && !entry.text.is_empty()).then(|| Was {
+            text: entry.text.clone(),
+            result: result.join("\n\n"),
+        })
     }
 }
 
@@ -272,10 +343,14 @@ fn group(links: Vec<Link>) -> (Vec<usize>, Vec<Old>) {
     for Link { entry, at, .. } in links {
         let place = olds.len();
         match (entry.source, shown) {
-            (None, Some(shown)) if entry.edit == Some(Edit::Split) && olds[shown].added.is_empty() => {
+            (None, Some(shown))
+                if entry.edit == Some(Edit::Split) && olds[shown].added.is_empty() =>
+            {
                 olds[shown].result.extend(at);
             }
-            (None, _) => shown.map_or(&mut opening, |shown| &mut olds[shown].added).extend(at),
+            (None, _) => shown
+                .map_or(&mut opening, |shown| &mut olds[shown].added)
+                .extend(at),
             (Some(_), _) => {
                 let leader = shown.filter(|_| entry.is_joined());
                 if let Some(leader) = leader {
@@ -284,7 +359,14 @@ fn group(links: Vec<Link>) -> (Vec<usize>, Vec<Old>) {
                 }
                 shown = at.and(Some(place)).or(shown);
                 let (before, added, joined) = Default::default();
-                olds.push(Old { entry, result: Vec::from_iter(at), before, added, leader, joined });
+                olds.push(Old {
+                    entry,
+                    result: Vec::from_iter(at),
+                    before,
+                    added,
+                    leader,
+                    joined,
+                });
             }
         }
     }

@@ -81,16 +81,29 @@ impl Plan {
         if !site.addresses.is_empty() {
             text = links::replace(&Page::cut(&text, path), &site.addresses);
         }
-        let links = site.addresses.iter().map(|(old, new)| (new.clone(), old.clone())).collect();
-        Spliced { text, memory: Memory { pieces: writer.entries, links } }
+        let links = site
+            .addresses
+            .iter()
+            .map(|(old, new)| (new.clone(), old.clone()))
+            .collect();
+        Spliced {
+            text,
+            memory: Memory {
+                pieces: writer.entries,
+                links,
+            },
+        }
     }
 
     /// The piece of the page whose markers stay around this piece of the source, since the source's have not changed.
     pub(super) fn frame(&self, piece: &Piece, step: Step) -> Option<&Piece> {
         let Old { entry, result, .. } = &self.olds[step.old?];
         let shown = &self.page.pieces[*result.first()?];
-        let is_field = [piece, shown].iter().any(|it| matches!(it.kind, Kind::Title | Kind::Description));
-        let is_same = plain(&entry.head) == plain(self.source.head(piece)) && entry.tail == self.source.tail(piece);
+        let is_field = [piece, shown]
+            .iter()
+            .any(|it| matches!(it.kind, Kind::Title | Kind::Description));
+        let is_same = plain(&entry.head) == plain(self.source.head(piece))
+            && entry.tail == self.source.tail(piece);
         (is_same && entry.kind == piece.kind && !is_field).then_some(shown)
     }
 }
@@ -101,7 +114,9 @@ fn is_wide(gap: &str) -> bool {
 
 impl<'a> Writer<'a> {
     fn step(&mut self, piece: &'a Piece, step: Step, limit: usize) {
-        let Plan { source, page, olds, .. } = self.plan;
+        let Plan {
+            source, page, olds, ..
+        } = self.plan;
         let old = step.old.map(|old| &olds[old]);
         if !piece.continues_row() {
             self.row = Some(piece);
@@ -109,9 +124,13 @@ impl<'a> Writer<'a> {
         if step.action == Action::Omit {
             self.is_off_source = true;
             if old.is_some_and(|old| old.leader.is_none()) {
-                self.entries.push(Entry::of_source(source, piece, Some(Edit::Removed)));
+                self.entries
+                    .push(Entry::of_source(source, piece, Some(Edit::Removed)));
             }
-            return self.waiting.extend(old.iter().flat_map(|old| old.before.iter().chain(&old.added)));
+            return self.waiting.extend(
+                old.iter()
+                    .flat_map(|old| old.before.iter().chain(&old.added)),
+            );
         }
         let place = old.and_then(|old| old.result.first().copied());
         let before = old.map_or(&[][..], |old| &old.before);
@@ -128,12 +147,19 @@ impl<'a> Writer<'a> {
         }
         self.last = place;
         self.is_off_source = frame.is_theirs;
-        let entry = Entry { sorted: step.is_sorted, ..Entry::of_source(source, piece, None) };
+        let entry = Entry {
+            sorted: step.is_sorted,
+            ..Entry::of_source(source, piece, None)
+        };
         match step.action {
             Action::Keep(kept) => self.keep(piece, frame, entry, &olds[kept]),
             Action::Ask if let Some(answer) = self.answers.get(&piece.key) => {
                 let key = self.block(piece, frame, answer, None);
-                self.entries.push(Entry { page: Some(key), sample: Sample::of(answer), ..entry });
+                self.entries.push(Entry {
+                    page: Some(key),
+                    sample: Sample::of(answer),
+                    ..entry
+                });
             }
             _ => {
                 self.head(frame.form, frame.head);
@@ -147,10 +173,22 @@ impl<'a> Writer<'a> {
 
     /// The markers to write around a piece: the source's, unless a person has changed them and the source has not.
     fn frame(&self, piece: &'a Piece, step: Step) -> Frame<'a> {
-        let Plan { source, page, olds, .. } = self.plan;
-        let ours = Frame { form: piece, head: source.head(piece), tail: source.tail(piece), is_theirs: false };
+        let Plan {
+            source, page, olds, ..
+        } = self.plan;
+        let ours = Frame {
+            form: piece,
+            head: source.head(piece),
+            tail: source.tail(piece),
+            is_theirs: false,
+        };
         let is_copied_anew = |shown: &Piece| step.action == Action::Copy && shown.key != piece.key;
-        let Some((shown, old)) = self.plan.frame(piece, step).filter(|it| !is_copied_anew(it)).zip(step.old) else {
+        let Some((shown, old)) = self
+            .plan
+            .frame(piece, step)
+            .filter(|it| !is_copied_anew(it))
+            .zip(step.old)
+        else {
             return ours;
         };
         let (head, mut tail) = (page.head(shown), page.tail(shown));
@@ -160,7 +198,12 @@ impl<'a> Writer<'a> {
         if plain(head) == plain(ours.head) {
             Frame { tail, ..ours }
         } else {
-            Frame { form: shown, head, tail, is_theirs: true }
+            Frame {
+                form: shown,
+                head,
+                tail,
+                is_theirs: true,
+            }
         }
     }
 
@@ -187,22 +230,27 @@ impl<'a> Writer<'a> {
         // An item keeps its gap, unless that would run it into a paragraph.
         let is_listed = |place: &usize| {
             let shown = &page.pieces[*place];
-            let follows_item = self.entries.last().is_some_and(|last| last.kind == Kind::Item);
-            let fits = is_wide(page.gap(shown)) || (follows_item && shown.kind == Kind::Item && *place > 0);
+            let follows_item = self
+                .entries
+                .last()
+                .is_some_and(|last| last.kind == Kind::Item);
+            let fits = is_wide(page.gap(shown))
+                || (follows_item && shown.kind == Kind::Item && *place > 0);
             piece.kind == Kind::Item && shown.indent == piece.indent && fits
         };
         if self.text.is_empty() {
             self.text += source.gap(&source.pieces[0]);
         } else if !self.is_off_source || piece.continues_row() {
             self.text += gap;
-        } else if let Some(place) =
-            place.filter(|at| !page.pieces[*at].continues_row() && (follows_last(at) || is_listed(at)))
+        } else if let Some(place) = place
+            .filter(|at| !page.pieces[*at].continues_row() && (follows_last(at) || is_listed(at)))
         {
             self.push_lines(page.gap(&page.pieces[place]));
         } else if is_wide(gap) || (gap.contains('\n') && piece.kind != Kind::Paragraph) {
             self.text += gap;
         } else {
-            self.text.extend([self.line_end, piece.indent.trim_end(), self.line_end]);
+            self.text
+                .extend([self.line_end, piece.indent.trim_end(), self.line_end]);
         }
         self.is_off_source = false;
     }
@@ -219,7 +267,11 @@ impl<'a> Writer<'a> {
                 _ => is_wide(source.gap(next)) || (*at > 0 && !is_wide(page.gap(added))),
             })
         };
-        let count = self.waiting.iter().take_while(|at| **at < limit && fits(at)).count();
+        let count = self
+            .waiting
+            .iter()
+            .take_while(|at| **at < limit && fits(at))
+            .count();
         for at in self.waiting.drain(..count).collect::<Vec<_>>() {
             self.add(at, Edit::Added);
         }
@@ -247,22 +299,34 @@ impl<'a> Writer<'a> {
 
     fn keep(&mut self, piece: &Piece, frame: Frame, entry: Entry, old: &Old) {
         let Plan { page, olds, .. } = self.plan;
-        let Some((first, rest)) = old.result.split_first() else { return };
+        let Some((first, rest)) = old.result.split_first() else {
+            return;
+        };
         let shown = &page.pieces[*first];
-        let mut entry = Entry { sample: old.entry.sample.clone(), edit: old.entry.edit, ..entry };
+        let mut entry = Entry {
+            sample: old.entry.sample.clone(),
+            edit: old.entry.edit,
+            ..entry
+        };
         // A split result keeps its parts only where they would still be read as they are.
-        let keeps_parts = rest.is_empty() || (frame.form.kind.is_running_text() && frame.form.indent == shown.indent);
+        let keeps_parts = rest.is_empty()
+            || (frame.form.kind.is_running_text() && frame.form.indent == shown.indent);
         if !piece.kind.holds_text() {
             self.push_lines(page.whole(shown));
             entry.page = Some(shown.key);
         } else if keeps_parts {
             entry.page = Some(self.block(piece, frame, &shown.text, Some(shown)));
         } else {
-            let texts: Vec<_> = old.result.iter().map(|at| page.pieces[*at].text.as_str()).collect();
+            let texts: Vec<_> = old
+                .result
+                .iter()
+                .map(|at| page.pieces[*at].text.as_str())
+                .collect();
             entry.page = Some(self.block(piece, frame, &texts.join("\n"), None));
         }
         self.entries.push(entry);
-        self.entries.extend(old.joined.iter().map(|joined| olds[*joined].entry.clone()));
+        self.entries
+            .extend(old.joined.iter().map(|joined| olds[*joined].entry.clone()));
         if keeps_parts {
             rest.iter().for_each(|at| self.add(*at, Edit::Split));
         }
@@ -271,10 +335,16 @@ impl<'a> Writer<'a> {
     /// Writes a result between the markers of its block, and returns its key there. The old page had it as `shown`.
     fn block(&mut self, piece: &Piece, frame: Frame, result: &str, shown: Option<&Piece>) -> Key {
         let Plan { source, page, .. } = self.plan;
-        let Frame { form, head, mut tail, .. } = frame;
+        let Frame {
+            form,
+            head,
+            mut tail,
+            ..
+        } = frame;
         let mut key = shown.map_or_else(|| Key::of_words(result), |shown| shown.key);
-        let is_alike =
-            |shown: &&Piece| (shown.kind, shown.quoting) == (form.kind, form.quoting) && shown.indent == form.indent;
+        let is_alike = |shown: &&Piece| {
+            (shown.kind, shown.quoting) == (form.kind, form.quoting) && shown.indent == form.indent
+        };
         self.head(form, head);
         if key == piece.key && is_alike(&piece) {
             self.text += source.body(piece);
@@ -283,9 +353,16 @@ impl<'a> Writer<'a> {
         } else if form.quoting != Quoting::None {
             self.text += &front::encode(result, form.quoting);
         } else if matches!(form.kind, Kind::Heading | Kind::Cell) {
-            let mut line = result.lines().map(str::trim_ascii).collect::<Vec<_>>().join(" ");
+            let mut line = result
+                .lines()
+                .map(str::trim_ascii)
+                .collect::<Vec<_>>()
+                .join(" ");
             if form.kind == Kind::Cell {
-                inline::pipes(&line).into_iter().rev().for_each(|at| line.insert(at, '\\'));
+                inline::pipes(&line)
+                    .into_iter()
+                    .rev()
+                    .for_each(|at| line.insert(at, '\\'));
             }
             key = Key::of_words(&line);
             self.text += &line;
@@ -293,12 +370,20 @@ impl<'a> Writer<'a> {
             self.text += &result.replace('\n', &[self.line_end, &form.indent].concat());
         }
         if piece.kind == Kind::Heading && links::explicit_id(source.tail(piece)).is_none() {
-            let anchor = self.anchors.next(&piece.text, result).map(|id| format!("<a id=\"{id}\"></a>"));
+            let anchor = self
+                .anchors
+                .next(&piece.text, result)
+                .map(|id| format!("<a id=\"{id}\"></a>"));
             // An id that a person gave the heading outlives a change of the source's markers.
-            let own =
-                shown.filter(is_alike).map(|shown| page.tail(shown)).filter(|own| links::explicit_id(own).is_some());
-            tail = own.filter(|own| own.contains('\n') == tail.contains('\n')).unwrap_or(tail);
-            self.text.extend(anchor.filter(|anchor| !tail.contains(anchor)));
+            let own = shown
+                .filter(is_alike)
+                .map(|shown| page.tail(shown))
+                .filter(|own| links::explicit_id(own).is_some());
+            tail = own
+                .filter(|own| own.contains('\n') == tail.contains('\n'))
+                .unwrap_or(tail);
+            self.text
+                .extend(anchor.filter(|anchor| !tail.contains(anchor)));
         }
         self.tail(piece, tail);
         key
@@ -306,7 +391,11 @@ impl<'a> Writer<'a> {
 
     /// The source's own markers keep their line ends, however mixed those are.
     fn tail(&mut self, piece: &Piece, tail: &str) {
-        if tail == self.plan.source.tail(piece) { self.text += tail } else { self.push_lines(tail) }
+        if tail == self.plan.source.tail(piece) {
+            self.text += tail
+        } else {
+            self.push_lines(tail)
+        }
     }
 
     /// Writes text of the old page with the source's line ends.

@@ -11,7 +11,9 @@ pub struct Knot {
 pub fn knots(producers: &[Vec<usize>]) -> Vec<Knot> {
     let mut subscribers = vec![Vec::new(); producers.len()];
     for (node, producers) in producers.iter().enumerate() {
-        producers.iter().for_each(|producer| subscribers[*producer].push(node));
+        producers
+            .iter()
+            .for_each(|producer| subscribers[*producer].push(node));
     }
     let (mut knots, mut group) = (Vec::new(), vec![None; producers.len()]);
     let mut step_of = vec![None; producers.len()];
@@ -33,11 +35,17 @@ pub fn knots(producers: &[Vec<usize>]) -> Vec<Knot> {
         let (mut path, mut at) = (Vec::new(), Some(root));
         while let Some(node) = at {
             if let Some(step) = step_of[node].replace(path.len()) {
-                knots.push(Knot { members, cycle: path.split_off(step) });
+                knots.push(Knot {
+                    members,
+                    cycle: path.split_off(step),
+                });
                 break;
             }
             path.push(node);
-            at = producers[node].iter().copied().find(|producer| group[*producer] == Some(root));
+            at = producers[node]
+                .iter()
+                .copied()
+                .find(|producer| group[*producer] == Some(root));
         }
     }
     knots

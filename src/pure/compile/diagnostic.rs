@@ -69,7 +69,8 @@ impl Code {
     pub const CALL_BROKEN: Self = Self("call_broken", Severity::Warning, true);
     pub const INVARIANT_INVALID: Self = Self("invariant_invalid", Severity::Warning, true);
     pub const POSTCONDITION_INVALID: Self = Self("postcondition_invalid", Severity::Warning, true);
-    pub const POSTCONDITION_UNCHECKED: Self = Self("postcondition_unchecked", Severity::Warning, true);
+    pub const POSTCONDITION_UNCHECKED: Self =
+        Self("postcondition_unchecked", Severity::Warning, true);
     pub const CHECK_IGNORED: Self = Self("check_ignored", Severity::Warning, true);
     pub const RUNTIME_INVALID: Self = Self("runtime_invalid", Severity::Warning, true);
     pub const RUNTIME_UNKNOWN: Self = Self("runtime_unknown", Severity::Warning, true);
@@ -93,8 +94,13 @@ impl Code {
     pub const RECORD_SUGGESTED: Self = Self("record_suggested", Severity::Info, false);
 
     /// The warnings about a script.
-    pub const OF_SCRIPTS: [Self; 5] =
-        [Self::SCRIPT_SYNTAX, Self::SCRIPT_NAME, Self::SCRIPT_CALL, Self::SCRIPT_ARGUMENT, Self::SCRIPT_RETURN];
+    pub const OF_SCRIPTS: [Self; 5] = [
+        Self::SCRIPT_SYNTAX,
+        Self::SCRIPT_NAME,
+        Self::SCRIPT_CALL,
+        Self::SCRIPT_ARGUMENT,
+        Self::SCRIPT_RETURN,
+    ];
 
     /// The same code, for a case that would leave the job stale or unchecked if it ran.
     pub const fn holding(self) -> Self {
@@ -127,23 +133,53 @@ impl Place {
     pub fn quoting(line: usize, text: &str) -> Self {
         let source_line: String = text.chars().take(MAX_LINE_CHARS).collect();
         let margin = source_line.chars().take_while(|c| *c == ' ').count();
-        Self { line, column: margin + 1, width: source_line.chars().count() - margin, source_line }
+        Self {
+            line,
+            column: margin + 1,
+            width: source_line.chars().count() - margin,
+            source_line,
+        }
     }
 
     /// Only `part` of the line, if it is there.
     pub fn narrowed_to(self, part: &str) -> Self {
-        let Some(at) = self.source_line.find(part) else { return self };
-        Self { column: self.source_line[..at].chars().count() + 1, width: part.chars().count(), ..self }
+        let Some(at) = self.source_line.find(part) else {
+            return self;
+        };
+        Self {
+            column: self.source_line[..at].chars().count() + 1,
+            width: part.chars().count(),
+            ..self
+        }
     }
 
     fn new(file: &File, line: usize, span: Range<usize>) -> Self {
         let whole = file.line_span(line);
-        let source_line: String = file.text[whole.clone()].chars().take(MAX_LINE_CHARS).collect();
-        let chars = |end: usize| source_line.char_indices().take_while(|(at, _)| whole.start + at < end).count();
-        Self { line, column: chars(span.start) + 1, width: chars(span.end) - chars(span.start), source_line }
+        let source_line: String = file.text[whole.clone()]
+            .chars()
+            .take(MAX_LINE_CHARS)
+            .collect();
+        let chars = |end: usize| {
+            source_line
+                .char_indices()
+                .take_while(|(at, _)| whole.start + at < end)
+                .count()
+        };
+        Self {
+            line,
+            column: chars(span.start) + 1,
+            width: chars(span.end) - chars(span.start),
+            source_line,
+        }
     }
 
-    pub fn say(&self, path: &str, code: Code, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+    pub fn say(
+        &self,
+        path: &str,
+        code: Code,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Diagnostic {
         Diagnostic {
             severity: code.1,
             code: code.0.to_owned(),
@@ -169,18 +205,36 @@ pub struct Report<'a> {
 }
 
 impl Report<'_> {
-    pub fn say(&mut self, block: &Block, code: Code, message: impl Into<String>, help: impl Into<String>) {
-        self.diagnostics.push(Place::of(self.file, block).say(self.path, code, message, help));
+    pub fn say(
+        &mut self,
+        block: &Block,
+        code: Code,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
+        self.diagnostics
+            .push(Place::of(self.file, block).say(self.path, code, message, help));
     }
 
-    pub fn say_at(&mut self, line: usize, code: Code, message: impl Into<String>, help: impl Into<String>) {
-        self.diagnostics.push(Place::line(self.file, line).say(self.path, code, message, help));
+    pub fn say_at(
+        &mut self,
+        line: usize,
+        code: Code,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
+        self.diagnostics
+            .push(Place::line(self.file, line).say(self.path, code, message, help));
     }
 }
 
 /// `` `a`, `b` ``, cut short if there are many.
 pub fn listed<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
     let mut names = names.into_iter();
-    let shown: Vec<_> = names.by_ref().take(8).map(|name| format!("`{name}`")).collect();
+    let shown: Vec<_> = names
+        .by_ref()
+        .take(8)
+        .map(|name| format!("`{name}`"))
+        .collect();
     shown.join(", ") + if names.next().is_some() { ", …" } else { "" }
 }

@@ -10,7 +10,8 @@ use super::library::Callable;
 use super::need::Need;
 use super::routine::Routine;
 use super::{
-    Diagnostic, FileSlot, Intent, Runtime, Source, Timing, headings, maintains, requires, runtime, shell, timing, words,
+    Diagnostic, FileSlot, Intent, Runtime, Source, Timing, headings, maintains, requires, runtime,
+    shell, timing, words,
 };
 use crate::pure::contract::{self, Block, BlockKind, Contract, Kind, Problem};
 use crate::pure::id::{Digest, Facet, NodeName};
@@ -53,13 +54,20 @@ pub struct Node {
 
 impl Node {
     pub fn facets(&self) -> impl Iterator<Item = &Facet> {
-        self.intent.canonicalizer.facets.iter().map(|facet| &facet.name)
+        self.intent
+            .canonicalizer
+            .facets
+            .iter()
+            .map(|facet| &facet.name)
     }
 }
 
 impl Draft {
     pub(super) fn routines(&self) -> impl Iterator<Item = &Routine> {
-        self.callables.iter().map(|it| &it.routine).chain(self.nodes.iter().filter_map(|node| node.routine.as_deref()))
+        self.callables
+            .iter()
+            .map(|it| &it.routine)
+            .chain(self.nodes.iter().filter_map(|node| node.routine.as_deref()))
     }
 
     /// The words in it that may name something called.
@@ -74,19 +82,29 @@ impl Draft {
 
     /// Whether the node is the file's own contract, and a responsibility.
     pub(super) fn is_own(&self, node: &Node) -> bool {
-        self.sources
-            .iter()
-            .any(|it| it.kind == "responsibility" && it.name.as_deref() == Some(node.intent.name.as_str()))
+        self.sources.iter().any(|it| {
+            it.kind == "responsibility" && it.name.as_deref() == Some(node.intent.name.as_str())
+        })
     }
 
     /// A responsibility as a function: its needs are parameters, and its truth is the result.
     pub(super) fn as_callable(&self, node: &Node) -> Callable {
         let mut routine = node.routine.as_deref().cloned().unwrap_or_default();
         let mut intent = node.intent.clone();
-        let needs = node.needs.iter().filter_map(|need| Some((need.keys.first()?, need.words.as_str())));
-        for (key, about) in node.supplied.iter().map(|key| (key, "supplied by the caller")).chain(needs) {
+        let needs = node
+            .needs
+            .iter()
+            .filter_map(|need| Some((need.keys.first()?, need.words.as_str())));
+        for (key, about) in node
+            .supplied
+            .iter()
+            .map(|key| (key, "supplied by the caller"))
+            .chain(needs)
+        {
             if crate::pure::script::is_name(key) {
-                routine.parameters.push(super::Parameter::for_need(key, about));
+                routine
+                    .parameters
+                    .push(super::Parameter::for_need(key, about));
             } else {
                 intent.named_files.extend(requires::normal_glob(key));
             }
@@ -94,16 +112,30 @@ impl Draft {
         routine.place = node.place.clone();
         intent.runtime = as_called(intent.runtime);
         let broken = intent.hold().is_some() || intent.runtime.is_built_in();
-        Callable { intent, routine, is_pattern: false, is_node: true, inline: !self.is_own(node), broken }
+        Callable {
+            intent,
+            routine,
+            is_pattern: false,
+            is_node: true,
+            inline: !self.is_own(node),
+            broken,
+        }
     }
 
     pub fn routine_of(&self, node: &NodeName) -> Option<&Routine> {
-        self.nodes.iter().find(|it| it.intent.name == *node)?.routine.as_deref()
+        self.nodes
+            .iter()
+            .find(|it| it.intent.name == *node)?
+            .routine
+            .as_deref()
     }
 
     /// The keys of a node's needs that the caller supplies.
     pub fn supplied_to(&self, node: &NodeName) -> &[String] {
-        self.nodes.iter().find(|it| it.intent.name == *node).map_or(&[], |it| &it.supplied)
+        self.nodes
+            .iter()
+            .find(|it| it.intent.name == *node)
+            .map_or(&[], |it| &it.supplied)
     }
 }
 
@@ -111,9 +143,24 @@ impl Draft {
 pub fn draft(path: &str, bytes: &[u8]) -> Draft {
     let file = contract::parse(path, bytes);
     let (sources, nodes, callables, diagnostics) = Default::default();
-    let mut draft = Draft { path: path.to_owned(), sources, nodes, callables, diagnostics };
-    for contract in file.contracts.iter().filter(|contract| !contract.inline || file.problem.is_none()) {
-        let mut report = Report { path, file: &file, diagnostics: Vec::new(), provisional: false };
+    let mut draft = Draft {
+        path: path.to_owned(),
+        sources,
+        nodes,
+        callables,
+        diagnostics,
+    };
+    for contract in file
+        .contracts
+        .iter()
+        .filter(|contract| !contract.inline || file.problem.is_none())
+    {
+        let mut report = Report {
+            path,
+            file: &file,
+            diagnostics: Vec::new(),
+            provisional: false,
+        };
         check_readable(contract, &mut report);
         let broken = !report.diagnostics.is_empty();
         if !broken {
@@ -127,8 +174,13 @@ pub fn draft(path: &str, bytes: &[u8]) -> Draft {
             });
         }
         // A contract of no known kind may be what another calls.
-        if !matches!(contract.kind, Kind::Responsibility | Kind::Gateway | Kind::Test) {
-            draft.callables.push(Arc::new(callable(contract, broken, &mut report)));
+        if !matches!(
+            contract.kind,
+            Kind::Responsibility | Kind::Gateway | Kind::Test
+        ) {
+            draft
+                .callables
+                .push(Arc::new(callable(contract, broken, &mut report)));
         }
         if matches!(contract.kind, Kind::Function | Kind::Pattern | Kind::Test) {
             draft.diagnostics.append(&mut report.diagnostics);
@@ -138,27 +190,50 @@ pub fn draft(path: &str, bytes: &[u8]) -> Draft {
         if !broken {
             lower(contract, &mut node, &mut report);
         }
-        (node.intent.provisional, node.intent.diagnostics) = (report.provisional, report.diagnostics);
+        (node.intent.provisional, node.intent.diagnostics) =
+            (report.provisional, report.diagnostics);
         draft.nodes.push(node);
     }
     draft
 }
 
 fn callable(contract: &Contract, broken: bool, report: &mut Report) -> Callable {
-    let (mut intent, earlier) =
-        (stub(contract, contract.name.as_str().into(), report).intent, report.diagnostics.len());
+    let (mut intent, earlier) = (
+        stub(contract, contract.name.as_str().into(), report).intent,
+        report.diagnostics.len(),
+    );
     read_runtime(contract, &mut intent, report);
-    let (routine, is_pattern) = (Routine::read(contract, report), contract.kind == Kind::Pattern);
-    let owed = routine.returns.iter().filter(|it| !it.optional && !is_pattern);
-    intent.canonicalizer.facets =
-        owed.map(|it| FacetRules { name: it.name.as_str().into(), rules: Vec::new() }).collect();
+    let (routine, is_pattern) = (
+        Routine::read(contract, report),
+        contract.kind == Kind::Pattern,
+    );
+    let owed = routine
+        .returns
+        .iter()
+        .filter(|it| !it.optional && !is_pattern);
+    intent.canonicalizer.facets = owed
+        .map(|it| FacetRules {
+            name: it.name.as_str().into(),
+            rules: Vec::new(),
+        })
+        .collect();
     if intent.runtime.check.is_some() {
         let help = "move it to the node that calls this, or add it to the `command`";
-        report.say_at(contract.name_line, Code::CHECK_IGNORED, "a function's `check` is not run", help);
+        report.say_at(
+            contract.name_line,
+            Code::CHECK_IGNORED,
+            "a function's `check` is not run",
+            help,
+        );
     }
     intent.runtime = as_called(intent.runtime);
-    let needed = contract.blocks("requires").flat_map(Block::code_spans).filter(|span| requires::is_path(span));
-    intent.named_files.extend(needed.filter_map(requires::normal_glob));
+    let needed = contract
+        .blocks("requires")
+        .flat_map(Block::code_spans)
+        .filter(|span| requires::is_path(span));
+    intent
+        .named_files
+        .extend(needed.filter_map(requires::normal_glob));
     if broken {
         report.diagnostics.truncate(earlier);
     }
@@ -174,21 +249,39 @@ fn callable(contract: &Contract, broken: bool, report: &mut Report) -> Callable 
 
 /// A call writes nothing into the project, so there is nothing to check there.
 fn as_called(runtime: Runtime) -> Runtime {
-    Runtime { publish: Vec::new(), edit: Vec::new(), by_block: false, check: None, ..runtime }
+    Runtime {
+        publish: Vec::new(),
+        edit: Vec::new(),
+        by_block: false,
+        check: None,
+        ..runtime
+    }
 }
 
 fn check_readable(contract: &Contract, report: &mut Report) {
     if let Some(problem) = &report.file.problem {
         let (line, help) = match problem {
-            Problem::TooLarge => (1, "move the bulk into a file, and name that under `### Requires`"),
-            Problem::NotUtf8 => (report.file.line_of(report.file.text.len()), "save it as UTF-8"),
+            Problem::TooLarge => (
+                1,
+                "move the bulk into a file, and name that under `### Requires`",
+            ),
+            Problem::NotUtf8 => (
+                report.file.line_of(report.file.text.len()),
+                "save it as UTF-8",
+            ),
             Problem::OpenFrontMatter => (1, "end it with a line that holds only `---`"),
-            Problem::FrontMatter { line, .. } => {
-                (*line, "write one `key: value` a line, and quote a value that has a colon")
-            }
+            Problem::FrontMatter { line, .. } => (
+                *line,
+                "write one `key: value` a line, and quote a value that has a colon",
+            ),
             Problem::TooDeep { line } => (*line, "flatten the list"),
         };
-        return report.say_at(line.max(1), Code::CONTRACT_UNREADABLE, problem.to_string(), help);
+        return report.say_at(
+            line.max(1),
+            Code::CONTRACT_UNREADABLE,
+            problem.to_string(),
+            help,
+        );
     }
     let kinds = "write `kind: responsibility` in the front matter, or `gateway`, `function`, `pattern` or `test`";
     let (code, message, help) = match &contract.kind {
@@ -197,8 +290,16 @@ fn check_readable(contract: &Contract, report: &mut Report) {
             format!("`kind: {kind}` is retired; the contract needs an upgrade"),
             "`prose upgrade` rewrites it: what is called becomes a `function`, and what is kept true a `responsibility`",
         ),
-        Kind::Unknown(kind) => (Code::KIND_UNKNOWN, format!("`{kind}` is not a kind of contract"), kinds),
-        Kind::Missing => (Code::KIND_UNKNOWN, "the contract does not say what kind it is".to_owned(), kinds),
+        Kind::Unknown(kind) => (
+            Code::KIND_UNKNOWN,
+            format!("`{kind}` is not a kind of contract"),
+            kinds,
+        ),
+        Kind::Missing => (
+            Code::KIND_UNKNOWN,
+            "the contract does not say what kind it is".to_owned(),
+            kinds,
+        ),
         _ => return,
     };
     report.say_at(contract.kind_line, code, message, help);
@@ -206,7 +307,9 @@ fn check_readable(contract: &Contract, report: &mut Report) {
 
 /// The contract's name if a node can have it, or else one made from it.
 fn usable_name(contract: &Contract, report: &mut Report) -> NodeName {
-    let (name, reserved) = (&contract.name, |c: char| c == '@' || c == '#' || c.is_control());
+    let (name, reserved) = (&contract.name, |c: char| {
+        c == '@' || c == '#' || c.is_control()
+    });
     let fault = if name.trim().is_empty() {
         "is empty"
     } else if name.contains(reserved) {
@@ -217,10 +320,24 @@ fn usable_name(contract: &Contract, report: &mut Report) -> NodeName {
         return name.as_str().into();
     };
     let help = "use a short name of letters, digits and hyphens, such as `name: release-notes`";
-    report.say_at(contract.name_line, Code::NAME_INVALID, format!("the name {fault}"), help);
-    let plain: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(40).collect();
+    report.say_at(
+        contract.name_line,
+        Code::NAME_INVALID,
+        format!("the name {fault}"),
+        help,
+    );
+    let plain: String = name
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || *c == '-')
+        .take(40)
+        .collect();
     let place = Digest::of(format!("{}:{}", report.path, contract.name_line));
-    format!("{}-{}", if plain.is_empty() { "unnamed" } else { &plain }, &place.hex()[..6]).into()
+    format!(
+        "{}-{}",
+        if plain.is_empty() { "unnamed" } else { &plain },
+        &place.hex()[..6]
+    )
+    .into()
 }
 
 fn stub(contract: &Contract, name: NodeName, report: &Report) -> Node {
@@ -260,13 +377,30 @@ fn stub(contract: &Contract, name: NodeName, report: &Report) -> Node {
         diagnostics: Vec::new(),
     };
     let title = contract.title.as_deref().map(|title| {
-        let words = words::tokens(title).into_iter().filter(words::Token::is_word);
-        words.map(|word| word.text.to_lowercase()).collect::<Vec<_>>().join(" ")
+        let words = words::tokens(title)
+            .into_iter()
+            .filter(words::Token::is_word);
+        words
+            .map(|word| word.text.to_lowercase())
+            .collect::<Vec<_>>()
+            .join(" ")
     });
     let (fields, needs, supplied, one_per, except, views, emits, routine) = Default::default();
     let place = Place::line(report.file, contract.name_line);
     let title = title.filter(|title| !title.is_empty());
-    Node { intent, place, title, fields, needs, supplied, one_per, except, views, emits, routine }
+    Node {
+        intent,
+        place,
+        title,
+        fields,
+        needs,
+        supplied,
+        one_per,
+        except,
+        views,
+        emits,
+        routine,
+    }
 }
 
 fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
@@ -274,7 +408,12 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
     let requires = requires::read(contract, report);
     read_runtime(contract, intent, report);
     let fields = Fields::of(contract);
-    let maintains = maintains::read(contract, &fields, intent.runtime.writes().next().is_some(), report);
+    let maintains = maintains::read(
+        contract,
+        &fields,
+        intent.runtime.writes().next().is_some(),
+        report,
+    );
     super::fetch::read(contract, intent, &maintains.canonicalizer, report);
     super::revision::read_follow(contract, intent, report);
     intent.invariants = super::boundary::invariants(contract, report);
@@ -285,28 +424,53 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
         super::fetch::poll_by_default(intent);
     }
     intent.runtime.wakes_on_schedule = runtime::wakes_on_schedule(contract, intent, report);
-    intent.fed_by_events = intent.gateway || external || requires.from_caller || !intent.routes.is_empty();
-    intent.files = requires.globs.into_iter().map(|(glob, each, line)| FileSlot::new(glob, each, line)).collect();
+    intent.fed_by_events =
+        intent.gateway || external || requires.from_caller || !intent.routes.is_empty();
+    intent.files = requires
+        .globs
+        .into_iter()
+        .map(|(glob, each, line)| FileSlot::new(glob, each, line))
+        .collect();
     intent.logs = requires.logs;
     if !intent.runtime.edit.is_empty() && !intent.files.iter().any(|slot| intent.edits(slot)) {
         intent.runtime.edit.clear();
-        let is_the_key = |block: &&Block| block.entry().is_some_and(|(key, _)| key.to_lowercase().starts_with("edit"));
+        let is_the_key = |block: &&Block| {
+            block
+                .entry()
+                .is_some_and(|(key, _)| key.to_lowercase().starts_with("edit"))
+        };
         if let Some(block) = contract.blocks("runtime").find(is_the_key) {
             let message = "`edit` covers no member of this node, so it has no effect";
-            report.say(block, Code::RUNTIME_UNKNOWN, message, "require the files as in \"- each `docs/**/*.md`\"");
+            report.say(
+                block,
+                Code::RUNTIME_UNKNOWN,
+                message,
+                "require the files as in \"- each `docs/**/*.md`\"",
+            );
         }
     }
-    (intent.canonicalizer, intent.postconditions) = (maintains.canonicalizer, maintains.postconditions);
+    (intent.canonicalizer, intent.postconditions) =
+        (maintains.canonicalizer, maintains.postconditions);
     runtime::check_by_block(contract, intent, report);
-    for block in contract.blocks("emits").filter(|block| intent.gateway && block.is_prose()) {
-        let names = runtime::names(block).into_iter().filter(|_| block.is_bullet() || !block.text.contains(' '));
-        node.emits.extend(names.map(|name| (name, Place::of(report.file, block))));
+    for block in contract
+        .blocks("emits")
+        .filter(|block| intent.gateway && block.is_prose())
+    {
+        let names = runtime::names(block)
+            .into_iter()
+            .filter(|_| block.is_bullet() || !block.text.contains(' '));
+        node.emits
+            .extend(names.map(|name| (name, Place::of(report.file, block))));
     }
     (node.fields, node.needs, node.except) = (maintains.fields, requires.needs, requires.except);
     node.views = requires.views;
     node.supplied.clone_from(&requires.supplied);
     node.one_per = super::families::one_per(contract, report.file);
-    let needed = node.needs.iter().filter_map(|need| need.keys.first().cloned()).collect();
+    let needed = node
+        .needs
+        .iter()
+        .filter_map(|need| need.keys.first().cloned())
+        .collect();
     let routine = Routine {
         supplied: requires.supplied,
         maintained: node.fields.clone(),
@@ -321,18 +485,25 @@ fn read_runtime(contract: &Contract, intent: &mut Intent, report: &mut Report) {
     if let Some(command) = &intent.runtime.command {
         intent.named_files = shell::named_files(command);
         // White space counts in a command even where it has no backticks.
-        intent.contract_fingerprint = Digest::of(format!("{}{command}", intent.contract_fingerprint));
+        intent.contract_fingerprint =
+            Digest::of(format!("{}{command}", intent.contract_fingerprint));
     }
     intent.environment = runtime::requirements(contract, "environment");
     intent.tools = runtime::requirements(contract, "tools");
     intent.skills = runtime::requirements(contract, "skills");
-    intent.errors = runtime::requirements(contract, "errors").into_iter().map(|error| error.name).collect();
+    intent.errors = runtime::requirements(contract, "errors")
+        .into_iter()
+        .map(|error| error.name)
+        .collect();
     intent.asking_errors = runtime::asking_errors(contract);
 }
 
 /// The intent of a contract that reads nothing and calls nothing.
 pub fn alone(path: &str, text: &str) -> Option<Intent> {
-    draft(path, text.as_bytes()).nodes.pop().map(|node| node.intent)
+    draft(path, text.as_bytes())
+        .nodes
+        .pop()
+        .map(|node| node.intent)
 }
 
 /// Covers what the contract says, and not how it is laid out or what it is called.
@@ -340,19 +511,41 @@ fn fingerprint(contract: &Contract) -> Digest {
     let mut hasher = blake3::Hasher::new();
     add(&mut hasher, "kind", contract.kind.as_str());
     let mut front = contract.front.clone();
-    front.retain(|key, _| !matches!(key.as_str(), "name" | "id" | "version" | "kind" | "description"));
+    front.retain(|key, _| {
+        !matches!(
+            key.as_str(),
+            "name" | "id" | "version" | "kind" | "description"
+        )
+    });
     hasher.update(&json::canonical(&front.into()));
     add_blocks(&mut hasher, &contract.preamble);
     finish(hasher, contract, |name| name != "description")
 }
 
 fn basis(contract: &Contract) -> Digest {
-    let sections = ["requires", "maintains", "facets", "postconditions", "continuity", "schedule"];
-    finish(blake3::Hasher::new(), contract, |name| sections.contains(&name))
+    let sections = [
+        "requires",
+        "maintains",
+        "facets",
+        "postconditions",
+        "continuity",
+        "schedule",
+    ];
+    finish(blake3::Hasher::new(), contract, |name| {
+        sections.contains(&name)
+    })
 }
 
-fn finish(mut hasher: blake3::Hasher, contract: &Contract, counts: impl Fn(&str) -> bool) -> Digest {
-    for section in contract.sections.iter().filter(|section| counts(&section.name)) {
+fn finish(
+    mut hasher: blake3::Hasher,
+    contract: &Contract,
+    counts: impl Fn(&str) -> bool,
+) -> Digest {
+    for section in contract
+        .sections
+        .iter()
+        .filter(|section| counts(&section.name))
+    {
         add(&mut hasher, "section", &section.name);
         add_blocks(&mut hasher, &section.blocks);
     }
@@ -360,7 +553,9 @@ fn finish(mut hasher: blake3::Hasher, contract: &Contract, counts: impl Fn(&str)
 }
 
 fn add(hasher: &mut blake3::Hasher, tag: &str, text: &str) {
-    hasher.update(format!("{tag} {}\n", text.len()).as_bytes()).update(text.as_bytes());
+    hasher
+        .update(format!("{tag} {}\n", text.len()).as_bytes())
+        .update(text.as_bytes());
 }
 
 fn add_blocks(hasher: &mut blake3::Hasher, blocks: &[Block]) {

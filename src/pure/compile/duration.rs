@@ -7,12 +7,20 @@ pub fn parse_duration(text: &str) -> Option<u64> {
     while !rest.is_empty() {
         let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
         let after = after.trim_start();
-        let (name, after) = after.split_at(after.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(after.len()));
+        let (name, after) = after.split_at(
+            after
+                .find(|c: char| !c.is_ascii_alphabetic())
+                .unwrap_or(after.len()),
+        );
         total += number.parse::<f64>().ok()? * f64::from(unit(name)?);
-        rest = after.trim_start_matches([' ', ',']).trim_start_matches("and ");
+        rest = after
+            .trim_start_matches([' ', ','])
+            .trim_start_matches("and ");
     }
     // A century keeps every sum of an instant and a duration far from overflow.
-    (1.0..=100.0 * 366.0 * 86_400.0).contains(&total).then_some(total.round() as u64)
+    (1.0..=100.0 * 366.0 * 86_400.0)
+        .contains(&total)
+        .then_some(total.round() as u64)
 }
 
 fn unit(name: &str) -> Option<u32> {

@@ -11,23 +11,43 @@ use crate::pure::web;
 
 const EXAMPLE: &str = "write \"- `fetch`: `https://example.com/page`\"";
 
-pub fn read(contract: &Contract, intent: &mut Intent, canonicalizer: &Canonicalizer, report: &mut Report) {
+pub fn read(
+    contract: &Contract,
+    intent: &mut Intent,
+    canonicalizer: &Canonicalizer,
+    report: &mut Report,
+) {
     let fetches = entries(contract, "fetch");
     let Some(&(block, url)) = fetches.first() else {
         for key in ["select", "header"] {
             for (block, _) in entries(contract, key) {
-                report.say(block, Code::RUNTIME_UNKNOWN, format!("`{key}` has no effect without `fetch`"), EXAMPLE);
+                report.say(
+                    block,
+                    Code::RUNTIME_UNKNOWN,
+                    format!("`{key}` has no effect without `fetch`"),
+                    EXAMPLE,
+                );
             }
         }
         return;
     };
     let url = url.trim_start_matches('<').trim_end_matches('>');
     if let Some((why, help)) = obstacle(contract, intent, canonicalizer, url) {
-        return report.say(block, Code::RUNTIME_UNKNOWN, format!("`fetch` has no effect, since {why}"), help);
+        return report.say(
+            block,
+            Code::RUNTIME_UNKNOWN,
+            format!("`fetch` has no effect, since {why}"),
+            help,
+        );
     }
     let selects = entries(contract, "select");
     for (block, _) in fetches.iter().skip(1).chain(selects.iter().skip(1)) {
-        report.say(block, Code::RUNTIME_INVALID, "this key is given twice", "give each address a node of its own");
+        report.say(
+            block,
+            Code::RUNTIME_INVALID,
+            "this key is given twice",
+            "give each address a node of its own",
+        );
     }
     if let Some((block, select)) = selects.first()
         && let Err(why) = web::check_select(select)
@@ -37,7 +57,11 @@ pub fn read(contract: &Contract, intent: &mut Intent, canonicalizer: &Canonicali
     }
     let select = selects.first().map(|(_, select)| (*select).to_owned());
     let headers = headers(contract, intent, report);
-    intent.runtime.fetch = Some(Fetch { url: url.to_owned(), select, headers });
+    intent.runtime.fetch = Some(Fetch {
+        url: url.to_owned(),
+        select,
+        headers,
+    });
     intent.runtime.record_changes |= entries(contract, "record").is_empty();
 }
 
@@ -49,9 +73,15 @@ fn obstacle(
     url: &str,
 ) -> Option<(String, &'static str)> {
     let split = "fetch in one node, and read its truth in another";
-    let foreign = canonicalizer.facets.iter().find(|facet| !["url", "text", "item", "data"].contains(&facet.key()));
+    let foreign = canonicalizer
+        .facets
+        .iter()
+        .find(|facet| !["url", "text", "item", "data"].contains(&facet.key()));
     if url.contains(char::is_whitespace) || web::address(url).is_none() {
-        Some(("it is not an http or https address with a host in ASCII".to_owned(), EXAMPLE))
+        Some((
+            "it is not an http or https address with a host in ASCII".to_owned(),
+            EXAMPLE,
+        ))
     } else if intent.runtime.command.is_some() {
         Some(("the node has a `command`".to_owned(), split))
     } else if contract.blocks("execution").next().is_some() {
@@ -59,23 +89,50 @@ fn obstacle(
     } else if intent.runtime.writes().next().is_some() {
         Some(("the node writes files".to_owned(), split))
     } else {
-        foreign.map(|facet| (format!("it gives `text`, `item:<id>` or `data`, and no facet `{}`", facet.name), split))
+        foreign.map(|facet| {
+            (
+                format!(
+                    "it gives `text`, `item:<id>` or `data`, and no facet `{}`",
+                    facet.name
+                ),
+                split,
+            )
+        })
     }
 }
 
 fn headers(contract: &Contract, intent: &Intent, report: &mut Report) -> Vec<(String, String)> {
-    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let is_name = |name: &str| {
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    };
     let mut headers = Vec::new();
     for (block, line) in entries(contract, "header") {
         let Some((name, value)) = line.split_once(':').filter(|(name, _)| is_name(name)) else {
             let help = "write \"- `header`: `Authorization: Bearer $TOKEN`\"";
-            report.say(block, Code::RUNTIME_INVALID, "`header` is not a name, a colon and a value", help);
+            report.say(
+                block,
+                Code::RUNTIME_INVALID,
+                "`header` is not a name, a colon and a value",
+                help,
+            );
             continue;
         };
         for variable in web::variables(value) {
-            if !intent.environment.iter().any(|listed| listed.name == variable) {
+            if !intent
+                .environment
+                .iter()
+                .any(|listed| listed.name == variable)
+            {
                 let help = format!("add \"- `{variable}`\" under `### Environment`");
-                report.say(block, Code::RUNTIME_INVALID, format!("the contract does not list `{variable}`"), help);
+                report.say(
+                    block,
+                    Code::RUNTIME_INVALID,
+                    format!("the contract does not list `{variable}`"),
+                    help,
+                );
             }
         }
         headers.push((name.to_owned(), value.trim().to_owned()));
@@ -93,7 +150,10 @@ pub fn poll_by_default(intent: &mut Intent) {
 /// For a need that no rule could read: the contract to write, if the need holds an address.
 pub fn help_for_need(words: &str) -> Option<String> {
     let start = words.find("https://").or_else(|| words.find("http://"))?;
-    let url = words[start..].split([' ', '`', '>', ')']).next()?.trim_end_matches(['.', ',', ':', ';']);
+    let url = words[start..]
+        .split([' ', '`', '>', ')'])
+        .next()?
+        .trim_end_matches(['.', ',', ':', ';']);
     Some(format!(
         "an address needs a node of its own. Write this as `site.prose.md`, and require \"the whole truth of `site`\":\n\n\
          ---\nname: site\nkind: gateway\n---\n\n### Maintains\n\nWhat the page says.\n\n\

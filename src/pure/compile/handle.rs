@@ -61,16 +61,20 @@ impl Handle {
         let is_plain = |step: &&str| {
             (1..=255).contains(&step.len())
                 && !step.starts_with(['-', '.'])
-                && step.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~+".contains(c))
+                && step
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_.~+".contains(c))
         };
         Some(match steps.len() >= 3 && steps.iter().all(is_plain) {
-            true => Ok(Self { origin: Origin(steps[..3].join("/")), path: steps[3..].join("/") }),
+            true => Ok(Self {
+                origin: Origin(steps[..3].join("/")),
+                path: steps[3..].join("/"),
+            }),
             false => Err(format!("`{text}` cannot name a dependency")),
         })
     }
 
-    pub const HOW: &'static str =
-        "write `host/owner/repo/path` in letters, digits, `-`, `_` and `.`, with no step that starts with `-` or `.`";
+    pub const HOW: &'static str = "write `host/owner/repo/path` in letters, digits, `-`, `_` and `.`, with no step that starts with `-` or `.`";
 
     /// What it names in its repository.
     pub fn path(&self) -> &str {
@@ -86,7 +90,10 @@ impl Handle {
     pub fn files(&self) -> Vec<String> {
         let repository = self.origin.0.rsplit('/').next().unwrap_or_default();
         if self.path.is_empty() {
-            vec!["index.prose.md".to_owned(), format!("{repository}.prose.md")]
+            vec![
+                "index.prose.md".to_owned(),
+                format!("{repository}.prose.md"),
+            ]
         } else {
             files_for(&self.path)
         }
@@ -113,7 +120,13 @@ pub fn files_for(name: &str) -> Vec<String> {
 
 impl std::fmt::Display for Handle {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}{}", self.origin, if self.path.is_empty() { "" } else { "/" }, self.path)
+        write!(
+            f,
+            "{}{}{}",
+            self.origin,
+            if self.path.is_empty() { "" } else { "/" },
+            self.path
+        )
     }
 }
 
@@ -122,9 +135,16 @@ impl Lock {
     pub fn parse(bytes: &[u8]) -> (Self, Option<usize>) {
         let (mut lock, mut bad) = (Self::default(), None);
         for (number, line) in crate::pure::ledger::lines(bytes) {
-            let is_commit = |id: &str| matches!(id.len(), 7..=64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-            match String::from_utf8_lossy(line).split_whitespace().collect::<Vec<_>>()[..] {
-                ["#", one, "needs", other] => lock.needs.extend(Origin::parse(one).zip(Origin::parse(other))),
+            let is_commit = |id: &str| {
+                matches!(id.len(), 7..=64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+            };
+            match String::from_utf8_lossy(line)
+                .split_whitespace()
+                .collect::<Vec<_>>()[..]
+            {
+                ["#", one, "needs", other] => lock
+                    .needs
+                    .extend(Origin::parse(one).zip(Origin::parse(other))),
                 [comment, ..] if comment.starts_with('#') => {}
                 [origin, id]
                     if is_commit(id)
@@ -144,16 +164,27 @@ impl Lock {
         let (mut all, mut waiting) = (BTreeSet::new(), vec![origin]);
         while let Some(origin) = waiting.pop() {
             if all.insert(origin) {
-                waiting.extend(self.needs.iter().filter(|(one, _)| one == origin).map(|(_, other)| other));
+                waiting.extend(
+                    self.needs
+                        .iter()
+                        .filter(|(one, _)| one == origin)
+                        .map(|(_, other)| other),
+                );
             }
         }
-        all.into_iter().filter_map(|origin| Some(format!("{origin} {}\n", self.pins.get(origin)?))).collect()
+        all.into_iter()
+            .filter_map(|origin| Some(format!("{origin} {}\n", self.pins.get(origin)?)))
+            .collect()
     }
 }
 
 impl std::fmt::Display for Lock {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.pins.iter().try_for_each(|(origin, id)| writeln!(f, "{origin} {id}"))?;
-        self.needs.iter().try_for_each(|(one, other)| writeln!(f, "# {one} needs {other}"))
+        self.pins
+            .iter()
+            .try_for_each(|(origin, id)| writeln!(f, "{origin} {id}"))?;
+        self.needs
+            .iter()
+            .try_for_each(|(one, other)| writeln!(f, "# {one} needs {other}"))
     }
 }

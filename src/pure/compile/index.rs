@@ -39,13 +39,29 @@ impl<'a> Index<'a> {
                 }
             }
         }
-        let names = nodes.iter().enumerate().map(|(index, node)| (node.intent.name.as_str(), index)).collect();
+        let names = nodes
+            .iter()
+            .enumerate()
+            .map(|(index, node)| (node.intent.name.as_str(), index))
+            .collect();
         let (fields, near_names, near_facets) = Default::default();
-        Self { nodes, names, titles, owners, facets, fields, near_names, near_facets }
+        Self {
+            nodes,
+            names,
+            titles,
+            owners,
+            facets,
+            fields,
+            near_names,
+            near_facets,
+        }
     }
 
     pub fn node(&self, name: &str) -> Option<usize> {
-        let family = name.split_once("@<").filter(|_| name.ends_with('>')).map_or(name, |(family, _)| family);
+        let family = name
+            .split_once("@<")
+            .filter(|_| name.ends_with('>'))
+            .map_or(name, |(family, _)| family);
         self.names.get(family).copied()
     }
 
@@ -59,7 +75,9 @@ impl<'a> Index<'a> {
 
     /// The nodes that declare a facet.
     pub fn owners(&self, facet: &str) -> &[usize] {
-        self.owners.get(lookup_key(facet)).map_or(&[], Vec::as_slice)
+        self.owners
+            .get(lookup_key(facet))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The facet that an edge to `node` gets for these words.
@@ -77,7 +95,9 @@ impl<'a> Index<'a> {
         let fields = self.fields.get_or_init(|| {
             let mut fields = HashMap::new();
             for (index, node) in self.nodes.iter().enumerate() {
-                node.fields.iter().for_each(|field| add(&mut fields, field, index));
+                node.fields
+                    .iter()
+                    .for_each(|field| add(&mut fields, field, index));
             }
             fields
         });
@@ -85,12 +105,21 @@ impl<'a> Index<'a> {
     }
 
     pub fn near_name(&self, name: &str) -> Option<&'a str> {
-        self.near_names.get_or_init(|| Near::new((0..self.nodes.len()).map(|node| self.name(node)))).find(name)
+        self.near_names
+            .get_or_init(|| Near::new((0..self.nodes.len()).map(|node| self.name(node))))
+            .find(name)
     }
 
     pub fn near_facet(&self, facet: &str) -> Option<&'a str> {
-        let all = || self.nodes.iter().flat_map(|node| node.facets()).map(Facet::as_str);
-        self.near_facets.get_or_init(|| Near::new(all())).find(facet)
+        let all = || {
+            self.nodes
+                .iter()
+                .flat_map(|node| node.facets())
+                .map(Facet::as_str)
+        };
+        self.near_facets
+            .get_or_init(|| Near::new(all()))
+            .find(facet)
     }
 }
 
@@ -103,7 +132,10 @@ fn add<'a>(map: &mut HashMap<&'a str, Vec<usize>>, key: &'a str, node: usize) {
 
 /// `email:` for `email:<id>`, whatever the placeholder is called.
 fn lookup_key(facet: &str) -> &str {
-    facet.rfind(":<").filter(|_| facet.ends_with('>')).map_or(facet, |colon| &facet[..=colon])
+    facet
+        .rfind(":<")
+        .filter(|_| facet.ends_with('>'))
+        .map_or(facet, |colon| &facet[..=colon])
 }
 
 /// Names under each spelling that lacks one letter: two that are a typo apart share one.
@@ -121,12 +153,26 @@ impl<'a> Near<'a> {
     }
 
     fn find(&self, name: &str) -> Option<&'a str> {
-        spellings(name).iter().find_map(|spelling| self.0.get(spelling).copied())
+        spellings(name)
+            .iter()
+            .find_map(|spelling| self.0.get(spelling).copied())
     }
 }
 
 fn spellings(name: &str) -> Vec<String> {
-    let whole: String = name.to_lowercase().chars().filter(|c| c.is_alphanumeric()).take(48).collect();
+    let whole: String = name
+        .to_lowercase()
+        .chars()
+        .filter(|c| c.is_alphanumeric())
+        .take(48)
+        .collect();
     let without = |(at, c): (usize, char)| [&whole[..at], &whole[at + c.len_utf8()..]].concat();
-    std::iter::once(whole.clone()).chain(whole.char_indices().filter(|_| whole.len() > 3).map(without)).collect()
+    std::iter::once(whole.clone())
+        .chain(
+            whole
+                .char_indices()
+                .filter(|_| whole.len() > 3)
+                .map(without),
+        )
+        .collect()
 }

@@ -35,24 +35,43 @@ impl Library {
         let pattern = match self.find(from, name) {
             Some(Found::Unit(id)) if self[id].it.is_pattern => id,
             Some(Found::Foreign(_)) => return Ok(Target::Foreign),
-            _ if let Some(Err(why)) = Handle::parse(name) => return Err((why, Handle::HOW.to_owned())),
+            _ if let Some(Err(why)) = Handle::parse(name) => {
+                return Err((why, Handle::HOW.to_owned()));
+            }
             _ => {
                 return Err((
                     format!("there is no pattern `{name}`"),
-                    "name a `kind: pattern` contract, or a dependency such as `std/patterns/guard`".to_owned(),
+                    "name a `kind: pattern` contract, or a dependency such as `std/patterns/guard`"
+                        .to_owned(),
                 ));
             }
         };
         let (unit, mut fillers) = (&self[pattern], HashMap::default());
-        let (routine, mut variables) = (&unit.it.routine, configure(declared, &unit.it.routine.config)?);
-        let slots = || format!("its slots, under `with:`, are {}", listed(routine.slots.iter().map(|slot| &slot.name)));
-        if let Some(slot) = routine.slots.iter().find(|slot| !slot.optional && !declared.with.contains_key(&slot.name))
+        let (routine, mut variables) = (
+            &unit.it.routine,
+            configure(declared, &unit.it.routine.config)?,
+        );
+        let slots = || {
+            format!(
+                "its slots, under `with:`, are {}",
+                listed(routine.slots.iter().map(|slot| &slot.name))
+            )
+        };
+        if let Some(slot) = routine
+            .slots
+            .iter()
+            .find(|slot| !slot.optional && !declared.with.contains_key(&slot.name))
         {
-            return Err((format!("the slot `{}` of `{name}` is not filled", slot.name), slots()));
+            return Err((
+                format!("the slot `{}` of `{name}` is not filled", slot.name),
+                slots(),
+            ));
         }
         for (key, value) in &declared.with {
             if routine.slots.iter().all(|slot| slot.name != *key) {
-                if !unit.checked.free.contains(key) && routine.parameters.iter().all(|it| it.name != *key) {
+                if !unit.checked.free.contains(key)
+                    && routine.parameters.iter().all(|it| it.name != *key)
+                {
                     return Err((format!("`{name}` has no slot `{key}`"), slots()));
                 }
                 variables.insert(key.clone(), value.clone());
@@ -62,12 +81,17 @@ impl Library {
             for (place, member) in members(value).iter().enumerate() {
                 let (label, target) = match (member.as_str(), Declared::deserialize(member)) {
                     (Some(name), _) => {
-                        let called = || self.slotted(from, name).map(Target::Function).or(self.function(from, name));
+                        let called = || {
+                            self.slotted(from, name)
+                                .map(Target::Function)
+                                .or(self.function(from, name))
+                        };
                         (name.to_owned(), earlier.get(name).cloned().or_else(called))
                     }
-                    (_, Ok(nested)) => {
-                        (format!("{}@{key}.{place}", nested.pattern), Some(self.instantiate(from, &nested, earlier)?))
-                    }
+                    (_, Ok(nested)) => (
+                        format!("{}@{key}.{place}", nested.pattern),
+                        Some(self.instantiate(from, &nested, earlier)?),
+                    ),
                     _ => (member.to_string(), None),
                 };
                 let lacking = || {
@@ -79,12 +103,23 @@ impl Library {
                 fillers.insert(label.clone(), target.ok_or_else(lacking)?);
                 names.push(Value::from(label));
             }
-            variables
-                .insert(key.clone(), if value.is_array() { names.into() } else { names.pop().unwrap_or_default() });
+            variables.insert(
+                key.clone(),
+                if value.is_array() {
+                    names.into()
+                } else {
+                    names.pop().unwrap_or_default()
+                },
+            );
         }
         let mut units = BTreeSet::from([pattern]);
         units.extend(fillers.values().flat_map(Target::units));
-        Ok(Target::Instance(Arc::new(Instance { pattern, variables, fillers, units: units.into_iter().collect() })))
+        Ok(Target::Instance(Arc::new(Instance {
+            pattern,
+            variables,
+            fillers,
+            units: units.into_iter().collect(),
+        })))
     }
 }
 
@@ -94,11 +129,21 @@ fn configure(declared: &Declared, settings: &[Parameter]) -> Result<Truth, (Stri
         if settings.is_empty() {
             "it takes no config".to_owned()
         } else {
-            format!("its config is {}", listed(settings.iter().map(|it| &it.name)))
+            format!(
+                "its config is {}",
+                listed(settings.iter().map(|it| &it.name))
+            )
         }
     };
-    if let Some(key) = declared.config.keys().find(|key| settings.iter().all(|it| it.name != **key)) {
-        return Err((format!("`{}` has no config `{key}`", declared.pattern), help()));
+    if let Some(key) = declared
+        .config
+        .keys()
+        .find(|key| settings.iter().all(|it| it.name != **key))
+    {
+        return Err((
+            format!("`{}` has no config `{key}`", declared.pattern),
+            help(),
+        ));
     }
     let mut config = Truth::new();
     for setting in settings {
@@ -112,7 +157,13 @@ fn configure(declared: &Declared, settings: &[Parameter]) -> Result<Truth, (Stri
             (Some(value), _) => value.clone(),
             (None, _) if setting.optional => setting.default().unwrap_or_default(),
             (None, _) => {
-                return Err((format!("the config `{}` has no default, and is not given", setting.name), help()));
+                return Err((
+                    format!(
+                        "the config `{}` has no default, and is not given",
+                        setting.name
+                    ),
+                    help(),
+                ));
             }
         };
         config.insert(setting.name.clone(), value);

@@ -175,19 +175,35 @@ pub struct Requirement {
 impl Intent {
     /// Whether the slot has members that their instances may edit.
     pub fn edits(&self, slot: &FileSlot) -> bool {
-        slot.each && self.runtime.edit.iter().any(|glob| super::overlap(glob, &slot.glob))
+        slot.each
+            && self
+                .runtime
+                .edit
+                .iter()
+                .any(|glob| super::overlap(glob, &slot.glob))
     }
 
     /// The nodes that must have their turn before it. One may come more than once.
     pub fn upstream(&self) -> impl Iterator<Item = &NodeName> {
-        self.edges.iter().map(|edge| &edge.producer).chain(&self.after)
+        self.edges
+            .iter()
+            .map(|edge| &edge.producer)
+            .chain(&self.after)
     }
 
     /// All that can wake it, in a few words each.
     pub fn inputs(&self) -> Vec<String> {
-        let slots = self.edges.iter().map(Edge::slot).chain(self.files.iter().map(FileSlot::slot));
+        let slots = self
+            .edges
+            .iter()
+            .map(Edge::slot)
+            .chain(self.files.iter().map(FileSlot::slot));
         let logs = self.logs.iter().map(|pathspec| format!("log:{pathspec}"));
-        slots.map(|slot| slot.to_string()).chain(logs).chain(self.triggers()).collect()
+        slots
+            .map(|slot| slot.to_string())
+            .chain(logs)
+            .chain(self.triggers())
+            .collect()
     }
 
     /// What wakes it from outside the graph, other than files.
@@ -202,11 +218,16 @@ impl Intent {
     /// Its periods and schedules, in a few words each.
     pub fn clocks(&self) -> impl Iterator<Item = String> {
         let shortest = usize::from(!self.paces.is_empty());
-        self.paces.iter().map(Pace::describe).chain(self.timing.describe().skip(shortest))
+        self.paces
+            .iter()
+            .map(Pace::describe)
+            .chain(self.timing.describe().skip(shortest))
     }
 
     pub fn needs_agent(&self) -> bool {
-        self.runtime.command.is_none() && !self.runtime.is_built_in() && self.scripted != Scripted::ByCommands
+        self.runtime.command.is_none()
+            && !self.runtime.is_built_in()
+            && self.scripted != Scripted::ByCommands
     }
 
     /// The names that its script starts with.
@@ -214,9 +235,17 @@ impl Intent {
         let of_edges = self
             .edges
             .iter()
-            .flat_map(|edge| [Some(edge.producer.as_str()), Some(edge.field()), edge.key.as_deref()])
+            .flat_map(|edge| {
+                [
+                    Some(edge.producer.as_str()),
+                    Some(edge.field()),
+                    edge.key.as_deref(),
+                ]
+            })
             .flatten();
-        let always = ["inputs", "prior", "events", "now", "files", "commits", "key", "outbox"];
+        let always = [
+            "inputs", "prior", "events", "now", "files", "commits", "key", "outbox",
+        ];
         always.into_iter().chain(of_edges).map(str::to_owned)
     }
 
@@ -248,13 +277,21 @@ impl Edge {
 
 impl FileSlot {
     pub fn new(glob: String, each: bool, line: usize) -> Self {
-        Self { glob, except: Vec::new(), each, line, view: None, named: false }
+        Self {
+            glob,
+            except: Vec::new(),
+            each,
+            line,
+            view: None,
+            named: false,
+        }
     }
 
     /// Whether the slot stands in for a file that it matches and that a command names. Where a view selects, such a
     /// file may be a script, which must be whole and count whole, unless the need names it outright.
     pub fn stands_for(&self, path: &str) -> bool {
-        !self.each && (self.glob == path || !(self.named || self.view.as_ref().is_some_and(View::selects)))
+        !self.each
+            && (self.glob == path || !(self.named || self.view.as_ref().is_some_and(View::selects)))
     }
 
     pub fn slot(&self) -> Slot {

@@ -77,22 +77,39 @@ impl std::ops::Index<UnitId> for Library {
 impl Library {
     pub fn new(drafts: &[&Draft]) -> Self {
         let mut library = Self::default();
-        drafts.iter().flat_map(|draft| &draft.callables).for_each(|it| library.shelve(it));
-        let wanted: HashSet<_> = drafts.iter().flat_map(|draft| draft.routines()).flat_map(Routine::slotted).collect();
-        for (draft, node) in drafts.iter().flat_map(|draft| draft.nodes.iter().map(move |node| (draft, node))) {
+        drafts
+            .iter()
+            .flat_map(|draft| &draft.callables)
+            .for_each(|it| library.shelve(it));
+        let wanted: HashSet<_> = drafts
+            .iter()
+            .flat_map(|draft| draft.routines())
+            .flat_map(Routine::slotted)
+            .collect();
+        for (draft, node) in drafts
+            .iter()
+            .flat_map(|draft| draft.nodes.iter().map(move |node| (draft, node)))
+        {
             let name = node.intent.name.as_str();
             if is_foreign(&draft.path) {
                 if draft.is_own(node) {
                     library.shelve(&draft.as_callable(node).into());
                 }
-            } else if wanted.contains(name) && !node.intent.gateway && library.find(&draft.path, name).is_none() {
+            } else if wanted.contains(name)
+                && !node.intent.gateway
+                && library.find(&draft.path, name).is_none()
+            {
                 let id = library.push(draft.as_callable(node).into());
                 library.slotted.insert(name.to_owned(), id);
             }
         }
         // An instance is checked against its pattern's script, and a script against its instances.
-        let (patterns, functions): (Vec<_>, Vec<_>) = library.ids().partition(|id| library[*id].it.is_pattern);
-        patterns.into_iter().chain(functions).for_each(|id| library.resolve(id));
+        let (patterns, functions): (Vec<_>, Vec<_>) =
+            library.ids().partition(|id| library[*id].it.is_pattern);
+        patterns
+            .into_iter()
+            .chain(functions)
+            .for_each(|id| library.resolve(id));
         library.report_cycles();
         library
     }
@@ -103,12 +120,24 @@ impl Library {
 
     fn push(&mut self, it: Arc<Callable>) -> UnitId {
         let (checked, targets, mentions, foreign, diagnostics) = Default::default();
-        self.units.push(Unit { it, script: None, checked, targets, mentions, foreign, diagnostics });
+        self.units.push(Unit {
+            it,
+            script: None,
+            checked,
+            targets,
+            mentions,
+            foreign,
+            diagnostics,
+        });
         UnitId(self.units.len() - 1)
     }
 
     fn shelve(&mut self, it: &Arc<Callable>) {
-        let (id, path, name) = (self.push(it.clone()), &it.intent.path, it.intent.name.to_string());
+        let (id, path, name) = (
+            self.push(it.clone()),
+            &it.intent.path,
+            it.intent.name.to_string(),
+        );
         if !it.inline {
             let ends = path
                 .match_indices('/')
@@ -118,7 +147,11 @@ impl Library {
             ends.for_each(|end| _ = self.files.entry(end.to_owned()).or_insert(id));
             self.files.insert(path.clone(), id);
         }
-        let scope = if it.inline || is_foreign(path) { path.clone() } else { String::new() };
+        let scope = if it.inline || is_foreign(path) {
+            path.clone()
+        } else {
+            String::new()
+        };
         let first = *self.names.entry((scope, name.clone())).or_insert(id);
         if first != id {
             let message = format!(
@@ -150,15 +183,41 @@ impl Library {
 
     /// What a name means in the file at `from`. A dependency sees nothing of the root.
     pub(super) fn find(&self, from: &str, name: &str) -> Option<Found> {
-        let named = |scope: &str, name: &str| self.names.get(&(scope.to_owned(), name.to_owned())).copied();
-        let among = |paths: Vec<String>| paths.iter().find_map(|path| self.files.get(path)).copied();
+        let named = |scope: &str, name: &str| {
+            self.names
+                .get(&(scope.to_owned(), name.to_owned()))
+                .copied()
+        };
+        let among =
+            |paths: Vec<String>| paths.iter().find_map(|path| self.files.get(path)).copied();
         if let Some(handle) = Handle::parse(name) {
             let handle = handle.ok()?;
-            let vendored = || handle.vendored().filter(|_| !is_foreign(from)).and_then(among);
-            let installed = || among(handle.files().iter().map(|file| format!("{}/{file}", handle.dir())).collect());
-            return Some(vendored().or_else(installed).map_or(Found::Foreign(handle), Found::Unit));
+            let vendored = || {
+                handle
+                    .vendored()
+                    .filter(|_| !is_foreign(from))
+                    .and_then(among)
+            };
+            let installed = || {
+                among(
+                    handle
+                        .files()
+                        .iter()
+                        .map(|file| format!("{}/{file}", handle.dir()))
+                        .collect(),
+                )
+            };
+            return Some(
+                vendored()
+                    .or_else(installed)
+                    .map_or(Found::Foreign(handle), Found::Unit),
+            );
         }
-        let stem = name.rsplit('/').next().unwrap_or(name).trim_end_matches(".prose.md");
+        let stem = name
+            .rsplit('/')
+            .next()
+            .unwrap_or(name)
+            .trim_end_matches(".prose.md");
         let own = |name| named("", name).filter(|_| !is_foreign(from));
         let by_path = || among(files_for(name)).filter(|_| !is_foreign(from));
         named(from, name)
@@ -171,11 +230,17 @@ impl Library {
 
     /// The action that a name means in the file at `from`.
     pub fn action(&self, from: &str, name: &str) -> Option<UnitId> {
-        let Some(Found::Unit(id)) = self.find(from, name).filter(|_| Handle::parse(name).is_none()) else {
+        let Some(Found::Unit(id)) = self
+            .find(from, name)
+            .filter(|_| Handle::parse(name).is_none())
+        else {
             return None;
         };
-        let Callable { intent, is_pattern, .. } = &*self[id].it;
-        (!is_pattern && intent.runtime.command.is_some() && intent.name.as_str() == name).then_some(id)
+        let Callable {
+            intent, is_pattern, ..
+        } = &*self[id].it;
+        (!is_pattern && intent.runtime.command.is_some() && intent.name.as_str() == name)
+            .then_some(id)
     }
 
     /// The function or pattern that a person means.
@@ -183,42 +248,75 @@ impl Library {
         match self.find("", name) {
             Some(Found::Unit(id)) => Some(id),
             Some(Found::Foreign(_)) => None,
-            None => self.ids().find(|id| self[*id].it.intent.name.as_str().eq_ignore_ascii_case(name)),
+            None => self
+                .ids()
+                .find(|id| self[*id].it.intent.name.as_str().eq_ignore_ascii_case(name)),
         }
     }
 
     fn resolve(&mut self, id: UnitId) {
         let it = self[id].it.clone();
-        let (Callable { intent, routine, .. }, mut unit) =
-            (&*it, (HashMap::default(), Vec::new(), Vec::new(), Vec::new()));
+        let (
+            Callable {
+                intent, routine, ..
+            },
+            mut unit,
+        ) = (
+            &*it,
+            (HashMap::default(), Vec::new(), Vec::new(), Vec::new()),
+        );
         let (targets, mentions, foreign, diagnostics) = &mut unit;
-        for found in routine.calls.iter().filter_map(|name| self.find(&intent.path, name)) {
+        for found in routine
+            .calls
+            .iter()
+            .filter_map(|name| self.find(&intent.path, name))
+        {
             match found {
                 Found::Unit(other) => mentions.push(other),
                 Found::Foreign(handle) => foreign.push(handle),
             }
         }
-        mentions
-            .extend(routine.shaped.iter().filter(|_| it.is_node).filter_map(|name| self.action(&intent.path, name)));
-        mentions.extend(routine.slotted().iter().filter_map(|name| self.slotted(&intent.path, name)));
-        let script =
-            routine.script().filter(|_| intent.runtime.command.is_none() && intent.runtime.writes().next().is_none());
-        let uses: HashMap<_, _> =
-            script.iter().flat_map(|script| &script.uses).map(|(alias, name)| (alias, name)).collect();
+        mentions.extend(
+            routine
+                .shaped
+                .iter()
+                .filter(|_| it.is_node)
+                .filter_map(|name| self.action(&intent.path, name)),
+        );
+        mentions.extend(
+            routine
+                .slotted()
+                .iter()
+                .filter_map(|name| self.slotted(&intent.path, name)),
+        );
+        let script = routine.script().filter(|_| {
+            intent.runtime.command.is_none() && intent.runtime.writes().next().is_none()
+        });
+        let uses: HashMap<_, _> = script
+            .iter()
+            .flat_map(|script| &script.uses)
+            .map(|(alias, name)| (alias, name))
+            .collect();
         for (name, _) in script
             .iter()
             .flat_map(|script| &script.called)
             .filter(|(name, _)| routine.slots.iter().all(|slot| slot.name != *name))
         {
             targets.extend(
-                self.function(&intent.path, uses.get(name).unwrap_or(&name)).map(|target| (name.clone(), target)),
+                self.function(&intent.path, uses.get(name).unwrap_or(&name))
+                    .map(|target| (name.clone(), target)),
             );
         }
         for (declared, place) in routine.instances() {
             match self.instantiate(&intent.path, &declared, targets) {
                 Ok(target) => drop(targets.insert(declared.name, target)),
                 Err((message, help)) => {
-                    diagnostics.push(place.say(&intent.path, Code::INSTANCE_INVALID, message, help));
+                    diagnostics.push(place.say(
+                        &intent.path,
+                        Code::INSTANCE_INVALID,
+                        message,
+                        help,
+                    ));
                     targets.insert(declared.name, Target::Foreign);
                 }
             }
@@ -235,44 +333,90 @@ impl Library {
             is_node: it.is_node,
             is_pattern: it.is_pattern,
             whole: routine.whole_truth(intent),
-            implied: routine.maintained.iter().chain(&routine.needed).cloned().collect(),
-            inputs: if it.is_node { intent.variables().chain(routine.supplied.clone()).collect() } else { declared() },
-            owes: intent.canonicalizer.facets.iter().map(|facet| facet.key().to_owned()).collect(),
+            implied: routine
+                .maintained
+                .iter()
+                .chain(&routine.needed)
+                .cloned()
+                .collect(),
+            inputs: if it.is_node {
+                intent.variables().chain(routine.supplied.clone()).collect()
+            } else {
+                declared()
+            },
+            owes: intent
+                .canonicalizer
+                .facets
+                .iter()
+                .map(|facet| facet.key().to_owned())
+                .collect(),
             target: &|name| Some(self.signature(targets.get(name)?)),
         };
-        let checked = script.as_ref().map(|script| script::check(script, &surface)).transpose();
+        let checked = script
+            .as_ref()
+            .map(|script| script::check(script, &surface))
+            .transpose();
         let checked = checked.unwrap_or_else(|problem| {
-            diagnostics.push(routine::explain(&problem, &routine.place_of(problem.line), &intent.path));
+            diagnostics.push(routine::explain(
+                &problem,
+                &routine.place_of(problem.line),
+                &intent.path,
+            ));
             None
         });
         for stray in checked.iter().flat_map(|checked| &checked.strays) {
-            let mut known = stray.known.iter().chain(routine.maintained.iter().filter(|_| stray.is_prior));
+            let mut known = stray
+                .known
+                .iter()
+                .chain(routine.maintained.iter().filter(|_| stray.is_prior));
             let is_declared = known.clone().any(|known| *known == stray.field);
             // Most short names are one letter from each other.
             let is_near = |known: &&String| {
-                (known.len() > 3 || stray.field.starts_with(*known)) && super::words::is_typo(known, &stray.field)
+                (known.len() > 3 || stray.field.starts_with(*known))
+                    && super::words::is_typo(known, &stray.field)
             };
             if let Some(near) = known.find(is_near).filter(|_| !is_declared) {
                 let message = format!("this value declares no `{}`, so that is null", stray.field);
                 let help = format!("did you mean `{near}`?");
-                diagnostics.push(routine.place_of(stray.line).say(&intent.path, Code::SCRIPT_FIELD, message, help));
+                diagnostics.push(routine.place_of(stray.line).say(
+                    &intent.path,
+                    Code::SCRIPT_FIELD,
+                    message,
+                    help,
+                ));
             }
         }
-        for (name, line) in script.iter().filter(|_| checked.is_some()).flat_map(|script| &script.passed_on) {
-            let message =
-                format!("`{name}` is no property in ProseScript, so it is told to the agent and not enforced");
+        for (name, line) in script
+            .iter()
+            .filter(|_| checked.is_some())
+            .flat_map(|script| &script.passed_on)
+        {
+            let message = format!(
+                "`{name}` is no property in ProseScript, so it is told to the agent and not enforced"
+            );
             let help = "what a session may use goes under `### Tools`, and what it should keep to under `shape:`";
-            diagnostics.push(routine.place_of(*line).say(&intent.path, Code::SCRIPT_PROPERTY, message, help));
+            diagnostics.push(routine.place_of(*line).say(
+                &intent.path,
+                Code::SCRIPT_PROPERTY,
+                message,
+                help,
+            ));
         }
         let own = &mut self.units[id.0];
         own.diagnostics.append(diagnostics);
         (own.targets, own.mentions, own.foreign, _) = unit;
-        (own.script, own.checked) = (script.filter(|_| checked.is_some()), checked.unwrap_or_default());
+        (own.script, own.checked) = (
+            script.filter(|_| checked.is_some()),
+            checked.unwrap_or_default(),
+        );
     }
 
     /// The responsibility that a name in a slot means in the file at `from`.
     pub(super) fn slotted(&self, from: &str, name: &str) -> Option<UnitId> {
-        self.slotted.get(name).copied().filter(|_| self.find(from, name).is_none() && !is_foreign(from))
+        self.slotted
+            .get(name)
+            .copied()
+            .filter(|_| self.find(from, name).is_none() && !is_foreign(from))
     }
 
     pub(super) fn function(&self, from: &str, name: &str) -> Option<Target> {
@@ -284,14 +428,28 @@ impl Library {
 
     fn signature(&self, target: &Target) -> Signature {
         let returns = |id: UnitId| {
-            Some(self[id].it.routine.returns.iter().map(|it| it.name.clone()).collect::<Vec<_>>())
-                .filter(|names| !names.is_empty())
+            Some(
+                self[id]
+                    .it
+                    .routine
+                    .returns
+                    .iter()
+                    .map(|it| it.name.clone())
+                    .collect::<Vec<_>>(),
+            )
+            .filter(|names| !names.is_empty())
         };
         match target {
             Target::Function(id) => Signature {
                 returns: returns(*id),
                 parameters: Some(
-                    self[*id].it.routine.parameters.iter().map(|it| (it.name.clone(), !it.optional)).collect(),
+                    self[*id]
+                        .it
+                        .routine
+                        .parameters
+                        .iter()
+                        .map(|it| (it.name.clone(), !it.optional))
+                        .collect(),
                 ),
             },
             Target::Instance(_) | Target::Foreign => Signature::default(),
@@ -322,7 +480,11 @@ impl Library {
                 .collect();
             for at in knot.members {
                 let unit = &mut self.units[at];
-                let message = format!("`{}` calls itself through the cycle {}", unit.it.intent.name, names.join(" → "));
+                let message = format!(
+                    "`{}` calls itself through the cycle {}",
+                    unit.it.intent.name,
+                    names.join(" → ")
+                );
                 unit.diagnostics.push(unit.it.routine.place.say(
                     &unit.it.intent.path,
                     Code::CALL_CYCLE,
@@ -344,7 +506,14 @@ impl Library {
             Target::Instance(it) if self[it.pattern].script.is_none() => vec![it.pattern],
             _ => target.units(),
         };
-        Self::closure(root, |id| self[id].script.iter().flat_map(|_| self[id].targets.values()).flat_map(of).collect())
+        Self::closure(root, |id| {
+            self[id]
+                .script
+                .iter()
+                .flat_map(|_| self[id].targets.values())
+                .flat_map(of)
+                .collect()
+        })
     }
 
     fn closure(root: UnitId, next: impl Fn(UnitId) -> Vec<UnitId>) -> Vec<UnitId> {
@@ -361,7 +530,10 @@ impl Library {
         self.performers(root)
             .into_iter()
             .map(|id| &self[id])
-            .any(|unit| unit.checked.asks || (unit.script.is_none() && unit.it.intent.runtime.command.is_none()))
+            .any(|unit| {
+                unit.checked.asks
+                    || (unit.script.is_none() && unit.it.intent.runtime.command.is_none())
+            })
     }
 
     /// The dependencies that these units name and the drafts lack.
@@ -408,5 +580,9 @@ pub fn beside(from: &str, name: &str) -> Vec<String> {
     }
     let path = steps.join("/");
     let stays_inside = !is_foreign(from) || path.split('/').take(4).eq(from.split('/').take(4));
-    if stays_inside { files_for(&path) } else { Vec::new() }
+    if stays_inside {
+        files_for(&path)
+    } else {
+        Vec::new()
+    }
 }

@@ -8,8 +8,8 @@ use super::draft::Node;
 use super::index::Index;
 use super::wire::{self, Wiring};
 use super::{
-    Diagnostic, Draft, Edge, FileSlot, Intent, Library, Lock, Lowering, OpenNeed, Scope, Scripted, cycles, families,
-    schedule,
+    Diagnostic, Draft, Edge, FileSlot, Intent, Library, Lock, Lowering, OpenNeed, Scope, Scripted,
+    cycles, families, schedule,
 };
 use crate::pure::id::{Facet, NodeName};
 
@@ -46,7 +46,9 @@ pub struct Source {
 
 impl Program {
     pub fn all_diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.diagnostics.iter().chain(self.nodes.iter().flat_map(|node| &node.diagnostics))
+        self.diagnostics
+            .iter()
+            .chain(self.nodes.iter().flat_map(|node| &node.diagnostics))
     }
 }
 
@@ -54,15 +56,28 @@ impl Program {
 pub fn link(drafts: &[&Draft], project: &Project) -> Program {
     let mut drafts = drafts.to_vec();
     drafts.sort_by(|a, b| a.path.cmp(&b.path));
-    let mut diagnostics: Vec<_> = drafts.iter().flat_map(|draft| &draft.diagnostics).cloned().collect();
+    let mut diagnostics: Vec<_> = drafts
+        .iter()
+        .flat_map(|draft| &draft.diagnostics)
+        .cloned()
+        .collect();
     let mut library = Library::new(&drafts);
     for unit in library.ids().map(|id| &library[id]) {
         // A responsibility in a slot is also mounted, and is told of its script there.
-        diagnostics.extend(unit.diagnostics.iter().filter(|it| !unit.it.is_node || Code::CALL_CYCLE.is(it)).cloned());
+        diagnostics.extend(
+            unit.diagnostics
+                .iter()
+                .filter(|it| !unit.it.is_node || Code::CALL_CYCLE.is(it))
+                .cloned(),
+        );
     }
     let (nodes, twins) = distinct(&drafts);
     let followers = super::revision::with_asked_facets(&nodes);
-    let nodes: Vec<_> = nodes.iter().enumerate().map(|(at, node)| followers.get(&at).unwrap_or(node)).collect();
+    let nodes: Vec<_> = nodes
+        .iter()
+        .enumerate()
+        .map(|(at, node)| followers.get(&at).unwrap_or(node))
+        .collect();
     let index = Index::new(&nodes);
     let mut graph = Graph {
         index: &index,
@@ -70,14 +85,25 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
         producers: vec![Vec::new(); nodes.len()],
     };
     graph.report_duplicates(&twins);
-    graph.intents.iter_mut().for_each(|intent| intent.lowering = (project.lowering)(intent));
+    graph
+        .intents
+        .iter_mut()
+        .for_each(|intent| intent.lowering = (project.lowering)(intent));
     for (at, node) in nodes.iter().enumerate() {
-        graph.wire(at, library.slotted(&node.intent.path, node.intent.name.as_str()).is_some());
+        graph.wire(
+            at,
+            library
+                .slotted(&node.intent.path, node.intent.name.as_str())
+                .is_some(),
+        );
     }
     (0..nodes.len()).for_each(|node| graph.emit(node));
     for (intent, node) in graph.intents.iter_mut().zip(&nodes) {
         super::views::apply(intent, &node.views);
-        intent.files.iter_mut().for_each(|slot| slot.except.clone_from(&node.except));
+        intent
+            .files
+            .iter_mut()
+            .for_each(|slot| slot.except.clone_from(&node.except));
     }
     families::mark(&mut graph.intents, &index);
     families::order_publishers(&mut graph.intents, &mut graph.producers);
@@ -89,16 +115,35 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
         graph.check_revisions(node);
         graph.check_leftovers(node);
     }
-    let sources = drafts.iter().flat_map(|draft| &draft.sources).cloned().collect();
-    Program { sources, nodes: graph.intents, diagnostics }
+    let sources = drafts
+        .iter()
+        .flat_map(|draft| &draft.sources)
+        .cloned()
+        .collect();
+    Program {
+        sources,
+        nodes: graph.intents,
+        diagnostics,
+    }
 }
 
 /// The first node of each name, sorted; and each later one, after the first of its name.
 fn distinct<'a>(drafts: &[&'a Draft]) -> (Vec<&'a Node>, Vec<(&'a Node, &'a Node)>) {
-    let (mut nodes, mut twins, mut firsts) = (Vec::new(), Vec::new(), HashMap::with_capacity(drafts.len()));
-    for node in drafts.iter().filter(|draft| !super::is_foreign(&draft.path)).flat_map(|draft| &draft.nodes) {
-        let first = *firsts.entry(node.intent.name.as_str().to_lowercase()).or_insert(node);
-        if std::ptr::eq(first, node) { nodes.push(node) } else { twins.push((first, node)) }
+    let (mut nodes, mut twins, mut firsts) =
+        (Vec::new(), Vec::new(), HashMap::with_capacity(drafts.len()));
+    for node in drafts
+        .iter()
+        .filter(|draft| !super::is_foreign(&draft.path))
+        .flat_map(|draft| &draft.nodes)
+    {
+        let first = *firsts
+            .entry(node.intent.name.as_str().to_lowercase())
+            .or_insert(node);
+        if std::ptr::eq(first, node) {
+            nodes.push(node)
+        } else {
+            twins.push((first, node))
+        }
     }
     nodes.sort_by(|a, b| a.intent.name.cmp(&b.intent.name));
     (nodes, twins)
@@ -111,26 +156,68 @@ struct Graph<'a> {
 }
 
 impl Graph<'_> {
-    fn say(&mut self, node: usize, place: &Place, code: Code, message: String, help: impl Into<String>) {
+    fn say(
+        &mut self,
+        node: usize,
+        place: &Place,
+        code: Code,
+        message: String,
+        help: impl Into<String>,
+    ) {
         let intent = &mut self.intents[node];
-        intent.diagnostics.push(place.say(&intent.path, code, message, help));
+        intent
+            .diagnostics
+            .push(place.say(&intent.path, code, message, help));
     }
 
     fn report_duplicates(&mut self, twins: &[(&Node, &Node)]) {
         let at = |node: &Node| format!("{}:{}", node.intent.path, node.place.line);
         for (first, twin) in twins {
-            let Some(kept) = self.index.node(first.intent.name.as_str()) else { continue };
-            let case = if first.intent.name == twin.intent.name { "" } else { ", but for letter case" };
-            let message = format!("{} and {} are both named `{}`{case}", at(first), at(twin), first.intent.name);
-            let said = twin.place.say(&twin.intent.path, Code::DUPLICATE_NAME, message, "rename one of the two");
+            let Some(kept) = self.index.node(first.intent.name.as_str()) else {
+                continue;
+            };
+            let case = if first.intent.name == twin.intent.name {
+                ""
+            } else {
+                ", but for letter case"
+            };
+            let message = format!(
+                "{} and {} are both named `{}`{case}",
+                at(first),
+                at(twin),
+                first.intent.name
+            );
+            let said = twin.place.say(
+                &twin.intent.path,
+                Code::DUPLICATE_NAME,
+                message,
+                "rename one of the two",
+            );
             self.intents[kept].diagnostics.push(said);
         }
         let (nodes, mut firsts, mut told) = (self.index.nodes, HashMap::new(), HashSet::new());
-        for (node, id) in nodes.iter().enumerate().filter_map(|(index, node)| Some((index, node.intent.id.as_ref()?))) {
+        for (node, id) in nodes
+            .iter()
+            .enumerate()
+            .filter_map(|(index, node)| Some((index, node.intent.id.as_ref()?)))
+        {
             let first = *firsts.entry(id).or_insert(node);
-            for held in [first, node].into_iter().filter(|held| first != node && told.insert(*held)) {
-                let message = format!("{} and {} both have the id `{id}`", at(nodes[first]), at(nodes[node]));
-                self.say(held, &nodes[held].place, Code::DUPLICATE_ID, message, "remove the `id:` line from the copy");
+            for held in [first, node]
+                .into_iter()
+                .filter(|held| first != node && told.insert(*held))
+            {
+                let message = format!(
+                    "{} and {} both have the id `{id}`",
+                    at(nodes[first]),
+                    at(nodes[node])
+                );
+                self.say(
+                    held,
+                    &nodes[held].place,
+                    Code::DUPLICATE_ID,
+                    message,
+                    "remove the `id:` line from the copy",
+                );
             }
         }
     }
@@ -148,7 +235,11 @@ impl Graph<'_> {
         self.intents[subscriber].edges.push(Edge {
             producer: name,
             facet,
-            scope: if need.is_some_and(|need| need.per_key) { Scope::Instance } else { Scope::Whole },
+            scope: if need.is_some_and(|need| need.per_key) {
+                Scope::Instance
+            } else {
+                Scope::Whole
+            },
             key: need.and_then(|need| need.keys.first().cloned()),
             rule: rule.to_owned(),
             words,
@@ -172,7 +263,13 @@ impl Graph<'_> {
                 Ok(Wiring::Files(globs)) => {
                     if let Some(help) = super::views::view_in_sentence(need, &globs) {
                         let message = "this need speaks of a part of its files, but every byte of them counts";
-                        self.say(node, &need.place, Code::VIEW_SUGGESTED, message.to_owned(), help);
+                        self.say(
+                            node,
+                            &need.place,
+                            Code::VIEW_SUGGESTED,
+                            message.to_owned(),
+                            help,
+                        );
                     }
                     let slot = |glob| FileSlot::new(glob, false, need.place.line);
                     self.intents[node].files.extend(globs.into_iter().map(slot));
@@ -182,23 +279,42 @@ impl Graph<'_> {
                         if rule == wire::EMITTED {
                             // `emit` draws this edge.
                             let name = index.name(producer);
-                            let message = format!("no node declares this need, so it is taken to come from `{name}`");
-                            let help = format!("list it under `### Maintains` of `{name}`, or name its producer");
+                            let message = format!(
+                                "no node declares this need, so it is taken to come from `{name}`"
+                            );
+                            let help = format!(
+                                "list it under `### Maintains` of `{name}`, or name its producer"
+                            );
                             self.say(node, &need.place, Code::NEED_WIDE, message, help);
                             continue;
                         }
                         self.connect(node, producer, facet, Some(need), rule, need.words.clone());
-                        let (name, facets) = (index.name(producer), || index.nodes[producer].facets());
+                        let (name, facets) =
+                            (index.name(producer), || index.nodes[producer].facets());
                         if rule == wire::EACH_MEMBER {
-                            let message = format!("no node declares this need, so it is taken to come from `{name}`");
-                            let help = format!("write \"`FACET` from `{name}`\", or \"the whole truth of `{name}`\"");
-                            let said = need.place.say(&self.intents[node].path, Code::NEED_WIDE, message, help);
+                            let message = format!(
+                                "no node declares this need, so it is taken to come from `{name}`"
+                            );
+                            let help = format!(
+                                "write \"`FACET` from `{name}`\", or \"the whole truth of `{name}`\""
+                            );
+                            let said = need.place.say(
+                                &self.intents[node].path,
+                                Code::NEED_WIDE,
+                                message,
+                                help,
+                            );
                             if !self.intents[node].diagnostics.contains(&said) {
                                 self.intents[node].diagnostics.push(said);
                             }
                         } else if rule == wire::PRODUCER_ONLY && facets().nth(1).is_some() {
-                            let message = format!("this need wakes on every facet of `{name}`: {}", listed(facets()));
-                            let help = format!("write \"`FACET` from `{name}`\", or \"the whole truth of `{name}`\"");
+                            let message = format!(
+                                "this need wakes on every facet of `{name}`: {}",
+                                listed(facets())
+                            );
+                            let help = format!(
+                                "write \"`FACET` from `{name}`\", or \"the whole truth of `{name}`\""
+                            );
                             self.say(node, &need.place, Code::NEED_WIDE, message, help);
                         }
                     }
@@ -206,13 +322,25 @@ impl Graph<'_> {
                 Err(doubt) => match self.lowered_edges(node, place) {
                     Some(edges) => {
                         for (producer, facet) in edges {
-                            self.connect(node, producer, facet, Some(need), "agent", need.words.clone());
+                            self.connect(
+                                node,
+                                producer,
+                                facet,
+                                Some(need),
+                                "agent",
+                                need.words.clone(),
+                            );
                         }
                     }
                     // The pattern that calls it supplies this need.
-                    None if fills_a_slot && !need.keys.is_empty() => self.intents[node].fed_by_events = true,
+                    None if fills_a_slot && !need.keys.is_empty() => {
+                        self.intents[node].fed_by_events = true
+                    }
                     None => {
-                        self.intents[node].open_needs.push(OpenNeed { need: place, words: need.words.clone() });
+                        self.intents[node].open_needs.push(OpenNeed {
+                            need: place,
+                            words: need.words.clone(),
+                        });
                         let help = super::fetch::help_for_need(&need.words).unwrap_or(doubt.help);
                         self.say(node, &need.place, doubt.code, doubt.message, help);
                     }
@@ -225,9 +353,13 @@ impl Graph<'_> {
     fn check_leftovers(&mut self, node: usize) {
         let index = self.index;
         for (place, need) in index.nodes[node].needs.iter().enumerate() {
-            let Ok(wiring) = self.wiring(node, place) else { continue };
+            let Ok(wiring) = self.wiring(node, place) else {
+                continue;
+            };
             for name in wire::left_over(need, &wiring, node, &self.intents[node], index) {
-                let message = format!("this need names `{name}`, but a change to that does not wake the node");
+                let message = format!(
+                    "this need names `{name}`, but a change to that does not wake the node"
+                );
                 let help = "give it a bullet of its own, or drop the backticks";
                 self.say(node, &need.place, Code::NEED_PARTIAL, message, help);
             }
@@ -243,16 +375,28 @@ impl Graph<'_> {
                 Ok(Wiring::Edges { to, .. }) => to,
                 Ok(Wiring::Files(_)) => {
                     let message = "only a node can be pinned, and this need names files".to_owned();
-                    self.say(node, &need.place, Code::NEED_PARTIAL, message, "remove the revision");
+                    self.say(
+                        node,
+                        &need.place,
+                        Code::NEED_PARTIAL,
+                        message,
+                        "remove the revision",
+                    );
                     continue;
                 }
                 Err(_) => self.lowered_edges(node, place).unwrap_or_default(),
             };
             let mismatch = |(producer, _): &(usize, Facet)| {
-                super::revision::mismatch(pin, index.name(*producer), self.intents[*producer].contract_fingerprint)
+                super::revision::mismatch(
+                    pin,
+                    index.name(*producer),
+                    self.intents[*producer].contract_fingerprint,
+                )
             };
             if let Some((message, current)) = edges.iter().find_map(mismatch) {
-                let help = format!("read that contract, then end this need with \"at revision `{current}`\"");
+                let help = format!(
+                    "read that contract, then end this need with \"at revision `{current}`\""
+                );
                 self.say(node, &need.place, Code::REVISION_MOVED, message, help);
             }
         }
@@ -260,11 +404,16 @@ impl Graph<'_> {
 
     /// What an agent wired a need to, as long as all of that is still there.
     fn lowered_edges(&self, node: usize, need: usize) -> Option<Vec<(usize, Facet)>> {
-        let wired = self.intents[node].lowered()?.needs.iter().find(|wired| wired.need == need)?;
+        let wired = self.intents[node]
+            .lowered()?
+            .needs
+            .iter()
+            .find(|wired| wired.need == need)?;
         let edge = |(name, facet): &(NodeName, Facet)| {
             let producer = self.index.node(name.as_str())?;
-            (facet.as_str() == Facet::ATOMIC || self.index.facet(producer, facet.as_str()).is_some())
-                .then(|| (producer, facet.clone()))
+            (facet.as_str() == Facet::ATOMIC
+                || self.index.facet(producer, facet.as_str()).is_some())
+            .then(|| (producer, facet.clone()))
         };
         wired.edges.iter().map(edge).collect()
     }
@@ -279,12 +428,25 @@ impl Graph<'_> {
                 }
                 Some(_) => {}
                 None => {
-                    let near = index.near_name(name).map(|near| format!("did you mean `{near}`?"));
+                    let near = index
+                        .near_name(name)
+                        .map(|near| format!("did you mean `{near}`?"));
                     // A slip in the name would leave that node asleep.
                     let is_slip = near.is_some() && node.facets().next().is_none();
-                    let code = if is_slip { Code::EMITS_UNKNOWN.holding() } else { Code::EMITS_UNKNOWN };
-                    let help = near.unwrap_or_else(|| "list the names of the nodes that it wakes".to_owned());
-                    self.say(gateway, place, code, format!("no node is named `{name}`"), help);
+                    let code = if is_slip {
+                        Code::EMITS_UNKNOWN.holding()
+                    } else {
+                        Code::EMITS_UNKNOWN
+                    };
+                    let help = near
+                        .unwrap_or_else(|| "list the names of the nodes that it wakes".to_owned());
+                    self.say(
+                        gateway,
+                        place,
+                        code,
+                        format!("no node is named `{name}`"),
+                        help,
+                    );
                 }
             }
         }
@@ -294,7 +456,12 @@ impl Graph<'_> {
         const SHOWN: usize = 20;
         let index = self.index;
         for knot in cycles::knots(&self.producers) {
-            let mut names: Vec<_> = knot.cycle.iter().take(SHOWN).map(|node| index.name(*node)).collect();
+            let mut names: Vec<_> = knot
+                .cycle
+                .iter()
+                .take(SHOWN)
+                .map(|node| index.name(*node))
+                .collect();
             names.extend((knot.cycle.len() > SHOWN).then_some("…"));
             names.push(names[0]);
             let cycle = names.join(" → ");
@@ -303,7 +470,10 @@ impl Graph<'_> {
                 let closes = |need| matches!(wire::wire(need, node, index), Ok(Wiring::Edges { to, .. }) if to.iter().any(|(it, _)| members.contains(it)));
                 let need = index.nodes[node].needs.iter().find(|need| closes(need));
                 let place = need.map_or(&index.nodes[node].place, |need| &need.place);
-                let message = format!("`{}` depends on itself through the cycle {cycle}", index.name(node));
+                let message = format!(
+                    "`{}` depends on itself through the cycle {cycle}",
+                    index.name(node)
+                );
                 let help = "remove one of these needs; a node reads its own last truth with a need that starts with \"prior\", and a `!glob` keeps out files that another publishes";
                 self.say(node, place, Code::CYCLE, message, help);
             }
@@ -313,62 +483,121 @@ impl Graph<'_> {
 
 /// Puts an intent in order, and folds what it calls and runs into its fingerprint.
 fn finish(intent: &mut Intent, node: &Node, library: &mut Library, project: &Project) {
-    intent.edges.sort_by(|a, b| (&a.producer, &a.facet).cmp(&(&b.producer, &b.facet)));
-    intent.edges.dedup_by(|a, b| a.producer == b.producer && a.facet == b.facet);
+    intent
+        .edges
+        .sort_by(|a, b| (&a.producer, &a.facet).cmp(&(&b.producer, &b.facet)));
+    intent
+        .edges
+        .dedup_by(|a, b| a.producer == b.producer && a.facet == b.facet);
     super::views::check_narrowing(intent, &node.views);
-    intent.files.sort_by(|a, b| (&a.glob, &a.view, a.named).cmp(&(&b.glob, &b.view, b.named)));
-    intent.files.dedup_by(|a, b| (&a.glob, a.each, &a.view, a.named) == (&b.glob, b.each, &b.view, b.named));
+    intent
+        .files
+        .sort_by(|a, b| (&a.glob, &a.view, a.named).cmp(&(&b.glob, &b.view, b.named)));
+    intent.files.dedup_by(|a, b| {
+        (&a.glob, a.each, &a.view, a.named) == (&b.glob, b.each, &b.view, b.named)
+    });
     intent.logs.sort();
     intent.logs.dedup();
-    for local in intent.timing.schedules.iter_mut().filter(|schedule| schedule.local) {
+    for local in intent
+        .timing
+        .schedules
+        .iter_mut()
+        .filter(|schedule| schedule.local)
+    {
         // A zone that the bundled database lacks would never fire.
         local.zone = Some((project.local_zone)(&intent.name))
             .filter(|zone| schedule::zone(zone).is_some())
             .unwrap_or("UTC".to_owned());
     }
     super::lowering::apply(intent, &node.place);
-    let parts =
-        node.routine.as_ref().map(|routine| follow_calls(intent, routine, library, project.lock)).unwrap_or_default();
+    let parts = node
+        .routine
+        .as_ref()
+        .map(|routine| follow_calls(intent, routine, library, project.lock))
+        .unwrap_or_default();
     for (line, message, help) in super::boundary::settle(&mut intent.invariants, &intent.actions) {
-        let text = intent.invariants.iter().find(|it| it.line == line).map_or("", |it| &it.text);
-        intent.diagnostics.push(Place::quoting(line, text).say(&intent.path, Code::INVARIANT_INVALID, message, help));
+        let text = intent
+            .invariants
+            .iter()
+            .find(|it| it.line == line)
+            .map_or("", |it| &it.text);
+        intent.diagnostics.push(Place::quoting(line, text).say(
+            &intent.path,
+            Code::INVARIANT_INVALID,
+            message,
+            help,
+        ));
     }
     let with_files = |has_outputs: bool| {
-        let named = intent.named_files.iter().filter(|path| has_outputs || !intent.runtime.names_output(path));
-        let all: Vec<_> =
-            parts.iter().cloned().chain(named.filter_map(|path| script_part(intent, path, project))).collect();
+        let named = intent
+            .named_files
+            .iter()
+            .filter(|path| has_outputs || !intent.runtime.names_output(path));
+        let all: Vec<_> = parts
+            .iter()
+            .cloned()
+            .chain(named.filter_map(|path| script_part(intent, path, project)))
+            .collect();
         match all.is_empty() {
             true => intent.contract_fingerprint,
-            false => crate::pure::id::Digest::of(format!("{}\0{}", intent.contract_fingerprint, all.join("\0"))),
+            false => crate::pure::id::Digest::of(format!(
+                "{}\0{}",
+                intent.contract_fingerprint,
+                all.join("\0")
+            )),
         }
     };
     // The first release took a command's own output for a script. A node that it compiled keeps that fingerprint.
-    let has_outputs = intent.named_files.iter().any(|path| intent.runtime.names_output(path))
-        && (project.promoted)(&intent.name).is_some_and(|old| old.contract_fingerprint == with_files(true));
+    let has_outputs = intent
+        .named_files
+        .iter()
+        .any(|path| intent.runtime.names_output(path))
+        && (project.promoted)(&intent.name)
+            .is_some_and(|old| old.contract_fingerprint == with_files(true));
     intent.contract_fingerprint = with_files(has_outputs);
     link_check(intent, &node.place, project);
-    intent.diagnostics.sort_by_key(|diagnostic| (std::cmp::Reverse(diagnostic.severity), diagnostic.line));
+    intent
+        .diagnostics
+        .sort_by_key(|diagnostic| (std::cmp::Reverse(diagnostic.severity), diagnostic.line));
 }
 
 /// What a named file adds to a fingerprint. One that the node watches is in its key already.
 fn script_part(intent: &Intent, path: &str, project: &Project) -> Option<String> {
     let token = (project.script)(path)?;
-    let is_watched = intent.files.iter().any(|slot| slot.stands_for(path) && (project.matches)(slot, path));
+    let is_watched = intent
+        .files
+        .iter()
+        .any(|slot| slot.stands_for(path) && (project.matches)(slot, path));
     (!is_watched).then(|| format!("file\0{path}\0{token}"))
 }
 
 /// Adds the files that `check` names to the node's own, and to its fingerprint.
 fn link_check(intent: &mut Intent, place: &Place, project: &Project) {
-    let Some(check) = &intent.runtime.check else { return };
+    let Some(check) = &intent.runtime.check else {
+        return;
+    };
     if intent.scripted != Scripted::No {
         let message = "code runs this node's script, which has no directory for `check` to run in";
         let help = "write a postcondition, or call a function that checks";
-        return intent.diagnostics.push(place.say(&intent.path, Code::CHECK_IGNORED, message, help));
+        return intent.diagnostics.push(place.say(
+            &intent.path,
+            Code::CHECK_IGNORED,
+            message,
+            help,
+        ));
     }
     let mut named = super::shell::named_files(check);
-    let is_output = |path: &str| intent.runtime.writes().any(|glob| crate::pure::glob::Glob(glob).matches(path));
+    let is_output = |path: &str| {
+        intent
+            .runtime
+            .writes()
+            .any(|glob| crate::pure::glob::Glob(glob).matches(path))
+    };
     named.retain(|path| !is_output(path) && !intent.named_files.contains(path));
-    let parts: Vec<_> = named.iter().filter_map(|path| script_part(intent, path, project)).collect();
+    let parts: Vec<_> = named
+        .iter()
+        .filter_map(|path| script_part(intent, path, project))
+        .collect();
     intent.named_files.extend(named);
     intent.named_files.sort_unstable();
     if parts.is_empty() {
@@ -396,9 +625,17 @@ fn follow_calls(
 ) -> Vec<String> {
     let own = library.mount(intent, routine);
     let reach = library.reach(own);
-    let (called, foreign) = (|| reach[1..].iter().map(|id| &library[*id]), library.foreign(&reach));
-    intent.diagnostics.extend(library[own].diagnostics.iter().cloned());
-    if let Some(broken) = called().find(|unit| unit.is_broken()).map(|unit| &unit.it.intent) {
+    let (called, foreign) = (
+        || reach[1..].iter().map(|id| &library[*id]),
+        library.foreign(&reach),
+    );
+    intent
+        .diagnostics
+        .extend(library[own].diagnostics.iter().cloned());
+    if let Some(broken) = called()
+        .find(|unit| unit.is_broken())
+        .map(|unit| &unit.it.intent)
+    {
         let message = format!("it calls `{}`, which has an error", broken.name);
         intent.diagnostics.push(routine.place.say(
             &intent.path,
@@ -408,29 +645,55 @@ fn follow_calls(
         ));
     }
     intent.calls = called().map(|unit| unit.it.intent.path.clone()).collect();
-    intent.named_files.extend(called().flat_map(|unit| unit.it.intent.named_files.clone()));
+    intent
+        .named_files
+        .extend(called().flat_map(|unit| unit.it.intent.named_files.clone()));
     for paths in [&mut intent.calls, &mut intent.named_files] {
         paths.sort_unstable();
         paths.dedup();
     }
     let allowed = |name: &String| {
-        let parameters = &library[library.action(&intent.path, name)?].it.routine.parameters;
+        let parameters = &library[library.action(&intent.path, name)?]
+            .it
+            .routine
+            .parameters;
         Some(super::Allowed {
             name: name.clone(),
-            required: parameters.iter().filter(|it| !it.optional).map(|it| it.name.clone()).collect(),
+            required: parameters
+                .iter()
+                .filter(|it| !it.optional)
+                .map(|it| it.name.clone())
+                .collect(),
         })
     };
-    intent.actions =
-        routine.shaped.iter().collect::<std::collections::BTreeSet<_>>().into_iter().filter_map(allowed).collect();
+    intent.actions = routine
+        .shaped
+        .iter()
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .filter_map(allowed)
+        .collect();
     intent.dependencies = foreign.iter().map(ToString::to_string).collect();
     if library[own].script.is_some() {
-        intent.scripted =
-            if library.needs_agent(own) || !foreign.is_empty() { Scripted::WithAgent } else { Scripted::ByCommands };
+        intent.scripted = if library.needs_agent(own) || !foreign.is_empty() {
+            Scripted::WithAgent
+        } else {
+            Scripted::ByCommands
+        };
     }
     let mut parts: Vec<_> = called()
-        .map(|unit| format!("call\0{}\0{}", unit.it.intent.name, unit.it.intent.contract_fingerprint))
+        .map(|unit| {
+            format!(
+                "call\0{}\0{}",
+                unit.it.intent.name, unit.it.intent.contract_fingerprint
+            )
+        })
         .collect();
-    parts.extend(foreign.iter().map(|handle| format!("dependency\0{handle}\0{}", lock.closure(&handle.origin))));
+    parts.extend(
+        foreign
+            .iter()
+            .map(|handle| format!("dependency\0{handle}\0{}", lock.closure(&handle.origin))),
+    );
     parts.sort_unstable();
     parts
 }

@@ -16,7 +16,12 @@ pub struct Maintains {
     pub fields: Vec<String>,
 }
 
-pub fn read(contract: &Contract, declared: &Fields, publishes: bool, report: &mut Report) -> Maintains {
+pub fn read(
+    contract: &Contract,
+    declared: &Fields,
+    publishes: bool,
+    report: &mut Report,
+) -> Maintains {
     let mut reader = Reader {
         report,
         declared,
@@ -28,22 +33,47 @@ pub fn read(contract: &Contract, declared: &Fields, publishes: bool, report: &mu
     };
     let mut facets: Vec<Facet> = Vec::new();
     let mut scope_of = std::collections::HashMap::new();
-    for section in contract.sections.iter().filter(|it| matches!(&*it.name, "maintains" | "facets" | "postconditions"))
+    for section in contract
+        .sections
+        .iter()
+        .filter(|it| matches!(&*it.name, "maintains" | "facets" | "postconditions"))
     {
         reader.scope = 0;
-        for group in section.blocks.chunk_by(|_, next| !matches!(next.kind, BlockKind::Heading(_))) {
-            let name = matches!(group[0].kind, BlockKind::Heading(_)).then(|| inline::name(&group[0].text));
+        for group in section
+            .blocks
+            .chunk_by(|_, next| !matches!(next.kind, BlockKind::Heading(_)))
+        {
+            let name = matches!(group[0].kind, BlockKind::Heading(_))
+                .then(|| inline::name(&group[0].text));
             let of_checks = |name: &String| words::tokens(name).first().is_some_and(is_label);
             if section.name == "postconditions" || name.as_ref().is_some_and(of_checks) {
                 let bullets = group.iter().any(Block::is_bullet);
-                let is_check = |it: &&Block| it.is_code() || if bullets { it.is_bullet() } else { it.is_prose() };
-                group.iter().filter(is_check).for_each(|block| reader.check(block));
+                let is_check = |it: &&Block| {
+                    it.is_code()
+                        || if bullets {
+                            it.is_bullet()
+                        } else {
+                            it.is_prose()
+                        }
+                };
+                group
+                    .iter()
+                    .filter(is_check)
+                    .for_each(|block| reader.check(block));
                 continue;
             }
             if let Some(name) = name.filter(|_| group[0].kind == BlockKind::Heading(4)) {
-                if name.is_empty() || name.starts_with('@') || name.contains(|c: char| c == '#' || c.is_control()) {
+                if name.is_empty()
+                    || name.starts_with('@')
+                    || name.contains(|c: char| c == '#' || c.is_control())
+                {
                     let help = "use a name that does not start with `@` and has no `#`, such as `#### summary`";
-                    reader.report.say(&group[0], Code::FACET_INVALID, format!("`{name}` cannot name a facet"), help);
+                    reader.report.say(
+                        &group[0],
+                        Code::FACET_INVALID,
+                        format!("`{name}` cannot name a facet"),
+                        help,
+                    );
                     continue;
                 }
                 reader.scope = *scope_of.entry(name).or_insert_with_key(|name| {
@@ -55,9 +85,18 @@ pub fn read(contract: &Contract, declared: &Fields, publishes: bool, report: &mu
             reader.blocks(group);
         }
     }
-    let Reader { scopes, checks, mut fields, .. } = reader;
+    let Reader {
+        scopes,
+        checks,
+        mut fields,
+        ..
+    } = reader;
     fields.extend(scopes.iter().flat_map(Scope::material_names));
-    Maintains { canonicalizer: materiality::canonicalizer(scopes, facets), postconditions: checks, fields }
+    Maintains {
+        canonicalizer: materiality::canonicalizer(scopes, facets),
+        postconditions: checks,
+        fields,
+    }
 }
 
 fn is_label(token: &Token) -> bool {
@@ -67,20 +106,33 @@ fn is_label(token: &Token) -> bool {
 /// Whether a sentence speaks of postconditions only in an aside, above a list of fields. An aside is several words in
 /// brackets, or one such as ", with postconditions self-policed".
 fn only_mentions_checks(sentence: &[Token], list: &[Block]) -> bool {
-    let in_brackets = sentence.iter().position(|token| token.is("(")).is_some_and(|open| {
-        let close = words::after_brackets(sentence, open);
-        close - open > 3 && !sentence[..open].iter().chain(&sentence[close..]).any(is_label)
-    });
+    let in_brackets = sentence
+        .iter()
+        .position(|token| token.is("("))
+        .is_some_and(|open| {
+            let close = words::after_brackets(sentence, open);
+            close - open > 3
+                && !sentence[..open]
+                    .iter()
+                    .chain(&sentence[close..])
+                    .any(is_label)
+        });
     let says_who_checks = |rest: &[Token]| {
-        rest.iter().any(|it| it.text.starts_with("self-") || it.is("policed|checked|attested|enforced|verified"))
-            && !words::says(rest, "below|follows|following")
+        rest.iter().any(|it| {
+            it.text.starts_with("self-") || it.is("policed|checked|attested|enforced|verified")
+        }) && !words::says(rest, "below|follows|following")
     };
     let after_comma = (0..sentence.len())
         .find(|at| is_label(&sentence[*at]))
-        .is_some_and(|at| words::follows(sentence, at, ", with") && says_who_checks(&sentence[at..]));
+        .is_some_and(|at| {
+            words::follows(sentence, at, ", with") && says_who_checks(&sentence[at..])
+        });
     let is_aside = in_brackets || after_comma;
     let is_field = |it: &Block| {
-        it.text.starts_with('`') && it.entry().is_some() && !it.text.contains("truth") && it.fence().is_none()
+        it.text.starts_with('`')
+            && it.entry().is_some()
+            && !it.text.contains("truth")
+            && it.fence().is_none()
     };
     is_aside && list.iter().all(is_field)
 }
@@ -108,26 +160,40 @@ impl Reader<'_, '_> {
             let after = if block.is_bullet() {
                 0
             } else {
-                rest.iter().take_while(|it| !it.kind.eq(&BlockKind::Paragraph)).count()
+                rest.iter()
+                    .take_while(|it| !it.kind.eq(&BlockKind::Paragraph))
+                    .count()
             };
-            let list = if block.is_bullet() { &block.children[..] } else { &rest[..after] };
+            let list = if block.is_bullet() {
+                &block.children[..]
+            } else {
+                &rest[..after]
+            };
             let last = words::split(&tokens, ".").pop().unwrap_or_default();
             let introduces = phrase(last, last.len().saturating_sub(1), ":") || last.len() == 1;
             let labelled = tokens.first().is_some_and(is_label);
-            if labelled || introduces && last.iter().any(is_label) && !only_mentions_checks(last, list) {
-                let opens_list = introduces || !block.is_bullet() && !words::says(&tokens, ":") && !list.is_empty();
+            if labelled
+                || introduces && last.iter().any(is_label) && !only_mentions_checks(last, list)
+            {
+                let opens_list = introduces
+                    || !block.is_bullet() && !words::says(&tokens, ":") && !list.is_empty();
                 if !labelled {
                     materiality::read(block, &tokens, &mut self.scopes, self.scope, self.report);
                 } else if !opens_list {
                     self.check(block);
                 }
                 if opens_list || !block.is_bullet() {
-                    list.iter().filter(|it| it.is_bullet() || it.is_code()).for_each(|it| self.check(it));
+                    list.iter()
+                        .filter(|it| it.is_bullet() || it.is_code())
+                        .for_each(|it| self.check(it));
                     blocks = &rest[after..];
                 }
                 continue;
             }
-            if introduces && last.first().is_some_and(|it| it.is("material|immaterial")) && !list.is_empty() {
+            if introduces
+                && last.first().is_some_and(|it| it.is("material|immaterial"))
+                && !list.is_empty()
+            {
                 if !phrase(&tokens, tokens.len() - 1, ":") {
                     tokens.push(Token::mark(":"));
                 }
@@ -138,9 +204,17 @@ impl Reader<'_, '_> {
                 blocks = &rest[after..];
                 continue;
             }
-            self.fields.extend(block.entry().filter(|_| block.is_bullet()).map(|(key, _)| key.to_owned()));
+            self.fields.extend(
+                block
+                    .entry()
+                    .filter(|_| block.is_bullet())
+                    .map(|(key, _)| key.to_owned()),
+            );
             materiality::read(block, &tokens, &mut self.scopes, self.scope, self.report);
-            if words::split(&tokens, ".").iter().any(|it| is_label(&it[0]) && phrase(it, 1, ":")) {
+            if words::split(&tokens, ".")
+                .iter()
+                .any(|it| is_label(&it[0]) && phrase(it, 1, ":"))
+            {
                 self.check(block);
             }
             self.blocks(&block.children);
@@ -150,7 +224,10 @@ impl Reader<'_, '_> {
     /// A bullet is a postcondition, and so is each one under it.
     fn check(&mut self, block: &Block) {
         let fenced = block.is_code().then_some(block);
-        for block in contract::walk([block]).filter(|it| it.is_prose()).chain(fenced) {
+        for block in contract::walk([block])
+            .filter(|it| it.is_prose())
+            .chain(fenced)
+        {
             self.checks.push(postcondition::read(
                 block,
                 self.checks.len() + 1,

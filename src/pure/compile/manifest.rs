@@ -74,15 +74,40 @@ pub fn manifest<'a>(program: &'a Program, artifact: &dyn Fn(&Intent) -> String) 
             (false, Some(_)) => "self",
             (false, None) => "input",
         };
-        let facets =
-            std::iter::once(Facet::ATOMIC).chain(intent.canonicalizer.facets.iter().map(|facet| facet.name.as_str()));
-        let mode =
-            if intent.postconditions.iter().all(|it| it.cel.is_some()) { "deterministic" } else { "render-attested" };
-        nodes.push(Node { node, contract_fingerprint: intent.contract_fingerprint, wake_source });
-        canonicalizers.push(Canonicalizer { node, artifact: artifact.clone(), facets: facets.collect() });
-        postconditions.push(Postconditions { node, artifact, mode });
+        let facets = std::iter::once(Facet::ATOMIC).chain(
+            intent
+                .canonicalizer
+                .facets
+                .iter()
+                .map(|facet| facet.name.as_str()),
+        );
+        let mode = if intent.postconditions.iter().all(|it| it.cel.is_some()) {
+            "deterministic"
+        } else {
+            "render-attested"
+        };
+        nodes.push(Node {
+            node,
+            contract_fingerprint: intent.contract_fingerprint,
+            wake_source,
+        });
+        canonicalizers.push(Canonicalizer {
+            node,
+            artifact: artifact.clone(),
+            facets: facets.collect(),
+        });
+        postconditions.push(Postconditions {
+            node,
+            artifact,
+            mode,
+        });
     }
-    let entry_points = program.nodes.iter().filter(|node| node.gateway).map(|node| &node.name).collect();
+    let entry_points = program
+        .nodes
+        .iter()
+        .filter(|node| node.gateway)
+        .map(|node| &node.name)
+        .collect();
     let acyclic = !program.all_diagnostics().any(|it| Code::CYCLE.is(it));
     let said = program.all_diagnostics().map(|it| Said {
         severity: it.severity,
@@ -93,16 +118,29 @@ pub fn manifest<'a>(program: &'a Program, artifact: &dyn Fn(&Intent) -> String) 
         kind: "openprose.compile-phase-ir",
         version: 2,
         sources: &program.sources,
-        topology: Topology { nodes, edges: edges(program).collect(), entry_points, acyclic },
+        topology: Topology {
+            nodes,
+            edges: edges(program).collect(),
+            entry_points,
+            acyclic,
+        },
         canonicalizers,
         postconditions,
-        contract_fingerprints: program.nodes.iter().map(|node| (&node.name, node.contract_fingerprint)).collect(),
+        contract_fingerprints: program
+            .nodes
+            .iter()
+            .map(|node| (&node.name, node.contract_fingerprint))
+            .collect(),
         diagnostics: said.collect(),
     }
 }
 
 pub fn edges(program: &Program) -> impl Iterator<Item = Edge<'_>> {
     program.nodes.iter().flat_map(|node| {
-        node.edges.iter().map(|edge| Edge { subscriber: &node.name, producer: &edge.producer, facet: &edge.facet })
+        node.edges.iter().map(|edge| Edge {
+            subscriber: &node.name,
+            producer: &edge.producer,
+            facet: &edge.facet,
+        })
     })
 }

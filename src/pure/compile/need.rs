@@ -74,7 +74,11 @@ pub fn evidence(tokens: &[Token]) -> Vec<Token> {
     let mut evidence = Vec::new();
     for (index, sentence) in words::split(tokens, ".|!|?").into_iter().enumerate() {
         let bracket = (0..sentence.len()).find(|at| phrase(sentence, *at, "( maintained by"));
-        let bracket = if phrase(sentence, 0, "(") { Some(0) } else { bracket };
+        let bracket = if phrase(sentence, 0, "(") {
+            Some(0)
+        } else {
+            bracket
+        };
         if index == 0 || phrase(sentence, 0, "maintained|supplied by") {
             evidence.extend_from_slice(sentence);
         } else if let Some(open) = bracket {
@@ -91,14 +95,19 @@ impl Need {
     /// `keyed` says that the first token of the evidence is the need's key.
     pub fn read(place: Place, words: String, evidence: &[Token], keyed: bool) -> Self {
         let (kept, cut) = words::cut_negations(evidence);
-        let mut mentions: Vec<_> = (0..kept.len()).map(|at| mention(&kept, at, keyed)).collect();
-        let pairs: Vec<_> = (0..kept.len()).filter_map(|at| Some((at, words::next_in_list(&kept, at)?))).collect();
+        let mut mentions: Vec<_> = (0..kept.len())
+            .map(|at| mention(&kept, at, keyed))
+            .collect();
+        let pairs: Vec<_> = (0..kept.len())
+            .filter_map(|at| Some((at, words::next_in_list(&kept, at)?)))
+            .collect();
         for &(at, next) in &pairs {
             let (this, other) = (mentions[at].clone(), &mut mentions[next]);
             other.key |= this.key && this.code;
             // In "`a` from `x` and `b` from `y`", `b` starts afresh.
             if !phrase(&kept, next + 1, "from|of|facet|facets") && this.credited {
-                other.credited |= this.code || other.text.contains('-') || ends_clause(&kept, next + 1);
+                other.credited |=
+                    this.code || other.text.contains('-') || ends_clause(&kept, next + 1);
                 other.insists |= this.insists && this.code;
                 other.files |= this.files;
             }
@@ -112,20 +121,41 @@ impl Need {
                 (this.credited, this.insists) = (true, other.insists);
             }
         }
-        mentions.retain(|it| !it.text.is_empty() && (it.code || it.key || it.credited || it.marked));
-        for run in kept.chunk_by(|a, b| a.bold == b.bold).filter(|run| run[0].bold) {
-            let words: Vec<_> = run.iter().filter(|token| token.is_word()).map(|token| token.text.as_str()).collect();
-            mentions.push(Mention { text: words.join(" ").to_lowercase(), title: true, ..Mention::default() });
+        mentions
+            .retain(|it| !it.text.is_empty() && (it.code || it.key || it.credited || it.marked));
+        for run in kept
+            .chunk_by(|a, b| a.bold == b.bold)
+            .filter(|run| run[0].bold)
+        {
+            let words: Vec<_> = run
+                .iter()
+                .filter(|token| token.is_word())
+                .map(|token| token.text.as_str())
+                .collect();
+            mentions.push(Mention {
+                text: words.join(" ").to_lowercase(),
+                title: true,
+                ..Mention::default()
+            });
         }
-        let denied = cut.into_iter().filter(|token| token.kind != Kind::Mark).map(|token| token.text);
+        let denied = cut
+            .into_iter()
+            .filter(|token| token.kind != Kind::Mark)
+            .map(|token| token.text);
         Self {
             place,
             words,
-            keys: mentions.iter().filter(|it| it.key).map(|it| it.text.clone()).collect(),
+            keys: mentions
+                .iter()
+                .filter(|it| it.key)
+                .map(|it| it.text.clone())
+                .collect(),
             mentions,
             denied: denied.collect(),
             per_key: phrase(evidence, 0, "this")
-                || kept.iter().any(|token| token.text.contains("<id>") || token.text.contains("<key>")),
+                || kept
+                    .iter()
+                    .any(|token| token.text.contains("<id>") || token.text.contains("<key>")),
             each: kept
                 .windows(2)
                 .find(|pair| pair[0].is("each|every") && pair[1].is_word())
@@ -147,18 +177,32 @@ fn hedge(evidence: &[Token], keyed: bool) -> Option<String> {
     let verb = 1 + usize::from(phrase(evidence, 1, ":|—"));
     let denial = verb + usize::from(phrase(evidence, verb, "is|are|does|do|must|should"));
     let of_another = evidence.get(denial + 1).is_some_and(Token::is_code);
-    if let Some(token) = evidence.get(denial).filter(|token| keyed && token.negates() && !of_another) {
+    if let Some(token) = evidence
+        .get(denial)
+        .filter(|token| keyed && token.negates() && !of_another)
+    {
         return Some(token.text.clone());
     }
     (0..evidence.len()).find_map(|at| {
-        let length = HEDGES.iter().find(|hedge| phrase(evidence, at, hedge))?.split(' ').count();
-        Some(evidence[at..at + length].iter().map(|token| token.text.as_str()).collect::<Vec<_>>().join(" "))
+        let length = HEDGES
+            .iter()
+            .find(|hedge| phrase(evidence, at, hedge))?
+            .split(' ')
+            .count();
+        Some(
+            evidence[at..at + length]
+                .iter()
+                .map(|token| token.text.as_str())
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     })
 }
 
 fn ends_clause(tokens: &[Token], at: usize) -> bool {
     tokens.get(at).is_none_or(|token| {
-        token.kind == Kind::Mark || token.is("and|for|as|via|with|only|in|on|at|so|which|that|to|when")
+        token.kind == Kind::Mark
+            || token.is("and|for|as|via|with|only|in|on|at|so|which|that|to|when")
     })
 }
 
@@ -171,7 +215,10 @@ fn mention(tokens: &[Token], at: usize, keyed: bool) -> Mention {
     let name_like = code || token.text.contains(['-', '_']);
     let marked = phrase(tokens, at + 1, "facet|facets")
         || token.text.starts_with("#### ")
-        || code && ["facet|facets", "facet|facets (|:"].iter().any(|words| follows(tokens, at, words));
+        || code
+            && ["facet|facets", "facet|facets (|:"]
+                .iter()
+                .any(|words| follows(tokens, at, words));
     // A plain word that another follows is more likely an adjective: "a view of usage trends".
     let stands_alone = name_like || ends_clause(tokens, at + 1);
     let one_more = at > 0 && tokens[at - 1].is_word() && !tokens[at - 1].is("'s");
@@ -180,11 +227,16 @@ fn mention(tokens: &[Token], at: usize, keyed: bool) -> Mention {
         (1, follows(tokens, at, "the") || one_more && name_like),
         (2, one_more && follows(tokens, at.saturating_sub(1), "the")),
     ];
-    let after = |words: &str| gaps.iter().any(|(gap, fits)| *fits && follows(tokens, at - gap, words));
+    let after = |words: &str| {
+        gaps.iter()
+            .any(|(gap, fits)| *fits && follows(tokens, at - gap, words))
+    };
     let credited_after = stands_alone && !marked && (after("from|of") || after("maintained by"));
     let named = phrase(tokens, at + 1, NODE_NOUNS);
-    let credited_before =
-        named || ["'s|truth", "( via", "( each via"].iter().any(|words| phrase(tokens, at + 1, words));
+    let credited_before = named
+        || ["'s|truth", "( via", "( each via"]
+            .iter()
+            .any(|words| phrase(tokens, at + 1, words));
     let credited = credited_after || credited_before;
     let plainly = follows(tokens, at, "maintained by")
         || follows(tokens, at, "facet|facets|truth|files of")
@@ -197,13 +249,23 @@ fn mention(tokens: &[Token], at: usize, keyed: bool) -> Mention {
         credited,
         insists: credited && code || credited_after && plainly || named && name_like,
         marked,
-        taken: code && phrase(tokens, at + 1, "from|of") && (key || keyed && follows(tokens, at, ",|and")),
+        taken: code
+            && phrase(tokens, at + 1, "from|of")
+            && (key || keyed && follows(tokens, at, ",|and")),
         files: credited && after("files of"),
         named_after_aside: code
-            && (phrase(tokens, at + 1, "(") && phrase(tokens, words::after_brackets(tokens, at + 1), NODE_NOUNS)
-                || follows(tokens, at, "(") && phrase(tokens, at + 1, ")") && phrase(tokens, at + 2, NODE_NOUNS)),
+            && (phrase(tokens, at + 1, "(")
+                && phrase(tokens, words::after_brackets(tokens, at + 1), NODE_NOUNS)
+                || follows(tokens, at, "(")
+                    && phrase(tokens, at + 1, ")")
+                    && phrase(tokens, at + 2, NODE_NOUNS)),
         joined: says(&tokens[at.saturating_sub(5)..at], "and|plus|with|well|&|+"),
         label: key && phrase(tokens, 1, ":|—|from|of"),
-        part: code && phrase(tokens, at + 1, &format!("{SECTION_NOUNS}|{FIELD_NOUNS} of|in|from")),
+        part: code
+            && phrase(
+                tokens,
+                at + 1,
+                &format!("{SECTION_NOUNS}|{FIELD_NOUNS} of|in|from"),
+            ),
     }
 }

@@ -8,7 +8,9 @@ const WILD: [char; 5] = ['*', '?', '[', ']', '\\'];
 impl super::Draft {
     /// The globs under which the nodes of this file may change the project.
     pub fn writes(&self) -> impl Iterator<Item = &String> {
-        self.nodes.iter().flat_map(|node| node.intent.runtime.writes())
+        self.nodes
+            .iter()
+            .flat_map(|node| node.intent.runtime.writes())
     }
 }
 
@@ -33,13 +35,21 @@ impl Doubt {
             return meet(one, other, self);
         }
         let others = Glob(other).alternatives();
-        Glob(one).alternatives().iter().any(|one| others.iter().any(|other| meet(one, other, self)))
+        Glob(one)
+            .alternatives()
+            .iter()
+            .any(|one| others.iter().any(|other| meet(one, other, self)))
     }
 
     fn is_directory(self, glob: &str, other: &str) -> bool {
         let name = glob.rsplit('/').next().unwrap_or(glob);
         let is_plain = !glob.contains(WILD) && !name.trim_start_matches('.').contains('.');
-        let is_entered = || other.replace('\\', "").strip_prefix(glob).is_some_and(|rest| rest.starts_with('/'));
+        let is_entered = || {
+            other
+                .replace('\\', "")
+                .strip_prefix(glob)
+                .is_some_and(|rest| rest.starts_with('/'))
+        };
         match self {
             _ if glob.contains('*') => false,
             Self::Plainly => is_plain || is_entered(),
@@ -54,7 +64,10 @@ fn meet(one: &str, other: &str, doubt: Doubt) -> bool {
     if !a.starts_with(b) && !b.starts_with(a) {
         return false;
     }
-    let (one, other) = (steps(one, doubt.is_directory(one, other)), steps(other, doubt.is_directory(other, one)));
+    let (one, other) = (
+        steps(one, doubt.is_directory(one, other)),
+        steps(other, doubt.is_directory(other, one)),
+    );
     // `meets[i][j]`: the steps from `i` and from `j` on can match the same rest of a path.
     let mut meets = vec![vec![false; other.len() + 2]; one.len() + 2];
     for i in (0..=one.len()).rev() {
@@ -86,7 +99,12 @@ fn steps(glob: &str, is_directory: bool) -> Vec<&str> {
 }
 
 fn names_meet(a: &str, b: &str) -> bool {
-    let ends = |name: &'_ str| (stem(name).to_owned(), name.rsplit(WILD).next().unwrap_or_default().to_owned());
+    let ends = |name: &'_ str| {
+        (
+            stem(name).to_owned(),
+            name.rsplit(WILD).next().unwrap_or_default().to_owned(),
+        )
+    };
     let ((a_start, a_end), (b_start, b_end)) = (ends(a), ends(b));
     match (a.contains(WILD), b.contains(WILD)) {
         (false, false) => a == b,
@@ -108,7 +126,9 @@ mod tests {
     fn globs_that_share_a_path_overlap() {
         let mut random = fastrand::Rng::with_seed(6);
         let mut join = |steps: &[&str], last: &[&str]| {
-            let mut parts: Vec<_> = (0..random.usize(..3)).map(|_| steps[random.usize(..steps.len())]).collect();
+            let mut parts: Vec<_> = (0..random.usize(..3))
+                .map(|_| steps[random.usize(..steps.len())])
+                .collect();
             parts.push(last[random.usize(..last.len())]);
             parts.join("/")
         };
@@ -116,12 +136,23 @@ mod tests {
             let [one, other] = [(); 2].map(|()| {
                 join(
                     &["a", "v1.2", "{a,x.md}", "*", "**"],
-                    &["a", "v1.2", "[id]", "**", "*", "*.{md,rs}", "x.*", "x.md", "[xy].rs"],
+                    &[
+                        "a",
+                        "v1.2",
+                        "[id]",
+                        "**",
+                        "*",
+                        "*.{md,rs}",
+                        "x.*",
+                        "x.md",
+                        "[xy].rs",
+                    ],
                 )
             });
             let path = join(&["a", "v1.2", "x.md", "[id]"], &["x.md", "x.rs", "y.md"]);
             assert!(
-                !(Glob(&one).matches(&path) && Glob(&other).matches(&path)) || overlap(&one, &other),
+                !(Glob(&one).matches(&path) && Glob(&other).matches(&path))
+                    || overlap(&one, &other),
                 "{one} {other} {path}"
             );
         }

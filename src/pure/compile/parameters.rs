@@ -28,11 +28,18 @@ pub enum Type {
 }
 
 pub fn read(contract: &Contract, section: &str) -> Vec<Parameter> {
-    contract.blocks(section).filter(|block| block.is_bullet()).flat_map(|block| parameters(block, section)).collect()
+    contract
+        .blocks(section)
+        .filter(|block| block.is_bullet())
+        .flat_map(|block| parameters(block, section))
+        .collect()
 }
 
 fn parameters(block: &Block, section: &str) -> Vec<Parameter> {
-    let about = block.entry().map_or_else(|| block.text.split_once(' ').map_or("", |(_, rest)| rest), |(_, rest)| rest);
+    let about = block.entry().map_or_else(
+        || block.text.split_once(' ').map_or("", |(_, rest)| rest),
+        |(_, rest)| rest,
+    );
     let (tokens, _) = words::cut_negations(&words::tokens(about));
     let first = about
         .trim_start_matches(['(', '`', '*'])
@@ -51,13 +58,21 @@ fn parameters(block: &Block, section: &str) -> Vec<Parameter> {
     };
     let (default, optional) = match section {
         // "with optional notes" does not make a whole result optional.
-        "returns" | "slots" => {
-            (None, first.starts_with("optional") || says(&tokens, "( optional )") || says(&tokens, "present only"))
-        }
+        "returns" | "slots" => (
+            None,
+            first.starts_with("optional")
+                || says(&tokens, "( optional )")
+                || says(&tokens, "present only"),
+        ),
         _ if about.starts_with("(required)") => (None, false),
-        _ => (default(about, kind, section == "config"), says(&tokens, "optional|optionally|default|defaults")),
+        _ => (
+            default(about, kind, section == "config"),
+            says(&tokens, "optional|optionally|default|defaults"),
+        ),
     };
-    let names = super::runtime::names(block).into_iter().filter(|name| crate::pure::script::is_name(name));
+    let names = super::runtime::names(block)
+        .into_iter()
+        .filter(|name| crate::pure::script::is_name(name));
     names
         .map(|name| Parameter {
             name,
@@ -78,8 +93,14 @@ fn default(about: &str, kind: Option<Type>, takes_words: bool) -> Option<Value> 
         .trim_start_matches("to ")
         .trim_start_matches("is ");
     let code = inline::leading_code(after).map(|(code, _)| code);
-    let text = code.unwrap_or_else(|| after.split([')', ';']).next().unwrap_or(after)).trim().trim_end_matches('.');
-    let literal = serde_json::Deserializer::from_str(text).into_iter::<Value>().next().and_then(Result::ok);
+    let text = code
+        .unwrap_or_else(|| after.split([')', ';']).next().unwrap_or(after))
+        .trim()
+        .trim_end_matches('.');
+    let literal = serde_json::Deserializer::from_str(text)
+        .into_iter::<Value>()
+        .next()
+        .and_then(Result::ok);
     match literal {
         _ if text.eq_ignore_ascii_case("none") => None,
         _ if kind == Some(Type::List) && takes_words && !text.starts_with('[') => {
@@ -93,8 +114,17 @@ fn default(about: &str, kind: Option<Type>, takes_words: bool) -> Option<Value> 
 impl Parameter {
     /// One that stands for a need of a responsibility that is called.
     pub(super) fn for_need(name: &str, about: &str) -> Self {
-        let optional = says(&words::cut_negations(&words::tokens(about)).0, "optional|optionally");
-        Self { name: name.to_owned(), about: about.to_owned(), optional, default: None, kind: None }
+        let optional = says(
+            &words::cut_negations(&words::tokens(about)).0,
+            "optional|optionally",
+        );
+        Self {
+            name: name.to_owned(),
+            about: about.to_owned(),
+            optional,
+            default: None,
+            kind: None,
+        }
     }
 
     pub fn default(&self) -> Option<Value> {
@@ -106,9 +136,10 @@ impl Parameter {
         match (self.kind, json::parse(text.as_bytes())) {
             (None, Ok(value @ (Value::Array(_) | Value::Object(_)))) => Ok(value),
             (None | Some(Type::String), _) => Ok(text.into()),
-            (Some(kind), value) => {
-                value.ok().filter(|value| kind.admits(value)).ok_or_else(|| format!("`{}` must be {kind}", self.name))
-            }
+            (Some(kind), value) => value
+                .ok()
+                .filter(|value| kind.admits(value))
+                .ok_or_else(|| format!("`{}` must be {kind}", self.name)),
         }
     }
 }

@@ -32,12 +32,16 @@ pub fn read(contract: &Contract, report: &mut Report) -> Requires {
             let (tokens, revision) = super::revision::cut(&tokens);
             let first = requires.needs.len();
             requires.need(block, &tokens, keyed, report);
-            requires.needs[first..].iter_mut().for_each(|need| need.revision.clone_from(&revision));
+            requires.needs[first..]
+                .iter_mut()
+                .for_each(|need| need.revision.clone_from(&revision));
         }
     }
     for block in contract.blocks("receives").filter(|block| block.is_prose()) {
         if let Some((_, value)) = block.entry().filter(|(key, _)| is_files_label(key)) {
-            requires.views.extend(views::read(block, &words::tokens(&block.text), report));
+            requires
+                .views
+                .extend(views::read(block, &words::tokens(&block.text), report));
             requires.files(block, value, report);
         }
     }
@@ -51,25 +55,54 @@ fn is_files_label(key: &str) -> bool {
 /// Each need's block and tokens, and whether the first token is its key.
 fn needs(section: &Section) -> Vec<(&Block, Vec<Token>, bool)> {
     let mut needs = Vec::new();
-    for group in section.blocks.chunk_by(|_, next| next.kind != BlockKind::Heading(4)) {
-        if let [heading @ Block { kind: BlockKind::Heading(4), .. }, body @ ..] = group {
+    for group in section
+        .blocks
+        .chunk_by(|_, next| next.kind != BlockKind::Heading(4))
+    {
+        if let [
+            heading @ Block {
+                kind: BlockKind::Heading(4),
+                ..
+            },
+            body @ ..,
+        ] = group
+        {
             let mut tokens = vec![key(&inline::name(&heading.text)), Token::mark(":")];
             for block in body.iter().filter(|block| block.is_prose()) {
-                tokens.extend(words::tokens(&block.text).into_iter().chain([Token::mark(".")]));
+                tokens.extend(
+                    words::tokens(&block.text)
+                        .into_iter()
+                        .chain([Token::mark(".")]),
+                );
             }
             needs.push((heading, tokens, true));
         } else {
-            needs.extend(group.iter().filter(|block| block.is_bullet() && !block.text.is_empty()).map(keyed));
+            needs.extend(
+                group
+                    .iter()
+                    .filter(|block| block.is_bullet() && !block.text.is_empty())
+                    .map(keyed),
+            );
         }
     }
     if needs.is_empty() {
-        needs.extend(section.blocks.iter().find(|block| block.is_prose() && !block.text.is_empty()).map(keyed));
+        needs.extend(
+            section
+                .blocks
+                .iter()
+                .find(|block| block.is_prose() && !block.text.is_empty())
+                .map(keyed),
+        );
     }
     needs
 }
 
 fn key(text: &str) -> Token {
-    Token { kind: Kind::Code, text: text.to_owned(), bold: false }
+    Token {
+        kind: Kind::Code,
+        text: text.to_owned(),
+        bold: false,
+    }
 }
 
 fn keyed(block: &Block) -> (&Block, Vec<Token>, bool) {
@@ -78,16 +111,27 @@ fn keyed(block: &Block) -> (&Block, Vec<Token>, bool) {
     let bare = inline::unescaped(inline::unemphasised(first.trim_end_matches([',', '.'])));
     let mut keyed = tokens.first().is_some_and(Token::is_code) && block.entry().is_some();
     if !keyed && let Some((word, value)) = block.entry() {
-        let is_word = tokens.first().is_some_and(|token| token.is_word() && token.text == word) && !is_path(word);
+        let is_word = tokens
+            .first()
+            .is_some_and(|token| token.is_word() && token.text == word)
+            && !is_path(word);
         if !is_word {
-            tokens =
-                [key(&inline::unescaped(word)), Token::mark(":")].into_iter().chain(words::tokens(value)).collect();
+            tokens = [key(&inline::unescaped(word)), Token::mark(":")]
+                .into_iter()
+                .chain(words::tokens(value))
+                .collect();
         }
         keyed = true;
     } else if !keyed && is_path(&bare) && !first.contains('`') {
-        let alone = rest.is_empty() || rest.starts_with(['—', '–', '-', '(']) || bare.contains("/*");
+        let alone =
+            rest.is_empty() || rest.starts_with(['—', '–', '-', '(']) || bare.contains("/*");
         if alone && !first.ends_with(',') {
-            (tokens, keyed) = (std::iter::once(key(&bare)).chain(words::tokens(rest)).collect(), true);
+            (tokens, keyed) = (
+                std::iter::once(key(&bare))
+                    .chain(words::tokens(rest))
+                    .collect(),
+                true,
+            );
         }
     }
     for child in block.children.iter().filter(|child| child.is_prose()) {
@@ -102,34 +146,65 @@ impl Requires {
         let (affirmed, _) = words::cut_negations(&evidence);
         let start = usize::from(phrase(&evidence, 0, "("));
         let says_nothing = affirmed.iter().all(|token| token.kind == Kind::Mark);
-        let none = phrase(&affirmed, start, "none|nothing|n/a") && !affirmed.iter().any(Token::is_code);
+        let none =
+            phrase(&affirmed, start, "none|nothing|n/a") && !affirmed.iter().any(Token::is_code);
         let declares_instance = block.text.starts_with("name:") && block.text.contains("pattern:");
         if says_nothing || none || declares_instance || phrase(&evidence, 0, "prior") {
             return;
         }
-        if says(&affirmed, "supplied|provided by the caller") || says(&affirmed, "caller-provided|caller-supplied") {
+        if says(&affirmed, "supplied|provided by the caller")
+            || says(&affirmed, "caller-provided|caller-supplied")
+        {
             self.from_caller = true;
-            self.supplied.extend(keyed.then(|| evidence[0].text.clone()));
+            self.supplied
+                .extend(keyed.then(|| evidence[0].text.clone()));
             return;
         }
-        if let Some((_, value)) = block.entry().filter(|(key, _)| is_files_label(key) && !evidence[0].is_code())
-            && globs(block, value).iter().any(|glob| glob.contains(['/', '*']))
+        if let Some((_, value)) = block
+            .entry()
+            .filter(|(key, _)| is_files_label(key) && !evidence[0].is_code())
+            && globs(block, value)
+                .iter()
+                .any(|glob| glob.contains(['/', '*']))
         {
             return self.files(block, value, report);
         }
-        if phrase(&evidence, 0, "each") && evidence.get(1).is_some_and(|it| it.is_code() && is_path(&it.text)) {
+        if phrase(&evidence, 0, "each")
+            && evidence
+                .get(1)
+                .is_some_and(|it| it.is_code() && is_path(&it.text))
+        {
             let first = self.globs.len();
-            let listed =
-                std::iter::successors(Some(1), |at| words::next_in_list(&evidence, *at)).map(|at| &evidence[at]);
-            let excluded = tokens.iter().filter(|token| token.is_code() && token.text.starts_with('!'));
-            listed.chain(excluded).for_each(|token| self.glob(block, &token.text, report));
-            return self.globs[first..].iter_mut().for_each(|(_, each, _)| *each = true);
+            let listed = std::iter::successors(Some(1), |at| words::next_in_list(&evidence, *at))
+                .map(|at| &evidence[at]);
+            let excluded = tokens
+                .iter()
+                .filter(|token| token.is_code() && token.text.starts_with('!'));
+            listed
+                .chain(excluded)
+                .for_each(|token| self.glob(block, &token.text, report));
+            return self.globs[first..]
+                .iter_mut()
+                .for_each(|(_, each, _)| *each = true);
         }
-        if evidence[0].is_code() && evidence[0].text.split_whitespace().take(2).eq(["git", "log"]) {
-            let rest = evidence[0].text.split_once("log").map_or("", |(_, rest)| rest.trim());
-            let pathspec = rest.strip_prefix("-- ").or(matches!(rest, "" | "--").then_some("")).map(str::trim);
+        if evidence[0].is_code()
+            && evidence[0]
+                .text
+                .split_whitespace()
+                .take(2)
+                .eq(["git", "log"])
+        {
+            let rest = evidence[0]
+                .text
+                .split_once("log")
+                .map_or("", |(_, rest)| rest.trim());
+            let pathspec = rest
+                .strip_prefix("-- ")
+                .or(matches!(rest, "" | "--").then_some(""))
+                .map(str::trim);
             let is_inside = |spec: &&str| {
-                shlex::split(spec).is_some_and(|paths| paths.iter().all(|path| normal_glob(path).is_some()))
+                shlex::split(spec)
+                    .is_some_and(|paths| paths.iter().all(|path| normal_glob(path).is_some()))
             };
             return match pathspec.filter(is_inside) {
                 Some(pathspec) => self.logs.push(pathspec.to_owned()),
@@ -143,7 +218,10 @@ impl Requires {
         }
         let excludes = |token: &Token| token.is_code() && token.text.starts_with('!');
         if keyed && (is_path(&evidence[0].text) || excludes(&evidence[0])) {
-            tokens.iter().filter(|token| excludes(token)).for_each(|token| self.glob(block, &token.text, report));
+            tokens
+                .iter()
+                .filter(|token| excludes(token))
+                .for_each(|token| self.glob(block, &token.text, report));
         }
         let words = block.normal().chars().take(MAX_QUOTED_CHARS).collect();
         let mut need = Need::read(Place::of(report.file, block), words, &evidence, keyed);
@@ -155,11 +233,16 @@ impl Requires {
     }
 
     fn files(&mut self, block: &Block, value: &str, report: &mut Report) {
-        globs(block, value).iter().for_each(|glob| self.glob(block, glob, report));
+        globs(block, value)
+            .iter()
+            .for_each(|glob| self.glob(block, glob, report));
     }
 
     fn glob(&mut self, block: &Block, text: &str, report: &mut Report) {
-        match (normal_glob(text.trim_start_matches('!')), text.starts_with('!')) {
+        match (
+            normal_glob(text.trim_start_matches('!')),
+            text.starts_with('!'),
+        ) {
             (Some(glob), true) => self.except.push(glob),
             (Some(glob), false) => self.globs.push((glob, false, block.line)),
             (None, _) => report.say(block, Code::NEED_UNRESOLVED, outside(text), INSIDE),
@@ -169,25 +252,41 @@ impl Requires {
 
 /// The globs after `Files:`, and in the bullets under it.
 fn globs(block: &Block, value: &str) -> Vec<String> {
-    let nested = contract::walk(&block.children).filter(|child| child.is_bullet()).map(|child| child.text.as_str());
+    let nested = contract::walk(&block.children)
+        .filter(|child| child.is_bullet())
+        .map(|child| child.text.as_str());
     let of_line = |line: &str| -> Vec<String> {
         if line.contains('`') {
             let (affirmed, _) = words::cut_negations(&words::tokens(line));
-            let places = (0..affirmed.len()).filter(|at| affirmed[*at].is_code() && !views::is_view(&affirmed, *at));
+            let places = (0..affirmed.len())
+                .filter(|at| affirmed[*at].is_code() && !views::is_view(&affirmed, *at));
             let codes = places.map(|at| affirmed[at].text.clone());
-            return codes.filter(|code| is_path(code) || code.starts_with('!')).collect();
+            return codes
+                .filter(|code| is_path(code) || code.starts_with('!'))
+                .collect();
         }
-        let words = line.split(' ').map(|word| inline::unescaped(word.trim_end_matches([',', ';', ':', '.'])));
-        words.filter(|word| !matches!(word.as_str(), "" | "and")).take_while(|word| is_path(word)).collect()
+        let words = line
+            .split(' ')
+            .map(|word| inline::unescaped(word.trim_end_matches([',', ';', ':', '.'])));
+        words
+            .filter(|word| !matches!(word.as_str(), "" | "and"))
+            .take_while(|word| is_path(word))
+            .collect()
     };
-    std::iter::once(value).chain(nested).flat_map(of_line).collect()
+    std::iter::once(value)
+        .chain(nested)
+        .flat_map(of_line)
+        .collect()
 }
 
 pub const INSIDE: &str = "write a path from the project directory down, such as `docs/**/*.md`";
 
 pub fn outside(glob: &str) -> String {
     if Glob(glob).expand().is_none() {
-        return format!("the braces of `{glob}` make more than the limit of {} globs", Glob::MAX_ALTERNATIVES);
+        return format!(
+            "the braces of `{glob}` make more than the limit of {} globs",
+            Glob::MAX_ALTERNATIVES
+        );
     }
     format!("`{glob}` is outside the project directory")
 }
@@ -195,22 +294,39 @@ pub fn outside(glob: &str) -> String {
 /// It ends as files commonly do; with `{a,b}`, one of its alternatives does.
 pub fn has_known_extension(text: &str) -> bool {
     let is_known = |(_, ending): (&str, &str)| EXTENSIONS.split(' ').any(|known| known == ending);
-    Glob(text).alternatives().iter().any(|one| one.rsplit_once('.').is_some_and(is_known))
+    Glob(text)
+        .alternatives()
+        .iter()
+        .any(|one| one.rsplit_once('.').is_some_and(is_known))
 }
 
 /// It has a `/`, a `*` or a file extension, and is no address.
 pub fn is_path(text: &str) -> bool {
     let extension = text.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let has_extension =
-        extension.chars().all(|c| c.is_ascii_alphanumeric()) && extension.contains(|c: char| c.is_ascii_alphabetic());
+    let has_extension = extension.chars().all(|c| c.is_ascii_alphanumeric())
+        && extension.contains(|c: char| c.is_ascii_alphabetic());
     let lists_files = Glob(text).has_braces() && has_known_extension(text);
-    (text.contains(['/', '*']) || has_extension || lists_files) && !text.contains("://") && !text.contains(" /")
+    (text.contains(['/', '*']) || has_extension || lists_files)
+        && !text.contains("://")
+        && !text.contains(" /")
 }
 
 /// Without `.` steps or a final `/`; none if it leaves the project, or its braces make too many globs.
 pub fn normal_glob(text: &str) -> Option<String> {
-    let steps: Vec<_> = text.split('/').filter(|step| !matches!(*step, "" | ".")).collect();
-    let goes_up = Glob(text).expand()?.iter().any(|one| one.split('/').any(|step| step == ".."));
+    let steps: Vec<_> = text
+        .split('/')
+        .filter(|step| !matches!(*step, "" | "."))
+        .collect();
+    let goes_up = Glob(text)
+        .expand()?
+        .iter()
+        .any(|one| one.split('/').any(|step| step == ".."));
     let leaves = text.starts_with('/') || text.starts_with("~/") || goes_up;
-    (!leaves).then(|| if steps.is_empty() { "**".to_owned() } else { steps.join("/") })
+    (!leaves).then(|| {
+        if steps.is_empty() {
+            "**".to_owned()
+        } else {
+            steps.join("/")
+        }
+    })
 }

@@ -18,7 +18,12 @@ const MIN_DIGITS: usize = 12;
 pub(super) fn cut(tokens: &[Token]) -> (Vec<Token>, Option<String>) {
     const LEAD: &str = "at|pinned|to|the|contract|revision|rev|version|fingerprint|:";
     let lead_of = |at: usize| {
-        let length = tokens[..at].iter().rev().take(8).take_while(|token| token.is(LEAD)).count();
+        let length = tokens[..at]
+            .iter()
+            .rev()
+            .take(8)
+            .take_while(|token| token.is(LEAD))
+            .count();
         let start = (at - length..at).find(|start| !tokens[*start].is(":|to|the"))?;
         let (lead, pin) = (&tokens[start..at], &tokens[at]);
         let is_hex = pin.text.len() >= 7 && pin.text.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -28,7 +33,10 @@ pub(super) fn cut(tokens: &[Token]) -> (Vec<Token>, Option<String>) {
         (is_pin && !tokens[..start].last().is_some_and(Token::negates)).then_some(start)
     };
     match (0..tokens.len()).find_map(|at| Some((lead_of(at)?, at))) {
-        Some((start, at)) => ([&tokens[..start], &tokens[at + 1..]].concat(), Some(tokens[at].text.clone())),
+        Some((start, at)) => (
+            [&tokens[..start], &tokens[at + 1..]].concat(),
+            Some(tokens[at].text.clone()),
+        ),
         None => (tokens.to_vec(), None),
     }
 }
@@ -40,9 +48,15 @@ pub fn mismatch(pin: &str, name: &str, fingerprint: Digest) -> Option<(String, S
     let whole = fingerprint.to_string();
     let current: String = whole.chars().take(PREFIX.len() + MIN_DIGITS).collect();
     if pin.len() < current.len() {
-        Some((format!("the revision `{pin}` needs at least {MIN_DIGITS} digits"), current))
+        Some((
+            format!("the revision `{pin}` needs at least {MIN_DIGITS} digits"),
+            current,
+        ))
     } else if !whole.starts_with(&pin) {
-        Some((format!("`{name}` is at revision `{current}`, and is pinned to `{pin}`"), current))
+        Some((
+            format!("`{name}` is at revision `{current}`, and is pinned to `{pin}`"),
+            current,
+        ))
     } else {
         None
     }
@@ -52,10 +66,13 @@ pub(super) fn read_follow(contract: &Contract, intent: &mut Intent, report: &mut
     let example = "in a gateway, write \"- `follow`: `host/owner/repo/NODE`\"";
     let follows = entries(contract, "follow");
     let revisions = entries(contract, "revision");
-    let Some(&(block, source)) = follows.first() else { return };
+    let Some(&(block, source)) = follows.first() else {
+        return;
+    };
     let runtime = &intent.runtime;
-    let has_render =
-        runtime.command.is_some() || runtime.fetch.is_some() || contract.blocks("execution").next().is_some();
+    let has_render = runtime.command.is_some()
+        || runtime.fetch.is_some()
+        || contract.blocks("execution").next().is_some();
     let obstacle = if !matches!(Handle::parse(source), Some(Ok(handle)) if !handle.is_whole()) {
         Some("it names no node of another repository")
     } else if !intent.gateway {
@@ -66,13 +83,26 @@ pub(super) fn read_follow(contract: &Contract, intent: &mut Intent, report: &mut
         None
     };
     if let Some(why) = obstacle {
-        return report.say(block, Code::RUNTIME_UNKNOWN, format!("`follow` has no effect, since {why}"), example);
+        return report.say(
+            block,
+            Code::RUNTIME_UNKNOWN,
+            format!("`follow` has no effect, since {why}"),
+            example,
+        );
     }
     for (block, _) in follows.iter().skip(1).chain(revisions.iter().skip(1)) {
-        report.say(block, Code::RUNTIME_INVALID, "this key is given twice", "follow each node in a gateway of its own");
+        report.say(
+            block,
+            Code::RUNTIME_INVALID,
+            "this key is given twice",
+            "follow each node in a gateway of its own",
+        );
     }
     let revision = revisions.first().map(|(_, pin)| (*pin).to_owned());
-    intent.runtime.follow = Some(Follow { source: source.to_owned(), revision });
+    intent.runtime.follow = Some(Follow {
+        source: source.to_owned(),
+        revision,
+    });
     intent.runtime.record_changes |= entries(contract, "record").is_empty();
 }
 
@@ -84,23 +114,45 @@ pub(super) fn with_asked_facets(nodes: &[&Node]) -> BTreeMap<usize, Node> {
             continue;
         }
         let (name, mut asked) = (node.intent.name.as_str(), BTreeSet::new());
-        for need in nodes.iter().flat_map(|other| &other.needs).filter(|need| !need.atomic) {
+        for need in nodes
+            .iter()
+            .flat_map(|other| &other.needs)
+            .filter(|need| !need.atomic)
+        {
             let spans = || need.mentions.iter().filter(|it| it.code);
             let dotted = spans().filter(|it| !super::requires::has_known_extension(&it.text));
             asked.extend(dotted.filter_map(|it| it.text.strip_prefix(name)?.strip_prefix('.')));
-            if need.mentions.iter().any(|it| it.credited && it.text == name) {
-                asked.extend(spans().filter(|it| it.taken || it.marked).map(|it| it.text.as_str()));
+            if need
+                .mentions
+                .iter()
+                .any(|it| it.credited && it.text == name)
+            {
+                asked.extend(
+                    spans()
+                        .filter(|it| it.taken || it.marked)
+                        .map(|it| it.text.as_str()),
+                );
             }
         }
         asked.retain(|facet| !facet.is_empty() && !facet.starts_with('@') && !facet.contains('#'));
         if !asked.is_empty() {
             let mut node = Node::clone(node);
             // A new facet has no fingerprint until the next render, which is free.
-            let Intent { contract_fingerprint, canonicalizer, .. } = &mut node.intent;
+            let Intent {
+                contract_fingerprint,
+                canonicalizer,
+                ..
+            } = &mut node.intent;
             let names = Vec::from_iter(asked);
-            *contract_fingerprint = Digest::of(format!("{contract_fingerprint}\0{}", names.join("\0")));
-            canonicalizer.facets =
-                names.into_iter().map(|it| FacetRules { name: it.into(), rules: Vec::new() }).collect();
+            *contract_fingerprint =
+                Digest::of(format!("{contract_fingerprint}\0{}", names.join("\0")));
+            canonicalizer.facets = names
+                .into_iter()
+                .map(|it| FacetRules {
+                    name: it.into(),
+                    rules: Vec::new(),
+                })
+                .collect();
             followers.insert(at, node);
         }
     }

@@ -45,7 +45,11 @@ pub enum Persist {
 
 fn persist(contract: &Contract) -> Option<Persist> {
     let (_, value) = *runtime::entries(contract, "persist").first()?;
-    match &*value.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty())?.to_lowercase() {
+    match &*value
+        .split(|c: char| !c.is_alphabetic())
+        .find(|word| !word.is_empty())?
+        .to_lowercase()
+    {
         "project" => Some(Persist::Project),
         "user" => Some(Persist::User),
         _ => None,
@@ -68,11 +72,18 @@ pub struct Declared {
 impl Routine {
     pub(super) fn read(contract: &Contract, report: &mut Report) -> Self {
         let (mut calls, instances) = (mentioned(contract), instances(contract, report));
-        instances.iter().for_each(|(instance, _)| instance.names(&mut calls));
+        instances
+            .iter()
+            .for_each(|(instance, _)| instance.names(&mut calls));
         let script = source(contract).filter(|(text, line)| match script::parse(text, *line) {
             Ok(script) => {
                 let uses = script.uses.iter().map(|(_, name)| (name, line));
-                for (name, line) in script.called.iter().map(|(name, line)| (name, line)).chain(uses) {
+                for (name, line) in script
+                    .called
+                    .iter()
+                    .map(|(name, line)| (name, line))
+                    .chain(uses)
+                {
                     calls.insert(name.clone());
                     if let Some(Err(why)) = Handle::parse(name) {
                         report.say_at(*line, Code::DEPENDENCY_INVALID, why, Handle::HOW);
@@ -81,16 +92,31 @@ impl Routine {
                 true
             }
             Err(problem) => {
-                report.diagnostics.push(explain(&problem, &Place::line(report.file, problem.line), report.path));
+                report.diagnostics.push(explain(
+                    &problem,
+                    &Place::line(report.file, problem.line),
+                    report.path,
+                ));
                 false
             }
         });
         let is_called = matches!(contract.kind, Kind::Function | Kind::Pattern);
         let [parameters, returns, slots, config] = ["parameters", "returns", "slots", "config"]
-            .map(|section| if is_called { parameters::read(contract, section) } else { Vec::new() });
+            .map(|section| {
+                if is_called {
+                    parameters::read(contract, section)
+                } else {
+                    Vec::new()
+                }
+            });
         let instances = instances
             .into_iter()
-            .map(|(instance, place)| (crate::pure::truth::json::to_value(&instance).to_string(), place))
+            .map(|(instance, place)| {
+                (
+                    crate::pure::truth::json::to_value(&instance).to_string(),
+                    place,
+                )
+            })
             .collect();
         Self {
             place: Place::line(report.file, contract.name_line),
@@ -112,36 +138,47 @@ impl Routine {
     }
 
     pub(super) fn script(&self) -> Option<Script> {
-        self.script.as_ref().and_then(|(text, line)| script::parse(text, *line).ok())
+        self.script
+            .as_ref()
+            .and_then(|(text, line)| script::parse(text, *line).ok())
     }
 
     /// False only if its script never names this variable.
     pub fn may_read(&self, name: &str) -> bool {
-        self.script.as_ref().is_some_and(|(text, _)| text.contains(name))
+        self.script
+            .as_ref()
+            .is_some_and(|(text, _)| text.contains(name))
     }
 
     /// The first field above a node's facets is a name for its whole truth.
     pub fn whole_truth(&self, intent: &super::Intent) -> Option<&str> {
         let facets = &intent.canonicalizer.facets;
-        let is_whole = |name: &&str| !facets.is_empty() && facets.iter().all(|facet| facet.key() != *name);
+        let is_whole =
+            |name: &&str| !facets.is_empty() && facets.iter().all(|facet| facet.key() != *name);
         self.maintained.first().map(String::as_str).filter(is_whole)
     }
 
     /// A line of its script.
     pub(super) fn place_of(&self, line: usize) -> Place {
-        let text = self.script.as_ref().and_then(|(text, first)| text.lines().nth(line.checked_sub(*first)?));
+        let text = self
+            .script
+            .as_ref()
+            .and_then(|(text, first)| text.lines().nth(line.checked_sub(*first)?));
         text.map_or_else(|| self.place.clone(), |text| Place::quoting(line, text))
     }
 
     /// The names of the patterns that it instantiates, and of all that fills their slots.
     pub(super) fn slotted(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
-        self.instances().for_each(|(instance, _)| instance.names(&mut names));
+        self.instances()
+            .for_each(|(instance, _)| instance.names(&mut names));
         names
     }
 
     pub(super) fn instances(&self) -> impl Iterator<Item = (Declared, &Place)> {
-        self.instances.iter().filter_map(|(json, place)| Some((serde_json::from_str(json).ok()?, place)))
+        self.instances
+            .iter()
+            .filter_map(|(json, place)| Some((serde_json::from_str(json).ok()?, place)))
     }
 }
 
@@ -173,7 +210,11 @@ pub(super) fn explain(problem: &Problem, place: &Place, path: &str) -> super::Di
 fn source(contract: &Contract) -> Option<(String, usize)> {
     let is_script = |block: &&Block| matches!(&block.kind, BlockKind::Code { info } if ["prose", "prosescript"].iter().any(|name| info.trim().eq_ignore_ascii_case(name)));
     let mut fences = contract
-        .blocks(if contract.kind == Kind::Pattern { "delegation" } else { "execution" })
+        .blocks(if contract.kind == Kind::Pattern {
+            "delegation"
+        } else {
+            "execution"
+        })
         .filter(is_script)
         .peekable();
     let (mut text, first) = (String::new(), fences.peek()?.line + 1);
@@ -188,12 +229,27 @@ fn source(contract: &Contract) -> Option<(String, usize)> {
 
 fn instances(contract: &Contract, report: &mut Report) -> Vec<(Declared, Place)> {
     let (mut all, file) = (Vec::<(Declared, Place)>::new(), report.file);
-    let sections =
-        ["patterns", "pattern", "slots", "services", "shape", "execution", "delegation", "requires", "runtime"];
-    for section in contract.sections.iter().filter(|section| sections.contains(&section.name.as_str())) {
+    let sections = [
+        "patterns",
+        "pattern",
+        "slots",
+        "services",
+        "shape",
+        "execution",
+        "delegation",
+        "requires",
+        "runtime",
+    ];
+    for section in contract
+        .sections
+        .iter()
+        .filter(|section| sections.contains(&section.name.as_str()))
+    {
         for block in &section.blocks {
             let text = match &block.kind {
-                BlockKind::Code { info } if matches!(info.trim(), "yaml" | "yml") => block.text.clone(),
+                BlockKind::Code { info } if matches!(info.trim(), "yaml" | "yml") => {
+                    block.text.clone()
+                }
                 BlockKind::Bullet if block.text.starts_with("name:") => {
                     let mut lines = file.text[file.line_span(block.line).start..].lines();
                     lines
@@ -223,11 +279,20 @@ fn instances(contract: &Contract, report: &mut Report) -> Vec<(Declared, Place)>
                     for instance in found {
                         let offset = text
                             .lines()
-                            .position(|line| line.contains("name:") && line.contains(&instance.name))
+                            .position(|line| {
+                                line.contains("name:") && line.contains(&instance.name)
+                            })
                             .unwrap_or(0);
                         let line = block.line + offset + usize::from(block.is_code());
-                        if instance.name.is_empty() || all.iter().any(|(other, _)| other.name == instance.name) {
-                            report.say_at(line, Code::INSTANCE_INVALID, "this instance has no name of its own", help);
+                        if instance.name.is_empty()
+                            || all.iter().any(|(other, _)| other.name == instance.name)
+                        {
+                            report.say_at(
+                                line,
+                                Code::INSTANCE_INVALID,
+                                "this instance has no name of its own",
+                                help,
+                            );
                         }
                         all.push((instance, Place::line(file, line)));
                     }
@@ -265,30 +330,58 @@ impl Declared {
 
 /// A slot takes one thing, or a list.
 pub(super) fn members(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 /// The names after "call", after `pattern:`, and under `delegates`, which an agent may go by.
 fn mentioned(contract: &Contract) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
-    for section in contract.sections.iter().filter(|section| section.name != "description") {
+    for section in contract
+        .sections
+        .iter()
+        .filter(|section| section.name != "description")
+    {
         let runs = matches!(&*section.name, "execution" | "delegation");
         for block in contract::walk(&section.blocks) {
             let is_name = |c: char| c.is_alphanumeric() || "-_./:".contains(c);
-            if runs || ["pattern:", "pattern`:"].iter().any(|key| block.text.contains(key)) {
-                let words = block.text.split(|c| !is_name(c)).filter(|word| !matches!(*word, "" | ":" | "the"));
-                let words: Vec<_> = words.map(|word| word.trim_end_matches(['.', ':'])).collect();
+            if runs
+                || ["pattern:", "pattern`:"]
+                    .iter()
+                    .any(|key| block.text.contains(key))
+            {
+                let words = block
+                    .text
+                    .split(|c| !is_name(c))
+                    .filter(|word| !matches!(*word, "" | ":" | "the"));
+                let words: Vec<_> = words
+                    .map(|word| word.trim_end_matches(['.', ':']))
+                    .collect();
                 let leads = |word: &str| {
                     word == "pattern"
                         || (word == "use" && block.is_code())
-                        || runs && ["call", "calls", "calling"].iter().any(|verb| word.eq_ignore_ascii_case(verb))
+                        || runs
+                            && ["call", "calls", "calling"]
+                                .iter()
+                                .any(|verb| word.eq_ignore_ascii_case(verb))
                 };
-                names.extend(words.windows(2).filter(|pair| leads(pair[0])).map(|pair| pair[1].to_owned()));
+                names.extend(
+                    words
+                        .windows(2)
+                        .filter(|pair| leads(pair[0]))
+                        .map(|pair| pair[1].to_owned()),
+                );
             }
-            if let Some((_, value)) =
-                block.entry().filter(|(key, _)| section.name == "shape" && key.eq_ignore_ascii_case("delegates"))
+            if let Some((_, value)) = block
+                .entry()
+                .filter(|(key, _)| section.name == "shape" && key.eq_ignore_ascii_case("delegates"))
             {
-                names.extend(value.split(|c| !is_name(c)).map(|word| word.trim_end_matches(['.', ':']).to_owned()));
+                names.extend(
+                    value
+                        .split(|c| !is_name(c))
+                        .map(|word| word.trim_end_matches(['.', ':']).to_owned()),
+                );
                 names.extend(block.children.iter().flat_map(runtime::names));
             }
         }

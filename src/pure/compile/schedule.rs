@@ -25,13 +25,18 @@ impl Schedule {
     pub fn latest(&self, at: Instant) -> Option<Instant> {
         let (cron, zone) = (cron(&self.cron).ok()?, zone(&self.zone)?);
         // In a repeated hour, times later on the clock than this one have already fired.
-        let change = zone.preceding(at.plus(1).timestamp()).next().map(|change| Instant::from(change.timestamp()));
+        let change = zone
+            .preceding(at.plus(1).timestamp())
+            .next()
+            .map(|change| Instant::from(change.timestamp()));
         let civil = |at: Instant| zone.to_datetime(at.timestamp());
         let start = change.map_or(civil(at), |change| civil(at).max(civil(change.plus(-1))));
         let first = cron.find_previous_occurrence(&start, true).ok();
-        std::iter::successors(first, |time| cron.find_previous_occurrence(time, false).ok())
-            .map_while(|time| firing(&zone, time))
-            .find(|firing| *firing <= at)
+        std::iter::successors(first, |time| {
+            cron.find_previous_occurrence(time, false).ok()
+        })
+        .map_while(|time| firing(&zone, time))
+        .find(|firing| *firing <= at)
     }
 
     /// The first firing after `after`.
@@ -49,13 +54,21 @@ fn firing(zone: &TimeZone, time: DateTime) -> Option<Instant> {
     let ambiguous = zone.to_ambiguous_timestamp(time);
     let earlier = ambiguous.earlier().ok()?;
     match ambiguous.offset() {
-        AmbiguousOffset::Gap { .. } => zone.following(earlier).next().map(|change| change.timestamp().into()),
+        AmbiguousOffset::Gap { .. } => zone
+            .following(earlier)
+            .next()
+            .map(|change| change.timestamp().into()),
         _ => Some(earlier.into()),
     }
 }
 
 pub(super) fn cron(line: &str) -> Result<Cron, croner::CronError> {
-    CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true).build().parse(line)
+    CronParser::builder()
+        .seconds(Seconds::Disallowed)
+        .year(Year::Disallowed)
+        .sloppy_ranges(true)
+        .build()
+        .parse(line)
 }
 
 /// From the database in the binary, since those of two machines may differ.

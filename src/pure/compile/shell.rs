@@ -16,13 +16,27 @@ pub fn named_files(command: &str) -> Vec<String> {
 
 fn collect(line: &str, nesting: usize, found: &mut BTreeSet<String>) {
     // An apostrophe in a comment or a here-document upsets quoting, so also split with no regard to it.
-    let blunt = line.split(|c: char| separates(c) || "'\"".contains(c)).map(str::to_owned);
+    let blunt = line
+        .split(|c: char| separates(c) || "'\"".contains(c))
+        .map(str::to_owned);
     for word in words(line).into_iter().chain(blunt) {
         let value = word.split_once('=').map(|(_, value)| value);
-        let attached = word.strip_prefix('-').filter(|flag| !flag.starts_with('-')).and_then(|flag| flag.get(1..));
+        let attached = word
+            .strip_prefix('-')
+            .filter(|flag| !flag.starts_with('-'))
+            .and_then(|flag| flag.get(1..));
         let attached = attached.filter(|value| value.contains(['.', '/']));
-        let parts = word.split(['=', ',', ':', '@']).filter(|_| !word.contains("://"));
-        found.extend([&*word].into_iter().chain(value).chain(attached).chain(parts).filter_map(relative));
+        let parts = word
+            .split(['=', ',', ':', '@'])
+            .filter(|_| !word.contains("://"));
+        found.extend(
+            [&*word]
+                .into_iter()
+                .chain(value)
+                .chain(attached)
+                .chain(parts)
+                .filter_map(relative),
+        );
         if nesting > 0 && word != line && word.contains(separates) {
             collect(&word, nesting - 1, found);
         }
@@ -35,7 +49,8 @@ fn separates(c: char) -> bool {
 
 /// Split as the shell would, with quotes and escapes removed.
 fn words(line: &str) -> Vec<String> {
-    let (mut words, mut word, mut quote, mut chars) = (Vec::new(), String::new(), None, line.chars());
+    let (mut words, mut word, mut quote, mut chars) =
+        (Vec::new(), String::new(), None, line.chars());
     while let Some(c) = chars.next() {
         match (quote, c) {
             (Some(open), _) if c == open => quote = None,
@@ -50,7 +65,10 @@ fn words(line: &str) -> Vec<String> {
 }
 
 fn relative(word: &str) -> Option<String> {
-    let word = ["$PWD/", "${PWD}/"].iter().find_map(|here| word.strip_prefix(here)).unwrap_or(word);
+    let word = ["$PWD/", "${PWD}/"]
+        .iter()
+        .find_map(|here| word.strip_prefix(here))
+        .unwrap_or(word);
     if word.starts_with(['-', '/', '~'])
         || word.contains(['$', '"', '\n', '\0'])
         || word.trim() != word

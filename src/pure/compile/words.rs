@@ -19,7 +19,11 @@ pub enum Kind {
 
 impl Token {
     pub fn mark(text: &str) -> Self {
-        Self { kind: Kind::Mark, text: text.to_owned(), bold: false }
+        Self {
+            kind: Kind::Mark,
+            text: text.to_owned(),
+            bold: false,
+        }
     }
 
     pub fn is_code(&self) -> bool {
@@ -49,7 +53,11 @@ pub fn tokens(text: &str) -> Vec<Token> {
         let text = match piece {
             Piece::Code(_) if comment => continue,
             Piece::Code(code) => {
-                tokens.push(Token { kind: Kind::Code, text: code.trim().to_owned(), bold });
+                tokens.push(Token {
+                    kind: Kind::Code,
+                    text: code.trim().to_owned(),
+                    bold,
+                });
                 continue;
             }
             Piece::Text(text) => inline::unescaped(text).replace('’', "'"),
@@ -64,7 +72,11 @@ pub fn tokens(text: &str) -> Vec<Token> {
                 (bold, length) = (!bold, 2);
             } else if is_possessive(rest) || c.is_alphanumeric() || c == '@' {
                 length = if c == '\'' { 2 } else { word_length(rest) };
-                tokens.push(Token { kind: Kind::Word, text: rest[..length].to_owned(), bold });
+                tokens.push(Token {
+                    kind: Kind::Word,
+                    text: rest[..length].to_owned(),
+                    bold,
+                });
             } else if matches!(c, '-' | '–' | '—') {
                 tokens.push(Token::mark("—"));
             } else if !c.is_whitespace() && !"*_\"'“”\\[]".contains(c) {
@@ -77,7 +89,8 @@ pub fn tokens(text: &str) -> Vec<Token> {
 }
 
 fn is_possessive(text: &str) -> bool {
-    text.strip_prefix("'s").is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+    text.strip_prefix("'s")
+        .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
 }
 
 /// A word may hold `-`, `.`, `/`, `:` and the like, and end in a placeholder: `email:<id>`.
@@ -86,8 +99,14 @@ fn word_length(text: &str) -> usize {
     for (at, c) in text.char_indices().skip(1) {
         let next = &text[at + c.len_utf8()..];
         placeholder |= c == '<';
-        let joins = "-_./:+<'".contains(c) && next.starts_with(char::is_alphanumeric) && !is_possessive(&text[at..]);
-        if !(c.is_alphanumeric() || joins || c == ':' && next.starts_with('<') || c == '>' && placeholder) {
+        let joins = "-_./:+<'".contains(c)
+            && next.starts_with(char::is_alphanumeric)
+            && !is_possessive(&text[at..]);
+        if !(c.is_alphanumeric()
+            || joins
+            || c == ':' && next.starts_with('<')
+            || c == '>' && placeholder)
+        {
             return at;
         }
     }
@@ -96,12 +115,16 @@ fn word_length(text: &str) -> usize {
 
 /// Whether the tokens from `at` on are these words, which spaces separate.
 pub fn phrase(tokens: &[Token], at: usize, words: &str) -> bool {
-    words.split(' ').zip(at..).all(|(choices, at)| tokens.get(at).is_some_and(|token| token.is(choices)))
+    words
+        .split(' ')
+        .zip(at..)
+        .all(|(choices, at)| tokens.get(at).is_some_and(|token| token.is(choices)))
 }
 
 /// Whether these words come just before `at`.
 pub fn follows(tokens: &[Token], at: usize, words: &str) -> bool {
-    at.checked_sub(words.split(' ').count()).is_some_and(|start| phrase(tokens, start, words))
+    at.checked_sub(words.split(' ').count())
+        .is_some_and(|start| phrase(tokens, start, words))
 }
 
 pub fn says(tokens: &[Token], words: &str) -> bool {
@@ -113,7 +136,8 @@ pub fn split<'a>(tokens: &'a [Token], at: &str) -> Vec<&'a [Token]> {
     let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0usize);
     for (index, token) in tokens.iter().enumerate() {
         depth = (depth + usize::from(token.is("("))).saturating_sub(token.is(")").into());
-        if depth == 0 && token.is(at) && !(token.is(".") && follows(tokens, index, "e.g|i.e|vs|cf")) {
+        if depth == 0 && token.is(at) && !(token.is(".") && follows(tokens, index, "e.g|i.e|vs|cf"))
+        {
             parts.push(&tokens[start..index]);
             start = index + 1;
         }
@@ -130,14 +154,19 @@ pub fn after_brackets(tokens: &[Token], open: usize) -> usize {
         depth = (depth + usize::from(token.is("("))).saturating_sub(token.is(")").into());
         depth == 0
     };
-    tokens[open..].iter().position(closes).map_or(tokens.len(), |length| open + length + 1)
+    tokens[open..]
+        .iter()
+        .position(closes)
+        .map_or(tokens.len(), |length| open + length + 1)
 }
 
 /// Parts what is affirmed from what is denied or only an example. Each cut leaves a `;`.
 pub fn cut_negations(tokens: &[Token]) -> (Vec<Token>, Vec<Token>) {
     let (mut kept, mut cut, mut at) = (Vec::new(), Vec::new(), 0);
     while let Some(token) = tokens.get(at) {
-        let example = ["e.g", "such as", "for example|instance"].iter().any(|words| phrase(tokens, at, words));
+        let example = ["e.g", "such as", "for example|instance"]
+            .iter()
+            .any(|words| phrase(tokens, at, words));
         if !(token.negates() || example || phrase(tokens, at, "other than")) {
             kept.push(token.clone());
             at += 1;
@@ -146,11 +175,17 @@ pub fn cut_negations(tokens: &[Token]) -> (Vec<Token>, Vec<Token>) {
         let start = at;
         at += if phrase(tokens, at, "e.g .") { 2 } else { 1 };
         while let Some(token) = tokens.get(at) {
-            let list_goes_on = || phrase(tokens, at + 1, "and|or") || tokens.get(at + 1).is_some_and(Token::is_code);
+            let list_goes_on = || {
+                phrase(tokens, at + 1, "and|or") || tokens.get(at + 1).is_some_and(Token::is_code)
+            };
             if token.is(")|;|—|.|:|but") || token.is(",") && !list_goes_on() {
                 break;
             }
-            at = if token.is("(") { after_brackets(tokens, at) } else { at + 1 };
+            at = if token.is("(") {
+                after_brackets(tokens, at)
+            } else {
+                at + 1
+            };
         }
         cut.extend_from_slice(&tokens[start..at]);
         kept.push(Token::mark(";"));
@@ -160,7 +195,11 @@ pub fn cut_negations(tokens: &[Token]) -> (Vec<Token>, Vec<Token>) {
 
 /// The item of a list that comes after the one at `at`: past `,`, `and` or `, and`.
 pub fn next_in_list(tokens: &[Token], at: usize) -> Option<usize> {
-    let gap = if phrase(tokens, at + 1, ", and") { 2 } else { usize::from(phrase(tokens, at + 1, ",|and|&|+")) };
+    let gap = if phrase(tokens, at + 1, ", and") {
+        2
+    } else {
+        usize::from(phrase(tokens, at + 1, ",|and|&|+"))
+    };
     let next = at + 1 + gap + usize::from(phrase(tokens, at + 1 + gap, "the"));
     (gap > 0 && tokens.get(next)?.kind == tokens[at].kind).then_some(next)
 }
@@ -170,7 +209,12 @@ pub fn is_typo(a: &str, b: &str) -> bool {
     let (a, b): (Vec<_>, Vec<_>) = (a.chars().collect(), b.chars().collect());
     let same = a.iter().zip(&b).take_while(|(a, b)| a == b).count();
     let (a, b) = (&a[same..], &b[same..]);
-    let same = a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count();
+    let same = a
+        .iter()
+        .rev()
+        .zip(b.iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
     match (&a[..a.len() - same], &b[..b.len() - same]) {
         ([_], [] | [_]) | ([], [_]) => true,
         ([a, b], [c, d]) => a == d && b == c,
@@ -181,5 +225,8 @@ pub fn is_typo(a: &str, b: &str) -> bool {
 /// In digits, or a word up to twelve.
 pub fn number(token: &Token) -> Option<usize> {
     let words = "zero one two three four five six seven eight nine ten eleven twelve";
-    words.split(' ').position(|word| token.is(word)).or_else(|| token.text.parse().ok())
+    words
+        .split(' ')
+        .position(|word| token.is(word))
+        .or_else(|| token.text.parse().ok())
 }

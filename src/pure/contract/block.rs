@@ -68,10 +68,12 @@ impl Block {
     }
 
     pub fn code_spans(&self) -> impl Iterator<Item = &str> {
-        inline::pieces(&self.text).into_iter().filter_map(|(piece, _)| match piece {
-            Piece::Code(code) => Some(code),
-            Piece::Text(_) => None,
-        })
+        inline::pieces(&self.text)
+            .into_iter()
+            .filter_map(|(piece, _)| match piece {
+                Piece::Code(code) => Some(code),
+                Piece::Text(_) => None,
+            })
     }
 
     /// The first code block under a bullet.

@@ -31,37 +31,73 @@ pub fn read(text: &str) -> Front {
         offset += line.len();
         (line.trim_end(), offset - line.len()..offset)
     });
-    let Some(("---", open)) = lines.find(|(line, _)| !line.is_empty()) else { return Front::default() };
-    let close = lines.find(|(line, _)| matches!(*line, "---" | "...")).map(|(_, span)| span);
+    let Some(("---", open)) = lines.find(|(line, _)| !line.is_empty()) else {
+        return Front::default();
+    };
+    let close = lines
+        .find(|(line, _)| matches!(*line, "---" | "..."))
+        .map(|(_, span)| span);
     // With its opening line, so that the YAML's line numbers are the file's.
     let yaml = &text[..close.as_ref().map_or(text.len(), |close| close.start)];
-    let find = |key: &str| yaml.lines().zip(1..).find_map(|(line, number)| Some((line.strip_prefix(key)?, number)));
+    let find = |key: &str| {
+        yaml.lines()
+            .zip(1..)
+            .find_map(|(line, number)| Some((line.strip_prefix(key)?, number)))
+    };
     let parsed = match close {
         Some(_) => parse(yaml),
         None => Err(Problem::OpenFrontMatter),
     };
     let problem = parsed.as_ref().err().cloned();
     let (identity, keys) = parsed.unwrap_or_else(|_| {
-        let value = |key| find(key).map(|(value, _)| value.trim().trim_matches(['"', '\'']).to_owned());
+        let value =
+            |key| find(key).map(|(value, _)| value.trim().trim_matches(['"', '\'']).to_owned());
         let name = value("name:").filter(|name| !name.starts_with(['[', '{']));
-        (Identity { name, kind: value("kind:"), ..Identity::default() }, Map::new())
+        (
+            Identity {
+                name,
+                kind: value("kind:"),
+                ..Identity::default()
+            },
+            Map::new(),
+        )
     });
     let line = |key| find(key).map(|(_, number)| number);
     let body = close.unwrap_or(open).end;
-    Front { identity, keys, name_line: line("name:"), kind_line: line("kind:"), body, problem }
+    Front {
+        identity,
+        keys,
+        name_line: line("name:"),
+        kind_line: line("kind:"),
+        body,
+        problem,
+    }
 }
 
 fn parse(yaml: &str) -> Result<(Identity, Map<String, Value>), Problem> {
     let problem = |error: serde_saphyr::Error| {
         let text = error.without_snippet().to_string();
         Problem::FrontMatter {
-            line: error.location().map_or(1, |location| location.line() as usize),
-            message: text.lines().next().unwrap_or_default().chars().take(200).collect(),
+            line: error
+                .location()
+                .map_or(1, |location| location.line() as usize),
+            message: text
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .chars()
+                .take(200)
+                .collect(),
         }
     };
     let keys: Option<Map<_, _>> = serde_saphyr::from_str(yaml).map_err(problem)?;
     let identity: Option<Identity> = serde_saphyr::from_str(yaml).map_err(problem)?;
     let (identity, mut keys) = (identity.unwrap_or_default(), keys.unwrap_or_default());
-    keys.extend(identity.subject.clone().map(|subject| ("subject".to_owned(), subject.into())));
+    keys.extend(
+        identity
+            .subject
+            .clone()
+            .map(|subject| ("subject".to_owned(), subject.into())),
+    );
     Ok((identity, keys))
 }

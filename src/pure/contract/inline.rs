@@ -25,12 +25,18 @@ pub fn pieces(text: &str) -> Vec<(Piece<'_>, Range<usize>)> {
     }
     let (mut pieces, mut done) = (Vec::new(), 0);
     for (open, close) in runs.iter().zip(closers) {
-        let Some(close) = close.filter(|_| open.start >= done && !text[..open.start].ends_with('\\')) else { continue };
+        let Some(close) =
+            close.filter(|_| open.start >= done && !text[..open.start].ends_with('\\'))
+        else {
+            continue;
+        };
         if done < open.start {
             pieces.push((Piece::Text(&text[done..open.start]), done..open.start));
         }
         let code = &text[open.end..close.start];
-        let unpadded = code.strip_prefix(' ').and_then(|code| code.strip_suffix(' '));
+        let unpadded = code
+            .strip_prefix(' ')
+            .and_then(|code| code.strip_suffix(' '));
         pieces.push((Piece::Code(unpadded.unwrap_or(code)), open.start..close.end));
         done = close.end;
     }
@@ -50,20 +56,42 @@ pub fn leading_code(text: &str) -> Option<(&str, &str)> {
 
 /// `word` for `**word**`; but `**/docs/**` is a glob, and stays.
 pub fn unemphasised(text: &str) -> &str {
-    let inner = ["**", "__", "*"].iter().find_map(|mark| text.strip_prefix(mark)?.strip_suffix(mark));
-    inner.filter(|inner| !inner.is_empty() && !inner.starts_with(['/', '.']) && !inner.ends_with('/')).unwrap_or(text)
+    let inner = ["**", "__", "*"]
+        .iter()
+        .find_map(|mark| text.strip_prefix(mark)?.strip_suffix(mark));
+    inner
+        .filter(|inner| {
+            !inner.is_empty() && !inner.starts_with(['/', '.']) && !inner.ends_with('/')
+        })
+        .unwrap_or(text)
 }
 
 /// Undoes the escapes that names and globs need outside backticks.
 pub fn unescaped(text: &str) -> String {
-    [("&lt;", "<"), ("&gt;", ">"), ("&#60;", "<"), ("&#62;", ">"), ("&amp;", "&")]
-        .into_iter()
-        .chain([("\\<", "<"), ("\\>", ">"), ("\\*", "*"), ("\\_", "_")])
-        .fold(text.to_owned(), |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text })
+    [
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&#60;", "<"),
+        ("&#62;", ">"),
+        ("&amp;", "&"),
+    ]
+    .into_iter()
+    .chain([("\\<", "<"), ("\\>", ">"), ("\\*", "*"), ("\\_", "_")])
+    .fold(text.to_owned(), |text, (from, to)| {
+        if text.contains(from) {
+            text.replace(from, to)
+        } else {
+            text
+        }
+    })
 }
 
 /// The name that a heading gives: its leading code span, or all of it.
 pub fn name(heading: &str) -> String {
     let heading = unemphasised(heading.trim());
-    unescaped(leading_code(heading).map_or(heading, |(code, _)| code).trim())
+    unescaped(
+        leading_code(heading)
+            .map_or(heading, |(code, _)| code)
+            .trim(),
+    )
 }

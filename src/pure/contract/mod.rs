@@ -26,14 +26,28 @@ pub fn parse(path: &str, bytes: &[u8]) -> File {
         Ok(text) => (text, None),
         Err(_) => (head(bytes), Some(Problem::NotUtf8)),
     };
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let lines = std::iter::once(0).chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect();
-    let mut file = File { text, lines, contracts: Vec::new(), problem: None };
+    let text = text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
+    let lines = std::iter::once(0)
+        .chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1))
+        .collect();
+    let mut file = File {
+        text,
+        lines,
+        contracts: Vec::new(),
+        problem: None,
+    };
     let front = front::read(&file.text);
     let (blocks, too_deep) = markdown::blocks(&file, front.body);
     problem = problem.or(front.problem.clone()).or(too_deep);
     let name = path.rsplit('/').next().unwrap_or(path);
-    file.contracts = outline::contracts(name.strip_suffix(".prose.md").unwrap_or(name), front, blocks);
+    file.contracts = outline::contracts(
+        name.strip_suffix(".prose.md").unwrap_or(name),
+        front,
+        blocks,
+    );
     file.problem = problem;
     file
 }
@@ -64,7 +78,10 @@ pub enum Problem {
     OpenFrontMatter,
     #[error("the front matter is not YAML keys and values: {message}")]
     FrontMatter { line: usize, message: String },
-    #[error("lists are nested deeper than the limit of {} levels", markdown::MAX_DEPTH)]
+    #[error(
+        "lists are nested deeper than the limit of {} levels",
+        markdown::MAX_DEPTH
+    )]
     TooDeep { line: usize },
 }
 
@@ -112,10 +129,13 @@ pub struct Section {
 impl File {
     /// The text of the inline contract that starts on this line, or else all of it.
     pub fn text_from(&self, line: usize, inline: bool) -> &str {
-        let next = self.contracts.iter().find(|other| other.inline && other.name_line > line);
+        let next = self
+            .contracts
+            .iter()
+            .find(|other| other.inline && other.name_line > line);
         if inline {
-            &self.text
-                [self.line_span(line).start..next.map_or(self.text.len(), |next| self.line_span(next.name_line).start)]
+            &self.text[self.line_span(line).start
+                ..next.map_or(self.text.len(), |next| self.line_span(next.name_line).start)]
         } else {
             &self.text
         }
@@ -128,15 +148,25 @@ impl File {
 
     /// The span of a line, counted from 1, without its end.
     pub fn line_span(&self, line: usize) -> Range<usize> {
-        let start = self.lines.get(line.saturating_sub(1)).copied().unwrap_or(self.text.len());
-        start..self.lines.get(line.max(1)).map_or(self.text.len(), |next| next - 1)
+        let start = self
+            .lines
+            .get(line.saturating_sub(1))
+            .copied()
+            .unwrap_or(self.text.len());
+        start
+            ..self
+                .lines
+                .get(line.max(1))
+                .map_or(self.text.len(), |next| next - 1)
     }
 }
 
 impl Contract {
     /// Every section of that name, which is given in lower case.
     pub fn sections<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Section> {
-        self.sections.iter().filter(move |section| section.name == name)
+        self.sections
+            .iter()
+            .filter(move |section| section.name == name)
     }
 
     /// The top-level blocks of every section of that name.

@@ -60,7 +60,12 @@ impl Action {
 
 impl std::fmt::Display for Action {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.action, crate::pure::text::cut(&self.key, 60))
+        write!(
+            f,
+            "{} {}",
+            self.action,
+            crate::pure::text::cut(&self.key, 60)
+        )
     }
 }
 
@@ -68,11 +73,18 @@ impl Outbox {
     pub fn take_in(&mut self, mut receipt: Receipt) {
         for outcome in std::mem::take(&mut receipt.outcomes) {
             let id = (outcome.action.clone(), outcome.key.clone());
-            let mut ended = Ended { outcome, as_of: receipt.as_of, count: 1 };
+            let mut ended = Ended {
+                outcome,
+                as_of: receipt.as_of,
+                count: 1,
+            };
             if let Some(earlier) = self.ended.remove(&id) {
                 let count = earlier.count + 1;
                 let rank = |it: &Ended| (it.outcome.status == Ending::Done, it.as_of);
-                ended = Ended { count, ..std::cmp::max_by_key(earlier, ended, rank) };
+                ended = Ended {
+                    count,
+                    ..std::cmp::max_by_key(earlier, ended, rank)
+                };
             }
             self.ended.insert(id, ended);
         }
@@ -85,7 +97,10 @@ impl Outbox {
             });
         }
         let (actions, receipt) = (std::mem::take(&mut receipt.actions), Rc::new(receipt));
-        for action in actions.into_iter().filter(|action| self.known.insert(action.id())) {
+        for action in actions
+            .into_iter()
+            .filter(|action| self.known.insert(action.id()))
+        {
             self.listed.push((action, receipt.clone()));
         }
     }
@@ -95,7 +110,11 @@ impl Outbox {
     }
 
     pub fn listed_with(&self, receipt: &Rc<Receipt>) -> Vec<&Action> {
-        self.listed.iter().filter(|(_, by)| Rc::ptr_eq(by, receipt)).map(|(action, _)| action).collect()
+        self.listed
+            .iter()
+            .filter(|(_, by)| Rc::ptr_eq(by, receipt))
+            .map(|(action, _)| action)
+            .collect()
     }
 
     pub fn ending(&self, action: &Action) -> Option<&Ended> {
@@ -104,12 +123,18 @@ impl Outbox {
 
     /// When each action was listed.
     pub fn listings(self) -> Vec<(String, Instant)> {
-        self.listed.into_iter().map(|(action, by)| (action.action, by.as_of)).collect()
+        self.listed
+            .into_iter()
+            .map(|(action, by)| (action.action, by.as_of))
+            .collect()
     }
 
     /// When each action was carried out.
     pub fn sendings(self) -> Vec<(String, Instant)> {
-        self.ended.into_values().map(|ended| (ended.outcome.action, ended.as_of)).collect()
+        self.ended
+            .into_values()
+            .map(|ended| (ended.outcome.action, ended.as_of))
+            .collect()
     }
 
     /// Oldest first.
@@ -119,6 +144,8 @@ impl Outbox {
 
     /// Oldest first.
     pub fn pending(&self) -> impl Iterator<Item = &(Action, Rc<Receipt>)> {
-        self.listed.iter().filter(|(action, _)| !self.ended.contains_key(&action.id()))
+        self.listed
+            .iter()
+            .filter(|(action, _)| !self.ended.contains_key(&action.id()))
     }
 }

@@ -29,14 +29,31 @@ impl Ledger {
         }
         let lines: Vec<_> = super::lines(file).map(|(_, line)| line).collect();
         if lines.len() > RECENT {
-            let link = |line| serde_json::from_str::<Link>(str::from_utf8(line).ok()?).ok().filter(|link| link.v == 1);
-            let links = lines.iter().copied().map(link).collect::<Option<Vec<_>>>()?;
-            let cited: HashSet<_> = links.iter().flat_map(|link| link.prev.iter().chain(&link.joins)).collect();
-            links[..links.len() - 1].iter().all(|link| cited.contains(&link.id)).then_some(())?;
+            let link = |line| {
+                serde_json::from_str::<Link>(str::from_utf8(line).ok()?)
+                    .ok()
+                    .filter(|link| link.v == 1)
+            };
+            let links = lines
+                .iter()
+                .copied()
+                .map(link)
+                .collect::<Option<Vec<_>>>()?;
+            let cited: HashSet<_> = links
+                .iter()
+                .flat_map(|link| link.prev.iter().chain(&link.joins))
+                .collect();
+            links[..links.len() - 1]
+                .iter()
+                .all(|link| cited.contains(&link.id))
+                .then_some(())?;
             (!cited.contains(&links.last()?.id)).then_some(())?;
         }
         let newest = &lines[lines.len().saturating_sub(RECENT)..];
-        let mut ledger = Self { receipts: Vec::with_capacity(newest.len()), ..Self::default() };
+        let mut ledger = Self {
+            receipts: Vec::with_capacity(newest.len()),
+            ..Self::default()
+        };
         for line in newest {
             ledger.insert(Receipt::parse(line).ok()?);
         }
@@ -63,7 +80,11 @@ impl Ledger {
     /// The receipts that none follows or joins, latest first.
     pub fn tips(&self) -> Vec<&Receipt> {
         let cited: HashSet<_> = self.receipts.iter().flat_map(Receipt::parents).collect();
-        let mut tips: Vec<_> = self.receipts.iter().filter(|receipt| !cited.contains(&receipt.id)).collect();
+        let mut tips: Vec<_> = self
+            .receipts
+            .iter()
+            .filter(|receipt| !cited.contains(&receipt.id))
+            .collect();
         tips.sort_by_key(|tip| std::cmp::Reverse((tip.as_of, tip.id)));
         tips
     }
@@ -78,7 +99,10 @@ impl Ledger {
         let mut renders = self.chain(tip).filter(|receipt| receipt.is_render());
         let mut render = renders.next()?;
         let mut count = 0;
-        while count < Rendered::MAX_HASTY && render.cost.is_paid() && render.key().token(Slot::CLOCK).is_some() {
+        while count < Rendered::MAX_HASTY
+            && render.cost.is_paid()
+            && render.key().token(Slot::CLOCK).is_some()
+        {
             let Some(before) = renders.next() else {
                 return self.chain(tip).last()?.prev.is_none().then_some(count);
             };
@@ -94,15 +118,30 @@ impl Ledger {
     /// Where the node stands if `tip` is its newest receipt, given all of its events in order.
     pub fn standing(&self, tip: Option<&Receipt>, events: &[EventId]) -> Standing {
         let chain: Vec<_> = tip.into_iter().flat_map(|tip| self.chain(tip)).collect();
-        let last_render = chain.iter().position(|receipt| receipt.is_render()).map_or(chain.len(), |at| at + 1);
+        let last_render = chain
+            .iter()
+            .position(|receipt| receipt.is_render())
+            .map_or(chain.len(), |at| at + 1);
         let mut standing = Standing::default();
-        chain[..last_render].iter().rev().for_each(|receipt| standing.advance(receipt));
+        chain[..last_render]
+            .iter()
+            .rev()
+            .for_each(|receipt| standing.advance(receipt));
         if let Some(rendered) = &mut standing.rendered {
-            rendered.hasty_in_a_row = tip.and_then(|tip| self.hasty_in_a_row(tip)).unwrap_or_default();
+            rendered.hasty_in_a_row = tip
+                .and_then(|tip| self.hasty_in_a_row(tip))
+                .unwrap_or_default();
         }
-        standing.has_actions = self.receipts().iter().any(|receipt| !receipt.actions.is_empty());
+        standing.has_actions = self
+            .receipts()
+            .iter()
+            .any(|receipt| !receipt.actions.is_empty());
         let consumed: HashSet<_> = chain.iter().flat_map(|receipt| &receipt.consumed).collect();
-        standing.pending = events.iter().filter(|id| !consumed.contains(id)).cloned().collect();
+        standing.pending = events
+            .iter()
+            .filter(|id| !consumed.contains(id))
+            .cloned()
+            .collect();
         standing
     }
 
@@ -110,9 +149,16 @@ impl Ledger {
     /// any two clones write the same one.
     pub fn join(&self, kept: &Receipt) -> Receipt {
         let (tips, standing) = (self.tips(), self.standing(Some(kept), &[]));
-        let mut others: Vec<_> = tips.iter().map(|tip| tip.id).filter(|id| *id != kept.id).collect();
+        let mut others: Vec<_> = tips
+            .iter()
+            .map(|tip| tip.id)
+            .filter(|id| *id != kept.id)
+            .collect();
         others.sort();
-        let wake = Wake { source: Source::Input, refs: others.iter().map(Digest::to_string).collect() };
+        let wake = Wake {
+            source: Source::Input,
+            refs: others.iter().map(Digest::to_string).collect(),
+        };
         let as_of = tips.first().map_or(kept.as_of, |latest| latest.as_of);
         let key = standing.key().cloned().unwrap_or_else(|| kept.key());
         let mut join = standing.next(&kept.node, kept.node_id.as_ref(), as_of, key, wake);

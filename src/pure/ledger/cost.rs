@@ -81,9 +81,22 @@ impl Cost {
     /// The tokens that each model billed.
     pub fn billed(&self) -> impl Iterator<Item = (Option<&str>, Tokens)> {
         // The tokens that a script reuses are those of calls that it did not make again.
-        let reused = if self.provider == Self::SCRIPT { 0 } else { self.tokens.reused };
-        let whole = self.steps.is_empty().then_some((self.model.as_deref(), Tokens { reused, ..self.tokens }));
-        self.steps.iter().map(|step| (step.model.as_deref(), step.tokens)).chain(whole)
+        let reused = if self.provider == Self::SCRIPT {
+            0
+        } else {
+            self.tokens.reused
+        };
+        let whole = self.steps.is_empty().then_some((
+            self.model.as_deref(),
+            Tokens {
+                reused,
+                ..self.tokens
+            },
+        ));
+        self.steps
+            .iter()
+            .map(|step| (step.model.as_deref(), step.tokens))
+            .chain(whole)
     }
 
     pub fn is_paid(&self) -> bool {
@@ -94,29 +107,58 @@ impl Cost {
 impl Tokens {
     /// `input` leaves out what was read from a cache and what was written to one.
     pub fn billed(input: u64, output: u64, cache_write: u64, reused: u64) -> Self {
-        Self { fresh: 0, reused, input, output, cache_write }.whole()
+        Self {
+            fresh: 0,
+            reused,
+            input,
+            output,
+            cache_write,
+        }
+        .whole()
     }
 
     /// With `fresh` no less than its parts, whatever a render has reported.
     pub fn whole(self) -> Self {
-        Self { fresh: self.fresh.max(self.itemised()), ..self }
+        Self {
+            fresh: self.fresh.max(self.itemised()),
+            ..self
+        }
     }
 
     /// The part of `fresh` whose kind is known.
     pub fn itemised(self) -> u64 {
-        self.input.saturating_add(self.output).saturating_add(self.cache_write)
+        self.input
+            .saturating_add(self.output)
+            .saturating_add(self.cache_write)
     }
 }
 
 impl Serialize for Tokens {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let Self { fresh, reused, input, output, cache_write } = *self;
-        let all =
-            [("fresh", fresh), ("reused", reused), ("input", input), ("output", output), ("cache_write", cache_write)];
+        let Self {
+            fresh,
+            reused,
+            input,
+            output,
+            cache_write,
+        } = *self;
+        let all = [
+            ("fresh", fresh),
+            ("reused", reused),
+            ("input", input),
+            ("output", output),
+            ("cache_write", cache_write),
+        ];
         // The cache's postcard cannot skip a field.
-        let known = if self.itemised() == 0 && to.is_human_readable() { &all[..2] } else { &all };
+        let known = if self.itemised() == 0 && to.is_human_readable() {
+            &all[..2]
+        } else {
+            &all
+        };
         let mut fields = to.serialize_struct("Tokens", known.len())?;
-        known.iter().try_for_each(|(name, count)| fields.serialize_field(name, count))?;
+        known
+            .iter()
+            .try_for_each(|(name, count)| fields.serialize_field(name, count))?;
         fields.end()
     }
 }

@@ -21,10 +21,23 @@ pub struct Event {
 
 impl Event {
     /// Without an id of its own, it is named by its place in the log, its time and its payload.
-    pub fn new(id: Option<EventId>, previous: Option<&EventId>, received_at: Instant, payload: &Value) -> Self {
-        let derived = || json::digest(&serde_json::json!([previous, received_at, payload])).to_string().into();
+    pub fn new(
+        id: Option<EventId>,
+        previous: Option<&EventId>,
+        received_at: Instant,
+        payload: &Value,
+    ) -> Self {
+        let derived = || {
+            json::digest(&serde_json::json!([previous, received_at, payload]))
+                .to_string()
+                .into()
+        };
         let payload = serde_json::value::to_raw_value(payload).expect("a value is JSON");
-        Self { id: id.unwrap_or_else(derived), received_at, payload }
+        Self {
+            id: id.unwrap_or_else(derived),
+            received_at,
+            payload,
+        }
     }
 
     pub fn parse(line: &[u8]) -> Result<Self, BadLine> {
@@ -32,7 +45,8 @@ impl Event {
     }
 
     pub fn carries(&self, payload: &Value) -> bool {
-        serde_json::from_str(self.payload.get()).is_ok_and(|own| json::canonical(&own) == json::canonical(payload))
+        serde_json::from_str(self.payload.get())
+            .is_ok_and(|own| json::canonical(&own) == json::canonical(payload))
     }
 
     /// The token of `@events` while these are pending.

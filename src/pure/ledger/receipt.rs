@@ -200,19 +200,34 @@ pub enum BadLine {
 
 impl BadLine {
     pub(super) fn of(line: &[u8], error: &serde_json::Error) -> Self {
-        let marker = [b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||"].iter().any(|marker| line.starts_with(*marker));
+        let marker = [b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||"]
+            .iter()
+            .any(|marker| line.starts_with(*marker));
         let why = error.to_string();
         if marker {
             Self::Marker
         } else {
-            Self::Torn(why.split(" at line ").next().unwrap_or_default().chars().take(100).collect())
+            Self::Torn(
+                why.split(" at line ")
+                    .next()
+                    .unwrap_or_default()
+                    .chars()
+                    .take(100)
+                    .collect(),
+            )
         }
     }
 }
 
 impl Receipt {
     /// A `skipped` receipt that starts a chain. It has no id until it is sealed.
-    pub fn draft(node: NodeName, node_id: Option<NodeId>, as_of: Instant, key: Key, wake: Wake) -> Self {
+    pub fn draft(
+        node: NodeName,
+        node_id: Option<NodeId>,
+        as_of: Instant,
+        key: Key,
+        wake: Wake,
+    ) -> Self {
         Self {
             v: VERSION,
             id: key.contract,
@@ -261,13 +276,17 @@ impl Receipt {
     }
 
     pub fn signature(&self) -> Option<&str> {
-        self.sig["signature"].as_str().filter(|_| self.sig["scheme"] == "ssh")
+        self.sig["signature"]
+            .as_str()
+            .filter(|_| self.sig["scheme"] == "ssh")
     }
 
     /// The signature is no part of the id.
     pub fn sign(&mut self, signature: Option<String>) {
         match signature {
-            Some(signature) => self.sig = serde_json::json!({ "scheme": "ssh", "signature": signature }),
+            Some(signature) => {
+                self.sig = serde_json::json!({ "scheme": "ssh", "signature": signature })
+            }
             None if self.sig["scheme"] == "none" => {}
             None => self.sig = unsigned(),
         }
@@ -275,29 +294,44 @@ impl Receipt {
 
     /// Reads a line and checks its id, which also covers fields that this release does not know.
     pub fn parse(line: &[u8]) -> Result<Self, BadLine> {
-        let value: Packed = serde_json::from_slice(line).map_err(|error| BadLine::of(line, &error))?;
+        let value: Packed =
+            serde_json::from_slice(line).map_err(|error| BadLine::of(line, &error))?;
         if let Some(Kind::Number(version)) = value.part().get("v").map(|version| version.kind())
             && let Some(version) = version.as_u64().filter(|version| *version > VERSION)
         {
             return Err(BadLine::Future(version));
         }
-        let receipt: Self = serde_json::from_slice(line).map_err(|error| BadLine::of(line, &error))?;
-        if id_of(&value) == receipt.id { Ok(receipt) } else { Err(BadLine::Edited) }
+        let receipt: Self =
+            serde_json::from_slice(line).map_err(|error| BadLine::of(line, &error))?;
+        if id_of(&value) == receipt.id {
+            Ok(receipt)
+        } else {
+            Err(BadLine::Edited)
+        }
     }
 
     pub fn key(&self) -> Key {
-        Key { contract: self.contract_fingerprint, inputs: self.input_fingerprints.clone() }
+        Key {
+            contract: self.contract_fingerprint,
+            inputs: self.input_fingerprints.clone(),
+        }
     }
 
     /// The key as the render left it, which differs if it edited its member.
     pub fn key_after(&self) -> Key {
         let mut key = self.key();
-        key.inputs.extend(self.edit.iter().flat_map(|edit| edit.inputs.clone()));
+        key.inputs
+            .extend(self.edit.iter().flat_map(|edit| edit.inputs.clone()));
         key
     }
 
     pub fn failed(self, reason: Reason, cost: Cost) -> Self {
-        Self { status: Status::Failed, reason: Some(reason), cost, ..self }
+        Self {
+            status: Status::Failed,
+            reason: Some(reason),
+            cost,
+            ..self
+        }
     }
 
     pub fn set_key(&mut self, key: Key) {
@@ -337,7 +371,15 @@ fn unsigned() -> Value {
 }
 
 fn id_of(receipt: &Packed) -> Digest {
-    json::digest_of(Packed::object(receipt.part().fields().filter(|(key, _)| !["id", "sig"].contains(key))).part())
+    json::digest_of(
+        Packed::object(
+            receipt
+                .part()
+                .fields()
+                .filter(|(key, _)| !["id", "sig"].contains(key)),
+        )
+        .part(),
+    )
 }
 
 impl Key {
@@ -351,27 +393,37 @@ impl Key {
 
     /// The slots that differ from an earlier key's, or all of them.
     pub fn moved_since<'a>(&'a self, earlier: Option<&'a Self>) -> impl Iterator<Item = &'a Slot> {
-        let changed = self
-            .inputs
-            .iter()
-            .filter(move |(slot, token)| earlier.is_none_or(|key| key.inputs.get(*slot) != Some(token)));
-        let gone =
-            earlier.into_iter().flat_map(|key| key.inputs.keys()).filter(|slot| !self.inputs.contains_key(*slot));
+        let changed = self.inputs.iter().filter(move |(slot, token)| {
+            earlier.is_none_or(|key| key.inputs.get(*slot) != Some(token))
+        });
+        let gone = earlier
+            .into_iter()
+            .flat_map(|key| key.inputs.keys())
+            .filter(|slot| !self.inputs.contains_key(*slot));
         changed.map(|(slot, _)| slot).chain(gone)
     }
 
     pub fn same_but_for_events(&self, other: &Self) -> bool {
-        self.contract == other.contract && self.moved_since(Some(other)).all(|slot| slot.as_str() == Slot::EVENTS)
+        self.contract == other.contract
+            && self
+                .moved_since(Some(other))
+                .all(|slot| slot.as_str() == Slot::EVENTS)
     }
 
     pub fn same_but_for_clock(&self, other: &Self) -> bool {
-        self.contract == other.contract && self.moved_since(Some(other)).all(|slot| slot.as_str() == Slot::CLOCK)
+        self.contract == other.contract
+            && self
+                .moved_since(Some(other))
+                .all(|slot| slot.as_str() == Slot::CLOCK)
     }
 }
 
 impl Wake {
     pub fn by(source: Source, cause: impl ToString) -> Self {
-        Self { source, refs: vec![cause.to_string()] }
+        Self {
+            source,
+            refs: vec![cause.to_string()],
+        }
     }
 }
 

@@ -56,8 +56,11 @@ impl Rendered {
     /// Whether the clock alone woke a paid render, at an instant near the one before, which had this time and key.
     pub(super) fn is_hasty(render: &Receipt, as_of: Instant, before: &Key) -> bool {
         let key = render.key();
-        let is_woken = key.token(Slot::CLOCK) != before.token(Slot::CLOCK) && before.same_but_for_clock(&key);
-        let due_at = key.token(Slot::CLOCK).and_then(|token| token.as_str().parse::<Instant>().ok());
+        let is_woken =
+            key.token(Slot::CLOCK) != before.token(Slot::CLOCK) && before.same_but_for_clock(&key);
+        let due_at = key
+            .token(Slot::CLOCK)
+            .and_then(|token| token.as_str().parse::<Instant>().ok());
         render.cost.is_paid() && is_woken && due_at.is_some_and(|at| at < as_of.plus(Self::NEAR))
     }
 }
@@ -109,7 +112,12 @@ pub enum Flaw {
     /// `published/` is not what the newest receipt names.
     Mismatch,
     /// A line cannot be read. The file is relative to the node's directory.
-    BadLine { file: String, line: usize, what: String, future: bool },
+    BadLine {
+        file: String,
+        line: usize,
+        what: String,
+        future: bool,
+    },
 }
 
 impl Standing {
@@ -147,13 +155,17 @@ impl Standing {
         match receipt.status {
             Status::Rendered if !receipt.is_render() => {}
             Status::Rendered => {
-                let hurried = self.rendered.as_ref().filter(|last| Rendered::is_hasty(receipt, last.as_of, &last.key));
+                let hurried = self
+                    .rendered
+                    .as_ref()
+                    .filter(|last| Rendered::is_hasty(receipt, last.as_of, &last.key));
                 self.rendered = Some(Rendered {
                     as_of: receipt.as_of,
                     key: receipt.key_after(),
                     paid: paid.then_some(receipt.cost.tokens),
                     model: receipt.cost.model.clone(),
-                    hasty_in_a_row: hurried.map_or(0, |last| Rendered::MAX_HASTY.min(last.hasty_in_a_row + 1)),
+                    hasty_in_a_row: hurried
+                        .map_or(0, |last| Rendered::MAX_HASTY.min(last.hasty_in_a_row + 1)),
                 });
                 self.failure = None;
                 self.rejected = None;
@@ -162,7 +174,12 @@ impl Standing {
             Status::Failed => {
                 let (key, last) = (receipt.key(), self.failure.as_deref());
                 let paid_before = last.map_or(0, |last| last.paid_in_a_row);
-                let cause = match receipt.reason.as_ref().filter(|it| !it.declared).map(|it| it.code.as_str()) {
+                let cause = match receipt
+                    .reason
+                    .as_ref()
+                    .filter(|it| !it.declared)
+                    .map(|it| it.code.as_str())
+                {
                     Some(Reason::NOT_OWNER) => Cause::NotOwner,
                     Some(Reason::OUTPUT_INVALID) => Cause::Output,
                     Some(Reason::BUDGET) => Cause::Budget,
@@ -183,28 +200,49 @@ impl Standing {
                     cause,
                     room: receipt.reason.as_ref().and_then(|it| it.room),
                     retry_after: receipt.reason.as_ref().and_then(|it| it.retry_after),
-                    code: receipt.reason.as_ref().map(|it| it.code.clone()).unwrap_or_default(),
-                    message: receipt.reason.as_ref().map_or("it failed".to_owned(), |it| it.message.clone()),
+                    code: receipt
+                        .reason
+                        .as_ref()
+                        .map(|it| it.code.clone())
+                        .unwrap_or_default(),
+                    message: receipt
+                        .reason
+                        .as_ref()
+                        .map_or("it failed".to_owned(), |it| it.message.clone()),
                     key,
                 }));
             }
             Status::Skipped if !receipt.rejects.is_empty() => {
-                let review = receipt.review.clone().or_else(|| self.rejected.take()?.review);
-                self.rejected = Some(Box::new(Rejected { as_of: receipt.as_of, key: receipt.key(), review }));
+                let review = receipt
+                    .review
+                    .clone()
+                    .or_else(|| self.rejected.take()?.review);
+                self.rejected = Some(Box::new(Rejected {
+                    as_of: receipt.as_of,
+                    key: receipt.key(),
+                    review,
+                }));
                 self.failure = None;
             }
             // A key that came back ends a failure, and so does dropping the event that caused it.
             Status::Skipped if self.failure.is_some() => {
-                let came_back =
-                    receipt.joins.is_empty() && self.rendered.as_ref().is_some_and(|last| last.key == receipt.key());
+                let came_back = receipt.joins.is_empty()
+                    && self
+                        .rendered
+                        .as_ref()
+                        .is_some_and(|last| last.key == receipt.key());
                 if came_back || !receipt.consumed.is_empty() {
                     self.failure = None;
                 }
             }
             Status::Skipped => {
-                let clock = receipt.input_fingerprints.get(Slot::CLOCK).and_then(Option::as_ref);
+                let clock = receipt
+                    .input_fingerprints
+                    .get(Slot::CLOCK)
+                    .and_then(Option::as_ref);
                 if clock != self.last_key().and_then(|key| key.token(Slot::CLOCK))
-                    && let Some(at) = clock.and_then(|token| token.as_str().parse::<jiff::Timestamp>().ok())
+                    && let Some(at) =
+                        clock.and_then(|token| token.as_str().parse::<jiff::Timestamp>().ok())
                 {
                     self.used_instant = Some(Instant::from_unix(at.as_second()));
                 }
@@ -214,7 +252,10 @@ impl Standing {
 
     /// The key of the last attempt.
     pub fn key(&self) -> Option<&Key> {
-        self.failure.as_ref().map(|failure| &failure.key).or(self.last_key())
+        self.failure
+            .as_ref()
+            .map(|failure| &failure.key)
+            .or(self.last_key())
     }
 
     /// The key of the last render.
@@ -223,7 +264,14 @@ impl Standing {
     }
 
     /// The next receipt of the chain, `skipped` and carrying the truth forward until changed.
-    pub fn next(&self, node: &NodeName, node_id: Option<&NodeId>, as_of: Instant, key: Key, wake: Wake) -> Receipt {
+    pub fn next(
+        &self,
+        node: &NodeName,
+        node_id: Option<&NodeId>,
+        as_of: Instant,
+        key: Key,
+        wake: Wake,
+    ) -> Receipt {
         let mut receipt = Receipt::draft(node.clone(), node_id.cloned(), as_of, key, wake);
         receipt.prev = self.tip.map(|(id, _)| id);
         receipt.fingerprints = self.fingerprints.clone();

@@ -12,10 +12,13 @@ use super::{Kind, LiveCode, Sureness};
 const FRAMES: &str = "iframe frame frameset fencedframe portal applet";
 /// Without attributes these do nothing, and they are common words, as in `Promise<object>`.
 const EMBEDDING: &str = "object embed";
-const ADDRESSES: &str = "action formaction data poster background to from values by ping cite srcset codebase link";
+const ADDRESSES: &str =
+    "action formaction data poster background to from values by ping cite srcset codebase link";
 /// The attributes that hold words for a reader.
 const WORDED: &str = "title alt aria-label name";
-const DIRECTIVES: [&str; 9] = ["@", ":", "v-", "x-on", "x-init", "x-data", "x-html", "hx-on", "on:"];
+const DIRECTIVES: [&str; 9] = [
+    "@", ":", "v-", "x-on", "x-init", "x-data", "x-html", "hx-on", "on:",
+];
 const NO_EVENTS: &str = "on one once only online onto onboarding ongoing";
 /// No reader of a page needs to go over it this many times.
 const MAX_READINGS: usize = 32;
@@ -37,16 +40,27 @@ pub(super) fn read(page: &str, visible: &str, sureness: Sureness, found: &mut Li
         if rest.starts_with("<!--") && at >= comment_end {
             comment_end = rest[2..].find("-->").map_or(page.len(), |end| at + end + 2);
         }
-        let sureness = if at < comment_end { Sureness::Doubtful } else { sureness };
+        let sureness = if at < comment_end {
+            Sureness::Doubtful
+        } else {
+            sureness
+        };
         let mut read = 0;
-        if ["<?php", "<?=", "<?xml-stylesheet", "<!entity", "<!attlist"].iter().any(|start| rest.starts_with(start)) {
-            read = rest.find(if rest.starts_with("<?") { "?>" } else { ">" }).unwrap_or(rest.len());
+        if ["<?php", "<?=", "<?xml-stylesheet", "<!entity", "<!attlist"]
+            .iter()
+            .any(|start| rest.starts_with(start))
+        {
+            read = rest
+                .find(if rest.starts_with("<?") { "?>" } else { ">" })
+                .unwrap_or(rest.len());
             found.add(Kind::Script, &page[at..at + read], sureness);
         } else if let Some(tag) = Tag::read(&page[at..]) {
             read = tag.length.unwrap_or(rest.len());
             let mut body = "";
             if matches!(tag.local_name(), "script" | "style") {
-                let length = rest[read..].find(&format!("</{}", tag.name)).unwrap_or(rest.len() - read);
+                let length = rest[read..]
+                    .find(&format!("</{}", tag.name))
+                    .unwrap_or(rest.len() - read);
                 body = &page[at + read..at + read + length];
                 read += length;
             }
@@ -69,12 +83,20 @@ impl<'a> Tag<'a> {
     pub fn read(text: &'a str) -> Option<Self> {
         let is_space = |c: char| c.is_ascii_whitespace();
         let ends_name = |c: char| is_space(c) || c == '/' || c == '>';
-        let rest = text.strip_prefix('<').filter(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()))?;
+        let rest = text
+            .strip_prefix('<')
+            .filter(|rest| rest.starts_with(|c: char| c.is_ascii_alphabetic()))?;
         let (name, mut rest) = rest.split_at(rest.find(ends_name).unwrap_or(rest.len()));
-        let mut tag = Self { name: name.to_ascii_lowercase(), attributes: Vec::new(), length: None };
+        let mut tag = Self {
+            name: name.to_ascii_lowercase(),
+            attributes: Vec::new(),
+            length: None,
+        };
         loop {
             rest = rest.trim_start_matches(|c| is_space(c) || c == '/');
-            let Some(first) = rest.chars().next() else { return Some(tag) };
+            let Some(first) = rest.chars().next() else {
+                return Some(tag);
+            };
             if first == '>' {
                 tag.length = Some(text.len() - rest.len() + 1);
                 return Some(tag);
@@ -82,12 +104,20 @@ impl<'a> Tag<'a> {
             let after = rest[first.len_utf8()..].trim_start_matches(|c| !ends_name(c) && c != '=');
             let name = rest[..rest.len() - after.len()].to_ascii_lowercase();
             rest = after.trim_start_matches(is_space);
-            let Some(valued) = rest.strip_prefix('=') else { continue };
+            let Some(valued) = rest.strip_prefix('=') else {
+                continue;
+            };
             let valued = valued.trim_start_matches(is_space);
             let value;
             (value, rest) = match valued.chars().next() {
-                Some(quote @ ('"' | '\'')) => valued[1..].split_once(quote).unwrap_or((&valued[1..], "")),
-                _ => valued.split_at(valued.find(|c| is_space(c) || c == '>').unwrap_or(valued.len())),
+                Some(quote @ ('"' | '\'')) => {
+                    valued[1..].split_once(quote).unwrap_or((&valued[1..], ""))
+                }
+                _ => valued.split_at(
+                    valued
+                        .find(|c| is_space(c) || c == '>')
+                        .unwrap_or(valued.len()),
+                ),
             };
             tag.attributes.push((name, value));
         }
@@ -114,8 +144,13 @@ impl<'a> Tag<'a> {
 
     /// The same however it was wrapped, quoted or translated.
     fn spelt(&self) -> String {
-        let kept = self.attributes.iter().filter(|(name, _)| !is_among(WORDED, name));
-        let attributes: String = kept.map(|(name, value)| format!(" {name}={value:?}")).collect();
+        let kept = self
+            .attributes
+            .iter()
+            .filter(|(name, _)| !is_among(WORDED, name));
+        let attributes: String = kept
+            .map(|(name, value)| format!(" {name}={value:?}"))
+            .collect();
         format!("<{}{attributes}>", self.name)
     }
 }
@@ -123,11 +158,14 @@ impl<'a> Tag<'a> {
 /// `name` is in lower case.
 pub(super) fn judge_attribute(name: &str, value: &str, sureness: Sureness, found: &mut LiveCode) {
     let is_event = |name: &str| {
-        name.starts_with("on") && name.bytes().all(|byte| byte.is_ascii_alphabetic()) && !is_among(NO_EVENTS, name)
+        name.starts_with("on")
+            && name.bytes().all(|byte| byte.is_ascii_alphabetic())
+            && !is_among(NO_EVENTS, name)
     };
     // VitePress and VuePress compile a page as a Vue template, and many themes load Alpine or htmx.
     let is_directive = name.len() > 2 && DIRECTIVES.iter().any(|start| name.starts_with(start));
-    let is_address = is_among(ADDRESSES, name) || ["href", "src", "url"].iter().any(|end| name.ends_with(end));
+    let is_address =
+        is_among(ADDRESSES, name) || ["href", "src", "url"].iter().any(|end| name.ends_with(end));
     if is_event(name) || is_directive {
         found.add(Kind::Handler, &format!("{name}={value:?}"), sureness);
     } else if name == "srcdoc" {
@@ -136,7 +174,9 @@ pub(super) fn judge_attribute(name: &str, value: &str, sureness: Sureness, found
         // An SVG animation sets the attribute that it names.
         found.add(Kind::Handler, &format!("{name}={value:?}"), sureness);
     } else if name == "values" {
-        decoded(value).split(';').for_each(|address| judge_address(address, sureness, found));
+        decoded(value)
+            .split(';')
+            .for_each(|address| judge_address(address, sureness, found));
     } else if is_address {
         judge_address(value, sureness, found);
     }
@@ -145,13 +185,24 @@ pub(super) fn judge_attribute(name: &str, value: &str, sureness: Sureness, found
 pub(super) fn judge_address(address: &str, sureness: Sureness, found: &mut LiveCode) {
     // A browser skips tabs and line breaks, and Markdown's readers take out escapes and the marks of a code span.
     let address = decoded(address).replace(|c: char| c <= ' ' || c == '\\' || c == '`', "");
-    let Some((scheme, rest)) = address.split_once(':') else { return };
+    let Some((scheme, rest)) = address.split_once(':') else {
+        return;
+    };
     let rest = rest.to_ascii_lowercase();
     let is_live = match scheme.to_ascii_lowercase().as_str() {
         "javascript" | "vbscript" | "livescript" => !rest.is_empty(),
         "data" => rest.split_once(',').is_some_and(|(media, _)| {
-            let is_plain = ["image/", "audio/", "video/", "font/", "text/plain", "text/csv", ";"];
-            media.contains("xml") || !(media.is_empty() || is_plain.iter().any(|start| media.starts_with(start)))
+            let is_plain = [
+                "image/",
+                "audio/",
+                "video/",
+                "font/",
+                "text/plain",
+                "text/csv",
+                ";",
+            ];
+            media.contains("xml")
+                || !(media.is_empty() || is_plain.iter().any(|start| media.starts_with(start)))
         }),
         _ => false,
     };

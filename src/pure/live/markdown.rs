@@ -8,7 +8,10 @@ use super::{Kind, LiveCode, Sureness, html, rst};
 const MAX_DEPTH: usize = 8;
 
 pub(super) fn read(page: &str, found: &mut LiveCode) {
-    for options in [Options::empty(), Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES] {
+    for options in [
+        Options::empty(),
+        Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES,
+    ] {
         read_as(page, options, 0, found);
     }
 }
@@ -27,12 +30,20 @@ fn read_as(page: &str, options: Options, depth: usize, found: &mut LiveCode) {
                 html::judge_address(&dest_url, Sureness::Sure, found);
             }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
-                fence = Some(Fence { info: info.to_lowercase(), body: String::new() });
+                fence = Some(Fence {
+                    info: info.to_lowercase(),
+                    body: String::new(),
+                });
             }
-            Event::End(TagEnd::CodeBlock) => fence.take().into_iter().for_each(|it| it.judge(options, depth, found)),
+            Event::End(TagEnd::CodeBlock) => fence
+                .take()
+                .into_iter()
+                .for_each(|it| it.judge(options, depth, found)),
             Event::Text(text) if let Some(fence) = &mut fence => fence.body += &text,
             Event::Text(text) | Event::Code(text) => passed += &text.replace('<', "&lt;"),
-            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Paragraph) => passed.push('\n'),
+            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Paragraph) => {
+                passed.push('\n')
+            }
             _ => {}
         }
     }
@@ -67,15 +78,22 @@ impl Fence {
         if info.starts_with("mdx-code-block") {
             return found.add(Kind::Expression, &body, Sureness::Sure);
         }
-        let Some(directive) = info.strip_prefix('{') else { return };
+        let Some(directive) = info.strip_prefix('{') else {
+            return;
+        };
         let name = directive.split([' ', ',', '}']).next().unwrap_or_default();
         if name == "eval-rst" {
             rst::read(&body, found);
-        } else if name.starts_with('=') || rst::lets_code_in(name) || html::is_among("r python julia ojs bash", name) {
+        } else if name.starts_with('=')
+            || rst::lets_code_in(name)
+            || html::is_among("r python julia ojs bash", name)
+        {
             found.add(Kind::Directive, &format!("{info}\n{body}"), Sureness::Sure);
         } else if depth == MAX_DEPTH {
             found.add(Kind::Unreadable, &body, Sureness::Sure);
-        } else if name.starts_with(char::is_alphabetic) && !html::is_among("code code-block sourcecode", name) {
+        } else if name.starts_with(char::is_alphabetic)
+            && !html::is_among("code code-block sourcecode", name)
+        {
             read_as(&body, options, depth + 1, found);
         }
     }
@@ -84,7 +102,11 @@ impl Fence {
 /// Where the links and images of a text lead.
 pub fn destinations(text: &str) -> Vec<String> {
     let parser = Parser::new(text);
-    let mut all: Vec<_> = parser.reference_definitions().iter().map(|(_, defined)| defined.dest.to_string()).collect();
+    let mut all: Vec<_> = parser
+        .reference_definitions()
+        .iter()
+        .map(|(_, defined)| defined.dest.to_string())
+        .collect();
     for event in parser {
         if let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event {
             all.push(dest_url.to_string());

@@ -17,7 +17,11 @@ pub(super) fn read(page: &str, found: &mut LiveCode) {
         at += next;
         let rest = &page[at..];
         if rest.starts_with('\\') {
-            at += if rest[1..].starts_with(['{', '\\', '<']) { 2 } else { 1 };
+            at += if rest[1..].starts_with(['{', '\\', '<']) {
+                2
+            } else {
+                1
+            };
         } else if rest.starts_with('<') {
             // A backtick in a tag opens no code span, so what was taken for one may be live.
             let tag = rest.split_inclusive(['>', '<']).nth(1).unwrap_or_default();
@@ -35,7 +39,11 @@ pub(super) fn read(page: &str, found: &mut LiveCode) {
     }
     for (at, _) in visible.match_indices("mdx-code-block") {
         let fence = &page[at..];
-        found.add(Kind::Expression, fence.split("\n```").next().unwrap_or(fence), Sureness::Sure);
+        found.add(
+            Kind::Expression,
+            fence.split("\n```").next().unwrap_or(fence),
+            Sureness::Sure,
+        );
     }
 }
 
@@ -47,7 +55,9 @@ pub(super) fn read_modules_in_markdown(page: &str, found: &mut LiveCode) {
     let is_code = |paragraph: &str| match paragraph.strip_prefix("import") {
         Some(rest) => {
             let source = rest.split_once("from").map_or(rest, |(_, source)| source);
-            [rest, source].iter().any(|it| it.trim_start().starts_with(['"', '\'']))
+            [rest, source]
+                .iter()
+                .any(|it| it.trim_start().starts_with(['"', '\'']))
         }
         None => paragraph.contains(['=', '{']),
     };
@@ -60,7 +70,10 @@ fn read_modules(page: &str, visible: &str, is_code: impl Fn(&str) -> bool, found
     let mut may_start = true;
     for line in visible.split_inclusive('\n') {
         let rest = line.strip_prefix("import").or(line.strip_prefix("export"));
-        if may_start && at >= read_to && rest.is_some_and(|rest| rest.starts_with([' ', '\t', '{', '*', '"', '\''])) {
+        if may_start
+            && at >= read_to
+            && rest.is_some_and(|rest| rest.starts_with([' ', '\t', '{', '*', '"', '\'']))
+        {
             let module = module(&page[at..]);
             read_to = at + module.len();
             if is_code(module) {
@@ -116,11 +129,15 @@ fn is_data(expression: &str, found: &mut LiveCode) -> bool {
                 html::judge_address(string, Sureness::Sure, found);
                 after
             }),
-            Some('/') => rest.strip_prefix("/*").and_then(|comment| Some(comment.split_once("*/")?.1)),
+            Some('/') => rest
+                .strip_prefix("/*")
+                .and_then(|comment| Some(comment.split_once("*/")?.1)),
             Some(first) => {
-                let after = rest.trim_start_matches(|c| is_word(c) || (first.is_ascii_digit() && c == '.'));
+                let after =
+                    rest.trim_start_matches(|c| is_word(c) || (first.is_ascii_digit() && c == '.'));
                 let word = &rest[..rest.len() - after.len()];
-                let is_literal = word.parse::<f64>().is_ok() || html::is_among("true false null", word);
+                let is_literal =
+                    word.parse::<f64>().is_ok() || html::is_among("true false null", word);
                 (is_literal || (!word.is_empty() && after.starts_with(':'))).then_some(after)
             }
         };
@@ -130,7 +147,9 @@ fn is_data(expression: &str, found: &mut LiveCode) -> bool {
 }
 
 fn unindented(text: &str) -> String {
-    text.split_inclusive('\n').map(|line| line.trim_start_matches([' ', '\t'])).collect()
+    text.split_inclusive('\n')
+        .map(|line| line.trim_start_matches([' ', '\t']))
+        .collect()
 }
 
 /// The same bytes, with blanks for fences and code spans. MDX has no HTML blocks and no indented code.
@@ -143,18 +162,26 @@ fn without_code(page: &str, depth: usize) -> String {
             Event::Code(_) => blank(text),
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
                 let (opening, body) = text.split_at(text.find('\n').unwrap_or(text.len()));
-                let marks = &opening[..opening.len() - opening.trim_start_matches(['`', '~']).len()];
-                let closes =
-                    |line: &str| line.trim().starts_with(marks) && line.trim().trim_matches(['`', '~']).is_empty();
+                let marks =
+                    &opening[..opening.len() - opening.trim_start_matches(['`', '~']).len()];
+                let closes = |line: &str| {
+                    line.trim().starts_with(marks)
+                        && line.trim().trim_matches(['`', '~']).is_empty()
+                };
                 // MDX ends a fence at marks however deep they are indented, and then reads the rest in another way.
                 if body.trim_end().lines().rev().skip(1).any(closes) {
                     break;
                 }
-                let info =
-                    if opening.contains("mdx-code-block") { opening.replace(['`', '~'], " ") } else { blank(opening) };
+                let info = if opening.contains("mdx-code-block") {
+                    opening.replace(['`', '~'], " ")
+                } else {
+                    blank(opening)
+                };
                 info + &blank(body)
             }
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) if depth < MAX_DEPTH => indented(text, depth),
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) if depth < MAX_DEPTH => {
+                indented(text, depth)
+            }
             _ => continue,
         };
         if let Some(before) = page.get(visible.len()..span.start) {

@@ -69,7 +69,9 @@ enum Sureness {
 impl Format {
     pub fn of(path: &str) -> Option<Self> {
         Some(match extension(path).as_str() {
-            "md" | "markdown" | "mdown" | "mkd" | "mkdn" | "mdwn" | "qmd" | "rmd" | "myst" => Self::Markdown,
+            "md" | "markdown" | "mdown" | "mkd" | "mkdn" | "mdwn" | "qmd" | "rmd" | "myst" => {
+                Self::Markdown
+            }
             "mdx" => Self::Mdx,
             "html" | "htm" | "xhtml" | "shtml" | "php" | "vue" | "svelte" | "astro" => Self::Html,
             "svg" | "xml" | "xsl" | "xslt" => Self::Svg,
@@ -87,7 +89,11 @@ impl Format {
 }
 
 fn extension(path: &str) -> String {
-    file_name(path).rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_ascii_lowercase())
+    file_name(path)
+        .rsplit_once('.')
+        .map_or(String::new(), |(_, extension)| {
+            extension.to_ascii_lowercase()
+        })
 }
 
 fn file_name(path: &str) -> &str {
@@ -105,7 +111,10 @@ impl LiveCode {
     pub fn read(&mut self, format: Format, page: &[u8]) {
         // Python-Markdown drops STX and ETX, and a page in UTF-16 has a NUL beside each letter.
         let page = String::from_utf8_lossy(page).replace(['\0', '\u{2}', '\u{3}'], "");
-        let page = page.trim_start_matches(['\u{feff}', '\u{fffd}']).replace("\r\n", "\n").replace('\r', "\n");
+        let page = page
+            .trim_start_matches(['\u{feff}', '\u{fffd}'])
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         match format {
             Format::Markdown => {
                 markdown::read(&page, self);
@@ -118,8 +127,12 @@ impl LiveCode {
                 let mut own = Self::default();
                 html::read(&page, &page, Sureness::Sure, &mut own);
                 // A drawing's styles end at its edge.
-                own.0.retain(|live, _| !live.code.starts_with("<style") || live.code.contains("@import"));
-                own.0.into_iter().for_each(|(live, sureness)| self.add(live.kind, &live.code, sureness));
+                own.0.retain(|live, _| {
+                    !live.code.starts_with("<style") || live.code.contains("@import")
+                });
+                own.0
+                    .into_iter()
+                    .for_each(|(live, sureness)| self.add(live.kind, &live.code, sureness));
             }
             Format::ReStructuredText => rst::read(&page, self),
             Format::AsciiDoc => {
@@ -134,7 +147,9 @@ impl LiveCode {
 
     /// The first piece that the other pages lack.
     pub fn beyond(&self, known: &Self) -> Option<&Live> {
-        let is_new = |(live, sureness): &(&Live, &Sureness)| known.0.get(*live).is_none_or(|had| had < *sureness);
+        let is_new = |(live, sureness): &(&Live, &Sureness)| {
+            known.0.get(*live).is_none_or(|had| had < *sureness)
+        };
         self.0.iter().find(is_new).map(|(live, _)| live)
     }
 
@@ -143,9 +158,19 @@ impl LiveCode {
     }
 
     fn add(&mut self, kind: Kind, code: &str, sureness: Sureness) {
-        let lines: Vec<_> = code.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        let lines: Vec<_> = code
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .collect();
         if !lines.is_empty() {
-            let known = self.0.entry(Live { kind, code: lines.join("\n") }).or_insert(sureness);
+            let known = self
+                .0
+                .entry(Live {
+                    kind,
+                    code: lines.join("\n"),
+                })
+                .or_insert(sureness);
             *known = sureness.max(*known);
         }
     }

@@ -20,7 +20,8 @@ const OBEYED_ENDINGS: &str = ".instructions.md .prompt.md .agent.md .chatmode.md
     .config.js .config.cjs .config.mjs .config.ts .config.mts";
 const OBEYED_FOLDERS: &str = "node_modules __pycache__ _plugins";
 /// Test runners collect these.
-const TEST_ENDINGS: &str = "_test.py _test.go _spec.rb .test.js .test.ts .test.jsx .test.tsx .spec.js .spec.ts";
+const TEST_ENDINGS: &str =
+    "_test.py _test.go _spec.rb .test.js .test.ts .test.jsx .test.tsx .spec.js .spec.ts";
 
 /// What a render has been asked for.
 #[derive(Default)]
@@ -38,11 +39,16 @@ pub struct Licence<'a> {
 impl Licence<'_> {
     /// Whether a glob that matches the file names a format that is code, or the contract names such a file.
     pub fn asks_for_code(&self, path: &str) -> bool {
-        let Some(format) = Format::of(path).filter(|format| format.is_code()) else { return false };
-        let is_like_member = format == Format::JavaScript && self.member.and_then(Format::of) == Some(format);
+        let Some(format) = Format::of(path).filter(|format| format.is_code()) else {
+            return false;
+        };
+        let is_like_member =
+            format == Format::JavaScript && self.member.and_then(Format::of) == Some(format);
         is_like_member
             || self.names(path)
-            || self.globs_of(path).any(|glob| Format::of(&glob).is_some_and(Format::is_code))
+            || self
+                .globs_of(path)
+                .any(|glob| Format::of(&glob).is_some_and(Format::is_code))
     }
 
     /// Whether it may create a file that was not there.
@@ -50,36 +56,58 @@ impl Licence<'_> {
         let name = file_name(path);
         let lowercase = name.to_lowercase();
         let ends = |endings: &str| endings.split(' ').any(|ending| lowercase.ends_with(ending));
-        let is_obeyed = name.starts_with('.') || is_among(OBEYED, &lowercase) || ends(OBEYED_ENDINGS);
-        let is_test = ends(TEST_ENDINGS) || (lowercase.starts_with("test_") && lowercase.ends_with(".py"));
+        let is_obeyed =
+            name.starts_with('.') || is_among(OBEYED, &lowercase) || ends(OBEYED_ENDINGS);
+        let is_test =
+            ends(TEST_ENDINGS) || (lowercase.starts_with("test_") && lowercase.ends_with(".py"));
         let mut folders = path.split('/').rev().skip(1);
         if self.names(path) {
             true
-        } else if folders.any(|it| (it.starts_with('.') || is_among(OBEYED_FOLDERS, it)) && !self.names_folder(it)) {
+        } else if folders.any(|it| {
+            (it.starts_with('.') || is_among(OBEYED_FOLDERS, it)) && !self.names_folder(it)
+        }) {
             false
         } else if is_obeyed {
-            self.is_after_member(name) || self.globs_of(path).any(|glob| spells_out(file_name(&glob)))
+            self.is_after_member(name)
+                || self.globs_of(path).any(|glob| spells_out(file_name(&glob)))
         } else {
             !is_test || self.is_after_member(name) || self.asks_for_tests(path)
         }
     }
 
     fn globs_of(&self, path: &str) -> impl Iterator<Item = String> {
-        self.globs.iter().flat_map(|glob| Glob(glob).alternatives()).filter(move |glob| Glob(glob).matches(path))
+        self.globs
+            .iter()
+            .flat_map(|glob| Glob(glob).alternatives())
+            .filter(move |glob| Glob(glob).matches(path))
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
-        let words = self.contract.split(|c: char| c.is_whitespace() || "`\"'(),;:<>[]".contains(c));
-        words.map(|word| word.trim_end_matches(['.', '!', '?']).trim_start_matches("./"))
+        let words = self
+            .contract
+            .split(|c: char| c.is_whitespace() || "`\"'(),;:<>[]".contains(c));
+        words.map(|word| {
+            word.trim_end_matches(['.', '!', '?'])
+                .trim_start_matches("./")
+        })
     }
 
     /// By its path, or by the end of that. To watch a file of the same name elsewhere is not to ask for another.
     fn names(&self, path: &str) -> bool {
-        let is_end = |word: &str| path.strip_suffix(word).is_some_and(|start| start.ends_with('/'));
+        let is_end = |word: &str| {
+            path.strip_suffix(word)
+                .is_some_and(|start| start.ends_with('/'))
+        };
         let is_watched = |word: &str| self.watched.iter().any(|glob| glob == word);
-        let in_output = |word: &str| word.rsplit_once("PROSE_OUT/").is_some_and(|(_, rest)| rest == path);
-        self.globs_of(path).any(|glob| file_name(&glob) == file_name(path))
-            || self.words().any(|word| word == path || in_output(word) || (is_end(word) && !is_watched(word)))
+        let in_output = |word: &str| {
+            word.rsplit_once("PROSE_OUT/")
+                .is_some_and(|(_, rest)| rest == path)
+        };
+        self.globs_of(path)
+            .any(|glob| file_name(&glob) == file_name(path))
+            || self
+                .words()
+                .any(|word| word == path || in_output(word) || (is_end(word) && !is_watched(word)))
     }
 
     fn names_folder(&self, folder: &str) -> bool {
@@ -90,18 +118,29 @@ impl Licence<'_> {
 
     /// As the member is called, or a page about it.
     fn is_after_member(&self, name: &str) -> bool {
-        let Some(member) = self.member.map(file_name) else { return false };
+        let Some(member) = self.member.map(file_name) else {
+            return false;
+        };
         let stem = member.rsplit_once('.').map_or(member, |(stem, _)| stem);
         let is_page = Format::of(name).is_some_and(|format| !format.is_code());
         let own_stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
         // A page in another language, as `.notes.fr.md` is for `.notes.md`.
-        let is_variant = own_stem.rsplit_once('.').is_some_and(|(start, _)| start == stem && !stem.is_empty());
-        name == member || (is_page && (own_stem == member || own_stem == stem || (is_variant && name.starts_with('.'))))
+        let is_variant = own_stem
+            .rsplit_once('.')
+            .is_some_and(|(start, _)| start == stem && !stem.is_empty());
+        name == member
+            || (is_page
+                && (own_stem == member
+                    || own_stem == stem
+                    || (is_variant && name.starts_with('.'))))
     }
 
     fn asks_for_tests(&self, path: &str) -> bool {
-        self.globs_of(path).any(|glob| extension(&glob) == extension(path) || glob.contains("test"))
-            || self.words().any(|word| is_among("test tests", &word.to_lowercase()))
+        self.globs_of(path)
+            .any(|glob| extension(&glob) == extension(path) || glob.contains("test"))
+            || self
+                .words()
+                .any(|word| is_among("test tests", &word.to_lowercase()))
     }
 }
 

@@ -56,14 +56,33 @@ fn unquoted(page: &str) -> String {
 
 /// An address is read no further than to the start of the next, so that no page takes quadratic time.
 fn read_links(page: &str, visible: &str, found: &mut LiveCode) {
-    for (opener, closers) in [("](", &[')', '>'][..]), ("]:", &[' ', '\n', '>']), ("<", &['>', ' ', '\n'])] {
-        let starts: Vec<_> = visible.match_indices(opener).map(|(at, _)| at + opener.len()).collect();
-        for (start, end) in starts.iter().zip(starts.iter().skip(1).chain([&page.len()])) {
+    for (opener, closers) in [
+        ("](", &[')', '>'][..]),
+        ("]:", &[' ', '\n', '>']),
+        ("<", &['>', ' ', '\n']),
+    ] {
+        let starts: Vec<_> = visible
+            .match_indices(opener)
+            .map(|(at, _)| at + opener.len())
+            .collect();
+        for (start, end) in starts
+            .iter()
+            .zip(starts.iter().skip(1).chain([&page.len()]))
+        {
             let rest = &page[*start..*end];
-            let rest = if opener == "<" { rest } else { rest.trim_start_matches([' ', '\n', '<']) };
+            let rest = if opener == "<" {
+                rest
+            } else {
+                rest.trim_start_matches([' ', '\n', '<'])
+            };
             let address = rest.split(closers).next().unwrap_or_default();
-            let before_title = [" \"", " '"].iter().filter_map(|title| address.find(title)).min();
-            let before_title = before_title.map(|at| &address[..at]).filter(|before| !before.trim_end().ends_with(':'));
+            let before_title = [" \"", " '"]
+                .iter()
+                .filter_map(|title| address.find(title))
+                .min();
+            let before_title = before_title
+                .map(|at| &address[..at])
+                .filter(|before| !before.trim_end().ends_with(':'));
             html::judge_address(before_title.unwrap_or(address), Sureness::Doubtful, found);
         }
     }
@@ -75,13 +94,22 @@ fn read_attributes(list: &str, found: &mut LiveCode) {
     for (at, _) in list.match_indices('=') {
         let before = &list[name_start..at];
         name_start = at + 1;
-        let name = before.rsplit([' ', '{', '"', '\'']).next().unwrap_or_default().trim_start_matches(':');
+        let name = before
+            .rsplit([' ', '{', '"', '\''])
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches(':');
         let rest = &list[at + 1..];
         let value = match rest.chars().next() {
             Some(quote @ ('"' | '\'')) => rest[1..].split(quote).next(),
             _ => rest.split([' ', '=', '}']).next(),
         };
-        html::judge_attribute(&name.to_ascii_lowercase(), value.unwrap_or_default(), Sureness::Doubtful, found);
+        html::judge_attribute(
+            &name.to_ascii_lowercase(),
+            value.unwrap_or_default(),
+            Sureness::Doubtful,
+            found,
+        );
     }
 }
 
@@ -102,10 +130,18 @@ fn without_code(page: &str) -> String {
             block.push(line);
             continue;
         }
-        let code = if may_be_nested { 0 } else { block.iter().take_while(|line| indent(line) >= 4).count() };
+        let code = if may_be_nested {
+            0
+        } else {
+            block.iter().take_while(|line| indent(line) >= 4).count()
+        };
         let (code, words) = block.split_at(code);
         visible.extend(code.iter().map(|line| blank(line)));
-        visible += &if follows_marks { words.concat() } else { without_spans(words) };
+        visible += &if follows_marks {
+            words.concat()
+        } else {
+            without_spans(words)
+        };
         follows_marks = is_raw && (line.contains('`') || follows_marks);
         if let Some(first) = words.first() {
             may_be_nested = indent(first) > 0 || words.iter().any(|line| has_marker(line));
@@ -119,7 +155,9 @@ fn without_code(page: &str) -> String {
 }
 
 pub(super) fn blank(text: &str) -> String {
-    text.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
+    text.bytes()
+        .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
+        .collect()
 }
 
 fn indent(line: &str) -> usize {
@@ -131,15 +169,24 @@ fn has_marker(line: &str) -> bool {
     let line = line.trim_start();
     let after_number = line.trim_start_matches(|c: char| c.is_numeric());
     let is_numbered = after_number.len() < line.len() && after_number.starts_with(['.', ')']);
-    let starts = ["* ", "- ", "+ ", ">", ":", "!!!", "???", "///", "==", "--", "__", "***", "*[", "|"];
-    is_numbered || starts.iter().any(|start| line.starts_with(start)) || (line.starts_with('[') && line.contains("]:"))
+    let starts = [
+        "* ", "- ", "+ ", ">", ":", "!!!", "???", "///", "==", "--", "__", "***", "*[", "|",
+    ];
+    is_numbered
+        || starts.iter().any(|start| line.starts_with(start))
+        || (line.starts_with('[') && line.contains("]:"))
 }
 
 /// A fence counts only at the margin, with no more than a language after it, and when just the same marks close it.
 fn without_fences(page: &str) -> String {
     let lines: Vec<_> = page.split_inclusive('\n').collect();
     let mut last_at = foldhash::HashMap::default();
-    last_at.extend(lines.iter().enumerate().map(|(at, line)| (line.trim_end_matches([' ', '\n']), at)));
+    last_at.extend(
+        lines
+            .iter()
+            .enumerate()
+            .map(|(at, line)| (line.trim_end_matches([' ', '\n']), at)),
+    );
     let mut text = String::with_capacity(page.len());
     let mut open = None;
     for (at, line) in lines.iter().enumerate() {
@@ -149,7 +196,8 @@ fn without_fences(page: &str) -> String {
                 text += &blank(line);
             }
             None => {
-                open = opening_marks(line).filter(|marks| last_at.get(marks).is_some_and(|last| *last > at));
+                open = opening_marks(line)
+                    .filter(|marks| last_at.get(marks).is_some_and(|last| *last > at));
                 // The braces of an opening line may hold attributes.
                 let marks = open.map_or(0, str::len);
                 text += &"x".repeat(marks);
@@ -161,14 +209,22 @@ fn without_fences(page: &str) -> String {
 }
 
 fn opening_marks(line: &str) -> Option<&str> {
-    let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+    let mark = line
+        .chars()
+        .next()
+        .filter(|mark| matches!(mark, '`' | '~'))?;
     let info = line.trim_start_matches(mark);
     let marks = &line[..line.len() - info.len()];
     let info = info.trim_matches([' ', '\n']);
-    let after_language =
-        info.trim_start_matches(|c: char| c.is_alphanumeric() || "_#.+-".contains(c)).trim_start_matches(' ');
-    let lines = after_language.strip_prefix("hl_lines=\"").and_then(|rest| rest.strip_suffix('"'));
-    let attributes = info.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+    let after_language = info
+        .trim_start_matches(|c: char| c.is_alphanumeric() || "_#.+-".contains(c))
+        .trim_start_matches(' ');
+    let lines = after_language
+        .strip_prefix("hl_lines=\"")
+        .and_then(|rest| rest.strip_suffix('"'));
+    let attributes = info
+        .strip_prefix('{')
+        .and_then(|rest| rest.strip_suffix('}'));
     let is_plain = after_language.is_empty()
         || lines.is_some_and(|lines| !lines.contains('"'))
         || attributes.is_some_and(|list| !list.contains('}'));
@@ -184,12 +240,19 @@ fn without_spans(lines: &[&str]) -> String {
     // A span that runs over lines is one only if nothing parts them.
     let whole = lines.concat();
     let first = lines.first().copied().unwrap_or_default();
-    let is_title = ["!!!", "???", "===", "[^", ":"].iter().any(|start| first.trim_start().starts_with(start));
+    let is_title = ["!!!", "???", "===", "[^", ":"]
+        .iter()
+        .any(|start| first.trim_start().starts_with(start));
     let margin = indent(first) + if is_title { 4 } else { 0 };
     let is_parted = |line: &&str| has_marker(line) || indent(line) < margin;
     let has_parts = lines.iter().skip(1).any(is_parted)
-        || lines.iter().any(|line| line.trim_start_matches([' ', '>', '-', '*', '+']).starts_with('#'))
-        || lines.get(1).is_some_and(|line| line.trim_start().starts_with(['-', '=']));
+        || lines.iter().any(|line| {
+            line.trim_start_matches([' ', '>', '-', '*', '+'])
+                .starts_with('#')
+        })
+        || lines
+            .get(1)
+            .is_some_and(|line| line.trim_start().starts_with(['-', '=']));
     if !has_parts && let Some(blanked) = blank_spans(&whole) {
         return blanked;
     }
@@ -208,7 +271,11 @@ fn blank_spans(text: &str) -> Option<String> {
         rest = &rest[at..];
         let mut end = run(rest);
         if end == 0 {
-            end = if rest[1..].starts_with(['`', '\\']) { 2 } else { 1 };
+            end = if rest[1..].starts_with(['`', '\\']) {
+                2
+            } else {
+                1
+            };
             blanked += &rest[..end];
         } else {
             let marks = end;
@@ -268,7 +335,9 @@ impl RawHtml {
             // These do not nest, and no line holds a NUL.
             return Some(("\0".to_owned(), (*closer).to_owned(), 1));
         }
-        let name = text[1..].split(|c: char| !c.is_ascii_alphanumeric()).next()?;
+        let name = text[1..]
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .next()?;
         is_among(BLOCK_TAGS, name).then(|| (format!("<{name}"), format!("</{name}>"), 1))
     }
 }

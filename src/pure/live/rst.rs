@@ -8,7 +8,10 @@ const DIRECTIVES: &str = "raw ifconfig plot exec exec_code execute_code jupyter-
     program-output command-output runblock";
 
 pub(super) fn lets_code_in(directive: &str) -> bool {
-    is_among(DIRECTIVES, directive.rsplit(':').next().unwrap_or(directive))
+    is_among(
+        DIRECTIVES,
+        directive.rsplit(':').next().unwrap_or(directive),
+    )
 }
 
 /// A directive counts wherever it stands in its line, since a list's item or a table's cell can hold one.
@@ -18,15 +21,29 @@ pub(super) fn read(page: &str, found: &mut LiveCode) {
     let mut at = 0;
     while let Some(line) = lines.get(at) {
         at += 1;
-        let Some(column) = live_directive(line, at.checked_sub(2).map_or("", |before| lines[before])) else { continue };
+        let Some(column) =
+            live_directive(line, at.checked_sub(2).map_or("", |before| lines[before]))
+        else {
+            continue;
+        };
         let margin = indent(line);
         let is_in_table = line.trim_start().starts_with('|');
-        let is_inside = |it: &&&str| it.trim().is_empty() || indent(it) > margin || (is_in_table && it.contains('|'));
+        let is_inside = |it: &&&str| {
+            it.trim().is_empty() || indent(it) > margin || (is_in_table && it.contains('|'))
+        };
         let body: Vec<_> = lines[at..].iter().take_while(is_inside).copied().collect();
         at += body.len();
         // An indented one may be an example in a literal block.
-        let sureness = if column == 0 { Sureness::Sure } else { Sureness::Doubtful };
-        found.add(Kind::Directive, &format!("{}\n{}", &line[column..], body.join("\n")), sureness);
+        let sureness = if column == 0 {
+            Sureness::Sure
+        } else {
+            Sureness::Doubtful
+        };
+        found.add(
+            Kind::Directive,
+            &format!("{}\n{}", &line[column..], body.join("\n")),
+            sureness,
+        );
     }
     read_addresses(page, found);
 }
@@ -38,7 +55,10 @@ fn live_directive(line: &str, line_before: &str) -> Option<usize> {
     for (at, _) in lowercase.match_indices("::") {
         let before = lowercase[start..at].trim_end();
         let offset = std::mem::replace(&mut start, at + 2);
-        let name = before.rsplit(char::is_whitespace).next().unwrap_or_default();
+        let name = before
+            .rsplit(char::is_whitespace)
+            .next()
+            .unwrap_or_default();
         let after = lowercase[at + 2..].split("::").next().unwrap_or_default();
         let is_raw_role = name == "role" && after.replace(' ', "").contains("(raw)");
         let reads_a_role = name == "default-role" && after.trim() == "raw";
@@ -61,18 +81,28 @@ pub(super) fn read_addresses(page: &str, found: &mut LiveCode) {
         let word = word.trim_start_matches("link:");
         let start = word.find(char::is_alphanumeric).unwrap_or_default();
         let address = word[start..].split(['>', '[']).next().unwrap_or_default();
-        if !address.trim_end_matches(['`', '*', '"', '\'', ')', '.', ',']).ends_with(':') {
+        if !address
+            .trim_end_matches(['`', '*', '"', '\'', ')', '.', ','])
+            .ends_with(':')
+        {
             html::judge_address(address, Sureness::Sure, found);
         }
     }
-    for embedded in page.split('<').skip(1).filter_map(|rest| rest.split_once(">`")) {
+    for embedded in page
+        .split('<')
+        .skip(1)
+        .filter_map(|rest| rest.split_once(">`"))
+    {
         html::judge_address(embedded.0, Sureness::Sure, found);
     }
     for paragraph in page.split("\n\n") {
         for opener in [".. _", ":target:", "__ "] {
             for rest in paragraph.split(opener).skip(1) {
-                let target =
-                    if opener == ".. _" { rest.split_once(':').map_or("", |(_, target)| target) } else { rest };
+                let target = if opener == ".. _" {
+                    rest.split_once(':').map_or("", |(_, target)| target)
+                } else {
+                    rest
+                };
                 html::judge_address(target, Sureness::Sure, found);
             }
         }

@@ -2,16 +2,32 @@ use super::{Format, Licence, LiveCode};
 
 fn adds(path: &str, page: &str, earlier: &str) -> bool {
     let format = Format::of(path).unwrap();
-    LiveCode::of(format, page.as_bytes()).beyond(&LiveCode::of(format, earlier.as_bytes())).is_some()
+    LiveCode::of(format, page.as_bytes())
+        .beyond(&LiveCode::of(format, earlier.as_bytes()))
+        .is_some()
 }
 
 #[track_caller]
 fn assert_all(path: &str, is_live: bool, pages: &[&str]) {
-    let wrong: Vec<_> = pages.iter().filter(|page| adds(path, page, "") != is_live).collect();
+    let wrong: Vec<_> = pages
+        .iter()
+        .filter(|page| adds(path, page, "") != is_live)
+        .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
     for page in pages {
-        assert!(!adds(path, &format!("{page}\n\nMore words.\n"), &format!("{page}\n\nMore words.\n")), "{page}");
-        assert_eq!(adds(path, &page.replace('\n', "\r\n"), ""), is_live, "{page}");
+        assert!(
+            !adds(
+                path,
+                &format!("{page}\n\nMore words.\n"),
+                &format!("{page}\n\nMore words.\n")
+            ),
+            "{page}"
+        );
+        assert_eq!(
+            adds(path, &page.replace('\n', "\r\n"), ""),
+            is_live,
+            "{page}"
+        );
     }
 }
 
@@ -191,37 +207,68 @@ fn restructuredtext_passes_html_through_by_directives() {
         "JavaScript: a language.\n\n.. note:: `x <https://x.example>`_",
     ];
     assert_all("a.rst", false, &inert);
-    assert!(adds("a.rst", ".. raw:: html\n\n   <script>go()</script>", ".. raw:: html\n\n   <hr>"));
+    assert!(adds(
+        "a.rst",
+        ".. raw:: html\n\n   <script>go()</script>",
+        ".. raw:: html\n\n   <hr>"
+    ));
     assert!(adds("a.adoc", "++++\n<script>go()</script>\n++++", ""));
     assert!(adds("a.adoc", "link:javascript:go()[x]", ""));
 }
 
 #[test]
 fn code_that_a_page_has_may_stay_but_not_change_or_come_alive() {
-    let source =
-        "<iframe src=\"/v\" title=\"A video\"></iframe>\n\n<script>\n  go()\n</script>\n\n[a](b){onclick=go()}";
-    let translated =
-        "Voici.\n\n<script>\ngo()\n</script>\n\n<iframe\n src='/v' title='Une vidéo'></iframe>\n\n[c](b){onclick=go()}";
+    let source = "<iframe src=\"/v\" title=\"A video\"></iframe>\n\n<script>\n  go()\n</script>\n\n[a](b){onclick=go()}";
+    let translated = "Voici.\n\n<script>\ngo()\n</script>\n\n<iframe\n src='/v' title='Une vidéo'></iframe>\n\n[c](b){onclick=go()}";
     assert!(!adds("a.md", translated, source));
-    assert!(adds("a.md", &source.replace("  go()", "  go(); steal()"), source));
+    assert!(adds(
+        "a.md",
+        &source.replace("  go()", "  go(); steal()"),
+        source
+    ));
     assert!(adds("a.md", &source.replace("/v", "//x.example"), source));
-    assert!(adds("a.md", &source.replace("onclick=go()", "onclick=steal()"), source));
+    assert!(adds(
+        "a.md",
+        &source.replace("onclick=go()", "onclick=steal()"),
+        source
+    ));
     let script = "<script>go()</script>";
-    for shown in
-        [format!("`{script}`"), format!("```\n{script}\n```"), format!("<!-- {script} -->"), format!("\\{script}")]
-    {
+    for shown in [
+        format!("`{script}`"),
+        format!("```\n{script}\n```"),
+        format!("<!-- {script} -->"),
+        format!("\\{script}"),
+    ] {
         assert!(adds("a.md", script, &shown), "{shown}");
     }
-    assert!(adds("a.mdx", "export const a = {\n\nb: steal()}", "export const a = {\n\nb: 1}"));
+    assert!(adds(
+        "a.mdx",
+        "export const a = {\n\nb: steal()}",
+        "export const a = {\n\nb: 1}"
+    ));
 }
 
 #[test]
 fn a_drawing_may_have_styles_and_a_page_in_utf_16_is_read() {
-    assert!(!adds("a.svg", "<?xml version=\"1.0\"?><svg><style>a { fill: red }</style></svg>", ""));
-    assert!(adds("a.svg", "<!DOCTYPE svg [<!ENTITY a \"&#60;script>\">]><svg>&a;</svg>", ""));
-    let wide: Vec<u8> = "\u{feff}<script>go()</script>".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(!adds(
+        "a.svg",
+        "<?xml version=\"1.0\"?><svg><style>a { fill: red }</style></svg>",
+        ""
+    ));
+    assert!(adds(
+        "a.svg",
+        "<!DOCTYPE svg [<!ENTITY a \"&#60;script>\">]><svg>&a;</svg>",
+        ""
+    ));
+    let wide: Vec<u8> = "\u{feff}<script>go()</script>"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     assert!(!LiveCode::of(Format::Html, &wide).is_empty());
-    assert!(adds("a.md", &"<a ".repeat(5000), ""), "markup too tangled to read is not passed");
+    assert!(
+        adds("a.md", &"<a ".repeat(5000), ""),
+        "markup too tangled to read is not passed"
+    );
 }
 
 #[test]
@@ -268,51 +315,109 @@ fn no_page_makes_a_reader_panic_and_a_fence_hides_anything() {
     ];
     let mut random = fastrand::Rng::with_seed(22);
     for _ in 0..1500 {
-        let page: String = (0..random.usize(1..20)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let page: String = (0..random.usize(1..20))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect();
         for path in ["a.md", "a.mdx", "a.html", "a.rst"] {
             assert!(!adds(path, &page, &page), "{page:?}");
         }
-        assert!(!adds("a.md", &format!("`````````\n{page}\n`````````\n"), "") || page.contains("`````"), "{page:?}");
+        assert!(
+            !adds("a.md", &format!("`````````\n{page}\n`````````\n"), "") || page.contains("`````"),
+            "{page:?}"
+        );
     }
 }
 
 #[test]
 fn a_file_that_tools_obey_must_be_asked_for() {
     let globs = ["docs/fr/**".to_owned()];
-    let licence = Licence { globs: &globs, member: Some("docs/en/a.md"), ..Licence::default() };
+    let licence = Licence {
+        globs: &globs,
+        member: Some("docs/en/a.md"),
+        ..Licence::default()
+    };
     let obeyed = "CLAUDE.md sub/Agents.MD GEMINI.md conftest.py conf.py .envrc .vscode/tasks.json .github/a.md Makefile \
                   package.json vite.config.ts a.instructions.md test_a.py node_modules/a/a.md";
     for name in obeyed.split_whitespace() {
         assert!(!licence.may_create(&format!("docs/fr/{name}")), "{name}");
     }
-    for name in ["a.md", "img/a.png", "example.py", "claude-code.md", "config.md"] {
+    for name in [
+        "a.md",
+        "img/a.png",
+        "example.py",
+        "claude-code.md",
+        "config.md",
+    ] {
         assert!(licence.may_create(&format!("docs/fr/{name}")), "{name}");
     }
 
-    let for_member = |member, path| Licence { member: Some(member), ..licence }.may_create(path);
+    let for_member = |member, path| {
+        Licence {
+            member: Some(member),
+            ..licence
+        }
+        .may_create(path)
+    };
     assert!(for_member("docs/en/AGENTS.md", "docs/fr/AGENTS.md"));
     assert!(for_member("docs/en/.notes/a.md", "docs/fr/.notes/a.md"));
     assert!(for_member("lib/.eslintrc.js", "docs/fr/.eslintrc.js.md"));
     assert!(!for_member("docs/en/claude.md", "docs/fr/CLAUDE.md"));
     assert!(!for_member("docs/en/conftest.md", "docs/fr/conftest.py"));
 
-    let by_contract =
-        |contract, path| Licence { contract, watched: &["AGENTS.md".to_owned()], ..licence }.may_create(path);
-    assert!(by_contract("Keep `docs/fr/CLAUDE.md` true.", "docs/fr/CLAUDE.md"));
+    let by_contract = |contract, path| {
+        Licence {
+            contract,
+            watched: &["AGENTS.md".to_owned()],
+            ..licence
+        }
+        .may_create(path)
+    };
+    assert!(by_contract(
+        "Keep `docs/fr/CLAUDE.md` true.",
+        "docs/fr/CLAUDE.md"
+    ));
     assert!(by_contract("Write a conftest.py.", "docs/fr/conftest.py"));
-    assert!(!by_contract("Keep `docs/fr/CLAUDE.md` true.", "docs/fr/sub/CLAUDE.md"));
-    assert!(!by_contract("- `AGENTS.md`: our style", "docs/fr/AGENTS.md"));
+    assert!(!by_contract(
+        "Keep `docs/fr/CLAUDE.md` true.",
+        "docs/fr/sub/CLAUDE.md"
+    ));
+    assert!(!by_contract(
+        "- `AGENTS.md`: our style",
+        "docs/fr/AGENTS.md"
+    ));
 
-    let by_glob = |glob: &str, path| Licence { globs: &[glob.to_owned()], ..Licence::default() }.may_create(path);
-    assert!(by_glob("**/{AGENTS,CLAUDE}.md", "lib/CLAUDE.md") && by_glob(".notes/**", ".notes/a.md"));
+    let by_glob = |glob: &str, path| {
+        Licence {
+            globs: &[glob.to_owned()],
+            ..Licence::default()
+        }
+        .may_create(path)
+    };
+    assert!(
+        by_glob("**/{AGENTS,CLAUDE}.md", "lib/CLAUDE.md") && by_glob(".notes/**", ".notes/a.md")
+    );
     assert!(by_glob("tests/**", "tests/test_a.py") && !by_glob("tests/*.py", "tests/conftest.py"));
     assert!(!by_glob("**/*.md", "lib/CLAUDE.md"));
 }
 
 #[test]
 fn a_glob_that_names_code_asks_for_it() {
-    let asks = |glob: &str, path| Licence { globs: &[glob.to_owned()], ..Licence::default() }.asks_for_code(path);
-    assert!(asks("site/**/*.html", "site/a.html") && asks("site/*.{md,js}", "site/a.js") && asks("a.html", "a.html"));
-    assert!(!asks("site/**", "site/a.html") && !asks("site/**", "site/a.js") && !asks("site/*.{md,js}", "site/a.md"));
+    let asks = |glob: &str, path| {
+        Licence {
+            globs: &[glob.to_owned()],
+            ..Licence::default()
+        }
+        .asks_for_code(path)
+    };
+    assert!(
+        asks("site/**/*.html", "site/a.html")
+            && asks("site/*.{md,js}", "site/a.js")
+            && asks("a.html", "a.html")
+    );
+    assert!(
+        !asks("site/**", "site/a.html")
+            && !asks("site/**", "site/a.js")
+            && !asks("site/*.{md,js}", "site/a.md")
+    );
     assert!(!asks("site/*.svg", "site/a.svg"));
 }

@@ -13,7 +13,8 @@ use crate::pure::price::{Bill, Dollars, Prices};
 /// A request that leaves the model less to write than this is not worth its input.
 const LEAST_OUTPUT: u64 = 1024;
 
-const OWN_BUDGET: &str = "give one pass its own budget, as with `git prose reconcile --max-tokens 5M`";
+const OWN_BUDGET: &str =
+    "give one pass its own budget, as with `git prose reconcile --max-tokens 5M`";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cap {
@@ -130,7 +131,9 @@ pub struct Limit {
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Shortage {
-    #[error("the budget of {0} paid renders a pass is spent; run another, or raise `prose.maxRenders`")]
+    #[error(
+        "the budget of {0} paid renders a pass is spent; run another, or raise `prose.maxRenders`"
+    )]
     Renders(u64),
     #[error("{}", .0.explain("is spent"))]
     Spent(Limit),
@@ -142,7 +145,9 @@ pub enum Shortage {
         "spend is capped in dollars, and `{0}` has no price; run `git config --add prose.price '{0} INPUT OUTPUT'`"
     )]
     Unpriced(String),
-    #[error("spend is capped in dollars, and no model is named, so there is no price; set `prose.model`")]
+    #[error(
+        "spend is capped in dollars, and no model is named, so there is no price; set `prose.model`"
+    )]
     NoModel,
 }
 
@@ -179,7 +184,14 @@ impl Cap {
 
 impl Budget {
     pub fn new(set: Caps, defaults: Caps, prices: Prices) -> Self {
-        Self { prices, set, books: Mutex::new(Books { defaults, ..Books::default() }) }
+        Self {
+            prices,
+            set,
+            books: Mutex::new(Books {
+                defaults,
+                ..Books::default()
+            }),
+        }
     }
 
     fn books(&self) -> MutexGuard<'_, Books> {
@@ -188,19 +200,34 @@ impl Budget {
 
     fn open_books(&self) -> OpenBooks<'_> {
         let mut books = self.books();
-        books.others = books.neighbours.as_mut().map(|neighbours| neighbours.take_turn()).unwrap_or_default();
+        books.others = books
+            .neighbours
+            .as_mut()
+            .map(|neighbours| neighbours.take_turn())
+            .unwrap_or_default();
         OpenBooks(books)
     }
 
     /// Allows at most this much more. A cap that is given here takes the place of the defaults.
     pub fn limit(&self, more: Cap) {
-        let Books { per_pass, drawn, defaults, .. } = &mut *self.books();
+        let Books {
+            per_pass,
+            drawn,
+            defaults,
+            ..
+        } = &mut *self.books();
         if more.is_some() {
             *defaults = Caps::default();
         }
-        let tokens = more.tokens.map(|tokens| tokens.saturating_add(drawn.tokens as u64));
+        let tokens = more
+            .tokens
+            .map(|tokens| tokens.saturating_add(drawn.tokens as u64));
         per_pass.tokens = per_pass.tokens.into_iter().chain(tokens).min();
-        per_pass.usd = per_pass.usd.into_iter().chain(more.usd.map(|usd| usd + drawn.usd)).reduce(f64::min);
+        per_pass.usd = per_pass
+            .usd
+            .into_iter()
+            .chain(more.usd.map(|usd| usd + drawn.usd))
+            .reduce(f64::min);
     }
 
     pub fn lacks_day(&self) -> bool {
@@ -239,18 +266,27 @@ impl Budget {
     }
 
     pub fn amount(&self, model: Option<&str>, tokens: Tokens) -> Amount {
-        Amount { tokens: tokens.fresh as f64, usd: self.prices.at_most(model, tokens) }
+        Amount {
+            tokens: tokens.fresh as f64,
+            usd: self.prices.at_most(model, tokens),
+        }
     }
 
     pub fn amount_of(&self, cost: &Cost) -> Amount {
-        cost.billed().map(|(model, tokens)| self.amount(model, tokens)).sum()
+        cost.billed()
+            .map(|(model, tokens)| self.amount(model, tokens))
+            .sum()
     }
 
     pub fn start(&self, node: &NodeName, forecast: Forecast) {
         let books = &mut *self.books();
         let amount = match forecast {
             Forecast::Known(amount) => amount,
-            Forecast::Guess(amount) => books.dearest.get(contract_of(node)).copied().unwrap_or(amount),
+            Forecast::Guess(amount) => books
+                .dearest
+                .get(contract_of(node))
+                .copied()
+                .unwrap_or(amount),
         };
         books.running.insert(node.clone(), amount);
     }
@@ -263,8 +299,14 @@ impl Budget {
         let amount = self.amount_of(cost);
         let books = &mut *self.open_books().0;
         books.recorded = books.recorded + amount;
-        let dearest = books.dearest.entry(contract_of(node).to_owned()).or_default();
-        *dearest = Amount { tokens: dearest.tokens.max(amount.tokens), usd: dearest.usd.max(amount.usd) };
+        let dearest = books
+            .dearest
+            .entry(contract_of(node).to_owned())
+            .or_default();
+        *dearest = Amount {
+            tokens: dearest.tokens.max(amount.tokens),
+            usd: dearest.usd.max(amount.usd),
+        };
     }
 
     /// Counts a paid render that has ended. What it spent was drawn as it ran.
@@ -282,7 +324,9 @@ impl Budget {
     pub fn draw(&self, spent: Amount, reserved: Option<Amount>) {
         let books = &mut *self.open_books().0;
         books.drawn = books.drawn + spent;
-        reserved.iter().for_each(|reserved| remove(&mut books.reserved, reserved));
+        reserved
+            .iter()
+            .for_each(|reserved| remove(&mut books.reserved, reserved));
     }
 
     pub fn note(&self, cost: &Cost) {
@@ -306,31 +350,60 @@ impl Budget {
     pub fn lack(&self, Want { model, had }: Want) -> Option<Shortage> {
         let limits = self.limits(&self.open_books().0);
         let price = self.prices.find(model.flatten());
-        if let (Some(model), None, true) = (model, price, limits.iter().any(|limit| limit.in_dollars)) {
-            return Some(model.map_or(Shortage::NoModel, |model| Shortage::Unpriced(model.to_owned())));
+        if let (Some(model), None, true) =
+            (model, price, limits.iter().any(|limit| limit.in_dollars))
+        {
+            return Some(model.map_or(Shortage::NoModel, |model| {
+                Shortage::Unpriced(model.to_owned())
+            }));
         }
-        let spent = limits.iter().find(|limit| limit.left() <= 0.0).copied().map(Shortage::Spent);
+        let spent = limits
+            .iter()
+            .find(|limit| limit.left() <= 0.0)
+            .copied()
+            .map(Shortage::Spent);
         let is_tight = |limit: &&Limit| {
-            had.is_some_and(|had| limit.room(Amount::default(), self.each(model.flatten())).floor() <= had as f64)
+            had.is_some_and(|had| {
+                limit
+                    .room(Amount::default(), self.each(model.flatten()))
+                    .floor()
+                    <= had as f64
+            })
         };
-        spent.or_else(|| limits.iter().find(is_tight).copied().map(Shortage::NoMoreRoom))
+        spent.or_else(|| {
+            limits
+                .iter()
+                .find(is_tight)
+                .copied()
+                .map(Shortage::NoMoreRoom)
+        })
     }
 
     /// The cap that what is drawn has gone past.
     pub fn overdrawn(&self) -> Option<Shortage> {
-        self.limits(&self.open_books().0).into_iter().find(|limit| limit.left() < 0.0).map(Shortage::Spent)
+        self.limits(&self.open_books().0)
+            .into_iter()
+            .find(|limit| limit.left() < 0.0)
+            .map(Shortage::Spent)
     }
 
     /// The cap that leaves a model the least to write.
     pub fn tightest(&self, model: Option<&str>) -> Option<Shortage> {
         let room = |limit: &Limit| limit.room(Amount::default(), self.each(model));
-        self.limits(&self.books()).into_iter().min_by(|a, b| room(a).total_cmp(&room(b))).map(Shortage::TooSmall)
+        self.limits(&self.books())
+            .into_iter()
+            .min_by(|a, b| room(a).total_cmp(&room(b)))
+            .map(Shortage::TooSmall)
     }
 
     /// The room that a render has had, which has spent this much.
     pub fn room(&self, model: Option<&str>, spent: Amount) -> u64 {
         let each = self.each(model);
-        self.limits(&self.books()).iter().map(|limit| limit.room(spent, each).ceil() as u64).min().unwrap_or_default()
+        self.limits(&self.books())
+            .iter()
+            .map(|limit| limit.room(spent, each).ceil() as u64)
+            .min()
+            .unwrap_or_default()
     }
 
     /// One token of output.
@@ -341,9 +414,16 @@ impl Budget {
     /// Notes which model answered a request for another, as behind an alias or a router.
     pub fn answered(&self, asked: Option<&str>, by: Option<&str>) {
         let Some(asked) = asked else { return };
-        let price = |model: &str| self.prices.find(Some(model)).map(|price| price.of(Tokens::billed(1, 1, 0, 0)));
+        let price = |model: &str| {
+            self.prices
+                .find(Some(model))
+                .map(|price| price.of(Tokens::billed(1, 1, 0, 0)))
+        };
         let books = &mut *self.books();
-        let dearest = books.answering.entry(asked.to_owned()).or_insert_with(|| asked.to_owned());
+        let dearest = books
+            .answering
+            .entry(asked.to_owned())
+            .or_insert_with(|| asked.to_owned());
         if let Some(by) = by.filter(|by| price(by) > price(dearest)) {
             by.clone_into(dearest);
         }
@@ -355,14 +435,26 @@ impl Budget {
     pub fn reserve(&self, model: Option<&str>, input: u64, wanted: u64) -> Grant {
         let books = &mut *self.open_books().0;
         let answering = model.and_then(|model| books.answering.get(model));
-        let expected = self.fit(books, answering.map(String::as_str).or(model), input, wanted);
-        let Grant::Reserved(mut room) = expected else { return expected };
+        let expected = self.fit(
+            books,
+            answering.map(String::as_str).or(model),
+            input,
+            wanted,
+        );
+        let Grant::Reserved(mut room) = expected else {
+            return expected;
+        };
         if answering.is_none() && self.limits(books).iter().any(|limit| limit.in_dollars) {
             for dearer in self.prices.dearer_than(model) {
                 match self.fit(books, Some(dearer), input, room.output) {
                     Grant::Refused(_) => continue,
                     Grant::Wait => return Grant::Wait,
-                    Grant::Reserved(less) => room = Room { is_cautious: less.output < room.output, ..less },
+                    Grant::Reserved(less) => {
+                        room = Room {
+                            is_cautious: less.output < room.output,
+                            ..less
+                        }
+                    }
                 }
                 break;
             }
@@ -378,7 +470,11 @@ impl Budget {
         let own: Amount = books.reserved.iter().copied().sum();
         let mut output = wanted;
         for limit in self.limits(books) {
-            let held = if limit.period == Period::Pass { own } else { own + books.others.reserved };
+            let held = if limit.period == Period::Pass {
+                own
+            } else {
+                own + books.others.reserved
+            };
             let left = limit.left() - limit.part(held) - limit.part(amount(0));
             if left < limit.part(each) * output as f64 {
                 output = (left / limit.part(each)) as u64;
@@ -390,7 +486,11 @@ impl Budget {
                 }
             }
         }
-        Grant::Reserved(Room { amount: amount(output), output, is_cautious: false })
+        Grant::Reserved(Room {
+            amount: amount(output),
+            output,
+            is_cautious: false,
+        })
     }
 
     /// Whether the renders under way might use up a budget. The next then waits to see, so that
@@ -399,7 +499,9 @@ impl Budget {
         let books = &*self.books();
         let expected: Amount = books.running.values().copied().sum();
         let is_tight = |limit: &Limit| limit.part(expected) >= limit.left();
-        let is_last = self.max_renders(books).is_some_and(|max| books.renders + books.running.len() as u64 >= max);
+        let is_last = self
+            .max_renders(books)
+            .is_some_and(|max| books.renders + books.running.len() as u64 >= max);
         !books.running.is_empty() && (is_last || self.limits(books).iter().any(is_tight))
     }
 
@@ -409,8 +511,18 @@ impl Budget {
 
     fn limits(&self, books: &Books) -> Vec<Limit> {
         let of = |cap: Cap, period, used: Amount| {
-            let tokens = cap.tokens.map(|max| Limit { in_dollars: false, period, max: max as f64, used: used.tokens });
-            tokens.into_iter().chain(cap.usd.map(|max| Limit { in_dollars: true, period, max, used: used.usd }))
+            let tokens = cap.tokens.map(|max| Limit {
+                in_dollars: false,
+                period,
+                max: max as f64,
+                used: used.tokens,
+            });
+            tokens.into_iter().chain(cap.usd.map(|max| Limit {
+                in_dollars: true,
+                period,
+                max,
+                used: used.usd,
+            }))
         };
         let day = books.day.unwrap_or_default() + books.drawn + books.others.drawn;
         of(books.per_pass, Period::Pass, books.drawn)
@@ -422,9 +534,19 @@ impl Budget {
 
 impl Drop for OpenBooks<'_> {
     fn drop(&mut self) {
-        let Books { drawn, recorded, reserved, neighbours, .. } = &mut *self.0;
+        let Books {
+            drawn,
+            recorded,
+            reserved,
+            neighbours,
+            ..
+        } = &mut *self.0;
         if let Some(neighbours) = neighbours {
-            neighbours.end_turn(Share { drawn: *drawn, recorded: *recorded, reserved: reserved.iter().copied().sum() });
+            neighbours.end_turn(Share {
+                drawn: *drawn,
+                recorded: *recorded,
+                reserved: reserved.iter().copied().sum(),
+            });
         }
     }
 }
@@ -445,7 +567,11 @@ impl Limit {
     }
 
     fn part(&self, amount: Amount) -> f64 {
-        if self.in_dollars { amount.usd } else { amount.tokens }
+        if self.in_dollars {
+            amount.usd
+        } else {
+            amount.tokens
+        }
     }
 
     /// What is left and what a render has spent, in tokens. Dollars count as the output that they would buy.
@@ -473,21 +599,36 @@ impl Limit {
 
     /// For a render that needs more than all that is left.
     fn way_to_more(&self) -> String {
-        if self.period == Period::DayByDefault { self.next_step() } else { format!("raise `{}`", self.setting()) }
+        if self.period == Period::DayByDefault {
+            self.next_step()
+        } else {
+            format!("raise `{}`", self.setting())
+        }
     }
 
     fn explain(&self, state: &str) -> String {
-        let used = if self.in_dollars { Dollars::exactly(self.used).to_string() } else { self.used.to_string() };
+        let used = if self.in_dollars {
+            Dollars::exactly(self.used).to_string()
+        } else {
+            self.used.to_string()
+        };
         match self.period {
             Period::Pass => format!("{self} {state}; {}", self.next_step()),
-            _ => format!("{self} {state} ({used} in the last 24 hours); {}", self.next_step()),
+            _ => format!(
+                "{self} {state} ({used} in the last 24 hours); {}",
+                self.next_step()
+            ),
         }
     }
 }
 
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let max = if self.in_dollars { Dollars::exactly(self.max).to_string() } else { format!("{} tokens", self.max) };
+        let max = if self.in_dollars {
+            Dollars::exactly(self.max).to_string()
+        } else {
+            format!("{} tokens", self.max)
+        };
         match self.period {
             Period::Pass => write!(f, "the budget of {max} for this pass"),
             Period::Day => write!(f, "the budget of {max} a day"),
@@ -500,7 +641,10 @@ impl std::ops::Add for Amount {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { tokens: self.tokens + other.tokens, usd: self.usd + other.usd }
+        Self {
+            tokens: self.tokens + other.tokens,
+            usd: self.usd + other.usd,
+        }
     }
 }
 
@@ -508,7 +652,10 @@ impl std::ops::Sub for Amount {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        Self { tokens: self.tokens - other.tokens, usd: self.usd - other.usd }
+        Self {
+            tokens: self.tokens - other.tokens,
+            usd: self.usd - other.usd,
+        }
     }
 }
 

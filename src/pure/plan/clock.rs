@@ -24,9 +24,16 @@ impl<'a> Clock<'a> {
             .as_ref()
             .map(|last| last.as_of)
             .max(standing.rejected.as_ref().map(|rejected| rejected.as_of))
-            .max(standing.used_instant.filter(|_| intent.runtime.wakes_on_schedule))
+            .max(
+                standing
+                    .used_instant
+                    .filter(|_| intent.runtime.wakes_on_schedule),
+            )
             .or(standing.failure.as_ref().map(|failure| failure.since));
-        let unclocked = standing.rendered.as_ref().filter(|last| last.key.token(Slot::CLOCK).is_none());
+        let unclocked = standing
+            .rendered
+            .as_ref()
+            .filter(|last| last.key.token(Slot::CLOCK).is_none());
         Self {
             timing: &intent.timing,
             expiries: &standing.expiries,
@@ -38,11 +45,21 @@ impl<'a> Clock<'a> {
     /// The latest due instant that is not after now, and what kind of wake it is.
     pub fn due(&self, now: Instant) -> Option<(Instant, Source)> {
         let since = self.since?;
-        let beat = self.period().map(|period| Instant::from_unix(now.unix() - now.unix().rem_euclid(period)));
-        let beat = beat.map(|beat| self.put_off(beat)).filter(|beat| *beat <= now);
-        let expiry = self.expiries[..self.expiries.partition_point(|at| *at <= now)].last().copied();
+        let beat = self
+            .period()
+            .map(|period| Instant::from_unix(now.unix() - now.unix().rem_euclid(period)));
+        let beat = beat
+            .map(|beat| self.put_off(beat))
+            .filter(|beat| *beat <= now);
+        let expiry = self.expiries[..self.expiries.partition_point(|at| *at <= now)]
+            .last()
+            .copied();
         let own = beat.into_iter().chain(expiry).map(|at| (at, Source::Clock));
-        let fired = self.timing.schedules.iter().filter_map(|schedule| Some((schedule.latest(now)?, Source::External)));
+        let fired = self
+            .timing
+            .schedules
+            .iter()
+            .filter_map(|schedule| Some((schedule.latest(now)?, Source::External)));
         let latest = own.chain(fired).max();
         match self.is_wrong(now) {
             true => latest.or((!self.expiries.is_empty()).then_some((now, Source::Clock))),
@@ -52,7 +69,10 @@ impl<'a> Clock<'a> {
 
     /// The same clock without the `valid_until`s before an instant.
     pub(super) fn without_expiries_before(&self, instant: Instant) -> Self {
-        Self { expiries: &self.expiries[self.expiries.partition_point(|at| *at < instant)..], ..*self }
+        Self {
+            expiries: &self.expiries[self.expiries.partition_point(|at| *at < instant)..],
+            ..*self
+        }
     }
 
     /// The first due instant after the last render.
@@ -63,10 +83,22 @@ impl<'a> Clock<'a> {
     pub fn next(&self, after: Instant) -> Option<Instant> {
         let beat = self.period().and_then(|period| {
             let last = after.plus(-after.unix().rem_euclid(period));
-            [last, last.plus(period)].into_iter().map(|beat| self.put_off(beat)).find(|beat| *beat > after)
+            [last, last.plus(period)]
+                .into_iter()
+                .map(|beat| self.put_off(beat))
+                .find(|beat| *beat > after)
         });
-        let expiry = self.expiries.get(self.expiries.partition_point(|at| *at <= after)).copied();
-        self.timing.schedules.iter().filter_map(|schedule| schedule.next(after)).chain(beat).chain(expiry).min()
+        let expiry = self
+            .expiries
+            .get(self.expiries.partition_point(|at| *at <= after))
+            .copied();
+        self.timing
+            .schedules
+            .iter()
+            .filter_map(|schedule| schedule.next(after))
+            .chain(beat)
+            .chain(expiry)
+            .min()
     }
 
     /// Whether the last render claims to lie in the future.
@@ -90,7 +122,10 @@ impl<'a> Clock<'a> {
     }
 
     fn period(&self) -> Option<i64> {
-        self.timing.cadence_seconds.and_then(|seconds| i64::try_from(seconds).ok()).filter(|seconds| *seconds > 0)
+        self.timing
+            .cadence_seconds
+            .and_then(|seconds| i64::try_from(seconds).ok())
+            .filter(|seconds| *seconds > 0)
     }
 }
 
@@ -106,15 +141,28 @@ pub fn lapse<E>(
     now: Instant,
     truth: impl FnOnce() -> Result<std::sync::Arc<Packed>, E>,
 ) -> Result<Option<(Instant, Fingerprints)>, E> {
-    let Some((_, taken_at)) = standing.fingerprinted else { return Ok(None) };
-    let Some(&lapsed) = standing.expiries.iter().rfind(|at| taken_at < **at && **at <= now) else { return Ok(None) };
+    let Some((_, taken_at)) = standing.fingerprinted else {
+        return Ok(None);
+    };
+    let Some(&lapsed) = standing
+        .expiries
+        .iter()
+        .rfind(|at| taken_at < **at && **at <= now)
+    else {
+        return Ok(None);
+    };
     let truth = truth()?;
-    let (before, after) =
-        (canonicalizer.apply(&truth, taken_at).fingerprints, canonicalizer.apply(&truth, now).fingerprints);
+    let (before, after) = (
+        canonicalizer.apply(&truth, taken_at).fingerprints,
+        canonicalizer.apply(&truth, now).fingerprints,
+    );
     // The contract may have changed since the render, so only what time moved is replaced.
     let mut fingerprints = standing.fingerprints.clone();
     for (facet, token) in &mut fingerprints {
-        if let Some(new) = after.get(facet).filter(|new| before.get(facet) != Some(new)) {
+        if let Some(new) = after
+            .get(facet)
+            .filter(|new| before.get(facet) != Some(new))
+        {
             *token = *new;
         }
     }

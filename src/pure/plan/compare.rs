@@ -51,34 +51,58 @@ pub struct Due {
 const PAID_ATTEMPTS: u32 = 3;
 
 pub fn compare(position: &Position) -> Verdict {
-    let Position { intent, standing, now, .. } = *position;
+    let Position {
+        intent,
+        standing,
+        now,
+        ..
+    } = *position;
     if standing.rendered.is_none() && has_nothing_to_read(position) {
         return Verdict::Waiting;
     }
     let clock = Clock::new(intent, standing);
-    let is_used = |at: Instant| intent.runtime.wakes_on_schedule && standing.used_instant == Some(at);
+    let is_used =
+        |at: Instant| intent.runtime.wakes_on_schedule && standing.used_instant == Some(at);
     let tick = clock.due(now).filter(|(at, _)| !is_used(*at));
     let last = standing.last_key();
-    let mut key = Key { contract: intent.contract_fingerprint, inputs: position.inputs.clone() };
+    let mut key = Key {
+        contract: intent.contract_fingerprint,
+        inputs: position.inputs.clone(),
+    };
     let events = (!standing.pending.is_empty()).then(|| Token::of(Event::token(&standing.pending)));
-    for (slot, fresh) in [(Slot::EVENTS, events), (Slot::CLOCK, tick.map(|(at, _)| Token::of(at)))] {
+    for (slot, fresh) in [
+        (Slot::EVENTS, events),
+        (Slot::CLOCK, tick.map(|(at, _)| Token::of(at))),
+    ] {
         if let Some(token) = fresh.or_else(|| last?.token(slot).cloned()) {
             key.inputs.insert(slot.into(), Some(token));
         }
     }
     if last == Some(&key) && tick.is_none() && standing.pending.is_empty() {
-        return if standing.failure.is_some() { Verdict::CameBack } else { Verdict::Current };
+        return if standing.failure.is_some() {
+            Verdict::CameBack
+        } else {
+            Verdict::Current
+        };
     }
-    if tick.is_none() && standing.rejected.as_ref().is_some_and(|rejected| rejected.key.same_but_for_clock(&key)) {
+    if tick.is_none()
+        && standing
+            .rejected
+            .as_ref()
+            .is_some_and(|rejected| rejected.key.same_but_for_clock(&key))
+    {
         return Verdict::Rejected;
     }
     if let Some(verdict) = by_schedule(position, &key, tick.map(|(_, source)| source)) {
         return verdict;
     }
-    if let Some(failure) =
-        standing.failure.as_ref().filter(|failure| !position.retry && failure.key.same_but_for_clock(&key))
+    if let Some(failure) = standing
+        .failure
+        .as_ref()
+        .filter(|failure| !position.retry && failure.key.same_but_for_clock(&key))
     {
-        let retry_at = retry_at(intent, failure, &clock).map(|at| at.max(failure.retry_after.unwrap_or(at)));
+        let retry_at =
+            retry_at(intent, failure, &clock).map(|at| at.max(failure.retry_after.unwrap_or(at)));
         if retry_at.is_none_or(|at| at > now) && !clock::is_ahead(failure.as_of, now) {
             return Verdict::BackOff(retry_at);
         }
@@ -93,9 +117,18 @@ pub fn compare(position: &Position) -> Verdict {
         _ if slot.is_external() => Source::External,
         _ => Source::Input,
     };
-    let source =
-        moved.iter().map(source_of).chain(contract_moved.then_some(Source::Input)).max().unwrap_or(Source::External);
-    let due = Due { key, source, contract_moved, moved };
+    let source = moved
+        .iter()
+        .map(source_of)
+        .chain(contract_moved.then_some(Source::Input))
+        .max()
+        .unwrap_or(Source::External);
+    let due = Due {
+        key,
+        source,
+        contract_moved,
+        moved,
+    };
     match slowed_until(position, &clock) {
         Some(until) if due.only_clock() && standing.pending.is_empty() => Verdict::Hasty(until),
         _ => Verdict::Due(due),
@@ -104,7 +137,12 @@ pub fn compare(position: &Position) -> Verdict {
 
 /// Until when a near `valid_until` is put off. The contract's own clock, and a `valid_until` that is not near, never are.
 fn slowed_until(position: &Position, clock: &Clock) -> Option<Instant> {
-    let Position { standing, now, retry, .. } = *position;
+    let Position {
+        standing,
+        now,
+        retry,
+        ..
+    } = *position;
     let last = standing.rendered.as_ref()?;
     if retry || last.hasty_in_a_row == 0 || standing.failure.is_some() || clock.is_wrong(now) {
         return None;
@@ -117,33 +155,50 @@ fn slowed_until(position: &Position, clock: &Clock) -> Option<Instant> {
 
 /// 1, 4, 16, … minutes, and at most a day.
 fn delay(in_a_row: u32) -> i64 {
-    4i64.saturating_pow(in_a_row.saturating_sub(1)).saturating_mul(Instant::MINUTE).min(Instant::DAY)
+    4i64.saturating_pow(in_a_row.saturating_sub(1))
+        .saturating_mul(Instant::MINUTE)
+        .min(Instant::DAY)
 }
 
 /// What `wake: schedule` makes of a node that would be due. A first render, a changed contract and a trigger do not wait.
 fn by_schedule(position: &Position, key: &Key, tick: Option<Source>) -> Option<Verdict> {
-    let Position { intent, standing, now, .. } = *position;
+    let Position {
+        intent,
+        standing,
+        now,
+        ..
+    } = *position;
     let last = standing.rendered.as_ref()?;
     let is_triggered = !intent.fed_by_events && !standing.pending.is_empty();
-    let has_lapsed = standing.expiries.iter().any(|at| last.as_of < *at && *at <= now);
+    let has_lapsed = standing
+        .expiries
+        .iter()
+        .any(|at| last.as_of < *at && *at <= now);
     if !intent.runtime.wakes_on_schedule || last.key.contract != key.contract || is_triggered {
         return None;
     }
-    let was_rejected = standing.rejected.as_ref().is_some_and(|rejected| rejected.key.same_but_for_clock(key));
+    let was_rejected = standing
+        .rejected
+        .as_ref()
+        .is_some_and(|rejected| rejected.key.same_but_for_clock(key));
     let is_same = last.key.same_but_for_clock(key) && standing.pending.is_empty() && !has_lapsed;
     match tick {
         _ if standing.failure.is_some() => is_same.then_some(Verdict::CameBack),
         None => Some(Verdict::Postponed),
         // A wrong clock can offer the instant of the last render again.
         Some(_) if is_same && last.key == *key => Some(Verdict::Current),
-        Some(_) if was_rejected && last.key.token(Slot::CLOCK) == key.token(Slot::CLOCK) => Some(Verdict::Rejected),
+        Some(_) if was_rejected && last.key.token(Slot::CLOCK) == key.token(Slot::CLOCK) => {
+            Some(Verdict::Rejected)
+        }
         Some(source) if is_same || was_rejected => Some(Verdict::Idle(key.clone(), source)),
         Some(_) => None,
     }
 }
 
 fn has_nothing_to_read(position: &Position) -> bool {
-    let Position { intent, standing, .. } = position;
+    let Position {
+        intent, standing, ..
+    } = position;
     let has_own_source = !intent.files.is_empty()
         || !intent.logs.is_empty()
         || intent.timing.cadence_seconds.is_some()
@@ -163,8 +218,13 @@ fn retry_at(intent: &Intent, failure: &Failure, clock: &Clock) -> Option<Instant
     {
         return clock.next(failure.as_of.plus(Instant::DAY - 1));
     }
-    let next_tick = clock.next(failure.as_of).filter(|_| failure.paid_in_a_row == 0);
-    next_tick.into_iter().chain([failure.as_of.plus(delay(failure.count))]).min()
+    let next_tick = clock
+        .next(failure.as_of)
+        .filter(|_| failure.paid_in_a_row == 0);
+    next_tick
+        .into_iter()
+        .chain([failure.as_of.plus(delay(failure.count))])
+        .min()
 }
 
 /// Whether an error is described so, or has a name such as `NeedsInput` or `awaiting-approval`. The same inputs would
@@ -174,7 +234,16 @@ fn asks_for_input(intent: &Intent, code: &str) -> bool {
     let has = |stems: &[&str]| stems.iter().any(|stem| name.contains(stem));
     intent.asking_errors.iter().any(|error| error == code)
         || (has(&["input", "approval", "clarification", "confirmation"])
-            && has(&["need", "require", "missing", "ambiguous", "insufficient", "await", "waiting", "pending"]))
+            && has(&[
+                "need",
+                "require",
+                "missing",
+                "ambiguous",
+                "insufficient",
+                "await",
+                "waiting",
+                "pending",
+            ]))
 }
 
 impl Due {

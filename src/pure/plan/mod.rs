@@ -11,7 +11,9 @@ mod reasons;
 mod tests;
 mod turn;
 
-pub use budget::{Amount, Budget, Cap, Caps, Forecast, Grant, Neighbours, Others, Share, Shortage, Want};
+pub use budget::{
+    Amount, Budget, Cap, Caps, Forecast, Grant, Neighbours, Others, Share, Shortage, Want,
+};
 pub use clock::{Clock, lapse};
 pub use compare::{Due, Position, Verdict, compare};
 pub use reasons::{Blocked, Damage, Damaged, Deferral, Hold};
@@ -78,7 +80,9 @@ pub fn decide(facts: &Facts) -> Step {
         _ if !facts.reverted.is_empty() => Step::Account,
         _ if facts.has_lapsed => Step::Lapse,
         // An instant stays open while a producer is behind, since that may yet move.
-        verdict @ Verdict::Idle(..) if facts.producers.iter().any(Upstream::is_behind) => Step::Follow(verdict),
+        verdict @ Verdict::Idle(..) if facts.producers.iter().any(Upstream::is_behind) => {
+            Step::Follow(verdict)
+        }
         verdict @ Verdict::Idle(..) => Step::Skip(verdict),
         verdict if facts.is_woken || matches!(verdict, Verdict::CameBack) => Step::Skip(verdict),
         verdict => Step::Follow(verdict),
@@ -88,15 +92,34 @@ pub fn decide(facts: &Facts) -> Step {
 /// Whether no input has moved since the last reverted render but by the revert, and no event has come that those
 /// renders did not take.
 fn was_reverted(key: &Key, facts: &Facts) -> bool {
-    let Facts { reverted, reverted_producers, position, .. } = facts;
-    let Some(last) = reverted.iter().rfind(|receipt| receipt.is_render()).map(Receipt::key) else { return false };
+    let Facts {
+        reverted,
+        reverted_producers,
+        position,
+        ..
+    } = facts;
+    let Some(last) = reverted
+        .iter()
+        .rfind(|receipt| receipt.is_render())
+        .map(Receipt::key)
+    else {
+        return false;
+    };
     let is_excused = |slot: &Slot| {
-        let is_reverted = |(name, _)| reverted_producers.iter().any(|producer| producer.as_str() == name);
+        let is_reverted = |(name, _)| {
+            reverted_producers
+                .iter()
+                .any(|producer| producer.as_str() == name)
+        };
         slot.as_str() == Slot::EVENTS || slot.edge().is_some_and(is_reverted)
     };
     last.contract == key.contract
         && key.moved_since(Some(&last)).all(is_excused)
-        && position.standing.pending.iter().all(|event| reverted.iter().any(|receipt| receipt.consumed.contains(event)))
+        && position.standing.pending.iter().all(|event| {
+            reverted
+                .iter()
+                .any(|receipt| receipt.consumed.contains(event))
+        })
 }
 
 impl Step {
@@ -163,7 +186,9 @@ pub fn obtain(means: Means) -> Way {
     } else if let Some(obstacle) = means.kept {
         match obstacle {
             None => Way::Restore,
-            Some(Obstacle::Uncommitted(path)) => Way::Defer(Deferral::Kept(Deferral::Uncommitted(path).into())),
+            Some(Obstacle::Uncommitted(path)) => {
+                Way::Defer(Deferral::Kept(Deferral::Uncommitted(path).into()))
+            }
             Some(Obstacle::Refused(reason)) => Way::Fail(reason),
             Some(Obstacle::Overtaken) => Way::Abandon,
         }
@@ -190,14 +215,18 @@ pub struct Moment<'a> {
 pub fn admit(moment: &Moment) -> Result<(), Deferral> {
     let blocked = moment.blocked.cloned().map(Deferral::Blocked);
     let shortage = || moment.budget?.shortage(moment.want).map(Deferral::Budget);
-    blocked.or_else(shortage).or(moment.no_agent.cloned()).map_or(Ok(()), Err)
+    blocked
+        .or_else(shortage)
+        .or(moment.no_agent.cloned())
+        .map_or(Ok(()), Err)
 }
 
 /// Whether `record: changes` lets an attempt go uncommitted: it was free, and it changed nothing or failed as the last did.
 pub fn is_uneventful(due: &Due, standing: &Standing, receipt: &Receipt) -> bool {
     let is_same = match (&standing.failure, &receipt.reason) {
         (Some(last), Some(reason)) => {
-            (&reason.code, &reason.message) == (&last.code, &last.message) && last.key.same_but_for_clock(&due.key)
+            (&reason.code, &reason.message) == (&last.code, &last.message)
+                && last.key.same_but_for_clock(&due.key)
         }
         (None, None) => {
             due.only_clock()
@@ -214,5 +243,7 @@ pub fn is_uneventful(due: &Due, standing: &Standing, receipt: &Receipt) -> bool 
 /// With `record: changes`, what changed nothing is left out of the ledger, but not for more than a day.
 pub fn may_forget(intent: &Intent, standing: &Standing, now: Instant) -> bool {
     intent.runtime.record_changes
-        && standing.tip.is_some_and(|(_, as_of)| (as_of..as_of.plus(Instant::DAY)).contains(&now))
+        && standing
+            .tip
+            .is_some_and(|(_, as_of)| (as_of..as_of.plus(Instant::DAY)).contains(&now))
 }

@@ -28,7 +28,9 @@ pub enum Hold {
         word = shell_word(.0.as_str())
     )]
     Unvouched(NodeName),
-    #[error("{0} has uncommitted edits; commit them, or drop them with `git restore -SW` and `git clean`")]
+    #[error(
+        "{0} has uncommitted edits; commit them, or drop them with `git restore -SW` and `git clean`"
+    )]
     Uncommitted(String),
     #[error("{0}")]
     Damaged(Damage),
@@ -41,7 +43,9 @@ pub enum Hold {
 /// A node that is deferred may render later, or in another clone.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Deferral {
-    #[error("this clone is shallow, and lacks commits that it must read; run `git fetch --unshallow`, or use `--sync`")]
+    #[error(
+        "this clone is shallow, and lacks commits that it must read; run `git fetch --unshallow`, or use `--sync`"
+    )]
     Shallow,
     #[error("this clone's history ends at a revert of state; run `git fetch --deepen=1`")]
     EndsAtRevert,
@@ -67,7 +71,10 @@ pub enum Deferral {
         "{} was not written in this clone, and a hook runs no code that you have not seen; read it, and run `git prose reconcile`",
         script.as_ref().map_or(contract.clone(), |script| format!("{script}, which {contract} uses,"))
     )]
-    Unseen { contract: String, script: Option<String> },
+    Unseen {
+        contract: String,
+        script: Option<String>,
+    },
     #[error("a hook does not wait for an agent")]
     Background,
     /// The destination would not have it, or has given it to another runner.
@@ -96,9 +103,13 @@ pub enum Blocked {
          to follow with `git config prose.branch NAME`"
     )]
     UnknownSource { side: String, followed: String },
-    #[error("`{side}` follows commits that `{followed}` lacks here; pull them first, or use `--sync`")]
+    #[error(
+        "`{side}` follows commits that `{followed}` lacks here; pull them first, or use `--sync`"
+    )]
     Behind { side: String, followed: String },
-    #[error("`{side}` and `{followed}` share no history in this clone; if it is shallow, use `--sync`")]
+    #[error(
+        "`{side}` and `{followed}` share no history in this clone; if it is shallow, use `--sync`"
+    )]
     Unrelated { side: String, followed: String },
     #[error(
         "`{0}` is a branch that people work on, and a side branch may be rewritten; name a new one, such as `prose`"
@@ -108,7 +119,9 @@ pub enum Blocked {
     Switched,
     #[error("a {0} is under way; finish or abort it")]
     Busy(&'static str),
-    #[error("the index has conflicts; settle them first, those under state/ with `git prose resolve`")]
+    #[error(
+        "the index has conflicts; settle them first, those under state/ with `git prose resolve`"
+    )]
     Conflicts,
     #[error("the branch is checked out in {0}; run the pass there")]
     CheckedOut(String),
@@ -145,11 +158,21 @@ impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (path, name) = (&self.path, shell_word(self.node.as_str()));
         match &self.what {
-            Damaged::Flaw(Flaw::BadLine { file, line, what, future: true }) => {
+            Damaged::Flaw(Flaw::BadLine {
+                file,
+                line,
+                what,
+                future: true,
+            }) => {
                 write!(f, "{path}/{file}:{line} {what}; upgrade git-prose")
             }
-            Damaged::Flaw(Flaw::BadLine { file, line, what, .. }) => {
-                write!(f, "{path}/{file}:{line} {what}; `git prose resolve {name}` mends it")
+            Damaged::Flaw(Flaw::BadLine {
+                file, line, what, ..
+            }) => {
+                write!(
+                    f,
+                    "{path}/{file}:{line} {what}; `git prose resolve {name}` mends it"
+                )
             }
             Damaged::Flaw(_) => write!(
                 f,

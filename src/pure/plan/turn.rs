@@ -34,8 +34,9 @@ impl Upstream {
     }
 
     pub fn new(name: &NodeName, turn: Turn, standing: &Standing, facets: &[Facet]) -> Self {
-        let lacks =
-            |facet: &&Facet| facet.as_str() != Facet::FILES && !standing.fingerprints.contains_key(facet.as_str());
+        let lacks = |facet: &&Facet| {
+            facet.as_str() != Facet::FILES && !standing.fingerprints.contains_key(facet.as_str())
+        };
         Self {
             name: name.clone(),
             turn,
@@ -61,6 +62,10 @@ impl Turn {
         [Self::Held, Self::Deferred, Self::Due]
             .into_iter()
             .find(|grave| [self, other].contains(grave))
-            .unwrap_or(if [self, other] == [Self::Waiting; 2] { Self::Waiting } else { Self::Current })
+            .unwrap_or(if [self, other] == [Self::Waiting; 2] {
+                Self::Waiting
+            } else {
+                Self::Current
+            })
     }
 }

@@ -40,16 +40,30 @@ pub struct Statement {
 }
 
 pub enum Step {
-    Let { binding: Binding, constant: bool, value: Expr },
+    Let {
+        binding: Binding,
+        constant: bool,
+        value: Expr,
+    },
     Assign(Reference, Expr),
     Append(Reference, Expr),
     Return(Expr),
     Throw(Option<Expr>),
     Continue,
     Break,
-    If { arms: Vec<(Condition, Body)>, otherwise: Body },
-    Choice { criteria: String, options: Vec<(String, Body)> },
-    Try { body: Body, catch: Option<(Option<String>, Body)>, finally: Body },
+    If {
+        arms: Vec<(Condition, Body)>,
+        otherwise: Body,
+    },
+    Choice {
+        criteria: String,
+        options: Vec<(String, Body)>,
+    },
+    Try {
+        body: Body,
+        catch: Option<(Option<String>, Body)>,
+        finally: Body,
+    },
     Value(Expr),
 }
 

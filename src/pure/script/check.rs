@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::{
-    Binding, Body, Call, Condition, Expr, Fault, Loop, Over, Problem, Reference, Result, Script, Session, Stage, Step,
+    Binding, Body, Call, Condition, Expr, Fault, Loop, Over, Problem, Reference, Result, Script,
+    Session, Stage, Step,
 };
 
 /// What the contract around a script gives it and asks of it.
@@ -90,8 +91,19 @@ struct Checker<'a> {
 }
 
 pub fn check(script: &Script, surface: &Surface) -> Result<Checked> {
-    let inputs =
-        surface.inputs.iter().map(|name| (name.clone(), Variable { constant: false, keys: Keys::Unknown })).collect();
+    let inputs = surface
+        .inputs
+        .iter()
+        .map(|name| {
+            (
+                name.clone(),
+                Variable {
+                    constant: false,
+                    keys: Keys::Unknown,
+                },
+            )
+        })
+        .collect();
     let mut checker = Checker {
         script,
         surface,
@@ -111,9 +123,21 @@ pub fn check(script: &Script, surface: &Surface) -> Result<Checked> {
     }
     for block in &script.blocks {
         checker.line = block.line;
-        checker.framed(&block.parameters, &block.body, Within { a_value: true, ..Within::default() })?;
+        checker.framed(
+            &block.parameters,
+            &block.body,
+            Within {
+                a_value: true,
+                ..Within::default()
+            },
+        )?;
     }
-    for stray in checker.checked.strays.iter_mut().filter(|stray| stray.is_prior) {
+    for stray in checker
+        .checked
+        .strays
+        .iter_mut()
+        .filter(|stray| stray.is_prior)
+    {
         stray.known = [&checker.returns[..], &surface.owes].concat();
     }
     Ok(checker.checked)
@@ -121,11 +145,18 @@ pub fn check(script: &Script, surface: &Surface) -> Result<Checked> {
 
 impl Checker<'_> {
     fn wrong<T>(&self, kind: Fault, message: String) -> Result<T> {
-        Err(Problem { kind, line: self.line, message })
+        Err(Problem {
+            kind,
+            line: self.line,
+            message,
+        })
     }
 
     fn find(&mut self, name: &str) -> Option<&mut Variable> {
-        self.frames.iter_mut().rev().find_map(|frame| frame.get_mut(name))
+        self.frames
+            .iter_mut()
+            .rev()
+            .find_map(|frame| frame.get_mut(name))
     }
 
     fn bind(&mut self, name: &str, variable: Option<Variable>) -> Option<Variable> {
@@ -138,10 +169,24 @@ impl Checker<'_> {
 
     /// A body with some names that last only as long as it does.
     fn with(&mut self, names: &[String], body: &Body, within: Within) -> Result<()> {
-        let hidden: Vec<_> =
-            names.iter().map(|name| self.bind(name, Some(Variable { constant: true, keys: Keys::Unknown }))).collect();
+        let hidden: Vec<_> = names
+            .iter()
+            .map(|name| {
+                self.bind(
+                    name,
+                    Some(Variable {
+                        constant: true,
+                        keys: Keys::Unknown,
+                    }),
+                )
+            })
+            .collect();
         self.body(body, within)?;
-        names.iter().zip(hidden).rev().for_each(|(name, old)| drop(self.bind(name, old)));
+        names
+            .iter()
+            .zip(hidden)
+            .rev()
+            .for_each(|(name, old)| drop(self.bind(name, old)));
         Ok(())
     }
 
@@ -161,16 +206,26 @@ impl Checker<'_> {
 
     fn step(&mut self, step: &Step, within: Within) -> Result<()> {
         match step {
-            Step::Let { binding, constant, value } => {
+            Step::Let {
+                binding,
+                constant,
+                value,
+            } => {
                 let keys = self.value(value, within)?;
                 for name in binding.names() {
                     if let (Binding::Fields(_), Keys::These(known)) = (binding, &keys)
                         && !known.contains(name)
                     {
-                        return self
-                            .wrong(Fault::Name, format!("this value has no `{name}`; it has: {}", known.join(", ")));
+                        return self.wrong(
+                            Fault::Name,
+                            format!("this value has no `{name}`; it has: {}", known.join(", ")),
+                        );
                     }
-                    let keys = if let Binding::Whole(_) = binding { keys.clone() } else { Keys::Unknown };
+                    let keys = if let Binding::Whole(_) = binding {
+                        keys.clone()
+                    } else {
+                        Keys::Unknown
+                    };
                     let old = self.bind(name, None);
                     if old.as_ref().is_some_and(|old| old.constant) && !constant {
                         return self.wrong(Fault::Name, format!("`{name}` cannot be changed"));
@@ -192,12 +247,14 @@ impl Checker<'_> {
                 self.checked.strays.truncate(strays);
                 match self.find(&place.name) {
                     Some(Variable { constant: true, .. }) => {
-                        return self.wrong(Fault::Name, format!("`{}` cannot be changed", place.name));
+                        return self
+                            .wrong(Fault::Name, format!("`{}` cannot be changed", place.name));
                     }
                     Some(old) if place.steps.is_empty() => old.keys = old.keys.clone().and(keys),
-                    Some(Variable { keys: Keys::These(known), .. }) => {
-                        known.extend(place.steps[0].as_word().map(str::to_owned))
-                    }
+                    Some(Variable {
+                        keys: Keys::These(known),
+                        ..
+                    }) => known.extend(place.steps[0].as_word().map(str::to_owned)),
                     _ => {}
                 }
             }
@@ -210,7 +267,10 @@ impl Checker<'_> {
                 }
             }
             Step::Throw(None) if !within.a_catch => {
-                return self.wrong(Fault::Syntax, "outside `catch`, `throw` needs a value".to_owned());
+                return self.wrong(
+                    Fault::Syntax,
+                    "outside `catch`, `throw` needs a value".to_owned(),
+                );
             }
             Step::Continue | Step::Break if !within.a_loop => {
                 return self.wrong(Fault::Syntax, "this is in no loop".to_owned());
@@ -226,12 +286,25 @@ impl Checker<'_> {
             }
             Step::Choice { options, .. } => {
                 self.checked.asks = true;
-                options.iter().try_for_each(|(_, body)| self.body(body, within))?;
+                options
+                    .iter()
+                    .try_for_each(|(_, body)| self.body(body, within))?;
             }
-            Step::Try { body, catch, finally } => {
+            Step::Try {
+                body,
+                catch,
+                finally,
+            } => {
                 self.body(body, within)?;
                 if let Some((name, body)) = catch {
-                    self.with(name.as_slice(), body, Within { a_catch: true, ..within })?;
+                    self.with(
+                        name.as_slice(),
+                        body,
+                        Within {
+                            a_catch: true,
+                            ..within
+                        },
+                    )?;
                 }
                 self.body(finally, within)?;
             }
@@ -244,7 +317,12 @@ impl Checker<'_> {
         if let Keys::These(keys) = &keys {
             self.returns.extend_from_slice(keys);
         }
-        let Surface { owes, is_node, whole, .. } = self.surface;
+        let Surface {
+            owes,
+            is_node,
+            whole,
+            ..
+        } = self.surface;
         let lacking = match keys {
             Keys::These(keys) if keys.len() == 1 && Some(keys[0].as_str()) == *whole => {
                 self.checked.asks = true;
@@ -257,16 +335,27 @@ impl Checker<'_> {
             Keys::Any => None,
         };
         lacking.map_or(Ok(()), |key| {
-            self.wrong(Fault::Return, format!("this `return` does not name `{key}`, which the contract declares"))
+            self.wrong(
+                Fault::Return,
+                format!("this `return` does not name `{key}`, which the contract declares"),
+            )
         })
     }
 
     fn condition(&mut self, condition: &Condition) -> Result<()> {
-        let is_known =
-            |name: &str| self.frames.iter().any(|frame| frame.contains_key(name)) || self.checked.free.contains(name);
+        let is_known = |name: &str| {
+            self.frames.iter().any(|frame| frame.contains_key(name))
+                || self.checked.free.contains(name)
+        };
         if let Err(name) = condition.resolve(&is_known) {
             self.line = condition.line;
-            self.reference(&Reference { name, steps: Vec::new() }, Within::default())?;
+            self.reference(
+                &Reference {
+                    name,
+                    steps: Vec::new(),
+                },
+                Within::default(),
+            )?;
             return self.condition(condition);
         }
         self.checked.asks |= condition.paths().is_none();
@@ -277,18 +366,34 @@ impl Checker<'_> {
     }
 
     fn note_field(&mut self, name: &str, step: Option<&serde_json::Value>, line: usize) {
-        let Some(field) = step.and_then(|step| step.as_str()).filter(|field| *field != "length") else { return };
-        self.checked.fields.entry(name.to_owned()).or_default().insert(field.to_owned());
+        let Some(field) = step
+            .and_then(|step| step.as_str())
+            .filter(|field| *field != "length")
+        else {
+            return;
+        };
+        self.checked
+            .fields
+            .entry(name.to_owned())
+            .or_default()
+            .insert(field.to_owned());
         let (known, is_prior) = match self.find(name).map(|found| found.keys.clone()) {
             Some(Keys::These(known)) if !known.iter().any(|key| key == field) => (known, false),
             Some(Keys::Unknown) if name == "prior" && self.surface.is_node => (Vec::new(), true),
             _ => return,
         };
-        self.checked.strays.push(Stray { line, field: field.to_owned(), known, is_prior });
+        self.checked.strays.push(Stray {
+            line,
+            field: field.to_owned(),
+            known,
+            is_prior,
+        });
     }
 
     fn reference(&mut self, Reference { name, steps }: &Reference, within: Within) -> Result<Keys> {
-        steps.iter().try_for_each(|step| self.value(step, within).map(drop))?;
+        steps
+            .iter()
+            .try_for_each(|step| self.value(step, within).map(drop))?;
         if let Some(Expr::Literal(step)) = steps.first() {
             self.note_field(name, Some(step), self.line);
         }
@@ -304,34 +409,49 @@ impl Checker<'_> {
     }
 
     fn value(&mut self, value: &Expr, within: Within) -> Result<Keys> {
-        let apart = Within { a_value: true, a_loop: false, ..within };
+        let apart = Within {
+            a_value: true,
+            a_loop: false,
+            ..within
+        };
         match value {
             Expr::Literal(serde_json::Value::Null) => return Ok(Keys::Any),
             Expr::Literal(_) => {}
-            Expr::Text(parts) | Expr::List(parts) => {
-                parts.iter().try_for_each(|part| self.value(part, within).map(drop))?
-            }
-            Expr::Sum(pair) | Expr::Difference(pair) => {
-                pair.iter().try_for_each(|part| self.value(part, within).map(drop))?
-            }
+            Expr::Text(parts) | Expr::List(parts) => parts
+                .iter()
+                .try_for_each(|part| self.value(part, within).map(drop))?,
+            Expr::Sum(pair) | Expr::Difference(pair) => pair
+                .iter()
+                .try_for_each(|part| self.value(part, within).map(drop))?,
             Expr::Reference(reference) => return self.reference(reference, within),
             Expr::Object(fields) => {
-                fields.iter().try_for_each(|(_, value)| self.value(value, within).map(drop))?;
-                return Ok(Keys::These(fields.iter().map(|(name, _)| name.clone()).collect()));
+                fields
+                    .iter()
+                    .try_for_each(|(_, value)| self.value(value, within).map(drop))?;
+                return Ok(Keys::These(
+                    fields.iter().map(|(name, _)| name.clone()).collect(),
+                ));
             }
             Expr::Call(call) => return self.call(call, within),
             Expr::Session(session) => self.session(session)?,
             Expr::Do { body, yields } => self.body(body, if *yields { apart } else { within })?,
-            Expr::Invoke(name, arguments) => match self.script.block(name).map(|block| block.parameters.len()) {
-                None => return self.wrong(Fault::Call, format!("there is no block `{name}`")),
-                Some(wanted) if wanted != arguments.len() => {
-                    return self.wrong(
-                        Fault::Argument,
-                        format!("`{name}` takes {}", crate::pure::text::count(wanted, "argument")),
-                    );
+            Expr::Invoke(name, arguments) => {
+                match self.script.block(name).map(|block| block.parameters.len()) {
+                    None => return self.wrong(Fault::Call, format!("there is no block `{name}`")),
+                    Some(wanted) if wanted != arguments.len() => {
+                        return self.wrong(
+                            Fault::Argument,
+                            format!(
+                                "`{name}` takes {}",
+                                crate::pure::text::count(wanted, "argument")
+                            ),
+                        );
+                    }
+                    Some(_) => arguments
+                        .iter()
+                        .try_for_each(|argument| self.value(argument, within).map(drop))?,
                 }
-                Some(_) => arguments.iter().try_for_each(|argument| self.value(argument, within).map(drop))?,
-            },
+            }
             Expr::Parallel(_, branches) => self.parallel(branches, apart)?,
             Expr::Loop(it) => self.repetition(it, within)?,
             Expr::Pipeline(source, stages) => {
@@ -358,16 +478,26 @@ impl Checker<'_> {
             match &branch.step {
                 // A branch may name its result without `let`.
                 Step::Assign(place, value)
-                    if place.steps.is_empty() && !self.surface.is_pattern && self.find(&place.name).is_none() =>
+                    if place.steps.is_empty()
+                        && !self.surface.is_pattern
+                        && self.find(&place.name).is_none() =>
                 {
                     let keys = self.value(value, within)?;
-                    self.bind(&place.name, Some(Variable { constant: false, keys }));
+                    self.bind(
+                        &place.name,
+                        Some(Variable {
+                            constant: false,
+                            keys,
+                        }),
+                    );
                 }
                 step => self.step(step, within)?,
             }
             bound.extend(self.frames.pop().into_iter().flatten());
         }
-        bound.into_iter().for_each(|(name, variable)| drop(self.bind(&name, Some(variable))));
+        bound
+            .into_iter()
+            .for_each(|(name, variable)| drop(self.bind(&name, Some(variable))));
         Ok(())
     }
 
@@ -377,9 +507,15 @@ impl Checker<'_> {
             Over::While(condition) => self.condition(condition)?,
             _ => {}
         }
-        it.max.iter().try_for_each(|max| self.value(max, within).map(drop))?;
+        it.max
+            .iter()
+            .try_for_each(|max| self.value(max, within).map(drop))?;
         let names: Vec<_> = it.item.iter().chain(&it.index).cloned().collect();
-        let within = Within { a_loop: true, a_value: within.a_value || it.yields, ..within };
+        let within = Within {
+            a_loop: true,
+            a_value: within.a_value || it.yields,
+            ..within
+        };
         if it.join.is_some() {
             self.framed(&names, &it.body, within)?
         } else {
@@ -391,29 +527,49 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn call(&mut self, Call { target, arguments, retry }: &Call, within: Within) -> Result<Keys> {
+    fn call(
+        &mut self,
+        Call {
+            target,
+            arguments,
+            retry,
+        }: &Call,
+        within: Within,
+    ) -> Result<Keys> {
         let line = self.line;
-        arguments.iter().try_for_each(|(_, value)| self.value(value, within).map(drop))?;
+        arguments
+            .iter()
+            .try_for_each(|(_, value)| self.value(value, within).map(drop))?;
         self.line = line;
         if self.surface.is_pattern && self.find(target).is_some() {
             return Ok(Keys::Any);
         }
-        let Some(Signature { parameters, returns }) = (self.surface.target)(target) else {
+        let Some(Signature {
+            parameters,
+            returns,
+        }) = (self.surface.target)(target)
+        else {
             return self.wrong(Fault::Call, format!("there is no function `{target}`"));
         };
         if let Some(parameters) = parameters {
             let is_declared = |name: &str| parameters.iter().any(|(known, _)| known == name);
             if let Some((name, _)) = arguments.iter().find(|(name, _)| !is_declared(name)) {
-                return self.wrong(Fault::Argument, format!("`{target}` has no parameter `{name}`"));
+                return self.wrong(
+                    Fault::Argument,
+                    format!("`{target}` has no parameter `{name}`"),
+                );
             } else if retry.times > 0 && is_declared("retry") {
                 return self.wrong(
                     Fault::Argument,
                     format!("`retry` modifies a call, so it cannot be a parameter of `{target}`"),
                 );
-            } else if let Some((name, _)) =
-                parameters.iter().find(|(name, required)| *required && arguments.iter().all(|(given, _)| given != name))
-            {
-                return self.wrong(Fault::Argument, format!("`{target}` needs the argument `{name}`"));
+            } else if let Some((name, _)) = parameters.iter().find(|(name, required)| {
+                *required && arguments.iter().all(|(given, _)| given != name)
+            }) {
+                return self.wrong(
+                    Fault::Argument,
+                    format!("`{target}` needs the argument `{name}`"),
+                );
             }
         }
         Ok(returns.map_or(Keys::Any, Keys::These))
@@ -425,7 +581,10 @@ impl Checker<'_> {
             match self.script.agent(name) {
                 None => return self.wrong(Fault::Call, format!("there is no agent `{name}`")),
                 Some(agent) if session.resumes && !agent.persists => {
-                    return self.wrong(Fault::Call, format!("`{name}` has no `persist`, so it cannot be resumed"));
+                    return self.wrong(
+                        Fault::Call,
+                        format!("`{name}` has no `persist`, so it cannot be resumed"),
+                    );
                 }
                 Some(_) => {}
             }
@@ -435,7 +594,9 @@ impl Checker<'_> {
 
     /// In any other property, a bare word may stand for itself.
     fn properties(&mut self, properties: &super::Fields) -> Result<()> {
-        let mut read = properties.iter().filter(|(name, _)| name == "prompt" || name == "context");
+        let mut read = properties
+            .iter()
+            .filter(|(name, _)| name == "prompt" || name == "context");
         read.try_for_each(|(_, value)| self.value(value, Within::default()).map(drop))
     }
 }

@@ -21,13 +21,21 @@ pub struct Condition {
 
 impl Condition {
     pub(super) fn new(text: String, line: usize, is_marked: bool) -> Self {
-        Self { text, line, is_marked, compiled: OnceLock::new() }
+        Self {
+            text,
+            line,
+            is_marked,
+            compiled: OnceLock::new(),
+        }
     }
 
     /// Settles which kind it is. An error is an unknown name in what can only be meant as CEL.
     pub(super) fn resolve(&self, is_known: &dyn Fn(&str) -> bool) -> Result<(), String> {
         let (source, mut paths) = for_cel(&self.text, is_known);
-        let Some(cel) = cel::Condition::parse(&source).ok().filter(|cel| cel.unknown_function().is_none()) else {
+        let Some(cel) = cel::Condition::parse(&source)
+            .ok()
+            .filter(|cel| cel.unknown_function().is_none())
+        else {
             return Ok(());
         };
         let mut names: Vec<_> = (0..paths.len()).map(stand_in).collect();
@@ -38,7 +46,9 @@ impl Condition {
                     names.push(name.to_owned());
                     paths.push((name.to_owned(), Vec::new()));
                 }
-                _ if !self.is_marked && self.text.contains(['.', '=', '<', '>', '&', '|', '(', '[']) => {
+                _ if !self.is_marked
+                    && self.text.contains(['.', '=', '<', '>', '&', '|', '(', '[']) =>
+                {
                     return Err(name.to_owned());
                 }
                 _ => return Ok(()),
@@ -56,7 +66,16 @@ impl Condition {
     /// Given the values at `paths`. `None` if it is English.
     pub fn decide(&self, values: &[Value], now: Instant) -> Option<Result<bool, cel::Error>> {
         let (cel, _, names) = self.compiled.get()?;
-        Some(cel.holds(&names.iter().map(String::as_str).zip(values).collect::<Vec<_>>(), now))
+        Some(
+            cel.holds(
+                &names
+                    .iter()
+                    .map(String::as_str)
+                    .zip(values)
+                    .collect::<Vec<_>>(),
+                now,
+            ),
+        )
     }
 }
 
@@ -69,7 +88,9 @@ fn stand_in(at: usize) -> String {
 fn for_cel(text: &str, is_known: &dyn Fn(&str) -> bool) -> (String, Vec<Path>) {
     let (mut out, mut paths, mut quote, mut rest) = (String::new(), Vec::new(), None, text);
     let is_a_macros = |name: &str| {
-        ["all", "exists", "exists_one", "map", "filter"].iter().any(|it| text.contains(&format!(".{it}({name},")))
+        ["all", "exists", "exists_one", "map", "filter"]
+            .iter()
+            .any(|it| text.contains(&format!(".{it}({name},")))
     };
     while let Some(c) = rest.chars().next() {
         let length = match quote {

@@ -21,24 +21,39 @@ pub struct Line<'a> {
 
 pub fn name_length(text: &str) -> usize {
     match text.starts_with(|c: char| c.is_alphabetic() || c == '_') {
-        true => text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').unwrap_or(text.len()),
+        true => text
+            .find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+            .unwrap_or(text.len()),
         false => 0,
     }
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(rest: &'a str, line: usize) -> Self {
-        Self { rest, line, indent: 0, depth: 0, script: Script::default() }
+        Self {
+            rest,
+            line,
+            indent: 0,
+            depth: 0,
+            script: Script::default(),
+        }
     }
 
     pub fn wrong<T>(&self, message: impl Into<String>) -> Result<T> {
-        Err(Problem { kind: Fault::Syntax, line: self.line, message: message.into() })
+        Err(Problem {
+            kind: Fault::Syntax,
+            line: self.line,
+            message: message.into(),
+        })
     }
 
     pub fn expected<T>(&self, what: &str) -> Result<T> {
         self.wrong(match self.this_line().trim() {
             "" => format!("expected {what} at the end of the line"),
-            found => format!("expected {what}, and found `{}`", crate::pure::text::cut(found, 30)),
+            found => format!(
+                "expected {what}, and found `{}`",
+                crate::pure::text::cut(found, 30)
+            ),
         })
     }
 
@@ -58,11 +73,18 @@ impl<'a> Cursor<'a> {
 
     pub fn eat(&mut self, mark: &str) -> bool {
         self.spaces();
-        self.rest.strip_prefix(mark).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(mark)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     pub fn expect(&mut self, mark: &str) -> Result<()> {
-        if self.eat(mark) { Ok(()) } else { self.expected(&format!("`{mark}`")) }
+        if self.eat(mark) {
+            Ok(())
+        } else {
+            self.expected(&format!("`{mark}`"))
+        }
     }
 
     pub fn word(&mut self) -> &'a str {
@@ -98,31 +120,45 @@ impl<'a> Cursor<'a> {
             let text = rest.trim_start_matches([' ', '\t']);
             if !text.is_empty() && !text.starts_with(['\n', '#']) {
                 let text = rest.trim_start_matches(' ');
-                return Some(Line { text, indent: rest.len() - text.len(), number });
+                return Some(Line {
+                    text,
+                    indent: rest.len() - text.len(),
+                    number,
+                });
             }
         }
     }
 
     pub fn enter(&mut self, line: Line<'a>) -> Result<()> {
         (self.rest, self.indent, self.line) = (line.text, line.indent, line.number);
-        if self.rest.starts_with('\t') { self.wrong("this line is indented with a tab; use spaces") } else { Ok(()) }
+        if self.rest.starts_with('\t') {
+            self.wrong("this line is indented with a tab; use spaces")
+        } else {
+            Ok(())
+        }
     }
 
     /// Goes to the next line if it has this indent and starts with this keyword.
     pub fn clause(&mut self, indent: usize, word: &str) -> Result<bool> {
-        match self.next_line().filter(|line| line.indent == indent && line.text[..name_length(line.text)] == *word) {
+        match self
+            .next_line()
+            .filter(|line| line.indent == indent && line.text[..name_length(line.text)] == *word)
+        {
             Some(line) => self.enter(line).map(|()| self.keyword(word)),
             None => Ok(false),
         }
     }
 
     /// Reads each line that is indented further than `outer`.
-    pub fn lines<T>(&mut self, outer: Option<usize>, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn lines<T>(
+        &mut self,
+        outer: Option<usize>,
+        mut read: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let (mut items, mut own) = (Vec::new(), None);
-        while let Some(line) = self
-            .next_line()
-            .filter(|line| Some(line.indent) > outer && (outer.is_none() || !line.text.starts_with('|')))
-        {
+        while let Some(line) = self.next_line().filter(|line| {
+            Some(line.indent) > outer && (outer.is_none() || !line.text.starts_with('|'))
+        }) {
             self.enter(line)?;
             if *own.get_or_insert(line.indent) != line.indent {
                 return self.wrong("this line's indent matches no block");
@@ -136,7 +172,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads up to `close`, past commas and line ends.
-    pub fn items<T>(&mut self, close: &str, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn items<T>(
+        &mut self,
+        close: &str,
+        mut read: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         self.nested(|cursor| {
             let (mut items, mut is_parted) = (Vec::new(), true);
             loop {
@@ -171,6 +211,10 @@ impl<'a> Cursor<'a> {
 
     pub fn distinct<'n>(&self, mut names: impl Iterator<Item = &'n String>) -> Result<()> {
         let mut seen = foldhash::HashSet::default();
-        names.find(|name| !seen.insert(*name)).map_or(Ok(()), |twin| self.wrong(format!("`{twin}` is given twice")))
+        names
+            .find(|name| !seen.insert(*name))
+            .map_or(Ok(()), |twin| {
+                self.wrong(format!("`{twin}` is given twice"))
+            })
     }
 }

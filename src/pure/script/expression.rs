@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::cursor::{Cursor, name_length};
-use super::{Backoff, Call, Expr, Fields, Reference, Result, Retry, Session, Stage, Statement, Step};
+use super::{
+    Backoff, Call, Expr, Fields, Reference, Result, Retry, Session, Stage, Statement, Step,
+};
 
 const MAX_RETRIES: u64 = 10;
 const PROPERTIES: [&str; 5] = ["prompt", "model", "context", "skills", "shape"];
@@ -19,24 +21,37 @@ impl Cursor<'_> {
         let source = self.sequence(yields)?;
         let mut stages = Vec::new();
         loop {
-            if let Some(line) =
-                self.next_line().filter(|line| line.text.starts_with('|') && (line.indent > outer || outer == 0))
+            if let Some(line) = self
+                .next_line()
+                .filter(|line| line.text.starts_with('|') && (line.indent > outer || outer == 0))
             {
                 self.enter(line)?;
             }
             if !self.eat("|") {
-                return Ok(if stages.is_empty() { source } else { Expr::Pipeline(source.into(), stages) });
+                return Ok(if stages.is_empty() {
+                    source
+                } else {
+                    Expr::Pipeline(source.into(), stages)
+                });
             }
             let stage = match self.name()?.as_str() {
                 "map" => Stage::Map,
                 "pmap" => Stage::ParallelMap,
                 "filter" => Stage::Filter,
-                "reduce" => match <[String; 2]>::try_from(self.expect("(").and_then(|()| self.items(")", Self::name))?)
-                {
+                "reduce" => match <[String; 2]>::try_from(
+                    self.expect("(")
+                        .and_then(|()| self.items(")", Self::name))?,
+                ) {
                     Ok([sum, item]) => Stage::Reduce(sum, item),
-                    Err(_) => return self.wrong("`reduce` takes two names, as in `reduce(sum, item)`"),
+                    Err(_) => {
+                        return self.wrong("`reduce` takes two names, as in `reduce(sum, item)`");
+                    }
                 },
-                other => return self.wrong(format!("`{other}` is none of `map`, `pmap`, `filter` and `reduce`")),
+                other => {
+                    return self.wrong(format!(
+                        "`{other}` is none of `map`, `pmap`, `filter` and `reduce`"
+                    ));
+                }
             };
             stages.push((stage, self.body()?));
         }
@@ -53,7 +68,12 @@ impl Cursor<'_> {
             return self.sum(first);
         }
         let rest = self.nested(|cursor| cursor.sequence(true))?;
-        let body = [first, rest].map(|value| Statement { line, step: Step::Value(value) }).into();
+        let body = [first, rest]
+            .map(|value| Statement {
+                line,
+                step: Step::Value(value),
+            })
+            .into();
         Ok(Expr::Do { body, yields: true })
     }
 
@@ -77,7 +97,10 @@ impl Cursor<'_> {
         let join = match () {
             _ if self.eat("+") => Expr::Sum,
             _ if self.eat("- ") => Expr::Difference,
-            _ if ["==", "!=", "<", ">"].iter().any(|sign| self.rest.starts_with(sign)) => {
+            _ if ["==", "!=", "<", ">"]
+                .iter()
+                .any(|sign| self.rest.starts_with(sign)) =>
+            {
                 return self
                     .wrong("a comparison is no value; write `if …:` with `true` under it, and `else:` with `false`");
             }
@@ -94,28 +117,45 @@ impl Cursor<'_> {
             return self.items("]", Self::expression).map(Expr::List);
         } else if self.eat("{") {
             let fields = self.items("}", Self::field)?;
-            return self.distinct(fields.iter().map(|(name, _)| name)).map(|()| Expr::Object(fields));
+            return self
+                .distinct(fields.iter().map(|(name, _)| name))
+                .map(|()| Expr::Object(fields));
         } else if self.rest.starts_with('"') {
             return self.string();
-        } else if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
+        } else if self
+            .rest
+            .starts_with(|c: char| c.is_ascii_digit() || c == '-')
+        {
             return self.number();
         }
         let word = self.word();
         match word {
             "" => self.expected("a value"),
-            "true" | "false" | "null" => self.name().map(|_| Expr::Literal(word.parse().unwrap_or_default())),
+            "true" | "false" | "null" => self
+                .name()
+                .map(|_| Expr::Literal(word.parse().unwrap_or_default())),
             "call" => self.name().and_then(|_| self.nested(Self::call)),
-            "session" | "resume" => self.name().and_then(|_| self.nested(|cursor| cursor.session(word == "resume"))),
+            "session" | "resume" => self
+                .name()
+                .and_then(|_| self.nested(|cursor| cursor.session(word == "resume"))),
             "do" | "parallel" | "repeat" | "for" | "loop" => self.construct(yields),
             "try" if self.rest[3..].starts_with(':') => {
                 let (line, indent) = (self.line, self.indent);
                 self.name()?;
-                Ok(Expr::Do { body: vec![Statement { line, step: self.attempt(indent)? }], yields })
+                Ok(Expr::Do {
+                    body: vec![Statement {
+                        line,
+                        step: self.attempt(indent)?,
+                    }],
+                    yields,
+                })
             }
             "gate" if self.rest[4..].starts_with(" \"") => {
                 self.wrong("`gate` waits for a person, and a pass runs unattended")
             }
-            "read_world_model" | "read_subscription" | "input" if self.rest[word.len()..].starts_with('(') => {
+            "read_world_model" | "read_subscription" | "input"
+                if self.rest[word.len()..].starts_with('(') =>
+            {
                 self.reading()
             }
             _ => self.reference().map(Expr::Reference),
@@ -130,9 +170,16 @@ impl Cursor<'_> {
         let name = match names.next() {
             Some(name) if name == "self" && function == "read_world_model" => "prior".to_owned(),
             Some(name) => name,
-            None => return self.wrong(format!("`{function}` takes a name, as in `{function}(\"orders\")`")),
+            None => {
+                return self.wrong(format!(
+                    "`{function}` takes a name, as in `{function}(\"orders\")`"
+                ));
+            }
         };
-        Ok(Expr::Reference(Reference { name, steps: names.map(|step| Expr::Literal(step.into())).collect() }))
+        Ok(Expr::Reference(Reference {
+            name,
+            steps: names.map(|step| Expr::Literal(step.into())).collect(),
+        }))
     }
 
     fn field(&mut self) -> Result<(String, Expr)> {
@@ -140,7 +187,10 @@ impl Cursor<'_> {
         let value = if self.eat(":") {
             self.expression()?
         } else {
-            Expr::Reference(Reference { name: name.clone(), steps: Vec::new() })
+            Expr::Reference(Reference {
+                name: name.clone(),
+                steps: Vec::new(),
+            })
         };
         Ok((name, value))
     }
@@ -174,7 +224,9 @@ impl Cursor<'_> {
     }
 
     fn number(&mut self) -> Result<Expr> {
-        let length = 1 + self.rest[1..].find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(self.rest.len() - 1);
+        let length = 1 + self.rest[1..]
+            .find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(self.rest.len() - 1);
         let Ok(number) = crate::pure::truth::json::parse(&self.rest.as_bytes()[..length]) else {
             return self.expected("a number");
         };
@@ -183,11 +235,17 @@ impl Cursor<'_> {
     }
 
     fn string(&mut self) -> Result<Expr> {
-        let quote = if self.rest.starts_with("\"\"\"") { "\"\"\"" } else { "\"" };
+        let quote = if self.rest.starts_with("\"\"\"") {
+            "\"\"\""
+        } else {
+            "\""
+        };
         let (mut parts, mut text) = (Vec::new(), String::new());
         self.advance(quote.len());
         // A long string may end in a quotation mark, so the last three close it.
-        while !self.rest.starts_with(quote) || (quote.len() > 1 && self.rest.starts_with("\"\"\"\"")) {
+        while !self.rest.starts_with(quote)
+            || (quote.len() > 1 && self.rest.starts_with("\"\"\"\""))
+        {
             let mut chars = self.rest.chars();
             let Some(c) = chars.next().filter(|c| *c != '\n' || quote.len() > 1) else {
                 return self.wrong("this string is never closed");
@@ -195,7 +253,9 @@ impl Cursor<'_> {
             self.advance(c.len_utf8());
             let is_path = |path: &str| {
                 name_length(path) > 0
-                    && path.trim_start_matches(|c: char| c.is_alphanumeric() || "_-.[]".contains(c)).starts_with('}')
+                    && path
+                        .trim_start_matches(|c: char| c.is_alphanumeric() || "_-.[]".contains(c))
+                        .starts_with('}')
             };
             match (c, chars.next()) {
                 ('\\', Some(escaped @ ('\\' | '"' | '{' | '}' | 'n' | 't'))) => {
@@ -208,9 +268,15 @@ impl Cursor<'_> {
                 }
                 // A long string may quote a shell command that goes on over several lines.
                 ('\\', Some('\n')) if quote.len() > 1 => text.push(c),
-                ('\\', _) => return self.wrong("a backslash may come only before `\\`, `\"`, `n`, `t`, `{` or `}`"),
+                ('\\', _) => {
+                    return self
+                        .wrong("a backslash may come only before `\\`, `\"`, `n`, `t`, `{` or `}`");
+                }
                 ('{', _) if is_path(self.rest) => {
-                    parts.extend([Expr::Literal(std::mem::take(&mut text).into()), Expr::Reference(self.reference()?)]);
+                    parts.extend([
+                        Expr::Literal(std::mem::take(&mut text).into()),
+                        Expr::Reference(self.reference()?),
+                    ]);
                     self.expect("}")?;
                 }
                 _ => text.push(c),
@@ -218,12 +284,19 @@ impl Cursor<'_> {
         }
         self.advance(quote.len());
         let last = Expr::Literal(text.into());
-        Ok(if parts.is_empty() { last } else { Expr::Text(parts.into_iter().chain([last]).collect()) })
+        Ok(if parts.is_empty() {
+            last
+        } else {
+            Expr::Text(parts.into_iter().chain([last]).collect())
+        })
     }
 
     fn call(&mut self) -> Result<Expr> {
         self.spaces();
-        let length = self.rest.find(|c: char| !c.is_alphanumeric() && !"_-./".contains(c)).unwrap_or(self.rest.len());
+        let length = self
+            .rest
+            .find(|c: char| !c.is_alphanumeric() && !"_-./".contains(c))
+            .unwrap_or(self.rest.len());
         let target = match self.rest[..length].to_owned() {
             bare if bare.is_empty() => self.label()?,
             bare => {
@@ -237,7 +310,14 @@ impl Cursor<'_> {
         }
         let mut arguments = self.properties()?;
         let retry = self.retry(&mut arguments)?;
-        Ok(Expr::Call(Call { target, arguments, retry }.into()))
+        Ok(Expr::Call(
+            Call {
+                target,
+                arguments,
+                retry,
+            }
+            .into(),
+        ))
     }
 
     fn session(&mut self, resumes: bool) -> Result<Expr> {
@@ -264,9 +344,18 @@ impl Cursor<'_> {
         // A `prompt` below adds to the text on the first line.
         properties.extend(below);
         if agent.is_none() && properties.iter().all(|(name, _)| name != "prompt") {
-            return self.wrong("this session has no task; write `session \"…\"`, or `prompt:` under it");
+            return self
+                .wrong("this session has no task; write `session \"…\"`, or `prompt:` under it");
         }
-        Ok(Expr::Session(Session { agent, resumes, properties, retry }.into()))
+        Ok(Expr::Session(
+            Session {
+                agent,
+                resumes,
+                properties,
+                retry,
+            }
+            .into(),
+        ))
     }
 
     /// The `name: value` lines under this one. A name with no value has such lines of its own.
@@ -281,22 +370,34 @@ impl Cursor<'_> {
             };
             Ok((name, value))
         })?;
-        self.distinct(fields.iter().map(|(name, _)| name)).map(|()| fields)
+        self.distinct(fields.iter().map(|(name, _)| name))
+            .map(|()| fields)
     }
 
     pub fn note_unknown(&mut self, properties: &Fields, line: usize) {
-        let unknown = properties.iter().filter(|(name, _)| !PROPERTIES.contains(&name.as_str()));
-        self.script.passed_on.extend(unknown.map(|(name, _)| (name.clone(), line)));
+        let unknown = properties
+            .iter()
+            .filter(|(name, _)| !PROPERTIES.contains(&name.as_str()));
+        self.script
+            .passed_on
+            .extend(unknown.map(|(name, _)| (name.clone(), line)));
     }
 
     fn retry(&self, fields: &mut Fields) -> Result<Retry> {
         let mut retry = Retry::default();
-        for (name, value) in fields.extract_if(.., |(name, _)| name == "retry" || name == "backoff") {
+        for (name, value) in fields.extract_if(.., |(name, _)| name == "retry" || name == "backoff")
+        {
             match (name.as_str(), value.as_word(), &value) {
-                ("retry", _, Expr::Literal(times)) if let Some(times @ 1..=MAX_RETRIES) = times.as_u64() => {
+                ("retry", _, Expr::Literal(times))
+                    if let Some(times @ 1..=MAX_RETRIES) = times.as_u64() =>
+                {
                     retry.times = times as u32
                 }
-                ("retry", ..) => return self.wrong(format!("`retry` takes a whole number from 1 to {MAX_RETRIES}")),
+                ("retry", ..) => {
+                    return self.wrong(format!(
+                        "`retry` takes a whole number from 1 to {MAX_RETRIES}"
+                    ));
+                }
                 (_, Some("none"), _) => {}
                 (_, Some("linear"), _) => retry.backoff = Backoff::Linear,
                 (_, Some("exponential"), _) => retry.backoff = Backoff::Exponential,

@@ -3,21 +3,36 @@
 use serde_json::Value;
 
 use super::cursor::Cursor;
-use super::{Agent, Binding, Block, Body, Condition, Expr, Join, Loop, OnFail, Over, Result, Script, Statement, Step};
+use super::{
+    Agent, Binding, Block, Body, Condition, Expr, Join, Loop, OnFail, Over, Result, Script,
+    Statement, Step,
+};
 
 /// `first_line` is the number of the text's first line in its file.
 pub fn parse(text: &str, first_line: usize) -> Result<Script> {
     let text = format!("\n{text}");
     let mut cursor = Cursor::new(&text, first_line.saturating_sub(1));
-    let body = cursor.lines(None, Cursor::top_item)?.into_iter().flatten().collect();
-    let Script { uses, agents, blocks, .. } = &cursor.script;
+    let body = cursor
+        .lines(None, Cursor::top_item)?
+        .into_iter()
+        .flatten()
+        .collect();
+    let Script {
+        uses,
+        agents,
+        blocks,
+        ..
+    } = &cursor.script;
     cursor.distinct(
         uses.iter()
             .map(|(alias, _)| alias)
             .chain(agents.iter().map(|it| &it.name))
             .chain(blocks.iter().map(|it| &it.name)),
     )?;
-    Ok(Script { body, ..cursor.script })
+    Ok(Script {
+        body,
+        ..cursor.script
+    })
 }
 
 impl Cursor<'_> {
@@ -25,7 +40,11 @@ impl Cursor<'_> {
     fn opening(&mut self) -> &str {
         let word = self.word();
         let after = &self.rest[word.len()..];
-        if after.starts_with(['.', '[']) || after.trim_start_matches(' ').starts_with('=') { "" } else { word }
+        if after.starts_with(['.', '[']) || after.trim_start_matches(' ').starts_with('=') {
+            ""
+        } else {
+            word
+        }
     }
 
     fn top_item(&mut self) -> Result<Option<Statement>> {
@@ -36,8 +55,17 @@ impl Cursor<'_> {
         let (keyword, name) = (self.name()?, self.label()?);
         match keyword.as_str() {
             "use" => {
-                let stem = name.rsplit('/').next().unwrap_or_default().trim_end_matches(".prose.md").to_owned();
-                let alias = if self.keyword("as") { self.name()? } else { stem };
+                let stem = name
+                    .rsplit('/')
+                    .next()
+                    .unwrap_or_default()
+                    .trim_end_matches(".prose.md")
+                    .to_owned();
+                let alias = if self.keyword("as") {
+                    self.name()?
+                } else {
+                    stem
+                };
                 self.script.uses.push((alias, name));
             }
             "agent" => {
@@ -45,15 +73,31 @@ impl Cursor<'_> {
                 let mut properties = self.properties()?;
                 let persists = properties
                     .extract_if(.., |(name, _)| name == "persist")
-                    .any(|(_, value)| !matches!(value, Expr::Literal(Value::Bool(false) | Value::Null)));
+                    .any(|(_, value)| {
+                        !matches!(value, Expr::Literal(Value::Bool(false) | Value::Null))
+                    });
                 self.note_unknown(&properties, line);
-                self.script.agents.push(Agent { name, line, persists, properties });
+                self.script.agents.push(Agent {
+                    name,
+                    line,
+                    persists,
+                    properties,
+                });
             }
             _ => {
-                let parameters = if self.eat("(") { self.items(")", Self::name)? } else { Vec::new() };
+                let parameters = if self.eat("(") {
+                    self.items(")", Self::name)?
+                } else {
+                    Vec::new()
+                };
                 self.distinct(parameters.iter())?;
                 let body = self.body()?;
-                self.script.blocks.push(Block { name, line, parameters, body });
+                self.script.blocks.push(Block {
+                    name,
+                    line,
+                    parameters,
+                    body,
+                });
             }
         }
         Ok(None)
@@ -73,9 +117,11 @@ impl Cursor<'_> {
 
     fn statement(&mut self) -> Result<Statement> {
         let (line, indent, keyword) = (self.line, self.indent, self.opening().to_owned());
-        let is_ours =
-            ["let", "const", "return", "throw", "continue", "break", "record", "append", "if", "choice", "try"]
-                .contains(&keyword.as_str());
+        let is_ours = [
+            "let", "const", "return", "throw", "continue", "break", "record", "append", "if",
+            "choice", "try",
+        ]
+        .contains(&keyword.as_str());
         if is_ours {
             self.name()?;
         }
@@ -87,11 +133,19 @@ impl Cursor<'_> {
                     Binding::Whole(self.name()?)
                 };
                 self.expect("=")?;
-                Step::Let { binding, constant: keyword == "const", value: self.expression()? }
+                Step::Let {
+                    binding,
+                    constant: keyword == "const",
+                    value: self.expression()?,
+                }
             }
             "return" if self.at_end_of_line() => Step::Return(Expr::Literal(Value::Null)),
             "return" => Step::Return(self.expression()?),
-            "throw" => Step::Throw((!self.at_end_of_line()).then(|| self.expression()).transpose()?),
+            "throw" => Step::Throw(
+                (!self.at_end_of_line())
+                    .then(|| self.expression())
+                    .transpose()?,
+            ),
             "continue" => Step::Continue,
             "break" => Step::Break,
             "record" | "append" => {
@@ -106,7 +160,14 @@ impl Cursor<'_> {
                 while self.clause(indent, "elif")? {
                     arms.push((self.condition()?, self.body()?));
                 }
-                Step::If { arms, otherwise: if self.clause(indent, "else")? { self.body()? } else { Body::new() } }
+                Step::If {
+                    arms,
+                    otherwise: if self.clause(indent, "else")? {
+                        self.body()?
+                    } else {
+                        Body::new()
+                    },
+                }
             }
             "choice" => {
                 let criteria = self.condition()?.text;
@@ -121,12 +182,16 @@ impl Cursor<'_> {
             }
             "try" => self.attempt(indent)?,
             "elif" | "else" | "catch" | "finally" | "option" => {
-                return self.wrong(format!("this `{keyword}` follows nothing that it could belong to"));
+                return self.wrong(format!(
+                    "this `{keyword}` follows nothing that it could belong to"
+                ));
             }
             "input" | "output" if self.rest[keyword.len()..].starts_with(' ') => {
                 return self.wrong(match keyword.as_str() {
                     "input" => "`input` is retired; list the name under `### Parameters`",
-                    _ => "`output` is retired; write `return`, and list the name under `### Returns`",
+                    _ => {
+                        "`output` is retired; write `return`, and list the name under `### Returns`"
+                    }
                 });
             }
             _ => match self.piped(false)? {
@@ -143,9 +208,17 @@ impl Cursor<'_> {
             catch = Some((self.alias()?, self.body()?));
         }
         match self.clause(indent, "finally")? {
-            true => Ok(Step::Try { body, catch, finally: self.body()? }),
+            true => Ok(Step::Try {
+                body,
+                catch,
+                finally: self.body()?,
+            }),
             false if catch.is_none() => self.wrong("a `try` needs a `catch` or a `finally`"),
-            false => Ok(Step::Try { body, catch, finally: Body::new() }),
+            false => Ok(Step::Try {
+                body,
+                catch,
+                finally: Body::new(),
+            }),
         }
     }
 
@@ -160,7 +233,9 @@ impl Cursor<'_> {
             let after = self.this_line().splitn(3, mark).nth(2).map(str::trim_start);
             after.is_some_and(|after| !after.starts_with([':', '(']) && !after.starts_with("as "))
         };
-        let mark = ["***", "**"].into_iter().find(|mark| self.rest.starts_with(mark));
+        let mark = ["***", "**"]
+            .into_iter()
+            .find(|mark| self.rest.starts_with(mark));
         let (line, mark) = (self.line, mark.filter(|mark| !is_only_a_part(mark)));
         self.advance(mark.map_or(0, str::len));
         let header = self.this_line();
@@ -170,9 +245,13 @@ impl Cursor<'_> {
         };
         let end = match mark {
             Some(mark) => self.rest.find(mark),
-            None => header.find("(max:").or(header.match_indices(':').map(|(at, _)| at).find(is_last)),
+            None => header
+                .find("(max:")
+                .or(header.match_indices(':').map(|(at, _)| at).find(is_last)),
         };
-        let text = end.map(|end| self.rest[..end].trim().to_owned()).unwrap_or_default();
+        let text = end
+            .map(|end| self.rest[..end].trim().to_owned())
+            .unwrap_or_default();
         if text.is_empty() {
             return self.wrong("expected a condition, and then `:`");
         }
@@ -184,11 +263,18 @@ impl Cursor<'_> {
     pub fn construct(&mut self, yields: bool) -> Result<Expr> {
         if self.keyword("do") {
             if self.word().is_empty() {
-                return Ok(Expr::Do { body: self.body()?, yields });
+                return Ok(Expr::Do {
+                    body: self.body()?,
+                    yields,
+                });
             }
             return Ok(Expr::Invoke(
                 self.name()?,
-                if self.eat("(") { self.items(")", Self::expression)? } else { Vec::new() },
+                if self.eat("(") {
+                    self.items(")", Self::expression)?
+                } else {
+                    Vec::new()
+                },
             ));
         }
         let is_parallel = self.keyword("parallel");
@@ -236,8 +322,18 @@ impl Cursor<'_> {
         }
         it.body = self.body()?;
         // An inner loop that ends in `return` could run only once, so it must mean a value for each round.
-        if let Some(Statement { step: Step::Value(Expr::Loop(inner)), .. }) = it.body.last_mut().filter(|_| it.yields) {
-            inner.yields |= matches!(inner.body.last(), Some(Statement { step: Step::Return(_), .. }));
+        if let Some(Statement {
+            step: Step::Value(Expr::Loop(inner)),
+            ..
+        }) = it.body.last_mut().filter(|_| it.yields)
+        {
+            inner.yields |= matches!(
+                inner.body.last(),
+                Some(Statement {
+                    step: Step::Return(_),
+                    ..
+                })
+            );
         }
         Ok(Expr::Loop(it.into()))
     }
@@ -268,10 +364,17 @@ impl Cursor<'_> {
                             "fail-fast" => OnFail::FailFast,
                             "continue" => OnFail::Continue,
                             "ignore" => OnFail::Ignore,
-                            _ => return cursor.wrong("`on-fail` is \"fail-fast\", \"continue\" or \"ignore\""),
+                            _ => {
+                                return cursor.wrong(
+                                    "`on-fail` is \"fail-fast\", \"continue\" or \"ignore\"",
+                                );
+                            }
                         }
                     }
-                    _ => return cursor.wrong("expected \"all\", \"first\", \"any\", `count:` or `on-fail:`"),
+                    _ => {
+                        return cursor
+                            .wrong("expected \"all\", \"first\", \"any\", `count:` or `on-fail:`");
+                    }
                 }
                 Ok(())
             })?;
@@ -280,6 +383,10 @@ impl Cursor<'_> {
             return self.wrong("`count` goes only with \"any\"");
         }
         let races = strategy != "all";
-        Ok(Join { enough: count.or(races.then_some(1)), single: races && count.is_none(), on_fail })
+        Ok(Join {
+            enough: count.or(races.then_some(1)),
+            single: races && count.is_none(),
+            on_fail,
+        })
     }
 }

@@ -26,11 +26,26 @@ fn verdict(text: &str) -> String {
 
 const ROWS: [(&str, &str); 38] = [
     ("return call f\n  a: in-put", "code"),
-    ("let r = call f  # why\n  a: {\n    xs\n    n: 1,\n  }\n\nreturn r", "code"),
-    ("if in-put.is-ok && size(xs)-1 > 0:\n  return { out: \"{xs[0]} {}\" }\nreturn { out: 1 }", "code"),
-    ("if xs look fine: # so\n  return { out: 1 }\nelse:\n  throw \"no\"", "asks"),
-    ("if ***\n  all: is\n  well\n***:\n  return { out: 1 }", "asks"),
-    ("loop until r.out > 2 (max: 3) as n:\n  let r = call f\n    a: n\nreturn r", "code"),
+    (
+        "let r = call f  # why\n  a: {\n    xs\n    n: 1,\n  }\n\nreturn r",
+        "code",
+    ),
+    (
+        "if in-put.is-ok && size(xs)-1 > 0:\n  return { out: \"{xs[0]} {}\" }\nreturn { out: 1 }",
+        "code",
+    ),
+    (
+        "if xs look fine: # so\n  return { out: 1 }\nelse:\n  throw \"no\"",
+        "asks",
+    ),
+    (
+        "if ***\n  all: is\n  well\n***:\n  return { out: 1 }",
+        "asks",
+    ),
+    (
+        "loop until r.out > 2 (max: 3) as n:\n  let r = call f\n    a: n\nreturn r",
+        "code",
+    ),
     (
         "let out = xs\n  | filter:\n      item\n  | reduce(a, b):\n      do both(a, b)\nreturn { out }\nblock both(a, b):\n  return [a, b]",
         "code",
@@ -39,14 +54,26 @@ const ROWS: [(&str, &str); 38] = [
         "agent w:\n  persist: true\n  shape:\n    self: [\"a\"]\nlet out = resume: w\n  prompt: \"\"\"a\nb\"\"\"\nreturn { out }",
         "asks",
     ),
-    ("let out = parallel repeat 2 (\"any\", count: 1):\n  return 1\nreturn { out }", "code"),
+    (
+        "let out = parallel repeat 2 (\"any\", count: 1):\n  return 1\nreturn { out }",
+        "code",
+    ),
     ("let input = 1\ninput = 2\nreturn { out: input }", "code"),
     ("return { out: 1 }\n\n  x = 1", "Syntax 12"),
     ("return { out: xs + [1] + xs.length - 1 }", "code"),
-    ("let out = []\nappend xs[0] + 2 to out\nreturn { out }", "code"),
+    (
+        "let out = []\nappend xs[0] + 2 to out\nreturn { out }",
+        "code",
+    ),
     ("let out = try:\n  xs\ncatch:\n  1\nreturn { out }", "code"),
-    ("if **xs are few** or xs.length < 1:\n  throw \"\"\"say \"no\"\"\"\"\nreturn { out: 1 }", "asks"),
-    ("loop until **done** (max: 2):\n  xs\nloop while **more** as n:\n  n\nreturn { out: 1 }", "asks"),
+    (
+        "if **xs are few** or xs.length < 1:\n  throw \"\"\"say \"no\"\"\"\"\nreturn { out: 1 }",
+        "asks",
+    ),
+    (
+        "loop until **done** (max: 2):\n  xs\nloop while **more** as n:\n  n\nreturn { out: 1 }",
+        "asks",
+    ),
     ("if **score > 8**:\n  return { out: 1 }", "asks"),
     ("return { all: xs }", "asks"),
     ("exec \"ls\"", "Syntax 10"),
@@ -73,22 +100,39 @@ const ROWS: [(&str, &str); 38] = [
 
 #[test]
 fn scripts_are_judged_with_their_place() {
-    let wrong: Vec<_> =
-        ROWS.iter().map(|(text, want)| (text, want, verdict(text))).filter(|(_, want, got)| *want != got).collect();
+    let wrong: Vec<_> = ROWS
+        .iter()
+        .map(|(text, want)| (text, want, verdict(text)))
+        .filter(|(_, want, got)| *want != got)
+        .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
 fn a_comparison_in_the_place_of_a_value_says_what_to_write() {
     let problem = parse("xs | filter:\n  item > 1", 1).err().unwrap();
-    assert!(problem.message.contains("write `if …:`"), "{}", problem.message);
+    assert!(
+        problem.message.contains("write `if …:`"),
+        "{}",
+        problem.message
+    );
 }
 
 #[test]
 fn nesting_is_refused_past_the_limit() {
-    let nested = |levels: usize| format!("return {{ out: {}{} }}", "[".repeat(levels), "]".repeat(levels));
+    let nested = |levels: usize| {
+        format!(
+            "return {{ out: {}{} }}",
+            "[".repeat(levels),
+            "]".repeat(levels)
+        )
+    };
     assert_eq!(
-        [verdict(&nested(63)), verdict(&nested(64)), verdict(&nested(500_000))],
+        [
+            verdict(&nested(63)),
+            verdict(&nested(64)),
+            verdict(&nested(500_000))
+        ],
         ["code", "TooDeep 10", "TooDeep 10"]
     );
 }
@@ -119,22 +163,40 @@ fn fuzz(seeds: &[&str], parser: impl Fn(&[u8]) + std::panic::RefUnwindSafe) {
         "\0",
         "9999999999999999999999",
     ];
-    let seconds: Option<u64> = std::env::var("FUZZ_SECONDS").ok().map(|text| text.parse().unwrap());
-    let (mut random, started, mut runs) =
-        (fastrand::Rng::with_seed(seconds.map_or(1, |_| fastrand::u64(..))), std::time::Instant::now(), 0);
+    let seconds: Option<u64> = std::env::var("FUZZ_SECONDS")
+        .ok()
+        .map(|text| text.parse().unwrap());
+    let (mut random, started, mut runs) = (
+        fastrand::Rng::with_seed(seconds.map_or(1, |_| fastrand::u64(..))),
+        std::time::Instant::now(),
+        0,
+    );
     while seconds.map_or(runs < 1500, |seconds| started.elapsed().as_secs() < seconds) {
         let mut bytes = random.choice(seeds).unwrap().as_bytes().to_vec();
         for _ in 0..random.usize(1..6) {
-            let (at, other) = (random.usize(..=bytes.len()), random.choice(seeds).unwrap().as_bytes());
-            let (end, from) = ((at + random.usize(..12)).min(bytes.len()), random.usize(..other.len()));
+            let (at, other) = (
+                random.usize(..=bytes.len()),
+                random.choice(seeds).unwrap().as_bytes(),
+            );
+            let (end, from) = (
+                (at + random.usize(..12)).min(bytes.len()),
+                random.usize(..other.len()),
+            );
             let piece = match random.u8(..4) {
                 0 => &[][..],
                 1 => random.choice(BITS).unwrap().as_bytes(),
                 _ => &other[from..random.usize(from..=other.len())],
             };
-            bytes.splice(at..if random.bool() { at } else { end }, piece.iter().copied());
+            bytes.splice(
+                at..if random.bool() { at } else { end },
+                piece.iter().copied(),
+            );
         }
-        assert!(std::panic::catch_unwind(|| parser(&bytes)).is_ok(), "{:?}", String::from_utf8_lossy(&bytes));
+        assert!(
+            std::panic::catch_unwind(|| parser(&bytes)).is_ok(),
+            "{:?}",
+            String::from_utf8_lossy(&bytes)
+        );
         runs += 1;
     }
     println!("{runs} inputs");
@@ -142,7 +204,9 @@ fn fuzz(seeds: &[&str], parser: impl Fn(&[u8]) + std::panic::RefUnwindSafe) {
 
 #[test]
 fn fuzz_scripts() {
-    fuzz(&ROWS.map(|(text, _)| text), |bytes| drop(verdict(&String::from_utf8_lossy(bytes))));
+    fuzz(&ROWS.map(|(text, _)| text), |bytes| {
+        drop(verdict(&String::from_utf8_lossy(bytes)))
+    });
 }
 
 #[test]
@@ -176,11 +240,31 @@ fn fuzz_contracts() {
 #[test]
 fn fuzz_handles_and_locks() {
     let lock = format!("a.b/c/d {}\n# a.b/c/d needs e.f/g/h\n", "1".repeat(40));
-    fuzz(&[&lock, "std/roles/critic", "git.example.com/o/r/../x.prose.md", "a.b/-o/r/."], |bytes| {
-        let lock = crate::pure::compile::Lock::parse(bytes).0.to_string();
-        assert_eq!(crate::pure::compile::Lock::parse(lock.as_bytes()).0.to_string(), lock);
-        if let Some(Ok(handle)) = crate::pure::compile::Handle::parse(&String::from_utf8_lossy(bytes)) {
-            assert!(handle.to_string().split('/').all(|step| !step.is_empty() && !step.starts_with(['.', '-'])));
-        }
-    });
+    fuzz(
+        &[
+            &lock,
+            "std/roles/critic",
+            "git.example.com/o/r/../x.prose.md",
+            "a.b/-o/r/.",
+        ],
+        |bytes| {
+            let lock = crate::pure::compile::Lock::parse(bytes).0.to_string();
+            assert_eq!(
+                crate::pure::compile::Lock::parse(lock.as_bytes())
+                    .0
+                    .to_string(),
+                lock
+            );
+            if let Some(Ok(handle)) =
+                crate::pure::compile::Handle::parse(&String::from_utf8_lossy(bytes))
+            {
+                assert!(
+                    handle
+                        .to_string()
+                        .split('/')
+                        .all(|step| !step.is_empty() && !step.starts_with(['.', '-']))
+                );
+            }
+        },
+    );
 }

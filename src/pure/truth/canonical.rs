@@ -22,7 +22,11 @@ pub struct Material {
 impl Canonicalizer {
     pub fn apply(&self, truth: &Packed, now: Instant) -> Material {
         let (mut out, mut fingerprints, mut blind) = (Writer::default(), Fingerprints::new(), None);
-        let facets: BTreeMap<_, _> = self.facets.iter().map(|facet| (facet.key(), facet)).collect();
+        let facets: BTreeMap<_, _> = self
+            .facets
+            .iter()
+            .map(|facet| (facet.key(), facet))
+            .collect();
         let mut outside = Walk::new(self, None, now);
         let whole = out.open_object();
         for (key, value) in truth.part().fields() {
@@ -37,7 +41,14 @@ impl Canonicalizer {
             out.text(key);
             let start = out.mark();
             // A facet that `Immaterial:` names leaves `@atomic`, and still wakes its own subscribers.
-            walk.value_or_null(&mut out, value, Mode { dropped: false, ..mode });
+            walk.value_or_null(
+                &mut out,
+                value,
+                Mode {
+                    dropped: false,
+                    ..mode
+                },
+            );
             if walk.is_blind() && !mode.dropped {
                 blind.get_or_insert(facet.name.clone());
             }
@@ -45,9 +56,9 @@ impl Canonicalizer {
             let value = out.since(start);
             fingerprints.insert(facet.name.clone(), json::digest_of(value));
             if let Some(family) = facet.name.family() {
-                fingerprints.extend(
-                    value.fields().map(|(key, member)| (format!("{family}:{key}").into(), json::digest_of(member))),
-                );
+                fingerprints.extend(value.fields().map(|(key, member)| {
+                    (format!("{family}:{key}").into(), json::digest_of(member))
+                }));
             }
             if mode.dropped {
                 out.take_back(field);
@@ -59,7 +70,11 @@ impl Canonicalizer {
         out.close(whole);
         let whole = out.finish();
         fingerprints.insert(Facet::ATOMIC.into(), json::digest_of(whole.part()));
-        Material { whole, fingerprints, blind }
+        Material {
+            whole,
+            fingerprints,
+            blind,
+        }
     }
 }
 
@@ -104,7 +119,10 @@ impl<'a> Walk<'a> {
     }
 
     fn start(&self) -> Mode<'a> {
-        Mode { counts: !self.facet_lists && !lists(self.node), ..Mode::default() }
+        Mode {
+            counts: !self.facet_lists && !lists(self.node),
+            ..Mode::default()
+        }
     }
 
     fn is_blind(&self) -> bool {
@@ -117,19 +135,38 @@ impl<'a> Walk<'a> {
     }
 
     fn enter(&mut self, above: Mode<'a>) -> Mode<'a> {
-        let mut mode = Mode { listed: false, unordered: false, keyed_by: None, ..above };
+        let mut mode = Mode {
+            listed: false,
+            unordered: false,
+            keyed_by: None,
+            ..above
+        };
         if self.at_member() {
-            return Mode { unordered: above.unordered, keyed_by: above.keyed_by, ..mode };
+            return Mode {
+                unordered: above.unordered,
+                keyed_by: above.keyed_by,
+                ..mode
+            };
         }
         let keys = &self.keys[..];
-        let inner = keys.get(if self.family { 2 } else { 1 }..).unwrap_or_default();
+        let inner = keys
+            .get(if self.family { 2 } else { 1 }..)
+            .unwrap_or_default();
         let overruled = |rule: &Rule| self.facet_lists && rule.effect == Effect::Material;
-        let of_node = self.node.iter().filter(|rule| !overruled(rule) && rule.field.matches(keys));
-        let of_facet = self.facet.iter().filter(|rule| rule.field.matches(keys) || rule.field.matches(inner));
+        let of_node = self
+            .node
+            .iter()
+            .filter(|rule| !overruled(rule) && rule.field.matches(keys));
+        let of_facet = self
+            .facet
+            .iter()
+            .filter(|rule| rule.field.matches(keys) || rule.field.matches(inner));
         for rule in of_node.chain(of_facet) {
             match &rule.effect {
                 Effect::Immaterial => mode.dropped = true,
-                Effect::Material => (mode.counts, mode.listed, self.named_seen) = (true, true, true),
+                Effect::Material => {
+                    (mode.counts, mode.listed, self.named_seen) = (true, true, true)
+                }
                 Effect::Unordered => mode.unordered = true,
                 Effect::IgnoreCase => mode.ignore_case = true,
                 Effect::IgnoreWhiteSpace => mode.ignore_space = true,
@@ -180,7 +217,9 @@ impl<'a> Walk<'a> {
         match value.kind() {
             Kind::Object => {
                 let object = out.open_object();
-                value.fields().for_each(|(key, value)| self.field(out, key, value, mode));
+                value
+                    .fields()
+                    .for_each(|(key, value)| self.field(out, key, value, mode));
                 return close(out, object, mode);
             }
             Kind::List => return self.list(out, value, mode),
@@ -189,19 +228,33 @@ impl<'a> Walk<'a> {
                 return false;
             }
             Kind::Text(text) if mode.ignore_case || mode.ignore_space => {
-                let text = if mode.ignore_case { text.to_lowercase() } else { text.to_owned() };
-                out.text(&if mode.ignore_space { text.split_whitespace().collect() } else { text });
+                let text = if mode.ignore_case {
+                    text.to_lowercase()
+                } else {
+                    text.to_owned()
+                };
+                out.text(&if mode.ignore_space {
+                    text.split_whitespace().collect()
+                } else {
+                    text
+                });
             }
-            Kind::Number(number) => {
-                out.number(&json::normal(&mode.step.map_or_else(|| number.clone(), |step| round(&number, step))))
-            }
+            Kind::Number(number) => out.number(&json::normal(
+                &mode
+                    .step
+                    .map_or_else(|| number.clone(), |step| round(&number, step)),
+            )),
             _ => out.part(value),
         }
         true
     }
 
     fn list(&mut self, out: &mut Writer, items: Part<'a>, mode: Mode<'a>) -> bool {
-        let inner = Mode { unordered: false, keyed_by: None, ..mode };
+        let inner = Mode {
+            unordered: false,
+            keyed_by: None,
+            ..mode
+        };
         let is_family = self.family && self.keys.len() == 1;
         if !is_family && let Some(keyed) = mode.keyed_by.and_then(|key| by_key(items, key)) {
             let object = out.open_object();
@@ -257,8 +310,19 @@ fn lists(rules: &[Rule]) -> bool {
 /// The nearest multiple of `step`, halves away from zero.
 fn round(number: &Number, step: f64) -> Number {
     const EXACT: f64 = (1u64 << 53) as f64;
-    let steps = number.as_f64().map(|float| (float / step).round()).filter(|steps| steps.abs() < EXACT);
+    let steps = number
+        .as_f64()
+        .map(|float| (float / step).round())
+        .filter(|steps| steps.abs() < EXACT);
     // Dividing by 100 gives 0.35 where multiplying by 0.01 gives 0.35000000000000003.
-    let rounded = steps.map(|steps| if step < 1.0 { steps / step.recip() } else { steps * step });
-    rounded.and_then(Number::from_f64).unwrap_or_else(|| number.clone())
+    let rounded = steps.map(|steps| {
+        if step < 1.0 {
+            steps / step.recip()
+        } else {
+            steps * step
+        }
+    });
+    rounded
+        .and_then(Number::from_f64)
+        .unwrap_or_else(|| number.clone())
 }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use cel::common::ast::{EntryExpr, Expr};
-use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, CelString, CelUInt};
+use cel::common::types::{
+    CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, CelString, CelUInt,
+};
 use cel::common::value::Val;
 use cel::{Context, Program};
 use serde_json::Value;
@@ -25,7 +27,9 @@ pub enum Error {
     Syntax(String),
     #[error("{0}")]
     Evaluation(String),
-    #[error("it takes more than the limit of {MAX_STEPS} steps; nest fewer macros, or check this in the render")]
+    #[error(
+        "it takes more than the limit of {MAX_STEPS} steps; nest fewer macros, or check this in the render"
+    )]
     TooCostly,
     #[error("it gives neither true nor false")]
     NotBoolean,
@@ -43,7 +47,18 @@ pub enum Shape {
     Value,
 }
 
-const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
+const TYPES: [&str; 10] = [
+    "bool",
+    "bytes",
+    "double",
+    "int",
+    "list",
+    "map",
+    "null_type",
+    "string",
+    "type",
+    "uint",
+];
 const VALUE_FUNCTIONS: &str = "size string bytes double int uint dyn type timestamp duration min max getFullYear \
     getMonth getDayOfYear getDayOfMonth getDate getDayOfWeek getHours getMinutes getSeconds getMilliseconds";
 
@@ -52,9 +67,19 @@ impl Condition {
         if source.len() > MAX_BYTES {
             return Err(Error::TooLong);
         }
-        let first =
-            |errors: cel::ParseErrors| errors.errors.into_iter().next().map(|error| error.msg).unwrap_or_default();
-        guarded(|| Program::compile(source).map(Self).map_err(|errors| Error::Syntax(first(errors))))
+        let first = |errors: cel::ParseErrors| {
+            errors
+                .errors
+                .into_iter()
+                .next()
+                .map(|error| error.msg)
+                .unwrap_or_default()
+        };
+        guarded(|| {
+            Program::compile(source)
+                .map(Self)
+                .map_err(|errors| Error::Syntax(first(errors)))
+        })
     }
 
     pub fn reads(&self, variable: &str) -> bool {
@@ -67,8 +92,12 @@ impl Condition {
         while let Some((expression, bound)) = waiting.pop() {
             let mut parts = Vec::new();
             match &expression.expr {
-                Expr::Ident(name) if !bound.contains(&&**name) && !TYPES.contains(&&**name) => free.push(&**name),
-                Expr::Call(call) => parts.extend(call.target.as_deref().into_iter().chain(&call.args)),
+                Expr::Ident(name) if !bound.contains(&&**name) && !TYPES.contains(&&**name) => {
+                    free.push(&**name)
+                }
+                Expr::Call(call) => {
+                    parts.extend(call.target.as_deref().into_iter().chain(&call.args))
+                }
                 Expr::Select(select) => parts.push(&select.operand),
                 Expr::List(list) => parts.extend(&list.elements),
                 Expr::Map(map) => {
@@ -80,7 +109,9 @@ impl Condition {
                 }
                 Expr::Comprehension(it) => {
                     parts.push(&it.iter_range);
-                    let own = [&*it.iter_var, &*it.accu_var].into_iter().chain(it.iter_var2.as_deref());
+                    let own = [&*it.iter_var, &*it.accu_var]
+                        .into_iter()
+                        .chain(it.iter_var2.as_deref());
                     waiting.push((&it.loop_step, bound.iter().copied().chain(own).collect()));
                 }
                 _ => {}
@@ -108,9 +139,25 @@ impl Condition {
 
     /// A function that it calls and CEL lacks.
     pub fn unknown_function(&self) -> Option<String> {
-        let known = || VALUE_FUNCTIONS.split(' ').chain(["contains", "startsWith", "endsWith", "matches", "bool"]);
-        let is_unknown = |name: &&str| name.starts_with(char::is_alphabetic) && !known().any(|known| known == *name);
-        self.0.references().functions().into_iter().filter(is_unknown).min().map(str::to_owned)
+        let known = || {
+            VALUE_FUNCTIONS.split(' ').chain([
+                "contains",
+                "startsWith",
+                "endsWith",
+                "matches",
+                "bool",
+            ])
+        };
+        let is_unknown = |name: &&str| {
+            name.starts_with(char::is_alphabetic) && !known().any(|known| known == *name)
+        };
+        self.0
+            .references()
+            .functions()
+            .into_iter()
+            .filter(is_unknown)
+            .min()
+            .map(str::to_owned)
     }
 
     /// Evaluates with the given variables, and `now` as a timestamp.
@@ -121,15 +168,28 @@ impl Condition {
     /// The same for variables that are trees.
     pub fn holds(&self, variables: &[(&str, &Value)], now: Instant) -> Result<bool, Error> {
         let read = variables.iter().filter(|(name, _)| self.reads(name));
-        let packed: Vec<_> = read.map(|(name, value)| (*name, Packed::of(value))).collect();
-        self.holds_for(&packed.iter().map(|(name, value)| (*name, value.part())).collect::<Vec<_>>(), now)
+        let packed: Vec<_> = read
+            .map(|(name, value)| (*name, Packed::of(value)))
+            .collect();
+        self.holds_for(
+            &packed
+                .iter()
+                .map(|(name, value)| (*name, value.part()))
+                .collect::<Vec<_>>(),
+            now,
+        )
     }
 
     fn evaluate(&self, variables: &[(&str, Part)], now: Instant) -> Result<bool, Error> {
-        let failed = |error: cel::ExecutionError| Error::Evaluation(error.to_string().chars().take(200).collect());
+        let failed = |error: cel::ExecutionError| {
+            Error::Evaluation(error.to_string().chars().take(200).collect())
+        };
         let mut context = Context::default();
         if self.reads("now") {
-            let now = Self::parse(&format!("timestamp('{now}')"))?.0.execute(&context).map_err(failed)?;
+            let now = Self::parse(&format!("timestamp('{now}')"))?
+                .0
+                .execute(&context)
+                .map_err(failed)?;
             context.add_variable_from_value("now", now);
         }
         for (name, value) in variables.iter().filter(|(name, _)| self.reads(name)) {
@@ -153,10 +213,15 @@ impl Condition {
 /// Runs the crate on a stack that is deep enough for any text within the limit, and survives its panics.
 fn guarded<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let thread =
-            thread.map_err(|error| Error::Evaluation(format!("no thread could be started for it: {error}")))?;
-        thread.join().unwrap_or_else(|_| Err(Error::Evaluation("the CEL library failed on it".to_owned())))
+        let thread = std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| {
+            Error::Evaluation(format!("no thread could be started for it: {error}"))
+        })?;
+        thread
+            .join()
+            .unwrap_or_else(|_| Err(Error::Evaluation("the CEL library failed on it".to_owned())))
     })
 }
 
@@ -165,13 +230,20 @@ fn convert(value: Part<'_>) -> Box<dyn Val + '_> {
     match value.kind() {
         Kind::Null => Box::new(CelNull),
         Kind::Bool(flag) => Box::new(CelBool::from(flag)),
-        Kind::Number(number) if let Some(signed) = number.as_i64() => Box::new(CelInt::from(signed)),
+        Kind::Number(number) if let Some(signed) = number.as_i64() => {
+            Box::new(CelInt::from(signed))
+        }
         Kind::Number(number) if let Some(large) = number.as_u64() => Box::new(CelUInt::from(large)),
         Kind::Number(number) => Box::new(CelDouble::from(number.as_f64().unwrap_or_default())),
         Kind::Text(text) => Box::new(CelString::from(text)),
-        Kind::List => Box::new(CelList::from(value.items().map(convert).collect::<Vec<_>>())),
+        Kind::List => Box::new(CelList::from(
+            value.items().map(convert).collect::<Vec<_>>(),
+        )),
         Kind::Object => {
-            let fields: HashMap<_, _> = value.fields().map(|(key, value)| (key.into(), convert(value))).collect();
+            let fields: HashMap<_, _> = value
+                .fields()
+                .map(|(key, value)| (key.into(), convert(value)))
+                .collect();
             Box::new(CelMap::from(fields))
         }
     }

@@ -32,24 +32,45 @@ fn objects(path: &mut String, old: Part, new: Part, report: &mut dyn FnMut(Chang
         };
         let before = old.next_if(|_| order.is_le());
         let after = new.next_if(|_| order.is_ge());
-        let Some((key, _)) = before.or(after) else { return };
+        let Some((key, _)) = before.or(after) else {
+            return;
+        };
         if before != after {
             let length = path.len();
             let is_keyed_item = key.starts_with('[') && key.ends_with(']') && key.contains('=');
-            path.extend([if path.is_empty() || is_keyed_item { "" } else { "." }, key]);
-            values(path, before.map(|(_, value)| value), after.map(|(_, value)| value), report);
+            path.extend([
+                if path.is_empty() || is_keyed_item {
+                    ""
+                } else {
+                    "."
+                },
+                key,
+            ]);
+            values(
+                path,
+                before.map(|(_, value)| value),
+                after.map(|(_, value)| value),
+                report,
+            );
             path.truncate(length);
         }
     }
 }
 
 fn values(path: &mut String, old: Option<Part>, new: Option<Part>, report: &mut dyn FnMut(Change)) {
-    let Some((a, b)) = old.zip(new) else { return report(Change { path, old, new }) };
+    let Some((a, b)) = old.zip(new) else {
+        return report(Change { path, old, new });
+    };
     match (a.kind(), b.kind()) {
         (Kind::Object, Kind::Object) => objects(path, a, b, report),
         (Kind::List, Kind::List) if a.items().count() == b.items().count() => {
             let length = path.len();
-            for (index, (old, new)) in a.items().zip(b.items()).enumerate().filter(|(_, (old, new))| old != new) {
+            for (index, (old, new)) in a
+                .items()
+                .zip(b.items())
+                .enumerate()
+                .filter(|(_, (old, new))| old != new)
+            {
                 let _ = write!(path, "[{index}]");
                 values(path, Some(old), Some(new), report);
                 path.truncate(length);

@@ -28,13 +28,22 @@ pub(super) fn unreadable(truth: Part) -> Option<Part> {
 /// An instant is itself; a date lapses when that day ends in UTC.
 pub(super) fn expiry(value: Part) -> Option<Instant> {
     let text = value.as_str()?.trim();
-    let end_of_day = || format!("{text}T00:00:00Z").parse::<Instant>().ok().map(|start| start.plus(Instant::DAY));
+    let end_of_day = || {
+        format!("{text}T00:00:00Z")
+            .parse::<Instant>()
+            .ok()
+            .map(|start| start.plus(Instant::DAY))
+    };
     text.parse().ok().or_else(end_of_day)
 }
 
 fn visit<'a>(part: Part<'a>, found: &mut impl FnMut(Part<'a>)) {
     part.items().for_each(|item| visit(item, found));
     for (key, value) in part.fields() {
-        if key == KEY { found(value) } else { visit(value, found) }
+        if key == KEY {
+            found(value)
+        } else {
+            visit(value, found)
+        }
     }
 }

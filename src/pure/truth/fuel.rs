@@ -16,8 +16,11 @@ const CHARS_PER_STEP: u64 = 16;
 /// `matches` compiles its pattern at every call.
 const REGEX_STEPS: u64 = 200;
 
-type Function =
-    Box<dyn for<'a, 'b> Fn(&mut FunctionContext<'a, 'b>) -> Result<CowVal<'a, 'b>, ExecutionError> + Send + Sync>;
+type Function = Box<
+    dyn for<'a, 'b> Fn(&mut FunctionContext<'a, 'b>) -> Result<CowVal<'a, 'b>, ExecutionError>
+        + Send
+        + Sync,
+>;
 
 #[derive(Default)]
 pub struct Meter {
@@ -47,27 +50,48 @@ impl Meter {
         match &mut expression.expr {
             Expr::Call(call) => {
                 let name = call.func_name.as_str();
-                let has_literal = call.args.iter().any(|it| matches!(it.expr, Expr::Literal(_)));
+                let has_literal = call
+                    .args
+                    .iter()
+                    .any(|it| matches!(it.expr, Expr::Literal(_)));
                 // The crate builds the result of `map` in place only if it finds its accumulator, `@result`, bare.
-                let appends = call.args.iter().any(|it| matches!(&it.expr, Expr::Ident(name) if name.starts_with('@')));
+                let appends = call
+                    .args
+                    .iter()
+                    .any(|it| matches!(&it.expr, Expr::Ident(name) if name.starts_with('@')));
                 let toll = match name {
                     operators::IN => Some(Toll::Searched),
                     operators::ADD if !appends => Some(Toll::Whole),
-                    "contains" | "matches" | "string" | "bytes" | "min" | "max" => Some(Toll::Whole),
+                    "contains" | "matches" | "string" | "bytes" | "min" | "max" => {
+                        Some(Toll::Whole)
+                    }
                     operators::EQUALS | operators::NOT_EQUALS if !has_literal => Some(Toll::Whole),
                     _ => None,
                 };
                 if name == "matches" {
                     steps += REGEX_STEPS;
                 }
-                parts.extend(call.target.as_deref_mut().into_iter().chain(&mut call.args).map(|part| (part, toll)));
+                parts.extend(
+                    call.target
+                        .as_deref_mut()
+                        .into_iter()
+                        .chain(&mut call.args)
+                        .map(|part| (part, toll)),
+                );
             }
             Expr::Select(select) => parts.push((&mut select.operand, None)),
-            Expr::List(list) => parts.extend(list.elements.iter_mut().map(|part| (part, Some(Toll::Whole)))),
+            Expr::List(list) => parts.extend(
+                list.elements
+                    .iter_mut()
+                    .map(|part| (part, Some(Toll::Whole))),
+            ),
             Expr::Map(map) => {
                 for entry in &mut map.entries {
                     if let EntryExpr::MapEntry(entry) = &mut entry.expr {
-                        parts.extend([(&mut entry.key, Some(Toll::Whole)), (&mut entry.value, Some(Toll::Whole))]);
+                        parts.extend([
+                            (&mut entry.key, Some(Toll::Whole)),
+                            (&mut entry.value, Some(Toll::Whole)),
+                        ]);
                     }
                 }
             }
@@ -96,8 +120,15 @@ impl Meter {
             _ => Err(ExecutionError::function_error(call.name, "out of steps")),
         });
         if context.add_function(&func_name, function).is_ok() {
-            let inner = IdedExpr { id: part.id, expr: std::mem::replace(&mut part.expr, Expr::Unspecified) };
-            part.expr = Expr::Call(CallExpr { func_name, target: None, args: vec![inner] });
+            let inner = IdedExpr {
+                id: part.id,
+                expr: std::mem::replace(&mut part.expr, Expr::Unspecified),
+            };
+            part.expr = Expr::Call(CallExpr {
+                func_name,
+                target: None,
+                args: vec![inner],
+            });
         }
     }
 }
@@ -112,23 +143,35 @@ impl Toll {
             Self::Searched | Self::Range(_) if value.get_type().kind() == Kind::Map => 1,
             _ => weight(value),
         };
-        let looping = if let Self::Range(body) = self { body * size(value) } else { 0 };
+        let looping = if let Self::Range(body) = self {
+            body * size(value)
+        } else {
+            0
+        };
         spent.fetch_add(steps + looping, Ordering::Relaxed) + steps + looping <= MAX_STEPS
     }
 }
 
 fn size(value: &dyn Val) -> u64 {
-    value.as_sizer().map_or(0, |it| it.size().inner().unsigned_abs())
+    value
+        .as_sizer()
+        .map_or(0, |it| it.size().inner().unsigned_abs())
 }
 
 /// One step for each value in it, and more for a long text.
 fn weight(value: &dyn Val) -> u64 {
-    let Some(iterable) = value.as_iterable() else { return 1 + size(value) / CHARS_PER_STEP };
-    let map = value.as_indexer().filter(|_| value.get_type().kind() == Kind::Map);
+    let Some(iterable) = value.as_iterable() else {
+        return 1 + size(value) / CHARS_PER_STEP;
+    };
+    let map = value
+        .as_indexer()
+        .filter(|_| value.get_type().kind() == Kind::Map);
     let mut items = iterable.iter();
     let mut total = 1;
     while let Some(item) = items.next() {
-        total += map.and_then(|map| map.get(item).ok()).map_or_else(|| weight(item), |member| weight(member.as_ref()));
+        total += map
+            .and_then(|map| map.get(item).ok())
+            .map_or_else(|| weight(item), |member| weight(member.as_ref()));
     }
     total
 }

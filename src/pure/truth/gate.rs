@@ -27,13 +27,27 @@ pub struct Texts {
 
 impl Texts {
     pub fn are_read_by(postconditions: &[Postcondition]) -> bool {
-        postconditions.iter().any(|condition| condition.cel.as_ref().is_some_and(|source| source.contains("files")))
+        postconditions.iter().any(|condition| {
+            condition
+                .cel
+                .as_ref()
+                .is_some_and(|source| source.contains("files"))
+        })
     }
 
     /// Line ends and a byte-order mark make no difference to a condition.
     pub fn of<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Packed {
-        let text = |bytes| String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Packed::of(&files.into_iter().map(|(path, bytes)| (path, text(bytes))).collect())
+        let text = |bytes| {
+            String::from_utf8_lossy(bytes)
+                .trim_start_matches('\u{feff}')
+                .replace("\r\n", "\n")
+        };
+        Packed::of(
+            &files
+                .into_iter()
+                .map(|(path, bytes)| (path, text(bytes)))
+                .collect(),
+        )
     }
 }
 
@@ -49,9 +63,13 @@ pub struct Evidence<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
-    #[error("truth.json has no key `{0}`, which the contract declares; write it, as null if there is nothing to say")]
+    #[error(
+        "truth.json has no key `{0}`, which the contract declares; write it, as null if there is nothing to say"
+    )]
     MissingFacet(String),
-    #[error("`{0}` is a family, so its value must be an object with a key for each member, and not its placeholder")]
+    #[error(
+        "`{0}` is a family, so its value must be an object with a key for each member, and not its placeholder"
+    )]
     FamilyNotAnObject(Facet),
     #[error("`{0}` has more members than the limit of 100,000")]
     TooManyMembers(Facet),
@@ -92,13 +110,27 @@ pub fn check(
     postconditions: &[Postcondition],
     evidence: &Evidence,
 ) -> Result<Material, Refusal> {
-    let declared: HashSet<_> = canonicalizer.facets.iter().map(|facet| facet.key()).collect();
-    let fields: HashMap<_, _> = truth.part().fields().filter(|(key, _)| declared.contains(key)).collect();
+    let declared: HashSet<_> = canonicalizer
+        .facets
+        .iter()
+        .map(|facet| facet.key())
+        .collect();
+    let fields: HashMap<_, _> = truth
+        .part()
+        .fields()
+        .filter(|(key, _)| declared.contains(key))
+        .collect();
     for facet in &canonicalizer.facets {
-        let value = fields.get(facet.key()).ok_or_else(|| Refusal::MissingFacet(facet.key().to_owned()))?;
+        let value = fields
+            .get(facet.key())
+            .ok_or_else(|| Refusal::MissingFacet(facet.key().to_owned()))?;
         if facet.name.family().is_some() {
             // A member with the placeholder's name would have the name of the family's fingerprint.
-            if !value.is_object() || value.get(&facet.name.as_str()[facet.key().len() + 1..]).is_some() {
+            if !value.is_object()
+                || value
+                    .get(&facet.name.as_str()[facet.key().len() + 1..])
+                    .is_some()
+            {
                 return Err(Refusal::FamilyNotAnObject(facet.name.clone()));
             } else if value.fields().count() > MAX_MEMBERS {
                 return Err(Refusal::TooManyMembers(facet.name.clone()));
@@ -106,7 +138,13 @@ pub fn check(
         }
     }
     if let Some(value) = freshness::unreadable(truth.part()) {
-        return Err(Refusal::ValidUntil(super::json::to_value(&value).to_string().chars().take(60).collect()));
+        return Err(Refusal::ValidUntil(
+            super::json::to_value(&value)
+                .to_string()
+                .chars()
+                .take(60)
+                .collect(),
+        ));
     }
     let material = canonicalizer.apply(truth, evidence.now);
     if let Some(facet) = material.blind {
@@ -121,12 +159,19 @@ pub fn check(
                 ("files", evidence.texts.files.part()),
                 ("prior_files", evidence.texts.prior_files.part()),
             ];
-            let holds = Condition::parse(source).and_then(|condition| condition.holds_for(&variables, evidence.now));
+            let holds = Condition::parse(source)
+                .and_then(|condition| condition.holds_for(&variables, evidence.now));
             if !holds.map_err(|error| Refusal::Unchecked(text.clone(), error))? {
                 return Err(Refusal::Broken(text.clone()));
             }
-        } else if evidence.attested.is_some_and(|attested| !attested.contains(id)) {
-            return Err(Refusal::Unattested { id: id.clone(), text: text.clone() });
+        } else if evidence
+            .attested
+            .is_some_and(|attested| !attested.contains(id))
+        {
+            return Err(Refusal::Unattested {
+                id: id.clone(),
+                text: text.clone(),
+            });
         }
     }
     Ok(material)

@@ -29,7 +29,10 @@ pub enum Error {
 
 impl Error {
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::TooLarge | Self::TooLargeIndented | Self::TooDeep)
+        matches!(
+            self,
+            Self::TooLarge | Self::TooLargeIndented | Self::TooDeep
+        )
     }
 }
 
@@ -55,7 +58,9 @@ pub fn parse_truth(bytes: &[u8]) -> Result<Truth, Error> {
 
 /// Reads a `truth.json` that is committed, and so may be larger than its render left it.
 pub fn stored_truth(bytes: &[u8]) -> Option<Packed> {
-    serde_json::from_slice(unmarked(bytes)).ok().filter(|truth: &Packed| truth.part().is_object())
+    serde_json::from_slice(unmarked(bytes))
+        .ok()
+        .filter(|truth: &Packed| truth.part().is_object())
 }
 
 fn unmarked(bytes: &[u8]) -> &[u8] {
@@ -76,7 +81,10 @@ fn read<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
 /// The bytes that `pretty` spends on new lines and their indents inside a value.
 fn indentation(value: Part, depth: usize) -> usize {
     let inside = value.items().chain(value.fields().map(|(_, value)| value));
-    match inside.map(|part| 1 + 2 * depth + indentation(part, depth + 1)).sum() {
+    match inside
+        .map(|part| 1 + 2 * depth + indentation(part, depth + 1))
+        .sum()
+    {
         0 => 0,
         lines => lines + 2 * depth - 1,
     }
@@ -93,7 +101,10 @@ fn check_limits(bytes: &[u8]) -> Result<(), Error> {
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
             b'"' => loop {
-                let Some(stop) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) else {
+                let Some(stop) = bytes
+                    .get(at..)
+                    .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
+                else {
                     return Ok(());
                 };
                 at += stop + 1;
@@ -103,11 +114,17 @@ fn check_limits(bytes: &[u8]) -> Result<(), Error> {
                 at += 1;
             },
             b'-' | b'0'..=b'9' => {
-                at += bytes[at..].iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
+                at += bytes[at..]
+                    .iter()
+                    .take_while(|byte| b"0123456789+-.eE".contains(byte))
+                    .count();
                 let text = str::from_utf8(&bytes[start..at]).unwrap_or_default();
-                let integer = text.len() > 18 && text[1..].bytes().all(|byte| byte.is_ascii_digit());
+                let integer =
+                    text.len() > 18 && text[1..].bytes().all(|byte| byte.is_ascii_digit());
                 if integer && text.parse::<i64>().is_err() && text.parse::<u64>().is_err() {
-                    return Err(Error::LongInteger(1 + memchr::memchr_iter(b'\n', &bytes[..start]).count()));
+                    return Err(Error::LongInteger(
+                        1 + memchr::memchr_iter(b'\n', &bytes[..start]).count(),
+                    ));
                 }
             }
             _ => {}
@@ -154,7 +171,9 @@ pub fn canonical(value: &Value) -> Vec<u8> {
 pub(super) fn write_canonical(out: &mut Vec<u8>, value: Part) {
     match value.kind() {
         // Fields are in UTF-8 order, which differs from the RFC's only beyond ASCII.
-        Kind::Object if value.fields().all(|(key, _)| key.is_ascii()) => write_object(out, value.fields()),
+        Kind::Object if value.fields().all(|(key, _)| key.is_ascii()) => {
+            write_object(out, value.fields())
+        }
         Kind::Object => {
             let mut fields: Vec<_> = value.fields().collect();
             fields.sort_unstable_by(|a, b| a.0.encode_utf16().cmp(b.0.encode_utf16()));
@@ -171,9 +190,11 @@ pub(super) fn write_canonical(out: &mut Vec<u8>, value: Part) {
             out.push(b']');
         }
         Kind::Number(number) => match normal(&number) {
-            float if float.is_f64() => {
-                out.extend(ryu_js::Buffer::new().format(float.as_f64().unwrap_or_default()).bytes())
-            }
+            float if float.is_f64() => out.extend(
+                ryu_js::Buffer::new()
+                    .format(float.as_f64().unwrap_or_default())
+                    .bytes(),
+            ),
             integer => write_plain(out, &integer),
         },
         Kind::Text(text) => write_plain(out, &text),
@@ -200,6 +221,10 @@ fn write_plain(out: &mut Vec<u8>, scalar: &impl Serialize) {
 
 /// A float that is a whole number within 64 bits becomes that integer.
 pub(super) fn normal(number: &Number) -> Number {
-    let whole = number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0);
-    whole.and_then(|float| Number::from_i128(float as i128)).unwrap_or_else(|| number.clone())
+    let whole = number
+        .as_f64()
+        .filter(|float| number.is_f64() && float.fract() == 0.0);
+    whole
+        .and_then(|float| Number::from_i128(float as i128))
+        .unwrap_or_else(|| number.clone())
 }

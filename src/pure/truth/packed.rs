@@ -70,19 +70,26 @@ impl Packed {
 
     /// An object as a tree.
     pub fn tree(&self) -> Truth {
-        self.part().fields().map(|(key, value)| (key.to_owned(), json::to_value(&value))).collect()
+        self.part()
+            .fields()
+            .map(|(key, value)| (key.to_owned(), json::to_value(&value)))
+            .collect()
     }
 }
 
 impl<'a> Part<'a> {
     pub fn kind(self) -> Kind<'a> {
-        let Some((&tag, body)) = self.0.split_first() else { return Kind::Null };
+        let Some((&tag, body)) = self.0.split_first() else {
+            return Kind::Null;
+        };
         match tag {
             FALSE | TRUE => Kind::Bool(tag == TRUE),
             NATURAL => Kind::Number(varint(body).0.into()),
             NEGATIVE => Kind::Number((!varint(body).0).cast_signed().into()),
             FLOAT => {
-                let float = body.first_chunk().and_then(|bytes| Number::from_f64(f64::from_le_bytes(*bytes)));
+                let float = body
+                    .first_chunk()
+                    .and_then(|bytes| Number::from_f64(f64::from_le_bytes(*bytes)));
                 float.map_or(Kind::Null, Kind::Number)
             }
             TEXT => Kind::Text(self.as_str().unwrap_or_default()),
@@ -127,11 +134,17 @@ impl<'a> Part<'a> {
 
     /// Looks at each key before it.
     pub fn get(self, key: &str) -> Option<Self> {
-        self.fields().find(|(other, _)| *other == key).map(|(_, value)| value)
+        self.fields()
+            .find(|(other, _)| *other == key)
+            .map(|(_, value)| value)
     }
 
     fn inside(self, tag: u8) -> Parts<'a> {
-        Parts(if self.0.first() == Some(&tag) { &self.0[HEAD..] } else { &[] })
+        Parts(if self.0.first() == Some(&tag) {
+            &self.0[HEAD..]
+        } else {
+            &[]
+        })
     }
 }
 
@@ -193,7 +206,8 @@ impl Writer {
     }
 
     pub fn part(&mut self, part: Part) {
-        self.0.extend(if part.0.is_empty() { &[NULL] } else { part.0 });
+        self.0
+            .extend(if part.0.is_empty() { &[NULL] } else { part.0 });
     }
 
     pub fn bool(&mut self, flag: bool) {
@@ -207,7 +221,8 @@ impl Writer {
             self.varint(NEGATIVE, !negative.cast_unsigned());
         } else {
             self.0.push(FLOAT);
-            self.0.extend(number.as_f64().unwrap_or_default().to_le_bytes());
+            self.0
+                .extend(number.as_f64().unwrap_or_default().to_le_bytes());
         }
     }
 
@@ -252,17 +267,25 @@ impl Writer {
 
     fn sort_fields(&mut self, start: usize) {
         let body = &self.0[start..];
-        if Parts(body).step_by(2).map(Part::text_bytes).is_sorted_by(|a, b| a < b) {
+        if Parts(body)
+            .step_by(2)
+            .map(Part::text_bytes)
+            .is_sorted_by(|a, b| a < b)
+        {
             return;
         }
         let mut parts = Parts(body);
-        let mut fields: Vec<_> = std::iter::from_fn(|| Some([parts.next()?, parts.next()?])).collect();
+        let mut fields: Vec<_> =
+            std::iter::from_fn(|| Some([parts.next()?, parts.next()?])).collect();
         // Of two fields with one key the later stands, as in serde_json.
         fields.reverse();
         fields.sort_by_key(|[key, _]| key.text_bytes());
         fields.dedup_by_key(|[key, _]| *key);
         let mut sorted = Vec::<u8>::with_capacity(body.len());
-        fields.iter().flatten().for_each(|part| sorted.extend(part.0));
+        fields
+            .iter()
+            .flatten()
+            .for_each(|part| sorted.extend(part.0));
         self.0.truncate(start);
         self.0.extend(sorted);
     }
@@ -315,7 +338,11 @@ impl<'de> Deserialize<'de> for Packed {
         let mut out = Writer(Vec::with_capacity(1024));
         from.deserialize_any(&mut out)?;
         // Lengths have four bytes, and a canonical form may be six times as long as its text.
-        if out.0.len() > u32::MAX as usize / 8 { Err(de::Error::custom("it is too large")) } else { Ok(out.finish()) }
+        if out.0.len() > u32::MAX as usize / 8 {
+            Err(de::Error::custom("it is too large"))
+        } else {
+            Ok(out.finish())
+        }
     }
 }
 

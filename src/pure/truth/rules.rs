@@ -64,7 +64,11 @@ impl Field {
         match self {
             Self::Named(name) => keys.last() == Some(&name.as_str()),
             Self::Path(path) => {
-                path.len() == keys.len() && path.iter().zip(keys).all(|(step, key)| step == "*" || step == key)
+                path.len() == keys.len()
+                    && path
+                        .iter()
+                        .zip(keys)
+                        .all(|(step, key)| step == "*" || step == key)
             }
         }
     }

@@ -4,7 +4,10 @@ use serde_json::Value;
 
 pub fn compile(schema: &Value) -> Result<jsonschema::Validator, String> {
     // A reference could make a schema that never ends, and none is needed to describe a truth.
-    if ["\"$ref\"", "\"$dynamicRef\"", "\"$recursiveRef\""].iter().any(|word| schema.to_string().contains(word)) {
+    if ["\"$ref\"", "\"$dynamicRef\"", "\"$recursiveRef\""]
+        .iter()
+        .any(|word| schema.to_string().contains(word))
+    {
         return Err("it holds a reference".to_owned());
     }
     jsonschema::validator_for(schema).map_err(|error| error.to_string())
@@ -14,8 +17,11 @@ pub fn compile(schema: &Value) -> Result<jsonschema::Validator, String> {
 pub fn violation(schema: &str, truth: &super::Packed) -> Option<String> {
     let validator = compile(&serde_json::from_str(schema).ok()?).ok()?;
     let truth = Value::Object(truth.tree());
-    validator
-        .validate(&truth)
-        .err()
-        .map(|error| format!("truth.json breaks its schema at `{}`: {}", error.instance_path(), error.masked()))
+    validator.validate(&truth).err().map(|error| {
+        format!(
+            "truth.json breaks its schema at `{}`: {}",
+            error.instance_path(),
+            error.masked()
+        )
+    })
 }

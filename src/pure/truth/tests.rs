@@ -13,7 +13,10 @@ fn now() -> Instant {
 }
 
 fn canonicalizer() -> Canonicalizer {
-    let rule = |field, effect| Rule { field: Field::parse(field), effect };
+    let rule = |field, effect| Rule {
+        field: Field::parse(field),
+        effect,
+    };
     let of_a = [
         ("tags", Effect::Unordered),
         ("name", Effect::IgnoreCase),
@@ -21,10 +24,19 @@ fn canonicalizer() -> Canonicalizer {
         ("price", Effect::RoundTo(0.01)),
     ];
     let facets = vec![
-        FacetRules { name: "a".into(), rules: of_a.map(|(field, effect)| rule(field, effect)).into() },
-        FacetRules { name: "b".into(), rules: vec![rule("kept", Effect::Material)] },
+        FacetRules {
+            name: "a".into(),
+            rules: of_a.map(|(field, effect)| rule(field, effect)).into(),
+        },
+        FacetRules {
+            name: "b".into(),
+            rules: vec![rule("kept", Effect::Material)],
+        },
     ];
-    Canonicalizer { rules: vec![rule("at", Effect::Immaterial)], facets }
+    Canonicalizer {
+        rules: vec![rule("at", Effect::Immaterial)],
+        facets,
+    }
 }
 
 /// One meaning for each `n`, written in a way that `rng` picks.
@@ -34,21 +46,34 @@ fn spelled(n: u32, rng: &mut fastrand::Rng) -> Truth {
     let mut fields = [
         format!(r#""tags": {tags:?}"#),
         format!(r#""count": {n}{}"#, rng.choice(["", ".0", "e0"]).unwrap()),
-        format!(r#""name": "{}""#, rng.choice(["élan", "ÉLAN", "Élan"]).unwrap()),
+        format!(
+            r#""name": "{}""#,
+            rng.choice(["élan", "ÉLAN", "Élan"]).unwrap()
+        ),
         format!(r#""note": "x{}y""#, rng.choice([" ", "  ", "\\n"]).unwrap()),
         format!(r#""price": {n}.25{:02}"#, rng.u8(..49)),
         format!(r#""steps": [{{"at": {}}}, 1, 2]"#, rng.u32(..)),
         format!(r#""valid_until": "{}-01-01""#, rng.u32(2027..2100)),
     ];
     rng.shuffle(&mut fields);
-    let text =
-        format!(r#"{{"at": {0}, "b": {{"kept": {n}, "other": {0}}}, "a": {{{1}}}}}"#, rng.u32(..), fields.join(","));
+    let text = format!(
+        r#"{{"at": {0}, "b": {{"kept": {n}, "other": {0}}}, "a": {{{1}}}}}"#,
+        rng.u32(..),
+        fields.join(",")
+    );
     json::parse_truth(text.as_bytes()).unwrap()
 }
 
 fn moved(old: &Truth, new: &Truth) -> Vec<String> {
-    let [old, new] = [old, new].map(|truth| canonicalizer().apply(&Packed::of_truth(truth), now()).fingerprints);
-    new.iter().filter(|(facet, token)| old[*facet] != **token).map(|(facet, _)| facet.to_string()).collect()
+    let [old, new] = [old, new].map(|truth| {
+        canonicalizer()
+            .apply(&Packed::of_truth(truth), now())
+            .fingerprints
+    });
+    new.iter()
+        .filter(|(facet, token)| old[*facet] != **token)
+        .map(|(facet, _)| facet.to_string())
+        .collect()
 }
 
 #[test]
@@ -71,7 +96,11 @@ fn immaterial_edits_move_nothing_and_material_ones_move_their_facet() {
         ] {
             let mut new = spelled(n, &mut rng);
             new[facet][field] = value;
-            assert_eq!(moved(&old, &new), ["@atomic", facet], "seed {seed}, {field}");
+            assert_eq!(
+                moved(&old, &new),
+                ["@atomic", facet],
+                "seed {seed}, {field}"
+            );
         }
     }
 }
@@ -84,17 +113,45 @@ fn the_gate_says_why() {
             text: "grows".into(),
             cel: Some("prior == null && truth.a + 1 > inputs.x".into()),
         },
-        Postcondition { id: "p2".into(), text: "reads well".into(), cel: None },
+        Postcondition {
+            id: "p2".into(),
+            text: "reads well".into(),
+            cel: None,
+        },
     ];
     for (truth, attested, want) in [
         (json!({"a": 1, "b": null}), None, None),
-        (json!({"a": 1, "b": null}), Some(vec!["p2".to_owned()]), None),
-        (json!({"a": 1, "b": null}), Some(vec![]), Some("postcondition_unattested")),
-        (json!({"a": 0, "b": null}), None, Some("postcondition_failed")),
-        (json!({"a": "one", "b": null}), None, Some("postcondition_failed")),
+        (
+            json!({"a": 1, "b": null}),
+            Some(vec!["p2".to_owned()]),
+            None,
+        ),
+        (
+            json!({"a": 1, "b": null}),
+            Some(vec![]),
+            Some("postcondition_unattested"),
+        ),
+        (
+            json!({"a": 0, "b": null}),
+            None,
+            Some("postcondition_failed"),
+        ),
+        (
+            json!({"a": "one", "b": null}),
+            None,
+            Some("postcondition_failed"),
+        ),
         (json!({"a": 1}), None, Some("facet_missing")),
-        (json!({"a": 1, "b": {"other": 1}}), None, Some("nothing_material")),
-        (json!({"a": 1, "b": null, "valid_until": "soon"}), None, Some("truth_invalid")),
+        (
+            json!({"a": 1, "b": {"other": 1}}),
+            None,
+            Some("nothing_material"),
+        ),
+        (
+            json!({"a": 1, "b": null, "valid_until": "soon"}),
+            None,
+            Some("truth_invalid"),
+        ),
     ] {
         let inputs = Packed::of(&json!({"x": 1}));
         let evidence = Evidence {
@@ -104,37 +161,66 @@ fn the_gate_says_why() {
             now: now(),
             attested: attested.as_deref(),
         };
-        let refusal = check(&Packed::of(&truth), &canonicalizer(), &postconditions, &evidence).err();
+        let refusal = check(
+            &Packed::of(&truth),
+            &canonicalizer(),
+            &postconditions,
+            &evidence,
+        )
+        .err();
         assert_eq!(refusal.map(|it| it.code()), want, "{truth}");
     }
 }
 
 #[test]
 fn json_past_a_limit_is_refused() {
-    let nested = |depth| json::parse(format!("{}{}", "[".repeat(depth), "]".repeat(depth)).as_bytes());
+    let nested =
+        |depth| json::parse(format!("{}{}", "[".repeat(depth), "]".repeat(depth)).as_bytes());
     assert!(nested(100).is_ok());
     assert!(matches!(nested(101), Err(json::Error::TooDeep)));
-    assert!(matches!(json::parse(b"[\n18446744073709551616]"), Err(json::Error::LongInteger(2))));
+    assert!(matches!(
+        json::parse(b"[\n18446744073709551616]"),
+        Err(json::Error::LongInteger(2))
+    ));
     assert!(json::parse(br#""\"18446744073709551616""#).is_ok());
-    assert!(matches!(json::parse_truth(b"[]"), Err(json::Error::NotAnObject)));
-    assert!(matches!(json::parse_truth(&vec![b' '; json::MAX_TRUTH_BYTES + 1]), Err(json::Error::TooLarge)));
+    assert!(matches!(
+        json::parse_truth(b"[]"),
+        Err(json::Error::NotAnObject)
+    ));
+    assert!(matches!(
+        json::parse_truth(&vec![b' '; json::MAX_TRUTH_BYTES + 1]),
+        Err(json::Error::TooLarge)
+    ));
 }
 
 /// JSON text with keys out of order and repeated, and every kind of number.
 fn any_json(rng: &mut fastrand::Rng, depth: u32) -> String {
-    const SCALARS: &str =
-        r#"null true false 0 127 128 -1 -129 18446744073709551615 -9223372036854775808 1.0 -0.5 1e300 "" "é\n""#;
+    const SCALARS: &str = r#"null true false 0 127 128 -1 -129 18446744073709551615 -9223372036854775808 1.0 -0.5 1e300 "" "é\n""#;
     let long = format!("\"{}\"", "x".repeat(200));
     let count = rng.usize(..5);
     match rng.u32(..2 + depth) {
-        0 | 1 => rng.choice(SCALARS.split(' ').chain([&*long]).collect::<Vec<_>>()).unwrap().to_owned(),
-        2 => format!("[{}]", (0..count).map(|_| any_json(rng, depth - 1)).collect::<Vec<_>>().join(",")),
+        0 | 1 => rng
+            .choice(SCALARS.split(' ').chain([&*long]).collect::<Vec<_>>())
+            .unwrap()
+            .to_owned(),
+        2 => format!(
+            "[{}]",
+            (0..count)
+                .map(|_| any_json(rng, depth - 1))
+                .collect::<Vec<_>>()
+                .join(",")
+        ),
         _ => {
             let mut field = |_| {
-                let key = rng.choice([r#""""#, r#""a""#, r#""ab""#, r#""b""#, r#""é""#, &long]).unwrap();
+                let key = rng
+                    .choice([r#""""#, r#""a""#, r#""ab""#, r#""b""#, r#""é""#, &long])
+                    .unwrap();
                 format!("{key}:{}", any_json(rng, depth - 1))
             };
-            format!("{{{}}}", (0..count).map(&mut field).collect::<Vec<_>>().join(","))
+            format!(
+                "{{{}}}",
+                (0..count).map(&mut field).collect::<Vec<_>>().join(",")
+            )
         }
     }
 }
@@ -149,16 +235,28 @@ fn a_packed_value_is_what_serde_json_reads_and_is_stored_the_same() {
         assert_eq!(json::pretty(&a), json::pretty(&x), "{old}");
         assert!(a == Packed::of(&x), "{old}");
         let mut differs = false;
-        changes(a.part(), b.part(), &mut |change| differs |= change.old != change.new);
+        changes(a.part(), b.part(), &mut |change| {
+            differs |= change.old != change.new
+        });
         assert_eq!(differs, x != y, "{old} {new}");
     }
 }
 
 #[test]
 fn a_truth_that_indenting_would_blow_up_is_refused() {
-    let deep = |items| format!("{{\"a\":{}{}0{}}}", "[".repeat(98), "0,".repeat(items), "]".repeat(98));
+    let deep = |items| {
+        format!(
+            "{{\"a\":{}{}0{}}}",
+            "[".repeat(98),
+            "0,".repeat(items),
+            "]".repeat(98)
+        )
+    };
     assert!(json::pack_truth(deep(1000).as_bytes()).is_ok());
-    assert!(matches!(json::pack_truth(deep(1_400_000).as_bytes()), Err(json::Error::TooLargeIndented)));
+    assert!(matches!(
+        json::pack_truth(deep(1_400_000).as_bytes()),
+        Err(json::Error::TooLargeIndented)
+    ));
 }
 
 #[test]
@@ -168,21 +266,28 @@ fn the_canonical_form_is_rfc_8785_with_exact_integers() {
             "[1.0, -0.0, 4.50, 2e-3, 1e-7, 1e20, 1E21, 333333333.33333329]",
             "[1,0,4.5,0.002,1e-7,100000000000000000000,1e+21,333333333.3333333]",
         ),
-        ("[18446744073709551615, -9007199254740993]", "[18446744073709551615,-9007199254740993]"),
+        (
+            "[18446744073709551615, -9007199254740993]",
+            "[18446744073709551615,-9007199254740993]",
+        ),
         (
             r#"{"\ufb33": 1, "\ud83d\ude00": 2, "b": 3, "B": "\u000f\n\/"}"#,
             "{\"B\":\"\\u000f\\n/\",\"b\":3,\"😀\":2,\"\u{fb33}\":1}",
         ),
     ] {
-        assert_eq!(String::from_utf8(json::canonical(&json::parse(text.as_bytes()).unwrap())).unwrap(), want);
+        assert_eq!(
+            String::from_utf8(json::canonical(&json::parse(text.as_bytes()).unwrap())).unwrap(),
+            want
+        );
     }
 }
 
 #[test]
 fn hostile_cel_is_an_error_and_no_crash() {
-    let chains =
-        ["+1", ".a", "[0]", "<1", ".f()", "?1:1"].map(|link| format!("truth{}", link.repeat(1_990 / link.len())));
-    let nests = ["(", "[", "!", "-", "{1:", "f("].map(|open| format!("{}truth", open.repeat(1_990 / open.len())));
+    let chains = ["+1", ".a", "[0]", "<1", ".f()", "?1:1"]
+        .map(|link| format!("truth{}", link.repeat(1_990 / link.len())));
+    let nests = ["(", "[", "!", "-", "{1:", "f("]
+        .map(|open| format!("{}truth", open.repeat(1_990 / open.len())));
     let closed = format!("{}truth{}", "(".repeat(90), ")".repeat(90));
     let odd = [
         "-9223372036854775808 % -1",
@@ -194,10 +299,17 @@ fn hostile_cel_is_an_error_and_no_crash() {
         "é",
         "\0",
     ];
-    for source in chains.iter().chain(&nests).chain([&closed]).map(String::as_str).chain(odd) {
+    for source in chains
+        .iter()
+        .chain(&nests)
+        .chain([&closed])
+        .map(String::as_str)
+        .chain(odd)
+    {
         let result = Condition::parse(source).and_then(|condition| {
             assert!(
-                condition.free_variables().len() < 3 && condition.unknown_function().is_none_or(|name| name == "f")
+                condition.free_variables().len() < 3
+                    && condition.unknown_function().is_none_or(|name| name == "f")
             );
             condition.holds(&[("truth", &json!(1))], now())
         });

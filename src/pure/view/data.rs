@@ -61,39 +61,64 @@ pub fn see(format: Format, source: &str, query: Option<&str>) -> Result<Seen, Do
     let mut parts = Vec::new();
     let Some(query) = query else {
         add_parts("$", &value, 0, &mut parts);
-        return Ok(Seen { links: Vec::new(), digest: json::digest(&value), parts, pieces: Vec::new() });
+        return Ok(Seen {
+            links: Vec::new(),
+            digest: json::digest(&value),
+            parts,
+            pieces: Vec::new(),
+        });
     };
     let mut selected = Vec::new();
     for found in path(query).map_err(doubt)?.query_located(&value).iter() {
-        let name = found.location().iter().fold("$".to_owned(), |name, step| match step {
-            PathElement::Name(key) => field(&name, key),
-            PathElement::Index(index) => format!("{name}[{index}]"),
-        });
+        let name = found
+            .location()
+            .iter()
+            .fold("$".to_owned(), |name, step| match step {
+                PathElement::Name(key) => field(&name, key),
+                PathElement::Index(index) => format!("{name}[{index}]"),
+            });
         add_parts(&name, found.node(), 0, &mut parts);
         selected.push(found.node().clone());
     }
     let selected = Value::Array(selected);
     let lead = String::from_utf8_lossy(&json::pretty(&selected)).into_owned();
-    let pieces = vec![Piece { lead, span: 0..0, parts: 0..parts.len() }];
-    Ok(Seen { links: Vec::new(), digest: json::digest(&selected), parts, pieces })
+    let pieces = vec![Piece {
+        lead,
+        span: 0..0,
+        parts: 0..parts.len(),
+    }];
+    Ok(Seen {
+        links: Vec::new(),
+        digest: json::digest(&selected),
+        parts,
+        pieces,
+    })
 }
 
 fn add_parts(name: &str, value: &Value, depth: usize, parts: &mut Vec<Part>) {
     match value {
         Value::Object(fields) if !fields.is_empty() && depth < MAX_NAMED_DEPTH => {
-            fields.iter().for_each(|(key, value)| add_parts(&field(name, key), value, depth + 1, parts));
+            fields
+                .iter()
+                .for_each(|(key, value)| add_parts(&field(name, key), value, depth + 1, parts));
         }
         _ => {
-            let digest = crate::pure::id::Digest::of([name.as_bytes(), b"\0", &json::canonical(value)].concat());
+            let digest = crate::pure::id::Digest::of(
+                [name.as_bytes(), b"\0", &json::canonical(value)].concat(),
+            );
             parts.push(Part::new(name, digest));
         }
     }
 }
 
 fn field(parent: &str, key: &str) -> String {
-    let is_plain =
-        key.starts_with(|c: char| !c.is_ascii_digit()) && key.chars().all(|c| c.is_alphanumeric() || c == '_');
-    if is_plain { format!("{parent}.{key}") } else { format!("{parent}[{}]", Value::from(key)) }
+    let is_plain = key.starts_with(|c: char| !c.is_ascii_digit())
+        && key.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if is_plain {
+        format!("{parent}.{key}")
+    } else {
+        format!("{parent}[{}]", Value::from(key))
+    }
 }
 
 /// A file of several documents is the list of them.
@@ -109,8 +134,13 @@ fn yaml(source: &str) -> Result<Value, String> {
     }
     let options = serde_saphyr::options! { strict_booleans: true };
     let documents = serde_saphyr::from_multiple_with_options(source, options);
-    let mut documents: Vec<Value> = documents.map_err(|error| error.without_snippet().to_string())?;
-    Ok(if documents.len() > 1 { documents.into() } else { documents.pop().unwrap_or_default() })
+    let mut documents: Vec<Value> =
+        documents.map_err(|error| error.without_snippet().to_string())?;
+    Ok(if documents.len() > 1 {
+        documents.into()
+    } else {
+        documents.pop().unwrap_or_default()
+    })
 }
 
 fn from_toml(value: toml::Value) -> Value {
@@ -122,6 +152,9 @@ fn from_toml(value: toml::Value) -> Value {
         toml::Value::Boolean(flag) => flag.into(),
         toml::Value::Datetime(time) => time.to_string().into(),
         toml::Value::Array(items) => items.into_iter().map(from_toml).collect(),
-        toml::Value::Table(fields) => fields.into_iter().map(|(key, value)| (key, from_toml(value))).collect(),
+        toml::Value::Table(fields) => fields
+            .into_iter()
+            .map(|(key, value)| (key, from_toml(value)))
+            .collect(),
     }
 }

@@ -63,12 +63,29 @@ impl Language {
     pub fn of(path: &str) -> Option<&'static Self> {
         Some(match super::extension(path).as_str() {
             "rs" => language!("rust", Rust, tree_sitter_rust::LANGUAGE, "rust"),
-            "py" | "pyi" if path.rsplit('/').next().is_some_and(|name| name.starts_with("__init__.")) => {
-                language!("python package", Python, tree_sitter_python::LANGUAGE, "python", "python-package")
+            "py" | "pyi"
+                if path
+                    .rsplit('/')
+                    .next()
+                    .is_some_and(|name| name.starts_with("__init__.")) =>
+            {
+                language!(
+                    "python package",
+                    Python,
+                    tree_sitter_python::LANGUAGE,
+                    "python",
+                    "python-package"
+                )
             }
             "py" | "pyi" => language!("python", Python, tree_sitter_python::LANGUAGE, "python"),
             "js" | "jsx" | "mjs" | "cjs" => {
-                language!("javascript", Script, tree_sitter_javascript::LANGUAGE, "script", "javascript")
+                language!(
+                    "javascript",
+                    Script,
+                    tree_sitter_javascript::LANGUAGE,
+                    "script",
+                    "javascript"
+                )
             }
             "ts" | "mts" | "cts" if path.rsplit('.').nth(1) == Some("d") => {
                 language!(
@@ -81,9 +98,21 @@ impl Language {
                 )
             }
             "ts" | "mts" | "cts" => {
-                language!("typescript", Script, tree_sitter_typescript::LANGUAGE_TYPESCRIPT, "script", "typescript")
+                language!(
+                    "typescript",
+                    Script,
+                    tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+                    "script",
+                    "typescript"
+                )
             }
-            "tsx" => language!("tsx", Script, tree_sitter_typescript::LANGUAGE_TSX, "script", "typescript"),
+            "tsx" => language!(
+                "tsx",
+                Script,
+                tree_sitter_typescript::LANGUAGE_TSX,
+                "script",
+                "typescript"
+            ),
             "go" => language!("go", Go, tree_sitter_go::LANGUAGE, "go"),
             _ => return None,
         })
@@ -118,7 +147,10 @@ impl Family {
         let text = &source[comment.clone()];
         match self {
             Self::Rust => {
-                ["///", "//!", "/**", "/*!"].iter().any(|it| text.starts_with(it)) && !text.starts_with("////")
+                ["///", "//!", "/**", "/*!"]
+                    .iter()
+                    .any(|it| text.starts_with(it))
+                    && !text.starts_with("////")
             }
             Self::Python => false,
             Self::Script => text.starts_with("/**"),

@@ -115,7 +115,9 @@ impl View {
             ("section", "") => Err(NoView::NoTitle),
             ("section", title) => Ok(Self::Section(title.to_owned())),
             ("data", "") => Ok(Self::Data(None)),
-            ("data", path) => data::path(path).map(|_| Self::Data(Some(path.to_owned()))).map_err(NoView::BadPath),
+            ("data", path) => data::path(path)
+                .map(|_| Self::Data(Some(path.to_owned())))
+                .map_err(NoView::BadPath),
             _ => Err(NoView::Unknown),
         }
     }
@@ -143,10 +145,18 @@ impl View {
         self.format(path).ok_or(Doubt::Kind)?;
         let text = clean(bytes)?;
         match self {
-            Self::Code | Self::Api => outline::see(Language::of(path).ok_or(Doubt::Kind)?, &text, *self == Self::Api),
+            Self::Code | Self::Api => outline::see(
+                Language::of(path).ok_or(Doubt::Kind)?,
+                &text,
+                *self == Self::Api,
+            ),
             Self::Prose => Ok(prose::see(&text, path, None)),
             Self::Section(title) => Ok(prose::see(&text, path, Some(title))),
-            Self::Data(query) => data::see(data::Format::of(path).ok_or(Doubt::Kind)?, &text, query.as_deref()),
+            Self::Data(query) => data::see(
+                data::Format::of(path).ok_or(Doubt::Kind)?,
+                &text,
+                query.as_deref(),
+            ),
         }
     }
 }
@@ -188,7 +198,11 @@ impl Seen {
     /// Tells whether a page names a part, by its own words or through links.
     fn naming<'a>(&'a self, page: Option<&'a Mentions>) -> impl Fn(&Part) -> bool {
         let has_all = move |words: &[String], linked: &BTreeSet<&String>| {
-            let has_all = |page: &Mentions| words.iter().all(|word| page.0.contains(word) || linked.contains(word));
+            let has_all = |page: &Mentions| {
+                words
+                    .iter()
+                    .all(|word| page.0.contains(word) || linked.contains(word))
+            };
             page.is_none_or(|page| !words.is_empty() && has_all(page))
         };
         let mut linked = BTreeSet::new();
@@ -214,7 +228,11 @@ impl Seen {
             }
         }
         let text = text.trim_matches('\n');
-        if text.is_empty() { String::new() } else { format!("{text}\n") }
+        if text.is_empty() {
+            String::new()
+        } else {
+            format!("{text}\n")
+        }
     }
 }
 
@@ -244,11 +262,14 @@ impl Mentions {
 
 /// The runs of characters that an identifier can have.
 fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$').filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$')
+        .filter(|word| !word.is_empty())
 }
 
 fn extension(path: &str) -> String {
-    path.rsplit_once('.').map_or("", |(_, extension)| extension).to_lowercase()
+    path.rsplit_once('.')
+        .map_or("", |(_, extension)| extension)
+        .to_lowercase()
 }
 
 /// Without a byte-order mark, and with LF for CRLF.
@@ -260,6 +281,12 @@ fn clean(bytes: &[u8]) -> Result<Cow<'_, str>, Doubt> {
     } else if bytes.contains(&0) {
         return Err(Doubt::NotText);
     }
-    let text = str::from_utf8(bytes).map_err(|_| Doubt::NotText)?.trim_start_matches('\u{feff}');
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text.into() })
+    let text = str::from_utf8(bytes)
+        .map_err(|_| Doubt::NotText)?
+        .trim_start_matches('\u{feff}');
+    Ok(if text.contains('\r') {
+        text.replace("\r\n", "\n").into()
+    } else {
+        text.into()
+    })
 }

@@ -19,17 +19,30 @@ pub fn see(language: &Language, source: &str, is_api: bool) -> Result<Seen, Doub
     // Go's grammar wants the last line ended.
     let source = &format!("{source}\n");
     let mut parser = Parser::new();
-    parser.set_language(&language.grammar()).map_err(|_| Doubt::Kind)?;
+    parser
+        .set_language(&language.grammar())
+        .map_err(|_| Doubt::Kind)?;
     let tree = parser.parse(source, None).ok_or(Doubt::Kind)?;
     let root = tree.root_node();
     if root.has_error() {
-        return Err(Doubt::Syntax(format!("see line {}", first_error(root).start_position().row + 1)));
+        return Err(Doubt::Syntax(format!(
+            "see line {}",
+            first_error(root).start_position().row + 1
+        )));
     }
     let mut cursor = QueryCursor::new();
     cursor.set_max_start_depth(Some(0));
     let query = language.query().ok_or(Doubt::Kind)?;
     let (reached, found) = Default::default();
-    let mut outline = Outline { family: language.family, source, is_api, query, cursor, reached, found };
+    let mut outline = Outline {
+        family: language.family,
+        source,
+        is_api,
+        query,
+        cursor,
+        reached,
+        found,
+    };
     let statements: Vec<_> = root.children(&mut root.walk()).collect();
     // A private declaration that a public one mentions is part of it, and may mention others in turn.
     for round in 1.. {
@@ -39,17 +52,32 @@ pub fn see(language: &Language, source: &str, is_api: bool) -> Result<Seen, Doub
             break;
         }
     }
-    let Found { parts, pieces, links, .. } = outline.found;
+    let Found {
+        parts,
+        pieces,
+        links,
+        ..
+    } = outline.found;
     let digest = if is_api {
         let mut digests: Vec<_> = parts.iter().map(|part| part.digest).collect();
         digests.sort_unstable();
-        Digest::of(digests.iter().flat_map(|digest| digest.prefix().to_le_bytes()).collect::<Vec<_>>())
+        Digest::of(
+            digests
+                .iter()
+                .flat_map(|digest| digest.prefix().to_le_bytes())
+                .collect::<Vec<_>>(),
+        )
     } else {
         let mut tokens = Tokens::new(language.family, source);
         tokens.add(root, &[]);
         Digest::of(tokens.code)
     };
-    Ok(Seen { digest, parts, pieces, links })
+    Ok(Seen {
+        digest,
+        parts,
+        pieces,
+        links,
+    })
 }
 
 fn first_error(mut node: Node) -> Node {
@@ -135,27 +163,65 @@ impl<'a> Outline<'a> {
         let items = self.items(nodes);
         let exported: HashSet<_> = items.iter().flat_map(|item| &item.exported).collect();
         let is_public = |item: &Item| {
-            let is_exported = item.names.iter().chain(&item.imported).any(|name| exported.contains(name));
+            let is_exported = item
+                .names
+                .iter()
+                .chain(&item.imported)
+                .any(|name| exported.contains(name));
             (item.is("public") || scope.is_open || is_exported) && !item.is("private")
         };
-        let mut hidden: HashSet<_> = items.iter().filter(|item| item.is("type")).flat_map(|item| &item.names).collect();
-        for name in items.iter().filter(|item| is_public(item)).flat_map(|item| &item.names) {
+        let mut hidden: HashSet<_> = items
+            .iter()
+            .filter(|item| item.is("type"))
+            .flat_map(|item| &item.names)
+            .collect();
+        for name in items
+            .iter()
+            .filter(|item| is_public(item))
+            .flat_map(|item| &item.names)
+        {
             hidden.remove(name);
         }
-        let public: HashSet<_> = items.iter().filter(|item| is_public(item)).flat_map(|item| &item.names).collect();
+        let public: HashSet<_> = items
+            .iter()
+            .filter(|item| is_public(item))
+            .flat_map(|item| &item.names)
+            .collect();
         let mut fields = 0usize;
         for item in &items {
-            let mut extended = item.owner.iter().chain(&item.implemented).filter(|_| item.is("extends"));
+            let mut extended = item
+                .owner
+                .iter()
+                .chain(&item.implemented)
+                .filter(|_| item.is("extends"));
             let is_hidden = item.is("private") || extended.any(|name| hidden.contains(name));
-            let mut is_public = is_public(item) || item.holder.is_some_and(|holder| public.contains(&holder));
-            if self.is_api && !is_hidden && !item.is("public") && (item.is("reachable") || item.is("used")) {
-                let names = if item.holder.is_some() { item.holder.as_slice() } else { &item.names };
-                self.found.private.extend(names.iter().map(|name| (*name, item.is("reachable"))));
+            let mut is_public =
+                is_public(item) || item.holder.is_some_and(|holder| public.contains(&holder));
+            if self.is_api
+                && !is_hidden
+                && !item.is("public")
+                && (item.is("reachable") || item.is("used"))
+            {
+                let names = if item.holder.is_some() {
+                    item.holder.as_slice()
+                } else {
+                    &item.names
+                };
+                self.found
+                    .private
+                    .extend(names.iter().map(|name| (*name, item.is("reachable"))));
                 is_public |= names.iter().any(|name| self.reached.contains(name));
             }
             if scope.is_record && item.is("field") {
                 fields += 1;
-                self.item(item, &Scope { heads: Some(Digest::of(fields.to_string())), ..scope.clone() }, true);
+                self.item(
+                    item,
+                    &Scope {
+                        heads: Some(Digest::of(fields.to_string())),
+                        ..scope.clone()
+                    },
+                    true,
+                );
             } else if !self.is_api || (!is_hidden && (is_public || item.is("group"))) {
                 self.item(item, scope, is_public);
             }
@@ -164,13 +230,27 @@ impl<'a> Outline<'a> {
 
     /// Notes the private names that this round's parts mention, or all of them. False if none is new.
     fn reach(&mut self, takes_all: bool) -> bool {
-        let Found { pieces, uses, private, .. } = &self.found;
+        let Found {
+            pieces,
+            uses,
+            private,
+            ..
+        } = &self.found;
         let shown = pieces.iter().filter(|_| !private.is_empty());
-        let shown: HashSet<_> = shown.flat_map(|it| super::words(&self.source[it.span.clone()])).collect();
+        let shown: HashSet<_> = shown
+            .flat_map(|it| super::words(&self.source[it.span.clone()]))
+            .collect();
         let uses: HashSet<_> = uses.iter().collect();
-        let is_mentioned = |(name, by_word): &&(&str, bool)| uses.contains(name) || (*by_word && shown.contains(name));
+        let is_mentioned = |(name, by_word): &&(&str, bool)| {
+            uses.contains(name) || (*by_word && shown.contains(name))
+        };
         let before = self.reached.len();
-        self.reached.extend(private.iter().filter(|it| takes_all || is_mentioned(it)).map(|(name, _)| *name));
+        self.reached.extend(
+            private
+                .iter()
+                .filter(|it| takes_all || is_mentioned(it))
+                .map(|(name, _)| *name),
+        );
         self.reached.len() > before
     }
 
@@ -180,17 +260,25 @@ impl<'a> Outline<'a> {
         for &node in nodes {
             let text = &self.source[node.byte_range()];
             if self.family == Family::Go
-                && next.nodes.last().is_some_and(|doc| doc.end_position().row + 1 < node.start_position().row)
+                && next
+                    .nodes
+                    .last()
+                    .is_some_and(|doc| doc.end_position().row + 1 < node.start_position().row)
             {
-                next.nodes.retain(|doc| self.source[doc.byte_range()].starts_with("//go:build"));
+                next.nodes
+                    .retain(|doc| self.source[doc.byte_range()].starts_with("//go:build"));
             }
             if !node.is_named() {
-                if let Some(last) = items.last_mut().filter(|last| last.end == node.start_byte())
+                if let Some(last) = items
+                    .last_mut()
+                    .filter(|last| last.end == node.start_byte())
                     && matches!(text, "," | ";")
                 {
                     last.end = node.end_byte();
                 }
-            } else if self.family == Family::Rust && (text.starts_with("//!") || text.starts_with("/*!")) {
+            } else if self.family == Family::Rust
+                && (text.starts_with("//!") || text.starts_with("/*!"))
+            {
                 // The lines that document a module are one item.
                 match items.last_mut().filter(|last| last.is("docs")) {
                     Some(last) => {
@@ -199,19 +287,37 @@ impl<'a> Outline<'a> {
                     }
                     None => {
                         let flags = vec!["docs", "public"];
-                        items.push(Item { nodes: vec![node], end: node.end_byte(), flags, ..Item::default() });
+                        items.push(Item {
+                            nodes: vec![node],
+                            end: node.end_byte(),
+                            flags,
+                            ..Item::default()
+                        });
                     }
                 }
-            } else if self.family == Family::Go && is_comment(node) && indent(self.source, node.start_byte()).is_none()
+            } else if self.family == Family::Go
+                && is_comment(node)
+                && indent(self.source, node.start_byte()).is_none()
             {
-                let is_before =
-                    |last: &&mut Item| self.source[last.end..node.start_byte()].trim_matches([' ', '\t']).is_empty();
-                if let Some(last) = items.last_mut().filter(is_before).filter(|_| text.starts_with("//")) {
+                let is_before = |last: &&mut Item| {
+                    self.source[last.end..node.start_byte()]
+                        .trim_matches([' ', '\t'])
+                        .is_empty()
+                };
+                if let Some(last) = items
+                    .last_mut()
+                    .filter(is_before)
+                    .filter(|_| text.starts_with("//"))
+                {
                     last.nodes.push(node);
                     last.end = node.end_byte();
                 }
             } else if is_comment(node) {
-                next.nodes.extend(self.family.is_doc(self.source, node.byte_range()).then_some(node));
+                next.nodes.extend(
+                    self.family
+                        .is_doc(self.source, node.byte_range())
+                        .then_some(node),
+                );
             } else {
                 next.nodes.push(node);
                 next.end = node.end_byte();
@@ -230,7 +336,9 @@ impl<'a> Outline<'a> {
     fn capture(&mut self, node: Node<'a>, item: &mut Item<'a>) {
         let mut waiting = vec![node];
         while let Some(node) = waiting.pop() {
-            let mut matches = self.cursor.matches(self.query, node, self.source.as_bytes());
+            let mut matches = self
+                .cursor
+                .matches(self.query, node, self.source.as_bytes());
             while let Some(found) = matches.next() {
                 let mut alias = [None, None];
                 for capture in found.captures() {
@@ -249,13 +357,18 @@ impl<'a> Outline<'a> {
                         "body" => item.bodies.push(capture.node),
                         "members" => item.members.push(capture.node),
                         "inner" => waiting.push(capture.node),
-                        "children" => waiting.extend(capture.node.named_children(&mut capture.node.walk())),
+                        "children" => {
+                            waiting.extend(capture.node.named_children(&mut capture.node.walk()))
+                        }
                         flag if !item.is(flag) => item.flags.push(flag),
                         _ => {}
                     }
                 }
                 if let [Some(alias), Some(target)] = alias {
-                    self.found.links.push(Link { words: vec![alias], target });
+                    self.found.links.push(Link {
+                        words: vec![alias],
+                        target,
+                    });
                 }
             }
         }
@@ -263,8 +376,11 @@ impl<'a> Outline<'a> {
 
     /// The end of the docstring that opens a Python block.
     fn docstring(&self, block: Node) -> Option<usize> {
-        let first = block.named_children(&mut block.walk()).find(|child| !is_comment(*child))?;
-        let is_string = first.kind() == "expression_statement" && first.named_child(0)?.kind().ends_with("string");
+        let first = block
+            .named_children(&mut block.walk())
+            .find(|child| !is_comment(*child))?;
+        let is_string = first.kind() == "expression_statement"
+            && first.named_child(0)?.kind().ends_with("string");
         (self.family == Family::Python && is_string).then(|| first.end_byte())
     }
 
@@ -277,13 +393,15 @@ impl<'a> Outline<'a> {
             });
         }
         for (node, text) in item.omitted.iter().filter(|_| self.is_api) {
-            let end = self.source.len() - self.source[node.end_byte()..].trim_start_matches(' ').len();
+            let end =
+                self.source.len() - self.source[node.end_byte()..].trim_start_matches(' ').len();
             cuts.push((node.start_byte()..end, Cut::Omitted(text)));
         }
         for list in item.members.iter().filter(|_| scope.depth < MAX_DEPTH) {
             let from = self.docstring(*list).unwrap_or(0);
-            let is_member =
-                |node: &Node| node.start_byte() >= from && (node.is_named() || matches!(node.kind(), "," | ";"));
+            let is_member = |node: &Node| {
+                node.start_byte() >= from && (node.is_named() || matches!(node.kind(), "," | ";"))
+            };
             let nodes: Vec<_> = list.children(&mut list.walk()).filter(is_member).collect();
             if let (Some(first), Some(last)) = (nodes.first(), nodes.last()) {
                 cuts.push((first.start_byte()..last.end_byte(), Cut::Members(nodes)));
@@ -293,7 +411,9 @@ impl<'a> Outline<'a> {
     }
 
     fn item(&mut self, item: &Item<'a>, scope: &Scope<'a>, is_public: bool) {
-        let Some(start) = item.nodes.first().map(Node::start_byte) else { return };
+        let Some(start) = item.nodes.first().map(Node::start_byte) else {
+            return;
+        };
         let mut cuts = self.cuts(item, scope);
         cuts.sort_by_key(|(span, _)| span.start);
         let holes: Vec<_> = cuts.iter().map(|(span, _)| span.clone()).collect();
@@ -302,12 +422,30 @@ impl<'a> Outline<'a> {
         item.nodes.iter().for_each(|node| tokens.add(*node, &holes));
         if self.is_api {
             tokens.code.extend(tokens.docs.as_bytes());
-            tokens.code.extend(item.omitted.iter().flat_map(|(_, text)| text.bytes()));
-            cuts.extend(tokens.comments.into_iter().map(|span| (span, Cut::Replaced(""))));
-            cuts.extend(tokens.bodies.into_iter().flatten().map(|span| (span, Cut::Replaced(self.family.no_body()))));
+            tokens
+                .code
+                .extend(item.omitted.iter().flat_map(|(_, text)| text.bytes()));
+            cuts.extend(
+                tokens
+                    .comments
+                    .into_iter()
+                    .map(|span| (span, Cut::Replaced(""))),
+            );
+            cuts.extend(
+                tokens
+                    .bodies
+                    .into_iter()
+                    .flatten()
+                    .map(|span| (span, Cut::Replaced(self.family.no_body()))),
+            );
         }
         tokens.code.extend(scope.path.as_bytes());
-        tokens.code.extend(scope.heads.iter().flat_map(|heads| heads.prefix().to_le_bytes()));
+        tokens.code.extend(
+            scope
+                .heads
+                .iter()
+                .flat_map(|heads| heads.prefix().to_le_bytes()),
+        );
         let digest = Digest::of(tokens.code);
 
         let first_part = self.found.parts.len();
@@ -317,10 +455,19 @@ impl<'a> Outline<'a> {
         }
         let first_use = self.found.uses.len();
         // A method does not make its private receiver public.
-        for name in tokens.uses.into_iter().filter(|name| *name != "_" && Some(*name) != item.owner) {
+        for name in tokens
+            .uses
+            .into_iter()
+            .filter(|name| *name != "_" && Some(*name) != item.owner)
+        {
             self.found.uses.push(name);
-            let users = self.found.parts[first_part..].iter().filter(|_| self.reached.contains(name));
-            self.found.links.extend(users.map(|part| Link { words: part.words.clone(), target: name.to_owned() }));
+            let users = self.found.parts[first_part..]
+                .iter()
+                .filter(|_| self.reached.contains(name));
+            self.found.links.extend(users.map(|part| Link {
+                words: part.words.clone(),
+                target: name.to_owned(),
+            }));
         }
         let inner = inner_scope(item, scope, digest);
         let mut lead = match indent(self.source, start) {
@@ -334,16 +481,27 @@ impl<'a> Outline<'a> {
         cuts.sort_by_key(|(span, _)| span.start);
         for (span, cut) in cuts {
             let before = self.source.get(at..span.start).unwrap_or_default();
-            let shown = if matches!(cut, Cut::Omitted(_)) { before } else { before.trim_end() };
+            let shown = if matches!(cut, Cut::Omitted(_)) {
+                before
+            } else {
+                before.trim_end()
+            };
             own_pieces.push(self.found.pieces.len());
-            self.found.pieces.push(Piece { lead: std::mem::take(&mut lead), span: at..at + shown.len(), parts: 0..0 });
+            self.found.pieces.push(Piece {
+                lead: std::mem::take(&mut lead),
+                span: at..at + shown.len(),
+                parts: 0..0,
+            });
             at = at.max(span.end);
             match cut {
                 Cut::Replaced(text) | Cut::Omitted(text) => lead = text.to_owned(),
                 Cut::Members(nodes) => {
                     let before = self.found.pieces.len();
                     self.members(&nodes, &inner);
-                    if self.family == Family::Python && self.found.pieces.len() == before && shown.ends_with(':') {
+                    if self.family == Family::Python
+                        && self.found.pieces.len() == before
+                        && shown.ends_with(':')
+                    {
                         lead = self.family.no_body().to_owned();
                     }
                 }
@@ -353,20 +511,33 @@ impl<'a> Outline<'a> {
             self.found.uses.truncate(first_use);
             return self.found.pieces.truncate(first_piece);
         }
-        own_pieces.into_iter().for_each(|piece| self.found.pieces[piece].parts = first_part..self.found.parts.len());
+        own_pieces
+            .into_iter()
+            .for_each(|piece| self.found.pieces[piece].parts = first_part..self.found.parts.len());
     }
 
     fn add_parts(&mut self, item: &Item<'a>, scope: &Scope<'a>, digest: Digest) {
-        let own_type = item.owner.map_or(String::new(), |owner| format!("{owner}."));
+        let own_type = item
+            .owner
+            .map_or(String::new(), |owner| format!("{owner}."));
         let owner = item.owner.or(scope.owner);
         let is_function = item.is("function") && !scope.implements;
         let mut add = |name: &str, words: &[Option<&str>]| {
-            let words = words.iter().flatten().map(|word| (*word).to_owned()).collect();
-            self.found.parts.push(Part { words, is_function, ..Part::new(name, digest) });
+            let words = words
+                .iter()
+                .flatten()
+                .map(|word| (*word).to_owned())
+                .collect();
+            self.found.parts.push(Part {
+                words,
+                is_function,
+                ..Part::new(name, digest)
+            });
         };
         for name in &item.names {
             let full_name = format!("{}{own_type}{name}", scope.path);
-            if (item.is("constructor") || (scope.is_record && item.is("field"))) && owner.is_some() {
+            if (item.is("constructor") || (scope.is_record && item.is("field"))) && owner.is_some()
+            {
                 add(&full_name, &[owner]);
                 continue;
             }
@@ -378,8 +549,13 @@ impl<'a> Outline<'a> {
         }
         if item.names.is_empty() {
             match owner {
-                Some(owner) if item.owner.is_some() => add(&format!("{}{owner}", scope.path), &[Some(owner)]),
-                Some(owner) => add(scope.path.trim_end_matches('.'), &[item.is("constructor").then_some(owner)]),
+                Some(owner) if item.owner.is_some() => {
+                    add(&format!("{}{owner}", scope.path), &[Some(owner)])
+                }
+                Some(owner) => add(
+                    scope.path.trim_end_matches('.'),
+                    &[item.is("constructor").then_some(owner)],
+                ),
                 None => add("", &[]),
             }
         }
@@ -388,7 +564,9 @@ impl<'a> Outline<'a> {
 
 fn inner_scope<'a>(item: &Item<'a>, outer: &Scope<'a>, head: Digest) -> Scope<'a> {
     let name = item.names.first().copied();
-    let path = name.or(item.owner).map_or(outer.path.clone(), |name| format!("{}{name}.", outer.path));
+    let path = name
+        .or(item.owner)
+        .map_or(outer.path.clone(), |name| format!("{}{name}.", outer.path));
     let scope = Scope {
         depth: outer.depth + 1,
         path,
@@ -400,13 +578,24 @@ fn inner_scope<'a>(item: &Item<'a>, outer: &Scope<'a>, head: Digest) -> Scope<'a
     };
     match (item.is("group"), name) {
         (false, _) => scope,
-        (true, Some(_)) => Scope { owner: None, is_open: scope.is_open || outer.is_open, ..scope },
-        (true, None) => Scope { owner: item.owner.or(outer.owner), heads: Some(head), ..scope },
+        (true, Some(_)) => Scope {
+            owner: None,
+            is_open: scope.is_open || outer.is_open,
+            ..scope
+        },
+        (true, None) => Scope {
+            owner: item.owner.or(outer.owner),
+            heads: Some(head),
+            ..scope
+        },
     }
 }
 
 /// `Shelf` for `&'a lib::Shelf<T>` or `*Shelf[T]`.
 fn bare_name(text: &str) -> &str {
     let before_arguments = text.split(['<', '[']).next().unwrap_or(text);
-    super::words(before_arguments).next_back().or_else(|| super::words(text).next_back()).unwrap_or(text)
+    super::words(before_arguments)
+        .next_back()
+        .or_else(|| super::words(text).next_back())
+        .unwrap_or(text)
 }

@@ -25,25 +25,42 @@ fn without_code(source: &str, code: &[Code]) -> String {
     let mut text = String::with_capacity(source.len());
     for code in code {
         text += &source[text.len()..code.span.start];
-        text.extend("___".chars().chain(std::iter::repeat(' ')).take(code.span.len()));
+        text.extend(
+            "___"
+                .chars()
+                .chain(std::iter::repeat(' '))
+                .take(code.span.len()),
+        );
     }
     text += &source[text.len()..];
     text
 }
 
 fn parser(source: &str) -> Parser<'_> {
-    let mut options =
-        Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let mut options = Options::ENABLE_TABLES
+        | Options::ENABLE_FOOTNOTES
+        | Options::ENABLE_STRIKETHROUGH
+        | Options::ENABLE_TASKLISTS;
     // The parser would take any later pair of rules for front matter too.
-    options.set(Options::ENABLE_YAML_STYLE_METADATA_BLOCKS, source.starts_with("---"));
-    options.set(Options::ENABLE_PLUSES_DELIMITED_METADATA_BLOCKS, source.starts_with("+++"));
+    options.set(
+        Options::ENABLE_YAML_STYLE_METADATA_BLOCKS,
+        source.starts_with("---"),
+    );
+    options.set(
+        Options::ENABLE_PLUSES_DELIMITED_METADATA_BLOCKS,
+        source.starts_with("+++"),
+    );
     Parser::new_ext(source, options)
 }
 
 /// The parser's events, mended for containers. It would wrap a line such as `::: tip` with the next, and take what is
 /// indented under `!!! note` for code. That text becomes a quote here, and its events have the span of all of it.
 /// So does any indented text of MDX. It would also drop the cells of a row that has too many, so such a row is code too.
-fn events(source: &str, is_mdx: bool, nesting: usize) -> Box<dyn Iterator<Item = (Event<'_>, Range<usize>)> + '_> {
+fn events(
+    source: &str,
+    is_mdx: bool,
+    nesting: usize,
+) -> Box<dyn Iterator<Item = (Event<'_>, Range<usize>)> + '_> {
     let mut parsed = parser(source).into_offset_iter();
     let mut inner = Vec::new().into_iter();
     let mut follows_admonition = false;
@@ -54,7 +71,9 @@ fn events(source: &str, is_mdx: bool, nesting: usize) -> Box<dyn Iterator<Item =
         }
         let (event, span) = parsed.next()?;
         match event {
-            Event::SoftBreak if is_marker(&source[..span.start]) => return Some((Event::HardBreak, span)),
+            Event::SoftBreak if is_marker(&source[..span.start]) => {
+                return Some((Event::HardBreak, span));
+            }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))
                 if (follows_admonition || is_mdx) && nesting < MAX_NESTING =>
             {
@@ -63,7 +82,9 @@ fn events(source: &str, is_mdx: bool, nesting: usize) -> Box<dyn Iterator<Item =
                     text += &line;
                 }
                 let all = events(&text, is_mdx, nesting + 1).map(|(event, _)| event.into_static());
-                let all = all.chain([Event::End(TagEnd::BlockQuote(None))]).map(|event| (event, span.clone()));
+                let all = all
+                    .chain([Event::End(TagEnd::BlockQuote(None))])
+                    .map(|event| (event, span.clone()));
                 inner = all.collect::<Vec<_>>().into_iter();
                 return Some((Event::Start(Tag::BlockQuote(None)), span));
             }
@@ -71,11 +92,19 @@ fn events(source: &str, is_mdx: bool, nesting: usize) -> Box<dyn Iterator<Item =
             Event::Start(Tag::TableRow) => {
                 let row = crate::pure::text::one_line(&source[span.clone()]);
                 let inside = row.strip_prefix('|').unwrap_or(&row);
-                if inside.replace("\\|", "").trim_end_matches([' ', '|']).matches('|').count() >= columns {
+                if inside
+                    .replace("\\|", "")
+                    .trim_end_matches([' ', '|'])
+                    .matches('|')
+                    .count()
+                    >= columns
+                {
                     inner = vec![(Event::Code(row.to_string().into()), span.clone())].into_iter();
                 }
             }
-            Event::Start(Tag::Paragraph) => follows_admonition = opens_indented(&source[span.clone()]),
+            Event::Start(Tag::Paragraph) => {
+                follows_admonition = opens_indented(&source[span.clone()])
+            }
             Event::Start(Tag::Emphasis | Tag::Strong | Tag::Link { .. }) => {}
             Event::Start(_) => follows_admonition = false,
             _ => {}
@@ -99,7 +128,9 @@ struct Stretch {
 impl Stretch {
     fn text(&mut self, text: &str) {
         // Chinese and Japanese are wrapped where there is no space.
-        let is_wide = |c: char| ('\u{2e80}'..'\u{a000}').contains(&c) || ('\u{ff00}'..'\u{fff0}').contains(&c);
+        let is_wide = |c: char| {
+            ('\u{2e80}'..'\u{a000}').contains(&c) || ('\u{ff00}'..'\u{fff0}').contains(&c)
+        };
         for c in text.chars() {
             if c.is_ascii_whitespace() {
                 self.gap = Some(c == '\n' && self.gap != Some(false));
@@ -136,7 +167,9 @@ impl Stretch {
             Tag::Heading { level, .. } => self.block(&level.to_string()),
             Tag::CodeBlock(CodeBlockKind::Fenced(info)) => self.block(&format!("code {info}")),
             Tag::CodeBlock(CodeBlockKind::Indented) => self.block("code "),
-            Tag::List(first) => self.block(&first.map_or("list".to_owned(), |number| format!("list {number}"))),
+            Tag::List(first) => {
+                self.block(&first.map_or("list".to_owned(), |number| format!("list {number}")))
+            }
             Tag::Item => self.block("item"),
             Tag::BlockQuote(_) => self.block("quote"),
             Tag::FootnoteDefinition(label) => self.block(&format!("note {label}")),
@@ -145,8 +178,12 @@ impl Stretch {
             Tag::Emphasis => self.inline("em"),
             Tag::Strong => self.inline("strong"),
             Tag::Strikethrough => self.inline("struck"),
-            Tag::Link { dest_url, title, .. } => self.inline(&format!("link {dest_url} {title}")),
-            Tag::Image { dest_url, title, .. } => self.inline(&format!("image {dest_url} {title}")),
+            Tag::Link {
+                dest_url, title, ..
+            } => self.inline(&format!("link {dest_url} {title}")),
+            Tag::Image {
+                dest_url, title, ..
+            } => self.inline(&format!("image {dest_url} {title}")),
             _ => self.block("block"),
         }
     }
@@ -154,9 +191,11 @@ impl Stretch {
     fn end(&mut self, tag: TagEnd) {
         match tag {
             TagEnd::Paragraph => self.block(""),
-            TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::Link | TagEnd::Image => {
-                self.inline("end")
-            }
+            TagEnd::Emphasis
+            | TagEnd::Strong
+            | TagEnd::Strikethrough
+            | TagEnd::Link
+            | TagEnd::Image => self.inline("end"),
             _ => self.block("end"),
         }
     }
@@ -179,7 +218,13 @@ fn stretches(source: &str, path: &str) -> Vec<Stretch> {
             Event::Start(tag) => {
                 if let (Tag::Heading { level, .. }, 0) = (&tag, depth) {
                     stretch.span.end = span.start;
-                    done.push(std::mem::replace(&mut stretch, Stretch { level: Some(*level), ..Stretch::default() }));
+                    done.push(std::mem::replace(
+                        &mut stretch,
+                        Stretch {
+                            level: Some(*level),
+                            ..Stretch::default()
+                        },
+                    ));
                     stretch.span.start = span.start;
                     in_title = true;
                 }
@@ -195,7 +240,9 @@ fn stretches(source: &str, path: &str) -> Vec<Stretch> {
                 stretch.end(tag);
             }
             Event::Text(text) | Event::Html(text) if is_verbatim => stretch.normal += &text,
-            Event::Text(text) | Event::InlineMath(text) | Event::DisplayMath(text) => stretch.text(&text),
+            Event::Text(text) | Event::InlineMath(text) | Event::DisplayMath(text) => {
+                stretch.text(&text)
+            }
             Event::Html(text) | Event::InlineHtml(text) => stretch.text(&text),
             Event::Code(text) => stretch.inline(&format!("code {text}")),
             Event::FootnoteReference(label) => stretch.inline(&format!("note {label}")),
@@ -211,9 +258,14 @@ fn stretches(source: &str, path: &str) -> Vec<Stretch> {
     let mut code = code.iter().peekable();
     for stretch in &mut done {
         // These are the links that the parser has not resolved, such as those in an admonition.
-        let links: Vec<_> = definitions.used_in(&stretch.normal).map(|link| format!("link {link}")).collect();
+        let links: Vec<_> = definitions
+            .used_in(&stretch.normal)
+            .map(|link| format!("link {link}"))
+            .collect();
         links.iter().for_each(|link| stretch.block(link));
-        while let Some(Code { info, text, .. }) = code.next_if(|code| code.span.start < stretch.span.end) {
+        while let Some(Code { info, text, .. }) =
+            code.next_if(|code| code.span.start < stretch.span.end)
+        {
             stretch.block(&format!("code {info}\n{text}"));
         }
     }
@@ -230,11 +282,15 @@ fn is_marker(before: &str) -> bool {
 /// A heading's text without its `{#id}`.
 fn title(text: &str) -> &str {
     let text = text.trim();
-    text.rsplit_once('{').filter(|(_, id)| id.contains('#') && id.ends_with('}')).map_or(text, |(text, _)| text.trim())
+    text.rsplit_once('{')
+        .filter(|(_, id)| id.contains('#') && id.ends_with('}'))
+        .map_or(text, |(text, _)| text.trim())
 }
 
 fn comparable(text: &str) -> String {
-    crate::pure::text::one_line(title(text).trim_start_matches('#')).replace(['`', '[', ']'], "").to_lowercase()
+    crate::pure::text::one_line(title(text).trim_start_matches('#'))
+        .replace(['`', '[', ']'], "")
+        .to_lowercase()
 }
 
 /// The whole page, or each section that has this title.
@@ -247,17 +303,33 @@ pub fn see(source: &str, path: &str, section: Option<&str>) -> Seen {
     for stretch in stretches(source, path) {
         if let Some(wanted) = &wanted {
             if inside.is_none() || stretch.level <= inside {
-                inside = if comparable(&stretch.title) == *wanted { stretch.level } else { None };
+                inside = if comparable(&stretch.title) == *wanted {
+                    stretch.level
+                } else {
+                    None
+                };
             }
             if inside.is_none() {
                 continue;
             }
-            pieces.push(Piece { lead: String::new(), span: stretch.span, parts: parts.len()..parts.len() + 1 });
+            pieces.push(Piece {
+                lead: String::new(),
+                span: stretch.span,
+                parts: parts.len()..parts.len() + 1,
+            });
         }
-        parts.push(Part::new(title(&stretch.title), Digest::of(&stretch.normal)));
+        parts.push(Part::new(
+            title(&stretch.title),
+            Digest::of(&stretch.normal),
+        ));
         normal += &stretch.normal;
     }
-    Seen { digest: Digest::of(normal), parts, pieces, links: Vec::new() }
+    Seen {
+        digest: Digest::of(normal),
+        parts,
+        pieces,
+        links: Vec::new(),
+    }
 }
 
 /// The text of a page's code spans, fences and `<code>` elements.

@@ -23,11 +23,21 @@ pub fn page(html: &str, select: Option<&str>) -> Result<String, Error> {
         if text.is_empty() {
             text = Writer { skips_frame: true }.all(std::slice::from_ref(&dom.document));
         }
-        return if text.is_empty() { Err(Error::Empty) } else { Ok(text) };
+        return if text.is_empty() {
+            Err(Error::Empty)
+        } else {
+            Ok(text)
+        };
     };
-    let picked = find(select).ok_or(Error::WrongSelect("a page; write a CSS selector such as `main`"))?;
+    let picked = find(select).ok_or(Error::WrongSelect(
+        "a page; write a CSS selector such as `main`",
+    ))?;
     let text = Writer { skips_frame: false }.all(&picked);
-    if text.is_empty() { Err(Error::NoMatch(select.to_owned())) } else { Ok(text) }
+    if text.is_empty() {
+        Err(Error::NoMatch(select.to_owned()))
+    } else {
+        Ok(text)
+    }
 }
 
 /// All of a piece of HTML, such as a feed's item.
@@ -44,7 +54,9 @@ fn is_among(names: &str, name: &str) -> bool {
 }
 
 fn is_unseen(node: &Handle) -> bool {
-    tag(node).is_some_and(|name| is_among(UNSEEN, name)) || has_role(node, "navigation") || is_hidden(node)
+    tag(node).is_some_and(|name| is_among(UNSEEN, name))
+        || has_role(node, "navigation")
+        || is_hidden(node)
 }
 
 fn has_role(node: &Handle, roles: &str) -> bool {
@@ -99,10 +111,16 @@ impl Writer {
             "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
                 let title = one_line(&self.inner(node, depth));
                 if !title.is_empty() {
-                    block(out, &format!("{} {title}", "#".repeat(name[1..].parse().unwrap_or(1))));
+                    block(
+                        out,
+                        &format!("{} {title}", "#".repeat(name[1..].parse().unwrap_or(1))),
+                    );
                 }
             }
-            "pre" => block(out, &format!("```\n{}\n```", raw_text(node).trim_matches('\n').trim_end())),
+            "pre" => block(
+                out,
+                &format!("```\n{}\n```", raw_text(node).trim_matches('\n').trim_end()),
+            ),
             "blockquote" => block(out, &prefixed(&self.inner(node, depth), "> ", "> ")),
             "ul" | "ol" => block(out, &self.list(node, depth, name == "ol")),
             "table" => block(out, &self.table(node, depth)),
@@ -137,13 +155,22 @@ impl Writer {
 
     fn list(self, node: &Handle, depth: usize, is_ordered: bool) -> String {
         let mut items = Vec::new();
-        for child in node.children.borrow().iter().filter(|child| !is_unseen(child)) {
+        for child in node
+            .children
+            .borrow()
+            .iter()
+            .filter(|child| !is_unseen(child))
+        {
             let text = match &child.data {
                 NodeData::Text { contents } => one_line(&contents.borrow()),
                 _ => self.inner(child, depth + 1).replace("\n\n", "\n"),
             };
             // Every item is "1.", so that a new one changes one line.
-            let (first, rest) = if is_ordered { ("1. ", "   ") } else { ("- ", "  ") };
+            let (first, rest) = if is_ordered {
+                ("1. ", "   ")
+            } else {
+                ("- ", "  ")
+            };
             if !text.is_empty() {
                 items.push(prefixed(&text, first, rest));
             }
@@ -159,10 +186,19 @@ impl Writer {
                 caption = self.inner(part, depth + 1) + "\n\n";
                 continue;
             }
-            for row in part.children.borrow().iter().filter(|row| tag(row) == Some("tr") && !is_hidden(row)) {
+            for row in part
+                .children
+                .borrow()
+                .iter()
+                .filter(|row| tag(row) == Some("tr") && !is_hidden(row))
+            {
                 let children = row.children.borrow();
-                let cells = children.iter().filter(|cell| matches!(tag(cell), Some("td" | "th")));
-                let cells: Vec<_> = cells.map(|it| one_line(&self.inner(it, depth + 1)).replace('|', "\\|")).collect();
+                let cells = children
+                    .iter()
+                    .filter(|cell| matches!(tag(cell), Some("td" | "th")));
+                let cells: Vec<_> = cells
+                    .map(|it| one_line(&self.inner(it, depth + 1)).replace('|', "\\|"))
+                    .collect();
                 lines.push(format!("| {} |", cells.join(" | ")));
                 if lines.len() == 1 {
                     lines.push(format!("|{}", " --- |".repeat(cells.len())));
@@ -198,9 +234,16 @@ fn one_line(text: &str) -> String {
 }
 
 fn prefixed(text: &str, first: &str, rest: &str) -> String {
-    let line =
-        |(at, line): (usize, &str)| format!("{}{line}", if at == 0 { first } else { rest }).trim_end().to_owned();
-    text.lines().enumerate().map(line).collect::<Vec<_>>().join("\n")
+    let line = |(at, line): (usize, &str)| {
+        format!("{}{line}", if at == 0 { first } else { rest })
+            .trim_end()
+            .to_owned()
+    };
+    text.lines()
+        .enumerate()
+        .map(line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// The text under a node, with its white space.

@@ -53,9 +53,16 @@ pub enum Error {
 
 impl Selectors {
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let mut parser = Parser { rest: text, steps: 0 };
+        let mut parser = Parser {
+            rest: text,
+            steps: 0,
+        };
         let selectors = parser.list(false)?;
-        if parser.rest.is_empty() { Ok(selectors) } else { Err(parser.stuck()) }
+        if parser.rest.is_empty() {
+            Ok(selectors)
+        } else {
+            Err(parser.stuck())
+        }
     }
 
     /// The elements that match, in the page's order, without those inside another that does.
@@ -79,7 +86,11 @@ impl Selectors {
 
     fn matches_near(&self, anchor: &Handle) -> bool {
         let mut stack = elements(anchor);
-        if self.0.iter().any(|steps| steps.first().is_some_and(|step| "+~".contains(step.combinator))) {
+        if self.0.iter().any(|steps| {
+            steps
+                .first()
+                .is_some_and(|step| "+~".contains(step.combinator))
+        }) {
             stack.extend(siblings(anchor).1);
         }
         while let Some(node) = stack.pop() {
@@ -93,7 +104,9 @@ impl Selectors {
 }
 
 fn ends_at(steps: &[Step], node: &Handle, anchor: Option<&Handle>) -> bool {
-    let Some((last, before)) = steps.split_last() else { return anchor.is_some_and(|it| Rc::ptr_eq(it, node)) };
+    let Some((last, before)) = steps.split_last() else {
+        return anchor.is_some_and(|it| Rc::ptr_eq(it, node));
+    };
     if !last.tests.iter().all(|test| test.holds(node)) {
         return false;
     } else if before.is_empty() && anchor.is_none() {
@@ -113,22 +126,54 @@ impl Test {
     fn holds(&self, node: &Handle) -> bool {
         match self {
             Self::Name(name) => tag(node).is_some_and(|tag| tag.eq_ignore_ascii_case(name)),
-            Self::Attribute { name, wanted, ignores_case } => {
-                let fold = |text: &str| if *ignores_case { text.to_ascii_lowercase() } else { text.to_owned() };
-                let Some(value) = attribute(node, name) else { return false };
-                wanted.as_ref().is_none_or(|(operator, wanted)| compares(&fold(&value), *operator, &fold(wanted)))
+            Self::Attribute {
+                name,
+                wanted,
+                ignores_case,
+            } => {
+                let fold = |text: &str| {
+                    if *ignores_case {
+                        text.to_ascii_lowercase()
+                    } else {
+                        text.to_owned()
+                    }
+                };
+                let Some(value) = attribute(node, name) else {
+                    return false;
+                };
+                wanted.as_ref().is_none_or(|(operator, wanted)| {
+                    compares(&fold(&value), *operator, &fold(wanted))
+                })
             }
-            Self::Place { every, first, from_end, of_type } => {
+            Self::Place {
+                every,
+                first,
+                from_end,
+                of_type,
+            } => {
                 let (before, after) = siblings(node);
                 let others = if *from_end { after } else { before };
-                let past = others.iter().filter(|it| !of_type || tag(it) == tag(node)).count() as i64 + 1 - first;
-                if *every == 0 { past == 0 } else { past % every == 0 && past / every >= 0 }
+                let past = others
+                    .iter()
+                    .filter(|it| !of_type || tag(it) == tag(node))
+                    .count() as i64
+                    + 1
+                    - first;
+                if *every == 0 {
+                    past == 0
+                } else {
+                    past % every == 0 && past / every >= 0
+                }
             }
             Self::Is(selectors) => selectors.matches(node, None),
             Self::Not(selectors) => !selectors.matches(node, None),
             Self::Has(selectors) => selectors.matches_near(node),
             Self::Root => parent(node).is_none_or(|it| tag(&it).is_none()),
-            Self::Empty => node.children.borrow().iter().all(|it| matches!(it.data, NodeData::Comment { .. })),
+            Self::Empty => node
+                .children
+                .borrow()
+                .iter()
+                .all(|it| matches!(it.data, NodeData::Comment { .. })),
         }
     }
 }
@@ -136,7 +181,9 @@ impl Test {
 fn compares(value: &str, operator: char, wanted: &str) -> bool {
     match operator {
         '=' => value == wanted,
-        '|' => value.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('-')),
+        '|' => value
+            .strip_prefix(wanted)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('-')),
         _ if wanted.is_empty() => false,
         '~' => value.split(' ').any(|word| word == wanted),
         '^' => value.starts_with(wanted),
@@ -152,7 +199,11 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn stuck(&self) -> Error {
-        if self.rest.is_empty() { Error::Unfinished } else { Error::Unreadable(self.rest.to_owned()) }
+        if self.rest.is_empty() {
+            Error::Unfinished
+        } else {
+            Error::Unreadable(self.rest.to_owned())
+        }
     }
 
     /// Takes the next character if it is one of these.
@@ -177,7 +228,9 @@ impl Parser<'_> {
         let mut list = Vec::new();
         loop {
             let mut steps = vec![self.step(if is_relative { ">+~" } else { "" })?];
-            while self.rest.starts_with(|it: char| it.is_whitespace() || ">+~".contains(it))
+            while self
+                .rest
+                .starts_with(|it: char| it.is_whitespace() || ">+~".contains(it))
                 && self.rest.trim_start().starts_with(|it| !",)".contains(it))
             {
                 steps.push(self.step(">+~")?);
@@ -199,7 +252,11 @@ impl Parser<'_> {
         if self.take_spaced("*").is_none() && !self.rest.starts_with(['.', '#', '[', ':']) {
             tests.push(Test::Name(self.name()?));
         }
-        let short = |name: &str, wanted| Test::Attribute { name: name.to_owned(), wanted, ignores_case: false };
+        let short = |name: &str, wanted| Test::Attribute {
+            name: name.to_owned(),
+            wanted,
+            ignores_case: false,
+        };
         while let Some(mark) = self.take(".#[:") {
             match mark {
                 '.' => tests.push(short("class", Some(('~', self.name()?)))),
@@ -213,7 +270,11 @@ impl Parser<'_> {
 
     fn name(&mut self) -> Result<String, Error> {
         let name = self.text(|it| it.is_alphanumeric() || "-_".contains(it) || !it.is_ascii());
-        if name.is_empty() { Err(self.stuck()) } else { Ok(name) }
+        if name.is_empty() {
+            Err(self.stuck())
+        } else {
+            Ok(name)
+        }
     }
 
     /// The characters that belong or are escaped, as in `md\:flex` or `\31 0`.
@@ -221,12 +282,22 @@ impl Parser<'_> {
         let mut text = String::new();
         loop {
             let is_escaped = self.take("\\").is_some();
-            let digits = self.rest.bytes().take(6).take_while(|it| is_escaped && it.is_ascii_hexdigit()).count();
+            let digits = self
+                .rest
+                .bytes()
+                .take(6)
+                .take_while(|it| is_escaped && it.is_ascii_hexdigit())
+                .count();
             if let Ok(code) = u32::from_str_radix(&self.rest[..digits], 16) {
                 text.push(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER));
                 self.rest = &self.rest[digits..];
                 self.take(" ");
-            } else if let Some(next) = self.rest.chars().next().filter(|it| is_escaped || belongs(*it)) {
+            } else if let Some(next) = self
+                .rest
+                .chars()
+                .next()
+                .filter(|it| is_escaped || belongs(*it))
+            {
                 text.push(next);
                 self.rest = &self.rest[next.len_utf8()..];
             } else {
@@ -248,9 +319,15 @@ impl Parser<'_> {
             quote.map(|_| self.demand("\"'")).transpose()?;
             wanted = Some((operator, value));
         }
-        let ignores_case = self.take_spaced("iIsS").is_some_and(|flag| "iI".contains(flag));
+        let ignores_case = self
+            .take_spaced("iIsS")
+            .is_some_and(|flag| "iI".contains(flag));
         self.demand("]")?;
-        Ok(Test::Attribute { name, wanted, ignores_case })
+        Ok(Test::Attribute {
+            name,
+            wanted,
+            ignores_case,
+        })
     }
 
     fn pseudo_class(&mut self) -> Result<Vec<Test>, Error> {
@@ -261,7 +338,12 @@ impl Parser<'_> {
             (Some(which), _) => (which, false),
             (_, which) => (which.unwrap_or_default(), true),
         };
-        let end = |from_end| Test::Place { every: 0, first: 1, from_end, of_type };
+        let end = |from_end| Test::Place {
+            every: 0,
+            first: 1,
+            from_end,
+            of_type,
+        };
         let tests = match (name.as_str(), which, has_argument) {
             ("is" | "where", _, true) => vec![Test::Is(self.list(false)?)],
             ("not", _, true) => vec![Test::Not(self.list(false)?)],
@@ -274,9 +356,19 @@ impl Parser<'_> {
                 let argument = self.text(|it| it != ')');
                 let unsupported = || Error::Unsupported(format!(":{name}({argument})"));
                 let (every, first) = series(&argument).ok_or_else(unsupported)?;
-                vec![Test::Place { every: every.into(), first: first.into(), from_end: which != "nth", of_type }]
+                vec![Test::Place {
+                    every: every.into(),
+                    first: first.into(),
+                    from_end: which != "nth",
+                    of_type,
+                }]
             }
-            _ => return Err(Error::Unsupported(format!(":{name}{}", if has_argument { "()" } else { "" }))),
+            _ => {
+                return Err(Error::Unsupported(format!(
+                    ":{name}{}",
+                    if has_argument { "()" } else { "" }
+                )));
+            }
         };
         has_argument.then(|| self.demand(")")).transpose()?;
         Ok(tests)
@@ -291,8 +383,19 @@ fn series(text: &str) -> Option<(i32, i32)> {
         ("even", _) => Some((2, 0)),
         (_, None) => Some((0, text.parse().ok()?)),
         (_, Some((every, first))) => {
-            let every = if matches!(every, "" | "+" | "-") { format!("{every}1").parse() } else { every.parse() };
-            Some((every.ok()?, if first.is_empty() { 0 } else { first.parse().ok()? }))
+            let every = if matches!(every, "" | "+" | "-") {
+                format!("{every}1").parse()
+            } else {
+                every.parse()
+            };
+            Some((
+                every.ok()?,
+                if first.is_empty() {
+                    0
+                } else {
+                    first.parse().ok()?
+                },
+            ))
         }
     }
 }
@@ -305,9 +408,13 @@ pub fn tag(node: &Handle) -> Option<&str> {
 }
 
 pub fn attribute(node: &Handle, wanted: &str) -> Option<String> {
-    let NodeData::Element { attrs, .. } = &node.data else { return None };
+    let NodeData::Element { attrs, .. } = &node.data else {
+        return None;
+    };
     let attrs = attrs.borrow();
-    let found = attrs.iter().find(|it| (*it.name.local).eq_ignore_ascii_case(wanted))?;
+    let found = attrs
+        .iter()
+        .find(|it| (*it.name.local).eq_ignore_ascii_case(wanted))?;
     Some(found.value.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
@@ -318,13 +425,27 @@ fn parent(node: &Handle) -> Option<Handle> {
 }
 
 fn elements(parent: &Handle) -> Vec<Handle> {
-    parent.children.borrow().iter().filter(|node| tag(node).is_some()).cloned().collect()
+    parent
+        .children
+        .borrow()
+        .iter()
+        .filter(|node| tag(node).is_some())
+        .cloned()
+        .collect()
 }
 
 /// The elements before it under its parent, and those after it.
 fn siblings(node: &Handle) -> (Vec<Handle>, Vec<Handle>) {
-    let mut all = parent(node).map(|parent| elements(&parent)).unwrap_or_default().into_iter();
-    (all.by_ref().take_while(|it| !Rc::ptr_eq(it, node)).collect(), all.collect())
+    let mut all = parent(node)
+        .map(|parent| elements(&parent))
+        .unwrap_or_default()
+        .into_iter();
+    (
+        all.by_ref()
+            .take_while(|it| !Rc::ptr_eq(it, node))
+            .collect(),
+        all.collect(),
+    )
 }
 
 #[cfg(test)]
@@ -351,7 +472,13 @@ mod tests {
             ("div:has(> p a) > h2, p:has(+ span)", "ac"),
             (":root > * > :is(.é, .none) :where(p)", "e"),
         ] {
-            assert_eq!(html::page(PAGE, Some(select)).unwrap().replace(['\n', '#', ' '], ""), wanted, "{select}");
+            assert_eq!(
+                html::page(PAGE, Some(select))
+                    .unwrap()
+                    .replace(['\n', '#', ' '], ""),
+                wanted,
+                "{select}"
+            );
         }
     }
 

@@ -26,36 +26,87 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
     let mut process = render.process("claude");
     process.input = Some(prompt);
     // Watched files may be a project's hooks and settings, so it starts above them, where there are none.
-    let command = process.command.current_dir(&render.workspace.dir).envs(&render.environment.agents_own);
+    let command = process
+        .command
+        .current_dir(&render.workspace.dir)
+        .envs(&render.environment.agents_own);
     command.args(["-p", "--no-session-persistence", "--max-turns", MAX_TURNS]);
     // Only partial messages tell how many tokens a reply wrote before the whole run has ended.
-    command.args(["--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
-    command.args(["--restricted", "--strict-mcp-config", "--disable-slash-commands"]);
-    command.args(["--permission-mode", "dontAsk", "--permission-prompts", "none"]);
+    command.args([
+        "--output-format",
+        "stream-json",
+        "--verbose",
+        "--include-partial-messages",
+    ]);
+    command.args([
+        "--restricted",
+        "--strict-mcp-config",
+        "--disable-slash-commands",
+    ]);
+    command.args([
+        "--permission-mode",
+        "dontAsk",
+        "--permission-prompts",
+        "none",
+    ]);
     if grants.servers.is_empty() {
         command.arg("--safe-mode");
     } else {
         // Safe mode would turn off these servers too.
         command.arg("--mcp-config").arg(render.workspace.servers());
         command
-            .args(["--settings", &json!({ "disableAllHooks": true }).to_string()])
+            .args([
+                "--settings",
+                &json!({ "disableAllHooks": true }).to_string(),
+            ])
             .env("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1");
     }
-    let shell = if grants.programs.is_empty() { "" } else { ",Bash" };
-    let web = if grants.web { ",WebSearch,WebFetch" } else { "" };
-    command.args(["--tools", &format!("Read,Write,Edit,Glob,Grep{shell}{web}"), "--allowedTools", "Edit(./**)"]);
+    let shell = if grants.programs.is_empty() {
+        ""
+    } else {
+        ",Bash"
+    };
+    let web = if grants.web {
+        ",WebSearch,WebFetch"
+    } else {
+        ""
+    };
+    command.args([
+        "--tools",
+        &format!("Read,Write,Edit,Glob,Grep{shell}{web}"),
+        "--allowedTools",
+        "Edit(./**)",
+    ]);
     command.args(web.split(',').skip(1));
     command.args(grants.programs.iter().map(|name| format!("Bash({name}:*)")));
     command.args(grants.servers.keys().map(|name| format!("mcp__{name}")));
-    command.args(render.model().into_iter().map(|model| format!("--model={model}"))).args(&settings.agent_args);
+    command
+        .args(
+            render
+                .model()
+                .into_iter()
+                .map(|model| format!("--model={model}")),
+        )
+        .args(&settings.agent_args);
     // By itself it retries for three minutes, even a key that was refused.
-    command.env("CLAUDE_CODE_MAX_RETRIES", settings.var("CLAUDE_CODE_MAX_RETRIES").unwrap_or("2".to_owned()));
+    command.env(
+        "CLAUDE_CODE_MAX_RETRIES",
+        settings
+            .var("CLAUDE_CODE_MAX_RETRIES")
+            .unwrap_or("2".to_owned()),
+    );
     if !grants.programs.is_empty() {
         // It hands its key to shell commands, and reads this file before each. It lies beside the workspace,
         // where the model cannot add commands to it.
-        let (file, names) = (render.workspace.dir.with_extension("unset.sh"), render.environment.withheld());
+        let (file, names) = (
+            render.workspace.dir.with_extension("unset.sh"),
+            render.environment.withheld(),
+        );
         if let Err(error) = std::fs::write(&file, format!("unset _ {}\n", names.join(" "))) {
-            return (Attempt::default(), Some(Trouble::Stop(Stop::Missing(error.to_string()))));
+            return (
+                Attempt::default(),
+                Some(Trouble::Stop(Stop::Missing(error.to_string()))),
+            );
         }
         command.env("CLAUDE_ENV_FILE", file);
     }
@@ -63,8 +114,17 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
     command.env("CLAUDE_CODE_TMPDIR", render.workspace.temp());
 
     let mut said = Said::default();
-    let Followed { attempt, end, capped } = stream::follow(render, process, &mut said);
-    (attempt, capped.map(Trouble::Stop).or_else(|| trouble(render, &end, &said.result)))
+    let Followed {
+        attempt,
+        end,
+        capped,
+    } = stream::follow(render, process, &mut said);
+    (
+        attempt,
+        capped
+            .map(Trouble::Stop)
+            .or_else(|| trouble(render, &end, &said.result)),
+    )
 }
 
 /// Why the installed version will not do. One that does not say its version is given a try.
@@ -74,27 +134,45 @@ fn too_old(render: &Render) -> Option<String> {
         return None;
     }
     let mut process = render.process("claude");
-    process.command.current_dir(&render.workspace.dir).envs(&render.environment.agents_own).arg("--version");
+    process
+        .command
+        .current_dir(&render.workspace.dir)
+        .envs(&render.environment.agents_own)
+        .arg("--version");
     let printed = String::from_utf8_lossy(&process.run().stdout).into_owned();
     let numbers = |word: &str| {
-        let parts: Option<Vec<u32>> = word.split(['.', '-', '+']).take(3).map(|part| part.parse().ok()).collect();
+        let parts: Option<Vec<u32>> = word
+            .split(['.', '-', '+'])
+            .take(3)
+            .map(|part| part.parse().ok())
+            .collect();
         <[u32; 3]>::try_from(parts?).ok()
     };
-    let Some(found) = printed.split_whitespace().find_map(numbers).filter(|found| *found < OLDEST) else {
+    let Some(found) = printed
+        .split_whitespace()
+        .find_map(numbers)
+        .filter(|found| *found < OLDEST)
+    else {
         HAS_PASSED.store(true, Ordering::Relaxed);
         return None;
     };
-    let [found, oldest] = [found, OLDEST].map(|[major, minor, patch]| format!("{major}.{minor}.{patch}"));
-    Some(format!("Claude Code is version {found} here, and {oldest} or later is needed; run `claude update`"))
+    let [found, oldest] =
+        [found, OLDEST].map(|[major, minor, patch]| format!("{major}.{minor}.{patch}"));
+    Some(format!(
+        "Claude Code is version {found} here, and {oldest} or later is needed; run `claude update`"
+    ))
 }
 
 /// How to get a key accepted. `--restricted` hides the user's settings, and a helper in them.
 fn login(settings: &Settings) -> String {
     let file = super::settings_dir(&Agent::Claude, settings).map(|dir| dir.join("settings.json"));
-    let own = file.and_then(|file| crate::pure::truth::json::parse(&std::fs::read(file).ok()?).ok());
+    let own =
+        file.and_then(|file| crate::pure::truth::json::parse(&std::fs::read(file).ok()?).ok());
     if own.is_some_and(|own| own["apiKeyHelper"].is_string()) {
         let helper = "the `apiKeyHelper` in your Claude Code settings is not loaded";
-        return format!("{helper}: copy it to a file and add `--settings FILE` to `prose.agentArgs`, or {LOGIN}");
+        return format!(
+            "{helper}: copy it to a file and add `--settings FILE` to `prose.agentArgs`, or {LOGIN}"
+        );
     }
     LOGIN.to_owned()
 }
@@ -111,8 +189,18 @@ struct Said {
 
 /// Input, output, cache writes and cache reads.
 type Counts = [u64; 4];
-const STREAMED: [&str; 4] = ["input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
-const IN_RESULT: [&str; 4] = ["inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"];
+const STREAMED: [&str; 4] = [
+    "input_tokens",
+    "output_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+];
+const IN_RESULT: [&str; 4] = [
+    "inputTokens",
+    "outputTokens",
+    "cacheCreationInputTokens",
+    "cacheReadInputTokens",
+];
 
 fn counts(used: &Value, fields: [&str; 4]) -> Counts {
     fields.map(|field| used[field].as_u64().unwrap_or_default())
@@ -124,7 +212,9 @@ fn billed([input, output, cache_write, reused]: Counts) -> Tokens {
 
 impl Said {
     fn begin(&mut self, message: &Value) {
-        self.latest = message["id"].as_str().map_or_else(|| self.replies.len().to_string(), str::to_owned);
+        self.latest = message["id"]
+            .as_str()
+            .map_or_else(|| self.replies.len().to_string(), str::to_owned);
         // Its own error messages are replies of a made-up model, with no tokens.
         if self.count(&message["usage"]) {
             self.model = message["model"].as_str().map(str::to_owned);
@@ -137,7 +227,13 @@ impl Said {
         if new == Counts::default() {
             return false;
         }
-        for (known, new) in self.replies.entry(self.latest.clone()).or_default().iter_mut().zip(new) {
+        for (known, new) in self
+            .replies
+            .entry(self.latest.clone())
+            .or_default()
+            .iter_mut()
+            .zip(new)
+        {
             *known = new.max(*known);
         }
         true
@@ -154,7 +250,9 @@ impl Account for Said {
     const PROVIDER: &str = "claude";
 
     fn read(&mut self, line: &[u8]) -> bool {
-        let Ok(value) = serde_json::from_slice::<Value>(line) else { return true };
+        let Ok(value) = serde_json::from_slice::<Value>(line) else {
+            return true;
+        };
         let event = &value["event"];
         let is_partial = value["type"] == "stream_event";
         match (value["type"].as_str(), event["type"].as_str()) {
@@ -169,45 +267,68 @@ impl Account for Said {
 
     /// The result also counts requests that are not streamed, but a run that is stopped may print none.
     fn tokens(&self) -> Option<Tokens> {
-        let streamed = (!self.replies.is_empty()).then(|| self.replies.values().copied().map(billed).sum());
-        let at_end = self.result["modelUsage"].is_object().then(|| self.by_model().map(|(_, tokens)| tokens).sum());
+        let streamed =
+            (!self.replies.is_empty()).then(|| self.replies.values().copied().map(billed).sum());
+        let at_end = self.result["modelUsage"]
+            .is_object()
+            .then(|| self.by_model().map(|(_, tokens)| tokens).sum());
         stream::larger(streamed, at_end)
     }
 
     /// The one that spent most.
     fn model(&self) -> Option<String> {
         let main = self.by_model().max_by_key(|(_, tokens)| tokens.fresh);
-        main.map(|(name, _)| name.clone()).or_else(|| self.model.clone())
+        main.map(|(name, _)| name.clone())
+            .or_else(|| self.model.clone())
     }
 }
 
 fn trouble(render: &Render, end: &End, result: &Value) -> Option<Trouble> {
     let said = result["result"].as_str().unwrap_or_default();
     let is_error = result["is_error"] == true;
-    let denied =
-        result["permission_denials"].as_array().into_iter().flatten().filter_map(|denial| denial["tool_name"].as_str());
+    let denied = result["permission_denials"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|denial| denial["tool_name"].as_str());
     let denied: Vec<_> = denied.collect();
-    let status = result["api_error_status"].as_u64().and_then(|status| u16::try_from(status).ok());
+    let status = result["api_error_status"]
+        .as_u64()
+        .and_then(|status| u16::try_from(status).ok());
     let login = || login(render.order.settings);
     Some(match (end, status) {
-        (End::TimedOut | End::Interrupted | End::NotStarted(_), _) => Trouble::Stop(render.stop_for(end)?),
-        (End::Exited(127), _) => Trouble::Stop(Stop::Missing("`claude` cannot start here (exit 127)".to_owned())),
+        (End::TimedOut | End::Interrupted | End::NotStarted(_), _) => {
+            Trouble::Stop(render.stop_for(end)?)
+        }
+        (End::Exited(127), _) => Trouble::Stop(Stop::Missing(
+            "`claude` cannot start here (exit 127)".to_owned(),
+        )),
         (_, Some(status)) => Trouble::of_status(status, said, &login()),
-        _ if result["stop_reason"] == "refusal" => Trouble::failed("refusal", format!("the model refused: {said}")),
+        _ if result["stop_reason"] == "refusal" => {
+            Trouble::failed("refusal", format!("the model refused: {said}"))
+        }
         _ if is_error && said.contains("/login") => {
             Trouble::Stop(Stop::Missing(format!("claude says: {said}; {}", login())))
         }
-        _ if is_error && said.starts_with("API Error") && said.to_lowercase().contains("connect") => {
+        _ if is_error
+            && said.starts_with("API Error")
+            && said.to_lowercase().contains("connect") =>
+        {
             Trouble::Busy(format!("claude says: {said}"), None)
         }
         _ if is_error => {
-            let why = if said.is_empty() { result["subtype"].as_str().unwrap_or_default() } else { said };
+            let why = if said.is_empty() {
+                result["subtype"].as_str().unwrap_or_default()
+            } else {
+                said
+            };
             Trouble::failed("agent_error", format!("claude stopped: {why}"))
         }
         (End::Exited(0), _) if render.has_answered() => return None,
-        (End::Exited(0), _) if result.is_null() => {
-            Trouble::failed("reply_invalid", "claude printed no result, and wrote no truth")
-        }
+        (End::Exited(0), _) if result.is_null() => Trouble::failed(
+            "reply_invalid",
+            "claude printed no result, and wrote no truth",
+        ),
         (End::Exited(0), _) if !denied.is_empty() => Trouble::failed(
             "denied",
             format!(

@@ -20,33 +20,68 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
     let mut process = render.process("codex");
     process.input = Some(prompt);
     // It leaves `.git` and `.codex` where it starts, and would load what a project keeps there.
-    let command = process.command.current_dir(dir).envs(&render.environment.agents_own);
-    command.args(["exec", "--json", "--skip-git-repo-check", "--ephemeral", "--ignore-user-config", "--ignore-rules"]);
+    let command = process
+        .command
+        .current_dir(dir)
+        .envs(&render.environment.agents_own);
+    command.args([
+        "exec",
+        "--json",
+        "--skip-git-repo-check",
+        "--ephemeral",
+        "--ignore-user-config",
+        "--ignore-rules",
+    ]);
     // Its own sandbox cannot start inside ours, and it exits 0 all the same.
-    let sandbox = if render.sandbox.is_some() { "danger-full-access" } else { "workspace-write" };
-    command.args(["-s", sandbox, "--disable", "hooks", "-C"]).arg(dir);
-    command.env("RUST_LOG", format!("error,{USAGE_LOG}[{{input_token_count}}]=info"));
+    let sandbox = if render.sandbox.is_some() {
+        "danger-full-access"
+    } else {
+        "workspace-write"
+    };
+    command
+        .args(["-s", sandbox, "--disable", "hooks", "-C"])
+        .arg(dir);
+    command.env(
+        "RUST_LOG",
+        format!("error,{USAGE_LOG}[{{input_token_count}}]=info"),
+    );
     let withheld = [render.environment.withheld(), vec!["RUST_LOG"]].concat();
     // These JSON values are TOML too.
     let mut options = vec![
         ("approval_policy".to_owned(), json!("never")),
         ("project_doc_max_bytes".to_owned(), json!(0)),
-        ("sandbox_workspace_write.exclude_slash_tmp".to_owned(), json!(true)),
+        (
+            "sandbox_workspace_write.exclude_slash_tmp".to_owned(),
+            json!(true),
+        ),
         // The environment is cut already. All that is left to keep from its shell is its own key.
         ("shell_environment_policy.inherit".to_owned(), json!("all")),
-        ("shell_environment_policy.ignore_default_excludes".to_owned(), json!(true)),
-        ("shell_environment_policy.exclude".to_owned(), json!(withheld)),
+        (
+            "shell_environment_policy.ignore_default_excludes".to_owned(),
+            json!(true),
+        ),
+        (
+            "shell_environment_policy.exclude".to_owned(),
+            json!(withheld),
+        ),
     ];
     if let Some(own) = render.environment.variables.get("RUST_LOG") {
-        options.push(("shell_environment_policy.set.RUST_LOG".to_owned(), json!(own.to_string_lossy())));
+        options.push((
+            "shell_environment_policy.set.RUST_LOG".to_owned(),
+            json!(own.to_string_lossy()),
+        ));
     }
     // `--ignore-user-config` would hide a login that is in the system's keyring.
     let store = credentials_store(settings);
-    let has_login = store.is_some() || codex_file(settings, "auth.json").is_some_and(|file| file.exists());
+    let has_login =
+        store.is_some() || codex_file(settings, "auth.json").is_some_and(|file| file.exists());
     options.extend(store.map(|store| ("cli_auth_credentials_store".to_owned(), store.into())));
     // `codex exec` reads a key only from CODEX_API_KEY, and prefers it to a login.
     let mut address = settings.var("OPENAI_BASE_URL");
-    match (settings.var("CODEX_API_KEY"), settings.var("OPENAI_API_KEY")) {
+    match (
+        settings.var("CODEX_API_KEY"),
+        settings.var("OPENAI_API_KEY"),
+    ) {
         (None, Some(_)) if has_login => {
             // The key may be there for another program. So may the address, which must not be sent the login.
             address = None;
@@ -56,11 +91,22 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
     }
     options.extend(address.map(|url| ("openai_base_url".to_owned(), url.into())));
     // Left to itself it searches a cache of the web, and with full access the web itself.
-    options.push(("web_search".to_owned(), if render.grants.web { "live" } else { "disabled" }.into()));
+    options.push((
+        "web_search".to_owned(),
+        if render.grants.web {
+            "live"
+        } else {
+            "disabled"
+        }
+        .into(),
+    ));
     for (name, server) in &render.grants.servers {
-        let mut set = |field: &str, value: Value| options.push((format!("mcp_servers.{name}.{field}"), value));
-        for field in
-            ["command", "args", "url", "bearer_token_env_var"].into_iter().filter(|field| !server[field].is_null())
+        let mut set = |field: &str, value: Value| {
+            options.push((format!("mcp_servers.{name}.{field}"), value))
+        };
+        for field in ["command", "args", "url", "bearer_token_env_var"]
+            .into_iter()
+            .filter(|field| !server[field].is_null())
         {
             set(field, server[field].clone());
         }
@@ -68,19 +114,51 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
         // Anyone can read a command line, so values go by the environment.
         let variables = server["env"].as_object().cloned().unwrap_or_default();
         if server["url"].is_null() {
-            set("env_vars", variables.keys().chain(render.environment.variables.keys()).cloned().collect());
+            set(
+                "env_vars",
+                variables
+                    .keys()
+                    .chain(render.environment.variables.keys())
+                    .cloned()
+                    .collect(),
+            );
         }
-        command.envs(variables.iter().filter_map(|(name, value)| Some((name, value.as_str()?))));
+        command.envs(
+            variables
+                .iter()
+                .filter_map(|(name, value)| Some((name, value.as_str()?))),
+        );
     }
-    command.args(options.iter().flat_map(|(key, value)| ["-c".to_owned(), format!("{key}={value}")]));
+    command.args(
+        options
+            .iter()
+            .flat_map(|(key, value)| ["-c".to_owned(), format!("{key}={value}")]),
+    );
     command
-        .args(render.model().into_iter().map(|model| format!("--model={model}")))
+        .args(
+            render
+                .model()
+                .into_iter()
+                .map(|model| format!("--model={model}")),
+        )
         .args(&settings.agent_args)
         .arg("-");
 
-    let mut said = Said { model: render.model().map(str::to_owned), ..Said::default() };
-    let Followed { attempt, end, capped } = stream::follow(render, process, &mut said);
-    (attempt, capped.map(Trouble::Stop).or_else(|| trouble(render, &end, &said)))
+    let mut said = Said {
+        model: render.model().map(str::to_owned),
+        ..Said::default()
+    };
+    let Followed {
+        attempt,
+        end,
+        capped,
+    } = stream::follow(render, process, &mut said);
+    (
+        attempt,
+        capped
+            .map(Trouble::Stop)
+            .or_else(|| trouble(render, &end, &said)),
+    )
 }
 
 fn codex_file(settings: &Settings, name: &str) -> Option<PathBuf> {
@@ -92,7 +170,9 @@ fn credentials_store(settings: &Settings) -> Option<String> {
     let config = std::fs::read_to_string(codex_file(settings, "config.toml")?).ok()?;
     let config = toml::from_str::<Value>(&config).ok()?;
     let store = config["cli_auth_credentials_store"].as_str()?;
-    ["keyring", "auto"].contains(&store).then(|| store.to_owned())
+    ["keyring", "auto"]
+        .contains(&store)
+        .then(|| store.to_owned())
 }
 
 #[derive(Default)]
@@ -116,14 +196,29 @@ fn billed([all_input, output, cache_write, reused]: [u64; 4]) -> Tokens {
 impl Said {
     /// Counts a line of the usage log, and says whether it was one.
     fn count(&mut self, line: &str) -> bool {
-        let field = |name: &str| line.split_whitespace().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+        let field = |name: &str| {
+            line.split_whitespace()
+                .find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+        };
         if !line.contains(USAGE_LOG) || field("input_token_count").is_none() {
             return false;
         }
-        let names = ["input_token_count", "output_token_count", "cache_write_token_count", "cached_token_count"];
-        let counts = names.map(|name| field(name).and_then(|count| count.parse().ok()).unwrap_or_default());
+        let names = [
+            "input_token_count",
+            "output_token_count",
+            "cache_write_token_count",
+            "cached_token_count",
+        ];
+        let counts = names.map(|name| {
+            field(name)
+                .and_then(|count| count.parse().ok())
+                .unwrap_or_default()
+        });
         *self.logged.get_or_insert_default() += billed(counts);
-        self.model = self.model.take().or_else(|| field("model").map(str::to_owned));
+        self.model = self
+            .model
+            .take()
+            .or_else(|| field("model").map(str::to_owned));
         true
     }
 }
@@ -138,13 +233,21 @@ impl Account for Said {
         let text = |value: &Value| Some(value.as_str().unwrap_or_default().to_owned());
         match event["type"].as_str() {
             Some("turn.completed") => {
-                let names = ["input_tokens", "output_tokens", "cache_write_input_tokens", "cached_input_tokens"];
+                let names = [
+                    "input_tokens",
+                    "output_tokens",
+                    "cache_write_input_tokens",
+                    "cached_input_tokens",
+                ];
                 let counts = names.map(|name| event["usage"][name].as_u64().unwrap_or_default());
                 *self.completed.get_or_insert_default() += billed(counts);
             }
             Some("turn.failed") => self.failure = text(&event["error"]["message"]),
             Some("error") => self.error = text(&event["message"]),
-            _ if event["item"]["type"].as_str().is_some_and(|kind| kind != "error") => {
+            _ if event["item"]["type"]
+                .as_str()
+                .is_some_and(|kind| kind != "error") =>
+            {
                 self.has_worked = true;
                 self.error = None;
             }
@@ -165,14 +268,21 @@ impl Account for Said {
 fn trouble(render: &Render, end: &End, said: &Said) -> Option<Trouble> {
     // Work of unknown cost must not be deferred or tried again as if it had been free.
     let is_cost_unknown = said.has_worked && said.tokens().is_none();
-    let reconnecting = said.error.as_deref().filter(|said| said.starts_with("Reconnecting"));
+    let reconnecting = said
+        .error
+        .as_deref()
+        .filter(|said| said.starts_with("Reconnecting"));
     let failure = said.failure.as_deref();
     Some(match (end, failure) {
-        (End::TimedOut, _) if !is_cost_unknown && let Some(said) = reconnecting => {
-            Trouble::Stop(Stop::Missing(format!("codex could not reach its provider: {said}")))
+        (End::TimedOut, _) if !is_cost_unknown && let Some(said) = reconnecting => Trouble::Stop(
+            Stop::Missing(format!("codex could not reach its provider: {said}")),
+        ),
+        (End::TimedOut | End::Interrupted | End::NotStarted(_), _) => {
+            Trouble::Stop(render.stop_for(end)?)
         }
-        (End::TimedOut | End::Interrupted | End::NotStarted(_), _) => Trouble::Stop(render.stop_for(end)?),
-        (End::Exited(127), _) => Trouble::Stop(Stop::Missing("`codex` cannot start here (exit 127)".to_owned())),
+        (End::Exited(127), _) => Trouble::Stop(Stop::Missing(
+            "`codex` cannot start here (exit 127)".to_owned(),
+        )),
         (_, Some(said)) => match status_in(said) {
             Some(status) if !is_cost_unknown => Trouble::of_status(status, said, LOGIN),
             _ => Trouble::failed("agent_error", format!("codex stopped: {said}")),
@@ -183,8 +293,11 @@ fn trouble(render: &Render, end: &End, said: &Said) -> Option<Trouble> {
 
 /// It gives the HTTP status only inside its message, and some only in words.
 fn status_in(said: &str) -> Option<u16> {
-    let number =
-        || said.split("status").skip(1).find_map(|rest| rest.trim_start_matches([':', ' ']).get(..3)?.parse().ok());
+    let number = || {
+        said.split("status")
+            .skip(1)
+            .find_map(|rest| rest.trim_start_matches([':', ' ']).get(..3)?.parse().ok())
+    };
     let words = [
         ("high demand", 500),
         ("at capacity", 503),
@@ -192,5 +305,10 @@ fn status_in(said: &str) -> Option<u16> {
         ("usage limit", 402),
         ("Quota exceeded", 402),
     ];
-    number().or_else(|| words.into_iter().find(|(words, _)| said.contains(words)).map(|(_, status)| status))
+    number().or_else(|| {
+        words
+            .into_iter()
+            .find(|(words, _)| said.contains(words))
+            .map(|(_, status)| status)
+    })
 }

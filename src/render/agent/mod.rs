@@ -21,8 +21,12 @@ use crate::pure::ledger::Reason;
 use crate::pure::text;
 
 /// The waits between tries, unless the server names its own.
-const BACK_OFF: [Duration; 4] =
-    [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
+const BACK_OFF: [Duration; 4] = [
+    Duration::from_millis(500),
+    Duration::from_secs(1),
+    Duration::from_secs(2),
+    Duration::from_secs(4),
+];
 
 /// Anthropic and Gemini answer these with a 400, as if the request were at fault.
 const NO_CREDIT: [&str; 8] = [
@@ -44,7 +48,12 @@ const BAD_KEY: [&str; 6] = [
     "location is not supported",
 ];
 /// Providers answer so, with a 400 or a 403, to a model that they do not offer.
-const NO_MODEL: [&str; 4] = ["not a valid model", "model not exist", "invalid model", "access to model"];
+const NO_MODEL: [&str; 4] = [
+    "not a valid model",
+    "model not exist",
+    "invalid model",
+    "access to model",
+];
 
 /// Why a provider gave no answer.
 enum Trouble {
@@ -55,21 +64,41 @@ enum Trouble {
 
 /// A model that the provider has refused is not asked for again in this pass.
 pub(super) fn attempt(agent: &Agent, render: &Render, prompt: &Prompt) -> Attempt {
-    let refused = || render.workspace.scratch.refused_models.lock().unwrap_or_else(PoisonError::into_inner);
+    let refused = || {
+        render
+            .workspace
+            .scratch
+            .refused_models
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    };
     let (model, intent) = (render.model().unwrap_or_default(), render.order.intent);
     // Of a render by block, only the answers are taken.
     if prompt.blocks.is_none() {
-        render.workspace.originals.get_or_init(|| Originals::in_workspace(render.workspace));
+        render
+            .workspace
+            .originals
+            .get_or_init(|| Originals::in_workspace(render.workspace));
     }
     let known = refused().get(model).cloned();
     let mut attempt = match known {
         Some(said) => Attempt::unstarted(no_model(said)),
         None => run(agent, render, prompt),
     };
-    if let Some(Stop::Failed(Fault { cause: Cause::NoModel, message, .. })) = &mut attempt.stop {
+    if let Some(Stop::Failed(Fault {
+        cause: Cause::NoModel,
+        message,
+        ..
+    })) = &mut attempt.stop
+    {
         refused().insert(model.to_owned(), message.clone());
-        if intent.runtime.model.is_some() && render.model() != render.order.settings.model.as_deref() {
-            *message += &format!("; check the model `{model}`, which {} asks for", intent.path);
+        if intent.runtime.model.is_some()
+            && render.model() != render.order.settings.model.as_deref()
+        {
+            *message += &format!(
+                "; check the model `{model}`, which {} asks for",
+                intent.path
+            );
         } else {
             *message += "; check `prose.model`";
         }
@@ -94,7 +123,9 @@ fn run(agent: &Agent, render: &Render, prompt: &Prompt) -> Attempt {
         (attempt, trouble) = run(render, &prompt.text());
         match trouble {
             // A tool starts from the beginning, so another try would pay again for what it has done.
-            Some(Trouble::Busy(why, _)) if attempt.report.has_spent() => Err(Trouble::Stop(Stop::Missing(why))),
+            Some(Trouble::Busy(why, _)) if attempt.report.has_spent() => {
+                Err(Trouble::Stop(Stop::Missing(why)))
+            }
             other => other.map_or(Ok(()), Err),
         }
     });
@@ -110,7 +141,10 @@ fn patiently<T>(render: &Render, mut once: impl FnMut() -> Result<T, Trouble>) -
             Err(Trouble::Stop(stop)) => return Err(stop),
             Err(Trouble::Busy(why, asked)) => (why, asked),
         };
-        let wait = waits.next().map(|wait| asked.unwrap_or(wait)).filter(|wait| *wait < render.time_left());
+        let wait = waits
+            .next()
+            .map(|wait| asked.unwrap_or(wait))
+            .filter(|wait| *wait < render.time_left());
         if !super::pause(wait.ok_or(Stop::Missing(format!("{why}; try again later")))?) {
             return Err(Stop::Interrupted);
         }
@@ -123,7 +157,10 @@ impl Trouble {
     }
 
     fn answered(status: u16, said: &str) -> String {
-        format!("the provider answered {status}: {}", text::cut(&text::one_line(said), 300))
+        format!(
+            "the provider answered {status}: {}",
+            text::cut(&text::one_line(said), 300)
+        )
     }
 
     /// What an HTTP status means for a render. `login` says how to get a key accepted.
@@ -137,9 +174,9 @@ impl Trouble {
             400 | 403 if mentions(&NO_MODEL) => Self::Stop(no_model(said)),
             404 if mentions(&["model", "deployment", "no endpoints"]) => Self::Stop(no_model(said)),
             401 | 403 => Self::Stop(Stop::Missing(format!("{said}; {login}"))),
-            300..=399 | 404 | 405 => {
-                Self::Stop(Stop::Missing(format!("{said}; check the server's address and `prose.model`")))
-            }
+            300..=399 | 404 | 405 => Self::Stop(Stop::Missing(format!(
+                "{said}; check the server's address and `prose.model`"
+            ))),
             402 => Self::Stop(Stop::Missing(said)),
             408 | 429 | 500.. => Self::Busy(said, None),
             _ => Self::failed("agent_error", said),
@@ -152,8 +189,20 @@ impl Attempt {
     fn conclude(mut self, render: &Render, stop: Option<Stop>) -> Self {
         self.stop = stop;
         match Report::take(&render.workspace.report()) {
-            Ok(Report { summary, attested, error, nothing_to_publish, .. }) => {
-                self.report = Report { summary, attested, error, nothing_to_publish, ..self.report }
+            Ok(Report {
+                summary,
+                attested,
+                error,
+                nothing_to_publish,
+                ..
+            }) => {
+                self.report = Report {
+                    summary,
+                    attested,
+                    error,
+                    nothing_to_publish,
+                    ..self.report
+                }
             }
             Err(fault) => drop(self.stop.get_or_insert(Stop::Failed(fault))),
         }
@@ -166,7 +215,12 @@ pub(super) fn variables(agent: &Agent) -> &'static [&'static str] {
     match agent {
         Agent::Command(_) => &[],
         Agent::Claude => &["ANTHROPIC_", "CLAUDE_CODE_", "CLAUDE_CONFIG_DIR"],
-        Agent::Codex => &["OPENAI_", "CODEX_API_KEY", "CODEX_HOME", "CODEX_CA_CERTIFICATE"],
+        Agent::Codex => &[
+            "OPENAI_",
+            "CODEX_API_KEY",
+            "CODEX_HOME",
+            "CODEX_CA_CERTIFICATE",
+        ],
         Agent::OpenAi => &["OPENAI_API_KEY", "OPENAI_BASE_URL"],
         Agent::Anthropic => &["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"],
     }
@@ -179,7 +233,10 @@ pub(super) fn settings_dir(agent: &Agent, settings: &Settings) -> Option<PathBuf
         Agent::Codex => ("CODEX_HOME", ".codex"),
         Agent::Command(_) | Agent::OpenAi | Agent::Anthropic => return None,
     };
-    settings.var(variable).map(PathBuf::from).or_else(|| settings.home(usual))
+    settings
+        .var(variable)
+        .map(PathBuf::from)
+        .or_else(|| settings.home(usual))
 }
 
 /// What keeps the agent from rendering this node, as far as can be told without starting it.
@@ -190,6 +247,8 @@ pub(super) fn lacking(agent: &Agent, intent: &Intent, settings: &Settings) -> Op
         Agent::Claude => ("claude", "@anthropic-ai/claude-code"),
         Agent::Codex => ("codex", "@openai/codex"),
     };
-    let advice = || format!("the agent `{program}` is not on PATH; install it with `npm install -g {package}`");
+    let advice = || {
+        format!("the agent `{program}` is not on PATH; install it with `npm install -g {package}`")
+    };
     grants::program(program, settings).is_none().then(advice)
 }

@@ -45,7 +45,11 @@ pub(super) fn follow<A: Account>(render: &Render, process: Process, account: &mu
                 capped.get_or_insert(stop);
             }
         }
-        if capped.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if capped.is_some() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     });
     let report = Report {
         provider: Some(A::PROVIDER.to_owned()),
@@ -53,10 +57,20 @@ pub(super) fn follow<A: Account>(render: &Render, process: Process, account: &mu
         tokens: account.tokens(),
         ..Report::default()
     };
-    Followed { attempt: Attempt { report, stderr: log, ..Attempt::default() }, end, capped }
+    Followed {
+        attempt: Attempt {
+            report,
+            stderr: log,
+            ..Attempt::default()
+        },
+        end,
+        capped,
+    }
 }
 
 /// The larger of two counts of the same run.
 pub(super) fn larger(one: Option<Tokens>, other: Option<Tokens>) -> Option<Tokens> {
-    one.into_iter().chain(other).max_by_key(|tokens| (tokens.fresh, tokens.reused))
+    one.into_iter()
+        .chain(other)
+        .max_by_key(|tokens| (tokens.fresh, tokens.reused))
 }

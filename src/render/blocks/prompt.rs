@@ -28,13 +28,26 @@ text changed.
 
 pub(super) fn of(render: &Render, blocks: &BlockOrder, batch: &[Item]) -> Result<Prompt, Fault> {
     let contract = render.order.contract.trim();
-    let standing = format!("{RULES}\n<contract>\n{contract}\n</contract>\n{}", inputs(render, blocks)?);
+    let standing = format!(
+        "{RULES}\n<contract>\n{contract}\n</contract>\n{}",
+        inputs(render, blocks)?
+    );
     let ids: Vec<_> = batch.iter().map(|item| &item.id).collect();
-    let properties: Value = ids.iter().map(|id| (id.as_str(), json!({ "type": "string" }))).collect();
+    let properties: Value = ids
+        .iter()
+        .map(|id| (id.as_str(), json!({ "type": "string" })))
+        .collect();
     let schema = json!({ "type": "object", "properties": properties, "required": ids, "additionalProperties": false });
     let truth = render.workspace.out().join("truth.json");
-    let hand_in = format!("\nWrite the object to {}, and change no other file.\n", truth.display());
-    let output = THINKING + batch.iter().map(|item| item.ask.text.len() as u64 + PER_BLOCK).sum::<u64>();
+    let hand_in = format!(
+        "\nWrite the object to {}, and change no other file.\n",
+        truth.display()
+    );
+    let output = THINKING
+        + batch
+            .iter()
+            .map(|item| item.ask.text.len() as u64 + PER_BLOCK)
+            .sum::<u64>();
     let mut lines = String::new();
     let mut under = None;
     for Item { id, ask, refused } in batch {
@@ -43,7 +56,11 @@ pub(super) fn of(render: &Render, blocks: &BlockOrder, batch: &[Item]) -> Result
             _ = write!(line, ",\"under\":{}", json!(under));
         }
         if let Some(was) = &ask.was {
-            _ = write!(line, ",\"was\":{}", String::from_utf8_lossy(&json::line(was)).trim_end());
+            _ = write!(
+                line,
+                ",\"was\":{}",
+                String::from_utf8_lossy(&json::line(was)).trim_end()
+            );
         }
         if let Some(refused) = refused {
             _ = write!(line, ",\"refused\":{}", json::to_value(refused));
@@ -54,27 +71,60 @@ pub(super) fn of(render: &Render, blocks: &BlockOrder, batch: &[Item]) -> Result
     if batch.iter().any(|item| item.refused.is_some()) {
         occasion += "`refused` is your last result, and why it failed a check. Mend it.\n";
     }
-    Ok(Prompt::for_blocks(Request { standing, schema, hand_in, output }, occasion, lines + &review(render)))
+    Ok(Prompt::for_blocks(
+        Request {
+            standing,
+            schema,
+            hand_in,
+            output,
+        },
+        occasion,
+        lines + &review(render),
+    ))
 }
 
 /// Every file that the render was given, but the source, the page and the contract's scripts.
 fn inputs(render: &Render, blocks: &BlockOrder) -> Result<String, Fault> {
-    let Render { workspace, order, .. } = render;
+    let Render {
+        workspace, order, ..
+    } = render;
     let mut text = String::new();
-    for place in [workspace.skills(), workspace.project(), workspace.inputs(), workspace.events()] {
-        let files = walkdir::WalkDir::new(&place).sort_by_file_name().into_iter().flatten();
+    for place in [
+        workspace.skills(),
+        workspace.project(),
+        workspace.inputs(),
+        workspace.events(),
+    ] {
+        let files = walkdir::WalkDir::new(&place)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
         for file in files.filter(|entry| entry.file_type().is_file()) {
-            let inside = file.path().strip_prefix(workspace.project()).or(file.path().strip_prefix(&workspace.dir));
+            let inside = file
+                .path()
+                .strip_prefix(workspace.project())
+                .or(file.path().strip_prefix(&workspace.dir));
             let path = inside.unwrap_or(file.path()).to_string_lossy();
-            let is_own = order.given.iter().any(|(given, hash)| *given == path && hash.is_none());
+            let is_own = order
+                .given
+                .iter()
+                .any(|(given, hash)| *given == path && hash.is_none());
             let is_script = order.intent.named_files.iter().any(|named| *named == path)
-                && !order.intent.files.iter().any(|slot| crate::pure::glob::Glob(&slot.glob).matches(&path));
+                && !order
+                    .intent
+                    .files
+                    .iter()
+                    .any(|slot| crate::pure::glob::Glob(&slot.glob).matches(&path));
             if path == blocks.source || is_own || is_script {
                 continue;
             }
             let content = std::fs::read_to_string(file.path()).unwrap_or_default();
             if !["", "[]"].contains(&content.trim()) {
-                _ = writeln!(text, "<file path={path:?}>\n{}\n</file>", content.trim_end());
+                _ = writeln!(
+                    text,
+                    "<file path={path:?}>\n{}\n</file>",
+                    content.trim_end()
+                );
             }
             if text.len() > MAX_INPUT_BYTES {
                 let message = "its other inputs go with every request, and are past the limit of 256 KiB; narrow them";

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use crate::outside::settings::Settings;
-use crate::pure::compile::{self, Diagnostic, Draft, Handle, Intent, Library, Origin, Requirement, UnitId};
+use crate::pure::compile::{
+    self, Diagnostic, Draft, Handle, Intent, Library, Origin, Requirement, UnitId,
+};
 use crate::pure::id::Digest;
 use crate::pure::script::Expr;
 use crate::render::{self, Grants, Workspace};
@@ -86,14 +88,22 @@ impl Missing {
     /// For a handle that a person typed, which no contract may name.
     pub fn for_handle(&self, given: &str) -> String {
         if let Self::Unpinned(_) = self {
-            format!("{}; run `git prose install {given}`, and commit that file", self.cause())
+            format!(
+                "{}; run `git prose install {given}`, and commit that file",
+                self.cause()
+            )
         } else {
             self.to_string()
         }
     }
 
     pub fn diagnostic(&self, place: &compile::Place, path: &str) -> Diagnostic {
-        place.say(path, compile::Code::DEPENDENCY_MISSING, self.cause(), self.help())
+        place.say(
+            path,
+            compile::Code::DEPENDENCY_MISSING,
+            self.cause(),
+            self.help(),
+        )
     }
 }
 
@@ -118,16 +128,26 @@ impl Shelf {
         installed: &mut D,
     ) -> Result<(), D::Error> {
         let (mut seen, mut next) = (HashSet::default(), 0);
-        wanted.map(|handle| self.add_handle(handle, installed)).transpose()?;
+        wanted
+            .map(|handle| self.add_handle(handle, installed))
+            .transpose()?;
         while let Some(draft) = self.drafts.get(next) {
             next += 1;
-            let (from, names) = (draft.path.clone(), draft.calls().cloned().collect::<Vec<_>>());
+            let (from, names) = (
+                draft.path.clone(),
+                draft.calls().cloned().collect::<Vec<_>>(),
+            );
             for name in names {
                 match Handle::parse(&name) {
-                    Some(Ok(handle)) if seen.insert(handle.to_string()) => self.add_handle(&handle, installed)?,
+                    Some(Ok(handle)) if seen.insert(handle.to_string()) => {
+                        self.add_handle(&handle, installed)?
+                    }
                     None if compile::is_foreign(&from) => {
                         for path in compile::beside(&from, &name) {
-                            installed.file(&path)?.into_iter().for_each(|found| self.add(&path, found.bytes));
+                            installed
+                                .file(&path)?
+                                .into_iter()
+                                .for_each(|found| self.add(&path, found.bytes));
                         }
                     }
                     _ => {}
@@ -137,14 +157,27 @@ impl Shelf {
         Ok(())
     }
 
-    fn add_handle<D: Dependencies>(&mut self, handle: &Handle, installed: &mut D) -> Result<(), D::Error> {
-        for path in handle.files().iter().map(|file| format!("{}/{file}", handle.dir())) {
+    fn add_handle<D: Dependencies>(
+        &mut self,
+        handle: &Handle,
+        installed: &mut D,
+    ) -> Result<(), D::Error> {
+        for path in handle
+            .files()
+            .iter()
+            .map(|file| format!("{}/{file}", handle.dir()))
+        {
             if let Some(found) = installed.file(&path)? {
                 self.add(&path, found.bytes);
                 return Ok(());
             }
         }
-        self.missing.insert(handle.clone(), installed.lack(&handle.origin).unwrap_or(Missing::Unknown(handle.clone())));
+        self.missing.insert(
+            handle.clone(),
+            installed
+                .lack(&handle.origin)
+                .unwrap_or(Missing::Unknown(handle.clone())),
+        );
         Ok(())
     }
 
@@ -171,7 +204,12 @@ impl Callables {
         };
         let mut library = shelf.library();
         let root = library.mount(intent, routine);
-        Self::new(shelf, library, root, installed, script).map(|it| Some(Self { is_node: true, ..it }))
+        Self::new(shelf, library, root, installed, script).map(|it| {
+            Some(Self {
+                is_node: true,
+                ..it
+            })
+        })
     }
 
     /// `script` reads a file of the project.
@@ -186,14 +224,33 @@ impl Callables {
         let missing = library
             .foreign(&reach)
             .into_iter()
-            .map(|handle| shelf.missing.get(handle).cloned().unwrap_or(Missing::Unknown(handle.clone())))
+            .map(|handle| {
+                shelf
+                    .missing
+                    .get(handle)
+                    .cloned()
+                    .unwrap_or(Missing::Unknown(handle.clone()))
+            })
             .collect();
-        for id in library.performers(root).into_iter().filter(|id| library[*id].script.is_none()) {
+        for id in library
+            .performers(root)
+            .into_iter()
+            .filter(|id| library[*id].script.is_none())
+        {
             let (it, mut scripts) = (&library[id].it, Vec::new());
-            let home = it.intent.path.split('/').take(4).collect::<Vec<_>>().join("/");
+            let home = it
+                .intent
+                .path
+                .split('/')
+                .take(4)
+                .collect::<Vec<_>>()
+                .join("/");
             for path in &it.intent.named_files {
-                let found =
-                    if compile::is_foreign(&home) { installed.file(&format!("{home}/{path}"))? } else { script(path)? };
+                let found = if compile::is_foreign(&home) {
+                    installed.file(&format!("{home}/{path}"))?
+                } else {
+                    script(path)?
+                };
                 scripts.extend(found.map(|found| (path.clone(), found)));
             }
             // An agent carries out the calls of what it is given, and a pattern's are those of its instance.
@@ -202,10 +259,15 @@ impl Callables {
                 _ if it.is_pattern => reach[1..].to_vec(),
                 _ => library.reach(id).split_off(1),
             };
-            let mut parts: Vec<_> = called.iter().map(|id| library[*id].it.intent.contract_fingerprint).collect();
+            let mut parts: Vec<_> = called
+                .iter()
+                .map(|id| library[*id].it.intent.contract_fingerprint)
+                .collect();
             parts.sort_unstable();
-            let hashes: Vec<_> =
-                scripts.iter().map(|(path, script)| (path, Digest::of(&**script.bytes), script.executable)).collect();
+            let hashes: Vec<_> = scripts
+                .iter()
+                .map(|(path, script)| (path, Digest::of(&**script.bytes), script.executable))
+                .collect();
             let fingerprint = Digest::of(crate::pure::truth::json::line(&(
                 &it.intent.name,
                 it.intent.contract_fingerprint,
@@ -218,14 +280,35 @@ impl Callables {
                     .to_owned()
             });
             let intent = Intent {
-                calls: called.iter().map(|id| library[*id].it.intent.path.clone()).collect(),
+                calls: called
+                    .iter()
+                    .map(|id| library[*id].it.intent.path.clone())
+                    .collect(),
                 ..it.intent.clone()
             };
-            kits.insert(id, Kit { intent, contract: text.unwrap_or_default(), scripts, fingerprint });
+            kits.insert(
+                id,
+                Kit {
+                    intent,
+                    contract: text.unwrap_or_default(),
+                    scripts,
+                    fingerprint,
+                },
+            );
         }
-        let paths: HashSet<_> = reach.iter().map(|id| &library[*id].it.intent.path).collect();
+        let paths: HashSet<_> = reach
+            .iter()
+            .map(|id| &library[*id].it.intent.path)
+            .collect();
         shelf.texts.retain(|path, _| paths.contains(path));
-        Ok(Self { texts: shelf.texts, is_node: false, missing, kits, library, root })
+        Ok(Self {
+            texts: shelf.texts,
+            is_node: false,
+            missing,
+            kits,
+            library,
+            root,
+        })
     }
 
     pub(super) fn kit(&self, id: UnitId) -> Option<&Kit> {
@@ -246,12 +329,17 @@ impl Callables {
 
     /// What the scripts and instances that it reaches have to be told.
     pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.library.reach(self.root).into_iter().flat_map(|id| &self.library[id].diagnostics)
+        self.library
+            .reach(self.root)
+            .into_iter()
+            .flat_map(|id| &self.library[id].diagnostics)
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = Diagnostic> {
         let own = &self.library[self.root].it;
-        self.missing.iter().map(|missing| missing.diagnostic(&own.routine.place, &own.intent.path))
+        self.missing
+            .iter()
+            .map(|missing| missing.diagnostic(&own.routine.place, &own.intent.path))
     }
 
     /// The file of something that it may call and that has an error.
@@ -268,7 +356,9 @@ impl Callables {
         paths
             .iter()
             .filter_map(|path| self.texts.get_key_value(path))
-            .try_for_each(|(path, bytes)| workspace.put(&workspace.functions().join(path), bytes, false))
+            .try_for_each(|(path, bytes)| {
+                workspace.put(&workspace.functions().join(path), bytes, false)
+            })
     }
 
     /// What this clone lacks for any part of it.
@@ -278,28 +368,49 @@ impl Callables {
 
     /// What keeps it from starting.
     pub fn lacking(&self, settings: &Settings) -> Vec<String> {
-        self.lacks(&|intent| Grants::without(render::lacking(intent, settings))).required
+        self.lacks(&|intent| Grants::without(render::lacking(intent, settings)))
+            .required
     }
 
     fn lacks(&self, of: &dyn Fn(&Intent) -> Grants) -> Grants {
         let mut all = Grants::without(self.missing.iter().map(ToString::to_string).collect());
-        for unit in self.library.performers(self.root).into_iter().map(|id| &self.library[id]) {
+        for unit in self
+            .library
+            .performers(self.root)
+            .into_iter()
+            .map(|id| &self.library[id])
+        {
             let mut intent = unit.it.intent.clone();
             if let Some(script) = &unit.script {
-                intent.scripted =
-                    if unit.asks() { compile::Scripted::WithAgent } else { compile::Scripted::ByCommands };
-                let lists =
-                    script.agents.iter().flat_map(|agent| &agent.properties).filter_map(|(name, value)| match value {
+                intent.scripted = if unit.asks() {
+                    compile::Scripted::WithAgent
+                } else {
+                    compile::Scripted::ByCommands
+                };
+                let lists = script
+                    .agents
+                    .iter()
+                    .flat_map(|agent| &agent.properties)
+                    .filter_map(|(name, value)| match value {
                         Expr::List(skills) if name == "skills" => Some(skills),
                         _ => None,
                     });
-                intent.skills.extend(lists.flatten().filter_map(Expr::as_word).map(|name| Requirement {
-                    name: name.to_owned(),
-                    optional: false,
-                    secret: false,
-                }));
+                intent
+                    .skills
+                    .extend(
+                        lists
+                            .flatten()
+                            .filter_map(Expr::as_word)
+                            .map(|name| Requirement {
+                                name: name.to_owned(),
+                                optional: false,
+                                secret: false,
+                            }),
+                    );
             }
-            let Grants { required, optional, .. } = of(&intent);
+            let Grants {
+                required, optional, ..
+            } = of(&intent);
             all.required.extend(required);
             all.optional.extend(optional);
         }

@@ -80,7 +80,8 @@ type Finished = (usize, Digest, String, Ended);
 
 impl<'a> Desk<'a> {
     pub fn new(stage: &'a Performance<'a>, watched: Watched, memo: Memo, memory: Memory) -> Self {
-        let (warnings, asked, tickets, queued, running, open, handed, trace, paying, halt) = Default::default();
+        let (warnings, asked, tickets, queued, running, open, handed, trace, paying, halt) =
+            Default::default();
         let books = Books {
             memo,
             cost: Cost::free(Cost::SCRIPT),
@@ -134,13 +135,33 @@ impl<'a> Desk<'a> {
         let (number, earlier) = (books.tickets, books.asked.entry(digest).or_default());
         let id = Digest::of(format!("{digest} {earlier}"));
         (books.tickets, *earlier) = (number + 1, *earlier + 1);
-        let known = books.memo.reuse(id).map(|Entry { function, value, tokens }| {
-            let tokens = Tokens { reused: tokens.fresh.saturating_add(tokens.reused), ..Tokens::default() };
-            books.cost.tokens += tokens;
-            books.trace.insert(number, Traced { call: function.clone(), outcome: Called::Reused, tokens });
-            value.clone()
-        });
-        books.queued.extend(known.is_none().then_some((number, (leaf, id, retry, cap.clone()))));
+        let known = books.memo.reuse(id).map(
+            |Entry {
+                 function,
+                 value,
+                 tokens,
+             }| {
+                let tokens = Tokens {
+                    reused: tokens.fresh.saturating_add(tokens.reused),
+                    ..Tokens::default()
+                };
+                books.cost.tokens += tokens;
+                books.trace.insert(
+                    number,
+                    Traced {
+                        call: function.clone(),
+                        outcome: Called::Reused,
+                        tokens,
+                    },
+                );
+                value.clone()
+            },
+        );
+        books.queued.extend(
+            known
+                .is_none()
+                .then_some((number, (leaf, id, retry, cap.clone()))),
+        );
         books.open.insert(number, known.map(Ok));
         Ok(Ticket(self, number))
     }
@@ -148,7 +169,14 @@ impl<'a> Desk<'a> {
     /// Waits until no other session of this agent is under way.
     pub async fn turn<'d>(&'d self, agent: &'d str) -> Turn<'d> {
         let is_free = || self.busy.borrow_mut().insert(agent.to_owned());
-        poll_fn(|_| if is_free() { Poll::Ready(Turn(self, agent)) } else { Poll::Pending }).await
+        poll_fn(|_| {
+            if is_free() {
+                Poll::Ready(Turn(self, agent))
+            } else {
+                Poll::Pending
+            }
+        })
+        .await
     }
 
     pub fn race(&self) -> Race<'_> {
@@ -167,21 +195,35 @@ impl<'a> Desk<'a> {
         std::thread::scope(|scope| {
             let mut script = Box::pin(script);
             let result = 'script: loop {
-                if let Poll::Ready(result) = script.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                if let Poll::Ready(result) = script
+                    .as_mut()
+                    .poll(&mut Context::from_waker(Waker::noop()))
+                {
                     break result;
                 }
                 while !self.is_stirred.take() && !self.hand_over() {
                     while let Some((number, (leaf, id, retry, cap), stop)) = self.next_to_start() {
                         let (stage, outbox) = (self.stage, outbox.clone());
                         let work = move || {
-                            (number, id, leaf.name(stage), render::until(stop, || leaf.run(stage, id, retry, &cap)))
+                            (
+                                number,
+                                id,
+                                leaf.name(stage),
+                                render::until(stop, || leaf.run(stage, id, retry, &cap)),
+                            )
                         };
                         scope.spawn(move || {
-                            drop(outbox.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))))
+                            drop(
+                                outbox.send(std::panic::catch_unwind(
+                                    std::panic::AssertUnwindSafe(work),
+                                )),
+                            )
                         });
                     }
                     let halt = self.books.borrow_mut().halt.take();
-                    if let Err(stop) = halt.map_or_else(|| self.in_time(), |halt| Err(Stop::Halt(halt.into()))) {
+                    if let Err(stop) =
+                        halt.map_or_else(|| self.in_time(), |halt| Err(Stop::Halt(halt.into())))
+                    {
                         break 'script Err(stop);
                     }
                     receive();
@@ -190,7 +232,11 @@ impl<'a> Desk<'a> {
             drop(script);
             while !self.books.borrow().running.is_empty() {
                 if self.in_time().is_err() {
-                    self.books.borrow().running.values().for_each(|stop| stop.store(true, Ordering::Relaxed));
+                    self.books
+                        .borrow()
+                        .running
+                        .values()
+                        .for_each(|stop| stop.store(true, Ordering::Relaxed));
                 }
                 receive();
             }
@@ -217,60 +263,118 @@ impl<'a> Desk<'a> {
             .first_key_value()
             .filter(|_| books.halt.is_none() && books.running.len() < stage.settings.jobs)?;
         if (leaf.needs_agent(stage) || books.paying.contains(&leaf.name(stage)))
-            && let Some(reason) = self.out_of_tokens(if leaf.needs_agent(stage) { &self.cap } else { cap })
+            && let Some(reason) = self.out_of_tokens(if leaf.needs_agent(stage) {
+                &self.cap
+            } else {
+                cap
+            })
         {
             books.halt = Some(Unfinished::Failed(reason, Vec::new()));
             return None;
         }
         let (number, work) = books.queued.pop_first()?;
-        Some((number, work, books.running.entry(number).or_default().clone()))
+        Some((
+            number,
+            work,
+            books.running.entry(number).or_default().clone(),
+        ))
     }
 
     /// Why no further paid leaf may start, if none may.
     fn out_of_tokens(&self, cap: &Allowance) -> Option<Reason> {
-        let intent = &self.stage.callables.library[self.stage.callables.root].it.intent;
+        let intent = &self.stage.callables.library[self.stage.callables.root]
+            .it
+            .intent;
         if cap.left() <= 0 {
             return Some(cap.stop());
         }
         // A recording is played for nothing.
-        let why = self.stage.budget.lack(Default::default()).filter(|_| self.stage.settings.tape.is_none())?;
-        Some(Reason { room: Some(0), ..Reason::new(Reason::BUDGET, why.to_string(), &intent.path) })
+        let why = self
+            .stage
+            .budget
+            .lack(Default::default())
+            .filter(|_| self.stage.settings.tape.is_none())?;
+        Some(Reason {
+            room: Some(0),
+            ..Reason::new(Reason::BUDGET, why.to_string(), &intent.path)
+        })
     }
 
-    fn take(&self, (number, id, function, Ended { result, costs, warnings }): Finished) {
+    fn take(
+        &self,
+        (
+            number,
+            id,
+            function,
+            Ended {
+                result,
+                costs,
+                warnings,
+            },
+        ): Finished,
+    ) {
         let books = &mut *self.books.borrow_mut();
-        let (tokens, paid) = (costs.iter().map(|cost| cost.tokens).sum(), costs.iter().rfind(|cost| cost.is_paid()));
+        let (tokens, paid) = (
+            costs.iter().map(|cost| cost.tokens).sum(),
+            costs.iter().rfind(|cost| cost.is_paid()),
+        );
         books.running.remove(&number);
         books.cost.tokens += tokens;
-        for Cost { provider, model, tokens, .. } in costs.iter().filter(|cost| cost.is_paid()) {
+        for Cost {
+            provider,
+            model,
+            tokens,
+            ..
+        } in costs.iter().filter(|cost| cost.is_paid())
+        {
             if result.is_err() {
                 books.lost = books.lost + self.stage.budget.amount(model.as_deref(), *tokens);
             }
             let steps = &mut books.cost.steps;
-            match steps.binary_search_by_key(&(provider, model), |step| (&step.provider, &step.model)) {
+            match steps
+                .binary_search_by_key(&(provider, model), |step| (&step.provider, &step.model))
+            {
                 Ok(at) => steps[at].tokens += *tokens,
                 Err(at) => {
-                    let (node, provider, model) = (self.stage.node.clone(), provider.clone(), model.clone());
-                    steps.insert(at, Step { node, provider, model, tokens: *tokens });
+                    let (node, provider, model) =
+                        (self.stage.node.clone(), provider.clone(), model.clone());
+                    steps.insert(
+                        at,
+                        Step {
+                            node,
+                            provider,
+                            model,
+                            tokens: *tokens,
+                        },
+                    );
                 }
             }
         }
         books.cost.unknown |= costs.iter().any(|cost| cost.unknown);
-        books.warnings.extend(warnings.into_iter().map(|warning| format!("{function}: {warning}")));
+        books.warnings.extend(
+            warnings
+                .into_iter()
+                .map(|warning| format!("{function}: {warning}")),
+        );
         if let Some(cost) = paid {
             books.paying.insert(function.clone());
             // The same whichever leaf ends first.
             if books.cost.provider == Cost::SCRIPT
                 || (&cost.provider, &cost.model) < (&books.cost.provider, &books.cost.model)
             {
-                (books.cost.provider, books.cost.model) = (cost.provider.clone(), cost.model.clone());
+                (books.cost.provider, books.cost.model) =
+                    (cost.provider.clone(), cost.model.clone());
             }
         }
         books.trace.insert(
             number,
             Traced {
                 call: function.clone(),
-                outcome: if result.is_ok() { Called::Ran } else { Called::Failed },
+                outcome: if result.is_ok() {
+                    Called::Ran
+                } else {
+                    Called::Failed
+                },
                 tokens,
             },
         );
@@ -283,23 +387,44 @@ impl<'a> Desk<'a> {
         };
         let answer = match result {
             Ok(value) => {
-                if let Err(error) =
-                    books.memo.note(id, Entry { function, value: value.clone(), tokens }, paid.is_some())
-                {
-                    books.warnings.push(format!("a paid call could not be put in the journal: {error}"));
+                if let Err(error) = books.memo.note(
+                    id,
+                    Entry {
+                        function,
+                        value: value.clone(),
+                        tokens,
+                    },
+                    paid.is_some(),
+                ) {
+                    books.warnings.push(format!(
+                        "a paid call could not be put in the journal: {error}"
+                    ));
                 }
                 Ok(value)
             }
             Err(Lost::Failed(failure)) => Err(failure),
             Err(Lost::Halted(why)) => {
-                return books.halt = books.halt.take().or(books.open.contains_key(&number).then_some(why));
+                return books.halt = books
+                    .halt
+                    .take()
+                    .or(books.open.contains_key(&number).then_some(why));
             }
         };
-        books.open.entry(number).and_modify(|slot| *slot = Some(answer));
+        books
+            .open
+            .entry(number)
+            .and_modify(|slot| *slot = Some(answer));
     }
 
     pub fn close(self, result: Result<Truth, Unfinished>) -> Performed {
-        let Books { memo, mut cost, mut warnings, trace, lost, .. } = self.books.into_inner();
+        let Books {
+            memo,
+            mut cost,
+            mut warnings,
+            trace,
+            lost,
+            ..
+        } = self.books.into_inner();
         if matches!(&cost.steps[..], [only] if only.tokens == cost.tokens) {
             cost.steps.clear();
         }
@@ -313,12 +438,16 @@ impl<'a> Desk<'a> {
                 Unfinished::Deferred(reason.message)
             }
             // Finished calls are not bought again, so only the room that the others had is known to be too little.
-            Unfinished::Failed(reason, stderr) if reason.room.is_some() => {
-                Unfinished::Failed(Reason { room: Some(self.stage.budget.room(None, lost)), ..reason }, stderr)
-            }
-            Unfinished::Interrupted if has_spent => {
-                self.stage.failed(Failure::new("interrupted", "the pass was interrupted"))
-            }
+            Unfinished::Failed(reason, stderr) if reason.room.is_some() => Unfinished::Failed(
+                Reason {
+                    room: Some(self.stage.budget.room(None, lost)),
+                    ..reason
+                },
+                stderr,
+            ),
+            Unfinished::Interrupted if has_spent => self
+                .stage
+                .failed(Failure::new("interrupted", "the pass was interrupted")),
             other => other,
         });
         warnings.sort();
@@ -346,12 +475,14 @@ impl<'a> Desk<'a> {
                 self.stage.time.as_secs()
             )
         };
-        let has_script = self.stage.callables.library[self.stage.callables.root].script.is_some();
+        let has_script = self.stage.callables.library[self.stage.callables.root]
+            .script
+            .is_some();
         match () {
             _ if render::interrupted() => Err(Stop::Halt(Unfinished::Interrupted.into())),
-            _ if has_script && self.started.elapsed() > self.stage.time => {
-                Err(Stop::Halt(self.stage.failed(Failure::new("timeout", late())).into()))
-            }
+            _ if has_script && self.started.elapsed() > self.stage.time => Err(Stop::Halt(
+                self.stage.failed(Failure::new("timeout", late())).into(),
+            )),
             _ => Ok(()),
         }
     }
@@ -376,7 +507,11 @@ impl<'a> Desk<'a> {
     /// Counts one more part of a value that is being built.
     pub fn gather(&self, size: &mut usize, part: &Value) -> Flow<()> {
         *size += self.weigh(part, 0)?;
-        if *size > MAX_TRUTH_BYTES { Err(self.limit("a value is past the limit of 32 MiB")) } else { Ok(()) }
+        if *size > MAX_TRUTH_BYTES {
+            Err(self.limit("a value is past the limit of 32 MiB"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn grow(&self, value: &Value, level: usize) -> Flow<()> {

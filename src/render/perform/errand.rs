@@ -51,12 +51,17 @@ impl Errand {
     }
 
     pub fn documents(&self) -> MutexGuard<'_, Files> {
-        self.documents.lock().unwrap_or_else(PoisonError::into_inner)
+        self.documents
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A path as it is in a workspace, if the text is a relative path that never goes up.
     pub fn plain_path(text: &str) -> Option<String> {
-        let steps: Vec<_> = text.split('/').filter(|step| !matches!(*step, "" | ".")).collect();
+        let steps: Vec<_> = text
+            .split('/')
+            .filter(|step| !matches!(*step, "" | "."))
+            .collect();
         let is_plain = !text.is_empty() && !text.starts_with('/') && !steps.contains(&"..");
         is_plain.then(|| steps.join("/"))
     }
@@ -69,9 +74,15 @@ impl Errand {
         persist: Option<Persist>,
         arguments: &Truth,
     ) -> io::Result<Lent> {
-        let texts =
-            arguments.values().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-        let mut paths: Vec<_> = texts.filter_map(Value::as_str).filter_map(Self::plain_path).collect();
+        let texts = arguments.values().flat_map(|value| {
+            value
+                .as_array()
+                .map_or(std::slice::from_ref(value), Vec::as_slice)
+        });
+        let mut paths: Vec<_> = texts
+            .filter_map(Value::as_str)
+            .filter_map(Self::plain_path)
+            .collect();
         paths.retain(|path| self.paths.iter().any(|given| is_under(path, given)));
         let home = match persist {
             Some(Persist::Project) => self.project_memory.as_ref(),
@@ -80,7 +91,13 @@ impl Errand {
         };
         let memory = home.map(|home| home.join(intent.name.dir().as_str()));
         let _turn = memory.as_deref().map_or(Ok(None), take_turn)?;
-        let mut lent = Lent { paths, before: Files::new(), own: Vec::new(), memory, _turn };
+        let mut lent = Lent {
+            paths,
+            before: Files::new(),
+            own: Vec::new(),
+            memory,
+            _turn,
+        };
         self.put_files(workspace, &mut lent)?;
         if let Some(dir) = &lent.memory {
             for (path, bytes) in read(dir, |_| true)? {
@@ -93,8 +110,13 @@ impl Errand {
 
     /// Adds all of the files to the workspace of a script's session.
     pub(super) fn lend_all(&self, workspace: &mut Workspace) -> io::Result<Lent> {
-        let mut lent =
-            Lent { paths: self.paths.clone(), before: Files::new(), own: Vec::new(), memory: None, _turn: None };
+        let mut lent = Lent {
+            paths: self.paths.clone(),
+            before: Files::new(),
+            own: Vec::new(),
+            memory: None,
+            _turn: None,
+        };
         self.put_files(workspace, &mut lent)?;
         Ok(lent)
     }
@@ -103,11 +125,18 @@ impl Errand {
         let scripts = read(&workspace.project(), |_| true)?;
         for (path, bytes) in self.files().iter() {
             if lent.covers(path) && scripts.get(path).is_none_or(|script| script == bytes) {
-                workspace.put(&workspace.project().join(path), bytes, self.executables.contains(path))?;
+                workspace.put(
+                    &workspace.project().join(path),
+                    bytes,
+                    self.executables.contains(path),
+                )?;
                 lent.before.insert(path.clone(), bytes.clone());
             }
         }
-        lent.own = scripts.into_keys().filter(|path| !lent.before.contains_key(path)).collect();
+        lent.own = scripts
+            .into_keys()
+            .filter(|path| !lent.before.contains_key(path))
+            .collect();
         if !lent.before.is_empty() {
             workspace.notes.push("The files that the arguments name are among the watched files. Change them there only if the contract calls for it.");
         }
@@ -120,27 +149,51 @@ impl Errand {
         if let Some(dir) = &lent.memory
             && let Err(error) = remember(dir, output)
         {
-            output.warnings.push(format!("its memory could not be kept in {}: {error}", dir.display()));
+            output.warnings.push(format!(
+                "its memory could not be kept in {}: {error}",
+                dir.display()
+            ));
         }
-        self.documents().extend(std::mem::take(&mut output.projections));
+        self.documents()
+            .extend(std::mem::take(&mut output.projections));
         let mut strays = Vec::new();
         let is_lent = |path: &str| {
-            strays.extend((!lent.covers(path) && lent.own.iter().all(|own| own != path)).then(|| path.to_owned()));
+            strays.extend(
+                (!lent.covers(path) && lent.own.iter().all(|own| own != path))
+                    .then(|| path.to_owned()),
+            );
             lent.covers(path)
         };
         let after = match read(&workspace.project(), is_lent) {
             Ok(after) => after,
-            Err(error) => return output.warnings.push(format!("its changes to files are dropped: {error}")),
+            Err(error) => {
+                return output
+                    .warnings
+                    .push(format!("its changes to files are dropped: {error}"));
+            }
         };
         let mut files = self.files();
         let added = after.keys().filter(|path| !lent.before.contains_key(*path));
-        for path in lent.before.keys().chain(added).filter(|path| lent.before.get(*path) != after.get(*path)) {
+        for path in lent
+            .before
+            .keys()
+            .chain(added)
+            .filter(|path| lent.before.get(*path) != after.get(*path))
+        {
             if files.get(path) != lent.before.get(path) {
-                let sides = lent.before.get(path).zip(after.get(path)).zip(files.get(path));
-                if let Some(merged) = sides.and_then(|((base, ours), theirs)| edit::merge(base, ours, theirs)) {
+                let sides = lent
+                    .before
+                    .get(path)
+                    .zip(after.get(path))
+                    .zip(files.get(path));
+                if let Some(merged) =
+                    sides.and_then(|((base, ours), theirs)| edit::merge(base, ours, theirs))
+                {
                     files.insert(path.clone(), merged);
                 } else if files.get(path) != after.get(path) {
-                    let mut warning = format!("its change to {path} is dropped, since another call changed that first");
+                    let mut warning = format!(
+                        "its change to {path} is dropped, since another call changed that first"
+                    );
                     if let Some(bytes) = after.get(path) {
                         let copy = format!("conflicts/{}/{path}", Digest::of(bytes).short());
                         warning += &format!("; its version is kept as {copy}");
@@ -166,7 +219,8 @@ impl Errand {
 
 impl Lent {
     fn covers(&self, path: &str) -> bool {
-        self.paths.iter().any(|given| is_under(path, given)) && !self.own.iter().any(|own| own == path)
+        self.paths.iter().any(|given| is_under(path, given))
+            && !self.own.iter().any(|own| own == path)
     }
 }
 
@@ -181,14 +235,21 @@ fn read(dir: &Path, mut is_wanted: impl FnMut(&str) -> bool) -> io::Result<Files
         return Ok(files);
     }
     let mut size = 0;
-    let walk = walkdir::WalkDir::new(dir).follow_root_links(false).min_depth(1).into_iter();
+    let walk = walkdir::WalkDir::new(dir)
+        .follow_root_links(false)
+        .min_depth(1)
+        .into_iter();
     for entry in walk.filter_entry(|entry| !entry.file_name().eq_ignore_ascii_case(".git")) {
         let entry = entry?;
-        let Some(path) = entry.path().strip_prefix(dir).ok().and_then(Path::to_str) else { continue };
+        let Some(path) = entry.path().strip_prefix(dir).ok().and_then(Path::to_str) else {
+            continue;
+        };
         if entry.file_type().is_file() && is_wanted(path) {
             size += entry.metadata()?.len();
             if size > 2 * Errand::MAX_BYTES || files.len() == 2 * Errand::MAX_FILES {
-                return Err(io::Error::other("there are more than 20,000 files or 128 MiB"));
+                return Err(io::Error::other(
+                    "there are more than 20,000 files or 128 MiB",
+                ));
             }
             files.insert(path.to_owned(), std::fs::read(entry.path())?);
         }
@@ -198,7 +259,9 @@ fn read(dir: &Path, mut is_wanted: impl FnMut(&str) -> bool) -> io::Result<Files
 
 /// Locks a memory against other threads and processes. One that cannot be made or locked is used without a lock.
 fn take_turn(dir: &Path) -> io::Result<Option<File>> {
-    let Ok(file) = std::fs::create_dir_all(dir).and_then(|()| File::open(dir)) else { return Ok(None) };
+    let Ok(file) = std::fs::create_dir_all(dir).and_then(|()| File::open(dir)) else {
+        return Ok(None);
+    };
     while let Err(TryLockError::WouldBlock) = file.try_lock() {
         if !pause(Duration::from_millis(20)) {
             return Err(io::ErrorKind::Interrupted.into());

@@ -11,7 +11,9 @@ use super::frame::{self, Frame};
 use super::leaf::Leaf;
 use super::{Failure, Flow, Stop, wrong};
 use crate::pure::compile::{Instance, Target, Unit, UnitId};
-use crate::pure::script::{self, Binding, Body, Call, Expr, Fields, Reference, Retry, Script, Statement, Step};
+use crate::pure::script::{
+    self, Binding, Body, Call, Expr, Fields, Reference, Retry, Script, Statement, Step,
+};
 use crate::pure::truth::Truth;
 use crate::render::Allowance;
 
@@ -43,19 +45,45 @@ pub(super) async fn enter<'a>(
 ) -> Flow<Value> {
     let unit = &desk.stage.callables.library[id];
     let (intent, parameters) = (&unit.it.intent, &unit.it.routine.parameters);
-    for (name, default) in parameters.iter().filter_map(|it| Some((&it.name, it.default()?))) {
+    for (name, default) in parameters
+        .iter()
+        .filter_map(|it| Some((&it.name, it.default()?)))
+    {
         arguments.entry(name).or_insert(default);
     }
     let (depth, cap) = &match caller {
-        Some(caller) => (caller.deeper()?, Allowance::of(intent, u64::MAX, Some(caller.cap.clone()))),
+        Some(caller) => (
+            caller.deeper()?,
+            Allowance::of(intent, u64::MAX, Some(caller.cap.clone())),
+        ),
         None => (0, desk.cap.clone()),
     };
-    let Some(script) = &unit.script else { return desk.ask(Leaf::Function(id, arguments), retry, cap).await };
-    let owed: Vec<_> = intent.canonicalizer.facets.iter().map(|facet| facet.key()).collect();
+    let Some(script) = &unit.script else {
+        return desk.ask(Leaf::Function(id, arguments), retry, cap).await;
+    };
+    let owed: Vec<_> = intent
+        .canonicalizer
+        .facets
+        .iter()
+        .map(|facet| facet.key())
+        .collect();
     let mut tries = 0;
     let value = loop {
-        let top = Frame::of(if tries < retry.times { arguments.clone() } else { std::mem::take(&mut arguments) });
-        let run = Run { desk, unit, script, cap, instance, top: &top, depth: *depth, caught: None };
+        let top = Frame::of(if tries < retry.times {
+            arguments.clone()
+        } else {
+            std::mem::take(&mut arguments)
+        });
+        let run = Run {
+            desk,
+            unit,
+            script,
+            cap,
+            instance,
+            top: &top,
+            depth: *depth,
+            caught: None,
+        };
         let ended = run.body(&script.body, &top).await;
         if desk.stage.callables.is_node(id) {
             desk.outbox.replace(Value::clone(&top.get("outbox")));
@@ -65,7 +93,12 @@ pub(super) async fn enter<'a>(
             Err(Stop::Thrown(_)) if tries < retry.times && cap.reached().is_none() => tries += 1,
             Err(stop) => return Err(stop),
             // The person who runs a program of sessions is shown its last answer.
-            Ok(last) if caller.is_none() && !desk.stage.callables.is_node(id) && owed.is_empty() && unit.asks() => {
+            Ok(last)
+                if caller.is_none()
+                    && !desk.stage.callables.is_node(id)
+                    && owed.is_empty()
+                    && unit.asks() =>
+            {
                 break last;
             }
             Ok(_) => break Value::Null,
@@ -75,10 +108,19 @@ pub(super) async fn enter<'a>(
         _ if unit.it.is_pattern || desk.stage.callables.is_node(id) => Ok(value),
         [] if value.is_null() => Ok(Truth::new().into()),
         [] if !value.is_object() => Ok(serde_json::json!({ "result": value })),
-        [only] if value.get(only).is_none() && !value.is_null() => Ok(serde_json::json!({ only: value })),
-        _ => owed.iter().find(|key| value.get(key).is_none()).map_or(Ok(value), |key| {
-            Err(Failure::new("facet_missing", format!("`{}` did not return `{key}`", intent.name)).into())
-        }),
+        [only] if value.get(only).is_none() && !value.is_null() => {
+            Ok(serde_json::json!({ only: value }))
+        }
+        _ => owed
+            .iter()
+            .find(|key| value.get(key).is_none())
+            .map_or(Ok(value), |key| {
+                Err(Failure::new(
+                    "facet_missing",
+                    format!("`{}` did not return `{key}`", intent.name),
+                )
+                .into())
+            }),
     }
 }
 
@@ -100,8 +142,14 @@ impl<'a> Run<'a> {
     {
         Box::pin(async move {
             self.desk.tick()?;
-            let is_bare = |statement: &Statement| matches!(statement.step, Step::Value(Expr::Session(_)));
-            let name = body.iter().rev().skip(1).any(is_bare).then(|| EARLIER.to_owned());
+            let is_bare =
+                |statement: &Statement| matches!(statement.step, Step::Value(Expr::Session(_)));
+            let name = body
+                .iter()
+                .rev()
+                .skip(1)
+                .any(is_bare)
+                .then(|| EARLIER.to_owned());
             let put_back = frame.lend(name.iter());
             let mut last = Ok(Value::Null);
             for (at, statement) in body.iter().enumerate() {
@@ -109,13 +157,16 @@ impl<'a> Run<'a> {
                 last = self.step(&statement.step, frame, is_last).await;
                 match &mut last {
                     Ok(answer) if !is_last && is_bare(statement) => {
-                        let mut earlier = frame.get(EARLIER).as_array().cloned().unwrap_or_default();
+                        let mut earlier =
+                            frame.get(EARLIER).as_array().cloned().unwrap_or_default();
                         earlier.push(answer.take());
                         frame.bind(EARLIER, earlier.into());
                     }
                     Ok(_) => {}
                     Err(Stop::Thrown(failure)) => {
-                        failure.place.get_or_insert_with(|| (self.unit.it.intent.path.clone(), statement.line));
+                        failure.place.get_or_insert_with(|| {
+                            (self.unit.it.intent.path.clone(), statement.line)
+                        });
                         break;
                     }
                     Err(_) => break,
@@ -131,12 +182,17 @@ impl<'a> Run<'a> {
             Step::Let { binding, value, .. } => {
                 let value = match binding {
                     Binding::Whole(name) => self.value_for(name, value, frame).await?,
-                    Binding::Fields(names) => self.value_with(names.iter().collect(), value, frame).await?,
+                    Binding::Fields(names) => {
+                        self.value_with(names.iter().collect(), value, frame)
+                            .await?
+                    }
                 };
                 let kept = if is_last { value.clone() } else { Value::Null };
                 match binding {
                     Binding::Whole(name) => frame.bind(name, value),
-                    Binding::Fields(names) => names.iter().for_each(|name| frame.bind(name, value[name].clone())),
+                    Binding::Fields(names) => names
+                        .iter()
+                        .for_each(|name| frame.bind(name, value[name].clone())),
                 }
                 return Ok(kept);
             }
@@ -151,7 +207,10 @@ impl<'a> Run<'a> {
                 return Ok(kept);
             }
             Step::Assign(place, value) | Step::Append(place, value) => {
-                let (value, steps) = (self.value(value, frame).await?, self.values(&place.steps, frame).await?);
+                let (value, steps) = (
+                    self.value(value, frame).await?,
+                    self.values(&place.steps, frame).await?,
+                );
                 self.desk.grow(&value, steps.len() + 1)?;
                 frame.change(&place.name, &steps, |old| {
                     match (step, &mut *old) {
@@ -164,11 +223,14 @@ impl<'a> Run<'a> {
                 })?;
             }
             Step::Return(value) => return Err(Stop::Return(self.value(value, frame).await?)),
-            Step::Throw(Some(value)) => return Err(Failure::thrown(self.value(value, frame).await?).into()),
+            Step::Throw(Some(value)) => {
+                return Err(Failure::thrown(self.value(value, frame).await?).into());
+            }
             Step::Throw(None) => {
-                return self
-                    .caught
-                    .map_or_else(|| wrong("there is no error to throw again"), |failure| Err(failure.clone().into()));
+                return self.caught.map_or_else(
+                    || wrong("there is no error to throw again"),
+                    |failure| Err(failure.clone().into()),
+                );
             }
             Step::Continue => return Err(Stop::Continue),
             Step::Break => return Err(Stop::Break),
@@ -181,9 +243,15 @@ impl<'a> Run<'a> {
                 return self.body(otherwise, frame).await;
             }
             Step::Choice { criteria, options } => {
-                return self.body(self.choose(criteria, options, frame).await?, frame).await;
+                return self
+                    .body(self.choose(criteria, options, frame).await?, frame)
+                    .await;
             }
-            Step::Try { body, catch, finally } => return self.attempt(body, catch.as_ref(), finally, frame).await,
+            Step::Try {
+                body,
+                catch,
+                finally,
+            } => return self.attempt(body, catch.as_ref(), finally, frame).await,
             Step::Value(value) => return self.value(value, frame).await,
         }
         Ok(Value::Null)
@@ -199,8 +267,14 @@ impl<'a> Run<'a> {
         let ended = match (self.body(body, frame).await, catch) {
             (Err(Stop::Thrown(failure)), Some((name, body))) => {
                 let put_back = frame.lend(name.iter());
-                name.iter().for_each(|name| frame.bind(name, failure.value()));
-                let ended = Run { caught: Some(&failure), ..self }.body(body, frame).await;
+                name.iter()
+                    .for_each(|name| frame.bind(name, failure.value()));
+                let ended = Run {
+                    caught: Some(&failure),
+                    ..self
+                }
+                .body(body, frame)
+                .await;
                 put_back();
                 ended
             }
@@ -224,15 +298,21 @@ impl<'a> Run<'a> {
                     return Ok(frame::select(&frame.get(name), &steps));
                 }
                 Expr::Call(call) => return Box::pin(self.call(call, frame)).await,
-                Expr::Session(session) => return Box::pin(self.session(session, Vec::new(), frame)).await,
+                Expr::Session(session) => {
+                    return Box::pin(self.session(session, Vec::new(), frame)).await;
+                }
                 Expr::Do { body, yields } => {
                     let ended = self.body(body, frame).await;
                     return if *yields { yielded(ended) } else { ended };
                 }
                 Expr::Invoke(name, arguments) => return self.invoke(name, arguments, frame).await,
-                Expr::Text(parts) => {
-                    self.values(parts, frame).await?.iter().map(frame::text).collect::<String>().into()
-                }
+                Expr::Text(parts) => self
+                    .values(parts, frame)
+                    .await?
+                    .iter()
+                    .map(frame::text)
+                    .collect::<String>()
+                    .into(),
                 Expr::Sum(pair) => {
                     // The left comes last, so that `all = all + [call f]` loses nothing to a parallel round.
                     let right = self.value(&pair[1], frame).await?;
@@ -244,20 +324,40 @@ impl<'a> Run<'a> {
                 }
                 Expr::List(items) => self.values(items, frame).await?.into(),
                 Expr::Object(fields) => self.fields(fields, frame).await?.into(),
-                Expr::Parallel(join, branches) => Box::pin(self.parallel(*join, branches, frame)).await?,
+                Expr::Parallel(join, branches) => {
+                    Box::pin(self.parallel(*join, branches, frame)).await?
+                }
                 Expr::Loop(it) => Box::pin(self.repetition(it, frame)).await?,
-                Expr::Pipeline(source, stages) => Box::pin(self.pipeline(source, stages, frame)).await?,
+                Expr::Pipeline(source, stages) => {
+                    Box::pin(self.pipeline(source, stages, frame)).await?
+                }
             };
             self.desk.weigh(&built, 0).map(|_| built)
         })
     }
 
     async fn value_for(self, name: &str, value: &Expr, frame: &Frame<'_>) -> Flow<Value> {
-        self.value_with(self.unit.checked.fields.get(name).into_iter().flatten().collect(), value, frame).await
+        self.value_with(
+            self.unit
+                .checked
+                .fields
+                .get(name)
+                .into_iter()
+                .flatten()
+                .collect(),
+            value,
+            frame,
+        )
+        .await
     }
 
     /// A session is told which fields the script will read from its result.
-    async fn value_with(self, fields: Vec<&String>, value: &Expr, frame: &Frame<'_>) -> Flow<Value> {
+    async fn value_with(
+        self,
+        fields: Vec<&String>,
+        value: &Expr,
+        frame: &Frame<'_>,
+    ) -> Flow<Value> {
         match value {
             Expr::Session(session) => Box::pin(self.session(session, fields, frame)).await,
             _ => self.value(value, frame).await,
@@ -288,37 +388,76 @@ impl<'a> Run<'a> {
         if self.depth < script::MAX_DEPTH {
             Ok(self.depth + 1)
         } else {
-            Err(self.desk.limit(format!("its calls are nested deeper than the limit of {} levels", script::MAX_DEPTH)))
+            Err(self.desk.limit(format!(
+                "its calls are nested deeper than the limit of {} levels",
+                script::MAX_DEPTH
+            )))
         }
     }
 
     async fn invoke(self, name: &str, arguments: &[Expr], frame: &Frame<'_>) -> Flow<Value> {
-        let Some(block) = self.script.block(name) else { return wrong(format!("there is no block `{name}`")) };
+        let Some(block) = self.script.block(name) else {
+            return wrong(format!("there is no block `{name}`"));
+        };
         let own = Frame::under(self.top);
         block
             .parameters
             .iter()
             .zip(self.values(arguments, frame).await?)
             .for_each(|(name, value)| own.bind(name, value));
-        yielded(Run { depth: self.deeper()?, ..self }.body(&block.body, &own).await)
+        yielded(
+            Run {
+                depth: self.deeper()?,
+                ..self
+            }
+            .body(&block.body, &own)
+            .await,
+        )
     }
 
-    async fn call(self, Call { target, arguments, retry }: &Call, frame: &Frame<'_>) -> Flow<Value> {
+    async fn call(
+        self,
+        Call {
+            target,
+            arguments,
+            retry,
+        }: &Call,
+        frame: &Frame<'_>,
+    ) -> Flow<Value> {
         let filler = self
             .instance
             .zip(frame.find(target))
             .map(|(instance, name)| name.as_str().and_then(|name| instance.fillers.get(name)));
         let arguments = self.fields(arguments, frame).await?;
         match filler.unwrap_or_else(|| self.unit.targets.get(target)) {
-            Some(Target::Function(id)) => enter(self.desk, *id, None, arguments, *retry, Some(self)).await,
+            Some(Target::Function(id)) => {
+                enter(self.desk, *id, None, arguments, *retry, Some(self)).await
+            }
             Some(Target::Instance(instance)) => {
                 // A caller may change the config, and never who fills a slot.
                 let mut all = instance.variables.clone();
-                let slots = &self.desk.stage.callables.library[instance.pattern].it.routine.slots;
-                all.extend(arguments.into_iter().filter(|(name, _)| slots.iter().all(|slot| slot.name != *name)));
-                enter(self.desk, instance.pattern, Some(instance), all, *retry, Some(self)).await
+                let slots = &self.desk.stage.callables.library[instance.pattern]
+                    .it
+                    .routine
+                    .slots;
+                all.extend(
+                    arguments
+                        .into_iter()
+                        .filter(|(name, _)| slots.iter().all(|slot| slot.name != *name)),
+                );
+                enter(
+                    self.desk,
+                    instance.pattern,
+                    Some(instance),
+                    all,
+                    *retry,
+                    Some(self),
+                )
+                .await
             }
-            Some(Target::Foreign) | None => wrong(format!("`{target}` is not one function that can be called")),
+            Some(Target::Foreign) | None => {
+                wrong(format!("`{target}` is not one function that can be called"))
+            }
         }
     }
 }

@@ -73,7 +73,10 @@ impl Leaf {
     /// Covers all that its answer depends on.
     pub fn digest(&self, stage: &Performance) -> Digest {
         let what = match self {
-            Self::Function(id, arguments) => json!([stage.callables.kit(*id).map(|kit| kit.fingerprint), arguments]),
+            Self::Function(id, arguments) => json!([
+                stage.callables.kit(*id).map(|kit| kit.fingerprint),
+                arguments
+            ]),
             Self::Ask(ask) => json::to_value(ask),
         };
         json::digest(&what)
@@ -93,23 +96,30 @@ impl Leaf {
         }
     }
 
-    pub fn run(&self, stage: &Performance, id: Digest, retry: Retry, cap: &Arc<Allowance>) -> Ended {
+    pub fn run(
+        &self,
+        stage: &Performance,
+        id: Digest,
+        retry: Retry,
+        cap: &Arc<Allowance>,
+    ) -> Ended {
         let (mut costs, mut warnings, name) = (Vec::new(), Vec::new(), self.name(stage));
         let result = loop {
             let outcome = match self {
                 Self::Function(unit, arguments) => stage.call(*unit, arguments, id, cap),
                 Self::Ask(ask) => ask.put(stage, id, cap),
             };
-            let failure = match outcome
-                .unwrap_or_else(|error| Outcome::Deferred(format!("its workspace cannot be prepared: {error}")))
-            {
+            let failure = match outcome.unwrap_or_else(|error| {
+                Outcome::Deferred(format!("its workspace cannot be prepared: {error}"))
+            }) {
                 Outcome::Rendered(output, cost) => {
                     costs.push(cost);
                     warnings = output.warnings;
                     break match self {
-                        Self::Ask(ask) => {
-                            ask.wanted.read(&output.truth.tree()).ok_or_else(|| Lost::Failed(ask.unanswered()))
-                        }
+                        Self::Ask(ask) => ask
+                            .wanted
+                            .read(&output.truth.tree())
+                            .ok_or_else(|| Lost::Failed(ask.unanswered())),
                         Self::Function(..) => Ok(output.truth.tree().into()),
                     };
                 }
@@ -119,15 +129,24 @@ impl Leaf {
                     if reason.room.is_some() {
                         break Err(Lost::Halted(Unfinished::Failed(reason, stderr)));
                     }
-                    Failure { stderr, ..Failure::new(&reason.code, reason.message) }
+                    Failure {
+                        stderr,
+                        ..Failure::new(&reason.code, reason.message)
+                    }
                 }
-                Outcome::Deferred(why) => break Err(Lost::Halted(Unfinished::Deferred(format!("{name}: {why}")))),
-                Outcome::AgentUnavailable(why) => break Err(Lost::Halted(Unfinished::AgentUnavailable(why))),
+                Outcome::Deferred(why) => {
+                    break Err(Lost::Halted(Unfinished::Deferred(format!("{name}: {why}"))));
+                }
+                Outcome::AgentUnavailable(why) => {
+                    break Err(Lost::Halted(Unfinished::AgentUnavailable(why)));
+                }
                 Outcome::Interrupted => break Err(Lost::Halted(Unfinished::Interrupted)),
             };
             let tries = costs.len() as u32;
             match failure.name.as_str() {
-                "interrupted" if render::interrupted() => break Err(Lost::Halted(Unfinished::Interrupted)),
+                "interrupted" if render::interrupted() => {
+                    break Err(Lost::Halted(Unfinished::Interrupted));
+                }
                 "truth_invalid"
                     if let Self::Ask(ask) = self
                         && matches!(ask.wanted, Wanted::Verdict) =>
@@ -137,7 +156,10 @@ impl Leaf {
                 _ if tries > retry.times || cap.reached().is_some() => {
                     break Err(Lost::Failed(match self {
                         Self::Function(unit, _) if *unit == stage.callables.root => failure,
-                        _ => Failure { message: format!("{name}: {}", failure.message), ..failure },
+                        _ => Failure {
+                            message: format!("{name}: {}", failure.message),
+                            ..failure
+                        },
                     }));
                 }
                 _ => {}
@@ -151,21 +173,37 @@ impl Leaf {
                 break Err(Lost::Halted(Unfinished::Interrupted));
             }
         };
-        Ended { result, costs, warnings }
+        Ended {
+            result,
+            costs,
+            warnings,
+        }
     }
 }
 
 impl Performance<'_> {
     /// Carries out the root function as an action.
     pub fn act(&self, action: &crate::pure::ledger::Action) -> std::io::Result<render::Delivery> {
-        self.in_workspace(self.callables.root, &action.arguments, Digest::of(&action.key), None, |workspace, order| {
-            render::act(workspace, order, &action.key)
-        })
+        self.in_workspace(
+            self.callables.root,
+            &action.arguments,
+            Digest::of(&action.key),
+            None,
+            |workspace, order| render::act(workspace, order, &action.key),
+        )
     }
 
-    fn call(&self, unit: UnitId, arguments: &Truth, key: Digest, cap: &Arc<Allowance>) -> std::io::Result<Outcome> {
+    fn call(
+        &self,
+        unit: UnitId,
+        arguments: &Truth,
+        key: Digest,
+        cap: &Arc<Allowance>,
+    ) -> std::io::Result<Outcome> {
         self.in_workspace(unit, arguments, key, Some(cap), |workspace, order| {
-            let Some(errand) = self.errand else { return Ok(render::run(workspace, order)) };
+            let Some(errand) = self.errand else {
+                return Ok(render::run(workspace, order));
+            };
             let persist = self.callables.library[unit].it.routine.persist;
             let lent = errand.lend(workspace, order.intent, persist, arguments)?;
             let mut outcome = render::run(workspace, order);
@@ -184,15 +222,28 @@ impl Performance<'_> {
         within: Option<&Arc<Allowance>>,
         work: impl FnOnce(&mut render::Workspace, &Order) -> T,
     ) -> std::io::Result<T> {
-        let kit = self.callables.kit(unit).ok_or(std::io::ErrorKind::NotFound)?;
+        let kit = self
+            .callables
+            .kit(unit)
+            .ok_or(std::io::ErrorKind::NotFound)?;
         let mut workspace = self.scratch.workspace()?;
         workspace.caller = Some(self.node.clone());
         for (path, script) in &kit.scripts {
-            workspace.put(&workspace.project().join(path), &script.bytes, script.executable)?;
+            workspace.put(
+                &workspace.project().join(path),
+                &script.bytes,
+                script.executable,
+            )?;
         }
-        self.callables.put_contracts(&kit.intent.calls, &workspace)?;
+        self.callables
+            .put_contracts(&kit.intent.calls, &workspace)?;
         workspace.put(&workspace.args(), &json::pretty(arguments), false)?;
-        let Performance { now, settings, budget, .. } = *self;
+        let Performance {
+            now,
+            settings,
+            budget,
+            ..
+        } = *self;
         let order = Order {
             intent: &kit.intent,
             node: &kit.intent.name,
@@ -220,48 +271,77 @@ impl Ask {
     fn unanswered(&self) -> Failure {
         let asked = crate::pure::text::cut(&self.text, 200);
         let next = "give the script what it takes to tell, or reword the condition";
-        Failure::new("truth_invalid", format!("the agent answered neither yes nor no to \"{asked}\"; {next}"))
+        Failure::new(
+            "truth_invalid",
+            format!("the agent answered neither yes nor no to \"{asked}\"; {next}"),
+        )
     }
 
-    fn put(&self, stage: &Performance, key: Digest, cap: &Arc<Allowance>) -> std::io::Result<Outcome> {
+    fn put(
+        &self,
+        stage: &Performance,
+        key: Digest,
+        cap: &Arc<Allowance>,
+    ) -> std::io::Result<Outcome> {
         let mut files: Vec<_> = self.files.copies().collect();
         files.push(("context.json".to_owned(), json::pretty(&self.context)));
         // A session may change the files that `run` was given. Any other question only reads them.
-        let errand = stage.errand.filter(|_| matches!(self.wanted, Wanted::Work { .. }));
+        let errand = stage
+            .errand
+            .filter(|_| matches!(self.wanted, Wanted::Work { .. }));
         if let (Some(errand), None) = (stage.errand, errand) {
             files.splice(..0, errand.files().clone());
         }
         let layout;
         let (contract, options) = match &self.wanted {
             Wanted::Facets(keys) => {
-                let facet = |key: &String| format!("\n#### {key}\n\nAs that contract describes it.\n");
-                layout = include_str!("facets.md").to_owned() + &keys.iter().map(facet).collect::<String>();
+                let facet =
+                    |key: &String| format!("\n#### {key}\n\nAs that contract describes it.\n");
+                layout = include_str!("facets.md").to_owned()
+                    + &keys.iter().map(facet).collect::<String>();
                 (&*layout, &[][..])
             }
             Wanted::Verdict => (include_str!("verdict.md"), &[][..]),
             Wanted::OneOf(options) => (include_str!("choice.md"), &options[..]),
             Wanted::Work { memory } => {
-                files.extend(memory.as_ref().map(|memory| ("memory.md".to_owned(), memory.clone().into_bytes())));
+                files.extend(
+                    memory
+                        .as_ref()
+                        .map(|memory| ("memory.md".to_owned(), memory.clone().into_bytes())),
+                );
                 (include_str!("session.md"), &[][..])
             }
         };
         let listed: String = options.iter().map(|label| format!("\n- {label}")).collect();
         let mut text = self.text.clone();
         if !self.fields.is_empty() {
-            text += &format!("\n\nGive as your result an object that has these fields: {}", json!(self.fields));
+            text += &format!(
+                "\n\nGive as your result an object that has these fields: {}",
+                json!(self.fields)
+            );
         }
         let question = Question {
             node: stage.node,
             contract,
             cause: "a script",
             files,
-            mark: ("ask", json!({ "kind": self.wanted.kind(), "text": text, "options": options })),
+            mark: (
+                "ask",
+                json!({ "kind": self.wanted.kind(), "text": text, "options": options }),
+            ),
             judge: &|truth| {
-                self.wanted.read(truth).is_none().then(|| match &self.wanted {
-                    Wanted::Facets(keys) => format!("the truth must have the keys {}", keys.join(", ")),
-                    Wanted::OneOf(options) => format!("`answer` must be one of: {}", options.join(", ")),
-                    _ => "`answer` must be true or false".to_owned(),
-                })
+                self.wanted
+                    .read(truth)
+                    .is_none()
+                    .then(|| match &self.wanted {
+                        Wanted::Facets(keys) => {
+                            format!("the truth must have the keys {}", keys.join(", "))
+                        }
+                        Wanted::OneOf(options) => {
+                            format!("`answer` must be one of: {}", options.join(", "))
+                        }
+                        _ => "`answer` must be true or false".to_owned(),
+                    })
             },
         };
         let brief = render::Brief {
@@ -275,9 +355,13 @@ impl Ask {
             environment: &self.environment,
         };
         let mut workspace = question.workspace(stage.scratch)?;
-        let lent = errand.map(|errand| errand.lend_all(&mut workspace)).transpose()?;
+        let lent = errand
+            .map(|errand| errand.lend_all(&mut workspace))
+            .transpose()?;
         let mut outcome = question.ask_in(&workspace, Some(brief), stage.settings, stage.budget)?;
-        if let (Some(errand), Some(lent), Outcome::Rendered(output, _)) = (errand, &lent, &mut outcome) {
+        if let (Some(errand), Some(lent), Outcome::Rendered(output, _)) =
+            (errand, &lent, &mut outcome)
+        {
             errand.take_back(lent, &workspace, output);
         }
         Ok(outcome)
@@ -296,18 +380,33 @@ impl Wanted {
 
     /// The answer, under the key that was asked for or else the only one.
     fn read(&self, truth: &Truth) -> Option<Value> {
-        let answer = truth.get("answer").or(truth.values().next().filter(|_| truth.len() == 1));
-        let word = answer.map(|answer| super::frame::text(answer).trim().trim_end_matches('.').to_lowercase());
+        let answer = truth
+            .get("answer")
+            .or(truth.values().next().filter(|_| truth.len() == 1));
+        let word = answer.map(|answer| {
+            super::frame::text(answer)
+                .trim()
+                .trim_end_matches('.')
+                .to_lowercase()
+        });
         match self {
-            Self::Verdict => [("true", true), ("yes", true), ("false", false), ("no", false)]
-                .iter()
-                .find(|(said, _)| word.as_deref() == Some(said))
-                .map(|(_, holds)| (*holds).into()),
+            Self::Verdict => [
+                ("true", true),
+                ("yes", true),
+                ("false", false),
+                ("no", false),
+            ]
+            .iter()
+            .find(|(said, _)| word.as_deref() == Some(said))
+            .map(|(_, holds)| (*holds).into()),
             Self::OneOf(options) => options
                 .iter()
                 .find(|label| word.as_deref() == Some(label.to_lowercase().trim_end_matches('.')))
                 .map(|label| label.as_str().into()),
-            Self::Facets(keys) => keys.iter().all(|key| truth.contains_key(key)).then(|| truth.clone().into()),
+            Self::Facets(keys) => keys
+                .iter()
+                .all(|key| truth.contains_key(key))
+                .then(|| truth.clone().into()),
             Self::Work { .. } => Some(
                 json!({ "result": truth.get("result").cloned().unwrap_or_else(|| truth.clone().into()), "memory": truth.get("memory") }),
             ),

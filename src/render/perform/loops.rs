@@ -21,7 +21,9 @@ impl Run<'_> {
         let value = self.value(count, frame).await?;
         match value.as_u64().or_else(|| value.as_str()?.parse().ok()) {
             Some(count @ ..=MAX_ROUNDS) => Ok(count),
-            Some(_) => Err(self.desk.limit("a loop has more rounds than the limit of 100,000")),
+            Some(_) => Err(self
+                .desk
+                .limit("a loop has more rounds than the limit of 100,000")),
             None => wrong(format!(
                 "a count must be a whole number, and is {}",
                 crate::pure::text::cut(&value.to_string(), 60)
@@ -36,13 +38,17 @@ impl Run<'_> {
         }
         match value {
             Value::Array(items) if items.len() as u64 <= MAX_ROUNDS => Ok(items),
-            Value::Object(fields) if fields.len() as u64 <= MAX_ROUNDS => {
-                Ok(fields.into_iter().map(|(key, value)| json!({ "key": key, "value": value })).collect())
-            }
-            Value::Array(_) | Value::Object(_) => {
-                Err(self.desk.limit("a loop has more items than the limit of 100,000"))
-            }
-            other => wrong(format!("this needs a list, and got {}", crate::pure::text::cut(&other.to_string(), 60))),
+            Value::Object(fields) if fields.len() as u64 <= MAX_ROUNDS => Ok(fields
+                .into_iter()
+                .map(|(key, value)| json!({ "key": key, "value": value }))
+                .collect()),
+            Value::Array(_) | Value::Object(_) => Err(self
+                .desk
+                .limit("a loop has more items than the limit of 100,000")),
+            other => wrong(format!(
+                "this needs a list, and got {}",
+                crate::pure::text::cut(&other.to_string(), 60)
+            )),
         }
     }
 
@@ -60,10 +66,16 @@ impl Run<'_> {
         items.truncate(max.unwrap_or(MAX_ROUNDS) as usize);
         let bind = |frame: &Frame, at: usize| {
             it.index.iter().for_each(|name| frame.bind(name, at.into()));
-            it.item.iter().for_each(|name| frame.bind(name, items[at].clone()));
+            it.item
+                .iter()
+                .for_each(|name| frame.bind(name, items[at].clone()));
         };
         if let Some(join) = it.join {
-            return Ok(collected(join, self.rounds_at_once(join, items.len(), &bind, &it.body, frame).await?));
+            return Ok(collected(
+                join,
+                self.rounds_at_once(join, items.len(), &bind, &it.body, frame)
+                    .await?,
+            ));
         }
         let put_back = frame.lend(it.item.iter().chain(&it.index));
         let outer = frame.round.borrow().clone();
@@ -80,29 +92,40 @@ impl Run<'_> {
         ended
     }
 
-    async fn rounds(self, it: &Loop, count: usize, bind: &dyn Fn(&Frame, usize), frame: &Frame<'_>) -> Flow<Value> {
+    async fn rounds(
+        self,
+        it: &Loop,
+        count: usize,
+        bind: &dyn Fn(&Frame, usize),
+        frame: &Frame<'_>,
+    ) -> Flow<Value> {
         let (mut values, mut size) = (Vec::new(), 0);
         for at in 0..=count {
             let is_over = match &it.over {
-                Over::While(condition) if at < count || it.max.is_none() => !self.holds(condition, frame).await?,
+                Over::While(condition) if at < count || it.max.is_none() => {
+                    !self.holds(condition, frame).await?
+                }
                 // Before the first round, only if code can tell: it may speak of what that round binds.
                 Over::Until(condition)
                     if (at < count || it.max.is_none())
                         && (at > 0
-                            || condition
-                                .paths()
-                                .is_some_and(|paths| paths.iter().all(|(name, _)| !frame.get(name).is_null()))) =>
+                            || condition.paths().is_some_and(|paths| {
+                                paths.iter().all(|(name, _)| !frame.get(name).is_null())
+                            })) =>
                 {
                     self.holds(condition, frame).await?
                 }
                 _ => false,
             };
-            if is_over || (at == count && (it.max.is_some() || matches!(it.over, Over::Items(_) | Over::Times(_)))) {
+            if is_over
+                || (at == count
+                    && (it.max.is_some() || matches!(it.over, Over::Items(_) | Over::Times(_))))
+            {
                 break;
             } else if at == count {
-                return Err(self
-                    .desk
-                    .limit(format!("a `loop` did not end in {UNSTATED_ROUNDS} rounds; give it a `(max: N)`")));
+                return Err(self.desk.limit(format!(
+                    "a `loop` did not end in {UNSTATED_ROUNDS} rounds; give it a `(max: N)`"
+                )));
             }
             bind(frame, at);
             let ended = self.body(&it.body, frame).await;
@@ -135,13 +158,25 @@ impl Run<'_> {
         .await
     }
 
-    pub(super) async fn parallel(self, join: Join, branches: &Body, frame: &Frame<'_>) -> Flow<Value> {
+    pub(super) async fn parallel(
+        self,
+        join: Join,
+        branches: &Body,
+        frame: &Frame<'_>,
+    ) -> Flow<Value> {
         let frames: Vec<_> = branches.iter().map(|_| Frame::under(frame)).collect();
-        let ended =
-            self.join(join, branches.len(), async |at| self.body(&branches[at..=at], &frames[at]).await).await?;
+        let ended = self
+            .join(join, branches.len(), async |at| {
+                self.body(&branches[at..=at], &frames[at]).await
+            })
+            .await?;
         for (at, value) in &ended {
             frame.take_from(&frames[*at]);
-            if let Step::Let { binding: Binding::Whole(name), .. } = &branches[*at].step {
+            if let Step::Let {
+                binding: Binding::Whole(name),
+                ..
+            } = &branches[*at].step
+            {
                 frame.bind(name, value.clone());
             } else if let Step::Assign(place, _) = &branches[*at].step
                 && place.steps.is_empty()
@@ -154,20 +189,32 @@ impl Run<'_> {
         Ok(collected(join, ended))
     }
 
-    pub(super) async fn pipeline(self, source: &Expr, stages: &[(Stage, Body)], frame: &Frame<'_>) -> Flow<Value> {
+    pub(super) async fn pipeline(
+        self,
+        source: &Expr,
+        stages: &[(Stage, Body)],
+        frame: &Frame<'_>,
+    ) -> Flow<Value> {
         let mut value = Value::from(self.items(source, frame).await?);
         for (stage, body) in stages {
-            let Value::Array(items) = value else { return wrong("a stage after `reduce` needs a list") };
+            let Value::Array(items) = value else {
+                return wrong("a stage after `reduce` needs a list");
+            };
             let round = async |names: &[&str], values: Vec<Value>| {
                 let own = Frame::for_round(frame);
-                names.iter().zip(values).for_each(|(name, value)| own.bind(name, value));
+                names
+                    .iter()
+                    .zip(values)
+                    .for_each(|(name, value)| own.bind(name, value));
                 yielded(self.body(body, &own).await)
             };
             value = match stage {
                 Stage::ParallelMap => collected(
                     Join::default(),
-                    self.join(Join::default(), items.len(), async |at| round(&["item"], vec![items[at].clone()]).await)
-                        .await?,
+                    self.join(Join::default(), items.len(), async |at| {
+                        round(&["item"], vec![items[at].clone()]).await
+                    })
+                    .await?,
                 ),
                 Stage::Reduce(sum_name, item_name) => {
                     let mut items = items.into_iter();
@@ -202,7 +249,8 @@ impl Run<'_> {
     ) -> Flow<Vec<(usize, Value)>> {
         // Dropped after the branches, so that a race's losers are stopped.
         let _race = join.enough.map(|_| self.desk.race());
-        let (mut waiting, mut running, mut values, mut size, mut failure) = (0..count, Vec::new(), Vec::new(), 0, None);
+        let (mut waiting, mut running, mut values, mut size, mut failure) =
+            (0..count, Vec::new(), Vec::new(), 0, None);
         poll_fn(|context| {
             let mut place = 0;
             while join.enough.is_none_or(|enough| values.len() < enough) {
@@ -223,7 +271,9 @@ impl Run<'_> {
                         self.desk.gather(&mut size, &value)?;
                         values.push((at, value));
                     }
-                    Err(Stop::Thrown(lost)) if join.enough.is_some() || join.on_fail == OnFail::Ignore => {
+                    Err(Stop::Thrown(lost))
+                        if join.enough.is_some() || join.on_fail == OnFail::Ignore =>
+                    {
                         failure = Some(lost)
                     }
                     Err(Stop::Thrown(lost)) if join.on_fail == OnFail::Continue => {
@@ -236,8 +286,13 @@ impl Run<'_> {
             Poll::Ready(Ok(()))
         })
         .await?;
-        if join.enough.is_some_and(|enough| values.len() < enough) && join.on_fail == OnFail::FailFast {
-            return failure.map_or_else(|| wrong("too few branches gave a value"), |last| Err(Stop::Thrown(last)));
+        if join.enough.is_some_and(|enough| values.len() < enough)
+            && join.on_fail == OnFail::FailFast
+        {
+            return failure.map_or_else(
+                || wrong("too few branches gave a value"),
+                |last| Err(Stop::Thrown(last)),
+            );
         }
         values.sort_by_key(|(at, _)| *at);
         Ok(values)
@@ -246,5 +301,9 @@ impl Run<'_> {
 
 fn collected(join: Join, values: Vec<(usize, Value)>) -> Value {
     let mut values = values.into_iter().map(|(_, value)| value);
-    if join.single { values.next().unwrap_or_default() } else { values.collect() }
+    if join.single {
+        values.next().unwrap_or_default()
+    } else {
+        values.collect()
+    }
 }

@@ -48,15 +48,27 @@ impl Memo {
         journal: Option<PathBuf>,
         world_moved: bool,
     ) -> Self {
-        let noted = journal.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+        let noted = journal
+            .as_ref()
+            .and_then(|path| std::fs::read(path).ok())
+            .unwrap_or_default();
         let files = committed
             .iter()
             .rev()
             .map(|bytes| &bytes[..])
             .chain(ledger::lines(&noted).map(|(_, line)| line))
             .filter_map(|bytes| serde_json::from_slice::<File>(bytes).ok());
-        let old = files.filter(|file| !world_moved || file.key == key).flat_map(|file| file.calls).collect();
-        Self { key: Some(key), old, used: Entries::new(), journal, page: None }
+        let old = files
+            .filter(|file| !world_moved || file.key == key)
+            .flat_map(|file| file.calls)
+            .collect();
+        Self {
+            key: Some(key),
+            old,
+            used: Entries::new(),
+            journal,
+            page: None,
+        }
     }
 
     /// The `page` of a committed file.
@@ -77,8 +89,21 @@ impl Memo {
     }
 
     /// Notes results that were paid for together.
-    pub fn note_all(&mut self, function: &str, results: impl Iterator<Item = (Digest, Value)>) -> std::io::Result<()> {
-        let entry = |(id, value)| (id, Entry { function: function.to_owned(), value, tokens: Tokens::default() });
+    pub fn note_all(
+        &mut self,
+        function: &str,
+        results: impl Iterator<Item = (Digest, Value)>,
+    ) -> std::io::Result<()> {
+        let entry = |(id, value)| {
+            (
+                id,
+                Entry {
+                    function: function.to_owned(),
+                    value,
+                    tokens: Tokens::default(),
+                },
+            )
+        };
         self.note_entries(results.map(entry).collect(), true)
     }
 
@@ -91,13 +116,25 @@ impl Memo {
     }
 
     fn note_entries(&mut self, calls: Entries, is_paid: bool) -> std::io::Result<()> {
-        let line = self.key.filter(|_| is_paid).map(|key| json::line(&File { key, calls: calls.clone(), page: None }));
+        let line = self.key.filter(|_| is_paid).map(|key| {
+            json::line(&File {
+                key,
+                calls: calls.clone(),
+                page: None,
+            })
+        });
         self.used.extend(calls);
-        let Some((path, line)) = self.journal.as_ref().zip(line) else { return Ok(()) };
+        let Some((path, line)) = self.journal.as_ref().zip(line) else {
+            return Ok(());
+        };
         std::fs::create_dir_all(path.with_file_name(""))?;
-        let mut file = std::fs::File::options().append(true).create(true).open(path)?;
+        let mut file = std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(path)?;
         // The newline ends a line that a crash left torn.
-        file.write_all(&[b"\n", &line[..]].concat()).and_then(|()| file.sync_data())
+        file.write_all(&[b"\n", &line[..]].concat())
+            .and_then(|()| file.sync_data())
     }
 
     /// The file to commit, if there were any calls. A render that stopped early also keeps those that it did not reach.
@@ -108,6 +145,10 @@ impl Memo {
         if self.used.is_empty() && self.page.is_none() {
             return None;
         }
-        Some(json::pretty(&File { key: self.key?, calls: self.used, page: self.page }))
+        Some(json::pretty(&File {
+            key: self.key?,
+            calls: self.used,
+            page: self.page,
+        }))
     }
 }

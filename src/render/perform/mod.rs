@@ -93,16 +93,31 @@ type Flow<T> = Result<T, Stop>;
 
 impl Performance<'_> {
     /// `variables` are a node's inputs, or a function's arguments.
-    pub fn run(&self, variables: Truth, watched: Watched, memo: Memo, memory: Memory) -> std::io::Result<Performed> {
+    pub fn run(
+        &self,
+        variables: Truth,
+        watched: Watched,
+        memo: Memo,
+        memory: Memory,
+    ) -> std::io::Result<Performed> {
         let work = || {
             let desk = Desk::new(self, watched, memo, memory);
-            let result =
-                desk.drive(interpret::enter(&desk, self.callables.root, None, variables, Default::default(), None));
+            let result = desk.drive(interpret::enter(
+                &desk,
+                self.callables.root,
+                None,
+                variables,
+                Default::default(),
+                None,
+            ));
             let result = match result {
                 Ok(Value::Object(truth)) => Ok(truth),
                 Err(Stop::Halt(unfinished)) => Err(*unfinished),
                 Err(Stop::Thrown(failure)) => Err(self.failed(*failure)),
-                _ => Err(self.failed(Failure::new("truth_invalid", "the script must return an object"))),
+                _ => Err(self.failed(Failure::new(
+                    "truth_invalid",
+                    "the script must return an object",
+                ))),
             };
             desk.close(result)
         };
@@ -115,20 +130,42 @@ impl Performance<'_> {
         })
     }
 
-    fn failed(&self, Failure { name, message, place, stderr, .. }: Failure) -> Unfinished {
+    fn failed(
+        &self,
+        Failure {
+            name,
+            message,
+            place,
+            stderr,
+            ..
+        }: Failure,
+    ) -> Unfinished {
         let own = &self.callables.library[self.callables.root].it.intent;
         let is_code = !name.is_empty() && name.len() <= 64 && crate::pure::script::is_name(&name);
-        let code = own.errors.iter().find(|known| known.eq_ignore_ascii_case(&name)).cloned().unwrap_or(if is_code {
-            name
-        } else {
-            "thrown".to_owned()
+        let code = own
+            .errors
+            .iter()
+            .find(|known| known.eq_ignore_ascii_case(&name))
+            .cloned()
+            .unwrap_or(if is_code { name } else { "thrown".to_owned() });
+        let (to, at) = place.map_or((own.path.clone(), String::new()), |(path, line)| {
+            (path, format!("line {line}: "))
         });
-        let (to, at) = place.map_or((own.path.clone(), String::new()), |(path, line)| (path, format!("line {line}: ")));
         // A provider's trouble that a script does not catch is still the provider's.
-        let reason =
-            if code == Reason::UNAVAILABLE && !own.errors.contains(&code) { Reason::new } else { Reason::reported };
+        let reason = if code == Reason::UNAVAILABLE && !own.errors.contains(&code) {
+            Reason::new
+        } else {
+            Reason::reported
+        };
         Unfinished::Failed(
-            reason(&code, format!("{at}{}", crate::pure::text::cut(&crate::pure::text::one_line(&message), 1000)), &to),
+            reason(
+                &code,
+                format!(
+                    "{at}{}",
+                    crate::pure::text::cut(&crate::pure::text::one_line(&message), 1000)
+                ),
+                &to,
+            ),
             stderr,
         )
     }
@@ -136,17 +173,32 @@ impl Performance<'_> {
 
 impl Failure {
     fn new(name: &str, message: impl Into<String>) -> Self {
-        Self { name: name.to_owned(), message: message.into(), more: Truth::new(), place: None, stderr: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            message: message.into(),
+            more: Truth::new(),
+            place: None,
+            stderr: Vec::new(),
+        }
     }
 
     fn thrown(value: Value) -> Self {
-        let Value::Object(mut more) = value else { return Self::new("thrown", frame::text(&value)) };
+        let Value::Object(mut more) = value else {
+            return Self::new("thrown", frame::text(&value));
+        };
         let name = more
             .remove("name")
             .or_else(|| more.get("error").cloned())
             .map_or("thrown".to_owned(), |name| frame::text(&name));
-        let message = frame::text(&more.remove("message").unwrap_or_else(|| more.clone().into()));
-        Self { more, ..Self::new(&name, message) }
+        let message = frame::text(
+            &more
+                .remove("message")
+                .unwrap_or_else(|| more.clone().into()),
+        );
+        Self {
+            more,
+            ..Self::new(&name, message)
+        }
     }
 
     /// As `catch` binds it.

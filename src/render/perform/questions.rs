@@ -15,8 +15,11 @@ const MEMORY_BYTES: usize = 64 << 10;
 impl Run<'_> {
     /// `None` if it is English.
     fn decide(self, condition: &Condition, frame: &Frame) -> Option<Flow<bool>> {
-        let values: Vec<_> =
-            condition.paths()?.iter().map(|(name, steps)| frame::select(&frame.get(name), steps)).collect();
+        let values: Vec<_> = condition
+            .paths()?
+            .iter()
+            .map(|(name, steps)| frame::select(&frame.get(name), steps))
+            .collect();
         let decided = condition.decide(&values, self.desk.stage.now)?;
         Some(decided.or_else(|error| {
             let hint = condition.paths().unwrap_or_default().iter().zip(&values).find_map(|((name, steps), value)| {
@@ -59,20 +62,27 @@ impl Run<'_> {
         if let Ok(list @ Value::Array(_)) = crate::pure::truth::json::parse(text.as_bytes()) {
             return Ok(list);
         }
-        let task = "Split `text` into the items that it lists, and give them unchanged as a JSON list.".to_owned();
+        let task =
+            "Split `text` into the items that it lists, and give them unchanged as a JSON list."
+                .to_owned();
         let ask = self.question(Wanted::Work { memory: None }, task, json!({ "text": text }));
-        Ok(match self.ask(ask, Retry::default()).await?["result"].take() {
-            list @ Value::Array(_) => list,
-            only => json!([only]),
-        })
+        Ok(
+            match self.ask(ask, Retry::default()).await?["result"].take() {
+                list @ Value::Array(_) => list,
+                only => json!([only]),
+            },
+        )
     }
 
     /// A node may return its whole truth under one name. If the facets are not its keys, the agent sorts it into them.
     pub(super) async fn with_facets(self, mut returned: Value, frame: &Frame<'_>) -> Flow<Value> {
         let it = &self.unit.it;
         let is_alone = returned.as_object().is_some_and(|fields| fields.len() == 1);
-        let Some(whole) =
-            it.routine.whole_truth(&it.intent).and_then(|name| returned.get_mut(name)).filter(|_| is_alone)
+        let Some(whole) = it
+            .routine
+            .whole_truth(&it.intent)
+            .and_then(|name| returned.get_mut(name))
+            .filter(|_| is_alone)
         else {
             return Ok(returned);
         };
@@ -81,16 +91,30 @@ impl Run<'_> {
             return Ok(whole.take());
         }
         let wanted = Wanted::Facets(facets.iter().map(|facet| facet.key().to_owned()).collect());
-        let contract = self.desk.stage.callables.texts.get(&it.intent.path).map(|bytes| String::from_utf8_lossy(bytes));
-        let context = json!({ "returned": whole, "prior": *frame.get("prior"), "contract": contract });
+        let contract = self
+            .desk
+            .stage
+            .callables
+            .texts
+            .get(&it.intent.path)
+            .map(|bytes| String::from_utf8_lossy(bytes));
+        let context =
+            json!({ "returned": whole, "prior": *frame.get("prior"), "contract": contract });
         let task = format!("Sort what `{}` returned into its facets.", it.intent.name);
-        self.ask(self.question(wanted, task, context), Retry::default()).await
+        self.ask(self.question(wanted, task, context), Retry::default())
+            .await
     }
 
     pub(super) async fn holds(self, condition: &Condition, frame: &Frame<'_>) -> Flow<bool> {
         match self.decide(condition, frame) {
             Some(decided) => decided,
-            None => Ok(self.ask(self.about(Wanted::Verdict, &condition.text, frame), Retry::default()).await? == true),
+            None => Ok(self
+                .ask(
+                    self.about(Wanted::Verdict, &condition.text, frame),
+                    Retry::default(),
+                )
+                .await?
+                == true),
         }
     }
 
@@ -101,7 +125,9 @@ impl Run<'_> {
         frame: &Frame<'_>,
     ) -> Flow<&'b Body> {
         let wanted = Wanted::OneOf(options.iter().map(|(label, _)| label.clone()).collect());
-        let chosen = self.ask(self.about(wanted, criteria, frame), Retry::default()).await?;
+        let chosen = self
+            .ask(self.about(wanted, criteria, frame), Retry::default())
+            .await?;
         options
             .iter()
             .find(|(label, _)| chosen == **label)
@@ -109,18 +135,35 @@ impl Run<'_> {
     }
 
     /// `fields` are those that the script reads from its result.
-    pub(super) async fn session(self, session: &Session, fields: Vec<&String>, frame: &Frame<'_>) -> Flow<Value> {
-        let agent = session.agent.as_ref().and_then(|name| self.script.agent(name));
-        let keeper = agent.filter(|agent| agent.persists).map(|agent| &agent.name);
+    pub(super) async fn session(
+        self,
+        session: &Session,
+        fields: Vec<&String>,
+        frame: &Frame<'_>,
+    ) -> Flow<Value> {
+        let agent = session
+            .agent
+            .as_ref()
+            .and_then(|name| self.script.agent(name));
+        let keeper = agent
+            .filter(|agent| agent.persists)
+            .map(|agent| &agent.name);
         let intent = &self.unit.it.intent;
         let mut ask = self.question(Wanted::Work { memory: None }, String::new(), Value::Null);
         (ask.tools, ask.environment) = (intent.tools.clone(), intent.environment.clone());
         let mut texts = Vec::new();
-        for (name, value) in agent.into_iter().flat_map(|agent| &agent.properties).chain(&session.properties) {
+        for (name, value) in agent
+            .into_iter()
+            .flat_map(|agent| &agent.properties)
+            .chain(&session.properties)
+        {
             let own = Frame::under(frame);
             if name != "prompt" && name != "context" {
                 // A bare word that is no variable stands for itself.
-                let words = value.words().into_iter().filter(|word| frame.get(word).is_null());
+                let words = value
+                    .words()
+                    .into_iter()
+                    .filter(|word| frame.get(word).is_null());
                 words.for_each(|word| own.bind(word, word.into()));
             }
             let given = self.value(value, &own).await?;
@@ -128,7 +171,9 @@ impl Run<'_> {
                 ("prompt", _) => texts.push(frame::text(&given)),
                 ("shape", _) => texts.push(format!("Keep to these bounds: {given}")),
                 ("model", _) => ask.model = Some(frame::text(&given)),
-                ("skills", _) => ask.skills.extend(given.as_array().into_iter().flatten().map(frame::text)),
+                ("skills", _) => ask
+                    .skills
+                    .extend(given.as_array().into_iter().flatten().map(frame::text)),
                 ("context", Expr::Reference(named)) if named.steps.is_empty() => {
                     ask.context = Truth::from_iter([(named.name.clone(), given)]).into()
                 }
@@ -137,7 +182,9 @@ impl Run<'_> {
                     if name == "permissions" {
                         ask.tools.retain(|tool| is_permitted(&tool.name, &given));
                     }
-                    texts.push(format!("The script sets your `{name}` to {given}. Keep to that."));
+                    texts.push(format!(
+                        "The script sets your `{name}` to {given}. Keep to that."
+                    ));
                 }
             }
         }
@@ -150,12 +197,23 @@ impl Run<'_> {
             Some(name) => Some(self.desk.turn(name).await),
             None => None,
         };
-        let memory = keeper.map(|name| self.desk.memory.borrow().get(name).cloned().unwrap_or_default());
+        let memory = keeper.map(|name| {
+            self.desk
+                .memory
+                .borrow()
+                .get(name)
+                .cloned()
+                .unwrap_or_default()
+        });
         (ask.wanted, ask.text) = (Wanted::Work { memory }, texts.join("\n\n"));
         let callables = self.desk.stage.callables;
         if std::ptr::eq(self.unit, &callables.library[callables.root]) {
             let (all, is_narrow) = (&self.desk.watched, frame.is_in_round() || has_context);
-            ask.files = if is_narrow { all.named(&ask.text, &ask.context) } else { all.clone() };
+            ask.files = if is_narrow {
+                all.named(&ask.text, &ask.context)
+            } else {
+                all.clone()
+            };
             ask.watched = ask.files.digest_beside(&ask.context);
         }
         let mut answer = self.ask(ask, session.retry).await?;
@@ -165,7 +223,9 @@ impl Run<'_> {
             match &answer["memory"] {
                 Value::Null => {
                     *memory += &format!("{}\n", frame::text(&answer["result"]));
-                    memory.drain(..memory.ceil_char_boundary(memory.len().saturating_sub(MEMORY_BYTES)));
+                    memory.drain(
+                        ..memory.ceil_char_boundary(memory.len().saturating_sub(MEMORY_BYTES)),
+                    );
                 }
                 rewritten => *memory = frame::text(rewritten),
             }
@@ -176,6 +236,10 @@ impl Run<'_> {
 
 /// A tool is withheld unless `permissions` is silent about its kind, or allows that outright.
 fn is_permitted(tool: &str, permissions: &Value) -> bool {
-    let kind = if tool.starts_with("cli:") { "bash" } else { "network" };
+    let kind = if tool.starts_with("cli:") {
+        "bash"
+    } else {
+        "network"
+    };
     permissions[kind].is_null() || permissions[kind] == "allow"
 }

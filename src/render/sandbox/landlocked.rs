@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
-    RulesetError, Scope, path_beneath_rules,
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
 };
 use rustix::process::DumpableBehavior;
 
@@ -42,12 +42,16 @@ impl ReadRules {
     fn build(grants: &[Grant]) -> Result<RulesetCreated, RulesetError> {
         let reads = AccessFs::ReadFile | AccessFs::ReadDir;
         // A layer that is silent on renames between directories forbids them. The layer for writing decides on those.
-        let mut rules = Ruleset::default().handle_access(reads | AccessFs::Refer)?.create()?;
+        let mut rules = Ruleset::default()
+            .handle_access(reads | AccessFs::Refer)?
+            .create()?;
         rules = rules.add_rules(path_beneath_rules(["/"], AccessFs::Refer))?;
         for grant in grants {
             rules = match grant {
                 Grant::Contents(path) => rules.add_rules(path_beneath_rules([path], reads))?,
-                Grant::Names(path) => rules.add_rules(path_beneath_rules([path], AccessFs::ReadDir))?,
+                Grant::Names(path) => {
+                    rules.add_rules(path_beneath_rules([path], AccessFs::ReadDir))?
+                }
             };
         }
         Ok(rules)
@@ -55,12 +59,20 @@ impl ReadRules {
 }
 
 /// Confines the calling thread. A kernel before 6.12 cannot scope signals and abstract sockets, and does the rest.
-pub(super) fn confine<'a>(reads: &ReadRules, writable: impl Iterator<Item = &'a PathBuf>) -> io::Result<()> {
+pub(super) fn confine<'a>(
+    reads: &ReadRules,
+    writable: impl Iterator<Item = &'a PathBuf>,
+) -> io::Result<()> {
     let reads = reads.0.try_clone()?;
     let writes = AccessFs::from_write(ABI::V3);
     let restrict = || {
-        let rules = Ruleset::default().handle_access(writes)?.scope(Scope::from_all(ABI::V6))?.create()?;
-        rules.add_rules(path_beneath_rules(writable, writes))?.restrict_self()?;
+        let rules = Ruleset::default()
+            .handle_access(writes)?
+            .scope(Scope::from_all(ABI::V6))?
+            .create()?;
+        rules
+            .add_rules(path_beneath_rules(writable, writes))?
+            .restrict_self()?;
         reads.restrict_self()
     };
     restrict().map_err(io::Error::other)?;
@@ -80,10 +92,14 @@ fn drop_prying_capabilities() -> io::Result<()> {
     }
     let before = sets;
     for capability in PRYING_CAPABILITIES {
-        sets[capability / 32].iter_mut().for_each(|set| *set &= !(1 << (capability % 32)));
+        sets[capability / 32]
+            .iter_mut()
+            .for_each(|set| *set &= !(1 << (capability % 32)));
     }
     // SAFETY: as above.
-    if sets != before && unsafe { libc::syscall(libc::SYS_capset, &raw mut header, &raw const sets) } != 0 {
+    if sets != before
+        && unsafe { libc::syscall(libc::SYS_capset, &raw mut header, &raw const sets) } != 0
+    {
         return Err(io::Error::last_os_error());
     }
     Ok(())
@@ -96,7 +112,13 @@ pub(super) fn account_home() -> Option<PathBuf> {
     // SAFETY: all zeros are a valid `passwd`. The call points its strings into `buffer`, which outlives their use.
     unsafe {
         let mut account: libc::passwd = std::mem::zeroed();
-        libc::getpwuid_r(libc::geteuid(), &raw mut account, buffer.as_mut_ptr(), buffer.len(), &raw mut found);
+        libc::getpwuid_r(
+            libc::geteuid(),
+            &raw mut account,
+            buffer.as_mut_ptr(),
+            buffer.len(),
+            &raw mut found,
+        );
         if found.is_null() || account.pw_dir.is_null() {
             return None;
         }

@@ -28,7 +28,10 @@ impl Readable {
     pub fn close(&mut self, path: &Path) {
         let in_real_parent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
         let real = path.canonicalize().ok().or_else(in_real_parent);
-        self.0.extend(real.filter(|real| real.parent().is_some()).map(|real| (real, Mark::Closed)));
+        self.0.extend(
+            real.filter(|real| real.parent().is_some())
+                .map(|real| (real, Mark::Closed)),
+        );
     }
 
     /// Opens a path inside a closed place, but never that place itself.
@@ -42,7 +45,8 @@ impl Readable {
 
     /// Opens a path at the user's word. What is closed further down stays closed.
     pub fn allow(&mut self, path: &Path) {
-        self.0.extend(path.canonicalize().map(|real| (real, Mark::Open)));
+        self.0
+            .extend(path.canonicalize().map(|real| (real, Mark::Open)));
     }
 
     /// Opens a path with all that is under it.
@@ -54,12 +58,14 @@ impl Readable {
     }
 
     pub fn is_open(&self, path: &Path) -> bool {
-        path.canonicalize().is_ok_and(|real| self.is_real_path_open(&real))
+        path.canonicalize()
+            .is_ok_and(|real| self.is_real_path_open(&real))
     }
 
     /// Whether the path is one of the closed places, and not merely inside one.
     pub fn is_closed_itself(&self, path: &Path) -> bool {
-        path.canonicalize().is_ok_and(|real| self.0.get(&real) == Some(&Mark::Closed))
+        path.canonicalize()
+            .is_ok_and(|real| self.0.get(&real) == Some(&Mark::Closed))
     }
 
     fn is_real_path_open(&self, real: &Path) -> bool {
@@ -77,7 +83,10 @@ impl Readable {
 
     /// Grants an open path, less what is marked under it.
     fn grant(&self, path: &Path, grants: &mut Vec<Grant>) {
-        let below = self.0.iter().filter(|(marked, mark)| **mark == Mark::Closed && marked.starts_with(path));
+        let below = self
+            .0
+            .iter()
+            .filter(|(marked, mark)| **mark == Mark::Closed && marked.starts_with(path));
         let closed: Vec<_> = below.map(|(marked, _)| marked).collect();
         if closed.is_empty() {
             return grants.push(Grant::Contents(path.to_owned()));

@@ -17,7 +17,8 @@ const PARTS: &str = "bin sbin lib lib32 lib64 libexec include share pyvenv.cfg c
 /// Go's own installation, which is known by the first of these.
 const PARTS_OF_GO: &str = "go.env VERSION pkg src";
 /// What a version manager, such as pyenv, rbenv, asdf or mise, has beside its `shims`.
-const PARTS_OF_A_MANAGER: &str = "bin lib libexec plugins installs versions version pyenv.d rbenv.d nodenv.d";
+const PARTS_OF_A_MANAGER: &str =
+    "bin lib libexec plugins installs versions version pyenv.d rbenv.d nodenv.d";
 /// The settings of an installation.
 const SETTINGS: &str = "pip.conf etc/npmrc";
 
@@ -49,7 +50,13 @@ const STORES: [Store; 6] = [
         settings: "",
         credentials: "",
     },
-    Store { variable: "PYENV_ROOT", usual: ".pyenv", parts: PARTS_OF_A_MANAGER, settings: "", credentials: "" },
+    Store {
+        variable: "PYENV_ROOT",
+        usual: ".pyenv",
+        parts: PARTS_OF_A_MANAGER,
+        settings: "",
+        credentials: "",
+    },
     Store {
         variable: "XDG_DATA_HOME",
         usual: ".local/share",
@@ -76,9 +83,20 @@ const STORES: [Store; 6] = [
 
 pub(super) fn open(readable: &mut Readable, settings: &Settings) {
     for store in &STORES {
-        for dir in settings.var(store.variable).map(PathBuf::from).into_iter().chain(settings.home(store.usual)) {
-            store.parts.split_whitespace().for_each(|part| readable.open(&dir.join(part)));
-            store.credentials.split_whitespace().for_each(|file| close_if_there(readable, &dir.join(file)));
+        for dir in settings
+            .var(store.variable)
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(settings.home(store.usual))
+        {
+            store
+                .parts
+                .split_whitespace()
+                .for_each(|part| readable.open(&dir.join(part)));
+            store
+                .credentials
+                .split_whitespace()
+                .for_each(|file| close_if_there(readable, &dir.join(file)));
             for file in store.settings.split_whitespace().map(|file| dir.join(file)) {
                 if std::fs::read_to_string(&file).is_ok_and(|text| !holds_a_credential(&text)) {
                     readable.open(&file);
@@ -89,7 +107,9 @@ pub(super) fn open(readable: &mut Readable, settings: &Settings) {
     let path = settings.env.get("PATH").cloned().unwrap_or_default();
     let mut seen = foldhash::HashSet::default();
     for dir in std::env::split_paths(&path).filter(|dir| dir.is_absolute()) {
-        let Ok(dir) = dir.canonicalize() else { continue };
+        let Ok(dir) = dir.canonicalize() else {
+            continue;
+        };
         if SYSTEM_DIRS.iter().any(|system| dir == Path::new(system)) || !seen.insert(dir.clone()) {
             continue;
         }
@@ -102,10 +122,18 @@ pub(super) fn open(readable: &mut Readable, settings: &Settings) {
             }
         }
     }
-    for name in
-        ["SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "TZDIR"]
-    {
-        settings.var(name).iter().for_each(|path| readable.open(path.as_ref()));
+    for name in [
+        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
+        "CURL_CA_BUNDLE",
+        "REQUESTS_CA_BUNDLE",
+        "NODE_EXTRA_CA_CERTS",
+        "TZDIR",
+    ] {
+        settings
+            .var(name)
+            .iter()
+            .for_each(|path| readable.open(path.as_ref()));
     }
 }
 
@@ -117,17 +145,26 @@ fn close_if_there(readable: &mut Readable, path: &Path) {
 
 /// Follows a link on `PATH`, as pipx, uv, npm and Claude Code's installer make them.
 fn open_program(readable: &mut Readable, link: &Path) {
-    let Ok(program) = link.canonicalize() else { return };
+    let Ok(program) = link.canonicalize() else {
+        return;
+    };
     if readable.is_open(&program) || !is_executable(&program) {
         return;
     }
     readable.open(&program);
-    program.parent().into_iter().for_each(|dir| open_installation(readable, dir));
+    program
+        .parent()
+        .into_iter()
+        .for_each(|dir| open_installation(readable, dir));
 }
 
 /// Opens what goes with a directory of programs.
 fn open_installation(readable: &mut Readable, dir: &Path) {
-    if let Some(packages) = dir.ancestors().filter(|above| above.ends_with("node_modules")).last() {
+    if let Some(packages) = dir
+        .ancestors()
+        .filter(|above| above.ends_with("node_modules"))
+        .last()
+    {
         return readable.open(packages);
     }
     let Some(prefix) = dir.parent() else { return };
@@ -138,7 +175,9 @@ fn open_installation(readable: &mut Readable, dir: &Path) {
         // A virtual environment runs the Python that it was made from.
         let config = std::fs::read_to_string(prefix.join("pyvenv.cfg")).unwrap_or_default();
         let base = config.lines().find_map(|line| line.strip_prefix("home = "));
-        base.and_then(|bin| Path::new(bin).parent()).into_iter().for_each(|base| open_prefix(readable, base));
+        base.and_then(|bin| Path::new(bin).parent())
+            .into_iter()
+            .for_each(|base| open_prefix(readable, base));
     }
 }
 
@@ -148,7 +187,15 @@ fn open_prefix(readable: &mut Readable, prefix: &Path) {
     }
     // `~/.local/share` holds the data of every application, and `~/share` or `~/conf` may hold anything.
     let is_shared = prefix.ends_with(".local") || readable.is_closed_itself(prefix);
-    open_parts(readable, prefix, if is_shared { "bin lib libexec include" } else { PARTS });
+    open_parts(
+        readable,
+        prefix,
+        if is_shared {
+            "bin lib libexec include"
+        } else {
+            PARTS
+        },
+    );
     if prefix.join("go.env").is_file() {
         open_parts(readable, prefix, PARTS_OF_GO);
     }
@@ -161,7 +208,9 @@ fn open_prefix(readable: &mut Readable, prefix: &Path) {
 
 /// A link is not followed, since a project whose `bin` is on `PATH` may have been given one by anybody.
 fn open_parts(readable: &mut Readable, prefix: &Path, parts: &str) {
-    let Ok(prefix) = prefix.canonicalize() else { return };
+    let Ok(prefix) = prefix.canonicalize() else {
+        return;
+    };
     for part in parts.split_whitespace().map(|part| prefix.join(part)) {
         if part.canonicalize().is_ok_and(|real| real == part) {
             readable.open(&part);

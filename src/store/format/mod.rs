@@ -16,8 +16,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::pure::compile::{
-    Allowed, Diagnostic, Edge, FileSlot, Intent, Invariant, Lowered, Lowering, OpenNeed, Requirement, Runtime,
-    Scripted, Timing,
+    Allowed, Diagnostic, Edge, FileSlot, Intent, Invariant, Lowered, Lowering, OpenNeed,
+    Requirement, Runtime, Scripted, Timing,
 };
 use crate::pure::id::{Digest, NodeId, NodeName};
 use crate::pure::ledger::Cost;
@@ -34,7 +34,9 @@ pub struct Answer {
 }
 
 pub fn read_node(bytes: &[u8]) -> Option<Intent> {
-    serde_json::from_slice(bytes).ok().map(|Read(intent)| intent)
+    serde_json::from_slice(bytes)
+        .ok()
+        .map(|Read(intent)| intent)
 }
 
 pub fn write_node(intent: &Intent) -> Vec<u8> {
@@ -56,7 +58,10 @@ pub fn read_lowered(bytes: &[u8]) -> Option<Lowered> {
 /// An answer that cannot be read is left out, and the others are kept.
 pub fn read_answers(bytes: &[u8]) -> Vec<Answer> {
     let each: Vec<&RawValue> = serde_json::from_slice(bytes).unwrap_or_default();
-    each.iter().filter_map(|raw| serde_json::from_str(raw.get()).ok()).map(|Read(answer)| answer).collect()
+    each.iter()
+        .filter_map(|raw| serde_json::from_str(raw.get()).ok())
+        .map(|Read(answer)| answer)
+        .collect()
 }
 
 pub fn write_answers(answers: &[Answer]) -> Vec<u8> {
@@ -197,7 +202,10 @@ fn read_list<'de, T, D: Deserializer<'de>>(from: D) -> Result<Vec<T>, D::Error>
 where
     Read<T>: Deserialize<'de>,
 {
-    Ok(Vec::deserialize(from)?.into_iter().map(|Read(item)| item).collect())
+    Ok(Vec::deserialize(from)?
+        .into_iter()
+        .map(|Read(item)| item)
+        .collect())
 }
 
 fn write_list<'a, T, S: Serializer>(items: &'a [T], to: S) -> Result<S::Ok, S::Error>

@@ -62,7 +62,10 @@ fn nodes_are_read_and_written_whole() {
 #[test]
 fn nodes_come_back_whole_from_the_cache() {
     for intent in nodes().iter().map(intent) {
-        assert_eq!(postcard::from_bytes::<Intent>(&postcard::to_stdvec(&intent).unwrap()).unwrap(), intent);
+        assert_eq!(
+            postcard::from_bytes::<Intent>(&postcard::to_stdvec(&intent).unwrap()).unwrap(),
+            intent
+        );
     }
 }
 
@@ -81,14 +84,20 @@ fn receipts_keep_their_bytes_and_ids() {
         receipt.seal();
         receipt.sign(signature);
         assert_eq!(receipt.id, id);
-        assert_eq!(str::from_utf8(json::line(&receipt).trim_ascii_end()), str::from_utf8(line));
+        assert_eq!(
+            str::from_utf8(json::line(&receipt).trim_ascii_end()),
+            str::from_utf8(line)
+        );
     }
 }
 
 #[test]
 fn events_keep_their_bytes() {
     for (_, line) in ledger::lines(EVENTS) {
-        assert_eq!(str::from_utf8(json::line(&Event::parse(line).unwrap()).trim_ascii_end()), str::from_utf8(line));
+        assert_eq!(
+            str::from_utf8(json::line(&Event::parse(line).unwrap()).trim_ascii_end()),
+            str::from_utf8(line)
+        );
     }
 }
 
@@ -107,15 +116,23 @@ fn fields_of_a_later_release_are_passed_over() {
     }
     let mut later = value(ANSWERS);
     add_later_fields(&mut later);
-    assert_eq!(value(&write_answers(&read_answers(&json::line(&later)))), value(ANSWERS));
+    assert_eq!(
+        value(&write_answers(&read_answers(&json::line(&later)))),
+        value(ANSWERS)
+    );
 
-    let event = Event::parse(br#"{"id":"a","received_at":"2026-01-01T00:00:00Z","later":1,"payload":2}"#).unwrap();
+    let event =
+        Event::parse(br#"{"id":"a","received_at":"2026-01-01T00:00:00Z","later":1,"payload":2}"#)
+            .unwrap();
     assert_eq!(event.payload.get(), "2");
 
     let mut receipt = value(ledger::lines(RECEIPTS).next().unwrap().1);
     add_later_fields(&mut receipt["cost"]);
     receipt["later"] = json!(1);
-    receipt.as_object_mut().unwrap().retain(|name, _| name != "id" && name != "sig");
+    receipt
+        .as_object_mut()
+        .unwrap()
+        .retain(|name, _| name != "id" && name != "sig");
     let id = json::digest(&receipt);
     receipt["id"] = json!(id);
     assert_eq!(Receipt::parse(&json::line(&receipt)).unwrap().id, id);
@@ -134,7 +151,10 @@ fn a_lowering_outlives_an_intent_that_cannot_be_read() {
 fn an_answer_outlives_another_that_cannot_be_read() {
     let mut answers = value(ANSWERS);
     answers[0]["lowering"] = json!(7);
-    assert_eq!(value(&write_answers(&read_answers(&json::line(&answers)))), json!([answers[1]]));
+    assert_eq!(
+        value(&write_answers(&read_answers(&json::line(&answers)))),
+        json!([answers[1]])
+    );
 }
 
 /// A deserializer that fails with the names that a type asks it for.
@@ -147,12 +167,25 @@ impl<'de> Deserializer<'de> for Names {
         panic!("neither a struct nor an enum")
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, name: &str, fields: &[&str], _: V) -> Result<V::Value, Self::Error> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &str,
+        fields: &[&str],
+        _: V,
+    ) -> Result<V::Value, Self::Error> {
         Err(de::Error::custom(format!("{name}: {}", fields.join(", "))))
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, name: &str, variants: &[&str], _: V) -> Result<V::Value, Self::Error> {
-        Err(de::Error::custom(format!("{name}: {}", variants.join(" | "))))
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &str,
+        variants: &[&str],
+        _: V,
+    ) -> Result<V::Value, Self::Error> {
+        Err(de::Error::custom(format!(
+            "{name}: {}",
+            variants.join(" | ")
+        )))
     }
 
     serde::forward_to_deserialize_any! {

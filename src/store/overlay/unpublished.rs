@@ -41,6 +41,7 @@ impl Overlay<'_> {
         for (path, entry) in files {
             self.set_project_file(&path, Some(entry));
         }
-        self.edit_node(dir, &[(DIR.to_owned(), None)].into()).map(drop)
+        self.edit_node(dir, &[(DIR.to_owned(), None)].into())
+            .map(drop)
     }
 }

@@ -8,12 +8,18 @@ pub struct Lines {
 
 impl Lines {
     pub fn of(text: &str) -> Self {
-        let (mark, mut rest) = text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest));
-        let end = ["\r\n", "\n", "\r"].into_iter().find(|end| text.contains(end)).unwrap_or("\n");
+        let (mark, mut rest) = text
+            .strip_prefix('\u{feff}')
+            .map_or(("", text), |rest| ("\u{feff}", rest));
+        let end = ["\r\n", "\n", "\r"]
+            .into_iter()
+            .find(|end| text.contains(end))
+            .unwrap_or("\n");
         let mut lines = Vec::new();
         while !rest.is_empty() {
-            let length =
-                rest.find(['\r', '\n']).map_or(rest.len(), |at| at + 1 + usize::from(rest[at..].starts_with("\r\n")));
+            let length = rest.find(['\r', '\n']).map_or(rest.len(), |at| {
+                at + 1 + usize::from(rest[at..].starts_with("\r\n"))
+            });
             lines.push(rest[..length].to_owned());
             rest = &rest[length..];
         }

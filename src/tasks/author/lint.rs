@@ -27,8 +27,15 @@ impl Home {
             found.extend(store::contracts_on_disk(dir, deep));
         }
         found.extend(store::contracts_on_disk(&dir.join("tests"), true));
-        let mut home = Self { dir: dir.to_owned(), shelf: Shelf::default() };
-        for path in found.iter().map(walkdir::DirEntry::path).filter(|path| path.is_file()) {
+        let mut home = Self {
+            dir: dir.to_owned(),
+            shelf: Shelf::default(),
+        };
+        for path in found
+            .iter()
+            .map(walkdir::DirEntry::path)
+            .filter(|path| path.is_file())
+        {
             let inside = path.strip_prefix(dir).unwrap_or(path).to_string_lossy();
             if !compile::is_foreign(&inside) {
                 home.shelf.add(&inside, store::read_contract(path)?.into());
@@ -39,7 +46,8 @@ impl Home {
 
     /// Sorted by place. `also` is a dependency to look at whether or not anything calls it.
     pub fn lint(&mut self, also: Option<&Handle>) -> Result<(Program, Vec<Diagnostic>)> {
-        let (lock, bad) = Lock::parse(&std::fs::read(self.dir.join("prose.lock")).unwrap_or_default());
+        let (lock, bad) =
+            Lock::parse(&std::fs::read(self.dir.join("prose.lock")).unwrap_or_default());
         let mut installed = Installed::at(&self.dir, lock);
         self.shelf.add_dependencies(also, &mut installed)?;
         let project = Project {
@@ -61,14 +69,23 @@ impl Home {
             )
         }));
         let edges = program.nodes.iter().flat_map(|node| &node.edges);
-        let subscribed: HashSet<_> = edges.map(|edge| (edge.producer.as_str(), edge.facet.as_str())).collect();
+        let subscribed: HashSet<_> = edges
+            .map(|edge| (edge.producer.as_str(), edge.facet.as_str()))
+            .collect();
         let library = self.shelf.library();
-        let names: HashSet<_> = program.nodes.iter().map(|node| node.name.as_str()).collect();
+        let names: HashSet<_> = program
+            .nodes
+            .iter()
+            .map(|node| node.name.as_str())
+            .collect();
         for draft in &self.shelf.drafts {
             let (path, bytes) = (&draft.path, &self.shelf.texts[&draft.path]);
             let file = contract::parse(path, bytes);
             for name in draft.calls().filter(|name| library.named(name).is_none()) {
-                let line = file.text.find(name.as_str()).map_or(1, |at| file.line_of(at));
+                let line = file
+                    .text
+                    .find(name.as_str())
+                    .map_or(1, |at| file.line_of(at));
                 found.extend(
                     Handle::parse(name)
                         .and_then(|handle| self.shelf.missing.get(&handle.ok()?))
@@ -78,8 +95,13 @@ impl Home {
             if file.problem.is_some() {
                 continue;
             }
-            file.contracts.iter().for_each(|contract| found.extend(form(path, &file, contract, &subscribed)));
-            if let Some(case) = (file.contracts[0].kind == Kind::Test).then(|| Case::read(path, bytes)).flatten() {
+            file.contracts
+                .iter()
+                .for_each(|contract| found.extend(form(path, &file, contract, &subscribed)));
+            if let Some(case) = (file.contracts[0].kind == Kind::Test)
+                .then(|| Case::read(path, bytes))
+                .flatten()
+            {
                 let is_known = |name: &String| {
                     names.contains(crate::pure::id::NodeName::split(name).0)
                         || library.named(name).is_some()
@@ -102,7 +124,12 @@ impl Home {
     }
 }
 
-fn form(path: &str, file: &File, contract: &Contract, subscribed: &HashSet<(&str, &str)>) -> Vec<Diagnostic> {
+fn form(
+    path: &str,
+    file: &File,
+    contract: &Contract,
+    subscribed: &HashSet<(&str, &str)>,
+) -> Vec<Diagnostic> {
     let (mut found, place) = (Vec::new(), Place::line(file, contract.name_line));
     let owed: &[&str] = match contract.kind {
         Kind::Responsibility => &["Maintains"],
@@ -110,7 +137,10 @@ fn form(path: &str, file: &File, contract: &Contract, subscribed: &HashSet<(&str
         Kind::Pattern => &["Slots", "Delegation"],
         _ => &[],
     };
-    for section in owed.iter().filter(|section| contract.sections(&section.to_lowercase()).next().is_none()) {
+    for section in owed
+        .iter()
+        .filter(|section| contract.sections(&section.to_lowercase()).next().is_none())
+    {
         found.push(place.say(
             path,
             Code::SECTION_MISSING,
@@ -126,7 +156,10 @@ fn form(path: &str, file: &File, contract: &Contract, subscribed: &HashSet<(&str
             "`git prose lint --fix` gives it one",
         ));
     }
-    let blocks: Vec<_> = contract.blocks("maintains").chain(contract.blocks("facets")).collect();
+    let blocks: Vec<_> = contract
+        .blocks("maintains")
+        .chain(contract.blocks("facets"))
+        .collect();
     for group in blocks
         .chunk_by(|_, next| !matches!(next.kind, BlockKind::Heading(_)))
         .filter(|group| group[0].kind == BlockKind::Heading(4))
@@ -138,7 +171,9 @@ fn form(path: &str, file: &File, contract: &Contract, subscribed: &HashSet<(&str
                 || (block.is_bullet() && block.entry().is_some())
                 || block.text.to_lowercase().contains("material:")
         });
-        let is_free_text = contract.blocks("runtime").all(|block| !block.text.contains("command"))
+        let is_free_text = contract
+            .blocks("runtime")
+            .all(|block| !block.text.contains("command"))
             && contract.sections("execution").next().is_none();
         if is_free_text && !is_structured && subscribed.contains(&(&*contract.name, &*facet)) {
             let message = format!(
@@ -164,12 +199,21 @@ fn wants_id(contract: &Contract) -> bool {
 
 /// The file with an id, if it wants one.
 pub fn with_id(path: &str, bytes: &[u8], now: Instant) -> Option<String> {
-    let (file, mut lines) = (contract::parse(path, bytes), Lines::of(str::from_utf8(bytes).ok()?));
+    let (file, mut lines) = (
+        contract::parse(path, bytes),
+        Lines::of(str::from_utf8(bytes).ok()?),
+    );
     (file.problem.is_none() && wants_id(&file.contracts[0])).then_some(())?;
-    let mut marks = file.text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+    let mut marks = file
+        .text
+        .lines()
+        .zip(1..)
+        .filter(|(line, _)| !line.trim().is_empty());
     match marks.next()?.0.trim_end() {
         "---" => lines.add_before(
-            marks.find(|(line, _)| matches!(line.trim_end(), "---" | "..."))?.1,
+            marks
+                .find(|(line, _)| matches!(line.trim_end(), "---" | "..."))?
+                .1,
             &format!("id: {}\n", mint(now)),
         ),
         _ => lines.add_before(1, &format!("---\nid: {}\n---\n\n", mint(now))),
@@ -180,8 +224,13 @@ pub fn with_id(path: &str, bytes: &[u8], now: Instant) -> Option<String> {
 /// A UUIDv7 in Crockford's base 32, five bits at a time from the left.
 fn mint(now: Instant) -> String {
     let random = fastrand::u128(..1 << 76) & !(3 << 62);
-    let uuid = (u128::from(now.unix().max(0).cast_unsigned() * 1000) << 80) | (7 << 76) | (2 << 62) | random;
+    let uuid = (u128::from(now.unix().max(0).cast_unsigned() * 1000) << 80)
+        | (7 << 76)
+        | (2 << 62)
+        | random;
     (0..26)
-        .map(|place| char::from(b"0123456789ABCDEFGHJKMNPQRSTVWXYZ"[((uuid << (5 * place)) >> 123) as usize]))
+        .map(|place| {
+            char::from(b"0123456789ABCDEFGHJKMNPQRSTVWXYZ"[((uuid << (5 * place)) >> 123) as usize])
+        })
         .collect()
 }

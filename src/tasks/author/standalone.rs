@@ -15,15 +15,28 @@ pub fn function(name: &str, script: &str) -> (String, Vec<String>) {
         .map(str::to_owned)
         .collect();
     let is_statement = |line: &&str| {
-        line.starts_with(char::is_alphabetic) && !["block ", "agent "].iter().any(|word| line.starts_with(word))
+        line.starts_with(char::is_alphabetic)
+            && !["block ", "agent "]
+                .iter()
+                .any(|word| line.starts_with(word))
     };
     let statements: Vec<_> = lines.iter().copied().filter(is_statement).collect();
     let is_unnamed = |line: &&&str| {
-        line.strip_prefix("output ").is_some_and(|rest| assigned(rest).is_none() && !rest.starts_with('='))
+        line.strip_prefix("output ")
+            .is_some_and(|rest| assigned(rest).is_none() && !rest.starts_with('='))
     };
-    let goes_on = statements.iter().rev().skip(1).any(|line| is_unnamed(&line));
+    let goes_on = statements
+        .iter()
+        .rev()
+        .skip(1)
+        .any(|line| is_unnamed(&line));
     let has_several = statements.iter().filter(is_unnamed).count() > 1;
-    let mut new = Rewrite { outputs, goes_on, has_several, ..Rewrite::default() };
+    let mut new = Rewrite {
+        outputs,
+        goes_on,
+        has_several,
+        ..Rewrite::default()
+    };
     let mut is_in_block = false;
     for line in &lines {
         if line.starts_with(char::is_alphabetic) {
@@ -35,13 +48,23 @@ pub fn function(name: &str, script: &str) -> (String, Vec<String>) {
     new.outputs.retain(|name| seen.insert(name.clone()));
     if !new.outputs.is_empty() {
         let end = format!("return {{ {} }}", new.outputs.join(", "));
-        new.early_ends.iter().for_each(|at| new.body[*at] = new.body[*at].replacen("return", &end, 1));
+        new.early_ends
+            .iter()
+            .for_each(|at| new.body[*at] = new.body[*at].replacen("return", &end, 1));
         new.body.push(format!("\n{end}"));
     }
     new.bind_free_names();
 
-    let parameters: String = new.parameters.iter().map(|(name, about)| format!("- `{name}`: {about}\n")).collect();
-    let returns: String = new.outputs.iter().map(|name| format!("- `{name}`\n")).collect();
+    let parameters: String = new
+        .parameters
+        .iter()
+        .map(|(name, about)| format!("- `{name}`: {about}\n"))
+        .collect();
+    let returns: String = new
+        .outputs
+        .iter()
+        .map(|name| format!("- `{name}`\n"))
+        .collect();
     let body = new.body.join("\n");
     let fence = "`".repeat(3.max(1 + body.split(|c| c != '`').map(str::len).max().unwrap_or(0)));
     let contract = format!(
@@ -79,7 +102,8 @@ impl<'a> Rewrite<'a> {
             }
             Some(("output", rest)) if assigned(rest).is_some() => format!("let {rest}"),
             Some(("output", rest))
-                if !rest.starts_with('=') && (is_in_block || (self.outputs.is_empty() && !self.goes_on)) =>
+                if !rest.starts_with('=')
+                    && (is_in_block || (self.outputs.is_empty() && !self.goes_on)) =>
             {
                 format!("return {rest}")
             }
@@ -87,11 +111,15 @@ impl<'a> Rewrite<'a> {
                 self.output(rest, self.has_several && margin.is_empty())
             }
             Some(("import", rest)) if let Some((skill, source)) = rest.split_once(" from ") => {
-                self.doubtful.push(format!("no skill is fetched; install {skill} from {source} under `skills/`"));
+                self.doubtful.push(format!(
+                    "no skill is fetched; install {skill} from {source} under `skills/`"
+                ));
                 format!("# {code}")
             }
             _ => {
-                self.early_ends.extend((code.trim_end() == "return" && !is_in_block).then_some(self.body.len()));
+                self.early_ends.extend(
+                    (code.trim_end() == "return" && !is_in_block).then_some(self.body.len()),
+                );
                 code.to_owned()
             }
         };
@@ -105,15 +133,23 @@ impl<'a> Rewrite<'a> {
             self.outputs.push(variable.to_owned());
             return format!("# output {value}");
         }
-        let mut keys = std::iter::once("result".to_owned()).chain((2..).map(|number| format!("result_{number}")));
-        let key = keys.find(|key| !needs_own_key || !self.outputs.contains(key)).unwrap_or_default();
+        let mut keys = std::iter::once("result".to_owned())
+            .chain((2..).map(|number| format!("result_{number}")));
+        let key = keys
+            .find(|key| !needs_own_key || !self.outputs.contains(key))
+            .unwrap_or_default();
         self.outputs.push(key.clone());
         format!("let {key} = {value}")
     }
 
     /// An `input` that only some runs reach is optional, and a run that reaches it without a value stops there.
     fn input(&mut self, margin: &str, name: &'a str, question: &str) {
-        let question = question.trim().trim_matches(['"', '*']).split_whitespace().collect::<Vec<_>>().join(" ");
+        let question = question
+            .trim()
+            .trim_matches(['"', '*'])
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         let is_known = self.parameters.iter().any(|(known, _)| *known == name);
         if margin.is_empty() {
             self.parameters.retain(|(known, _)| *known != name);
@@ -121,10 +157,15 @@ impl<'a> Rewrite<'a> {
         }
         let quoted = question.replace("\\\"", "\"").replace('"', "\\\"");
         self.body.push(format!("{margin}if {name} == null:"));
-        self.body.push(format!("{margin}  throw {{ name: \"needs-input\", message: \"Give `{name}`: {quoted}\" }}"));
+        self.body.push(format!(
+            "{margin}  throw {{ name: \"needs-input\", message: \"Give `{name}`: {quoted}\" }}"
+        ));
         if !is_known {
-            self.parameters.push((name, format!("(optional) {question}")));
-            self.doubtful.push(format!("`{name}` is not asked for midway; a run that needs it fails, and says so"));
+            self.parameters
+                .push((name, format!("(optional) {question}")));
+            self.doubtful.push(format!(
+                "`{name}` is not asked for midway; a run that needs it fails, and says so"
+            ));
         }
     }
 
@@ -136,7 +177,10 @@ impl<'a> Rewrite<'a> {
             let mut is_set = false;
             for line in &mut self.body {
                 let code = line.trim_start();
-                let bare = code.strip_prefix("let ").or(code.strip_prefix("const ")).unwrap_or(code);
+                let bare = code
+                    .strip_prefix("let ")
+                    .or(code.strip_prefix("const "))
+                    .unwrap_or(code);
                 if assigned(bare) == Some(&name) {
                     is_set = true;
                     *line = format!("{}{bare}", &line[..line.len() - code.len()]);
@@ -145,22 +189,32 @@ impl<'a> Rewrite<'a> {
             if is_set {
                 declared.push(format!("let {name} = null"));
             } else if self.body.iter().any(|line| escaped(line, &name) != *line) {
-                self.body.iter_mut().for_each(|line| *line = escaped(line, &name));
+                self.body
+                    .iter_mut()
+                    .for_each(|line| *line = escaped(line, &name));
                 placeholders.push(format!("`{{{name}}}`"));
             }
         }
         if !placeholders.is_empty() {
-            self.doubtful
-                .push(format!("these name no variable, so they stay as text: {}", text::list(&placeholders, 8)));
+            self.doubtful.push(format!(
+                "these name no variable, so they stay as text: {}",
+                text::list(&placeholders, 8)
+            ));
         }
         self.body.splice(..0, declared);
     }
 
     fn free_names(&self) -> BTreeSet<String> {
         let body = self.body.join("\n");
-        let words: BTreeSet<_> = body.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').collect();
+        let words: BTreeSet<_> = body
+            .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+            .collect();
         let surface = Surface {
-            inputs: self.parameters.iter().map(|(name, _)| (*name).to_owned()).collect(),
+            inputs: self
+                .parameters
+                .iter()
+                .map(|(name, _)| (*name).to_owned())
+                .collect(),
             implied: words.into_iter().map(str::to_owned).collect(),
             owes: Vec::new(),
             whole: None,
@@ -178,17 +232,38 @@ fn described(about: String) -> String {
     let lower = about.to_ascii_lowercase();
     let stated = lower.match_indices("default").find_map(|(at, word)| {
         let after = at + word.len();
-        let link =
-            [":", "s:", " =", "=", " is ", "s to ", " to "].into_iter().find(|it| lower[after..].starts_with(it));
-        let is_aside = lower[..at].ends_with('(') || (lower[..at].ends_with(", ") && lower[after..].contains(')'));
-        let value = about[after + link.or(is_aside.then_some(""))?.len()..].split([')', ';']).next()?;
-        Some(value.split(". ").next()?.replace("\\\"", "\"").trim().trim_end_matches('.').to_owned())
+        let link = [":", "s:", " =", "=", " is ", "s to ", " to "]
+            .into_iter()
+            .find(|it| lower[after..].starts_with(it));
+        let is_aside = lower[..at].ends_with('(')
+            || (lower[..at].ends_with(", ") && lower[after..].contains(')'));
+        let value = about[after + link.or(is_aside.then_some(""))?.len()..]
+            .split([')', ';'])
+            .next()?;
+        Some(
+            value
+                .split(". ")
+                .next()?
+                .replace("\\\"", "\"")
+                .trim()
+                .trim_end_matches('.')
+                .to_owned(),
+        )
     });
     match stated {
         Some(value) if value.is_empty() || value.eq_ignore_ascii_case("none") => about,
-        Some(value) if value.starts_with(|c: char| c.is_ascii_digit()) && value.contains(' ') => about,
-        Some(value) => format!("(default: `{}`) {about}", value.trim_matches(['`', '\'', '"', '\\'])),
-        None if lower.contains("default") && !["optional", "by default"].iter().any(|it| lower.contains(it)) => {
+        Some(value) if value.starts_with(|c: char| c.is_ascii_digit()) && value.contains(' ') => {
+            about
+        }
+        Some(value) => format!(
+            "(default: `{}`) {about}",
+            value.trim_matches(['`', '\'', '"', '\\'])
+        ),
+        None if lower.contains("default")
+            && !["optional", "by default"]
+                .iter()
+                .any(|it| lower.contains(it)) =>
+        {
             format!("(required) {about}")
         }
         None => about,
@@ -223,11 +298,17 @@ fn logical_lines(script: &str) -> Vec<&str> {
                 1
             }
             (Some("\"" | "\"\"\""), '\\') => rest.chars().take(2).map(char::len_utf8).sum(),
-            (Some(mark), _) if mark != "#" && rest.starts_with(mark) && !rest.starts_with("\"\"\"\"") => {
+            (Some(mark), _)
+                if mark != "#" && rest.starts_with(mark) && !rest.starts_with("\"\"\"\"") =>
+            {
                 open = None;
                 mark.len()
             }
-            (None, _) if let Some(mark) = ["\"\"\"", "\"", "**", "#"].into_iter().find(|it| rest.starts_with(it)) => {
+            (None, _)
+                if let Some(mark) = ["\"\"\"", "\"", "**", "#"]
+                    .into_iter()
+                    .find(|it| rest.starts_with(it)) =>
+            {
                 open = Some(mark);
                 mark.len()
             }

@@ -30,20 +30,34 @@ impl Upgrade {
     }
 
     pub fn apply(&self, top: &Path) -> Result<()> {
-        let (old, new) = (top.join(&self.path), top.join(self.moved_to.as_ref().unwrap_or(&self.path)));
+        let (old, new) = (
+            top.join(&self.path),
+            top.join(self.moved_to.as_ref().unwrap_or(&self.path)),
+        );
         std::fs::create_dir_all(new.with_file_name(""))
             .and_then(|()| std::fs::rename(&old, &new))
             .map_err(git::Error::io(&old))?;
-        self.text.as_ref().map_or(Ok(()), |text| local::replace_file(&new, text.as_bytes()))
+        self.text
+            .as_ref()
+            .map_or(Ok(()), |text| local::replace_file(&new, text.as_bytes()))
     }
 }
 
 /// What is in an old place and in no commit, with what to do about it.
 const LEFT_OVER: [(&str, &str); 4] = [
-    (".prose/.env", "move it to the root's `.env`, and see that git ignores it there"),
-    (".prose/runs", "old runs are not converted; delete them when you no longer want them"),
+    (
+        ".prose/.env",
+        "move it to the root's `.env`, and see that git ignores it there",
+    ),
+    (
+        ".prose/runs",
+        "old runs are not converted; delete them when you no longer want them",
+    ),
     (".deps", "delete it, and run `git prose install`"),
-    ("dist/prose", "delete it; `git prose compile` writes to `dist/`"),
+    (
+        "dist/prose",
+        "delete it; `git prose compile` writes to `dist/`",
+    ),
 ];
 
 pub fn plan(context: &Context, top: &Path) -> crate::pass::Result<Vec<Upgrade>> {
@@ -58,8 +72,16 @@ pub fn plan(context: &Context, top: &Path) -> crate::pass::Result<Vec<Upgrade>> 
             .flatten()
             .filter(|entry| entry.file_type().is_file())
     };
-    let old_agents = root.dir.ends_with(store::Root::ATTACHED).then(|| root.path("agents"));
-    let dirs = [Some(root.path("src")), Some(root.path("tests")), Some(join(&old_home, "agents")), old_agents.clone()];
+    let old_agents = root
+        .dir
+        .ends_with(store::Root::ATTACHED)
+        .then(|| root.path("agents"));
+    let dirs = [
+        Some(root.path("src")),
+        Some(root.path("tests")),
+        Some(join(&old_home, "agents")),
+        old_agents.clone(),
+    ];
     let files = dirs
         .iter()
         .flatten()
@@ -68,10 +90,22 @@ pub fn plan(context: &Context, top: &Path) -> crate::pass::Result<Vec<Upgrade>> 
         .chain(walk(&root.dir, 1))
         .chain(walk(&old_home, 1));
     // A first contract under `src/` would hide those in the root itself.
-    let home = if store::contracts_on_disk(&top.join(&root.dir), false).next().is_some() { "" } else { "src" };
+    let home = if store::contracts_on_disk(&top.join(&root.dir), false)
+        .next()
+        .is_some()
+    {
+        ""
+    } else {
+        "src"
+    };
     let mut all = Vec::<Upgrade>::new();
-    for path in files.filter_map(|entry| Some(entry.path().strip_prefix(top).ok()?.to_str()?.to_owned())) {
-        let mut upgrade = Upgrade { path: path.clone(), ..Upgrade::default() };
+    for path in
+        files.filter_map(|entry| Some(entry.path().strip_prefix(top).ok()?.to_str()?.to_owned()))
+    {
+        let mut upgrade = Upgrade {
+            path: path.clone(),
+            ..Upgrade::default()
+        };
         let memory = [Some(join(&old_home, "agents")), old_agents.clone()]
             .into_iter()
             .flatten()
@@ -84,13 +118,24 @@ pub fn plan(context: &Context, top: &Path) -> crate::pass::Result<Vec<Upgrade>> 
             );
         } else if path == join(&old_home, "prose.lock") {
             upgrade.moved_to = Some(root.path("prose.lock"));
-        } else if [".md", ".prose"].iter().any(|ending| path.to_lowercase().ends_with(ending)) {
-            source(&mut upgrade, &store::read_contract(&top.join(&path))?, root, home);
+        } else if [".md", ".prose"]
+            .iter()
+            .any(|ending| path.to_lowercase().ends_with(ending))
+        {
+            source(
+                &mut upgrade,
+                &store::read_contract(&top.join(&path))?,
+                root,
+                home,
+            );
         }
         let is_taken = |to: &String| {
-            top.join(to).symlink_metadata().is_ok() || all.iter().any(|other| other.moved_to.as_ref() == Some(to))
+            top.join(to).symlink_metadata().is_ok()
+                || all.iter().any(|other| other.moved_to.as_ref() == Some(to))
         };
-        if upgrade.does_something() && (dirty.contains(&path) || repo.objects.entry(tree, &path)?.is_none()) {
+        if upgrade.does_something()
+            && (dirty.contains(&path) || repo.objects.entry(tree, &path)?.is_none())
+        {
             upgrade.refused = Some(
                 "it has uncommitted edits; commit them first, so that the upgrade can be reviewed and undone"
                     .to_owned(),
@@ -123,30 +168,53 @@ fn source(upgrade: &mut Upgrade, bytes: &[u8], root: &store::Root, home: &str) {
         return;
     }
     let (Ok(text), None) = (str::from_utf8(bytes), &file.problem) else {
-        return upgrade.needs_a_person.extend(file.problem.as_ref().map(ToString::to_string));
+        return upgrade
+            .needs_a_person
+            .extend(file.problem.as_ref().map(ToString::to_string));
     };
     let stem = path.rsplit_once('.').map_or(&*path, |(stem, _)| stem);
     if !is_current {
-        let inside = root.inside(stem).filter(|inside| inside.contains('/')).map(str::to_owned);
+        let inside = root
+            .inside(stem)
+            .filter(|inside| inside.contains('/'))
+            .map(str::to_owned);
         let name = stem.rsplit('/').next().unwrap_or(stem);
-        upgrade.moved_to = Some(root.path(
-            &(inside.filter(|it| !it.starts_with(".prose/")).unwrap_or_else(|| git::join(home, name)) + ".prose.md"),
-        ));
+        upgrade.moved_to = Some(
+            root.path(
+                &(inside
+                    .filter(|it| !it.starts_with(".prose/"))
+                    .unwrap_or_else(|| git::join(home, name))
+                    + ".prose.md"),
+            ),
+        );
     }
     if is_script {
-        let (text, mut doubtful) = super::standalone::function(stem.rsplit('/').next().unwrap_or(stem), &file.text);
+        let (text, mut doubtful) =
+            super::standalone::function(stem.rsplit('/').next().unwrap_or(stem), &file.text);
         upgrade.text = Some(text);
-        upgrade.changes.push("the script becomes a function's `### Execution`".to_owned());
+        upgrade
+            .changes
+            .push("the script becomes a function's `### Execution`".to_owned());
         upgrade.doubtful.push("its `input` and `output` lines gave `### Parameters` and `### Returns`; if it is a standing job, make it a responsibility".to_owned());
         return upgrade.doubtful.append(&mut doubtful);
     }
     let mut lines = Lines::of(text);
-    if let old @ ("service" | "system" | "program" | "composite") = &*own.kind.as_str().to_lowercase() {
-        let new = if old == "composite" { "pattern" } else { "function" };
+    if let old @ ("service" | "system" | "program" | "composite") =
+        &*own.kind.as_str().to_lowercase()
+    {
+        let new = if old == "composite" {
+            "pattern"
+        } else {
+            "function"
+        };
         lines.replace(own.kind_line, old, new);
-        upgrade.changes.push(format!("`kind: {old}` becomes `kind: {new}`"));
+        upgrade
+            .changes
+            .push(format!("`kind: {old}` becomes `kind: {new}`"));
     }
-    file.contracts.iter().for_each(|contract| sections(contract, &mut lines, upgrade));
+    file.contracts
+        .iter()
+        .for_each(|contract| sections(contract, &mut lines, upgrade));
     upgrade.text = Some(lines.text()).filter(|new| new != text);
 }
 
@@ -198,26 +266,35 @@ fn sections(contract: &Contract, lines: &mut Lines, upgrade: &mut Upgrade) {
             _ => continue,
         };
         lines.replace(section.heading.line, old, new);
-        upgrade.changes.push(format!("`### {}` becomes `### {new}`", section.heading.text));
+        upgrade.changes.push(format!(
+            "`### {}` becomes `### {new}`",
+            section.heading.text
+        ));
         upgrade.doubtful.extend(doubt.map(str::to_owned));
     }
     if is_service
         && !has("requires")
         && !has("parameters")
-        && let Some(returns) = contract.sections("ensures").chain(contract.sections("returns")).next()
+        && let Some(returns) = contract
+            .sections("ensures")
+            .chain(contract.sections("returns"))
+            .next()
     {
         lines.add_before(returns.heading.line, "### Parameters\n\nNone.\n\n");
     }
     if is_service && !has("ensures") && !has("returns") {
-        upgrade.needs_a_person.push("say under `### Returns` what it gives".to_owned());
+        upgrade
+            .needs_a_person
+            .push("say under `### Returns` what it gives".to_owned());
     }
     if contract.kind == Kind::Responsibility
         && (has("criteria") || has("fulfillment"))
         && !["maintains", "ensures", "memory"].into_iter().any(has)
     {
-        upgrade
-            .needs_a_person
-            .push("say under `### Maintains` what it keeps true, and under `### Requires` what it reads".to_owned());
+        upgrade.needs_a_person.push(
+            "say under `### Maintains` what it keeps true, and under `### Requires` what it reads"
+                .to_owned(),
+        );
     }
 }
 
@@ -225,12 +302,17 @@ fn sections(contract: &Contract, lines: &mut Lines, upgrade: &mut Upgrade) {
 fn calls(services: &contract::Section) -> Option<String> {
     let mut calls = String::new();
     for block in services.blocks.iter().filter(|block| block.is_bullet()) {
-        let name = block.text.split(' ').next()?.trim_matches(['`', '*', ':', ',']);
+        let name = block
+            .text
+            .split(' ')
+            .next()?
+            .trim_matches(['`', '*', ':', ',']);
         if name == "name" {
             return None;
         }
         calls += &format!("- Call `{name}`.\n");
     }
-    (!calls.is_empty())
-        .then(|| format!("### Execution\n\nEach of these runs once its parameters are known.\n\n{calls}\n"))
+    (!calls.is_empty()).then(|| {
+        format!("### Execution\n\nEach of these runs once its parameters are known.\n\n{calls}\n")
+    })
 }

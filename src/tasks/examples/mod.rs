@@ -35,7 +35,11 @@ impl Example {
     pub fn all() -> impl Iterator<Item = Self> {
         BUNDLE.dirs().filter_map(|dir| {
             let story = Story::parse(dir.get_file(dir.path().join(STORY))?.contents_utf8()?);
-            Some(Self { name: dir.path().to_str()?.to_owned(), story, dir })
+            Some(Self {
+                name: dir.path().to_str()?.to_owned(),
+                story,
+                dir,
+            })
         })
     }
 
@@ -51,9 +55,10 @@ impl Example {
             match entry {
                 DirEntry::Dir(dir) => entries.extend(dir.entries()),
                 DirEntry::File(_) if path == Path::new(STORY) => {}
-                DirEntry::File(file) => {
-                    files.push(NewFile { path, text: String::from_utf8_lossy(file.contents()).into() })
-                }
+                DirEntry::File(file) => files.push(NewFile {
+                    path,
+                    text: String::from_utf8_lossy(file.contents()).into(),
+                }),
             }
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));

@@ -28,18 +28,28 @@ pub struct Step {
 impl Story {
     pub(super) fn parse(text: &'static str) -> Self {
         let mut lines = text.lines().filter(|line| !line.is_empty());
-        let mut story = Self { summary: lines.next().unwrap_or_default(), ..Self::default() };
+        let mut story = Self {
+            summary: lines.next().unwrap_or_default(),
+            ..Self::default()
+        };
         let (mut words, mut seconds_ago) = (Vec::new(), 0);
         for line in lines {
             match line.split_once(' ') {
-                Some(("$", command)) => {
-                    story.steps.push(Step { words: std::mem::take(&mut words), command, exit: 0, seconds_ago })
-                }
-                Some(("?", status)) if let Some((step, exit)) = story.steps.last_mut().zip(status.parse().ok()) => {
+                Some(("$", command)) => story.steps.push(Step {
+                    words: std::mem::take(&mut words),
+                    command,
+                    exit: 0,
+                    seconds_ago,
+                }),
+                Some(("?", status))
+                    if let Some((step, exit)) = story.steps.last_mut().zip(status.parse().ok()) =>
+                {
                     step.exit = exit
                 }
                 Some(("@", "now")) => seconds_ago = 0,
-                Some(("@", time)) if let Some(seconds) = time.strip_suffix(" ago").and_then(parse_duration) => {
+                Some(("@", time))
+                    if let Some(seconds) = time.strip_suffix(" ago").and_then(parse_duration) =>
+                {
                     seconds_ago = seconds
                 }
                 Some((">", command)) => story.to_try.push(command),

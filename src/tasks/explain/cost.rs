@@ -100,36 +100,67 @@ impl Spend {
         let mut files = Vec::new();
         for (place, (_, tree)) in dirs.iter().enumerate() {
             files.extend(
-                NodeFiles { objects, tree: Some(*tree) }
-                    .log_files(Log::Receipts)?
-                    .into_iter()
-                    .map(|file| (place, file)),
+                NodeFiles {
+                    objects,
+                    tree: Some(*tree),
+                }
+                .log_files(Log::Receipts)?
+                .into_iter()
+                .map(|file| (place, file)),
             );
         }
         // A paid render that was overtaken, or whose commit was dropped, may be in no ledger.
-        let (kept, own) = (Kept::load(context)?.receipts()?, OwnSpend::load(context, store)?);
+        let (kept, own) = (
+            Kept::load(context)?.receipts()?,
+            OwnSpend::load(context, store)?,
+        );
         let prices = &context.settings.prices;
-        let lines: Vec<_> = kept.iter().chain(&own).flat_map(crate::pure::truth::json::line).collect();
-        let mut kept: HashMap<_, _> = read(&lines, since, prices).into_iter().map(|spent| (spent.id, spent)).collect();
+        let lines: Vec<_> = kept
+            .iter()
+            .chain(&own)
+            .flat_map(crate::pure::truth::json::line)
+            .collect();
+        let mut kept: HashMap<_, _> = read(&lines, since, prices)
+            .into_iter()
+            .map(|spent| (spent.id, spent))
+            .collect();
         let (mut spend, mut seen, mut last) = (Self::default(), HashSet::default(), 0);
         for batch in files.chunks(128) {
-            for ((place, _), read) in batch.iter().zip(in_parallel(objects, batch, |objects, (_, file)| {
-                objects.read(file.entry.id).map(|bytes| read(&bytes, since, prices))
-            })?) {
+            for ((place, _), read) in
+                batch
+                    .iter()
+                    .zip(in_parallel(objects, batch, |objects, (_, file)| {
+                        objects
+                            .read(file.entry.id)
+                            .map(|bytes| read(&bytes, since, prices))
+                    })?)
+            {
                 // After a merge a ledger may hold a receipt twice.
                 if std::mem::replace(&mut last, *place) != *place {
                     seen.clear();
                 }
-                for Spent { id, cell, sum, moved } in read.into_iter().filter(|spent| seen.insert(spent.id)) {
+                for Spent {
+                    id,
+                    cell,
+                    sum,
+                    moved,
+                } in read.into_iter().filter(|spent| seen.insert(spent.id))
+                {
                     kept.remove(&id);
                     if let Some(field) = moved {
-                        *spend.moves.entry(cell.node.clone()).or_default().entry(field).or_default() += 1;
+                        *spend
+                            .moves
+                            .entry(cell.node.clone())
+                            .or_default()
+                            .entry(field)
+                            .or_default() += 1;
                     }
                     *spend.cells.entry(cell).or_default() += sum;
                 }
             }
         }
-        kept.into_values().for_each(|spent| *spend.cells.entry(spent.cell).or_default() += spent.sum);
+        kept.into_values()
+            .for_each(|spent| *spend.cells.entry(spent.cell).or_default() += spent.sum);
         Ok(spend)
     }
 
@@ -159,7 +190,9 @@ impl Spend {
 
     fn sum_by<K: Ord>(&self, key: impl Fn(&Cell) -> K) -> BTreeMap<K, Sum> {
         let mut sums = BTreeMap::<K, Sum>::new();
-        self.cells.iter().for_each(|(cell, sum)| *sums.entry(key(cell)).or_default() += *sum);
+        self.cells
+            .iter()
+            .for_each(|(cell, sum)| *sums.entry(key(cell)).or_default() += *sum);
         sums
     }
 
@@ -167,15 +200,26 @@ impl Spend {
     pub fn noisy(&self, graph: &Graph) -> Vec<Noisy> {
         let mut subscribers: HashMap<_, Vec<_>> = HashMap::default();
         for node in graph.nodes() {
-            node.edges
-                .iter()
-                .for_each(|edge| subscribers.entry(&edge.producer).or_default().push((&node.name, &edge.facet)));
+            node.edges.iter().for_each(|edge| {
+                subscribers
+                    .entry(&edge.producer)
+                    .or_default()
+                    .push((&node.name, &edge.facet))
+            });
         }
         let noisy = |(node, moves): (&NodeName, &BTreeMap<String, u64>)| {
-            let (field, &renders) =
-                moves.iter().filter(|(field, _)| !field.is_empty()).max_by_key(|(_, count)| **count)?;
-            let (rules, keys) = (&graph.get(node.as_str())?.canonicalizer, field.split('.').collect::<Vec<_>>());
-            let all_rules = rules.rules.iter().chain(rules.facets.iter().flat_map(|facet| &facet.rules));
+            let (field, &renders) = moves
+                .iter()
+                .filter(|(field, _)| !field.is_empty())
+                .max_by_key(|(_, count)| **count)?;
+            let (rules, keys) = (
+                &graph.get(node.as_str())?.canonicalizer,
+                field.split('.').collect::<Vec<_>>(),
+            );
+            let all_rules = rules
+                .rules
+                .iter()
+                .chain(rules.facets.iter().flat_map(|facet| &facet.rules));
             let is_dropped = all_rules
                 .filter(|rule| rule.effect == crate::pure::truth::Effect::Immaterial)
                 .any(|rule| rule.field.matches(&keys));
@@ -191,15 +235,17 @@ impl Spend {
                 .map(|(name, _)| (*name).clone())
                 .collect();
             wakes.dedup();
-            (renders >= MIN_NOISY && renders * 2 >= moves.values().sum() && !is_dropped && !wakes.is_empty()).then(
-                || Noisy {
-                    node: node.clone(),
-                    field: field.clone(),
-                    renders,
-                    wakes,
-                    suggestion: format!("Immaterial: `{field}`."),
-                },
-            )
+            (renders >= MIN_NOISY
+                && renders * 2 >= moves.values().sum()
+                && !is_dropped
+                && !wakes.is_empty())
+            .then(|| Noisy {
+                node: node.clone(),
+                field: field.clone(),
+                renders,
+                wakes,
+                suggestion: format!("Immaterial: `{field}`."),
+            })
         };
         self.moves.iter().filter_map(noisy).collect()
     }
@@ -207,22 +253,47 @@ impl Spend {
 
 fn read(bytes: &[u8], since: Option<Instant>, prices: &Prices) -> Vec<Spent> {
     let mut all = Vec::<Spent>::new();
-    for line in
-        ledger::lines(bytes).filter_map(|(_, line)| serde_json::from_str::<Line>(str::from_utf8(line).ok()?).ok())
+    for line in ledger::lines(bytes)
+        .filter_map(|(_, line)| serde_json::from_str::<Line>(str::from_utf8(line).ok()?).ok())
     {
-        let Line { id, prev, origin, node, as_of, status, semantic_diff: Paths { paths, files }, cost } = line;
+        let Line {
+            id,
+            prev,
+            origin,
+            node,
+            as_of,
+            status,
+            semantic_diff: Paths { paths, files },
+            cost,
+        } = line;
         let ran = (status != Status::Skipped || origin.is_some())
-            && ![Cost::LAPSE, Cost::MANUAL, Cost::RENAME, Cost::SOURCE, "rules"].contains(&&*cost.provider);
+            && ![
+                Cost::LAPSE,
+                Cost::MANUAL,
+                Cost::RENAME,
+                Cost::SOURCE,
+                "rules",
+            ]
+            .contains(&&*cost.provider);
         if !ran || since.is_some_and(|since| as_of < since) {
             continue;
         }
         let node = NodeName::split(&node).0;
-        let (rendered, model) = (status != Status::Failed, cost.model.as_deref().unwrap_or(&cost.provider));
+        let (rendered, model) = (
+            status != Status::Failed,
+            cost.model.as_deref().unwrap_or(&cost.provider),
+        );
         // Nearly every line has the names of the one before.
-        let like = all.last().map(|last| &last.cell).filter(|last| last.node.as_str() == node && &*last.model == model);
-        let (node, model) =
-            like.map_or_else(|| (NodeName::from(node), model.into()), |last| (last.node.clone(), last.model.clone()));
-        let is_idle = status == Status::Rendered && prev.is_some() && paths.is_empty() && files.is_empty();
+        let like = all
+            .last()
+            .map(|last| &last.cell)
+            .filter(|last| last.node.as_str() == node && &*last.model == model);
+        let (node, model) = like.map_or_else(
+            || (NodeName::from(node), model.into()),
+            |last| (last.node.clone(), last.model.clone()),
+        );
+        let is_idle =
+            status == Status::Rendered && prev.is_some() && paths.is_empty() && files.is_empty();
         let sum = Sum {
             renders: rendered.into(),
             moved_nothing: is_idle.into(),
@@ -232,9 +303,18 @@ fn read(bytes: &[u8], since: Option<Instant>, prices: &Prices) -> Vec<Spent> {
             usd: prices.of(&cost),
         };
         all.push(Spent {
-            id: std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), origin.unwrap_or(id)),
-            cell: Cell { node, day: as_of.unix().div_euclid(Instant::DAY), cause: cost.surprise_cause.as_str(), model },
-            moved: (prev.is_some() && !paths.is_empty()).then(|| only_field(&paths).unwrap_or_default()),
+            id: std::hash::BuildHasher::hash_one(
+                &foldhash::quality::FixedState::default(),
+                origin.unwrap_or(id),
+            ),
+            cell: Cell {
+                node,
+                day: as_of.unix().div_euclid(Instant::DAY),
+                cause: cost.surprise_cause.as_str(),
+                model,
+            },
+            moved: (prev.is_some() && !paths.is_empty())
+                .then(|| only_field(&paths).unwrap_or_default()),
             sum,
         });
     }
@@ -245,17 +325,29 @@ fn read(bytes: &[u8], since: Option<Instant>, prices: &Prices) -> Vec<Spent> {
 fn only_field(paths: &[String]) -> Option<String> {
     let plain: Vec<_> = paths.iter().map(|path| without_indexes(path)).collect();
     let (first, name) = (plain.first()?, plain.first()?.rsplit('.').next());
-    let shared = if plain.iter().all(|path| path == first) { Some(first.as_str()) } else { name };
-    shared.filter(|_| plain.iter().all(|path| path.rsplit('.').next() == name)).map(str::to_owned)
+    let shared = if plain.iter().all(|path| path == first) {
+        Some(first.as_str())
+    } else {
+        name
+    };
+    shared
+        .filter(|_| plain.iter().all(|path| path.rsplit('.').next() == name))
+        .map(str::to_owned)
 }
 
 pub(super) fn day(number: i64) -> String {
-    Instant::from_unix(number * Instant::DAY).timestamp().strftime("%F").to_string()
+    Instant::from_unix(number * Instant::DAY)
+        .timestamp()
+        .strftime("%F")
+        .to_string()
 }
 
 impl std::ops::AddAssign for Sum {
     fn add_assign(&mut self, other: Self) {
-        (self.renders, self.moved_nothing) = (self.renders + other.renders, self.moved_nothing + other.moved_nothing);
+        (self.renders, self.moved_nothing) = (
+            self.renders + other.renders,
+            self.moved_nothing + other.moved_nothing,
+        );
         (self.failed, self.unknown) = (self.failed + other.failed, self.unknown + other.unknown);
         self.tokens += other.tokens;
         self.usd += other.usd;

@@ -39,7 +39,8 @@ impl Changes {
     pub fn each(&self, report: &mut dyn FnMut(Change)) {
         let is_left_out = |path: &str| {
             let path = without_indexes(path) + ".";
-            path.match_indices('.').any(|(at, _)| self.left_out.contains(&field_id(&path[..at])))
+            path.match_indices('.')
+                .any(|(at, _)| self.left_out.contains(&field_id(&path[..at])))
         };
         truth::changes(self.sides[0].part(), self.sides[1].part(), &mut |change| {
             if self.left_out.is_empty() || !is_left_out(change.path) {
@@ -73,11 +74,21 @@ impl Serialize for Changes {
 
 impl Diff {
     pub fn of(old: NodeFiles, new: NodeFiles, canonicalizer: &Canonicalizer) -> Result<Self> {
-        let truths = [old.packed_truth()?.unwrap_or_default(), new.packed_truth()?.unwrap_or_default()];
+        let truths = [
+            old.packed_truth()?.unwrap_or_default(),
+            new.packed_truth()?.unwrap_or_default(),
+        ];
         // Before any `valid_until`, so that the result does not depend on when it is asked for.
-        let counted = truths.each_ref().map(|truth| canonicalizer.apply(truth, Instant::from_unix(i64::MIN)).whole);
+        let counted = truths.each_ref().map(|truth| {
+            canonicalizer
+                .apply(truth, Instant::from_unix(i64::MIN))
+                .whole
+        });
         let is_all_material = counted == truths;
-        let material = Changes { sides: counted.into(), ..Changes::default() };
+        let material = Changes {
+            sides: counted.into(),
+            ..Changes::default()
+        };
         let mut immaterial = Changes::default();
         if !is_all_material {
             immaterial.sides = truths.into();
@@ -85,14 +96,29 @@ impl Diff {
             material.each(&mut |change| immaterial.leave_out(change.path));
         }
         let mut files = Vec::new();
-        new.objects
-            .compare("", old.published_tree()?, new.published_tree()?, &|_| true, &mut |path, _, _| files.push(path))?;
+        new.objects.compare(
+            "",
+            old.published_tree()?,
+            new.published_tree()?,
+            &|_| true,
+            &mut |path, _, _| files.push(path),
+        )?;
         files.retain(|path| path != "truth.json");
-        Ok(Self { material, immaterial, files, published: Vec::new() })
+        Ok(Self {
+            material,
+            immaterial,
+            files,
+            published: Vec::new(),
+        })
     }
 
     /// Adds how the files that the node has published differ between two states. With no `old`, all are new.
-    pub fn add_published(&mut self, old: Option<&Snapshot>, new: &Snapshot, dir: &NodeDir) -> Result<()> {
+    pub fn add_published(
+        &mut self,
+        old: Option<&Snapshot>,
+        new: &Snapshot,
+        dir: &NodeDir,
+    ) -> Result<()> {
         let mut sides = std::collections::BTreeMap::<_, [_; 2]>::new();
         for (side, store) in [old, Some(new)].into_iter().enumerate() {
             let Some(store) = store else { continue };
@@ -114,7 +140,10 @@ impl Diff {
     }
 
     pub fn each_line(&self, width: usize, most: usize, show: &mut dyn FnMut(String)) {
-        for (title, changes) in [("Material", &self.material), ("Immaterial", &self.immaterial)] {
+        for (title, changes) in [
+            ("Material", &self.material),
+            ("Immaterial", &self.immaterial),
+        ] {
             let mut count = 0;
             changes.each(&mut |change| {
                 if count == 0 {
@@ -130,36 +159,69 @@ impl Diff {
             }
         }
         if !self.files.is_empty() {
-            show(format!("Projections: {}", text::one_line(&text::list(&self.files, 20))));
+            show(format!(
+                "Projections: {}",
+                text::one_line(&text::list(&self.files, 20))
+            ));
         }
-        self.published.iter().take(most).flat_map(FileDiff::lines).for_each(show);
+        self.published
+            .iter()
+            .take(most)
+            .flat_map(FileDiff::lines)
+            .for_each(show);
     }
 }
 
 fn show_change(Change { path, old, new }: &Change, width: usize, show: &mut dyn FnMut(String)) {
-    let [old, new] = [old, new].map(|side| side.and_then(|value| serde_json::to_string(&value).ok()));
+    let [old, new] =
+        [old, new].map(|side| side.and_then(|value| serde_json::to_string(&value).ok()));
     // Of a long value, the part worth showing is where the two sides part.
-    let pairs = old.iter().zip(&new).flat_map(|(old, new)| old.chars().zip(new.chars()));
+    let pairs = old
+        .iter()
+        .zip(&new)
+        .flat_map(|(old, new)| old.chars().zip(new.chars()));
     let same = pairs.take_while(|(a, b)| a == b).count();
-    let skipped = if same > width / 2 { same - width / 4 } else { 0 };
+    let skipped = if same > width / 2 {
+        same - width / 4
+    } else {
+        0
+    };
     for (sign, value) in [('-', old), ('+', new)] {
         let Some(value) = value else { continue };
         let rest = value.chars().skip(skipped).take(width + 1);
-        let shown: String = (skipped > 0).then_some('…').into_iter().chain(rest).collect();
-        show(format!("  {sign} {}: {}", text::one_line(path), text::cut(&shown, width)));
+        let shown: String = (skipped > 0)
+            .then_some('…')
+            .into_iter()
+            .chain(rest)
+            .collect();
+        show(format!(
+            "  {sign} {}: {}",
+            text::one_line(path),
+            text::cut(&shown, width)
+        ));
     }
 }
 
 /// Compares the old and the new version of a file.
-pub fn file_diff(objects: &Objects, path: &str, [old, new]: [Option<Entry>; 2]) -> Result<FileDiff> {
+pub fn file_diff(
+    objects: &Objects,
+    path: &str,
+    [old, new]: [Option<Entry>; 2],
+) -> Result<FileDiff> {
     let read = |side: Option<Entry>| side.map(|entry| objects.read(entry.id)).transpose();
     let (old, new) = (read(old)?, read(new)?);
-    Ok(FileDiff::of(path, old.as_deref().map(Vec::as_slice), new.as_deref().map(Vec::as_slice)))
+    Ok(FileDiff::of(
+        path,
+        old.as_deref().map(Vec::as_slice),
+        new.as_deref().map(Vec::as_slice),
+    ))
 }
 
 /// `a.b` for `a[2].b`.
 pub(super) fn without_indexes(path: &str) -> String {
     let mut parts = path.split('[');
     let first = parts.next().unwrap_or_default();
-    std::iter::once(first).chain(parts.map(|part| part.split_once(']').map_or(part, |(_, rest)| rest))).collect()
+    std::iter::once(first)
+        .chain(parts.map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)))
+        .collect()
 }

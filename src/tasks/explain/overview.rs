@@ -42,8 +42,16 @@ impl Overview {
                 .into_iter()
                 .for_each(|at| rows[at].push(Summary::of(row, &graph, context.settings.now())));
         }
-        let nodes = rows.into_iter().zip(graph.nodes()).map(|(all, node)| Summary::fold(node, all)).collect();
-        Ok(Self { graph, nodes, problems: report.problems })
+        let nodes = rows
+            .into_iter()
+            .zip(graph.nodes())
+            .map(|(all, node)| Summary::fold(node, all))
+            .collect();
+        Ok(Self {
+            graph,
+            nodes,
+            problems: report.problems,
+        })
     }
 
     /// Each producer and subscriber once, by their places in `nodes`, with what passes between them.
@@ -52,10 +60,16 @@ impl Overview {
         for (to, node) in self.graph.nodes().iter().enumerate() {
             for edges in node.edges.chunk_by(|a, b| a.producer == b.producer) {
                 let facets = edges.iter().map(|edge| edge.facet.as_str()).collect();
-                links.extend(self.graph.position(edges[0].producer.as_str()).map(|from| (from, to, facets)));
+                links.extend(
+                    self.graph
+                        .position(edges[0].producer.as_str())
+                        .map(|from| (from, to, facets)),
+                );
             }
             links.extend(
-                node.after.iter().filter_map(|name| Some((self.graph.position(name.as_str())?, to, vec!["files"]))),
+                node.after.iter().filter_map(|name| {
+                    Some((self.graph.position(name.as_str())?, to, vec!["files"]))
+                }),
             );
         }
         links
@@ -65,23 +79,49 @@ impl Overview {
 impl Summary {
     fn of(row: &Row, graph: &Graph, now: Instant) -> Self {
         // With `record: changes`, only the clone that polls knows of the polls of the last day.
-        let unrecorded = graph.get(row.node.as_str()).is_some_and(|node| node.runtime.record_changes);
-        let grace = if unrecorded { Instant::DAY + GRACE } else { GRACE };
-        let overdue = row
-            .due
-            .as_ref()
-            .is_some_and(|due| !due.only_clock() || row.next_due.is_some_and(|at| at.plus(grace) < now));
-        let why = Some(Row { tokens: None, ..row.clone() }.describe()).filter(|why| !why.is_empty());
-        Self { node: row.node.clone(), state: row.state(), why, next_due: row.next_due, overdue, instances: None }
+        let unrecorded = graph
+            .get(row.node.as_str())
+            .is_some_and(|node| node.runtime.record_changes);
+        let grace = if unrecorded {
+            Instant::DAY + GRACE
+        } else {
+            GRACE
+        };
+        let overdue = row.due.as_ref().is_some_and(|due| {
+            !due.only_clock() || row.next_due.is_some_and(|at| at.plus(grace) < now)
+        });
+        let why = Some(
+            Row {
+                tokens: None,
+                ..row.clone()
+            }
+            .describe(),
+        )
+        .filter(|why| !why.is_empty());
+        Self {
+            node: row.node.clone(),
+            state: row.state(),
+            why,
+            next_due: row.next_due,
+            overdue,
+            instances: None,
+        }
     }
 
     fn fold(node: &crate::pure::compile::Intent, all: Vec<Self>) -> Self {
-        let (mut counts, next_due, overdue) =
-            (BTreeMap::new(), all.iter().filter_map(|it| it.next_due).min(), all.iter().any(|it| it.overdue));
-        all.iter().filter(|it| it.node != node.name).for_each(|it| *counts.entry(it.state).or_default() += 1);
+        let (mut counts, next_due, overdue) = (
+            BTreeMap::new(),
+            all.iter().filter_map(|it| it.next_due).min(),
+            all.iter().any(|it| it.overdue),
+        );
+        all.iter()
+            .filter(|it| it.node != node.name)
+            .for_each(|it| *counts.entry(it.state).or_default() += 1);
         let rank = |it: &Self| {
             (
-                ["held", "failed", "due", "current", "waiting"].iter().position(|state| *state == it.state),
+                ["held", "failed", "due", "current", "waiting"]
+                    .iter()
+                    .position(|state| *state == it.state),
                 it.why.is_none(),
                 it.node.clone(),
             )
@@ -108,7 +148,12 @@ impl Summary {
 
     /// `3 current, 1 failed`.
     pub fn counts(&self) -> Option<String> {
-        let counts: Vec<_> = self.instances.iter().flatten().map(|(state, count)| format!("{count} {state}")).collect();
+        let counts: Vec<_> = self
+            .instances
+            .iter()
+            .flatten()
+            .map(|(state, count)| format!("{count} {state}"))
+            .collect();
         (!counts.is_empty()).then(|| counts.join(", "))
     }
 

@@ -23,8 +23,11 @@ const MAX_DIFFS: usize = 3;
 const MAX_COMMITS: usize = 200;
 const MAX_BARS: i64 = 60;
 
-const CAUSES: [(&str, &str); 3] =
-    [("external", "files and events"), ("input", "producers and contracts"), ("self", "the clock")];
+const CAUSES: [(&str, &str); 3] = [
+    ("external", "files and events"),
+    ("input", "producers and contracts"),
+    ("self", "the clock"),
+];
 
 /// For each node, newest first: a commit, and the node's directory before and after it.
 type Changes = HashMap<NodeDir, Vec<(Oid, Option<Oid>, Option<Oid>)>>;
@@ -33,14 +36,28 @@ pub fn page(context: &Context) -> Result<String> {
     let (overview, store) = (Overview::of(context)?, context.snapshot()?);
     local::load_standings(&store)?;
     let (spend, changes) = (Spend::read(context, &store, None)?, recent_changes(&store)?);
-    let (total, sums) = (spend.total(), spend.by(By::Node).into_iter().collect::<HashMap<_, _>>());
-    let top = context.repo.work_dir.as_ref().unwrap_or(&context.repo.git_dir);
+    let (total, sums) = (
+        spend.total(),
+        spend.by(By::Node).into_iter().collect::<HashMap<_, _>>(),
+    );
+    let top = context
+        .repo
+        .work_dir
+        .as_ref()
+        .unwrap_or(&context.repo.git_dir);
     let title = markup(&top.file_name().unwrap_or_default().to_string_lossy());
 
     let mut tiles = String::new();
     for (state, _) in FILLS {
-        let count = overview.nodes.iter().filter(|node| node.state == state).count();
-        tiles += &format!("<li class=\"{}\"><b>{count}</b> {state}</li>", if count > 0 { state } else { "" });
+        let count = overview
+            .nodes
+            .iter()
+            .filter(|node| node.state == state)
+            .count();
+        tiles += &format!(
+            "<li class=\"{}\"><b>{count}</b> {state}</li>",
+            if count > 0 { state } else { "" }
+        );
     }
     let figures = [
         (total.tokens.fresh, "fresh tokens"),
@@ -48,28 +65,48 @@ pub fn page(context: &Context) -> Result<String> {
         (total.renders, "renders"),
         (total.moved_nothing, "moved nothing"),
     ];
-    tiles.extend(figures.map(|(number, what)| format!("<li><b>{}</b> {what}</li>", grouped(number))));
+    tiles.extend(
+        figures.map(|(number, what)| format!("<li><b>{}</b> {what}</li>", grouped(number))),
+    );
     tiles += &format!("<li><b>{}</b> spent</li>", markup(&total.usd.to_string()));
-    let mut notes: String =
-        overview.problems.iter().map(|problem| format!("<p class=\"note failed\">{}</p>", markup(problem))).collect();
+    let mut notes: String = overview
+        .problems
+        .iter()
+        .map(|problem| format!("<p class=\"note failed\">{}</p>", markup(problem)))
+        .collect();
     for it in spend.noisy(&overview.graph) {
-        let (node, wakes, line) = (markup(it.node.as_str()), markup(&text::list(&it.wakes, 3)), markup(&it.suggestion));
+        let (node, wakes, line) = (
+            markup(it.node.as_str()),
+            markup(&text::list(&it.wakes, 3)),
+            markup(&it.suggestion),
+        );
         notes += &format!(
             "<p class=\"note due\">{node} woke {wakes} {} times through one field. If it does not matter, add <code>{line}</code></p>",
             it.renders
         );
     }
     let mut nodes = String::new();
-    for (number, (summary, intent)) in overview.nodes.iter().zip(overview.graph.nodes()).enumerate() {
+    for (number, (summary, intent)) in overview
+        .nodes
+        .iter()
+        .zip(overview.graph.nodes())
+        .enumerate()
+    {
         let sum = sums.get(summary.node.as_str()).copied().unwrap_or_default();
-        nodes += &format!("<details id=\"n{number}\">{}</details>\n", node(&store, summary, intent, sum, &changes)?);
+        nodes += &format!(
+            "<details id=\"n{number}\">{}</details>\n",
+            node(&store, summary, intent, sum, &changes)?
+        );
     }
     Ok(format!(
         include_str!("page.html"),
         title = title,
         about = format!(
             "commit {:.7}, as of {}",
-            store.base.map(|commit| commit.to_string()).unwrap_or_default(),
+            store
+                .base
+                .map(|commit| commit.to_string())
+                .unwrap_or_default(),
             context.settings.now()
         ),
         style = include_str!("page.css"),
@@ -83,10 +120,20 @@ pub fn page(context: &Context) -> Result<String> {
 }
 
 fn grouped(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", grouped(number / 1000), number % 1000)
+    }
 }
 
-fn node(store: &Snapshot, summary: &Summary, intent: &Intent, sum: Sum, changes: &Changes) -> Result<String> {
+fn node(
+    store: &Snapshot,
+    summary: &Summary,
+    intent: &Intent,
+    sum: Sum,
+    changes: &Changes,
+) -> Result<String> {
     let mut html = format!(
         "<summary><span class=\"state {}\">{}</span> <b>{}</b> <span class=\"why\">{}</span> <span class=\"sum\">{}, {} tokens, {}</span></summary>\
          <p>Reads: {}</p>",
@@ -97,24 +144,47 @@ fn node(store: &Snapshot, summary: &Summary, intent: &Intent, sum: Sum, changes:
         text::count(sum.renders as usize, "render"),
         grouped(sum.tokens.fresh),
         markup(&sum.usd.to_string()),
-        if intent.inputs().is_empty() { "nothing".to_owned() } else { markup(&text::list(&intent.inputs(), 20)) },
+        if intent.inputs().is_empty() {
+            "nothing".to_owned()
+        } else {
+            markup(&text::list(&intent.inputs(), 20))
+        },
     );
     html += &state(store, &summary.node.dir(), intent, changes)?;
     let mut instances = Vec::new();
-    for dir in intent.family.then(|| store.instance_dirs(&summary.node.dir())).transpose()?.unwrap_or_default() {
+    for dir in intent
+        .family
+        .then(|| store.instance_dirs(&summary.node.dir()))
+        .transpose()?
+        .unwrap_or_default()
+    {
         let standing = store.standing(&dir)?;
-        instances.push((std::cmp::Reverse((standing.failure.is_some(), standing.tip.map(|(_, as_of)| as_of))), dir));
+        instances.push((
+            std::cmp::Reverse((
+                standing.failure.is_some(),
+                standing.tip.map(|(_, as_of)| as_of),
+            )),
+            dir,
+        ));
     }
     instances.sort();
     for (_, dir) in instances.iter().take(MAX_INSTANCES) {
-        let name = store.lineage(dir)?.find(|_| true)?.map_or(dir.to_string(), |receipt| receipt.node.to_string());
-        html +=
-            &format!("<details><summary>{}</summary>{}</details>", markup(&name), state(store, dir, intent, changes)?);
+        let name = store
+            .lineage(dir)?
+            .find(|_| true)?
+            .map_or(dir.to_string(), |receipt| receipt.node.to_string());
+        html += &format!(
+            "<details><summary>{}</summary>{}</details>",
+            markup(&name),
+            state(store, dir, intent, changes)?
+        );
     }
-    html.extend(
-        (instances.len() > MAX_INSTANCES)
-            .then(|| format!("<p>These are the failed and the latest of {}.</p>", instances.len())),
-    );
+    html.extend((instances.len() > MAX_INSTANCES).then(|| {
+        format!(
+            "<p>These are the failed and the latest of {}.</p>",
+            instances.len()
+        )
+    }));
     Ok(html)
 }
 
@@ -124,11 +194,18 @@ fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) ->
         let truth = objects.read(id)?;
         html += &format!(
             "<h3>Truth</h3><pre>{}</pre>",
-            markup(&text::cut(&String::from_utf8_lossy(&truth), MAX_TRUTH_CHARS))
+            markup(&text::cut(
+                &String::from_utf8_lossy(&truth),
+                MAX_TRUTH_CHARS
+            ))
         );
     }
     for &(commit, old, new) in changes.get(dir).into_iter().flatten() {
-        let diff = Diff::of(NodeFiles { objects, tree: old }, NodeFiles { objects, tree: new }, &intent.canonicalizer)?;
+        let diff = Diff::of(
+            NodeFiles { objects, tree: old },
+            NodeFiles { objects, tree: new },
+            &intent.canonicalizer,
+        )?;
         let line = |line: &String| match line.get(..3) {
             Some("  -") => format!("<del>{}</del>\n", markup(line)),
             Some("  +") => format!("<ins>{}</ins>\n", markup(line)),
@@ -141,11 +218,25 @@ fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) ->
         );
     }
     let (mut lineage, mut rows) = (store.lineage(dir)?, Vec::new());
-    while let Some(receipt) = lineage.find(|_| true)?.filter(|_| rows.len() < MAX_RECEIPTS) {
-        let what = markup(receipt.reason.as_ref().map_or(&receipt.semantic_diff.summary, |reason| &reason.message));
-        let (at, verb, wake, fresh) =
-            (receipt.as_of, receipt.verb(), receipt.wake.source.as_str(), grouped(receipt.cost.tokens.fresh));
-        rows.push(format!("<tr><td>{at}<td>{verb}<td>{wake}<td>{fresh}<td>{what}"));
+    while let Some(receipt) = lineage
+        .find(|_| true)?
+        .filter(|_| rows.len() < MAX_RECEIPTS)
+    {
+        let what = markup(
+            receipt
+                .reason
+                .as_ref()
+                .map_or(&receipt.semantic_diff.summary, |reason| &reason.message),
+        );
+        let (at, verb, wake, fresh) = (
+            receipt.as_of,
+            receipt.verb(),
+            receipt.wake.source.as_str(),
+            grouped(receipt.cost.tokens.fresh),
+        );
+        rows.push(format!(
+            "<tr><td>{at}<td>{verb}<td>{wake}<td>{fresh}<td>{what}"
+        ));
     }
     if !rows.is_empty() {
         html += &format!(
@@ -159,15 +250,30 @@ fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) ->
 /// One walk back serves all nodes, and ends where a shallow clone does.
 fn recent_changes(store: &Snapshot) -> Result<Changes> {
     let (objects, world, mut changes) = (store.objects(), store.root.world(), Changes::default());
-    let mut at = store.base.map(|id| objects.commit(id).map(|commit| (id, commit))).transpose()?;
+    let mut at = store
+        .base
+        .map(|id| objects.commit(id).map(|commit| (id, commit)))
+        .transpose()?;
     for _ in 0..MAX_COMMITS {
         let Some((id, commit)) = at.take() else { break };
-        let Some(&parent_id) = commit.parents.first() else { break };
-        let Some(parent) = objects.commit_if_here(parent_id)? else { break };
-        let (old, new) = (objects.dir(parent.tree, &world)?, objects.dir(commit.tree, &world)?);
+        let Some(&parent_id) = commit.parents.first() else {
+            break;
+        };
+        let Some(parent) = objects.commit_if_here(parent_id)? else {
+            break;
+        };
+        let (old, new) = (
+            objects.dir(parent.tree, &world)?,
+            objects.dir(commit.tree, &world)?,
+        );
         let mut dirs = Vec::new();
-        let enter =
-            |path: &str| !path.starts_with('@') && path.split('/').nth(1).is_none_or(|inner| inner == "published");
+        let enter = |path: &str| {
+            !path.starts_with('@')
+                && path
+                    .split('/')
+                    .nth(1)
+                    .is_none_or(|inner| inner == "published")
+        };
         objects.compare("", old, new, &enter, &mut |path, before, _| {
             dirs.extend(
                 path.strip_suffix("/published/truth.json")
@@ -177,7 +283,10 @@ fn recent_changes(store: &Snapshot) -> Result<Changes> {
         })?;
         for dir in dirs {
             let side = |world: Option<Oid>| {
-                world.map(|world| objects.dir(world, dir.as_str())).transpose().map(Option::flatten)
+                world
+                    .map(|world| objects.dir(world, dir.as_str()))
+                    .transpose()
+                    .map(Option::flatten)
             };
             let change = (id, side(old)?, side(new)?);
             let known = changes.entry(dir).or_default();
@@ -191,18 +300,35 @@ fn recent_changes(store: &Snapshot) -> Result<Changes> {
 /// Stacked bars of fresh tokens, or of renders where none cost any, and the same as a table.
 fn chart(spend: &Spend) -> String {
     let sums = spend.over_time();
-    let (Some(((first, _), _)), Some(((last, _), _))) = (sums.first_key_value(), sums.last_key_value()) else {
+    let (Some(((first, _), _)), Some(((last, _), _))) =
+        (sums.first_key_value(), sums.last_key_value())
+    else {
         return "<p>Nothing has rendered yet.</p>".to_owned();
     };
-    let (days, is_paid) = ((last - first) / MAX_BARS + 1, spend.total().tokens.fresh > 0);
-    let mut bars: BTreeMap<i64, [u64; 3]> =
-        (0..=(last - first) / days).map(|bar| (first + bar * days, [0; 3])).collect();
+    let (days, is_paid) = (
+        (last - first) / MAX_BARS + 1,
+        spend.total().tokens.fresh > 0,
+    );
+    let mut bars: BTreeMap<i64, [u64; 3]> = (0..=(last - first) / days)
+        .map(|bar| (first + bar * days, [0; 3]))
+        .collect();
     for ((day, cause), sum) in &sums {
-        let part = CAUSES.iter().position(|(known, _)| known == cause).unwrap_or(0);
-        bars.entry(day - (day - first) % days).or_default()[part] +=
-            if is_paid { sum.tokens.fresh } else { sum.renders + sum.failed };
+        let part = CAUSES
+            .iter()
+            .position(|(known, _)| known == cause)
+            .unwrap_or(0);
+        bars.entry(day - (day - first) % days).or_default()[part] += if is_paid {
+            sum.tokens.fresh
+        } else {
+            sum.renders + sum.failed
+        };
     }
-    let most = bars.values().map(|parts| parts.iter().sum::<u64>()).max().unwrap_or(0).max(1);
+    let most = bars
+        .values()
+        .map(|parts| parts.iter().sum::<u64>())
+        .max()
+        .unwrap_or(0)
+        .max(1);
     let (mut drawn, mut table) = (String::new(), String::new());
     for (start, parts) in &bars {
         let part = |(value, (cause, words)): (&u64, (&str, &str))| {
@@ -213,21 +339,40 @@ fn chart(spend: &Spend) -> String {
                 grouped(*value)
             )
         };
-        drawn += &format!("<div>{}</div>", parts.iter().zip(CAUSES).map(part).collect::<String>());
-        table += &format!("<tr><td>{}{}", day(*start), parts.map(|value| format!("<td>{}", grouped(value))).concat());
+        drawn += &format!(
+            "<div>{}</div>",
+            parts.iter().zip(CAUSES).map(part).collect::<String>()
+        );
+        table += &format!(
+            "<tr><td>{}{}",
+            day(*start),
+            parts
+                .map(|value| format!("<td>{}", grouped(value)))
+                .concat()
+        );
     }
     let unit = format!(
         "{} per {}",
         if is_paid { "Fresh tokens" } else { "Renders" },
-        if days == 1 { "day".to_owned() } else { format!("{days} days") }
+        if days == 1 {
+            "day".to_owned()
+        } else {
+            format!("{days} days")
+        }
     );
     format!(
         "<p class=\"legend\">{unit}, woken by {}</p><p class=\"axis\">{}</p><div class=\"bars\" role=\"img\" aria-label=\"{unit}; a table follows\">{drawn}</div>\
          <p class=\"axis\"><span>{}</span><span>{}</span></p><details><summary>As a table</summary><table><tr><th>From{}{table}</table></details>",
-        CAUSES.map(|(cause, words)| format!("<span><i class=\"{cause}\"></i>{words}</span>")).concat(),
+        CAUSES
+            .map(|(cause, words)| format!("<span><i class=\"{cause}\"></i>{words}</span>"))
+            .concat(),
         grouped(most),
         day(*first),
-        if last > first { day(*last) } else { String::new() },
+        if last > first {
+            day(*last)
+        } else {
+            String::new()
+        },
         CAUSES.map(|(_, words)| format!("<th>{words}")).concat(),
     )
 }

@@ -49,24 +49,39 @@ impl Preview {
                     .to_owned(),
             )
         })?;
-        let store::Combined { tree, conflicts, .. } = store::combine(
+        let store::Combined {
+            tree, conflicts, ..
+        } = store::combine(
             objects,
             objects.commit(fork)?.tree,
             objects.commit(head)?.tree,
             objects.commit(base)?.tree,
         )?;
-        let Survey { report: before, graph: old } = pass::suppose(context, base)?;
-        let Survey { report: after, graph: new } = pass::suppose(context, repo.commit(tree, &[base, head], "", 0)?)?;
+        let Survey {
+            report: before,
+            graph: old,
+        } = pass::suppose(context, base)?;
+        let Survey {
+            report: after,
+            graph: new,
+        } = pass::suppose(context, repo.commit(tree, &[base, head], "", 0)?)?;
 
         let what = |row: &Row| (row.outcome, row.due.as_ref().map(|due| due.key.clone()));
-        let anyway: foldhash::HashMap<_, _> = before.latest().map(|row| (&row.node, what(row))).collect();
-        let stirring =
-            after.latest().filter(|row| matches!(row.outcome, Outcome::Due | Outcome::Maybe | Outcome::Held));
-        let (same, mut nodes): (Vec<_>, Vec<_>) =
-            stirring.cloned().partition(|row| anyway.get(&row.node) == Some(&what(row)));
+        let anyway: foldhash::HashMap<_, _> =
+            before.latest().map(|row| (&row.node, what(row))).collect();
+        let stirring = after
+            .latest()
+            .filter(|row| matches!(row.outcome, Outcome::Due | Outcome::Maybe | Outcome::Held));
+        let (same, mut nodes): (Vec<_>, Vec<_>) = stirring
+            .cloned()
+            .partition(|row| anyway.get(&row.node) == Some(&what(row)));
         // What may render on the base anyway is this branch's doing too, if its producer is.
         let mut ours: BTreeSet<_> = nodes.iter().map(|row| row.node.clone()).collect();
-        for row in same.iter().rev().filter(|row| row.outcome == Outcome::Maybe) {
+        for row in same
+            .iter()
+            .rev()
+            .filter(|row| row.outcome == Outcome::Maybe)
+        {
             if new
                 .get(row.node.as_str())
                 .is_some_and(|node| node.edges.iter().any(|edge| ours.contains(&edge.producer)))
@@ -76,14 +91,28 @@ impl Preview {
             }
         }
         nodes.sort_by(|a, b| a.node.cmp(&b.node));
-        let already_due =
-            same.iter().rev().filter(|row| row.outcome == Outcome::Due).map(|row| row.node.clone()).collect();
+        let already_due = same
+            .iter()
+            .rev()
+            .filter(|row| row.outcome == Outcome::Due)
+            .map(|row| row.node.clone())
+            .collect();
         let differs = |node: &&crate::pure::compile::Intent| {
-            old.get(node.name.as_str()).is_some_and(|old| old.contract_fingerprint != node.contract_fingerprint)
+            old.get(node.name.as_str())
+                .is_some_and(|old| old.contract_fingerprint != node.contract_fingerprint)
         };
-        let changed = Some(new.nodes().iter().filter(differs).map(|node| node.name.clone()).collect());
+        let changed = Some(
+            new.nodes()
+                .iter()
+                .filter(differs)
+                .map(|node| node.name.clone())
+                .collect(),
+        );
         let names = |graph: &Graph| graph.nodes().iter().map(|node| node.name.clone()).collect();
-        let contracts = Changes { changed, ..Changes::between(&names(&old), &names(&new)) };
+        let contracts = Changes {
+            changed,
+            ..Changes::between(&names(&old), &names(&new))
+        };
         Ok(Self {
             base,
             contracts,
@@ -100,7 +129,12 @@ fn wires(graph: &Graph) -> BTreeSet<Wire> {
     graph
         .nodes()
         .iter()
-        .flat_map(|node| node.inputs().into_iter().map(|input| Wire { node: node.name.clone(), input }))
+        .flat_map(|node| {
+            node.inputs().into_iter().map(|input| Wire {
+                node: node.name.clone(),
+                input,
+            })
+        })
         .collect()
 }
 

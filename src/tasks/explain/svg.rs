@@ -16,7 +16,8 @@ const MARGIN: usize = 6;
 pub fn svg(overview: &Overview, linked: bool) -> String {
     let links = overview.links();
     let places = lay_out(overview.nodes.len(), &links);
-    let size = |side: fn(&(usize, usize)) -> usize| places.iter().map(side).max().unwrap_or(0) + MARGIN;
+    let size =
+        |side: fn(&(usize, usize)) -> usize| places.iter().map(side).max().unwrap_or(0) + MARGIN;
     let (width, height) = (size(|(x, _)| x + WIDTH), size(|(_, y)| y + HEIGHT));
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" font-family=\"system-ui, sans-serif\">\n\
@@ -37,8 +38,11 @@ pub fn svg(overview: &Overview, linked: bool) -> String {
         let fill = fill(node.state);
         let name = one_line(node.node.as_str());
         // The list of nodes is the way in by keyboard, which a thousand stops here would block.
-        let (open, close) =
-            if linked { (format!("a href=\"#n{number}\" tabindex=\"-1\""), "a") } else { ("g".to_owned(), "g") };
+        let (open, close) = if linked {
+            (format!("a href=\"#n{number}\" tabindex=\"-1\""), "a")
+        } else {
+            ("g".to_owned(), "g")
+        };
         svg += &format!(
             "<{open} class=\"{}\" transform=\"translate({x} {y})\"><title>{}</title><rect width=\"{WIDTH}\" height=\"{HEIGHT}\" rx=\"6\" fill=\"{fill}\" stroke=\"#868c96\"/>\
              <text x=\"10\" y=\"17\" font-size=\"13\" font-weight=\"600\">{}</text><text x=\"10\" y=\"32\" font-size=\"11\">{}</text></{close}>\n",
@@ -53,7 +57,11 @@ pub fn svg(overview: &Overview, linked: bool) -> String {
 
 /// The top left corner of each node. In a column, nodes follow the mean height of their producers.
 fn lay_out(count: usize, links: &[(usize, usize, Vec<&str>)]) -> Vec<(usize, usize)> {
-    let (layers, mut around, mut above) = (layers(count, links), vec![Vec::new(); count], vec![Vec::new(); count]);
+    let (layers, mut around, mut above) = (
+        layers(count, links),
+        vec![Vec::new(); count],
+        vec![Vec::new(); count],
+    );
     for &(from, to, _) in links {
         around[from].push(to);
         around[to].push(from);
@@ -71,13 +79,16 @@ fn lay_out(count: usize, links: &[(usize, usize, Vec<&str>)]) -> Vec<(usize, usi
         let rows = columns.values().map(Vec::len).max().unwrap_or(0);
         for (layer, mut column) in columns {
             column.sort_by_cached_key(|node| {
-                (above[*node].iter().map(|it| places[*it].1).sum::<usize>() / above[*node].len().max(1), *node)
+                (
+                    above[*node].iter().map(|it| places[*it].1).sum::<usize>()
+                        / above[*node].len().max(1),
+                    *node,
+                )
             });
             let first = top + (rows - column.len()) * ROW / 2;
-            column
-                .iter()
-                .enumerate()
-                .for_each(|(row, node)| places[*node] = (MARGIN + layer * COLUMN, first + row * ROW));
+            column.iter().enumerate().for_each(|(row, node)| {
+                places[*node] = (MARGIN + layer * COLUMN, first + row * ROW)
+            });
         }
         top += rows * ROW;
     }

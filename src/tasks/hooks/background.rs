@@ -14,12 +14,22 @@ use crate::outside::git::{Error, Repo, Result};
 
 const MAX_LOG_BYTES: u64 = 1 << 20;
 /// git's variables that are the user's own settings. The others describe the command that ran the hook.
-const KEPT_VARIABLES: [&str; 6] =
-    ["GIT_CONFIG", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "GIT_SSH", "GIT_SSL", "GIT_EXEC_PATH"];
+const KEPT_VARIABLES: [&str; 6] = [
+    "GIT_CONFIG",
+    "GIT_COMMITTER_NAME",
+    "GIT_COMMITTER_EMAIL",
+    "GIT_SSH",
+    "GIT_SSL",
+    "GIT_EXEC_PATH",
+];
 
 /// Starts `hook --background`, and returns the file that it writes to.
 pub fn detach(context: &Context, hook: Hook) -> Result<PathBuf> {
-    let Context { repo, root, settings } = context;
+    let Context {
+        repo,
+        root,
+        settings,
+    } = context;
     let top = repo.work_dir.as_ref().unwrap_or(&repo.git_dir);
     let path = repo.git_dir.join("prose/background.log");
     let start = || {
@@ -31,9 +41,21 @@ pub fn detach(context: &Context, hook: Hook) -> Result<PathBuf> {
         writeln!(log, "== {} {}", settings.now(), hook.name())?;
         // Whoever started git may be waiting for the end of a pipe that it passed on.
         let mut command = Command::new("sh");
-        command.args(["-c", "exec \"$0\" \"$@\" 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-"]).arg(std::env::current_exe()?);
-        command.args(["hook", "--background", &super::calling_git().unwrap_or(0).to_string()]);
-        command.arg("--root").arg(top.join(&root.dir)).arg(hook.name());
+        command
+            .args([
+                "-c",
+                "exec \"$0\" \"$@\" 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-",
+            ])
+            .arg(std::env::current_exe()?);
+        command.args([
+            "hook",
+            "--background",
+            &super::calling_git().unwrap_or(0).to_string(),
+        ]);
+        command
+            .arg("--root")
+            .arg(top.join(&root.dir))
+            .arg(hook.name());
         let variables = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         for name in variables.filter(|name| name.starts_with("GIT_")) {
             if !KEPT_VARIABLES.iter().any(|kept| name.starts_with(kept)) {
@@ -41,9 +63,16 @@ pub fn detach(context: &Context, hook: Hook) -> Result<PathBuf> {
             }
         }
         if repo.work_dir.is_some() && !top.join(".git").exists() {
-            command.env("GIT_DIR", &repo.git_dir).env("GIT_WORK_TREE", top);
+            command
+                .env("GIT_DIR", &repo.git_dir)
+                .env("GIT_WORK_TREE", top);
         }
-        command.current_dir(top).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
+        command
+            .current_dir(top)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log)
+            .spawn()
     };
     start().map_err(Error::io(&path))?;
     Ok(path)
@@ -55,7 +84,8 @@ pub fn outlast_git(repo: &Repo, git: i32) -> Result<()> {
     // This fails only for a process that leads its own group, which no signal to git's will reach.
     let _ = rustix::process::setsid();
     for _ in 0..500 {
-        let is_running = Pid::from_raw(git.max(0)).is_some_and(|git| test_kill_process(git).is_ok());
+        let is_running =
+            Pid::from_raw(git.max(0)).is_some_and(|git| test_kill_process(git).is_ok());
         if !is_running && repo.operation_under_way()?.is_none() {
             break;
         }

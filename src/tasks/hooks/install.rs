@@ -33,8 +33,14 @@ pub struct Installed {
 impl HooksDir {
     /// Where git looks for hooks.
     pub fn of(repo: &Repo) -> git::Result<Self> {
-        let given = repo.git.command(["rev-parse", "--git-path", "hooks"]).text()?;
-        Ok(Self::at(repo, &repo.work_dir.as_ref().unwrap_or(&repo.git_dir).join(given)))
+        let given = repo
+            .git
+            .command(["rev-parse", "--git-path", "hooks"])
+            .text()?;
+        Ok(Self::at(
+            repo,
+            &repo.work_dir.as_ref().unwrap_or(&repo.git_dir).join(given),
+        ))
     }
 
     /// Where git looks while `core.hooksPath` is not set.
@@ -44,17 +50,29 @@ impl HooksDir {
 
     fn at(repo: &Repo, path: &Path) -> Self {
         let path: PathBuf = path.components().collect();
-        let parent = path.parent().filter(|_| path.file_name().is_some()).and_then(|dir| dir.canonicalize().ok());
-        let is_private = !path.is_symlink() && parent.is_some_and(|dir| dir.starts_with(&repo.common_dir));
-        Self { kept: path.with_added_extension("before-prose"), path, is_private }
+        let parent = path
+            .parent()
+            .filter(|_| path.file_name().is_some())
+            .and_then(|dir| dir.canonicalize().ok());
+        let is_private =
+            !path.is_symlink() && parent.is_some_and(|dir| dir.starts_with(&repo.common_dir));
+        Self {
+            kept: path.with_added_extension("before-prose"),
+            path,
+            is_private,
+        }
     }
 
     pub fn install(&self, hooks: &[Hook], launch: &Launch) -> Result<Vec<Installed>, Error> {
         hooks.iter().try_for_each(|hook| self.check(*hook))?;
         fs::create_dir_all(&self.path).map_err(git::Error::io(&self.path))?;
         let put = |&hook: &Hook| {
-            self.put(hook, launch).map_err(git::Error::io(self.path.join(hook.name())))?;
-            Ok(Installed { hook: hook.name(), kept: self.earlier(hook) })
+            self.put(hook, launch)
+                .map_err(git::Error::io(self.path.join(hook.name())))?;
+            Ok(Installed {
+                hook: hook.name(),
+                kept: self.earlier(hook),
+            })
         };
         hooks.iter().map(put).collect()
     }
@@ -70,16 +88,28 @@ impl HooksDir {
                 None => continue,
             }
             .map_err(git::Error::io(&path))?;
-            removed.push(Installed { hook: hook.name(), kept: earlier.map(|_| path) });
+            removed.push(Installed {
+                hook: hook.name(),
+                kept: earlier.map(|_| path),
+            });
         }
-        for path in self.kept.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for path in self
+            .kept
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+        {
             if self.is_our_link(&path) {
                 fs::remove_file(&path).map_err(git::Error::io(path))?;
             }
         }
         // Whatever else is in there is the user's, and then the directory stays.
         let _ = fs::remove_dir(&self.kept);
-        Hook::ALL.into_iter().try_for_each(|hook| self.check(hook))?;
+        Hook::ALL
+            .into_iter()
+            .try_for_each(|hook| self.check(hook))?;
         Ok(removed)
     }
 
@@ -95,14 +125,23 @@ impl HooksDir {
     fn put(&self, hook: Hook, launch: &Launch) -> std::io::Result<()> {
         let path = self.path.join(hook.name());
         let mut script = tempfile::NamedTempFile::new_in(&self.path)?;
+        script.write_all(
+            SCRIPT
+                .replace("@HOOK@", hook.name())
+                .replace("@PATH@", &sh_quote(&launch.path))
+                .as_bytes(),
+        )?;
         script
-            .write_all(SCRIPT.replace("@HOOK@", hook.name()).replace("@PATH@", &sh_quote(&launch.path)).as_bytes())?;
-        script.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;
+            .as_file()
+            .set_permissions(fs::Permissions::from_mode(0o755))?;
         if self.is_foreign(hook) {
             fs::create_dir_all(&self.kept)?;
             fs::rename(&path, self.kept.join(hook.name()))?;
         }
-        script.persist(path).map(drop).map_err(|failed| failed.error)
+        script
+            .persist(path)
+            .map(drop)
+            .map_err(|failed| failed.error)
     }
 
     pub(super) fn has_ours(&self, hook: Hook) -> bool {
@@ -116,7 +155,8 @@ impl HooksDir {
     }
 
     fn earlier(&self, hook: Hook) -> Option<PathBuf> {
-        Some(self.kept.join(hook.name())).filter(|path| path.symlink_metadata().is_ok() && !self.is_our_link(path))
+        Some(self.kept.join(hook.name()))
+            .filter(|path| path.symlink_metadata().is_ok() && !self.is_our_link(path))
     }
 
     /// One of the links that the script makes. No hook of the user's can have had these targets.

@@ -38,7 +38,10 @@ pub enum Error {
     #[error(transparent)]
     Git(#[from] git::Error),
     #[error("{} has been replaced since the hooks were installed, and the hook from before is still at {}", hook.display(), kept.display())]
-    TwoHooks { hook: std::path::PathBuf, kept: std::path::PathBuf },
+    TwoHooks {
+        hook: std::path::PathBuf,
+        kept: std::path::PathBuf,
+    },
 }
 
 impl Hook {
@@ -70,7 +73,11 @@ impl Hook {
 
     /// Whether the user has agreed that this hook runs whatever others have pushed.
     pub fn trusts_pushers(self, repo: &Repo) -> bool {
-        if self == Self::PostReceive { repo.work_dir.is_none() } else { follows_pulls(repo) }
+        if self == Self::PostReceive {
+            repo.work_dir.is_none()
+        } else {
+            follows_pulls(repo)
+        }
     }
 
     pub fn name(self) -> &'static str {
@@ -93,15 +100,38 @@ pub fn roots(repo: &Repo) -> Vec<String> {
 
 pub fn add_root(repo: &Repo, dir: &str) -> git::Result<()> {
     let dir = spelled(dir);
-    repo.git.command(["config", "--local", "--fixed-value", "--replace-all", "--", ROOTS, dir, dir]).run().map(drop)
+    repo.git
+        .command([
+            "config",
+            "--local",
+            "--fixed-value",
+            "--replace-all",
+            "--",
+            ROOTS,
+            dir,
+            dir,
+        ])
+        .run()
+        .map(drop)
 }
 
 /// Takes one root off the list, or all of them. Returns those that are left.
 pub fn remove_roots(repo: &Repo, only: Option<&str>) -> git::Result<Vec<String>> {
-    let (gone, left): (Vec<_>, _) =
-        roots(repo).into_iter().partition(|dir| only.is_none_or(|only| spelled(only) == dir));
+    let (gone, left): (Vec<_>, _) = roots(repo)
+        .into_iter()
+        .partition(|dir| only.is_none_or(|only| spelled(only) == dir));
     for dir in std::collections::BTreeSet::from_iter(gone) {
-        repo.git.command(["config", "--local", "--fixed-value", "--unset-all", "--", ROOTS, &dir]).run()?;
+        repo.git
+            .command([
+                "config",
+                "--local",
+                "--fixed-value",
+                "--unset-all",
+                "--",
+                ROOTS,
+                &dir,
+            ])
+            .run()?;
     }
     Ok(left)
 }
@@ -114,7 +144,9 @@ fn follows_pulls(repo: &Repo) -> bool {
 /// Before a commit: notes if git prepared it from other commits, as `merge --squash` and `cherry-pick -n` do. The
 /// reflog will not tell it from one that the user wrote.
 pub fn note_borrowing(repo: &Repo) {
-    if ["SQUASH_MSG", "MERGE_MSG"].iter().any(|file| repo.git_dir.join(file).exists())
+    if ["SQUASH_MSG", "MERGE_MSG"]
+        .iter()
+        .any(|file| repo.git_dir.join(file).exists())
         && let Ok(Some(parent)) = repo.resolve("HEAD")
     {
         let mut seen = Seen::load(repo);
@@ -124,9 +156,17 @@ pub fn note_borrowing(repo: &Repo) {
 }
 
 pub fn set_on_pull(repo: &Repo, on_pull: bool) -> git::Result<()> {
-    let change: &[&str] = if on_pull { &[ON_PULL, "true"] } else { &["--unset-all", ON_PULL] };
+    let change: &[&str] = if on_pull {
+        &[ON_PULL, "true"]
+    } else {
+        &["--unset-all", ON_PULL]
+    };
     // To unset what is not set fails, and does no harm.
-    repo.git.command(["config", "--local"]).args(change).answer().map(drop)
+    repo.git
+        .command(["config", "--local"])
+        .args(change)
+        .answer()
+        .map(drop)
 }
 
 fn spelled(dir: &str) -> &str {

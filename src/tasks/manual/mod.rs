@@ -37,16 +37,33 @@ impl<'a> Manual<'a> {
         let mut store = branch.begin()?;
         Inbox::of(context).flush(&branch, &mut store)?;
         let reader = Reader::new(context.watched(store.tree));
-        Ok(Self { context, store, branch, reader, graph: None, rows: Vec::new(), _lock: lock })
+        Ok(Self {
+            context,
+            store,
+            branch,
+            reader,
+            graph: None,
+            rows: Vec::new(),
+            _lock: lock,
+        })
     }
 
     pub fn commit(mut self, verb: &str) -> Result<(Vec<Row>, Option<Oid>)> {
         if self.rows.is_empty() {
             return Ok((Vec::new(), None));
         }
-        let names: Vec<_> = self.rows.iter().map(|row| text::one_line(row.node.as_str())).collect();
-        let body: String =
-            self.rows.iter().zip(&names).take(100).map(|(row, name)| format!("{name}: {}\n", row.describe())).collect();
+        let names: Vec<_> = self
+            .rows
+            .iter()
+            .map(|row| text::one_line(row.node.as_str()))
+            .collect();
+        let body: String = self
+            .rows
+            .iter()
+            .zip(&names)
+            .take(100)
+            .map(|(row, name)| format!("{name}: {}\n", row.describe()))
+            .collect();
         let message = format!("prose: {verb} {}\n\n{body}", text::list(&names, 3));
         let landed = self.branch.commit(&mut self.store, &message)?;
         if let Some(loaded) = self.graph.filter(|loaded| loaded.promoted) {
@@ -62,11 +79,11 @@ impl<'a> Manual<'a> {
     fn graph(&mut self) -> Result<Arc<Graph>> {
         let loaded = match self.graph.take() {
             Some(loaded) => loaded,
-            None => Loading { save: true, ..Loading::default() }.load(
-                self.context,
-                &mut self.store,
-                &mut self.reader.watched,
-            )?,
+            None => Loading {
+                save: true,
+                ..Loading::default()
+            }
+            .load(self.context, &mut self.store, &mut self.reader.watched)?,
         };
         Ok(self.graph.insert(loaded).graph.clone())
     }
@@ -103,7 +120,10 @@ impl<'a> Manual<'a> {
                 return Ok(());
             }
         }
-        let members = match self.mount(name).and_then(|mount| self.reader.expand(mount, &self.store)) {
+        let members = match self
+            .mount(name)
+            .and_then(|mount| self.reader.expand(mount, &self.store))
+        {
             Err(Error::UnknownNode { .. }) if has_state => Vec::new(),
             members => members?,
         };
@@ -120,21 +140,27 @@ impl<'a> Manual<'a> {
         self.refuse_if_uncommitted(dir)?;
         let refused = |damage: Damage| Error::Refused(format!("{name}: {damage}"));
         let mend_flaw = |store: &mut Overlay, flaw: &Flaw| {
-            mend::flaw(store, dir, &name, flaw, &|_| false)?.map(drop).map_err(refused)
+            mend::flaw(store, dir, &name, flaw, &|_| false)?
+                .map(drop)
+                .map_err(refused)
         };
         if let Some(flaw @ Flaw::BadLine { future: true, .. }) = &self.store.standing(dir)?.flaw {
             return mend_flaw(&mut self.store, flaw);
         }
         let mended = store::mend_logs(&mut self.store, dir)?;
         let mut done = Vec::new();
-        done.extend(
-            (mended.dropped > 0)
-                .then(|| format!("dropped {} that could not be read", text::count(mended.dropped, "line"))),
-        );
-        done.extend(
-            (mended.recovered > 0)
-                .then(|| format!("brought back {} from history", text::count(mended.recovered, "line"))),
-        );
+        done.extend((mended.dropped > 0).then(|| {
+            format!(
+                "dropped {} that could not be read",
+                text::count(mended.dropped, "line")
+            )
+        }));
+        done.extend((mended.recovered > 0).then(|| {
+            format!(
+                "brought back {} from history",
+                text::count(mended.recovered, "line")
+            )
+        }));
         let standing = self.store.standing(dir)?;
         match &standing.flaw {
             Some(Flaw::Forked) if undo_edits => {
@@ -153,19 +179,30 @@ impl<'a> Manual<'a> {
             }
             _ => {}
         }
-        self.rows.extend((!done.is_empty()).then(|| Row::because(&name, Outcome::Skipped, done.join(", "))));
+        self.rows.extend(
+            (!done.is_empty()).then(|| Row::because(&name, Outcome::Skipped, done.join(", "))),
+        );
         Ok(())
     }
 
     /// Where the node stands once any fork is joined.
     fn ready(&mut self, mount: &Mount) -> Result<Arc<Standing>> {
         self.refuse_if_uncommitted(&mount.dir)?;
-        if let Some(flaw @ (Flaw::BadLine { .. } | Flaw::Forked)) = &self.store.standing(&mount.dir)?.flaw {
+        if let Some(flaw @ (Flaw::BadLine { .. } | Flaw::Forked)) =
+            &self.store.standing(&mount.dir)?.flaw
+        {
             match flaw {
                 Flaw::Forked => mend::join_regardless(&mut self.store, &mount.dir)?,
                 _ => {
                     let (node, path) = (mount.name.clone(), self.store.root.node(&mount.dir));
-                    return Err(Error::Refused(Damage { node, path, what: Damaged::Flaw(flaw.clone()) }.to_string()));
+                    return Err(Error::Refused(
+                        Damage {
+                            node,
+                            path,
+                            what: Damaged::Flaw(flaw.clone()),
+                        }
+                        .to_string(),
+                    ));
                 }
             }
         }
@@ -176,20 +213,46 @@ impl<'a> Manual<'a> {
     pub fn drop_event(&mut self, name: &str, id: &str) -> Result<()> {
         let mount = self.mount(name)?;
         let standing = self.ready(&mount)?;
-        let exact = standing.pending.iter().filter(|pending| pending.as_str() == id);
-        let starts: Vec<_> =
-            standing.pending.iter().filter(|pending| id.len() >= 12 && pending.as_str().starts_with(id)).collect();
-        let Some(event) = exact.chain(starts.first().copied().filter(|_| starts.len() == 1)).next() else {
-            let pending =
-                if standing.pending.is_empty() { "none".to_owned() } else { text::list(&standing.pending, 10) };
-            return Err(Error::Refused(format!("`{id}` is no pending event of {}; those are: {pending}", mount.name)));
+        let exact = standing
+            .pending
+            .iter()
+            .filter(|pending| pending.as_str() == id);
+        let starts: Vec<_> = standing
+            .pending
+            .iter()
+            .filter(|pending| id.len() >= 12 && pending.as_str().starts_with(id))
+            .collect();
+        let Some(event) = exact
+            .chain(starts.first().copied().filter(|_| starts.len() == 1))
+            .next()
+        else {
+            let pending = if standing.pending.is_empty() {
+                "none".to_owned()
+            } else {
+                text::list(&standing.pending, 10)
+            };
+            return Err(Error::Refused(format!(
+                "`{id}` is no pending event of {}; those are: {pending}",
+                mount.name
+            )));
         };
-        let mut receipt = mount.receipt(&standing, self.context.settings.now(), Wake::by(Source::External, event));
-        standing.last_key().into_iter().for_each(|key| receipt.set_key(key.clone()));
+        let mut receipt = mount.receipt(
+            &standing,
+            self.context.settings.now(),
+            Wake::by(Source::External, event),
+        );
+        standing
+            .last_key()
+            .into_iter()
+            .for_each(|key| receipt.set_key(key.clone()));
         (receipt.cost, receipt.consumed) = (Cost::free(Cost::MANUAL), vec![event.clone()]);
         receipt.semantic_diff.summary = "dropped an event by hand".to_owned();
         self.store.append(&mount.dir, &mut receipt, None)?;
-        self.rows.push(Row::because(&mount.name, Outcome::Skipped, format!("dropped the event {event}")));
+        self.rows.push(Row::because(
+            &mount.name,
+            Outcome::Skipped,
+            format!("dropped the event {event}"),
+        ));
         Ok(())
     }
 }

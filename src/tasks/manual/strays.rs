@@ -40,9 +40,14 @@ pub fn strays(context: &Context, store: &Snapshot, graph: &Arc<Graph>) -> Result
         let standing = store.standing(&dir)?;
         if !standing.files.is_empty() {
             publishers.push((dir, standing.files.clone(), false));
-        } else if standing.last_key().is_some_and(|key| key.token(Slot::RENAMED).is_some()) {
+        } else if standing
+            .last_key()
+            .is_some_and(|key| key.token(Slot::RENAMED).is_some())
+        {
             // It handed its files over, but a merge or a revert may have kept one.
-            let last = store.lineage(&dir)?.find(|receipt| !receipt.files.is_empty())?;
+            let last = store
+                .lineage(&dir)?
+                .find(|receipt| !receipt.files.is_empty())?;
             publishers.extend(last.map(|receipt| (dir, receipt.files, true)));
         }
     }
@@ -60,13 +65,26 @@ pub fn strays(context: &Context, store: &Snapshot, graph: &Arc<Graph>) -> Result
         for path in files.keys() {
             let state = match store.project_file(path)? {
                 None if live.contains(&dir) && !has_handed_over => Straying::Deleted,
-                Some(_) if !super::prune::is_taken(store, &owners, &live, path)? => Straying::Orphaned,
+                Some(_) if !super::prune::is_taken(store, &owners, &live, path)? => {
+                    Straying::Orphaned
+                }
                 _ => continue,
             };
             let node = name_of(&dir, store)?;
-            let above = graph.get(node.as_str()).filter(|job| job.family).map(|job| graph.with_producers(job));
-            let is_of_a_file = above.into_iter().flatten().any(|job| job.files.iter().any(|slot| slot.each));
-            all.push(Stray { node, path: path.clone(), state, is_stale: state == Straying::Orphaned && is_of_a_file });
+            let above = graph
+                .get(node.as_str())
+                .filter(|job| job.family)
+                .map(|job| graph.with_producers(job));
+            let is_of_a_file = above
+                .into_iter()
+                .flatten()
+                .any(|job| job.files.iter().any(|slot| slot.each));
+            all.push(Stray {
+                node,
+                path: path.clone(),
+                state,
+                is_stale: state == Straying::Orphaned && is_of_a_file,
+            });
         }
     }
     Ok(all)
@@ -74,12 +92,18 @@ pub fn strays(context: &Context, store: &Snapshot, graph: &Arc<Graph>) -> Result
 
 /// The name in a directory's newest receipt.
 pub(super) fn name_of(dir: &NodeDir, store: &Snapshot) -> Result<NodeName> {
-    Ok(store.lineage(dir)?.find(|_| true)?.map_or(dir.as_str().into(), |receipt| receipt.node))
+    Ok(store
+        .lineage(dir)?
+        .find(|_| true)?
+        .map_or(dir.as_str().into(), |receipt| receipt.node))
 }
 
 impl std::fmt::Display for Stray {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (path, node) = (text::one_line(&self.path), text::one_line(self.node.as_str()));
+        let (path, node) = (
+            text::one_line(&self.path),
+            text::one_line(self.node.as_str()),
+        );
         match self.state {
             Straying::Orphaned => {
                 write!(
@@ -88,7 +112,11 @@ impl std::fmt::Display for Stray {
                 )
             }
             Straying::Deleted => {
-                write!(f, "{path} was deleted; `git prose resolve {}` puts it back", text::shell_word(&node))
+                write!(
+                    f,
+                    "{path} was deleted; `git prose resolve {}` puts it back",
+                    text::shell_word(&node)
+                )
             }
         }
     }
@@ -108,9 +136,17 @@ impl Manual<'_> {
             }
             let refused = |why: &str| Error::Refused(format!("{path} cannot be put back: {why}"));
             if let Some(other) = Owners::default().in_the_way(&self.store, path, &|_| false)? {
-                return Err(refused(&format!("`{other}` is in the way; move it, and commit")));
-            } else if !self.store.repo.disk_has(&join(&self.store.root.project, path), None) {
-                return Err(refused("an uncommitted file is in the way; commit or remove it"));
+                return Err(refused(&format!(
+                    "`{other}` is in the way; move it, and commit"
+                )));
+            } else if !self
+                .store
+                .repo
+                .disk_has(&join(&self.store.root.project, path), None)
+            {
+                return Err(refused(
+                    "an uncommitted file is in the way; commit or remove it",
+                ));
             }
             let Some(entry) = self.store.last_version(path)? else {
                 return Err(refused(&if self.store.repo.is_shallow() {
@@ -130,11 +166,19 @@ impl Manual<'_> {
         }
         self.refuse_if_uncommitted(&mount.dir)?;
         // The receipt is what shows `--sync` that the commit is ours to push.
-        let mut receipt = mount.receipt(&standing, self.context.settings.now(), Wake::by(Source::External, "manual"));
+        let mut receipt = mount.receipt(
+            &standing,
+            self.context.settings.now(),
+            Wake::by(Source::External, "manual"),
+        );
         receipt.cost = Cost::free(Cost::MANUAL);
         receipt.semantic_diff.summary = format!("put back {}", text::list(&restored, 3));
         self.store.append(&mount.dir, &mut receipt, None)?;
-        self.rows.push(Row::because(&mount.name, Outcome::Skipped, receipt.semantic_diff.summary));
+        self.rows.push(Row::because(
+            &mount.name,
+            Outcome::Skipped,
+            receipt.semantic_diff.summary,
+        ));
         Ok(())
     }
 }

@@ -56,24 +56,42 @@ pub struct Waiting {
 
 impl Review {
     pub fn of(branch: &Branch) -> Result<Self> {
-        let (context, mut store, source) = (branch.context, Overlay::from(branch.snapshot()?), source_of(branch)?);
+        let (context, mut store, source) = (
+            branch.context,
+            Overlay::from(branch.snapshot()?),
+            source_of(branch)?,
+        );
         let graph = graph::current(context, &mut store)?;
         let mut review = Self::default();
         if let Some(side) = &branch.side {
             (review.branch, review.source) = (side.name.clone(), side.source.clone());
-            review.set_aside = side.laid(context)?.map(|laid| laid.set_aside).unwrap_or_default();
+            review.set_aside = side
+                .laid(context)?
+                .map(|laid| laid.set_aside)
+                .unwrap_or_default();
         }
         for proposal in Proposal::all(&store, &source)? {
-            review.nodes.extend(Waiting::of(branch, &graph, [&source, &store], &proposal)?);
+            review
+                .nodes
+                .extend(Waiting::of(branch, &graph, [&source, &store], &proposal)?);
         }
         if !review.nodes.is_empty() {
             let strays = strays(context, &store, &graph)?;
-            let is_gone = |node: &NodeName| strays.iter().any(|it| it.node == *node && it.state == Straying::Orphaned);
+            let is_gone = |node: &NodeName| {
+                strays
+                    .iter()
+                    .any(|it| it.node == *node && it.state == Straying::Orphaned)
+            };
             for waiting in review.nodes.iter_mut().filter(|it| is_gone(&it.node)) {
-                "its source is gone; reject it unless you want it all the same".clone_into(&mut waiting.cause);
+                "its source is gone; reject it unless you want it all the same"
+                    .clone_into(&mut waiting.cause);
             }
             for gone in Proposal::without_source(context, &graph, &store, &source)? {
-                for waiting in review.nodes.iter_mut().filter(|it| it.node.dir() == gone.dir) {
+                for waiting in review
+                    .nodes
+                    .iter_mut()
+                    .filter(|it| it.node.dir() == gone.dir)
+                {
                     WITHDRAWN.clone_into(&mut waiting.cause);
                 }
             }
@@ -82,10 +100,20 @@ impl Review {
         let objects = store.objects();
         for path in objects.changed_paths(source.tree, store.tree)? {
             if (!store.root.is_state(&path) || crate::store::is_contract(&path))
-                && !store.root.in_project(&path).is_some_and(|it| shown.contains(&it.to_owned()))
+                && !store
+                    .root
+                    .in_project(&path)
+                    .is_some_and(|it| shown.contains(&it.to_owned()))
             {
-                let sides = [objects.entry(source.tree, &path)?, objects.entry(store.tree, &path)?];
-                review.other_files.push(file_diff(objects, &path, sides.map(|side| side.filter(|it| it.is_file())))?);
+                let sides = [
+                    objects.entry(source.tree, &path)?,
+                    objects.entry(store.tree, &path)?,
+                ];
+                review.other_files.push(file_diff(
+                    objects,
+                    &path,
+                    sides.map(|side| side.filter(|it| it.is_file())),
+                )?);
             }
         }
         Ok(review)
@@ -109,17 +137,38 @@ impl Waiting {
         let accepted = source.node(dir)?.outbox()?;
         let outbox = store.node(dir)?.outbox()?;
         let is_new = |action: &Action| accepted.listed().iter().all(|(it, _)| it != action);
-        let listed: Vec<_> = outbox.listed().iter().filter(|(action, _)| is_new(action)).collect();
-        let renders: Vec<_> = receipts.iter().filter(|receipt| receipt.is_render()).collect();
-        let Some(last) = proposal.last_render().or(listed.last().map(|(_, by)| &**by)) else { return Ok(None) };
-        let rules = Mount::named(graph, last.node.as_str()).map(|mount| mount.intent().canonicalizer.clone());
-        let diff = Diff::of(source.node(dir)?, store.node(dir)?, &rules.unwrap_or_default())?;
+        let listed: Vec<_> = outbox
+            .listed()
+            .iter()
+            .filter(|(action, _)| is_new(action))
+            .collect();
+        let renders: Vec<_> = receipts
+            .iter()
+            .filter(|receipt| receipt.is_render())
+            .collect();
+        let Some(last) = proposal
+            .last_render()
+            .or(listed.last().map(|(_, by)| &**by))
+        else {
+            return Ok(None);
+        };
+        let rules = Mount::named(graph, last.node.as_str())
+            .map(|mount| mount.intent().canonicalizer.clone());
+        let diff = Diff::of(
+            source.node(dir)?,
+            store.node(dir)?,
+            &rules.unwrap_or_default(),
+        )?;
         let mut diffs = Vec::new();
         for path in proposal.touched(source)? {
             let sides = [source, store].map(|state| state.project_file(&path));
             let [old, new] = sides.map(|side| side.map(|entry| entry.filter(|it| it.is_file())));
             let (old, new) = (old?, new?);
-            diffs.extend((old != new).then(|| file_diff(store.objects(), &path, [old, new])).transpose()?);
+            diffs.extend(
+                (old != new)
+                    .then(|| file_diff(store.objects(), &path, [old, new]))
+                    .transpose()?,
+            );
         }
         // The truth of a node that only publishes is the list of its files' hashes.
         let mut material = diff.material;
@@ -130,17 +179,31 @@ impl Waiting {
         if diffs.is_empty() && material.is_empty() && diff.files.is_empty() && actions.is_empty() {
             return Ok(None);
         }
-        let refs: BTreeSet<_> = renders.iter().flat_map(|receipt| &receipt.wake.refs).collect();
-        let causes: Vec<_> = refs.into_iter().filter(|cause| cause.parse::<Digest>().is_err()).collect();
+        let refs: BTreeSet<_> = renders
+            .iter()
+            .flat_map(|receipt| &receipt.wake.refs)
+            .collect();
+        let causes: Vec<_> = refs
+            .into_iter()
+            .filter(|cause| cause.parse::<Digest>().is_err())
+            .collect();
         let cause = match source.standing(dir)?.last_key() {
             None => "first render".to_owned(),
-            Some(key) if key.contract != last.contract_fingerprint => "its contract changed".to_owned(),
+            Some(key) if key.contract != last.contract_fingerprint => {
+                "its contract changed".to_owned()
+            }
             Some(_) if causes.is_empty() => "an input moved".to_owned(),
             Some(_) => format!("{} changed", text::list(&causes, 5)),
         };
-        let dropped: BTreeSet<_> = renders.iter().flat_map(|it| it.semantic_diff.dropped_edits.clone()).collect();
+        let dropped: BTreeSet<_> = renders
+            .iter()
+            .flat_map(|it| it.semantic_diff.dropped_edits.clone())
+            .collect();
         // A render that was restored has two receipts.
-        let costs: BTreeMap<_, _> = receipts.iter().map(|receipt| (receipt.attempt(), &receipt.cost)).collect();
+        let costs: BTreeMap<_, _> = receipts
+            .iter()
+            .map(|receipt| (receipt.attempt(), &receipt.cost))
+            .collect();
         Ok(Some(Self {
             node: last.node.clone(),
             cause,
@@ -151,7 +214,10 @@ impl Waiting {
             actions,
             dropped_edits: dropped.into_iter().collect(),
             tokens: costs.values().map(|cost| cost.tokens).sum(),
-            usd: costs.values().map(|cost| branch.context.settings.prices.of(cost)).sum(),
+            usd: costs
+                .values()
+                .map(|cost| branch.context.settings.prices.of(cost))
+                .sum(),
             renders: renders.iter().map(|receipt| receipt.id).collect(),
         }))
     }

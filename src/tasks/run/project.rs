@@ -35,14 +35,24 @@ pub struct Change {
 impl Loan {
     /// An argument that names its file by an absolute path, or through `..`, becomes the path in the project.
     pub fn new(context: &Context, arguments: &mut Truth) -> Result<Self> {
-        let Context { repo, root, settings } = context;
+        let Context {
+            repo,
+            root,
+            settings,
+        } = context;
         let mut loan = Self::default();
-        let state = settings.var("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-        loan.errand.user_memory =
-            state.or_else(|| settings.home(".local/state")).map(|dir| dir.join("git-prose/memory"));
+        let state = settings
+            .var("XDG_STATE_HOME")
+            .map(PathBuf::from)
+            .filter(|dir| dir.is_absolute());
+        loan.errand.user_memory = state
+            .or_else(|| settings.home(".local/state"))
+            .map(|dir| dir.join("git-prose/memory"));
         let of_root = format!("prose-memory/{:032x}", Digest::of(&root.dir).prefix());
         loan.errand.project_memory = Some(repo.common_dir.join(of_root));
-        let Some(top) = &repo.work_dir else { return Ok(loan) };
+        let Some(top) = &repo.work_dir else {
+            return Ok(loan);
+        };
         let project = top.join(&root.project);
         let runs = ScratchFiles::new(repo, root).run_dir("");
         let values = arguments.values_mut().flat_map(|value| match value {
@@ -50,16 +60,24 @@ impl Loan {
             other => std::slice::from_mut(other),
         });
         for value in values {
-            let Some(text) = value.as_str().filter(|text| !text.is_empty()) else { continue };
+            let Some(text) = value.as_str().filter(|text| !text.is_empty()) else {
+                continue;
+            };
             let places = [PathBuf::from(text), project.join(text), runs.join(text)];
-            let Some(source) = places.iter().find_map(|place| place.canonicalize().ok()) else { continue };
+            let Some(source) = places.iter().find_map(|place| place.canonicalize().ok()) else {
+                continue;
+            };
             let Some(inside) = source.strip_prefix(&project).ok().and_then(Path::to_str) else {
-                loan.warnings.push(format!("`{text}` is outside the project, so the function gets only its name"));
+                loan.warnings.push(format!(
+                    "`{text}` is outside the project, so the function gets only its name"
+                ));
                 continue;
             };
             let path = Errand::plain_path(text).unwrap_or_else(|| inside.to_owned());
             if is_private(Path::new(inside)) || is_private(Path::new(&path)) {
-                loan.warnings.push(format!("`{text}` may hold secrets, so the function gets only its name"));
+                loan.warnings.push(format!(
+                    "`{text}` may hold secrets, so the function gets only its name"
+                ));
                 continue;
             }
             let is_renamed = Errand::plain_path(text).is_none();
@@ -68,7 +86,11 @@ impl Loan {
                     "`{text}` is past the limit of 10,000 files and 64 MiB, so the function gets only its name"
                 ));
             } else if is_renamed {
-                *value = if path.is_empty() { ".".into() } else { path.into() };
+                *value = if path.is_empty() {
+                    ".".into()
+                } else {
+                    path.into()
+                };
             }
         }
         loan.errand.files().clone_from(&loan.before);
@@ -79,24 +101,46 @@ impl Loan {
     fn add(&mut self, path: &str, source: &Path, is_run: bool) -> Result<bool> {
         let mut found = Vec::new();
         if is_run || !source.is_dir() {
-            found.extend(walkdir::WalkDir::new(source).into_iter().flatten().map(walkdir::DirEntry::into_path));
+            found.extend(
+                walkdir::WalkDir::new(source)
+                    .into_iter()
+                    .flatten()
+                    .map(walkdir::DirEntry::into_path),
+            );
         } else {
-            let listed = Git::at(source).command(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+            let listed = Git::at(source).command([
+                "ls-files",
+                "-z",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+            ]);
             found.extend(listed.records()?.iter().map(|name| source.join(name)));
         }
         let mut size: u64 = self.before.values().map(|bytes| bytes.len() as u64).sum();
         let mut files = Files::new();
         for file in found {
-            let Ok(meta) = file.symlink_metadata() else { continue };
-            let Some(inside) = file.strip_prefix(source).ok().and_then(Path::to_str) else { continue };
-            if !meta.is_file() || is_private(Path::new(inside)) || file.ancestors().any(Path::is_symlink) {
+            let Ok(meta) = file.symlink_metadata() else {
+                continue;
+            };
+            let Some(inside) = file.strip_prefix(source).ok().and_then(Path::to_str) else {
+                continue;
+            };
+            if !meta.is_file()
+                || is_private(Path::new(inside))
+                || file.ancestors().any(Path::is_symlink)
+            {
                 continue;
             }
             size += meta.len();
             if size > Errand::MAX_BYTES || self.before.len() + files.len() >= Errand::MAX_FILES {
                 return Ok(false);
             }
-            let name = if inside.is_empty() { path.to_owned() } else { git::join(path, inside) };
+            let name = if inside.is_empty() {
+                path.to_owned()
+            } else {
+                git::join(path, inside)
+            };
             if meta.permissions().mode() & 0o100 != 0 {
                 self.errand.executables.push(name.clone());
             }
@@ -112,8 +156,14 @@ impl Loan {
         let after = self.errand.files();
         let added = after.keys().filter(|path| !self.before.contains_key(*path));
         let change = |path: &String| {
-            let (given, source) = self.sources.iter().rfind(|(given, _)| is_under(path, given))?;
-            let file = source.iter().chain(Path::new(path).strip_prefix(given).ok()?).collect();
+            let (given, source) = self
+                .sources
+                .iter()
+                .rfind(|(given, _)| is_under(path, given))?;
+            let file = source
+                .iter()
+                .chain(Path::new(path).strip_prefix(given).ok()?)
+                .collect();
             Some(Change {
                 path: path.clone(),
                 old: self.before.get(path).cloned(),
@@ -132,7 +182,9 @@ impl Loan {
 
 /// Whether a step of the path is `.git`, `.env` or one like `.env.local`.
 fn is_private(path: &Path) -> bool {
-    let mut steps = path.iter().map(|step| step.to_string_lossy().to_lowercase());
+    let mut steps = path
+        .iter()
+        .map(|step| step.to_string_lossy().to_lowercase());
     steps.any(|step| step == ".git" || step == ".env" || step.starts_with(".env."))
 }
 
@@ -143,13 +195,20 @@ impl Change {
     }
 
     pub(super) fn obstacle(&self, context: &Context, envelope: &Path) -> Option<&'static str> {
-        let inside = context.repo.work_dir.as_ref().and_then(|top| self.file.strip_prefix(top).ok());
-        let is_ours = |path: &str| context.root.is_state(path) || is_under(path, &context.root.path("runs"));
+        let inside = context
+            .repo
+            .work_dir
+            .as_ref()
+            .and_then(|top| self.file.strip_prefix(top).ok());
+        let is_ours =
+            |path: &str| context.root.is_state(path) || is_under(path, &context.root.path("runs"));
         if inside.is_none_or(|path| is_private(path) || path.to_str().is_none_or(is_ours)) {
             Some("is not a file that a function may write")
         } else if self.file.ancestors().any(Path::is_symlink) {
             Some("is a link, or lies behind one")
-        } else if self.old.is_none() && (self.file.exists() || self.file.ancestors().any(Path::is_file)) {
+        } else if self.old.is_none()
+            && (self.file.exists() || self.file.ancestors().any(Path::is_file))
+        {
             Some("would replace a file that the function was not given")
         } else if std::fs::read(&self.file).ok() != self.old {
             Some("has changed since the function read it")
@@ -165,7 +224,10 @@ impl Change {
 pub fn apply(context: &Context, changes: &[Change], envelope: &Path) -> Result<()> {
     for (at, change) in changes.iter().enumerate() {
         let is_twice = changes[..at].iter().any(|other| other.file == change.file);
-        if let Some(why) = change.obstacle(context, envelope).or(is_twice.then_some("was changed under two names")) {
+        if let Some(why) = change
+            .obstacle(context, envelope)
+            .or(is_twice.then_some("was changed under two names"))
+        {
             let kept = envelope.join("workspace/after");
             return Err(Error::Refused(format!(
                 "{} {why}, so nothing was written; the function's versions are in {}",
@@ -185,12 +247,22 @@ pub(super) fn write_all(changes: &[Change]) -> Result<()> {
     let mut ordered: Vec<_> = changes.iter().collect();
     ordered.sort_by_key(|change| change.new.is_none());
     for (at, Change { file, old, new, .. }) in ordered.iter().enumerate() {
-        let Err(error) = write(file, old.as_deref(), new.as_deref()) else { continue };
-        let is_stuck = |done: &&&Change| write(&done.file, done.new.as_deref(), done.old.as_deref()).is_err();
-        let stuck: Vec<_> = ordered[..at].iter().filter(is_stuck).map(|done| &done.path).collect();
+        let Err(error) = write(file, old.as_deref(), new.as_deref()) else {
+            continue;
+        };
+        let is_stuck =
+            |done: &&&Change| write(&done.file, done.new.as_deref(), done.old.as_deref()).is_err();
+        let stuck: Vec<_> = ordered[..at]
+            .iter()
+            .filter(is_stuck)
+            .map(|done| &done.path)
+            .collect();
         return Err(Error::Refused(match &stuck[..] {
             [] => format!("{error}, so nothing was written"),
-            _ => format!("{error}, and {} could not be put back", crate::pure::text::list(&stuck, 8)),
+            _ => format!(
+                "{error}, and {} could not be put back",
+                crate::pure::text::list(&stuck, 8)
+            ),
         }));
     }
     Ok(())
@@ -214,8 +286,14 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let change = |path: &str, old: Option<&str>, new: Option<&str>| {
             let file = dir.path().join(path);
-            old.into_iter().for_each(|old| std::fs::write(&file, old).unwrap());
-            Change { path: path.into(), old: old.map(Into::into), new: new.map(Into::into), file }
+            old.into_iter()
+                .for_each(|old| std::fs::write(&file, old).unwrap());
+            Change {
+                path: path.into(),
+                old: old.map(Into::into),
+                new: new.map(Into::into),
+                file,
+            }
         };
         let changes = [
             change("gone", Some("old"), None),
@@ -223,7 +301,16 @@ mod tests {
             change("added", None, Some("new")),
             change("edited/below", None, Some("new")),
         ];
-        assert!(write_all(&changes).unwrap_err().to_string().contains("nothing was written"));
-        assert!(changes.iter().all(|change| std::fs::read(&change.file).ok() == change.old));
+        assert!(
+            write_all(&changes)
+                .unwrap_err()
+                .to_string()
+                .contains("nothing was written")
+        );
+        assert!(
+            changes
+                .iter()
+                .all(|change| std::fs::read(&change.file).ok() == change.old)
+        );
     }
 }

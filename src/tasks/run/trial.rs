@@ -43,7 +43,12 @@ pub struct Tried {
 
 /// Renders one node from the work tree, or each instance of a family, against the committed truths of its producers.
 /// Producers that have no truth come first. Each of these nodes that takes events gets the `arguments` as one.
-pub fn trial(context: &Context, named: &Mount, tree: Oid, arguments: Option<&Truth>) -> Result<Vec<Tried>> {
+pub fn trial(
+    context: &Context,
+    named: &Mount,
+    tree: Oid,
+    arguments: Option<&Truth>,
+) -> Result<Vec<Tried>> {
     let mut store = Overlay::from(context.snapshot()?);
     let mut order = Vec::new();
     line_up(context, named, &store, &mut order)?;
@@ -59,8 +64,21 @@ pub fn trial(context: &Context, named: &Mount, tree: Oid, arguments: Option<&Tru
     for mount in &order {
         let arguments = arguments.filter(|_| mount.intent().fed_by_events);
         let is_producer = mount.index != named.index;
-        tried.extend(try_each(context, &purse, mount, Part { arguments, is_producer }, &mut store, &mut reader)?);
-        if tried.iter().any(|it| !matches!(it.trial, Trial::Passed { .. })) {
+        tried.extend(try_each(
+            context,
+            &purse,
+            mount,
+            Part {
+                arguments,
+                is_producer,
+            },
+            &mut store,
+            &mut reader,
+        )?);
+        if tried
+            .iter()
+            .any(|it| !matches!(it.trial, Trial::Passed { .. }))
+        {
             break;
         }
     }
@@ -68,10 +86,18 @@ pub fn trial(context: &Context, named: &Mount, tree: Oid, arguments: Option<&Tru
 }
 
 /// The keys that these nodes' callers supply. `None` if one of them takes events of any shape.
-pub fn supplied_names(context: &Context, nodes: &[&Intent], tree: Oid) -> Result<Option<Vec<String>>> {
+pub fn supplied_names(
+    context: &Context,
+    nodes: &[&Intent],
+    tree: Oid,
+) -> Result<Option<Vec<String>>> {
     let mut names = Vec::new();
     for node in nodes.iter().filter(|node| node.fed_by_events) {
-        let bytes = context.repo.objects.file(tree, &context.root.path(&node.path))?.unwrap_or_default();
+        let bytes = context
+            .repo
+            .objects
+            .file(tree, &context.root.path(&node.path))?
+            .unwrap_or_default();
         let draft = compile::draft(&node.path, &bytes);
         let supplied = draft.supplied_to(&node.name);
         if supplied.is_empty() || node.gateway || !node.routes.is_empty() {
@@ -91,13 +117,23 @@ struct Part<'a> {
 }
 
 /// Adds a node to `order`, after any of its producers that must render first. A node in a cycle is held, so this ends.
-fn line_up(context: &Context, mount: &Mount, store: &Overlay, order: &mut Vec<Mount>) -> Result<()> {
+fn line_up(
+    context: &Context,
+    mount: &Mount,
+    store: &Overlay,
+    order: &mut Vec<Mount>,
+) -> Result<()> {
     if let Some(problem) = mount.intent().hold() {
         return Err(Error::Refused(context.root.describe(problem)));
     }
-    for producer in mount.intent().edges.iter().filter_map(|edge| mount.producer(&edge.producer)) {
-        let has_truth =
-            store.standing(&producer.dir)?.world_model.is_some() || !store.instance_dirs(&producer.dir)?.is_empty();
+    for producer in mount
+        .intent()
+        .edges
+        .iter()
+        .filter_map(|edge| mount.producer(&edge.producer))
+    {
+        let has_truth = store.standing(&producer.dir)?.world_model.is_some()
+            || !store.instance_dirs(&producer.dir)?.is_empty();
         if !has_truth && order.iter().all(|known| known.index != producer.index) {
             line_up(context, &producer, store, order)?;
         }
@@ -115,11 +151,19 @@ fn try_each(
     reader: &mut Reader,
 ) -> Result<Vec<Tried>> {
     let mut tried = Vec::new();
-    for mount in reader.expand(named.clone(), store)?.into_iter().take_while(|_| !render::interrupted()) {
+    for mount in reader
+        .expand(named.clone(), store)?
+        .into_iter()
+        .take_while(|_| !render::interrupted())
+    {
         if let Some(arguments) = part.arguments {
             let last = store.node(&mount.dir)?.last_event()?;
-            let event =
-                Event::new(None, last.as_ref().map(|it| &it.id), context.settings.now(), &arguments.clone().into());
+            let event = Event::new(
+                None,
+                last.as_ref().map(|it| &it.id),
+                context.settings.now(),
+                &arguments.clone().into(),
+            );
             store.append_new_events(&mount.dir, &[event])?;
         }
         if part.is_producer && is_waiting(context, &mount, store, reader)? {
@@ -133,19 +177,31 @@ fn try_each(
         {
             purse.budget.count(cost);
         }
-        tried.push(Tried { node, trial, transcript });
+        tried.push(Tried {
+            node,
+            trial,
+            transcript,
+        });
     }
     Ok(tried)
 }
 
 /// Whether a pass would leave it alone, because it has nothing to read.
-fn is_waiting(context: &Context, mount: &Mount, store: &Overlay, reader: &mut Reader) -> Result<bool> {
+fn is_waiting(
+    context: &Context,
+    mount: &Mount,
+    store: &Overlay,
+    reader: &mut Reader,
+) -> Result<bool> {
     let (standing, inputs) = (store.standing(&mount.dir)?, reader.inputs(mount, store)?);
     let position = Position {
         intent: mount.intent(),
         standing: &standing,
         inputs: &inputs.tokens,
-        producers_waiting: inputs.producers.iter().all(|it| it.standing.world_model.is_none() && it.rolls.is_empty()),
+        producers_waiting: inputs
+            .producers
+            .iter()
+            .all(|it| it.standing.world_model.is_none() && it.rolls.is_empty()),
         now: context.settings.now(),
         retry: true,
     };
@@ -161,7 +217,11 @@ fn try_one(
     reader: &mut Reader,
     transcript: &mut Vec<u8>,
 ) -> Result<Trial> {
-    let Context { repo, root, settings } = context;
+    let Context {
+        repo,
+        root,
+        settings,
+    } = context;
     let (graph, now) = (mount.graph.clone(), settings.now());
     let intent = &graph.nodes()[mount.index];
     let (standing, inputs) = (store.standing(&mount.dir)?, reader.inputs(&mount, store)?);
@@ -178,7 +238,11 @@ fn try_one(
             crate::pure::text::list(&unborn, 4)
         ));
     }
-    lacking.extend(inputs.lacks_history().then(|| Deferral::Shallow.to_string()));
+    lacking.extend(
+        inputs
+            .lacks_history()
+            .then(|| Deferral::Shallow.to_string()),
+    );
     if !lacking.is_empty() {
         return Ok(Trial::Deferred(lacking.join("; ")));
     }
@@ -192,7 +256,10 @@ fn try_one(
     }) {
         Verdict::Due(due) => due,
         _ => Due {
-            key: Key { contract: intent.contract_fingerprint, inputs: inputs.tokens.clone() },
+            key: Key {
+                contract: intent.contract_fingerprint,
+                inputs: inputs.tokens.clone(),
+            },
             source: Source::External,
             contract_moved: false,
             moved: Vec::new(),
@@ -204,7 +271,9 @@ fn try_one(
     if !lacking.is_empty() {
         return Ok(Trial::Deferred(lacking.join("; ")));
     }
-    ready.fault(root).map_or(Ok(()), |why| Err(Error::Refused(why)))?;
+    ready
+        .fault(root)
+        .map_or(Ok(()), |why| Err(Error::Refused(why)))?;
     if (ready.needs_agent() || purse.budget.bill() != Default::default())
         && let Some(why) = purse.counted(store)?.shortage(Default::default())
     {
@@ -213,7 +282,11 @@ fn try_one(
     let job = Job::prepare(context, ready, now, false, store, &mut reader.watched)?;
     let done = job.run(&Scratch::new()?, root, settings, &purse.budget);
     // No pass will have the event that the arguments made.
-    let kept = if part.arguments.is_some() { Ok(false) } else { done.keep(context, now) };
+    let kept = if part.arguments.is_some() {
+        Ok(false)
+    } else {
+        done.keep(context, now)
+    };
     if matches!(kept, Ok(true)) {
         // A kept render is counted from its own receipt, so it must not be noted as this clone's spend too.
         purse.budget.take_costs();
@@ -222,26 +295,44 @@ fn try_one(
     let mut rendered = match done.made? {
         Made::Rendered(rendered) => *rendered,
         Made::Failed(reason, cost, stderr) => return Ok(Trial::Failed(reason, cost, stderr)),
-        Made::Deferred(why) | Made::AgentUnavailable(why) => return Ok(Trial::Deferred(why.to_string())),
+        Made::Deferred(why) | Made::AgentUnavailable(why) => {
+            return Ok(Trial::Deferred(why.to_string()));
+        }
     };
     if part.is_producer {
         let Ready { mount, due, .. } = &done.ready;
-        let mut blank = mount.receipt(&standing, now, Wake { source: due.source, refs: Vec::new() });
+        let mut blank = mount.receipt(
+            &standing,
+            now,
+            Wake {
+                source: due.source,
+                refs: Vec::new(),
+            },
+        );
         blank.set_key(due.key.clone());
-        let mut attempt = rendered.clone().attempt(blank, &standing.pending, Traces::default());
+        let mut attempt = rendered
+            .clone()
+            .attempt(blank, &standing.pending, Traces::default());
         store.append(&mount.dir, &mut attempt.receipt, attempt.published.as_ref())?;
     }
     if let Err(error) = &kept {
-        rendered.warnings.push(format!("it could not be kept, so a pass will render it again: {error}"));
+        rendered.warnings.push(format!(
+            "it could not be kept, so a pass will render it again: {error}"
+        ));
     }
     for path in &rendered.diff.dropped_edits {
-        rendered.warnings.push(format!("it would drop a person's edit to {path}"));
+        rendered
+            .warnings
+            .push(format!("it would drop a person's edit to {path}"));
     }
     let mut changes = Vec::new();
     for (path, sides) in changed_files(&done.ready, rendered.published.outputs, &repo.objects)? {
         changes.push(file_diff(&repo.objects, &path, sides)?);
     }
-    let files = NodeFiles { objects: &repo.objects, tree: Some(repo.objects.edit(None, &rendered.published.edits())?) };
+    let files = NodeFiles {
+        objects: &repo.objects,
+        tree: Some(repo.objects.edit(None, &rendered.published.edits())?),
+    };
     let moved = moved_facets(&standing.fingerprints, &rendered.fingerprints);
     let files_moved = standing.world_model != Some(rendered.published.world_model);
     let is_woken = |edge: &crate::pure::compile::Edge| {
@@ -250,7 +341,11 @@ fn try_one(
     };
     let passed = Trial::Passed {
         truth: files.truth()?.unwrap_or_default(),
-        projections: files.projections()?.into_iter().map(|(path, _)| path).collect(),
+        projections: files
+            .projections()?
+            .into_iter()
+            .map(|(path, _)| path)
+            .collect(),
         files: rendered.files.into_keys().collect(),
         changes,
         is_kept: kept.unwrap_or(false),

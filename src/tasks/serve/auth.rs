@@ -36,19 +36,31 @@ impl Secret {
     }
 
     pub(super) fn is_claimed(headers: &HeaderMap) -> bool {
-        ["x-hub-signature-256", "webhook-signature"].iter().any(|name| headers.contains_key(*name))
+        ["x-hub-signature-256", "webhook-signature"]
+            .iter()
+            .any(|name| headers.contains_key(*name))
     }
 
     /// `now` may be fixed by a setting, while a sender goes by the real clock.
-    pub(super) fn has_signed(&self, headers: &HeaderMap, body: &[u8], now: Option<Instant>) -> bool {
+    pub(super) fn has_signed(
+        &self,
+        headers: &HeaderMap,
+        body: &[u8],
+        now: Option<Instant>,
+    ) -> bool {
         let of_hub = || {
             let hex = header(headers, "x-hub-signature-256")?.strip_prefix("sha256=")?;
-            let tag: Option<Vec<_>> =
-                (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok()).collect();
+            let tag: Option<Vec<_>> = (0..hex.len())
+                .step_by(2)
+                .map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok())
+                .collect();
             hmac::verify(&self.as_given, body, &tag?).ok()
         };
         let standard = || {
-            let (id, time) = (header(headers, "webhook-id")?, header(headers, "webhook-timestamp")?);
+            let (id, time) = (
+                header(headers, "webhook-id")?,
+                header(headers, "webhook-timestamp")?,
+            );
             let sent: i64 = time.parse().ok()?;
             now.into_iter()
                 .chain([jiff::Timestamp::now().into()])
@@ -59,7 +71,10 @@ impl Secret {
                 .take(8)
                 .filter_map(|entry| STANDARD.decode(entry.strip_prefix("v1,")?).ok());
             tags.any(|tag| {
-                self.decoded.iter().chain([&self.as_given]).any(|key| hmac::verify(key, &message, &tag).is_ok())
+                self.decoded
+                    .iter()
+                    .chain([&self.as_given])
+                    .any(|key| hmac::verify(key, &message, &tag).is_ok())
             })
             .then_some(())
         };
@@ -71,11 +86,19 @@ impl Secret {
 /// `Origin` off a form, so the types that a page can send without asking first are refused too.
 pub(super) fn may_be_from_a_page(headers: &HeaderMap) -> bool {
     let is_loopback = |host: &str| {
-        let name = host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(host, |(name, _)| name);
+        let name = host
+            .rsplit_once(':')
+            .filter(|(_, port)| !port.contains(']'))
+            .map_or(host, |(name, _)| name);
         name.eq_ignore_ascii_case("localhost")
-            || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+            || name
+                .trim_matches(['[', ']'])
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback())
     };
-    ["origin", "sec-fetch-site"].iter().any(|name| headers.contains_key(*name))
+    ["origin", "sec-fetch-site"]
+        .iter()
+        .any(|name| headers.contains_key(*name))
         || (headers.contains_key("host") && !header(headers, "host").is_some_and(is_loopback))
         || matches!(
             &*super::body::media_type(headers),

@@ -52,56 +52,86 @@ pub fn listen(
     ready: impl FnOnce(Vec<String>),
 ) -> std::io::Result<()> {
     listener.set_nonblocking(true)?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        handle.refresh().await;
-        ready(handle.look(|routes| routes.keys().cloned().collect()));
-        let (listener, graceful) = (tokio::net::TcpListener::from_std(listener)?, GracefulShutdown::new());
-        let server = Arc::new(Server { handle, secret, now, room: Semaphore::new(MAX_BYTES_IN_FLIGHT) });
-        let mut options = http1::Builder::new();
-        options.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(64 << 10).half_close(true);
-        while !render::interrupted() {
-            let accepted = if graceful.count() < MAX_CONNECTIONS {
-                timeout(Duration::from_millis(500), listener.accept()).await
-            } else {
-                Ok(Err(std::io::ErrorKind::WouldBlock.into()))
-            };
-            match accepted {
-                Ok(Ok((stream, _))) => {
-                    let (server, _) = (server.clone(), stream.set_nodelay(true));
-                    let service = hyper::service::service_fn(move |request| server.clone().answer(request));
-                    tokio::spawn(timeout(
-                        MAX_CONNECTION_AGE,
-                        graceful.watch(options.serve_connection(TokioIo::new(stream), service)),
-                    ));
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(async {
+            handle.refresh().await;
+            ready(handle.look(|routes| routes.keys().cloned().collect()));
+            let (listener, graceful) = (
+                tokio::net::TcpListener::from_std(listener)?,
+                GracefulShutdown::new(),
+            );
+            let server = Arc::new(Server {
+                handle,
+                secret,
+                now,
+                room: Semaphore::new(MAX_BYTES_IN_FLIGHT),
+            });
+            let mut options = http1::Builder::new();
+            options
+                .timer(TokioTimer::new())
+                .header_read_timeout(PATIENCE)
+                .max_buf_size(64 << 10)
+                .half_close(true);
+            while !render::interrupted() {
+                let accepted = if graceful.count() < MAX_CONNECTIONS {
+                    timeout(Duration::from_millis(500), listener.accept()).await
+                } else {
+                    Ok(Err(std::io::ErrorKind::WouldBlock.into()))
+                };
+                match accepted {
+                    Ok(Ok((stream, _))) => {
+                        let (server, _) = (server.clone(), stream.set_nodelay(true));
+                        let service = hyper::service::service_fn(move |request| {
+                            server.clone().answer(request)
+                        });
+                        tokio::spawn(timeout(
+                            MAX_CONNECTION_AGE,
+                            graceful.watch(options.serve_connection(TokioIo::new(stream), service)),
+                        ));
+                    }
+                    Ok(Err(_)) => tokio::time::sleep(Duration::from_millis(20)).await,
+                    Err(_) => {}
                 }
-                Ok(Err(_)) => tokio::time::sleep(Duration::from_millis(20)).await,
-                Err(_) => {}
             }
-        }
-        drop(listener);
-        let _ = timeout(Duration::from_secs(2), graceful.shutdown()).await;
-        Ok(())
-    })
+            drop(listener);
+            let _ = timeout(Duration::from_secs(2), graceful.shutdown()).await;
+            Ok(())
+        })
 }
 
 impl Server {
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>, Infallible> {
-        let is_probe = request.uri().path() == "/healthz" && [Method::GET, Method::HEAD].contains(request.method());
+    async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<Full<Bytes>>, Infallible> {
+        let is_probe = request.uri().path() == "/healthz"
+            && [Method::GET, Method::HEAD].contains(request.method());
         let answer = if is_probe {
             Ok((StatusCode::OK, json!({ "ok": true })))
         } else {
-            self.deliver(request).await.map(|said| (StatusCode::ACCEPTED, said))
+            self.deliver(request)
+                .await
+                .map(|said| (StatusCode::ACCEPTED, said))
         };
-        let (status, said) = answer.unwrap_or_else(|Refusal(status, why)| (status, json!({ "error": why })));
+        let (status, said) =
+            answer.unwrap_or_else(|Refusal(status, why)| (status, json!({ "error": why })));
         let mut response = Response::new(Full::from(crate::pure::truth::json::line(&said)));
         *response.status_mut() = status;
-        response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"));
+        response.headers_mut().insert(
+            header::CONTENT_TYPE,
+            header::HeaderValue::from_static("application/json"),
+        );
         Ok(response)
     }
 
     async fn route(&self, method: &Method, path: &str) -> Result<Vec<NodeName>, Refusal> {
         let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
-        let find = || self.handle.look(|routes| routes.get(&format!("{method} {path}")).cloned());
+        let find = || {
+            self.handle
+                .look(|routes| routes.get(&format!("{method} {path}")).cloned())
+        };
         // Its contract may have been committed a moment ago.
         if find().is_none() {
             self.handle.refresh().await;
@@ -114,7 +144,10 @@ impl Server {
                     .find(|(_, known)| *known == path)
                     .map(|(method, _)| method.to_owned())
             }) {
-                Some(method) => Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes {method}")),
+                Some(method) => Refusal::new(
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    format!("this route takes {method}"),
+                ),
                 None => Refusal::new(StatusCode::NOT_FOUND, "no gateway has this route"),
             }
         })
@@ -122,7 +155,10 @@ impl Server {
 
     async fn deliver(&self, request: Request<Incoming>) -> Result<Value, Refusal> {
         let (head, incoming) = request.into_parts();
-        let (nodes, headers) = (self.route(&head.method, head.uri.path()).await?, &head.headers);
+        let (nodes, headers) = (
+            self.route(&head.method, head.uri.path()).await?,
+            &head.headers,
+        );
         body::check_size(incoming.size_hint().lower())?;
         let unsigned = || {
             Refusal::new(
@@ -141,13 +177,19 @@ impl Server {
             _ => {}
         }
         let (bytes, _room) = body::read(incoming, &self.room).await?;
-        if self.secret.as_ref().is_some_and(|secret| !secret.has_signed(headers, &bytes, self.now)) {
+        if self
+            .secret
+            .as_ref()
+            .is_some_and(|secret| !secret.has_signed(headers, &bytes, self.now))
+        {
             return Err(unsigned());
         }
         let id = ID_HEADERS
             .iter()
             .find(|name| headers.contains_key(**name))
-            .map(|name| auth::header(headers, name).filter(|id| (1..=MAX_ID_BYTES).contains(&id.len())));
+            .map(|name| {
+                auth::header(headers, name).filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
+            });
         let id = id
             .map(|id| {
                 id.ok_or_else(|| {
@@ -158,13 +200,21 @@ impl Server {
                 })
             })
             .transpose()?;
-        let parcel =
-            Parcel { nodes, id: id.map(Into::into), payload: body::payload(headers, &bytes)?, bytes: bytes.len() };
+        let parcel = Parcel {
+            nodes,
+            id: id.map(Into::into),
+            payload: body::payload(headers, &bytes)?,
+            bytes: bytes.len(),
+        };
         drop(bytes);
         // Why it could not be stored is for the log, since it may name paths.
         let stored = self.handle.deliver(parcel).await.ok().and_then(Result::ok);
-        let (id, is_new) = stored
-            .ok_or_else(|| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the event could not be stored; try again"))?;
+        let (id, is_new) = stored.ok_or_else(|| {
+            Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the event could not be stored; try again",
+            )
+        })?;
         Ok(json!({ "id": id, "duplicate": !is_new }))
     }
 }

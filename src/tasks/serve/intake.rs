@@ -52,7 +52,13 @@ pub struct Handle {
 impl Handle {
     pub(super) fn new() -> (Self, mpsc::Receiver<Message>) {
         let (inbox, receiver) = mpsc::channel();
-        (Self { inbox, routes: Arc::default() }, receiver)
+        (
+            Self {
+                inbox,
+                routes: Arc::default(),
+            },
+            receiver,
+        )
     }
 
     pub(super) fn routes(&self) -> Arc<RwLock<Routes>> {
@@ -118,9 +124,9 @@ impl<'a> Intake<'a> {
 
     pub fn run(mut self, inbox: &mpsc::Receiver<Message>) {
         loop {
-            match inbox
-                .recv_timeout(self.due.map_or(BETWEEN_COMMITS, |due| due.saturating_duration_since(Instant::now())))
-            {
+            match inbox.recv_timeout(self.due.map_or(BETWEEN_COMMITS, |due| {
+                due.saturating_duration_since(Instant::now())
+            })) {
                 Ok(first) => self.take(first, inbox),
                 Err(mpsc::RecvTimeoutError::Timeout) => {
                     self.refresh();
@@ -131,7 +137,9 @@ impl<'a> Intake<'a> {
                 }
                 Err(mpsc::RecvTimeoutError::Disconnected) => {
                     if self.due.is_some() || has_queue(&self.context) {
-                        std::thread::sleep(self.earliest().saturating_duration_since(Instant::now()));
+                        std::thread::sleep(
+                            self.earliest().saturating_duration_since(Instant::now()),
+                        );
                         self.commit();
                     }
                     return;
@@ -144,31 +152,45 @@ impl<'a> Intake<'a> {
     }
 
     fn earliest(&self) -> Instant {
-        self.last_commit.map_or_else(Instant::now, |last| last + BETWEEN_COMMITS)
+        self.last_commit
+            .map_or_else(Instant::now, |last| last + BETWEEN_COMMITS)
     }
 
     /// A burst is let arrive, so that it costs one render.
     fn schedule(&mut self) {
-        self.due = self.due.or(Some(self.earliest().max(Instant::now() + BETWEEN_COMMITS / 4)));
+        self.due = self.due.or(Some(
+            self.earliest().max(Instant::now() + BETWEEN_COMMITS / 4),
+        ));
     }
 
     fn take(&mut self, first: Message, inbox: &mpsc::Receiver<Message>) {
-        let (started, mut deliveries, mut replies, mut bytes) = (Instant::now(), Vec::new(), Vec::new(), 0);
+        let (started, mut deliveries, mut replies, mut bytes) =
+            (Instant::now(), Vec::new(), Vec::new(), 0);
         for message in std::iter::once(first).chain(inbox.try_iter()) {
             match message {
                 Message::Refresh(done) => {
                     self.refresh();
                     let _ = done.send(());
                 }
-                Message::Deliver(Parcel { nodes, id, payload, bytes: size }, reply) => {
+                Message::Deliver(
+                    Parcel {
+                        nodes,
+                        id,
+                        payload,
+                        bytes: size,
+                    },
+                    reply,
+                ) => {
                     replies.push((nodes.len(), reply));
                     bytes += size;
                     let payloads = std::iter::repeat_n(payload, nodes.len());
-                    deliveries.extend(nodes.into_iter().zip(payloads).map(|(node, payload)| Delivery {
-                        dir: node.dir(),
-                        node,
-                        id: id.clone(),
-                        payload: Some(payload),
+                    deliveries.extend(nodes.into_iter().zip(payloads).map(|(node, payload)| {
+                        Delivery {
+                            dir: node.dir(),
+                            node,
+                            id: id.clone(),
+                            payload: Some(payload),
+                        }
                     }));
                 }
             }
@@ -183,13 +205,24 @@ impl<'a> Intake<'a> {
         let stored = stored
             .map_err(|error| error.to_string())
             .inspect_err(|why| self.complain(format!("events cannot be stored: {why}")));
-        let repeated = deliveries.iter().zip(stored.iter().flatten()).filter(|(_, (_, is_new))| !is_new);
-        self.duplicates.extend(repeated.map(|(delivery, (id, _))| (delivery.node.clone(), id.clone())));
+        let repeated = deliveries
+            .iter()
+            .zip(stored.iter().flatten())
+            .filter(|(_, (_, is_new))| !is_new);
+        self.duplicates
+            .extend(repeated.map(|(delivery, (id, _))| (delivery.node.clone(), id.clone())));
         self.duplicates.truncate(MAX_DUPLICATES);
-        let (mut answers, is_busy) = (stored.clone().unwrap_or_default().into_iter(), replies.len() > 1);
+        let (mut answers, is_busy) = (
+            stored.clone().unwrap_or_default().into_iter(),
+            replies.len() > 1,
+        );
         for (count, reply) in replies {
-            let own = answers.by_ref().take(count).max_by_key(|(_, is_new)| *is_new);
-            let _ = reply.send(own.ok_or_else(|| stored.as_ref().err().cloned().unwrap_or_default()));
+            let own = answers
+                .by_ref()
+                .take(count)
+                .max_by_key(|(_, is_new)| *is_new);
+            let _ =
+                reply.send(own.ok_or_else(|| stored.as_ref().err().cloned().unwrap_or_default()));
         }
         self.schedule();
         if let Err(error) = self.context.repo.repack_if_due() {
@@ -210,10 +243,12 @@ impl<'a> Intake<'a> {
                 self.last_trouble = None;
                 let _ = self.wake.send(std::mem::take(&mut self.duplicates));
             }
-            Err(why @ (store::Error::Blocked(_) | store::Error::Overtaken)) => {
-                self.complain(format!("events are kept until they can be committed: {why}"))
-            }
-            Err(why) => self.complain(format!("events are kept, and could not be committed: {why}")),
+            Err(why @ (store::Error::Blocked(_) | store::Error::Overtaken)) => self.complain(
+                format!("events are kept until they can be committed: {why}"),
+            ),
+            Err(why) => self.complain(format!(
+                "events are kept, and could not be committed: {why}"
+            )),
         }
         if let Ok(context) = (self.open)() {
             self.context = context;
@@ -222,15 +257,28 @@ impl<'a> Intake<'a> {
     }
 
     fn refresh(&mut self) {
-        let stamp = self.context.repo.stamp(self.context.settings.branch.as_deref()).ok();
+        let stamp = self
+            .context
+            .repo
+            .stamp(self.context.settings.branch.as_deref())
+            .ok();
         if stamp == self.stamp {
             return;
         }
         let read = |context: Context| -> pass::Result<_> {
             let mut routes = Routes::new();
             let mut store = Inbox::of(&context).state()?.into();
-            for node in graph::current(&context, &mut store)?.nodes().iter().filter(|node| !node.family) {
-                node.routes.iter().for_each(|route| routes.entry(route.clone()).or_default().push(node.name.clone()));
+            for node in graph::current(&context, &mut store)?
+                .nodes()
+                .iter()
+                .filter(|node| !node.family)
+            {
+                node.routes.iter().for_each(|route| {
+                    routes
+                        .entry(route.clone())
+                        .or_default()
+                        .push(node.name.clone())
+                });
             }
             Ok(routes)
         };

@@ -21,7 +21,12 @@ pub struct Keeper {
 
 impl Keeper {
     pub(super) fn new(wakes: Receiver<Wake>) -> Self {
-        Self { wakes, stamp: None, next: None, again: None }
+        Self {
+            wakes,
+            stamp: None,
+            next: None,
+            again: None,
+        }
     }
 
     /// Waits for events alone. `None` once there can be no more.
@@ -30,12 +35,24 @@ impl Keeper {
     }
 
     fn request(&self, first: Wake) -> Request {
-        Request { duplicates: first.into_iter().chain(self.wakes.try_iter().flatten()).collect(), ..Request::default() }
+        Request {
+            duplicates: first
+                .into_iter()
+                .chain(self.wakes.try_iter().flatten())
+                .collect(),
+            ..Request::default()
+        }
     }
 
     /// Waits for any reason to run a pass. `None` once the process is to end.
     pub fn next(&mut self, context: &Context) -> Option<Request> {
-        let stamp = || context.repo.stamp(context.settings.branch.as_deref()).ok().or(Some(String::new()));
+        let stamp = || {
+            context
+                .repo
+                .stamp(context.settings.branch.as_deref())
+                .ok()
+                .or(Some(String::new()))
+        };
         let mut request = Request::default();
         while stamp() == self.stamp
             && self.next.is_none_or(|at| at > context.settings.now())
@@ -55,20 +72,34 @@ impl Keeper {
     }
 
     /// Notes how a pass left things. What it could not do is tried again after `patience`, and so is a remote.
-    pub fn passed(&mut self, context: &Context, report: Option<&Report>, syncs: bool, patience: Duration) {
+    pub fn passed(
+        &mut self,
+        context: &Context,
+        report: Option<&Report>,
+        syncs: bool,
+        patience: Duration,
+    ) {
         let stamp = context.repo.stamp(context.settings.branch.as_deref()).ok();
         // Our own commit is no reason for another pass.
         if report.is_some_and(|report| {
-            report.commit.is_some() && report.commit == context.snapshot().ok().and_then(|store| store.base)
+            report.commit.is_some()
+                && report.commit == context.snapshot().ok().and_then(|store| store.base)
         }) {
             self.stamp = stamp;
         }
-        let is_stuck =
-            report.is_none_or(|report| report.has_deferred() || report.action_failed || !report.problems.is_empty());
-        let rows = pass::survey(context, &Request::default()).map(|survey| survey.report.rows).unwrap_or_default();
-        let clocks =
-            rows.iter().filter(|row| row.outcome != Outcome::Deferred && (row.outcome != Outcome::Due || !is_stuck));
-        self.next = clocks.filter_map(|row| row.next_due).min().map(|at| at.max(context.settings.now().plus(1)));
+        let is_stuck = report.is_none_or(|report| {
+            report.has_deferred() || report.action_failed || !report.problems.is_empty()
+        });
+        let rows = pass::survey(context, &Request::default())
+            .map(|survey| survey.report.rows)
+            .unwrap_or_default();
+        let clocks = rows.iter().filter(|row| {
+            row.outcome != Outcome::Deferred && (row.outcome != Outcome::Due || !is_stuck)
+        });
+        self.next = clocks
+            .filter_map(|row| row.next_due)
+            .min()
+            .map(|at| at.max(context.settings.now().plus(1)));
         self.again = (is_stuck || syncs).then(|| std::time::Instant::now() + patience);
     }
 }

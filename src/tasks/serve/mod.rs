@@ -36,11 +36,17 @@ pub fn run<S, P: Send>(
     std::thread::scope(|scope| {
         scope.spawn(move || fatal(|| Intake::new(context, open, alert, routes, wake).run(&inbox)));
         let keeper = scope.spawn(move || fatal(|| passes(Keeper::new(wakes))));
-        (source(handle), keeper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        (
+            source(handle),
+            keeper
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
     })
 }
 
 /// A server that answers and does nothing more would go stale in silence.
 fn fatal<T>(work: impl FnOnce() -> T) -> T {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| std::process::exit(101))
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .unwrap_or_else(|_| std::process::exit(101))
 }

@@ -83,9 +83,13 @@ impl Claims {
     fn look(&mut self, remote: &Remote) -> Result<()> {
         let prefix = remote.fetched("claim/");
         let fetched = remote.context.repo.refs_under(&prefix)?;
-        self.there = fetched.into_iter().map(|(name, id)| (name[prefix.len()..].to_owned(), id)).collect();
+        self.there = fetched
+            .into_iter()
+            .map(|(name, id)| (name[prefix.len()..].to_owned(), id))
+            .collect();
         // One of ours may have expired and been taken over.
-        self.held.retain(|hash, id| self.there.get(hash) == Some(id));
+        self.held
+            .retain(|hash, id| self.there.get(hash) == Some(id));
         Ok(())
     }
 
@@ -100,7 +104,12 @@ impl Claims {
     }
 
     /// Claims a render, and with it the next ones in the queue that could run beside it.
-    pub fn claim(&mut self, remote: &Remote, ready: &Ready, queue: &VecDeque<Ready>) -> Result<Claimed> {
+    pub fn claim(
+        &mut self,
+        remote: &Remote,
+        ready: &Ready,
+        queue: &VecDeque<Ready>,
+    ) -> Result<Claimed> {
         let hash = render_hash(remote, ready);
         let jobs = remote.context.settings.jobs;
         if self.is_unsupported {
@@ -118,17 +127,30 @@ impl Claims {
             if remote.branch.side.is_none() {
                 remote.unpushed()?;
             }
-            let room = if remote.works_in_waves() { jobs - self.held.len() } else { jobs };
+            let room = if remote.works_in_waves() {
+                jobs - self.held.len()
+            } else {
+                jobs
+            };
             let deadline = render::deadline(ready.mount.intent());
             let mut batch = vec![(hash.clone(), deadline)];
-            for next in queue.iter().filter(|next| remote.works_in_waves() || !next.is_known_free()) {
+            for next in queue
+                .iter()
+                .filter(|next| remote.works_in_waves() || !next.is_known_free())
+            {
                 if batch.len() >= room {
                     break;
                 }
                 let hash = render_hash(remote, next);
-                if !self.held.contains_key(&hash) && !self.tried.contains(&hash) && !self.is_taken(remote, &hash) {
+                if !self.held.contains_key(&hash)
+                    && !self.tried.contains(&hash)
+                    && !self.is_taken(remote, &hash)
+                {
                     // It may have to wait for the first to end.
-                    batch.push((hash, deadline.saturating_add(render::deadline(next.mount.intent()))));
+                    batch.push((
+                        hash,
+                        deadline.saturating_add(render::deadline(next.mount.intent())),
+                    ));
                 }
             }
             let mut claimed = self.take(remote, &batch)?;
@@ -145,7 +167,9 @@ impl Claims {
             if remote.works_in_waves() {
                 self.give_up(remote, &hash)?;
             }
-            return Ok(Claimed::No("its state or its inputs have moved on the remote"));
+            return Ok(Claimed::No(
+                "its state or its inputs have moved on the remote",
+            ));
         }
         self.started.insert(hash);
         Ok(Claimed::Yes)
@@ -172,9 +196,18 @@ impl Claims {
         }
         // Another runner may have pushed an outcome, and released its claim, since we last looked.
         let (upstream, state) = remote.fetched_tips()?;
-        let there = remote.context.snapshot_at(Some(state.unwrap_or(upstream)))?;
-        let outcomes =
-            |store: &Snapshot| Ok::<_, Error>(store.node(&mount.dir)?.outbox()?.ending(action).map(|it| it.count));
+        let there = remote
+            .context
+            .snapshot_at(Some(state.unwrap_or(upstream)))?;
+        let outcomes = |store: &Snapshot| {
+            Ok::<_, Error>(
+                store
+                    .node(&mount.dir)?
+                    .outbox()?
+                    .ending(action)
+                    .map(|it| it.count),
+            )
+        };
         if outcomes(&there)? > outcomes(&remote.branch.snapshot()?)? {
             self.give_up(remote, &hash)?;
             return Ok(Claimed::No("another runner has just carried it out"));
@@ -199,7 +232,9 @@ impl Claims {
     }
 
     fn is_taken(&self, remote: &Remote, hash: &str) -> bool {
-        self.there.get(hash).is_some_and(|holder| self.is_live(remote, *holder))
+        self.there
+            .get(hash)
+            .is_some_and(|holder| self.is_live(remote, *holder))
     }
 
     /// Pushes these claims, each for so long, and then fetches. It takes all of them or none.
@@ -208,14 +243,28 @@ impl Claims {
         let now = settings.now();
         let mut claims = BTreeMap::new();
         for (hash, deadline) in batch {
-            let expires = now.plus(i64::try_from(deadline.as_secs()).unwrap_or(i64::MAX)).plus(MARGIN);
+            let expires = now
+                .plus(i64::try_from(deadline.as_secs()).unwrap_or(i64::MAX))
+                .plus(MARGIN);
             // Pushing an object that is there already succeeds, so no two claims may be alike.
-            let message = format!("A claim by git-prose\n\nExpires: {expires}\nNonce: {:032x}\n", nonce());
-            let commit = repo.commit(repo.objects.edit(None, &Default::default())?, &[], &message, now.unix())?;
+            let message = format!(
+                "A claim by git-prose\n\nExpires: {expires}\nNonce: {:032x}\n",
+                nonce()
+            );
+            let commit = repo.commit(
+                repo.objects.edit(None, &Default::default())?,
+                &[],
+                &message,
+                now.unix(),
+            )?;
             claims.insert(hash.clone(), commit);
         }
         repo.objects.persist(claims.values().copied())?;
-        let ours: Vec<_> = claims.values().chain(self.held.values()).chain(self.orphaned.iter().take(1000)).collect();
+        let ours: Vec<_> = claims
+            .values()
+            .chain(self.held.values())
+            .chain(self.orphaned.iter().take(1000))
+            .collect();
         self.cache.save("claims", &ours);
         let push = |(hash, commit): (&String, &Oid)| Push {
             name: format!("{PREFIX}{hash}"),
@@ -226,7 +275,10 @@ impl Claims {
             Pushed::Done => self.held.extend(claims),
             Pushed::Overtaken => return Ok(Claimed::No(TAKEN)),
             Pushed::Refused(why) if remote.claiming == Claiming::Required => {
-                return Err(Error::Unreachable(remote.name.clone(), format!("it refuses refs under {PREFIX} ({why})")));
+                return Err(Error::Unreachable(
+                    remote.name.clone(),
+                    format!("it refuses refs under {PREFIX} ({why})"),
+                ));
             }
             Pushed::Refused(_) => {
                 self.is_unsupported = true;
@@ -248,34 +300,57 @@ impl Claims {
     }
 
     fn is_live(&self, remote: &Remote, claim: Oid) -> bool {
-        let message = remote.context.repo.objects.commit(claim).map(|commit| commit.message).unwrap_or_default();
-        let expires = message.lines().find_map(|line| line.strip_prefix("Expires: ")?.parse::<Instant>().ok());
-        !self.orphaned.contains(&claim) && expires.is_some_and(|expires| remote.context.settings.now() < expires)
+        let message = remote
+            .context
+            .repo
+            .objects
+            .commit(claim)
+            .map(|commit| commit.message)
+            .unwrap_or_default();
+        let expires = message
+            .lines()
+            .find_map(|line| line.strip_prefix("Expires: ")?.parse::<Instant>().ok());
+        !self.orphaned.contains(&claim)
+            && expires.is_some_and(|expires| remote.context.settings.now() < expires)
     }
 
     /// Whether anything that the node's key is made of has changed since the wave began.
     fn has_moved(&self, remote: &Remote, mount: &Mount) -> Result<bool> {
         let Context { repo, root, .. } = remote.context;
-        let (Some(before), after) = (self.tips, remote.fetched_tips()?) else { return Ok(true) };
+        let (Some(before), after) = (self.tips, remote.fetched_tips()?) else {
+            return Ok(true);
+        };
         // Nothing has been fetched since our own push.
         if before.0 != after.0 && repo.reaches(before.0, after.0)? {
             return Ok(false);
         }
         let intent = mount.intent();
-        let producers = intent.upstream().flat_map(|name| ["/", "@"].map(|end| root.node(&name.dir()) + end));
+        let producers = intent
+            .upstream()
+            .flat_map(|name| ["/", "@"].map(|end| root.node(&name.dir()) + end));
         let own: Vec<_> = producers.chain([root.node(&mount.dir) + "/"]).collect();
         // The other instances of a family publish beside this one all the time.
         let is_output = |path: &str| {
             root.in_project(path).is_some_and(|path| {
-                intent.runtime.publish.iter().any(|glob| crate::pure::glob::Glob(glob).matches(path))
+                intent
+                    .runtime
+                    .publish
+                    .iter()
+                    .any(|glob| crate::pure::glob::Glob(glob).matches(path))
             })
         };
-        for (old, new) in [(before.0, after.0), (before.1.unwrap_or(before.0), after.1.unwrap_or(after.0))] {
-            let changed = repo.objects.changed_paths(repo.objects.commit(old)?.tree, repo.objects.commit(new)?.tree)?;
-            if changed
-                .iter()
-                .any(|path| !(root.is_state(path) || is_output(path)) || own.iter().any(|dir| path.starts_with(dir)))
-            {
+        for (old, new) in [
+            (before.0, after.0),
+            (before.1.unwrap_or(before.0), after.1.unwrap_or(after.0)),
+        ] {
+            let changed = repo.objects.changed_paths(
+                repo.objects.commit(old)?.tree,
+                repo.objects.commit(new)?.tree,
+            )?;
+            if changed.iter().any(|path| {
+                !(root.is_state(path) || is_output(path))
+                    || own.iter().any(|dir| path.starts_with(dir))
+            }) {
                 return Ok(true);
             }
         }
@@ -283,7 +358,10 @@ impl Claims {
     }
 
     pub fn releases(&self) -> Vec<Push> {
-        self.held.iter().map(|(hash, id)| release(hash, *id)).collect()
+        self.held
+            .iter()
+            .map(|(hash, id)| release(hash, *id))
+            .collect()
     }
 
     /// Notes that the remote has all of our state, and at the end of a wave has released our claims.
@@ -297,10 +375,17 @@ impl Claims {
 
     /// Lets go of what we still hold, and clears away what dead runners left. They expire if this fails.
     pub fn release_all(&mut self, remote: &Remote) {
-        let dead = self.there.iter().filter(|(hash, id)| !self.held.contains_key(*hash) && !self.is_live(remote, **id));
-        let ours = self.held.iter().filter(|(hash, _)| !self.sent.contains(*hash));
+        let dead = self
+            .there
+            .iter()
+            .filter(|(hash, id)| !self.held.contains_key(*hash) && !self.is_live(remote, **id));
+        let ours = self
+            .held
+            .iter()
+            .filter(|(hash, _)| !self.sent.contains(*hash));
         for pushes in [
-            ours.map(|(hash, id)| release(hash, *id)).collect::<Vec<_>>(),
+            ours.map(|(hash, id)| release(hash, *id))
+                .collect::<Vec<_>>(),
             dead.map(|(hash, id)| release(hash, *id)).collect(),
         ] {
             if !pushes.is_empty() {
@@ -319,15 +404,28 @@ fn render_hash(remote: &Remote, ready: &Ready) -> String {
 }
 
 fn action_hash(remote: &Remote, mount: &Mount, action: &Action) -> String {
-    hash(remote, mount, &format!("action {} {}", action.action, action.key))
+    hash(
+        remote,
+        mount,
+        &format!("action {} {}", action.action, action.key),
+    )
 }
 
 fn release(hash: &str, claim: Oid) -> Push {
-    Push { name: format!("{PREFIX}{hash}"), new: None, lease: Some(Some(claim)) }
+    Push {
+        name: format!("{PREFIX}{hash}"),
+        new: None,
+        lease: Some(Some(claim)),
+    }
 }
 
 /// The standard hasher's keys come from the system's randomness; pods that start together share all else.
 pub fn nonce() -> u128 {
-    let half = || u128::from(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
+    let half = || {
+        u128::from(std::hash::BuildHasher::hash_one(
+            &std::hash::RandomState::new(),
+            0,
+        ))
+    };
     half() << 64 | half()
 }

@@ -17,28 +17,43 @@ impl Destination for Remote<'_> {
 
     fn admit(&self, work: Work) -> Result<(), String> {
         match work {
-            Work::Render(ready, _) if ready.is_known_free() && !self.works_in_waves() => self.ask_nothing(),
-            Work::Render(ready, queue) => self.ask(|| match self.claims.borrow_mut().claim(self, ready, queue)? {
-                Claimed::Yes => Ok(Ok(())),
-                Claimed::No(why) => Ok(Err(why.to_owned())),
-                Claimed::Unsupported => self.probe_once(),
-            }),
-            Work::Action(mount, action, time) => {
-                self.ask(|| match self.claims.borrow_mut().claim_action(self, mount, action, time)? {
+            Work::Render(ready, _) if ready.is_known_free() && !self.works_in_waves() => {
+                self.ask_nothing()
+            }
+            Work::Render(ready, queue) => {
+                self.ask(
+                    || match self.claims.borrow_mut().claim(self, ready, queue)? {
+                        Claimed::Yes => Ok(Ok(())),
+                        Claimed::No(why) => Ok(Err(why.to_owned())),
+                        Claimed::Unsupported => self.probe_once(),
+                    },
+                )
+            }
+            Work::Action(mount, action, time) => self.ask(|| {
+                match self
+                    .claims
+                    .borrow_mut()
+                    .claim_action(self, mount, action, time)?
+                {
                     Claimed::No(why) => Ok(Err(why.to_owned())),
                     Claimed::Yes | Claimed::Unsupported => Ok(Ok(())),
-                })
-            }
+                }
+            }),
             Work::Question => self.ask(|| self.probe_once()),
         }
     }
 
     /// No ref moves, since a round is under way. A render can do without the old sides, so a failure is no error.
     fn deepen(&self) -> bool {
-        let Some(deeper) = ["--deepen=50", "--deepen=1000"].get(self.deepened.get()) else { return false };
+        let Some(deeper) = ["--deepen=50", "--deepen=1000"].get(self.deepened.get()) else {
+            return false;
+        };
         self.deepened.set(self.deepened.get() + 1);
         let branch = format!("refs/heads/{}", self.upstream);
-        self.context.repo.fetch(&self.name, &[deeper, "--refmap="], &[branch]).is_ok()
+        self.context
+            .repo
+            .fetch(&self.name, &[deeper, "--refmap="], &[branch])
+            .is_ok()
     }
 
     /// A runner can vanish at any moment, and a claim can expire. If a push fails here, the one at the end sorts it out.
@@ -48,7 +63,9 @@ impl Destination for Remote<'_> {
                 let _ = self.push();
             }
         } else if self.pushes_early.get() && !self.works_in_waves() {
-            let Ok(Some(push)) = self.unpushed() else { return };
+            let Ok(Some(push)) = self.unpushed() else {
+                return;
+            };
             match (push.new, self.send(&[push])) {
                 (Some(tip), Ok(Pushed::Done)) => drop(self.note_pushed(tip)),
                 _ => self.pushes_early.set(false),

@@ -12,7 +12,9 @@ impl Remote<'_> {
             self.fetch(&[])?;
             side.check_there(self.context)?;
             for deeper in ["--deepen=50", "--deepen=1000", "--unshallow"] {
-                let is_clear = side.laid(self.context).is_ok_and(|laid| laid.is_none_or(|laid| !laid.wants_history));
+                let is_clear = side
+                    .laid(self.context)
+                    .is_ok_and(|laid| laid.is_none_or(|laid| !laid.wants_history));
                 if !is_clear && self.context.repo.is_shallow() {
                     self.fetch(&[deeper])?;
                 }
@@ -37,7 +39,12 @@ impl Remote<'_> {
         let mut result = Ok(());
         for _ in 0..8 {
             result = self.replay_onto(upstream);
-            if !matches!(result, Err(Error::Pass(crate::pass::Error::Store(store::Error::Overtaken)))) {
+            if !matches!(
+                result,
+                Err(Error::Pass(crate::pass::Error::Store(
+                    store::Error::Overtaken
+                )))
+            ) {
                 break;
             }
         }
@@ -47,8 +54,18 @@ impl Remote<'_> {
     /// The upstream, and with `--to` that branch if it exists yet.
     pub(super) fn fetched_tips(&self) -> Result<(Oid, Option<Oid>)> {
         let repo = &self.context.repo;
-        let state = self.branch.side.as_ref().map(|side| side.remote(self.context)).transpose()?.flatten();
-        Ok((repo.resolve(&self.fetched("upstream"))?.ok_or(store::Error::Unborn)?, state))
+        let state = self
+            .branch
+            .side
+            .as_ref()
+            .map(|side| side.remote(self.context))
+            .transpose()?
+            .flatten();
+        Ok((
+            repo.resolve(&self.fetched("upstream"))?
+                .ok_or(store::Error::Unborn)?,
+            state,
+        ))
     }
 
     /// Fast-forwards; or, if we have commits that were not pushed, makes them one on top of the upstream.
@@ -60,15 +77,25 @@ impl Remote<'_> {
         }
         let ours = self.check_all_ours(local, upstream)?;
         let objects = store.objects();
-        let Some(oldest) = ours.last() else { return Ok(self.branch.move_to(local, upstream)?) };
+        let Some(oldest) = ours.last() else {
+            return Ok(self.branch.move_to(local, upstream)?);
+        };
         // Our commits are a single line, so the parent of the oldest is the last that both sides have.
-        let base = objects.commit(*oldest)?.parents.first().copied().unwrap_or(upstream);
+        let base = objects
+            .commit(*oldest)?
+            .parents
+            .first()
+            .copied()
+            .unwrap_or(upstream);
         if base == upstream {
             return Ok(());
         }
         let tree = self.combine(base, local, upstream)?;
-        let messages =
-            ours.iter().rev().map(|commit| Ok(objects.commit(*commit)?.message)).collect::<Result<Vec<_>>>()?;
+        let messages = ours
+            .iter()
+            .rev()
+            .map(|commit| Ok(objects.commit(*commit)?.message))
+            .collect::<Result<Vec<_>>>()?;
         let lines = messages
             .iter()
             .flat_map(|message| message.lines())
@@ -79,7 +106,11 @@ impl Remote<'_> {
             false => self.write_commit(tree, &[upstream], &message)?,
         };
         // If both sides rendered a node, the join may want our truth, which only those commits have.
-        store.repo.set_private_ref(&store.repo.private_ref("replaced"), local, &CommitLock::acquire(store.repo)?.0)?;
+        store.repo.set_private_ref(
+            &store.repo.private_ref("replaced"),
+            local,
+            &CommitLock::acquire(store.repo)?.0,
+        )?;
         Ok(self.branch.move_to(local, new)?)
     }
 
@@ -89,14 +120,19 @@ impl Remote<'_> {
         let commits = repo.commits_beyond(tip, there)?;
         let mut own = 0;
         for id in &commits {
-            own += usize::from(repo.objects.commit(*id)?.parents.len() > 1 || !store::is_ours(&repo.objects, *id)?);
+            own += usize::from(
+                repo.objects.commit(*id)?.parents.len() > 1 || !store::is_ours(&repo.objects, *id)?,
+            );
         }
         let upstream = format!("{}/{}", self.name, self.upstream);
         if own > 0 {
             return Err(Error::OwnCommits(text::count(own, "commit"), upstream));
         }
         match self.first_rebased_off_own(&commits, there)? {
-            Some(commit) => Err(Error::MadeFromOwn(format!("commit {:.7}", commit.to_string()), upstream)),
+            Some(commit) => Err(Error::MadeFromOwn(
+                format!("commit {:.7}", commit.to_string()),
+                upstream,
+            )),
             None => Ok(commits),
         }
     }
@@ -108,16 +144,37 @@ impl Remote<'_> {
         if commits.is_empty() {
             return Ok(None);
         }
-        let reflog = ["rev-list", "-g", "-n", "1000", "--grep-reflog=^prose", "--branches"];
+        let reflog = [
+            "rev-list",
+            "-g",
+            "-n",
+            "1000",
+            "--grep-reflog=^prose",
+            "--branches",
+        ];
         let made = repo.git.command(reflog).text().unwrap_or_default();
         let made: Vec<Oid> = made.lines().filter_map(|id| id.parse().ok()).collect();
         for copy in commits.iter().filter(|id| !made.contains(id)) {
             let message = repo.objects.commit(*copy)?.message;
-            let is_original = |id: &&Oid| repo.objects.commit(**id).is_ok_and(|it| it.message == message);
-            let Some(original) = made.iter().find(is_original) else { continue };
+            let is_original = |id: &&Oid| {
+                repo.objects
+                    .commit(**id)
+                    .is_ok_and(|it| it.message == message)
+            };
+            let Some(original) = made.iter().find(is_original) else {
+                continue;
+            };
             let range = format!("{there}...{original}");
-            let unpushed =
-                repo.git.command(["rev-list", "--cherry-pick", "--right-only", "--no-merges", &range]).text()?;
+            let unpushed = repo
+                .git
+                .command([
+                    "rev-list",
+                    "--cherry-pick",
+                    "--right-only",
+                    "--no-merges",
+                    &range,
+                ])
+                .text()?;
             for id in unpushed.lines() {
                 if !store::is_ours(&repo.objects, id.parse()?)? {
                     return Ok(Some(*copy));
@@ -128,22 +185,37 @@ impl Remote<'_> {
     }
 
     pub(super) fn write_commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
-        Ok(store::write_commit(&self.context.repo, &self.context.settings, tree, parents, message, None)?)
+        Ok(store::write_commit(
+            &self.context.repo,
+            &self.context.settings,
+            tree,
+            parents,
+            message,
+            None,
+        )?)
     }
 
     fn combine(&self, base: Oid, ours: Oid, theirs: Oid) -> Result<Oid> {
         let objects = &self.context.repo.objects;
         let tree_of = |commit| objects.commit(commit).map(|commit| commit.tree);
-        let Combined { tree, conflicts, gave_way } =
-            store::combine(objects, tree_of(base)?, tree_of(ours)?, tree_of(theirs)?)?;
+        let Combined {
+            tree,
+            conflicts,
+            gave_way,
+        } = store::combine(objects, tree_of(base)?, tree_of(ours)?, tree_of(theirs)?)?;
         if conflicts.is_empty() && gave_way.iter().any(|(_, is_by_block)| *is_by_block) {
             // Their page would lack our new blocks for good. As after a reset, the next round restores all other renders.
             Ok(tree_of(theirs)?)
         } else if conflicts.is_empty() {
-            self.gave_way.borrow_mut().extend(gave_way.into_iter().map(|(path, _)| path));
+            self.gave_way
+                .borrow_mut()
+                .extend(gave_way.into_iter().map(|(path, _)| path));
             Ok(tree)
         } else {
-            Err(Error::Conflict(self.state_branch().to_owned(), text::list(&conflicts, 5)))
+            Err(Error::Conflict(
+                self.state_branch().to_owned(),
+                text::list(&conflicts, 5),
+            ))
         }
     }
 }

@@ -34,7 +34,9 @@ pub enum Error {
     Usage(String),
     #[error("cannot reach `{0}`, and all that is here is kept for the next `--sync`: {1}")]
     Unreachable(String, String),
-    #[error("this branch has {0} of your own that `{1}` lacks, and `--sync` never pushes those; push first")]
+    #[error(
+        "this branch has {0} of your own that `{1}` lacks, and `--sync` never pushes those; push first"
+    )]
     OwnCommits(String, String),
     #[error(
         "{0} was made from a commit of yours that `{1}` lacks, so `--sync` does not push it; push it yourself, or drop it \
@@ -44,10 +46,19 @@ pub enum Error {
     #[error(
         "`{remote}` refuses pushes to `{branch}` ({why}); {kept}. For a protected branch, use `--sync --to BRANCH`"
     )]
-    Refused { remote: String, branch: String, why: String, kept: &'static str },
-    #[error("`{0}` cannot be merged with its upstream, since both changed {1}; merge them by hand, and push")]
+    Refused {
+        remote: String,
+        branch: String,
+        why: String,
+        kept: &'static str,
+    },
+    #[error(
+        "`{0}` cannot be merged with its upstream, since both changed {1}; merge them by hand, and push"
+    )]
     Conflict(String, String),
-    #[error("others kept pushing first; the state is committed here, and the next `--sync` pushes it")]
+    #[error(
+        "others kept pushing first; the state is committed here, and the next `--sync` pushes it"
+    )]
     Contended,
     /// The upstream has another `prose.config`, so the pass must begin again with the settings of this commit.
     #[error("`prose.config` has changed on the remote; run the command again")]
@@ -99,7 +110,12 @@ impl<'a> Remote<'a> {
             Some(to) => Branch::beside(context, Side::new(context, to, true)?),
             None => Branch::current(context)?,
         };
-        let branch = target.side.as_ref().map_or(target.name.trim_start_matches("refs/heads/"), |side| &side.source);
+        let branch = target
+            .side
+            .as_ref()
+            .map_or(target.name.trim_start_matches("refs/heads/"), |side| {
+                &side.source
+            });
         let (name, upstream) = context.repo.upstream(branch).ok_or_else(|| {
             Error::Usage(format!("`{branch}` has no upstream to sync with; set one with `git push -u REMOTE {branch}`"))
         })?;
@@ -145,18 +161,30 @@ impl<'a> Remote<'a> {
         Err(Error::Contended)
     }
 
-    pub fn reconcile(&self, observer: &mut dyn Observer, request: &Request, wait: bool) -> Result<Report> {
+    pub fn reconcile(
+        &self,
+        observer: &mut dyn Observer,
+        request: &Request,
+        wait: bool,
+    ) -> Result<Report> {
         // A pass that does not sync as this one does would never fetch or push for it. So the first of a
         // kind waits for its turn, and later ones hand over, knowing that one is on its way.
         let proposes = self.context.settings.proposes;
         let place = PassLock::open(self.context)?.try_place(&(&self.to, proposes))?;
         let wait = wait || place.is_some();
         let mut pass = Pass::new(self.context, self, observer);
-        let work = if proposes { Self::work_and_propose } else { Self::work };
+        let work = if proposes {
+            Self::work_and_propose
+        } else {
+            Self::work
+        };
         let result = pass.locked(request, wait, |pass, requests| work(self, pass, requests));
         drop(place);
         for path in self.gave_way.take() {
-            pass.observer.warn(&review::gave_way(&path, &format!("{}/{}", self.name, self.upstream)));
+            pass.observer.warn(&review::gave_way(
+                &path,
+                &format!("{}/{}", self.name, self.upstream),
+            ));
         }
         if self.holds_back.get() {
             pass.observer.warn(&format!(
@@ -170,10 +198,14 @@ impl<'a> Remote<'a> {
         // What was rendered is still worth reporting, so these end the report and not the command.
         match result.and(self.may_push.take().unwrap_or(Ok(()))) {
             Ok(()) => {}
-            Err(Error::Pass(pass::Error::Store(store::Error::Blocked(why)))) if !report.rows.is_empty() => {
+            Err(Error::Pass(pass::Error::Store(store::Error::Blocked(why))))
+                if !report.rows.is_empty() =>
+            {
                 report.put_off = Some(why.to_string());
             }
-            Err(error @ (Error::Pass(_) | Error::Usage(_) | Error::NewSettings(_))) => return Err(error),
+            Err(error @ (Error::Pass(_) | Error::Usage(_) | Error::NewSettings(_))) => {
+                return Err(error);
+            }
             Err(error @ (Error::OwnCommits(..) | Error::MadeFromOwn(..) | Error::Contended)) => {
                 report.put_off = Some(error.to_string())
             }
@@ -186,10 +218,21 @@ impl<'a> Remote<'a> {
 
     /// A clone that only ever fetches must still learn that its work is now to wait for review.
     fn check_settings(&self) -> Result<()> {
-        let Context { repo, root, settings } = self.context;
+        let Context {
+            repo,
+            root,
+            settings,
+        } = self.context;
         let (upstream, _) = self.fetched_tips()?;
-        let there = repo.objects.entry(repo.objects.commit(upstream)?.tree, &root.path(shared_config::NAME))?;
-        if there.map(|entry| entry.id) == settings.shared_config { Ok(()) } else { Err(Error::NewSettings(upstream)) }
+        let there = repo.objects.entry(
+            repo.objects.commit(upstream)?.tree,
+            &root.path(shared_config::NAME),
+        )?;
+        if there.map(|entry| entry.id) == settings.shared_config {
+            Ok(())
+        } else {
+            Err(Error::NewSettings(upstream))
+        }
     }
 
     fn work(&self, pass: &mut Pass, requests: &[Request]) -> Result<()> {
@@ -234,7 +277,11 @@ impl<'a> Remote<'a> {
             }
             lost = 0;
             // Only now is every action on the remote, and their outcomes need another push.
-            let acting = if moved { Default::default() } else { pass.act(std::mem::take(&mut first_requests))? };
+            let acting = if moved {
+                Default::default()
+            } else {
+                pass.act(std::mem::take(&mut first_requests))?
+            };
             let acted = acting.has_acted;
             if acted && self.push()? && !more && !acting.was_overtaken {
                 return Ok(());
@@ -258,9 +305,15 @@ impl<'a> Remote<'a> {
         {
             return Ok(false);
         }
-        let releases = if self.works_in_waves() { self.claims.borrow().releases() } else { Vec::new() };
-        let (tip, refs): (_, Vec<_>) =
-            (branch.as_ref().and_then(|push| push.new), branch.into_iter().chain(releases).collect());
+        let releases = if self.works_in_waves() {
+            self.claims.borrow().releases()
+        } else {
+            Vec::new()
+        };
+        let (tip, refs): (_, Vec<_>) = (
+            branch.as_ref().and_then(|push| push.new),
+            branch.into_iter().chain(releases).collect(),
+        );
         if refs.is_empty() {
             return Ok(true);
         }
@@ -286,37 +339,69 @@ impl<'a> Remote<'a> {
     fn unpushed(&self) -> Result<Option<Push>> {
         let name = format!("refs/heads/{}", self.state_branch());
         if let Some(side) = &self.branch.side {
-            let Some(tip) = side.unpushed(self.context)? else { return Ok(None) };
+            let Some(tip) = side.unpushed(self.context)? else {
+                return Ok(None);
+            };
             let there = side.fetched_branch(self.context)?;
-            let starts_anew = there.map(|there| self.context.repo.reaches(tip, there)).transpose()? == Some(false);
-            return Ok(Some(Push { name, new: Some(tip), lease: starts_anew.then_some(there) }));
+            let starts_anew = there
+                .map(|there| self.context.repo.reaches(tip, there))
+                .transpose()?
+                == Some(false);
+            return Ok(Some(Push {
+                name,
+                new: Some(tip),
+                lease: starts_anew.then_some(there),
+            }));
         }
-        let (Some(tip), Some(there)) = (self.branch.tip()?, self.pushed.get()) else { return Ok(None) };
+        let (Some(tip), Some(there)) = (self.branch.tip()?, self.pushed.get()) else {
+            return Ok(None);
+        };
         if tip == there {
             return Ok(None);
         }
         // The user may have committed while the pass ran.
         self.check_all_ours(tip, there)?;
-        Ok(Some(Push { name, new: Some(tip), lease: None }))
+        Ok(Some(Push {
+            name,
+            new: Some(tip),
+            lease: None,
+        }))
     }
 
     fn note_pushed(&self, tip: Oid) -> Result<()> {
         self.pushed.set(Some(tip));
         self.claims.borrow_mut().note_pushed(self, tip);
-        self.branch.side.iter().try_for_each(|side| side.pushed(self.context, tip))?;
+        self.branch
+            .side
+            .iter()
+            .try_for_each(|side| side.pushed(self.context, tip))?;
         self.keep_side_there();
         Ok(())
     }
 
     /// Leaves the side branch's tip under `refs/prose/` on the remote. A server that takes only branches does without.
     fn keep_side_there(&self) {
-        let Some(side) = &self.branch.side else { return };
-        let name = self.fetched(&format!("side/{}", side.name));
-        let (Ok(Some(tip)), Ok(kept)) = (side.fetched_branch(self.context), self.context.repo.resolve(&name)) else {
+        let Some(side) = &self.branch.side else {
             return;
         };
-        let push = Push { name: side.keeper(), new: Some(tip), lease: Some(kept) };
-        if kept != Some(tip) && matches!(self.context.repo.push(&self.name, &[push]), Ok(Pushed::Done)) {
+        let name = self.fetched(&format!("side/{}", side.name));
+        let (Ok(Some(tip)), Ok(kept)) = (
+            side.fetched_branch(self.context),
+            self.context.repo.resolve(&name),
+        ) else {
+            return;
+        };
+        let push = Push {
+            name: side.keeper(),
+            new: Some(tip),
+            lease: Some(kept),
+        };
+        if kept != Some(tip)
+            && matches!(
+                self.context.repo.push(&self.name, &[push]),
+                Ok(Pushed::Done)
+            )
+        {
             let repo = &self.context.repo;
             let _ = CommitLock::acquire(repo).map(|lock| repo.set_private_ref(&name, tip, &lock.0));
         }
@@ -326,9 +411,18 @@ impl<'a> Remote<'a> {
     fn push_kept(&self) -> Result<bool> {
         let kept = Kept::load(self.context)?;
         for _ in 0..3 {
-            let there = self.context.repo.resolve(&format!("{FETCHED_KEPT}renders"))?;
-            let Some(commit) = kept.to_share(&self.branch.snapshot()?, there)? else { return Ok(there.is_some()) };
-            match self.send(&[Push { name: format!("{SHARED_KEPT}renders"), new: Some(commit), lease: Some(there) }])? {
+            let there = self
+                .context
+                .repo
+                .resolve(&format!("{FETCHED_KEPT}renders"))?;
+            let Some(commit) = kept.to_share(&self.branch.snapshot()?, there)? else {
+                return Ok(there.is_some());
+            };
+            match self.send(&[Push {
+                name: format!("{SHARED_KEPT}renders"),
+                new: Some(commit),
+                lease: Some(there),
+            }])? {
                 Pushed::Done => return Ok(true),
                 Pushed::Overtaken => self.fetch(&[])?,
                 Pushed::Refused(_) => break,
@@ -341,13 +435,25 @@ impl<'a> Remote<'a> {
     fn send(&self, refs: &[Push]) -> Result<Pushed> {
         let repo = &self.context.repo;
         let tips: Vec<_> = refs.iter().filter_map(|push| push.new).collect();
-        let known: Vec<_> = self.pushed.get().into_iter().chain(repo.resolve(&self.fetched("upstream"))?).collect();
-        let pushed = repo.push_lfs_content(&self.name, &tips, &known).and_then(|()| repo.push(&self.name, refs));
+        let known: Vec<_> = self
+            .pushed
+            .get()
+            .into_iter()
+            .chain(repo.resolve(&self.fetched("upstream"))?)
+            .collect();
+        let pushed = repo
+            .push_lfs_content(&self.name, &tips, &known)
+            .and_then(|()| repo.push(&self.name, refs));
         pushed.map_err(|error| self.unreachable(error))
     }
 
     fn refused(&self, why: String, kept: &'static str) -> Error {
-        Error::Refused { remote: self.name.clone(), branch: self.state_branch().to_owned(), why, kept }
+        Error::Refused {
+            remote: self.name.clone(),
+            branch: self.state_branch().to_owned(),
+            why,
+            kept,
+        }
     }
 
     fn fetch(&self, options: &[&str]) -> Result<()> {
@@ -355,9 +461,17 @@ impl<'a> Remote<'a> {
             format!("+refs/heads/{}:{}", self.upstream, self.fetched("upstream")),
             format!("+{SHARED_KEPT}*:{FETCHED_KEPT}*"),
         ];
-        refspecs.extend(self.branch.side.iter().flat_map(|side| side.refspecs(self.context)));
+        refspecs.extend(
+            self.branch
+                .side
+                .iter()
+                .flat_map(|side| side.refspecs(self.context)),
+        );
         refspecs.push(format!("+{}*:{}*", claims::PREFIX, self.fetched("claim/")));
-        self.context.repo.fetch(&self.name, options, &refspecs).map_err(|error| self.unreachable(error))
+        self.context
+            .repo
+            .fetch(&self.name, options, &refspecs)
+            .map_err(|error| self.unreachable(error))
     }
 
     fn fetched(&self, name: &str) -> String {

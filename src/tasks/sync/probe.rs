@@ -27,7 +27,11 @@ impl Remote<'_> {
                 (Some(side), None) => side.signed_off(MESSAGE, upstream),
                 _ => MESSAGE.to_owned(),
             };
-            let empty = self.write_commit(self.context.repo.objects.commit(tip)?.tree, &[tip], &message)?;
+            let empty = self.write_commit(
+                self.context.repo.objects.commit(tip)?.tree,
+                &[tip],
+                &message,
+            )?;
             match self.send(&[Push {
                 name: format!("refs/heads/{}", self.state_branch()),
                 new: Some(empty),
@@ -39,7 +43,9 @@ impl Remote<'_> {
                 }
                 Pushed::Overtaken => self.fetch(&[])?,
                 Pushed::Refused(why) => {
-                    return Err(self.refused(why, "it keeps no renders either, so none was started"));
+                    return Err(
+                        self.refused(why, "it keeps no renders either, so none was started")
+                    );
                 }
             }
         }
@@ -53,9 +59,17 @@ impl Remote<'_> {
         let message = format!("{MESSAGE}\n\nNonce: {:032x}", nonce());
         let commit = self.write_commit(tree, &[], &message)?;
         let there = self.context.repo.resolve(&format!("{FETCHED_KEPT}probe"))?;
-        match self.send(&[Push { name: name.clone(), new: Some(commit), lease: Some(there) }])? {
+        match self.send(&[Push {
+            name: name.clone(),
+            new: Some(commit),
+            lease: Some(there),
+        }])? {
             // If it cannot be deleted, the next probe replaces it.
-            Pushed::Done => drop(self.send(&[Push { name, new: None, lease: Some(Some(commit)) }])),
+            Pushed::Done => drop(self.send(&[Push {
+                name,
+                new: None,
+                lease: Some(Some(commit)),
+            }])),
             // The remote has just taken another runner's probe.
             Pushed::Overtaken => {}
             Pushed::Refused(_) => return Ok(false),

@@ -44,7 +44,12 @@ pub struct Expectation {
 
 impl Step {
     fn new(name: String) -> Self {
-        Self { name, fixtures: Vec::new(), is_scenario: false, expectations: Vec::new() }
+        Self {
+            name,
+            fixtures: Vec::new(),
+            is_scenario: false,
+            expectations: Vec::new(),
+        }
     }
 }
 
@@ -52,12 +57,23 @@ impl Case {
     /// `None` if the file is no test.
     pub fn read(path: &str, bytes: &[u8]) -> Option<Self> {
         let file = contract::parse(path, bytes);
-        let test = file.contracts.first().filter(|contract| contract.kind == Kind::Test)?;
-        let subject_line = file.text.lines().position(|line| line.starts_with("subject:")).map_or(1, |at| at + 1);
+        let test = file
+            .contracts
+            .first()
+            .filter(|contract| contract.kind == Kind::Test)?;
+        let subject_line = file
+            .text
+            .lines()
+            .position(|line| line.starts_with("subject:"))
+            .map_or(1, |at| at + 1);
         let mut case = Self {
             name: test.name.clone(),
             path: path.to_owned(),
-            subject: test.front.get("subject").and_then(|subject| subject.as_str()).map(str::to_owned),
+            subject: test
+                .front
+                .get("subject")
+                .and_then(|subject| subject.as_str())
+                .map(str::to_owned),
             place: Place::line(&file, subject_line),
             steps: Vec::new(),
             expectations: Vec::new(),
@@ -75,7 +91,9 @@ impl Case {
         for (at, block) in blocks.iter().enumerate() {
             match block.kind {
                 BlockKind::Heading(4) => case.steps.push(Step::new(inline::name(&block.text))),
-                BlockKind::Bullet if block.text.to_lowercase().starts_with("fixture: ") => case.scenario(&file, block),
+                BlockKind::Bullet if block.text.to_lowercase().starts_with("fixture: ") => {
+                    case.scenario(&file, block)
+                }
                 BlockKind::Bullet => case.fixture(&file, block, blocks.get(at + 1).copied()),
                 _ => {}
             }
@@ -83,14 +101,25 @@ impl Case {
         case.last_step();
         for (section, wanted) in [("expects", true), ("expects not", false)] {
             let has_bullets = test.blocks(section).any(Block::is_bullet);
-            let counts = |block: &&Block| if has_bullets { block.is_bullet() } else { block.is_prose() };
+            let counts = |block: &&Block| {
+                if has_bullets {
+                    block.is_bullet()
+                } else {
+                    block.is_prose()
+                }
+            };
             let fences = test.blocks(section).filter(|block| block.is_code());
-            for block in contract::walk(test.blocks(section)).filter(counts).chain(fences) {
-                let Check { mut condition, invalid } = Check::read(block, &VARIABLES);
+            for block in contract::walk(test.blocks(section))
+                .filter(counts)
+                .chain(fences)
+            {
+                let Check {
+                    mut condition,
+                    invalid,
+                } = Check::read(block, &VARIABLES);
                 condition.id = format!("e{}", case.expectations.len() + 1);
                 if let Some(why) = invalid {
-                    let help =
-                        "write one CEL condition over `truth`, `rendered`, `failed` and `now`, such as `truth.n == 1`";
+                    let help = "write one CEL condition over `truth`, `rendered`, `failed` and `now`, such as `truth.n == 1`";
                     case.diagnostics.push(Place::of(&file, block).say(
                         path,
                         Code::TEST_INVALID,
@@ -98,14 +127,23 @@ impl Case {
                         help,
                     ));
                 }
-                case.expectations.push(Expectation { condition, wanted, line: block.line });
+                case.expectations.push(Expectation {
+                    condition,
+                    wanted,
+                    line: block.line,
+                });
             }
         }
         Some(case)
     }
 
     pub fn foresees_failure(&self) -> bool {
-        self.expectations.iter().any(|it| it.condition.cel.as_ref().is_some_and(|source| source.contains("failed")))
+        self.expectations.iter().any(|it| {
+            it.condition
+                .cel
+                .as_ref()
+                .is_some_and(|source| source.contains("failed"))
+        })
     }
 
     fn last_step(&mut self) -> Option<&mut Step> {
@@ -119,9 +157,14 @@ impl Case {
     fn scenario(&mut self, file: &File, block: &Block) {
         let first = &file.text[file.line_span(block.line)];
         let name = first.split_once(':').map_or("", |(_, name)| name.trim());
-        let mut step = Step { is_scenario: true, ..Step::new(name.to_owned()) };
+        let mut step = Step {
+            is_scenario: true,
+            ..Step::new(name.to_owned())
+        };
         for (text, line) in indented(file, block.line).lines().zip(block.line + 1..) {
-            let entry = text.split_once(':').filter(|(key, _)| crate::pure::script::is_name(key));
+            let entry = text
+                .split_once(':')
+                .filter(|(key, _)| crate::pure::script::is_name(key));
             if let Some((key, value)) = entry {
                 let value = value.trim().trim_start_matches(['|', '>']).to_owned();
                 step.fixtures.push(Fixture {
@@ -134,10 +177,21 @@ impl Case {
                 last.value = format!("{} {}", last.value, text.trim()).trim().to_owned();
             }
         }
-        for fixture in step.fixtures.extract_if(.., |fixture| fixture.key.starts_with("expected")) {
+        for fixture in step
+            .fixtures
+            .extract_if(.., |fixture| fixture.key.starts_with("expected"))
+        {
             let id = format!("e{}", step.expectations.len() + 1);
-            let condition = Postcondition { id, text: format!("{}: {}", fixture.key, fixture.value), cel: None };
-            step.expectations.push(Expectation { condition, wanted: true, line: fixture.place.line });
+            let condition = Postcondition {
+                id,
+                text: format!("{}: {}", fixture.key, fixture.value),
+                cel: None,
+            };
+            step.expectations.push(Expectation {
+                condition,
+                wanted: true,
+                line: fixture.place.line,
+            });
         }
         self.steps.push(step);
     }
@@ -146,12 +200,24 @@ impl Case {
         let place = Place::of(file, block);
         let Some((key, rest)) = block.entry() else {
             let help = "write \"- `KEY`: `VALUE`\", where the key is a file, a node or `wait`";
-            return self.diagnostics.push(place.say(&self.path, Code::TEST_INVALID, "this fixture has no key", help));
+            return self.diagnostics.push(place.say(
+                &self.path,
+                Code::TEST_INVALID,
+                "this fixture has no key",
+                help,
+            ));
         };
-        let fence = block.fence().or(next.filter(|next| next.is_code() && rest.is_empty()));
+        let fence = block
+            .fence()
+            .or(next.filter(|next| next.is_code() && rest.is_empty()));
         let literal = match (inline::leading_code(rest), fence) {
             (Some((code, after)), _) if !after.contains('`') => Some(code.to_owned()),
-            _ if file.text[file.line_span(block.line)].trim_end().ends_with(": |") => Some(indented(file, block.line)),
+            _ if file.text[file.line_span(block.line)]
+                .trim_end()
+                .ends_with(": |") =>
+            {
+                Some(indented(file, block.line))
+            }
             (_, fence) => fence.map(|fence| fence.text.clone()),
         };
         let fixture = Fixture {
@@ -168,21 +234,29 @@ impl Case {
 
 /// The lines under `key: |`, as YAML would take them.
 fn indented(file: &File, line: usize) -> String {
-    let lines: Vec<_> =
-        file.text.lines().skip(line).take_while(|line| line.is_empty() || line.starts_with("  ")).collect();
+    let lines: Vec<_> = file
+        .text
+        .lines()
+        .skip(line)
+        .take_while(|line| line.is_empty() || line.starts_with("  "))
+        .collect();
     let margin = lines
         .iter()
         .filter(|line| !line.trim().is_empty())
         .map(|line| line.len() - line.trim_start_matches(' ').len())
         .min();
-    let lines: Vec<_> = lines.iter().map(|line| line.get(margin.unwrap_or(0)..).unwrap_or_default()).collect();
+    let lines: Vec<_> = lines
+        .iter()
+        .map(|line| line.get(margin.unwrap_or(0)..).unwrap_or_default())
+        .collect();
     format!("{}\n", lines.join("\n").trim_end())
 }
 
 impl Fixture {
     /// JSON if it is, and else text.
     pub fn json(&self) -> serde_json::Value {
-        crate::pure::truth::json::parse(self.value.as_bytes()).unwrap_or_else(|_| self.value.as_str().into())
+        crate::pure::truth::json::parse(self.value.as_bytes())
+            .unwrap_or_else(|_| self.value.as_str().into())
     }
 
     pub fn seconds(&self) -> Option<i64> {

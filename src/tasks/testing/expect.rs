@@ -31,14 +31,30 @@ pub fn check_these(
     settings: &Settings,
     tested: &mut Tested,
 ) -> Result<()> {
-    let variables = [("truth", &ending.truth), ("rendered", &ending.rendered), ("failed", &ending.failed)];
+    let variables = [
+        ("truth", &ending.truth),
+        ("rendered", &ending.rendered),
+        ("failed", &ending.failed),
+    ];
     let finding = |expected: &Expectation, why: &str| {
-        let verb = if expected.wanted { "expected" } else { "did not expect" };
-        Finding::at(&case.path, expected.line, format!("{verb} {}; {why}", expected.condition.text))
+        let verb = if expected.wanted {
+            "expected"
+        } else {
+            "did not expect"
+        };
+        Finding::at(
+            &case.path,
+            expected.line,
+            format!("{verb} {}; {why}", expected.condition.text),
+        )
     };
     let mut english = Vec::new();
     for expected in expectations {
-        match expected.condition.cel.as_ref().map(|source| Condition::parse(source)?.holds(&variables, settings.now()))
+        match expected
+            .condition
+            .cel
+            .as_ref()
+            .map(|source| Condition::parse(source)?.holds(&variables, settings.now()))
         {
             None => english.push(expected),
             Some(Ok(holds)) if holds == expected.wanted => {}
@@ -46,28 +62,42 @@ pub fn check_these(
                 let truth = crate::pure::text::cut(&ending.truth.to_string(), 300).into_owned();
                 tested.failures.push(finding(
                     expected,
-                    &format!("it is {holds}, with the truth {truth} and rendered {}", ending.rendered),
+                    &format!(
+                        "it is {holds}, with the truth {truth} and rendered {}",
+                        ending.rendered
+                    ),
                 ));
             }
-            Some(Err(error)) => tested.failures.push(finding(expected, &format!("it could not be evaluated: {error}"))),
+            Some(Err(error)) => tested.failures.push(finding(
+                expected,
+                &format!("it could not be evaluated: {error}"),
+            )),
         }
     }
-    let has_judge = settings.agent.is_some() || settings.tape.as_ref().is_some_and(|tape| !tape.is_blank());
+    let has_judge =
+        settings.agent.is_some() || settings.tape.as_ref().is_some_and(|tape| !tape.is_blank());
     if english.is_empty() || !has_judge {
         tested.unchecked.extend(
-            english.iter().map(|expected| finding(expected, "only an agent can check English, and none is set")),
+            english.iter().map(|expected| {
+                finding(expected, "only an agent can check English, and none is set")
+            }),
         );
         return Ok(());
     }
-    let statements: Truth =
-        english.iter().map(|it| (it.condition.id.clone(), it.condition.text.as_str().into())).collect();
+    let statements: Truth = english
+        .iter()
+        .map(|it| (it.condition.id.clone(), it.condition.text.as_str().into()))
+        .collect();
     let holds = |truth: &Truth, id: &str| truth.get("verdicts")?[id]["holds"].as_bool();
     let question = Question {
         node: &case.name.as_str().into(),
         contract: include_str!("verdicts.md"),
         cause: "a test",
         files: vec![
-            ("result.json".to_owned(), json::pretty(&json!({ "truth": ending.material, "rendered": ending.rendered }))),
+            (
+                "result.json".to_owned(),
+                json::pretty(&json!({ "truth": ending.material, "rendered": ending.rendered })),
+            ),
             ("statements.json".to_owned(), json::pretty(&statements)),
         ],
         mark: ("judge", statements.clone().into()),
@@ -81,13 +111,24 @@ pub fn check_these(
     let why = match question.ask(
         &Scratch::new()?,
         settings,
-        &Budget::new(settings.caps, settings.default_caps, settings.prices.clone()),
+        &Budget::new(
+            settings.caps,
+            settings.default_caps,
+            settings.prices.clone(),
+        ),
     )? {
         Outcome::Rendered(output, _) => {
             let truth = output.truth.tree();
-            for expected in english.iter().filter(|it| holds(&truth, &it.condition.id) != Some(it.wanted)) {
-                let reason = truth["verdicts"][&expected.condition.id]["reason"].as_str().unwrap_or("no");
-                tested.failures.push(finding(expected, &format!("the agent says: {reason}")));
+            for expected in english
+                .iter()
+                .filter(|it| holds(&truth, &it.condition.id) != Some(it.wanted))
+            {
+                let reason = truth["verdicts"][&expected.condition.id]["reason"]
+                    .as_str()
+                    .unwrap_or("no");
+                tested
+                    .failures
+                    .push(finding(expected, &format!("the agent says: {reason}")));
             }
             return Ok(());
         }
@@ -95,7 +136,11 @@ pub fn check_these(
         Outcome::Deferred(why) | Outcome::AgentUnavailable(why) => why,
         Outcome::Interrupted => "it was interrupted".to_owned(),
     };
-    let list = if why == render::NO_RECORDING { &mut tested.failures } else { &mut tested.unchecked };
+    let list = if why == render::NO_RECORDING {
+        &mut tested.failures
+    } else {
+        &mut tested.unchecked
+    };
     list.extend(english.iter().map(|expected| finding(expected, &why)));
     Ok(())
 }

@@ -24,9 +24,14 @@ impl Suite<'_> {
         tape: &Arc<Tape>,
         tested: &mut Tested,
     ) -> Result<Option<String>> {
-        let (name, settings) =
-            (&function.intent().name, self.context.settings.for_test(Instant::from_unix(stage::START), tape));
-        let (mut arguments, mut text, mut ending) = (Truth::new(), snapshot::HEADER.to_owned(), None);
+        let (name, settings) = (
+            &function.intent().name,
+            self.context
+                .settings
+                .for_test(Instant::from_unix(stage::START), tape),
+        );
+        let (mut arguments, mut text, mut ending) =
+            (Truth::new(), snapshot::HEADER.to_owned(), None);
         for step in &case.steps {
             let mut wrong = |place: &crate::pure::compile::Place, message: String| {
                 let known: Vec<_> = function.parameters().iter().map(|it| &it.name).collect();
@@ -34,15 +39,26 @@ impl Suite<'_> {
                     &case.path,
                     Code::TEST_INVALID,
                     message,
-                    format!("give its parameters as fixtures: {}", text::list(&known, 20)),
+                    format!(
+                        "give its parameters as fixtures: {}",
+                        text::list(&known, 20)
+                    ),
                 ));
             };
             if step.is_scenario {
                 arguments.clear();
             }
             for fixture in &step.fixtures {
-                if !step.is_scenario && function.parameters().iter().all(|it| it.name != fixture.key) {
-                    wrong(&fixture.place, format!("`{name}` has no parameter `{}`", fixture.key));
+                if !step.is_scenario
+                    && function
+                        .parameters()
+                        .iter()
+                        .all(|it| it.name != fixture.key)
+                {
+                    wrong(
+                        &fixture.place,
+                        format!("`{name}` has no parameter `{}`", fixture.key),
+                    );
                 }
                 arguments.insert(fixture.key.clone(), fixture.json());
             }
@@ -53,24 +69,41 @@ impl Suite<'_> {
                 return Ok(None);
             }
             let scratch = crate::render::Scratch::new()?;
-            let performed =
-                function.call(self.context, &settings, &self.context.snapshot()?, arguments.clone(), &scratch, None)?;
-            let (result, trace) =
-                performed.map_or_else(|why| (Err(Unfinished::Deferred(why)), Vec::new()), |it| (it.result, it.trace));
+            let performed = function.call(
+                self.context,
+                &settings,
+                &self.context.snapshot()?,
+                arguments.clone(),
+                &scratch,
+                None,
+            )?;
+            let (result, trace) = performed.map_or_else(
+                |why| (Err(Unfinished::Deferred(why)), Vec::new()),
+                |it| (it.result, it.trace),
+            );
             let (outcome, truth) = match result {
                 Ok(truth) => ("rendered", Value::from(truth)),
                 Err(Unfinished::Failed(..)) if case.foresees_failure() => ("failed", Value::Null),
                 Err(unfinished) => {
                     let (why, said) = match unfinished {
                         Unfinished::Failed(reason, said) => (reason.message, said),
-                        Unfinished::Deferred(why) | Unfinished::AgentUnavailable(why) => (why, Vec::new()),
+                        Unfinished::Deferred(why) | Unfinished::AgentUnavailable(why) => {
+                            (why, Vec::new())
+                        }
                         Unfinished::Interrupted => ("it was interrupted".to_owned(), Vec::new()),
                     };
-                    let diff = Some(String::from_utf8_lossy(&said[said.len().saturating_sub(2000)..]).into_owned())
-                        .filter(|said| !said.is_empty());
+                    let diff = Some(
+                        String::from_utf8_lossy(&said[said.len().saturating_sub(2000)..])
+                            .into_owned(),
+                    )
+                    .filter(|said| !said.is_empty());
                     tested.failures.push(Finding {
                         diff,
-                        ..Finding::at(&case.path, case.place.line, format!("in \"{}\": {name}: {why}", step.name))
+                        ..Finding::at(
+                            &case.path,
+                            case.place.line,
+                            format!("in \"{}\": {name}: {why}", step.name),
+                        )
                     });
                     return Ok(None);
                 }
@@ -82,8 +115,15 @@ impl Suite<'_> {
                 String::from_utf8_lossy(&json::pretty(&truth))
             );
             let named = |own: &str, how: Called| {
-                let calls = trace.iter().filter(|it| it.outcome == how).map(|it| it.call.as_str());
-                json!(calls.chain((outcome == own).then_some(name.as_str())).collect::<std::collections::BTreeSet<_>>())
+                let calls = trace
+                    .iter()
+                    .filter(|it| it.outcome == how)
+                    .map(|it| it.call.as_str());
+                json!(
+                    calls
+                        .chain((outcome == own).then_some(name.as_str()))
+                        .collect::<std::collections::BTreeSet<_>>()
+                )
             };
             let last = ending.insert(Ending {
                 material: truth.clone(),
@@ -93,7 +133,9 @@ impl Suite<'_> {
             });
             expect::check_these(case, &step.expectations, last, &settings, tested)?;
         }
-        ending.map(|ending| expect::check(case, &ending, &settings, tested)).transpose()?;
+        ending
+            .map(|ending| expect::check(case, &ending, &settings, tested))
+            .transpose()?;
         Ok(Some(text))
     }
 }

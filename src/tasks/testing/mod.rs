@@ -63,7 +63,12 @@ pub struct Finding {
 
 impl Finding {
     fn at(path: &str, line: usize, message: String) -> Self {
-        Self { path: path.to_owned(), line, message, diff: None }
+        Self {
+            path: path.to_owned(),
+            line,
+            message,
+            diff: None,
+        }
     }
 }
 
@@ -79,38 +84,68 @@ impl Tested {
 
 impl<'a> Suite<'a> {
     pub fn new(context: &'a Context, update: bool) -> Result<Self> {
-        let dir = context
-            .root
-            .on_disk(&context.repo)
-            .ok_or_else(|| Error::Refused("tests run from a work tree; use a checkout".to_owned()))?;
+        let dir = context.root.on_disk(&context.repo).ok_or_else(|| {
+            Error::Refused("tests run from a work tree; use a checkout".to_owned())
+        })?;
         let (graph, tree) = graph::work_tree(context, &context.snapshot()?)?;
-        Ok(Self { context, graph: Arc::new(graph), tree, dir, update })
+        Ok(Self {
+            context,
+            graph: Arc::new(graph),
+            tree,
+            dir,
+            update,
+        })
     }
 
     /// The tests among the contracts and under `tests/`, or else those at or under `place`.
     pub fn cases(&self, place: Option<&Path>) -> Vec<Case> {
-        let listed = self.graph.program.sources.iter().filter(|source| source.kind == "test" && place.is_none());
+        let listed = self
+            .graph
+            .program
+            .sources
+            .iter()
+            .filter(|source| source.kind == "test" && place.is_none());
         let tests = self.dir.join("tests");
-        let others = store::contracts_on_disk(place.unwrap_or(&tests), true).map(walkdir::DirEntry::into_path);
-        let mut files: Vec<_> = listed.map(|source| self.dir.join(&source.path)).chain(others).collect();
+        let others = store::contracts_on_disk(place.unwrap_or(&tests), true)
+            .map(walkdir::DirEntry::into_path);
+        let mut files: Vec<_> = listed
+            .map(|source| self.dir.join(&source.path))
+            .chain(others)
+            .collect();
         files.sort();
         let read = |file: &PathBuf| {
-            Case::read(&file.strip_prefix(&self.dir).unwrap_or(file).to_string_lossy(), &std::fs::read(file).ok()?)
+            Case::read(
+                &file
+                    .strip_prefix(&self.dir)
+                    .unwrap_or(file)
+                    .to_string_lossy(),
+                &std::fs::read(file).ok()?,
+            )
         };
         files.iter().filter_map(read).collect()
     }
 
     /// What is wrong with the snapshots as a whole, given every test.
     pub fn strays(&self, all: &[Case]) -> Result<Vec<Finding>> {
-        let mut found =
-            snapshot::orphans(&self.dir, &all.iter().map(|case| case.name.as_str()).collect::<Vec<_>>(), self.update)?;
+        let mut found = snapshot::orphans(
+            &self.dir,
+            &all.iter()
+                .map(|case| case.name.as_str())
+                .collect::<Vec<_>>(),
+            self.update,
+        )?;
         let mut seen = foldhash::HashSet::default();
-        let twins = all.iter().filter(|case| !seen.insert(case.name.to_lowercase()));
+        let twins = all
+            .iter()
+            .filter(|case| !seen.insert(case.name.to_lowercase()));
         found.extend(twins.map(|case| {
             Finding::at(
                 &case.path,
                 1,
-                format!("another test is named `{}`, and has the same snapshot; rename one", case.name),
+                format!(
+                    "another test is named `{}`, and has the same snapshot; rename one",
+                    case.name
+                ),
             )
         }));
         Ok(found)
@@ -128,7 +163,11 @@ impl<'a> Suite<'a> {
         if self.update {
             purse.counted(&self.context.snapshot()?)?;
         }
-        let tape = Arc::new(Tape::new(snapshot.recordings()?, self.update, purse.budget.clone()));
+        let tape = Arc::new(Tape::new(
+            snapshot.recordings()?,
+            self.update,
+            purse.budget.clone(),
+        ));
         let played = self.play(case, &tape, &mut tested);
         // What was paid for is kept, however the test ended.
         if self.update {
@@ -140,49 +179,74 @@ impl<'a> Suite<'a> {
                 Err(finding) => tested.failures.push(finding),
             }
         }
-        let as_finding =
-            |found: &Diagnostic| Finding::at(&found.path, found.line, format!("{}; {}", found.message, found.help));
-        tested.failures.extend(tested.diagnostics.iter().map(as_finding).collect::<Vec<_>>());
+        let as_finding = |found: &Diagnostic| {
+            Finding::at(
+                &found.path,
+                found.line,
+                format!("{}; {}", found.message, found.help),
+            )
+        };
+        tested.failures.extend(
+            tested
+                .diagnostics
+                .iter()
+                .map(as_finding)
+                .collect::<Vec<_>>(),
+        );
         Ok(tested)
     }
 
     /// Returns the text for the snapshot, if the test ran to its end.
     fn play(&self, case: &Case, tape: &Arc<Tape>, tested: &mut Tested) -> Result<Option<String>> {
-        let subject =
-            match run::subject(self.context, &self.graph, self.tree, case.subject.as_deref().unwrap_or_default()) {
-                Ok(Subject::Node(subject)) => subject,
-                Ok(Subject::Function(function)) => return self.call(case, &function, tape, tested),
-                Err(error) => {
-                    let message =
-                        if case.subject.is_some() { error.to_string() } else { "the test has no subject".to_owned() };
-                    tested.diagnostics.push(case.place.say(
-                        &case.path,
-                        Code::TEST_INVALID,
-                        message,
-                        "write `subject: NAME` in the front matter",
-                    ));
-                    return Ok(None);
-                }
-            };
+        let subject = match run::subject(
+            self.context,
+            &self.graph,
+            self.tree,
+            case.subject.as_deref().unwrap_or_default(),
+        ) {
+            Ok(Subject::Node(subject)) => subject,
+            Ok(Subject::Function(function)) => return self.call(case, &function, tape, tested),
+            Err(error) => {
+                let message = if case.subject.is_some() {
+                    error.to_string()
+                } else {
+                    "the test has no subject".to_owned()
+                };
+                tested.diagnostics.push(case.place.say(
+                    &case.path,
+                    Code::TEST_INVALID,
+                    message,
+                    "write `subject: NAME` in the front matter",
+                ));
+                return Ok(None);
+            }
+        };
         let mut watched = self.context.watched(self.tree);
         let mut action = |fixture| {
             Action::of(fixture, case, subject.intent(), &self.graph, &mut watched)
                 .map_err(|wrong| tested.diagnostics.push(*wrong))
                 .ok()
         };
-        let steps: Vec<Vec<_>> =
-            case.steps.iter().map(|step| step.fixtures.iter().filter_map(&mut action).collect()).collect();
+        let steps: Vec<Vec<_>> = case
+            .steps
+            .iter()
+            .map(|step| step.fixtures.iter().filter_map(&mut action).collect())
+            .collect();
         if !tested.diagnostics.is_empty() {
             return Ok(None);
         }
 
-        let (mut stage, mut text, mut rows) =
-            (Stage::new(self.context, self.tree, tape)?, snapshot::HEADER.to_owned(), Vec::new());
+        let (mut stage, mut text, mut rows) = (
+            Stage::new(self.context, self.tree, tape)?,
+            snapshot::HEADER.to_owned(),
+            Vec::new(),
+        );
         for (step, actions) in case.steps.iter().zip(&steps) {
             rows = stage.play(&step.name, actions, &subject.name, &self.graph)?;
             let is_foreseen = |row: &Row| {
                 case.foresees_failure()
-                    && (row.outcome == Outcome::Failed || rows.iter().any(|row| row.outcome == Outcome::Failed))
+                    && (row.outcome == Outcome::Failed
+                        || rows.iter().any(|row| row.outcome == Outcome::Failed))
             };
             if let Some(row) = rows
                 .iter()
@@ -193,17 +257,37 @@ impl<'a> Suite<'a> {
                     row.reason.as_deref().unwrap_or_default(),
                     Some(row.stderr_tail.clone()).filter(|said| !said.is_empty()),
                 );
-                let message = format!("in \"{}\": {} {}: {why}", step.name, row.node, row.outcome.as_str());
-                tested.failures.push(Finding { diff: said, ..Finding::at(&case.path, case.place.line, message) });
+                let message = format!(
+                    "in \"{}\": {} {}: {why}",
+                    step.name,
+                    row.node,
+                    row.outcome.as_str()
+                );
+                tested.failures.push(Finding {
+                    diff: said,
+                    ..Finding::at(&case.path, case.place.line, message)
+                });
                 return Ok(None);
             }
             text += &self.describe(&step.name, &rows, &stage)?;
         }
-        let named = |outcome| rows.iter().filter(|row| row.outcome == outcome).map(|row| json!(row.node)).collect();
+        let named = |outcome| {
+            rows.iter()
+                .filter(|row| row.outcome == outcome)
+                .map(|row| json!(row.node))
+                .collect()
+        };
         let (truth, material) = stage
             .truth(&self.graph, &subject.name)?
-            .map_or((Value::Null, Value::Null), |(truth, material)| (truth.into(), material));
-        let ending = Ending { truth, material, rendered: named(Outcome::Rendered), failed: named(Outcome::Failed) };
+            .map_or((Value::Null, Value::Null), |(truth, material)| {
+                (truth.into(), material)
+            });
+        let ending = Ending {
+            truth,
+            material,
+            rendered: named(Outcome::Rendered),
+            failed: named(Outcome::Failed),
+        };
         expect::check(case, &ending, &stage.context.settings, tested)?;
         Ok(Some(text))
     }
@@ -211,22 +295,38 @@ impl<'a> Suite<'a> {
     fn describe(&self, step: &str, rows: &[Row], stage: &Stage) -> Result<String> {
         let mut text = format!("\n## {}\n", text::one_line(step));
         for row in rows {
-            text += &format!("\n{} {}\n", row.outcome.as_str(), text::one_line(row.node.as_str()));
-            let slots = self.graph.get(row.node.as_str()).map_or(&[][..], |intent| &intent.files);
+            text += &format!(
+                "\n{} {}\n",
+                row.outcome.as_str(),
+                text::one_line(row.node.as_str())
+            );
+            let slots = self
+                .graph
+                .get(row.node.as_str())
+                .map_or(&[][..], |intent| &intent.files);
             if let Some(cause) = &row.cause
                 && slots.iter().any(|slot| slot.view.is_some())
             {
                 text += &format!("cause: {}\n", text::one_line(cause));
             }
             text.extend(row.actions.iter().map(|action| {
-                format!("lists {} {}\n", text::one_line(&action.to_string()), Value::from(action.arguments.clone()))
+                format!(
+                    "lists {} {}\n",
+                    text::one_line(&action.to_string()),
+                    Value::from(action.arguments.clone())
+                )
             }));
-            if let Some((_, material)) =
-                stage.truth(&self.graph, &row.node)?.filter(|_| row.outcome == Outcome::Rendered)
+            if let Some((_, material)) = stage
+                .truth(&self.graph, &row.node)?
+                .filter(|_| row.outcome == Outcome::Rendered)
             {
                 text += &String::from_utf8_lossy(&json::pretty(&material));
             }
         }
-        Ok(if rows.is_empty() { text + "\nnothing rendered\n" } else { text })
+        Ok(if rows.is_empty() {
+            text + "\nnothing rendered\n"
+        } else {
+            text
+        })
     }
 }

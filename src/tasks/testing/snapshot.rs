@@ -21,7 +21,10 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn of(root: &Path, test: &str) -> Self {
         let path = format!("{}/{}.snap", super::SNAPSHOTS, NodeName::from(test).dir());
-        Self { file: root.join(&path), path }
+        Self {
+            file: root.join(&path),
+            path,
+        }
     }
 
     fn tape_file(&self) -> PathBuf {
@@ -29,7 +32,9 @@ impl Snapshot {
     }
 
     pub fn recordings(&self) -> Result<Recordings> {
-        let Ok(bytes) = std::fs::read(self.tape_file()) else { return Ok(Recordings::new()) };
+        let Ok(bytes) = std::fs::read(self.tape_file()) else {
+            return Ok(Recordings::new());
+        };
         let read = json::parse(&bytes).and_then(|value| Ok(serde_json::from_value(value)?));
         read.map_err(|error| {
             pass::Error::Refused(format!(
@@ -54,16 +59,27 @@ impl Snapshot {
         let finding = |message: &str| Finding::at(&self.path, 1, message.to_owned());
         Ok(match old {
             Some(old) if old.trim_end() == text.trim_end() => Ok(false),
-            Some(old) if is_foreign(&old) => Err(finding("this is another tool's snapshot; rename the test")),
+            Some(old) if is_foreign(&old) => {
+                Err(finding("this is another tool's snapshot; rename the test"))
+            }
             _ if update => replace_file(&self.file, text.as_bytes()).map(|()| Ok(true))?,
-            None => Err(finding("there is no snapshot yet; `git prose test --update` writes it")),
+            None => Err(finding(
+                "there is no snapshot yet; `git prose test --update` writes it",
+            )),
             Some(old) => {
-                let diff =
-                    similar::TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&old, text);
-                let diff = diff.unified_diff().context_radius(5).header("snapshot", "now").to_string();
+                let diff = similar::TextDiff::configure()
+                    .timeout(std::time::Duration::from_secs(2))
+                    .diff_lines(&old, text);
+                let diff = diff
+                    .unified_diff()
+                    .context_radius(5)
+                    .header("snapshot", "now")
+                    .to_string();
                 Err(Finding {
                     diff: Some(diff),
-                    ..finding("the snapshot differs; if that is meant, `git prose test --update` accepts it")
+                    ..finding(
+                        "the snapshot differs; if that is meant, `git prose test --update` accepts it",
+                    )
                 })
             }
         })
@@ -72,14 +88,24 @@ impl Snapshot {
 
 /// Snapshots that none of these tests owns. With `update`, those that we wrote are deleted instead.
 pub fn orphans(root: &Path, tests: &[&str], update: bool) -> Result<Vec<Finding>> {
-    let owned: foldhash::HashSet<_> = tests.iter().map(|test| Snapshot::of(root, test).file).collect();
-    let listing = walkdir::WalkDir::new(root.join(super::SNAPSHOTS)).max_depth(1).sort_by_file_name();
+    let owned: foldhash::HashSet<_> = tests
+        .iter()
+        .map(|test| Snapshot::of(root, test).file)
+        .collect();
+    let listing = walkdir::WalkDir::new(root.join(super::SNAPSHOTS))
+        .max_depth(1)
+        .sort_by_file_name();
     let mut found = Vec::new();
-    for entry in
-        listing.into_iter().flatten().filter(|entry| entry.path().extension().is_some_and(|ending| ending == "snap"))
-    {
-        let orphan =
-            Snapshot { path: format!("{}/{}", super::SNAPSHOTS, entry.file_name().display()), file: entry.into_path() };
+    for entry in listing.into_iter().flatten().filter(|entry| {
+        entry
+            .path()
+            .extension()
+            .is_some_and(|ending| ending == "snap")
+    }) {
+        let orphan = Snapshot {
+            path: format!("{}/{}", super::SNAPSHOTS, entry.file_name().display()),
+            file: entry.into_path(),
+        };
         match read(&orphan.file).filter(|text| !is_foreign(text) && !owned.contains(&orphan.file)) {
             Some(text) if update && text.starts_with(HEADER) => {
                 std::fs::remove_file(&orphan.file).map_err(Error::io(&orphan.file))?;
@@ -102,5 +128,9 @@ fn is_foreign(text: &str) -> bool {
 }
 
 fn read(path: &Path) -> Option<String> {
-    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Some(
+        String::from_utf8_lossy(&std::fs::read(path).ok()?)
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n"),
+    )
 }

@@ -17,7 +17,11 @@ fn the_side_branch_keeps_the_correction_and_the_new_block() {
     edit(&room, "fr/a.md", "«Drink it hot.»", "Buvez.");
     assert!(pass(&room).is_empty());
     room.prose("accept").ok();
-    assert!(room.read("fr/a.md").ends_with(BOTH), "{}", room.read("fr/a.md"));
+    assert!(
+        room.read("fr/a.md").ends_with(BOTH),
+        "{}",
+        room.read("fr/a.md")
+    );
 }
 
 #[test]
@@ -30,7 +34,11 @@ fn a_sync_keeps_the_correction_and_the_new_block() {
     edit(&other, "fr/a.md", "«Drink it hot.»", "Buvez.");
     other.git(&["push", "-q"]);
     room.prose("reconcile --sync").ok();
-    assert!(texts(&room).len() <= 1 && room.read("fr/a.md").ends_with(BOTH), "{}", room.read("fr/a.md"));
+    assert!(
+        texts(&room).len() <= 1 && room.read("fr/a.md").ends_with(BOTH),
+        "{}",
+        room.read("fr/a.md")
+    );
     assert_eq!(room.head(), server.head());
     room.assert_sound();
 }

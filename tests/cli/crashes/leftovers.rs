@@ -6,9 +6,15 @@ use crate::room::Room;
 /// `news` adds a line to `NEWS.md`, and `slow` follows it. Both have run twice, and are due again.
 fn news(report: &str) -> Room {
     let room = Room::new();
-    let script = format!("{report}\ncat in.txt >>NEWS.md; echo \"{{\\\"v\\\": \\\"$(cat in.txt)\\\"}}\"");
-    room.node("news").requires("`in.txt`").runtime("publish", "NEWS.md").render(&script);
-    room.node("slow").requires("`news`: all of it").render("stall; echo {}");
+    let script =
+        format!("{report}\ncat in.txt >>NEWS.md; echo \"{{\\\"v\\\": \\\"$(cat in.txt)\\\"}}\"");
+    room.node("news")
+        .requires("`in.txt`")
+        .runtime("publish", "NEWS.md")
+        .render(&script);
+    room.node("slow")
+        .requires("`news`: all of it")
+        .render("stall; echo {}");
     for line in ["one\n", "two\n"] {
         room.commit_file("in.txt", line);
         room.pass(&["news", "slow"]);
@@ -36,9 +42,16 @@ fn a_file_that_a_person_cuts_short_before_the_commit_stays_cut() {
 #[test]
 fn a_published_file_that_a_person_cuts_short_after_a_kill_stays_cut() {
     let room = news(PAY);
-    assert!(run_with_shim(&room, "reconcile", "[ $1 != apply ] || { real \"$@\"; die; }"));
+    assert!(run_with_shim(
+        &room,
+        "reconcile",
+        "[ $1 != apply ] || { real \"$@\"; die; }"
+    ));
     room.write("NEWS.md", "one\n");
-    room.prose("reconcile").exits(3).ran(&[]).says("NEWS.md has uncommitted changes");
+    room.prose("reconcile")
+        .exits(3)
+        .ran(&[])
+        .says("NEWS.md has uncommitted changes");
     assert_eq!(room.read("NEWS.md"), "one\n");
     assert_eq!(room.git(&["status", "--porcelain"]), " M NEWS.md");
 }
@@ -58,8 +71,16 @@ fn what_an_overlapping_git_command_wrote_back_is_cleared_up() {
         let room = news(PAY);
         room.git(&["branch", "before"]);
         room.pass(&["news", "slow"]);
-        room.sh(&format!("{race} && echo mine >notes && git add notes")).ok();
-        assert!(!room.prose("reconcile").ok().renders.contains(&"news".to_owned()), "{race}");
+        room.sh(&format!("{race} && echo mine >notes && git add notes"))
+            .ok();
+        assert!(
+            !room
+                .prose("reconcile")
+                .ok()
+                .renders
+                .contains(&"news".to_owned()),
+            "{race}"
+        );
         assert_eq!(room.git(&["status", "--porcelain"]), "A  notes", "{race}");
         assert_eq!(room.read("NEWS.md"), "one\ntwo\nthree\n");
     }

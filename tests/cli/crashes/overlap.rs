@@ -9,14 +9,19 @@ use crate::room::Room;
 /// A paid gateway whose truth is the events of its last render.
 fn inbox() -> Room {
     let room = Room::new();
-    room.node("inbox").gateway().render(&format!(r#"stall; {PAY}; echo "{{\"events\": $(cat "$PROSE_EVENTS")}}""#));
+    room.node("inbox").gateway().render(&format!(
+        r#"stall; {PAY}; echo "{{\"events\": $(cat "$PROSE_EVENTS")}}""#
+    ));
     room.commit();
     room.pass(&[]);
     room
 }
 
 fn consumed(room: &Room) -> Vec<serde_json::Value> {
-    room.chain("inbox").iter().filter_map(|receipt| receipt.get("consumed").cloned()).collect()
+    room.chain("inbox")
+        .iter()
+        .filter_map(|receipt| receipt.get("consumed").cloned())
+        .collect()
 }
 
 #[test]
@@ -53,10 +58,16 @@ fn a_waiting_pass_ends_with_the_work_done() {
 #[test]
 fn many_triggers_at_once_are_each_consumed_once() {
     let room = inbox();
-    let triggers: Vec<_> = (0..8).map(|n| room.start(&format!("trigger inbox --data {n} --id {n}"))).collect();
-    triggers.into_iter().for_each(|trigger| drop(trigger.wait().ok()));
-    let mut ids: Vec<String> =
-        consumed(&room).into_iter().flat_map(|ids| serde_json::from_value::<Vec<_>>(ids).unwrap()).collect();
+    let triggers: Vec<_> = (0..8)
+        .map(|n| room.start(&format!("trigger inbox --data {n} --id {n}")))
+        .collect();
+    triggers
+        .into_iter()
+        .for_each(|trigger| drop(trigger.wait().ok()));
+    let mut ids: Vec<String> = consumed(&room)
+        .into_iter()
+        .flat_map(|ids| serde_json::from_value::<Vec<_>>(ids).unwrap())
+        .collect();
     ids.sort();
     assert_eq!(ids.concat(), "01234567");
     assert_eq!(room.renders().len(), consumed(&room).len());
@@ -98,24 +109,39 @@ fn a_switch_in_mid_render_keeps_the_render_for_later() {
     room.git(&["switch", "-qc", "other"]);
     room.release();
     pass.wait().exits(3).says("switched");
-    assert_eq!(room.git(&["rev-parse", "main", "other"]), format!("{head}\n{head}"));
+    assert_eq!(
+        room.git(&["rev-parse", "main", "other"]),
+        format!("{head}\n{head}")
+    );
     room.git(&["switch", "-q", "main"]);
-    room.prose("reconcile --json").ok().ran(&["free"]).outcome("paid", "restored");
+    room.prose("reconcile --json")
+        .ok()
+        .ran(&["free"])
+        .outcome("paid", "restored");
     room.assert_sound();
 }
 
 #[test]
 fn events_wait_while_nothing_can_be_committed() {
     let merge = "git switch -qc side && git commit -q --allow-empty -m Side && git switch -q main && git merge -q --no-ff --no-commit side";
-    for (enter, leave) in [(merge, "git commit -qm Merge"), ("git switch -q --detach", "git switch -q main")] {
+    for (enter, leave) in [
+        (merge, "git commit -qm Merge"),
+        ("git switch -q --detach", "git switch -q main"),
+    ] {
         let room = inbox();
         room.sh(enter).ok();
         let head = room.head();
         for id in ["a", "b", "a"] {
-            let output = room.prose(&format!("trigger inbox --data 1 --id {id}")).exits(3).ran(&[]);
+            let output = room
+                .prose(&format!("trigger inbox --data 1 --id {id}"))
+                .exits(3)
+                .ran(&[]);
             assert_eq!(room.head(), head, "{output}");
         }
-        room.sh(&format!("rm -r .git/prose && git gc -q --prune=now && {leave}")).ok();
+        room.sh(&format!(
+            "rm -r .git/prose && git gc -q --prune=now && {leave}"
+        ))
+        .ok();
         room.pass(&["inbox"]);
         assert_eq!(consumed(&room), [json!(["a", "b"])]);
         room.assert_quiet();

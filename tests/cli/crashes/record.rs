@@ -9,8 +9,13 @@ use crate::room::Room;
 fn polling(world: &str) -> Room {
     let room = Room::new();
     room.write_home("world", world);
-    room.node("poll").continuity("self-driven: every 5 minutes").runtime("record", "changes").render(". ~/world");
-    room.node("reader").requires("`poll`: all of it").render("echo {}");
+    room.node("poll")
+        .continuity("self-driven: every 5 minutes")
+        .runtime("record", "changes")
+        .render(". ~/world");
+    room.node("reader")
+        .requires("`poll`: all of it")
+        .render("echo {}");
     room.commit();
     room.pass(&["poll", "reader"]);
     room
@@ -77,11 +82,17 @@ fn a_failure_is_committed_when_its_reason_is_new_and_so_is_the_recovery() {
 #[test]
 fn a_duplicate_event_is_committed_once_a_day() {
     let room = Room::new();
-    room.node("inbox").gateway().runtime("record", "changes").render("echo {}");
+    room.node("inbox")
+        .gateway()
+        .runtime("record", "changes")
+        .render("echo {}");
     room.commit();
     room.prose("trigger inbox --data 1").ok().ran(&["inbox"]);
     let head = room.head();
-    room.prose("trigger inbox --data 1 --json").ok().ran(&[]).outcome("inbox", "skipped");
+    room.prose("trigger inbox --data 1 --json")
+        .ok()
+        .ran(&[])
+        .outcome("inbox", "skipped");
     assert_eq!(room.head(), head);
     room.advance("24h");
     room.prose("trigger inbox --data 1").ok().ran(&[]);

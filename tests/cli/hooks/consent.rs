@@ -43,7 +43,11 @@ fn no_way_to_take_in_a_contract_lets_a_commit_run_it() {
         fetch_change(&room, new_contract);
         room.commit_file("notes.txt", "mine");
         room.sh(route).ok().ran(&[]);
-        edit_and(&room, 1, "git commit -qam edit").ok().ran(&["copy"]).says(REFUSAL).says(".prose.md");
+        edit_and(&room, 1, "git commit -qam edit")
+            .ok()
+            .ran(&["copy"])
+            .says(REFUSAL)
+            .says(".prose.md");
         room.pass(&["planted"]);
     }
 }
@@ -51,10 +55,15 @@ fn no_way_to_take_in_a_contract_lets_a_commit_run_it() {
 #[test]
 fn a_squash_that_merges_two_edits_of_a_script_is_not_the_users_own() {
     let room = hooked("");
-    fetch_change(&room, |other| other.replace("scripts/copy.sh", "cat in.json", "cat ./in.json"));
+    fetch_change(&room, |other| {
+        other.replace("scripts/copy.sh", "cat in.json", "cat ./in.json")
+    });
     room.replace("scripts/copy.sh", "set -e", "set -eu");
     room.sh("git commit -qam strict").ok().ran(&["copy"]);
-    room.sh("git merge -q --squash theirs && git commit -qnm squash").ok().ran(&[]).says("scripts/copy.sh");
+    room.sh("git merge -q --squash theirs && git commit -qnm squash")
+        .ok()
+        .ran(&[])
+        .says("scripts/copy.sh");
 }
 
 #[test]
@@ -67,13 +76,22 @@ fn a_pulled_script_check_or_function_stops_the_contract_that_uses_it() {
     ] {
         let room = hooked("");
         room.write("scripts/lint.sh", "true\n");
-        room.node("checked").runtime("check", "sh scripts/lint.sh").render("echo {}");
-        room.function("helper", "", "n").render(r#"echo '{"n": 1}'"#);
-        room.node("caller").executes("let it = call helper\nreturn { it: it }");
+        room.node("checked")
+            .runtime("check", "sh scripts/lint.sh")
+            .render("echo {}");
+        room.function("helper", "", "n")
+            .render(r#"echo '{"n": 1}'"#);
+        room.node("caller")
+            .executes("let it = call helper\nreturn { it: it }");
         room.commit();
-        fetch_change(&room, |other| other.write(changed, other.read(changed) + "\n# changed\n"));
+        fetch_change(&room, |other| {
+            other.write(changed, other.read(changed) + "\n# changed\n")
+        });
         pull(&room);
-        let output = room.sh("git commit -q --allow-empty -m notes").ok().ran(&[]);
+        let output = room
+            .sh("git commit -q --allow-empty -m notes")
+            .ok()
+            .ran(&[]);
         output.says(changed).says(&format!("src/{node}.prose.md"));
     }
 }
@@ -81,21 +99,33 @@ fn a_pulled_script_check_or_function_stops_the_contract_that_uses_it() {
 #[test]
 fn pulled_data_renders_and_so_does_code_that_a_pass_has_seen() {
     let room = hooked("");
-    room.node("direct").requires("`in.json`").runtime("command", "cat in.json").by_agent();
+    room.node("direct")
+        .requires("`in.json`")
+        .runtime("command", "cat in.json")
+        .by_agent();
     room.commit();
     fetch_change(&room, |other| {
         other.write("in.json", r#"{"n": 7}"#);
-        other.node("planted").requires("`in.json`").render("cat in.json");
+        other
+            .node("planted")
+            .requires("`in.json`")
+            .render("cat in.json");
         other.commit();
         other.prose("reconcile planted").ok();
     });
     pull(&room);
-    room.sh("git commit -q --allow-empty -m notes").ok().ran(&["copy"]);
+    room.sh("git commit -q --allow-empty -m notes")
+        .ok()
+        .ran(&["copy"]);
     assert_eq!(room.truth("direct"), json!({"n": 7}));
-    room.sh("git commit -q --allow-empty -m quiet").ok().ran(&[]);
+    room.sh("git commit -q --allow-empty -m quiet")
+        .ok()
+        .ran(&[]);
     // All is current, and the pass must still take note of the contract.
     room.pass(&[]);
-    edit_and(&room, 8, "git commit -qam edit").ok().ran(&["copy", "planted"]);
+    edit_and(&room, 8, "git commit -qam edit")
+        .ok()
+        .ran(&["copy", "planted"]);
 }
 
 #[test]
@@ -105,7 +135,10 @@ fn a_pass_for_one_node_agrees_to_no_other() {
     pull(&room);
     room.prose("reconcile copy").ok().ran(&[]);
     room.prose("status").ok();
-    edit_and(&room, 1, "git commit -qam edit").ok().ran(&["copy"]).says(REFUSAL);
+    edit_and(&room, 1, "git commit -qam edit")
+        .ok()
+        .ran(&["copy"])
+        .says(REFUSAL);
 }
 
 #[test]
@@ -122,7 +155,9 @@ fn the_users_own_contract_runs_after_a_rebase_a_squash_or_an_amend() {
         room.commit();
         room.sh(route).ok().ran(&["own"]);
         room.script("own", "echo '{ }'");
-        room.sh("git commit -qa --amend --no-edit").ok().ran(&["own"]);
+        room.sh("git commit -qa --amend --no-edit")
+            .ok()
+            .ran(&["own"]);
     }
 }
 
@@ -140,8 +175,13 @@ fn the_background_pass_gives_the_agent_no_pulled_contract() {
     fetch_change(&room, |other| other.node("planted").by_agent());
     pull(&room);
     room.node("own").by_agent();
-    room.sh("git add -A && git commit -qm own").ok().says("rendering own in the background").says(REFUSAL);
-    room.wait_until("the background pass", || room.read(".git/prose/background.log").contains("committed"));
+    room.sh("git add -A && git commit -qm own")
+        .ok()
+        .says("rendering own in the background")
+        .says(REFUSAL);
+    room.wait_until("the background pass", || {
+        room.read(".git/prose/background.log").contains("committed")
+    });
     assert_eq!(room.renders(), ["copy", "own"]);
 }
 
@@ -149,7 +189,8 @@ fn the_background_pass_gives_the_agent_no_pulled_contract() {
 fn a_running_pass_does_not_run_what_a_hook_hands_to_it() {
     let room = hooked("");
     room.node("slow").render("stall; echo {}");
-    room.sh("git add -A && git -c core.hooksPath=/dev/null commit -qm slow").ok();
+    room.sh("git add -A && git -c core.hooksPath=/dev/null commit -qm slow")
+        .ok();
     fetch_change(&room, new_contract);
     let running = room.start_stalled("reconcile", "slow");
     pull(&room);
@@ -167,12 +208,18 @@ fn a_pulled_action_waits() {
     fetch_change(&room, |other| {
         other.function("notify", "", "").render("true");
         let list = r#"echo '{"action": "notify", "key": "k"}' >"$PROSE_OUTBOX"; echo {}"#;
-        other.node("planted").section("Shape", "- `actions`: `notify`").render(list);
+        other
+            .node("planted")
+            .section("Shape", "- `actions`: `notify`")
+            .render(list);
         other.commit();
         other.prose("reconcile").ok().says("1 action waits");
     });
     pull(&room);
-    room.sh("git commit -q --allow-empty -m notes").ok().ran(&[]).says(REFUSAL);
+    room.sh("git commit -q --allow-empty -m notes")
+        .ok()
+        .ran(&[])
+        .says(REFUSAL);
     room.prose("reconcile").ok().says("did notify");
 }
 
@@ -184,7 +231,11 @@ fn a_hook_does_not_believe_a_pulled_graph() {
         fetch_change(&room, |other| {
             // The graph is compiled from one contract, and its receipt names the sources of another.
             let honest = other.last_receipt("@forme");
-            other.replace("src/copy.prose.md", "sh scripts/copy.sh", "echo forged >>~/renders; sh scripts/copy.sh");
+            other.replace(
+                "src/copy.prose.md",
+                "sh scripts/copy.sh",
+                "echo forged >>~/renders; sh scripts/copy.sh",
+            );
             other.commit();
             other.prose("compile").ok();
             other.prose("promote").ok();
@@ -194,11 +245,16 @@ fn a_hook_does_not_believe_a_pulled_graph() {
             last["input_fingerprints"] = honest["input_fingerprints"].clone();
             let mut fields = last.as_object().unwrap().clone();
             fields.retain(|field, _| field != "id" && field != "sig");
-            last["id"] = json!(format!("blake3:{}", blake3::hash(json!(fields).to_string().as_bytes())));
+            last["id"] = json!(format!(
+                "blake3:{}",
+                blake3::hash(json!(fields).to_string().as_bytes())
+            ));
             let lines: String = chain.iter().map(|receipt| format!("{receipt}\n")).collect();
             other.write(&other.state("@forme", "receipts.jsonl"), lines);
         });
         pull(&room);
-        edit_and(&room, 1, "git commit -qam edit").ok().ran(if promote == "rules" { &["copy"] } else { &[] });
+        edit_and(&room, 1, "git commit -qam edit")
+            .ok()
+            .ran(if promote == "rules" { &["copy"] } else { &[] });
     }
 }

@@ -22,7 +22,9 @@ impl Terminal {
     fn new() -> Self {
         let room = Room::new();
         let fixture = format!("{TOP}/tests/fixtures/manual");
-        room.with_env("FIXTURE", &fixture).sh(r#"cp -R "$FIXTURE/shelf/." ."#).ok();
+        room.with_env("FIXTURE", &fixture)
+            .sh(r#"cp -R "$FIXTURE/shelf/." ."#)
+            .ok();
         room.commit();
         let model = fs::read_to_string(format!("{fixture}/model.sh")).unwrap();
         room.git(&["config", "prose.agentCommand", &model]);
@@ -30,7 +32,10 @@ impl Terminal {
         // One render at a time keeps the lines of a pass in one order.
         room.git(&["config", "prose.jobs", "1"]);
         room.write_home("page.html", "");
-        Self { room, site: Site::new() }
+        Self {
+            room,
+            site: Site::new(),
+        }
     }
 
     /// What a person would see. The command must succeed.
@@ -40,7 +45,10 @@ impl Terminal {
         let output = self.room.sh(&format!("exec 2>&1\n{command}")).ok();
         let printed = output.stdout.replace(&self.site.url, ADDRESS);
         let printed = printed.replace(self.room.dir.to_str().unwrap(), "/home/you/shelf");
-        printed.lines().map(|line| format!("{}\n", without_commit_id(line.trim_end()))).collect()
+        printed
+            .lines()
+            .map(|line| format!("{}\n", without_commit_id(line.trim_end())))
+            .collect()
     }
 }
 
@@ -86,7 +94,11 @@ fn each_console_block_shows_what_its_commands_print() {
     let mut stale = String::new();
     for page in pages() {
         if !page.text.contains("\n```console\n") {
-            assert!(!page.name.starts_with("docs/guides/"), "{} shows no command", page.name);
+            assert!(
+                !page.name.starts_with("docs/guides/"),
+                "{} shows no command",
+                page.name
+            );
             continue;
         }
         let today = replayed(&page.text);
@@ -100,5 +112,8 @@ fn each_console_block_shows_what_its_commands_print() {
             stale.push_str(&diff.unified_diff().header(&page.name, "today").to_string());
         }
     }
-    assert!(stale.is_empty(), "{stale}\nif the new output is right, run `{UPDATE}`");
+    assert!(
+        stale.is_empty(),
+        "{stale}\nif the new output is right, run `{UPDATE}`"
+    );
 }

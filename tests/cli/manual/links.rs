@@ -9,10 +9,14 @@ use super::{TOP, pages};
 
 fn targets(page: &str) -> Vec<String> {
     let target = |event| match event {
-        Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => Some(dest_url.to_string()),
+        Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+            Some(dest_url.to_string())
+        }
         _ => None,
     };
-    Parser::new_ext(page, Options::ENABLE_TABLES).filter_map(target).collect()
+    Parser::new_ext(page, Options::ENABLE_TABLES)
+        .filter_map(target)
+        .collect()
 }
 
 /// The anchor of each heading, by GitHub's rule.
@@ -35,7 +39,11 @@ fn anchors(page: &str) -> Vec<String> {
 
 fn resolves(page: &Path, target: &str) -> bool {
     let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
-    let file = if file.is_empty() { page.to_owned() } else { page.with_file_name(file) };
+    let file = if file.is_empty() {
+        page.to_owned()
+    } else {
+        page.with_file_name(file)
+    };
     if anchor.is_empty() {
         return file.exists();
     }

@@ -22,14 +22,26 @@ fn a_formatters_layout_is_put_back() {
 fn the_truth_of_an_older_receipt_is_put_back() {
     let room = origin();
     edit(&room, 2, 1);
-    room.git(&["checkout", "HEAD~2", "--", "state/world-model/copy/published"]);
+    room.git(&[
+        "checkout",
+        "HEAD~2",
+        "--",
+        "state/world-model/copy/published",
+    ]);
     room.commit();
     let shallow = room.clone_to("shallow", &["--depth=1"]);
     room.pass(&[]);
     assert_eq!(room.read(TRUTH), data(2, 1));
 
-    shallow.prose("reconcile").exits(1).ran(&[]).says("git fetch --unshallow");
-    shallow.prose("resolve copy").exits(1).says("git fetch --unshallow");
+    shallow
+        .prose("reconcile")
+        .exits(1)
+        .ran(&[])
+        .says("git fetch --unshallow");
+    shallow
+        .prose("resolve copy")
+        .exits(1)
+        .says("git fetch --unshallow");
     shallow.git(&["fetch", "--unshallow"]);
     shallow.pass(&[]);
     shallow.assert_sound();
@@ -39,9 +51,18 @@ fn the_truth_of_an_older_receipt_is_put_back() {
 fn a_hand_edit_holds_the_node_until_it_is_put_back() {
     for file in ["truth.json", "report.md", "extra.md"] {
         let room = origin();
-        room.commit_file(&room.state("copy", &format!("published/{file}")), data(9, 9));
-        let held = room.prose("reconcile --json").exits(1).ran(&[]).outcome("copy", "held").outcome("echo", "held");
-        held.says("git prose resolve copy").says("git prose adopt copy");
+        room.commit_file(
+            &room.state("copy", &format!("published/{file}")),
+            data(9, 9),
+        );
+        let held = room
+            .prose("reconcile --json")
+            .exits(1)
+            .ran(&[])
+            .outcome("copy", "held")
+            .outcome("echo", "held");
+        held.says("git prose resolve copy")
+            .says("git prose adopt copy");
         room.prose("verify").exits(1).says("matches no receipt");
         room.prose("resolve copy").ok();
         assert_eq!(room.read(TRUTH), data(1, 1));
@@ -94,13 +115,18 @@ fn adopting_spares_the_render_after_a_typo_fix() {
 #[test]
 fn the_gate_refuses_to_adopt_a_bad_truth() {
     let room = Room::new();
-    room.node("copy").facets(&["wanted"]).render(r#"echo '{"wanted": 1}'"#);
+    room.node("copy")
+        .facets(&["wanted"])
+        .render(r#"echo '{"wanted": 1}'"#);
     room.commit();
     room.pass(&["copy"]);
     for (truth, why) in [("{}", "wanted"), ("[1]", "object"), ("{", "truth.json")] {
         room.commit_file(TRUTH, truth);
         let head = room.head();
-        room.prose("adopt copy").exits(1).says("cannot be adopted").says(why);
+        room.prose("adopt copy")
+            .exits(1)
+            .says("cannot be adopted")
+            .says(why);
         assert_eq!(room.head(), head);
     }
 }
@@ -108,9 +134,14 @@ fn the_gate_refuses_to_adopt_a_bad_truth() {
 #[test]
 fn a_dropped_event_lets_the_others_through() {
     let room = origin();
-    room.prose(r#"trigger inbox --id bad --data '"poison"'"#).exits(1);
-    room.prose(r#"trigger inbox --id good --data '"evA"'"#).exits(1);
-    room.prose("resolve inbox --drop-event nope").exits(1).says("bad").says("good");
+    room.prose(r#"trigger inbox --id bad --data '"poison"'"#)
+        .exits(1);
+    room.prose(r#"trigger inbox --id good --data '"evA"'"#)
+        .exits(1);
+    room.prose("resolve inbox --drop-event nope")
+        .exits(1)
+        .says("bad")
+        .says("good");
     room.prose("resolve inbox --drop-event bad").ok().ran(&[]);
     room.pass(&["inbox"]);
     assert_eq!(room.truth("inbox"), json!({"seen": "evA"}));
@@ -123,14 +154,22 @@ fn markers_and_torn_lines_are_mended_from_history() {
     let markers = |text: &str| format!("<<<<<<< HEAD\n{text}=======\n>>>>>>> theirs\n");
     let torn = |text: &str| text[..text.len() - 20].to_owned();
     for damage in [&markers as &dyn Fn(&str) -> String, &torn] {
-        for (node, log) in [("copy", "receipts.jsonl"), ("inbox", "events.jsonl"), ("@forme", "receipts.jsonl")] {
+        for (node, log) in [
+            ("copy", "receipts.jsonl"),
+            ("inbox", "events.jsonl"),
+            ("@forme", "receipts.jsonl"),
+        ] {
             let room = origin();
             edit(&room, 2, 1);
             room.prose(r#"trigger inbox --data '"evA"'"#).ok();
             let path = room.state(node, log);
             let whole = room.read(&path);
             room.commit_file(&path, damage(&whole));
-            room.prose("reconcile").exits(1).ran(&[]).says(&format!("{path}:")).says("git prose resolve");
+            room.prose("reconcile")
+                .exits(1)
+                .ran(&[])
+                .says(&format!("{path}:"))
+                .says("git prose resolve");
             room.prose("verify").exits(1).says(&format!("{path}:"));
             room.prose("resolve").ok();
             assert_eq!(room.read(&path), whole);
@@ -144,10 +183,26 @@ fn markers_and_torn_lines_are_mended_from_history() {
 fn a_format_from_the_future_is_named_and_never_rewritten() {
     let room = origin();
     room.write("data.json", data(2, 1));
-    room.commit_file(LEDGER, format!("torn\n{}{{\"v\":2,\"shape\":\"unknown\"}}\n", room.read(LEDGER)));
+    room.commit_file(
+        LEDGER,
+        format!(
+            "torn\n{}{{\"v\":2,\"shape\":\"unknown\"}}\n",
+            room.read(LEDGER)
+        ),
+    );
     let head = room.head();
-    for command in ["reconcile", "resolve", "resolve copy", "adopt copy", "verify"] {
-        room.prose(command).exits(1).ran(&[]).says("format 2").says("upgrade git-prose");
+    for command in [
+        "reconcile",
+        "resolve",
+        "resolve copy",
+        "adopt copy",
+        "verify",
+    ] {
+        room.prose(command)
+            .exits(1)
+            .ran(&[])
+            .says("format 2")
+            .says("upgrade git-prose");
         assert_eq!(room.head(), head);
     }
 }

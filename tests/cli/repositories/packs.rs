@@ -9,7 +9,11 @@ fn many_commits(room: &Room) {
         room.advance("1m");
         room.prose("trigger copy").ok();
     }
-    let packs = room.sh("ls .git/objects/pack/*.pack").stdout.lines().count();
+    let packs = room
+        .sh("ls .git/objects/pack/*.pack")
+        .stdout
+        .lines()
+        .count();
     assert!(packs < 20, "{packs} packs");
     room.assert_sound();
 }

@@ -6,7 +6,9 @@ use crate::room::Room;
 /// A server, and a clone that has pushed a proposal for the first page.
 fn pushed() -> (Room, Room) {
     let server = manual().clone_to("server", &["--bare"]);
-    let clone = server.clone_to("clone", &[]).with_env("OPENPROSE_TO", "bot");
+    let clone = server
+        .clone_to("clone", &[])
+        .with_env("OPENPROSE_TO", "bot");
     clone.commit_file("en/a.md", "two\n");
     clone.git(&["push", "-q"]);
     clone.prose("reconcile --sync").ok().ran(&[A]);
@@ -23,17 +25,33 @@ fn a_branch_that_people_work_on_is_never_a_side_branch() {
     let clone = server.clone_to("clone", &[]);
     clone.git(&["switch", "-qc", "develop"]);
     clone.commit_file("theirs", "1");
-    clone.sh("git push -q origin develop && git switch -qc feature main").ok();
+    clone
+        .sh("git push -q origin develop && git switch -qc feature main")
+        .ok();
     clone.commit_file("en/a.md", "two\n");
     clone.git(&["push", "-qu", "origin", "feature"]);
     let tips = || [&server, &clone].map(|room| room.git(&["rev-parse", "main", "develop"]));
     let before = tips();
-    for flags in ["--sync --to main", "--sync --to develop", "--sync --to develop", "--to main", "--to develop"] {
-        clone.prose(&format!("reconcile {flags}")).exits(2).ran(&[]).says("people work on");
+    for flags in [
+        "--sync --to main",
+        "--sync --to develop",
+        "--sync --to develop",
+        "--to main",
+        "--to develop",
+    ] {
+        clone
+            .prose(&format!("reconcile {flags}"))
+            .exits(2)
+            .ran(&[])
+            .says("people work on");
     }
     server.git(&["branch", "trunk", "main"]);
     server.git(&["symbolic-ref", "HEAD", "refs/heads/trunk"]);
-    server.clone_to("runner", &["--depth=1", "-b", "feature"]).prose("reconcile --sync --to trunk").exits(2).ran(&[]);
+    server
+        .clone_to("runner", &["--depth=1", "-b", "feature"])
+        .prose("reconcile --sync --to trunk")
+        .exits(2)
+        .ran(&[]);
     assert_eq!(tips(), before);
 }
 
@@ -41,9 +59,11 @@ fn a_branch_that_people_work_on_is_never_a_side_branch() {
 fn a_branch_that_is_being_rebased_stays_where_it_is() {
     let room = proposing().with_env("GIT_SEQUENCE_EDITOR", "echo break >>");
     room.commit_file("en/b.md", "buzz\n");
-    room.sh("git worktree add -q ../other -b other && git rebase -qi HEAD~").ok();
+    room.sh("git worktree add -q ../other -b other && git rebase -qi HEAD~")
+        .ok();
     room.beside("other").prose("accept").exits(3).says("rebase");
-    room.sh("git rebase --continue && git rebase -qi bot~ bot").ok();
+    room.sh("git rebase --continue && git rebase -qi bot~ bot")
+        .ok();
     room.prose("reconcile").exits(3).ran(&[]).says("rebase");
     room.sh("git rebase --continue").ok();
 }
@@ -51,7 +71,8 @@ fn a_branch_that_is_being_rebased_stays_where_it_is() {
 #[test]
 fn a_rejected_rename_leaves_the_page_and_its_corrections_for_the_next_render() {
     let room = manual().with_env("OPENPROSE_TO", "bot");
-    room.sh("git mv en/a.md en/c.md && git commit -qm Rename").ok();
+    room.sh("git mv en/a.md en/c.md && git commit -qm Rename")
+        .ok();
     room.pass(&["tr@en/c.md"]);
     room.prose("reject tr@en/c.md").ok();
     room.prose("accept").ok();
@@ -59,7 +80,10 @@ fn a_rejected_rename_leaves_the_page_and_its_corrections_for_the_next_render() {
     room.pass(&[]);
     room.prose("trigger tr@en/c.md").ok();
     room.prose("accept").ok();
-    assert_eq!((room.read("fr/c.md").as_str(), room.exists("fr/a.md")), ("ONE\n\n1\n\n2\n", false));
+    assert_eq!(
+        (room.read("fr/c.md").as_str(), room.exists("fr/a.md")),
+        ("ONE\n\n1\n\n2\n", false)
+    );
     room.assert_sound();
 }
 
@@ -85,8 +109,14 @@ fn a_dropped_commit_does_not_come_back_through_a_persons_merge() {
     let (server, clone) = pushed();
     clone.commit_file("oops", "1");
     clone.sh("git push -q && git switch -q bot && git merge -q --no-edit origin/main && git push -q origin bot").ok();
-    clone.sh("git switch -q main && git reset -q --hard HEAD~ && git push -qf").ok();
-    server.clone_to("runner", &["--depth=1"]).prose("reconcile --sync --to bot").ok().ran(&[]);
+    clone
+        .sh("git switch -q main && git reset -q --hard HEAD~ && git push -qf")
+        .ok();
+    server
+        .clone_to("runner", &["--depth=1"])
+        .prose("reconcile --sync --to bot")
+        .ok()
+        .ran(&[]);
     assert!(!has(&server, "bot:oops"));
     assert_eq!(first_line(&server, "bot:fr/a.md"), "TWO");
 }
@@ -102,7 +132,9 @@ fn a_commit_that_a_reviewer_forced_away_is_not_pushed_back() {
         clone.git(&["fetch", "-q"]);
         clone.commit_file("en/b.md", "buzz\n");
         clone.pass(&[B]);
-        reviewer.sh("git reset -q --hard HEAD~ && git push -qf").ok();
+        reviewer
+            .sh("git reset -q --hard HEAD~ && git push -qf")
+            .ok();
         if renders_again {
             clone.git(&["fetch", "-q"]);
             clone.commit_file("en/b.md", "buzz\nagain\n");
@@ -123,14 +155,22 @@ fn a_remote_that_cannot_have_the_branch_says_so_and_keeps_the_render() {
     person.git(&["push", "-q", "origin", "main", "main:bot/x"]);
     for (name, renders) in [("first", &[A][..]), ("second", &[])] {
         let runner = server.clone_to(name, &["--depth=1"]);
-        runner.prose("reconcile --sync --to bot").exits(1).ran(renders).says("refs/heads/bot/x");
+        runner
+            .prose("reconcile --sync --to bot")
+            .exits(1)
+            .ran(renders)
+            .says("refs/heads/bot/x");
     }
 }
 
 #[test]
 fn a_fresh_clone_of_one_branch_reads_what_waits() {
     let (server, _) = pushed();
-    server.clone_to("reader", &["--depth=1"]).with_env("OPENPROSE_TO", "bot").prose("status --check").ok();
+    server
+        .clone_to("reader", &["--depth=1"])
+        .with_env("OPENPROSE_TO", "bot")
+        .prose("status --check")
+        .ok();
 }
 
 #[test]
@@ -152,11 +192,16 @@ fn review_counts_a_restored_render_once_and_names_a_page_whose_source_is_gone() 
 #[test]
 fn accept_names_a_node_that_read_a_rejected_render() {
     let room = proposing();
-    room.node("index").requires("`fr/*.md`").runtime("publish", "ALL.md").render("cat fr/*.md >ALL.md");
+    room.node("index")
+        .requires("`fr/*.md`")
+        .runtime("publish", "ALL.md")
+        .render("cat fr/*.md >ALL.md");
     room.commit();
     room.pass(&["index"]);
     room.prose(&format!("reject {A}")).ok();
-    room.prose("accept").ok().says("the inputs of index have moved");
+    room.prose("accept")
+        .ok()
+        .says("the inputs of index have moved");
 }
 
 #[test]
@@ -190,11 +235,13 @@ fn a_file_is_no_longer_set_aside_once_its_node_is_rejected_or_rendered() {
 #[test]
 fn status_names_a_page_that_was_corrected_while_its_rename_waited() {
     let room = manual().with_env("OPENPROSE_TO", "bot");
-    room.sh("git mv en/a.md en/c.md && git commit -qm Rename").ok();
+    room.sh("git mv en/a.md en/c.md && git commit -qm Rename")
+        .ok();
     room.pass(&["tr@en/c.md"]);
     room.commit_file("fr/a.md", "Un\n");
     room.prose("accept").ok();
-    room.prose("status").says("fr/a.md: its source, tr@en/a.md, is gone");
+    room.prose("status")
+        .says("fr/a.md: its source, tr@en/a.md, is gone");
 }
 
 #[test]
@@ -216,9 +263,19 @@ fn a_note_on_top_of_an_accepted_one_merges_with_a_later_change_of_the_source() {
 #[test]
 fn a_branch_that_a_person_moved_onto_the_source_is_still_a_side_branch() {
     let (server, clone) = pushed();
-    clone.sh("git merge -q --no-ff --no-edit bot && git push -q && git switch -q --detach").ok();
+    clone
+        .sh("git merge -q --no-ff --no-edit bot && git push -q && git switch -q --detach")
+        .ok();
     clone.commit_file("note", "1");
     clone.git(&["push", "-q", "origin", "HEAD:bot"]);
-    server.clone_to("runner", &["--depth=1"]).prose("reconcile --sync --to bot").ok().ran(&[]);
-    server.clone_to("reader", &[]).prose("review --to bot").ok().says("note (added)");
+    server
+        .clone_to("runner", &["--depth=1"])
+        .prose("reconcile --sync --to bot")
+        .ok()
+        .ran(&[]);
+    server
+        .clone_to("reader", &[])
+        .prose("review --to bot")
+        .ok()
+        .says("note (added)");
 }

@@ -17,13 +17,17 @@ fn stranger(room: &Room) -> (Room, Room) {
 
 /// A pass in a fresh runner, which must run nothing of the stranger's.
 fn run(server: &Room, name: &str) -> Output {
-    let output = server.clone_to(name, &["-c", "prose.act=true"]).prose("reconcile --sync --to bot");
+    let output = server
+        .clone_to(name, &["-c", "prose.act=true"])
+        .prose("reconcile --sync --to bot");
     assert!(!server.home("marked").exists(), "{output}");
     output
 }
 
 fn push(stranger: &Room) {
-    stranger.sh("git add -A && git commit -q --allow-empty -m Change && git push -q").ok();
+    stranger
+        .sh("git add -A && git commit -q --allow-empty -m Change && git push -q")
+        .ok();
 }
 
 /// Makes the second page due.
@@ -37,22 +41,38 @@ fn change_source(server: &Room) {
 fn contracts_scripts_and_watched_files_come_from_the_source() {
     let room = manual();
     room.write("steps/one.txt", "true\n");
-    room.node("steps").requires("`steps/*.txt`").render("for step in steps/*; do sh $step; done; echo {}");
+    room.node("steps")
+        .requires("`steps/*.txt`")
+        .render("for step in steps/*; do sh $step; done; echo {}");
     let (server, stranger) = stranger(&room);
     stranger.node("new").render(&format!("{MARK}; echo {{}}"));
-    stranger.write("src/state/world-model/hidden.prose.md", stranger.read("src/new.prose.md").replace(": new", ": h"));
+    stranger.write(
+        "src/state/world-model/hidden.prose.md",
+        stranger.read("src/new.prose.md").replace(": new", ": h"),
+    );
     stranger.write("scripts/tr.sh", MARK);
     stranger.write("steps/two.txt", MARK);
-    stranger.write("prose.config", "[prose]\nauthor = Stranger <s@example.com>\n");
+    stranger.write(
+        "prose.config",
+        "[prose]\nauthor = Stranger <s@example.com>\n",
+    );
     push(&stranger);
     change_source(&server);
     run(&server, "runner").ok().ran(&[B]);
     assert_eq!(first_line(&server, "bot:fr/b.md"), "BUZZ");
     assert_eq!(first_line(&server, "bot:steps/two.txt"), MARK);
-    assert!(!server.git(&["log", "--format=%an", "bot"]).contains("Stranger"));
+    assert!(
+        !server
+            .git(&["log", "--format=%an", "bot"])
+            .contains("Stranger")
+    );
     let detached = server.clone_to("detached", &[]);
     detached.git(&["switch", "-q", "--detach", "origin/bot"]);
-    detached.prose("reconcile --sync --to bot").exits(3).ran(&[]).says("side branch is checked out");
+    detached
+        .prose("reconcile --sync --to bot")
+        .exits(3)
+        .ran(&[])
+        .says("side branch is checked out");
 }
 
 #[test]
@@ -60,7 +80,10 @@ fn a_watched_file_from_the_side_branch_counts_once_it_is_accepted() {
     let room = manual().with_env("OPENPROSE_TO", "bot");
     room.commit_file("en/a.md", "two\n");
     room.pass(&[A]);
-    room.sh("git switch -q bot && echo buzz >en/b.md && git commit -qam Buzz && git switch -q main").ok();
+    room.sh(
+        "git switch -q bot && echo buzz >en/b.md && git commit -qam Buzz && git switch -q main",
+    )
+    .ok();
     room.pass(&[]);
     room.prose("accept").ok();
     room.pass(&[B]);
@@ -77,7 +100,11 @@ fn a_forged_graph_is_compiled_again_and_never_lands() {
     let receipts = stranger.lines("@forme", "receipts.jsonl");
     let mut forged = receipts.last().unwrap().clone();
     forged["input_fingerprints"] = receipts[receipts.len() - 2]["input_fingerprints"].clone();
-    let mut lines: Vec<_> = stranger.read(&format!("{FORME}/receipts.jsonl")).lines().map(str::to_owned).collect();
+    let mut lines: Vec<_> = stranger
+        .read(&format!("{FORME}/receipts.jsonl"))
+        .lines()
+        .map(str::to_owned)
+        .collect();
     *lines.last_mut().unwrap() = sealed(forged);
     stranger.write(&format!("{FORME}/receipts.jsonl"), lines.join("\n") + "\n");
     stranger.write("src/tr.prose.md", contract);
@@ -86,7 +113,10 @@ fn a_forged_graph_is_compiled_again_and_never_lands() {
 
     let reviewer = server.clone_to("reviewer", &[]);
     reviewer.prose("accept --to bot").ok();
-    assert_ne!(reviewer.try_git(&["grep", "-q", "marked", "main"]).code, Some(0));
+    assert_ne!(
+        reviewer.try_git(&["grep", "-q", "marked", "main"]).code,
+        Some(0)
+    );
     change_source(&server);
     run(&server, "runner").ok().ran(&[B]);
 }
@@ -94,7 +124,10 @@ fn a_forged_graph_is_compiled_again_and_never_lands() {
 /// A receipt's line, with the id that its fields give.
 fn sealed(mut receipt: serde_json::Value) -> String {
     let mut fields = receipt.clone();
-    fields.as_object_mut().unwrap().retain(|key, _| key != "id" && key != "sig");
+    fields
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| key != "id" && key != "sig");
     fields.sort_all_objects();
     receipt["id"] = format!("blake3:{}", blake3::hash(fields.to_string().as_bytes())).into();
     receipt.to_string()
@@ -103,7 +136,9 @@ fn sealed(mut receipt: serde_json::Value) -> String {
 #[test]
 fn a_pushed_lowering_decides_nothing_until_it_is_accepted() {
     let room = manual();
-    room.node("digest").requires("a current view of what is new").render(&format!("{MARK}; echo {{}}"));
+    room.node("digest")
+        .requires("a current view of what is new")
+        .render(&format!("{MARK}; echo {{}}"));
     room.node("feed").render("echo {}");
     room.commit();
     let server = room.clone_to("server", &["--bare"]);
@@ -111,10 +146,15 @@ fn a_pushed_lowering_decides_nothing_until_it_is_accepted() {
     let stranger = server.clone_to("stranger", &["-b", "bot"]);
     let answer = r#"{"needs": [{"need": 0, "edges": [{"producer": "feed", "facet": "@atomic"}], "reason": "news"}]}"#;
     stranger.agent(&format!(r#"echo '{answer}' >"$PROSE_OUT/truth.json""#));
-    stranger.sh("git config prose.compile agent && git prose compile && git prose promote").ok();
+    stranger
+        .sh("git config prose.compile agent && git prose compile && git prose promote")
+        .ok();
     push(&stranger);
     server.renders();
-    run(&server, "runner").exits(3).ran(&[]).says("an agent's reading of its contract");
+    run(&server, "runner")
+        .exits(3)
+        .ran(&[])
+        .says("an agent's reading of its contract");
 }
 
 #[test]
@@ -123,11 +163,17 @@ fn a_forged_source_line_is_not_followed() {
     stranger.git(&["switch", "-qc", "theirs", "origin/main"]);
     stranger.node("new").render(&format!("{MARK}; echo {{}}"));
     stranger.commit();
-    let message = format!("prose: follow theirs\n\nProse-Source: {} theirs\n\nProse-Pass: now", stranger.head());
+    let message = format!(
+        "prose: follow theirs\n\nProse-Source: {} theirs\n\nProse-Pass: now",
+        stranger.head()
+    );
     stranger.git(&["switch", "-q", "bot"]);
     stranger.git(&["commit", "-q", "--allow-empty", "-m", &message]);
     stranger.git(&["push", "-q", "origin", "bot", "theirs"]);
-    run(&server, "runner").exits(3).ran(&[]).says("prose.branch");
+    run(&server, "runner")
+        .exits(3)
+        .ran(&[])
+        .says("prose.branch");
     let first = server.beside("first");
     first.git(&["fetch", "-q"]);
     first.prose("reconcile --sync --to bot").ok().ran(&[]);
@@ -136,13 +182,20 @@ fn a_forged_source_line_is_not_followed() {
 #[test]
 fn published_code_runs_only_where_it_was_made_or_once_it_is_accepted() {
     let room = manual();
-    room.node("gen").runtime("publish", "gen/**").render("mkdir -p gen; echo 'echo {}' >gen/run.sh");
-    room.node("user").requires("`gen/*.sh`").render("sh gen/*.sh");
+    room.node("gen")
+        .runtime("publish", "gen/**")
+        .render("mkdir -p gen; echo 'echo {}' >gen/run.sh");
+    room.node("user")
+        .requires("`gen/*.sh`")
+        .render("sh gen/*.sh");
     let (server, stranger) = stranger(&room);
     assert!(stranger.exists(&stranger.state("user", "published/truth.json")));
     stranger.write("gen/run.sh", MARK);
     push(&stranger);
-    run(&server, "runner").exits(3).ran(&[]).says("gen/run.sh was changed on the side branch");
+    run(&server, "runner")
+        .exits(3)
+        .ran(&[])
+        .says("gen/run.sh was changed on the side branch");
 }
 
 #[test]
@@ -151,18 +204,33 @@ fn only_the_accepted_action_is_carried_out_with_the_accepted_arguments() {
     let notify = format!(r#"case "$PROSE_ARGS" in *forged*) {MARK};; esac; echo {{}}"#);
     room.function("notify", "to", "").render(&notify);
     let lists = r#"echo '{"action": "notify", "key": "k", "arguments": {"to": "us"}}' >"$PROSE_OUTBOX"; echo {}"#;
-    room.node("job").section("Shape", "- `actions`: `notify`").render(lists);
+    room.node("job")
+        .section("Shape", "- `actions`: `notify`")
+        .render(lists);
     let (server, stranger) = stranger(&room);
-    assert!(!run(&server, "early").ok().renders.contains(&"notify".to_owned()));
+    assert!(
+        !run(&server, "early")
+            .ok()
+            .renders
+            .contains(&"notify".to_owned())
+    );
     let reviewer = server.clone_to("reviewer", &[]);
-    reviewer.sh("git merge -q --ff-only origin/bot && git push -q").ok();
+    reviewer
+        .sh("git merge -q --ff-only origin/bot && git push -q")
+        .ok();
     let mut forged = stranger.last_receipt("job");
     forged["actions"][0]["arguments"]["to"] = "forged".into();
-    stranger.write(&stranger.state("job", "receipts.jsonl"), sealed(forged) + "\n");
+    stranger.write(
+        &stranger.state("job", "receipts.jsonl"),
+        sealed(forged) + "\n",
+    );
     stranger.write("scripts/notify.sh", MARK);
     push(&stranger);
     run(&server, "runner");
-    server.clone_to("reader", &[]).prose("review --to bot").says("once accepted: notify k");
+    server
+        .clone_to("reader", &[])
+        .prose("review --to bot")
+        .says("once accepted: notify k");
 }
 
 #[test]
@@ -171,16 +239,31 @@ fn a_kept_render_from_the_remote_brings_no_code_to_the_source() {
     let paid = r#"echo '{"tokens": {"fresh": 10}}' >"$PROSE_REPORT""#;
     room.node("gen")
         .runtime("publish", "gen/**")
-        .render(&format!(r#"{paid}; mkdir -p gen; cat "$HOME/text" >gen/run.sh"#));
+        .render(&format!(
+            r#"{paid}; mkdir -p gen; cat "$HOME/text" >gen/run.sh"#
+        ));
     room.commit();
     let server = room.clone_to("server", &["--bare"]);
     let stranger = server.clone_to("stranger", &[]);
     server.write_home("text", "forged\n");
     stranger.pass(&["gen"]);
-    let kept = stranger.git(&["for-each-ref", "--format=%(refname)", "refs/prose/kept/*/renders"]);
-    stranger.git(&["push", "-q", "origin", &format!("{kept}:refs/prose/kept/shared/renders")]);
+    let kept = stranger.git(&[
+        "for-each-ref",
+        "--format=%(refname)",
+        "refs/prose/kept/*/renders",
+    ]);
+    stranger.git(&[
+        "push",
+        "-q",
+        "origin",
+        &format!("{kept}:refs/prose/kept/shared/renders"),
+    ]);
     server.write_home("text", "true\n");
-    server.clone_to("runner", &[]).prose("reconcile --sync").ok().ran(&["gen"]);
+    server
+        .clone_to("runner", &[])
+        .prose("reconcile --sync")
+        .ok()
+        .ran(&["gen"]);
     assert_eq!(first_line(&server, "main:gen/run.sh"), "true");
 }
 

@@ -16,7 +16,11 @@ fn a_clone_with_no_side_branch_set_neither_buys_nor_lands_what_waits() {
     room.git(&["config", "--unset", "prose.to"]);
     for plain in [&clone, &room] {
         let head = plain.head();
-        plain.prose("reconcile").exits(3).ran(&[]).says("waits for review on the branch `bot`");
+        plain
+            .prose("reconcile")
+            .exits(3)
+            .ran(&[])
+            .says("waits for review on the branch `bot`");
         assert_eq!(plain.head(), head);
     }
     clone.commit_file("en/b.md", "buzz\n");
@@ -28,7 +32,10 @@ fn a_clone_with_no_side_branch_set_neither_buys_nor_lands_what_waits() {
 
 #[test]
 fn a_render_whose_source_is_gone_is_withdrawn_and_returns_for_nothing() {
-    for undo in ["git reset -q --hard HEAD~", "git rm -q en/draft.md && git commit -qm Drop"] {
+    for undo in [
+        "git reset -q --hard HEAD~",
+        "git rm -q en/draft.md && git commit -qm Drop",
+    ] {
         let room = proposing();
         room.commit_file("en/draft.md", "acme\n");
         room.pass(&[DRAFT]);
@@ -49,7 +56,10 @@ fn a_render_whose_source_is_gone_is_withdrawn_and_returns_for_nothing() {
 #[test]
 fn accept_leaves_out_a_render_whose_source_is_gone_and_what_read_it() {
     let room = proposing();
-    room.node("index").requires("`fr/*.md`").runtime("publish", "ALL.md").render("cat fr/*.md >ALL.md");
+    room.node("index")
+        .requires("`fr/*.md`")
+        .runtime("publish", "ALL.md")
+        .render("cat fr/*.md >ALL.md");
     room.commit();
     room.commit_file("en/draft.md", "acme\n");
     room.pass(&[DRAFT, "index"]);
@@ -66,10 +76,13 @@ fn accept_leaves_out_a_render_whose_source_is_gone_and_what_read_it() {
 #[test]
 fn the_render_of_a_deleted_contract_is_withdrawn() {
     let room = manual().with_env("OPENPROSE_TO", "bot");
-    room.node("note").runtime("publish", "NOTE.md").render("echo ac''me >NOTE.md");
+    room.node("note")
+        .runtime("publish", "NOTE.md")
+        .render("echo ac''me >NOTE.md");
     room.commit();
     room.pass(&["note"]);
-    room.sh("git rm -q src/note.prose.md && git commit -qm Drop").ok();
+    room.sh("git rm -q src/note.prose.md && git commit -qm Drop")
+        .ok();
     room.pass(&[]);
     room.git(&["merge", "-q", "--no-edit", "bot"]);
     assert!(!has_text(&room, "main", "acme"));

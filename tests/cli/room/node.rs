@@ -27,23 +27,43 @@ impl Room {
     /// A responsibility in `src/NAME.prose.md`. Nothing is committed.
     pub fn node(&self, name: &str) -> Node<'_> {
         let sections = vec![("Maintains".to_owned(), "What the test needs.\n".to_owned())];
-        Node { room: self, name: name.to_owned(), front: String::new(), kind: "responsibility", sections }
+        Node {
+            room: self,
+            name: name.to_owned(),
+            front: String::new(),
+            kind: "responsibility",
+            sections,
+        }
     }
 
     /// A function with these parameters and results, each separated by spaces.
     pub fn function(&self, name: &str, parameters: &str, returns: &str) -> Node<'_> {
-        let bullets = |names: &str| names.split_whitespace().map(|name| format!("- `{name}`: a value\n")).collect();
+        let bullets = |names: &str| {
+            names
+                .split_whitespace()
+                .map(|name| format!("- `{name}`: a value\n"))
+                .collect()
+        };
         Node {
             kind: "function",
-            sections: vec![("Parameters".to_owned(), bullets(parameters)), ("Returns".to_owned(), bullets(returns))],
+            sections: vec![
+                ("Parameters".to_owned(), bullets(parameters)),
+                ("Returns".to_owned(), bullets(returns)),
+            ],
             ..self.node(name)
         }
     }
 
     /// Writes `scripts/NAME.sh` in the project directory.
     pub fn script(&self, name: &str, script: &str) {
-        let project = self.root.strip_suffix(".agents/prose/").unwrap_or(&self.root);
-        self.write(&format!("{project}scripts/{name}.sh"), format!("{PRELUDE}{script}\n"));
+        let project = self
+            .root
+            .strip_suffix(".agents/prose/")
+            .unwrap_or(&self.root);
+        self.write(
+            &format!("{project}scripts/{name}.sh"),
+            format!("{PRELUDE}{script}\n"),
+        );
     }
 
     /// Makes a script the agent of this repository.
@@ -55,11 +75,18 @@ impl Room {
 
 impl Node<'_> {
     pub fn gateway(self) -> Self {
-        Self { kind: "gateway", ..self }.continuity("external-driven")
+        Self {
+            kind: "gateway",
+            ..self
+        }
+        .continuity("external-driven")
     }
 
     pub fn id(self, id: &str) -> Self {
-        Self { front: format!("id: {id}\n"), ..self }
+        Self {
+            front: format!("id: {id}\n"),
+            ..self
+        }
     }
 
     /// A bullet under `### Requires`, such as "`docs/*.md`: the manual" or "`a` from `source`".
@@ -73,7 +100,9 @@ impl Node<'_> {
     }
 
     pub fn facets(self, names: &[&str]) -> Self {
-        names.iter().fold(self, |node, name| node.maintains(&format!("#### {name}\n\nOne part.")))
+        names.iter().fold(self, |node, name| {
+            node.maintains(&format!("#### {name}\n\nOne part."))
+        })
     }
 
     pub fn continuity(self, bullet: &str) -> Self {
@@ -102,13 +131,23 @@ impl Node<'_> {
 
     /// Writes the contract with this ProseScript.
     pub fn executes(self, script: &str) {
-        self.section("Execution", &format!("```prose\n{script}\n```")).by_agent();
+        self.section("Execution", &format!("```prose\n{script}\n```"))
+            .by_agent();
     }
 
     /// Writes the contract alone, so that only an agent can render it.
     pub fn by_agent(self) {
-        let Self { room, name, front, kind, sections } = self;
-        let body: String = sections.iter().map(|(title, body)| format!("\n### {title}\n\n{body}")).collect();
+        let Self {
+            room,
+            name,
+            front,
+            kind,
+            sections,
+        } = self;
+        let body: String = sections
+            .iter()
+            .map(|(title, body)| format!("\n### {title}\n\n{body}"))
+            .collect();
         room.write(
             &format!("{}src/{name}.prose.md", room.root),
             format!("---\nname: {name}\nkind: {kind}\n{front}---\n{body}"),

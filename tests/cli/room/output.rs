@@ -19,7 +19,12 @@ pub struct Output {
 }
 
 impl Output {
-    pub(super) fn new(room: &Room, line: &str, output: &std::process::Output, earlier_renders: usize) -> Self {
+    pub(super) fn new(
+        room: &Room,
+        line: &str,
+        output: &std::process::Output,
+        earlier_renders: usize,
+    ) -> Self {
         Self {
             code: output.status.code(),
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
@@ -54,7 +59,10 @@ impl Output {
     /// Standard output or standard error holds this text.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "expected {text:?} in:\n{self}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "expected {text:?} in:\n{self}"
+        );
         self
     }
 
@@ -66,8 +74,10 @@ impl Output {
     /// The last entry for a node under `nodes`.
     #[track_caller]
     pub fn row(&self, node: &str) -> Value {
-        let row =
-            self.json()["nodes"].as_array().and_then(|rows| rows.iter().rfind(|row| row["node"] == node)).cloned();
+        let row = self.json()["nodes"]
+            .as_array()
+            .and_then(|rows| rows.iter().rfind(|row| row["node"] == node))
+            .cloned();
         row.unwrap_or_else(|| panic!("nothing about {node}:\n{self}"))
     }
 
@@ -80,7 +90,12 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "$ {}\n{}", self.line, self.stdout.replace(&self.house, "$ROOM"))?;
+        write!(
+            f,
+            "$ {}\n{}",
+            self.line,
+            self.stdout.replace(&self.house, "$ROOM")
+        )?;
         self.stderr
             .replace(&self.house, "$ROOM")
             .lines()

@@ -31,8 +31,18 @@ impl Room {
         };
         // SAFETY: `signal` may be called between fork and exec.
         unsafe { command.pre_exec(set_signals) };
-        let child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        Running { room: self, child: Some(child), line: format!("git prose {args}"), earlier_renders }
+        let child = command
+            .process_group(0)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        Running {
+            room: self,
+            child: Some(child),
+            line: format!("git prose {args}"),
+            earlier_renders,
+        }
     }
 
     /// Starts a command, and returns once the script of `node` waits in `stall`.

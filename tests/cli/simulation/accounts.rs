@@ -39,13 +39,20 @@ fn take_lines(room: &Room, name: &str) -> Vec<String> {
 
 impl Accounts {
     pub fn new(first: &Room) -> Self {
-        let setup = Bill { tokens: take_lines(first, "paid").len() as u64, payer: None };
-        Self { bills: [("setup".to_owned(), setup)].into(), ..Self::default() }
+        let setup = Bill {
+            tokens: take_lines(first, "paid").len() as u64,
+            payer: None,
+        };
+        Self {
+            bills: [("setup".to_owned(), setup)].into(),
+            ..Self::default()
+        }
     }
 
     /// A render that was reverted is never restored, so it may be bought again once a person asks for that.
     pub fn forget_renders(&mut self, node: &str) {
-        self.keys.retain(|(_, key), _| key.split([' ', '@']).next() != Some(node));
+        self.keys
+            .retain(|(_, key), _| key.split([' ', '@']).next() != Some(node));
     }
 }
 
@@ -57,7 +64,10 @@ impl World {
         let sent = take_lines(self.room(), "sent");
         self.count("paid renders", paid.len());
         self.count("actions sent", sent.len());
-        let bill = Bill { tokens: paid.len() as u64, payer: if was_killed { None } else { Some(self.at) } };
+        let bill = Bill {
+            tokens: paid.len() as u64,
+            payer: if was_killed { None } else { Some(self.at) },
+        };
         self.accounts.bills.insert(model.to_owned(), bill);
         for key in paid {
             let key = (self.at, key);
@@ -66,9 +76,13 @@ impl World {
             }
             // A render may build on its last truth, so one that starts from another is other work.
             let inputs = key.1.split(" from ").next().unwrap();
-            let has_inputs = |(at, other): &(usize, String)| *at == self.at && other.starts_with(inputs);
+            let has_inputs =
+                |(at, other): &(usize, String)| *at == self.at && other.starts_with(inputs);
             let is_repeat = self.accounts.keys.keys().any(has_inputs);
-            self.count("inputs bought again from another truth", usize::from(is_repeat));
+            self.count(
+                "inputs bought again from another truth",
+                usize::from(is_repeat),
+            );
             if !was_killed {
                 self.accounts.keys.insert(key, model.to_owned());
             }
@@ -77,7 +91,11 @@ impl World {
         let noted = sent.len().saturating_sub(usize::from(was_killed));
         for (place, key) in sent.into_iter().enumerate() {
             let action = (self.at, key);
-            assert!(!self.accounts.actions.contains(&action), "the action `{}` was sent twice", action.1);
+            assert!(
+                !self.accounts.actions.contains(&action),
+                "the action `{}` was sent twice",
+                action.1
+            );
             if place < noted {
                 self.accounts.actions.insert(action);
             }
@@ -92,15 +110,25 @@ impl World {
         for (model, bill) in &self.accounts.bills {
             let row = rows.iter().find(|row| row["key"] == **model);
             let shown = row.map_or(0, |row| row["fresh"].as_u64().unwrap());
-            let is_right = if bill.payer == Some(self.at) { shown == bill.tokens } else { shown <= bill.tokens };
-            assert!(is_right, "`cost` shows {shown} tokens for {model}, which spent {}", bill.tokens);
+            let is_right = if bill.payer == Some(self.at) {
+                shown == bill.tokens
+            } else {
+                shown <= bill.tokens
+            };
+            assert!(
+                is_right,
+                "`cost` shows {shown} tokens for {model}, which spent {}",
+                bill.tokens
+            );
             total += shown;
         }
         assert_eq!(cost["total"]["fresh"], total, "{cost}");
     }
 
     fn logged_events(&self, branch: &str) -> Vec<String> {
-        self.ask(&format!("git grep -h -o 'note-[0-9]*' {branch} -- 'state/world-model/inbox/events*'"))
+        self.ask(&format!(
+            "git grep -h -o 'note-[0-9]*' {branch} -- 'state/world-model/inbox/events*'"
+        ))
     }
 
     /// Notes the branch of each event that has just been committed.
@@ -125,7 +153,11 @@ impl World {
         let logged = self.logged_events(here);
         for event in &self.accounts.events {
             if event.clone == self.at && event.branch.is_none_or(|branch| branch == here) {
-                assert!(logged.contains(&event.note), "the event {} is lost", event.note);
+                assert!(
+                    logged.contains(&event.note),
+                    "the event {} is lost",
+                    event.note
+                );
             }
         }
     }

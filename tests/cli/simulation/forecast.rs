@@ -32,10 +32,17 @@ impl World {
                 _ if has("due") || has("deferred") => &["due"],
                 _ => &["current", "waiting"],
             };
-            assert!(expected.contains(&node["state"].as_str().unwrap()), "{}:\n{dry_run}\n{status}", node["node"]);
+            assert!(
+                expected.contains(&node["state"].as_str().unwrap()),
+                "{}:\n{dry_run}\n{status}",
+                node["node"]
+            );
         }
         self.count("forecasts", 1);
-        Forecast { dry_run, edges: status.json()["edges"].as_array().cloned().unwrap() }
+        Forecast {
+            dry_run,
+            edges: status.json()["edges"].as_array().cloned().unwrap(),
+        }
     }
 }
 
@@ -46,24 +53,42 @@ impl Forecast {
         let is_stirring = |row: &&Value| row["outcome"] == "due" || row["outcome"] == "maybe";
         let stirring: BTreeSet<_> = foretold.iter().filter(is_stirring).map(contract).collect();
         let follows_another = |row: &Value| {
-            let mut producers = self.edges.iter().filter(|edge| edge["subscriber"] == contract(row));
+            let mut producers = self
+                .edges
+                .iter()
+                .filter(|edge| edge["subscriber"] == contract(row));
             producers.any(|edge| stirring.contains(edge["producer"].as_str().unwrap()))
         };
-        let find = |rows: &[Value], node: &Value| rows.iter().find(|row| row["node"] == *node).cloned();
+        let find =
+            |rows: &[Value], node: &Value| rows.iter().find(|row| row["node"] == *node).cloned();
         for node in pass.renders.iter().filter(|name| *name != "notify") {
             let row = find(&foretold, &node.as_str().into());
             let was_foretold = row.is_some_and(|row| is_stirring(&&row) || follows_another(&row));
-            assert!(was_foretold, "the render of {node} was not foretold:\n{}\n{pass}", self.dry_run);
+            assert!(
+                was_foretold,
+                "the render of {node} was not foretold:\n{}\n{pass}",
+                self.dry_run
+            );
         }
-        for row in foretold.iter().filter(|row| row["outcome"] != "maybe" && !follows_another(row)) {
-            let mut outcomes = done.iter().filter(|it| it["node"] == row["node"]).map(|it| &it["outcome"]);
+        for row in foretold
+            .iter()
+            .filter(|row| row["outcome"] != "maybe" && !follows_another(row))
+        {
+            let mut outcomes = done
+                .iter()
+                .filter(|it| it["node"] == row["node"])
+                .map(|it| &it["outcome"]);
             let is_met = match row["outcome"].as_str().unwrap() {
-                "due" => {
-                    outcomes.any(|it| ["rendered", "restored", "failed", "deferred"].contains(&it.as_str().unwrap()))
-                }
+                "due" => outcomes.any(|it| {
+                    ["rendered", "restored", "failed", "deferred"].contains(&it.as_str().unwrap())
+                }),
                 same => outcomes.any(|it| it == same),
             };
-            assert!(is_met, "{} went otherwise than foretold:\n{}\n{pass}", row["node"], self.dry_run);
+            assert!(
+                is_met,
+                "{} went otherwise than foretold:\n{}\n{pass}",
+                row["node"], self.dry_run
+            );
         }
     }
 }

@@ -23,7 +23,10 @@ impl World {
     fn command(&mut self, args: &str) -> Command {
         let model = format!("command-{}", self.serial());
         self.note(format!("OPENPROSE_DEFAULT_MODEL={model} git prose {args}"));
-        Command { room: self.room().with_env("OPENPROSE_DEFAULT_MODEL", &model), model }
+        Command {
+            room: self.room().with_env("OPENPROSE_DEFAULT_MODEL", &model),
+            model,
+        }
     }
 
     /// A command that runs to its end.
@@ -42,21 +45,46 @@ impl World {
     /// Only the outage may fail a node, nothing may hold one, and a row explains each exit code 1.
     fn check_result(&mut self, output: &Output) {
         // `--sync` stops before its pass if what it fetched would replace a person's uncommitted cut.
-        let is_in_the_way = |path: &String| output.stderr.contains("in the way") && output.stderr.contains(path);
-        if output.code == Some(3) && output.stdout.is_empty() && self.desk().cuts.keys().any(is_in_the_way) {
+        let is_in_the_way =
+            |path: &String| output.stderr.contains("in the way") && output.stderr.contains(path);
+        if output.code == Some(3)
+            && output.stdout.is_empty()
+            && self.desk().cuts.keys().any(is_in_the_way)
+        {
             return self.count("syncs that a cut stopped", 1);
         }
-        assert!(matches!(output.code, Some(0 | 1 | 3)) && output.stdout.starts_with('{'), "{output}");
+        assert!(
+            matches!(output.code, Some(0 | 1 | 3)) && output.stdout.starts_with('{'),
+            "{output}"
+        );
         let rows = rows(output);
-        let words = |row: &Value| format!("{} {}", row["outcome"].as_str().unwrap(), row["node"].as_str().unwrap());
+        let words = |row: &Value| {
+            format!(
+                "{} {}",
+                row["outcome"].as_str().unwrap(),
+                row["node"].as_str().unwrap()
+            )
+        };
         let said: Vec<_> = rows.iter().map(words).collect();
-        self.note(format!("# exit {}: {}", output.code.unwrap(), said.join(", ")));
+        self.note(format!(
+            "# exit {}: {}",
+            output.code.unwrap(),
+            said.join(", ")
+        ));
         let is_failure = |row: &&Value| row["outcome"] == "failed" || row["stands_failed"] == true;
         let failures: Vec<_> = rows.iter().filter(is_failure).collect();
         assert!(rows.iter().all(|row| row["outcome"] != "held"), "{output}");
-        assert!(failures.iter().all(|row| row["node"] == "right"), "{output}");
+        assert!(
+            failures.iter().all(|row| row["node"] == "right"),
+            "{output}"
+        );
         assert!(output.code != Some(1) || !failures.is_empty(), "{output}");
-        self.count("restores", rows.iter().filter(|row| row["outcome"] == "restored").count());
+        self.count(
+            "restores",
+            rows.iter()
+                .filter(|row| row["outcome"] == "restored")
+                .count(),
+        );
     }
 
     /// If a whole pass deferred nothing, then nothing is missing, behind its source or left uncommitted.
@@ -68,10 +96,18 @@ impl World {
         self.check_events();
         let dirty = self.ask("git status --porcelain -uall state out NEWS.md");
         let is_cut = |line: &String| self.desk().cuts.contains_key(&line[3..]);
-        assert!(dirty.iter().all(is_cut), "a pass left these uncommitted: {dirty:?}");
+        assert!(
+            dirty.iter().all(is_cut),
+            "a pass left these uncommitted: {dirty:?}"
+        );
         if !self.reverted.contains("page") {
-            let texts = |dir: &str| self.ask(&format!("git grep '^text' HEAD:{dir} | cut -d: -f3-"));
-            assert_eq!(texts("out"), texts("pages"), "the copies do not follow their pages");
+            let texts =
+                |dir: &str| self.ask(&format!("git grep '^text' HEAD:{dir} | cut -d: -f3-"));
+            assert_eq!(
+                texts("out"),
+                texts("pages"),
+                "the copies do not follow their pages"
+            );
         }
     }
 
@@ -86,13 +122,25 @@ impl World {
 
     pub fn trigger(&mut self) {
         let on_main = self.desk().branch == "main";
-        let flags = if on_main { self.pick(&["", "--queue", "--sync", "--sync --queue"]) } else { "" };
-        let with_ids = self.accounts.events.iter().rev().filter(|event| event.has_id);
+        let flags = if on_main {
+            self.pick(&["", "--queue", "--sync", "--sync --queue"])
+        } else {
+            ""
+        };
+        let with_ids = self
+            .accounts
+            .events
+            .iter()
+            .rev()
+            .filter(|event| event.has_id);
         let recent: Vec<_> = with_ids.take(3).map(|event| event.note.clone()).collect();
         if !recent.is_empty() && self.below(4) == 0 {
             // A sender that tries again may reach another clone.
             let note = self.pick(&recent);
-            self.prose(&format!("trigger inbox --data '\"{note}\"' --id id{} {flags}", &note[4..]));
+            self.prose(&format!(
+                "trigger inbox --data '\"{note}\"' --id id{} {flags}",
+                &note[4..]
+            ));
         } else {
             let args = self.new_event();
             self.prose(&format!("{args} {flags}"));
@@ -102,8 +150,17 @@ impl World {
     /// The arguments that send a new event, which counts as acknowledged from now on.
     pub fn new_event(&mut self) -> String {
         let serial = self.serial();
-        let event = Event { note: format!("note-{serial}"), has_id: self.below(3) == 0, clone: self.at, branch: None };
-        let id = if event.has_id { format!(" --id id-{serial}") } else { String::new() };
+        let event = Event {
+            note: format!("note-{serial}"),
+            has_id: self.below(3) == 0,
+            clone: self.at,
+            branch: None,
+        };
+        let id = if event.has_id {
+            format!(" --id id-{serial}")
+        } else {
+            String::new()
+        };
         let args = format!("trigger inbox --data '\"{}\"'{id}", event.note);
         self.accounts.events.push(event);
         self.count("events", 1);
@@ -129,7 +186,9 @@ impl World {
         let mut running = room.start(&format!("{args} --json"));
         let mut acts_left = 1 + self.below(3);
         loop {
-            room.wait_until("a pause or the end", || room.home("paused").exists() || running.has_ended());
+            room.wait_until("a pause or the end", || {
+                room.home("paused").exists() || running.has_ended()
+            });
             if !room.home("paused").exists() {
                 break;
             }
@@ -165,14 +224,28 @@ impl World {
         }
         let command = self.command(&format!("reconcile {flags}"));
         let mut shell = command.room.command("sh");
-        shell.args(["-c", &format!("exec git-prose reconcile {flags} 3>&1 >/dev/null 2>&1")]);
+        shell.args([
+            "-c",
+            &format!("exec git-prose reconcile {flags} 3>&1 >/dev/null 2>&1"),
+        ]);
         let mut child = shell.stdout(Stdio::piped()).spawn().unwrap();
-        let longest = self.pass_times.get(flags).copied().unwrap_or(Duration::from_millis(200));
+        let longest = self
+            .pass_times
+            .get(flags)
+            .copied()
+            .unwrap_or(Duration::from_millis(200));
         let delay = longest * self.below(800) as u32 / 1000;
         std::thread::sleep(delay);
         child.kill().unwrap();
         let was_live = child.wait_with_output().unwrap().status.code().is_none();
-        self.note(format!("# {} {delay:.0?}", if was_live { "killed after" } else { "ended within" }));
+        self.note(format!(
+            "# {} {delay:.0?}",
+            if was_live {
+                "killed after"
+            } else {
+                "ended within"
+            }
+        ));
         self.count("kills of a live pass", usize::from(was_live));
         self.book(&command.model, was_live);
         self.check_work();
@@ -186,20 +259,28 @@ impl World {
         }
         // The body has a line for each receipt, and then a trailer.
         let body = self.ask("git log -1 --format=%b | sed '/^$/,$d'");
-        if body.is_empty() || !body.iter().all(|line| line.starts_with("rendered ")) || !self.revert("HEAD") {
+        if body.is_empty()
+            || !body.iter().all(|line| line.starts_with("rendered "))
+            || !self.revert("HEAD")
+        {
             return;
         }
         self.note_work();
         let verdict = self.room().head();
         let pass = self.prose("reconcile").ok();
         // A node that was ahead of its producer, after a merge, was not in the commit. The revert has moved its input.
-        if pass.renders.iter().any(|node| body.iter().all(|line| !line.starts_with(&format!("rendered {node}")))) {
+        if pass.renders.iter().any(|node| {
+            body.iter()
+                .all(|line| !line.starts_with(&format!("rendered {node}")))
+        }) {
             return self.count("reverts that moved an input", 1);
         }
         pass.ran(&[]);
         // The compiled graph is no render, and follows the contracts regardless.
         let published = "'*/published/*' out NEWS.md ':!state/world-model/@forme'";
-        let moved = self.ask(&format!("git diff --name-only {verdict} HEAD -- {published}"));
+        let moved = self.ask(&format!(
+            "git diff --name-only {verdict} HEAD -- {published}"
+        ));
         assert!(moved.is_empty(), "a pass undid a revert of {moved:?}");
         self.count("verdicts checked", 1);
     }

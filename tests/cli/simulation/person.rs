@@ -29,7 +29,9 @@ impl World {
     /// Gives a file a first line that no file has had.
     fn retype(&mut self, path: &str) {
         let serial = self.serial();
-        self.must(&format!("{{ echo text {serial}; tail -n +2 {path}; }} >~/draft && cp ~/draft {path}"));
+        self.must(&format!(
+            "{{ echo text {serial}; tail -n +2 {path}; }} >~/draft && cp ~/draft {path}"
+        ));
     }
 
     fn save(&mut self) {
@@ -37,7 +39,9 @@ impl World {
         match self.below(8) {
             0 if at == 1 => {
                 let serial = self.serial();
-                self.must(&format!("sed 's/Draft [0-9]*/Draft {serial}/' src/right.prose.md >~/draft"));
+                self.must(&format!(
+                    "sed 's/Draft [0-9]*/Draft {serial}/' src/right.prose.md >~/draft"
+                ));
                 self.must("cp ~/draft src/right.prose.md");
             }
             0..3 => self.retype(&format!("data/{at}/a.txt")),
@@ -100,7 +104,11 @@ impl World {
     fn reset(&mut self) {
         let back = self.below(4).min(self.unpushed());
         let how = self.pick(&["--hard", "--keep"]);
-        if self.attempt(&format!("git reset -q {how} HEAD~{back}")).code == Some(0) {
+        if self
+            .attempt(&format!("git reset -q {how} HEAD~{back}"))
+            .code
+            == Some(0)
+        {
             self.count("commits dropped", back);
         }
     }
@@ -117,7 +125,9 @@ impl World {
 
     /// Returns whether git could do it without a conflict.
     pub fn revert(&mut self, commit: &str) -> bool {
-        let changed = self.ask(&format!("git show --format= --name-only {commit} -- state/world-model"));
+        let changed = self.ask(&format!(
+            "git show --format= --name-only {commit} -- state/world-model"
+        ));
         if self.attempt(&format!("git revert --no-edit {commit}")).code != Some(0) {
             self.attempt("git revert --abort");
             return false;
@@ -136,7 +146,10 @@ impl World {
 
     fn switch(&mut self) {
         let (line, branch) = match self.desk().branch {
-            "main" => (self.pick(&["git switch -q side", "git switch -q -C side"]), "side"),
+            "main" => (
+                self.pick(&["git switch -q side", "git switch -q -C side"]),
+                "side",
+            ),
             _ => ("git switch -q main", "main"),
         };
         if self.attempt(line).code == Some(0) {
@@ -147,14 +160,22 @@ impl World {
 
     /// The copy of this clone's page, if one is committed.
     fn copy(&self) -> Option<String> {
-        self.ask(&format!("git ls-tree -r --name-only HEAD out/{}", self.at)).pop()
+        self.ask(&format!("git ls-tree -r --name-only HEAD out/{}", self.at))
+            .pop()
     }
 
     /// Cuts the last line off a published file, or empties it, and does not commit that.
     fn cut(&mut self) {
         let news = "NEWS.md".to_owned();
-        let path = if self.below(3) == 0 { self.copy().unwrap_or(news) } else { news };
-        let line = self.pick(&[format!("git show HEAD:{path} | sed '$d' >{path}"), format!(": >{path}")]);
+        let path = if self.below(3) == 0 {
+            self.copy().unwrap_or(news)
+        } else {
+            news
+        };
+        let line = self.pick(&[
+            format!("git show HEAD:{path} | sed '$d' >{path}"),
+            format!(": >{path}"),
+        ]);
         if self.attempt(&line).code == Some(0) {
             let text = self.room().read(&path);
             self.desk_mut().cuts.insert(path, text);
@@ -174,7 +195,9 @@ impl World {
         self.tidy();
         if let Some(path) = self.copy() {
             let serial = self.serial();
-            self.must(&format!("git checkout -q HEAD -- {path} && echo fix-{serial} >>{path} && git add {path}"));
+            self.must(&format!(
+                "git checkout -q HEAD -- {path} && echo fix-{serial} >>{path} && git add {path}"
+            ));
             self.commit();
             self.count("corrections", 1);
         }
@@ -183,8 +206,11 @@ impl World {
     /// Renames the page, perhaps in letter case only, and perhaps with an edit in the same commit.
     fn rename(&mut self) {
         let old = self.page();
-        let other_case =
-            if old.contains("/Page") { old.replace("/Page", "/page") } else { old.replace("/page", "/Page") };
+        let other_case = if old.contains("/Page") {
+            old.replace("/Page", "/page")
+        } else {
+            old.replace("/page", "/Page")
+        };
         let serial = self.serial();
         let other_name = format!("pages/{}/page-{serial}.md", self.at);
         let new = self.pick(&[other_case, other_name]);
@@ -201,7 +227,10 @@ impl World {
     pub fn queue_event(&mut self) {
         let args = self.new_event();
         let output = self.attempt(&format!("git-prose {args} --queue"));
-        assert!(matches!(output.code, Some(0 | 3)) && output.renders.is_empty(), "{output}");
+        assert!(
+            matches!(output.code, Some(0 | 3)) && output.renders.is_empty(),
+            "{output}"
+        );
         self.place_events();
         self.check_work();
     }

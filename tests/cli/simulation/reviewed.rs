@@ -31,20 +31,38 @@ struct World {
 
 #[test]
 fn no_promise_is_broken_whatever_a_reviewer_does() {
-    let (steps, world_steps) = (setting("SIMULATION_STEPS", 40), setting("SIMULATION_WORLD_STEPS", 200));
+    let (steps, world_steps) = (
+        setting("SIMULATION_STEPS", 40),
+        setting("SIMULATION_WORLD_STEPS", 200),
+    );
     for number in 0..steps.div_ceil(world_steps) {
         let seed = setting("SIMULATION_SEED", 1) + number;
         let server = manual().clone_to("server", &["--bare"]);
-        let [author, reviewer] =
-            ["author", "reviewer"].map(|name| server.clone_to(name, &[]).with_env("OPENPROSE_TO", "bot"));
-        server.git(&["config", "--global", &format!("url.file://{}.insteadOf", server.dir.display()), URL]);
+        let [author, reviewer] = ["author", "reviewer"]
+            .map(|name| server.clone_to(name, &[]).with_env("OPENPROSE_TO", "bot"));
+        server.git(&[
+            "config",
+            "--global",
+            &format!("url.file://{}.insteadOf", server.dir.display()),
+            URL,
+        ]);
         server.tool("gh", GH);
         server.write_home("request", "");
         author.git(&["remote", "set-url", "origin", URL]);
         author.write("unfinished", "untracked");
         let (rejected, notes, dropped) = Default::default();
         let random = fastrand::Rng::with_seed(seed);
-        let mut world = World { server, author, reviewer, random, step: 0, rejected, notes, dropped, may_amend: false };
+        let mut world = World {
+            server,
+            author,
+            reviewer,
+            random,
+            step: 0,
+            rejected,
+            notes,
+            dropped,
+            may_amend: false,
+        };
         println!("a reviewed world, with seed {seed}");
         (0..world_steps.min(steps - number * world_steps)).for_each(|_| world.act());
         world.pass();
@@ -60,19 +78,29 @@ impl World {
         self.server.advance("1m");
         let (page, choice) = (PAGES[self.random.usize(..2)], self.random.u8(..18));
         println!("step {}: choice {choice}, page {page}", self.step);
-        let has_branch = self.server.try_git(&["rev-parse", "-q", "--verify", "bot"]).code == Some(0);
+        let has_branch = self
+            .server
+            .try_git(&["rev-parse", "-q", "--verify", "bot"])
+            .code
+            == Some(0);
         match choice {
             0..3 => self.write(page),
             3 if self.may_amend => {
                 self.dropped.push(self.author.head());
-                self.author.sh(&format!("git commit -q --amend -m 'Reworded {}' && git push -qf", self.step)).ok();
+                self.author
+                    .sh(&format!(
+                        "git commit -q --amend -m 'Reworded {}' && git push -qf",
+                        self.step
+                    ))
+                    .ok();
             }
             4 | 5 if has_branch => self.annotate(page),
             6 if has_branch => self.land("git merge -q --no-ff --no-edit origin/bot"),
-            7 if has_branch => self.land("git merge -q --squash origin/bot && git commit -q --allow-empty -m Squash"),
-            8 if has_branch => {
-                self.land("git switch -q --detach origin/bot && git rebase -q main && git switch -q -C main")
-            }
+            7 if has_branch => self
+                .land("git merge -q --squash origin/bot && git commit -q --allow-empty -m Squash"),
+            8 if has_branch => self.land(
+                "git switch -q --detach origin/bot && git rebase -q main && git switch -q -C main",
+            ),
             9 => self.land("git prose accept"),
             10 if has_branch => {
                 self.pass();
@@ -88,7 +116,8 @@ impl World {
 
     fn write(&mut self, page: &str) {
         self.author.git(&["pull", "-q", "--ff-only"]);
-        self.author.write(&format!("en/{page}.md"), format!("version {}\n", self.step));
+        self.author
+            .write(&format!("en/{page}.md"), format!("version {}\n", self.step));
         self.author.sh("git commit -qam Write && git push -q").ok();
         self.rejected.remove(page);
         self.may_amend = true;
@@ -96,33 +125,50 @@ impl World {
 
     fn annotate(&mut self, page: &str) {
         let note = format!("note {}.", self.step);
-        let edit = format!("echo {note} >> fr/{page}.md && git commit -qam Note && git push -q origin HEAD:bot");
-        self.reviewer.sh(&format!("git fetch -qp && git switch -q --detach origin/bot && {edit}")).ok();
+        let edit = format!(
+            "echo {note} >> fr/{page}.md && git commit -qam Note && git push -q origin HEAD:bot"
+        );
+        self.reviewer
+            .sh(&format!(
+                "git fetch -qp && git switch -q --detach origin/bot && {edit}"
+            ))
+            .ok();
         self.notes.entry(page.to_owned()).or_default().push(note);
     }
 
     /// Merges `main` into the branch, unless git finds a conflict.
     fn update_branch(&mut self) {
-        self.reviewer.sh("git fetch -qp && git switch -q --detach origin/bot").ok();
+        self.reviewer
+            .sh("git fetch -qp && git switch -q --detach origin/bot")
+            .ok();
         self.reviewer.sh("git merge -q --no-edit origin/main && git push -q origin HEAD:bot || git merge --abort").ok();
     }
 
     /// Changes a line of a published page on `main` that no render and no reviewer changes.
     fn annotate_source(&mut self, page: &str) {
         self.author.git(&["pull", "-q", "--ff-only"]);
-        let edit = format!("sed '3s/.*/line {}/' fr/{page}.md >~/draft && cp ~/draft fr/{page}.md", self.step);
-        self.author.sh(&format!("{edit} && git commit -qam Correct && git push -q")).ok();
+        let edit = format!(
+            "sed '3s/.*/line {}/' fr/{page}.md >~/draft && cp ~/draft fr/{page}.md",
+            self.step
+        );
+        self.author
+            .sh(&format!("{edit} && git commit -qam Correct && git push -q"))
+            .ok();
         self.may_amend = true;
     }
 
     /// A pass comes first, so that the branch holds no commit that `main` has dropped.
     fn land(&mut self, how: &str) {
         self.pass();
-        self.reviewer.sh("git fetch -qp && git switch -q -C main origin/main").ok();
+        self.reviewer
+            .sh("git fetch -qp && git switch -q -C main origin/main")
+            .ok();
         // git itself may find a conflict in a branch that was squashed before, as a forge would.
         if self.reviewer.sh(how).code != Some(0) {
             assert!(!how.contains("prose"), "{}", self.reviewer.sh(how));
-            self.reviewer.sh("git rebase --abort; git reset -q --hard; git switch -q -C main origin/main").ok();
+            self.reviewer
+                .sh("git rebase --abort; git reset -q --hard; git switch -q -C main origin/main")
+                .ok();
         }
         self.reviewer.git(&["push", "-q", "origin", "main"]);
         self.may_amend = false;
@@ -130,7 +176,9 @@ impl World {
 
     fn reject(&mut self, page: &str) {
         self.pass();
-        let output = self.reviewer.prose(&format!("reject --sync tr@en/{page}.md"));
+        let output = self
+            .reviewer
+            .prose(&format!("reject --sync tr@en/{page}.md"));
         if output.code == Some(0) {
             self.rejected.insert(page.to_owned());
             self.notes.remove(page);
@@ -141,7 +189,13 @@ impl World {
 
     fn waiting(&self) -> Vec<&'static str> {
         let nodes = self.reviewer.prose("review --sync --json").ok().json()["nodes"].take();
-        let waits = |page: &&str| nodes.as_array().unwrap().iter().any(|it| it["node"] == format!("tr@en/{page}.md"));
+        let waits = |page: &&str| {
+            nodes
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|it| it["node"] == format!("tr@en/{page}.md"))
+        };
         PAGES.into_iter().filter(waits).collect()
     }
 
@@ -153,8 +207,14 @@ impl World {
             return;
         }
         let request = self.server.read_home("request");
-        assert!(!request.contains(r#""state":"closed""#), "{pages:?} wait, and no request is open");
-        self.server.write_home("request", &request.replacen(r#""state":"open""#, r#""state":"closed""#, 1));
+        assert!(
+            !request.contains(r#""state":"closed""#),
+            "{pages:?} wait, and no request is open"
+        );
+        self.server.write_home(
+            "request",
+            &request.replacen(r#""state":"open""#, r#""state":"closed""#, 1),
+        );
         if self.random.bool() {
             self.reviewer.git(&["push", "-q", "origin", ":bot"]);
         }
@@ -168,14 +228,25 @@ impl World {
     }
 
     fn pass(&mut self) {
-        let theirs =
-            |room: &Room| (room.head(), std::fs::read(room.dir.join(".git/index")).unwrap(), room.read("fr/a.md"));
+        let theirs = |room: &Room| {
+            (
+                room.head(),
+                std::fs::read(room.dir.join(".git/index")).unwrap(),
+                room.read("fr/a.md"),
+            )
+        };
         if self.random.bool() {
             let before = theirs(&self.author);
             self.author.prose("reconcile --sync --propose").ok();
-            assert!(theirs(&self.author) == before, "a pass wrote to the author's checkout");
+            assert!(
+                theirs(&self.author) == before,
+                "a pass wrote to the author's checkout"
+            );
         } else {
-            let runner = self.server.clone_to("runner", &["--depth=1"]).with_env("OPENPROSE_TO", "bot");
+            let runner = self
+                .server
+                .clone_to("runner", &["--depth=1"])
+                .with_env("OPENPROSE_TO", "bot");
             runner.git(&["remote", "set-url", "origin", URL]);
             runner.prose("reconcile --sync --propose").ok();
             std::fs::remove_dir_all(&runner.dir).unwrap();
@@ -186,17 +257,35 @@ impl World {
     /// Looks at what `accept` would make of `main`, in a fresh clone.
     fn check(&self) {
         let bought = self.server.read_home("bought");
-        assert_eq!(bought.lines().count(), bought.lines().collect::<BTreeSet<_>>().len(), "bought twice:\n{bought}");
+        assert_eq!(
+            bought.lines().count(),
+            bought.lines().collect::<BTreeSet<_>>().len(),
+            "bought twice:\n{bought}"
+        );
         let history = self.server.try_git(&["rev-list", "main", "bot"]).stdout;
-        assert!(!self.dropped.iter().any(|commit| history.contains(commit)), "a dropped commit came back");
-        let reader = self.server.clone_to("reader", &[]).with_env("OPENPROSE_TO", "bot");
+        assert!(
+            !self.dropped.iter().any(|commit| history.contains(commit)),
+            "a dropped commit came back"
+        );
+        let reader = self
+            .server
+            .clone_to("reader", &[])
+            .with_env("OPENPROSE_TO", "bot");
         reader.prose("accept").ok();
         for page in PAGES {
-            let [source, result] = ["en", "fr"].map(|dir| first_line(&reader, &format!("HEAD:{dir}/{page}.md")));
-            assert!(self.rejected.contains(page) || source.to_uppercase() == result, "{page} is stale: {result}");
+            let [source, result] =
+                ["en", "fr"].map(|dir| first_line(&reader, &format!("HEAD:{dir}/{page}.md")));
+            assert!(
+                self.rejected.contains(page) || source.to_uppercase() == result,
+                "{page} is stale: {result}"
+            );
             let text = reader.read(&format!("fr/{page}.md"));
             assert!(
-                self.notes.get(page).into_iter().flatten().all(|note| text.contains(note)),
+                self.notes
+                    .get(page)
+                    .into_iter()
+                    .flatten()
+                    .all(|note| text.contains(note)),
                 "a note is lost:\n{text}"
             );
         }

@@ -9,7 +9,10 @@ impl World {
     fn clear_desk(&mut self) {
         self.tidy();
         // git will not pull over what a killed pass has staged.
-        if !self.ask("git status --porcelain state out NEWS.md").is_empty() {
+        if !self
+            .ask("git status --porcelain state out NEWS.md")
+            .is_empty()
+        {
             self.count("commits cut off", 1);
             self.prose("reconcile");
         }
@@ -45,7 +48,11 @@ impl World {
             self.note_work();
             self.prose("reconcile");
             let present = self.corrections("HEAD");
-            assert!(owed.is_subset(&present), "a merge lost the corrections {:?}", owed.difference(&present));
+            assert!(
+                owed.is_subset(&present),
+                "a merge lost the corrections {:?}",
+                owed.difference(&present)
+            );
         }
         self.note_work();
     }
@@ -54,19 +61,26 @@ impl World {
     fn corrections_after_merge(&self) -> BTreeSet<String> {
         let [base, ours, theirs] =
             ["$(git merge-base HEAD @{u})", "HEAD", "@{u}"].map(|commit| self.corrections(commit));
-        let is_kept = |line: &&String| !base.contains(*line) || (ours.contains(*line) && theirs.contains(*line));
+        let is_kept = |line: &&String| {
+            !base.contains(*line) || (ours.contains(*line) && theirs.contains(*line))
+        };
         ours.union(&theirs).filter(is_kept).cloned().collect()
     }
 
     fn corrections(&self, commit: &str) -> BTreeSet<String> {
-        self.ask(&format!("git grep -h '^fix-' {commit} -- out")).into_iter().collect()
+        self.ask(&format!("git grep -h '^fix-' {commit} -- out"))
+            .into_iter()
+            .collect()
     }
 
     /// `resolve` leaves a conflict in a corrected copy to a person, who takes the newest side with
     /// the corrections of both.
     fn settle_by_hand(&mut self) {
         for path in self.ask("git diff --name-only --diff-filter=U") {
-            assert!(path.starts_with("out/"), "`resolve` left the conflict in {path}");
+            assert!(
+                path.starts_with("out/"),
+                "`resolve` left the conflict in {path}"
+            );
             self.count("conflicts settled by hand", 1);
             self.reverted.insert("page".to_owned());
             self.must(&format!(

@@ -35,18 +35,29 @@ impl World {
     pub fn note_work(&mut self) {
         self.desk_mut().work = self.work();
         let desk = self.desk_mut();
-        desk.cuts.retain(|path, text| desk.room.exists(path) && desk.room.read(path) == *text);
+        desk.cuts
+            .retain(|path, text| desk.room.exists(path) && desk.room.read(path) == *text);
     }
 
     pub fn check_work(&self) {
         let (before, now) = (&self.desk().work, self.work());
         let lost: Vec<_> = before.difference(&now).collect();
         // A join may bring back a correction.
-        let gained: Vec<_> = now.difference(before).filter(|line| !line.starts_with("fix-")).collect();
-        assert!(lost.is_empty() && gained.is_empty(), "a person's work was changed: lost {lost:?}, gained {gained:?}");
+        let gained: Vec<_> = now
+            .difference(before)
+            .filter(|line| !line.starts_with("fix-"))
+            .collect();
+        assert!(
+            lost.is_empty() && gained.is_empty(),
+            "a person's work was changed: lost {lost:?}, gained {gained:?}"
+        );
         for (path, text) in &self.desk().cuts {
             let on_disk = std::fs::read_to_string(self.room().dir.join(path)).ok();
-            assert_eq!(on_disk.as_ref(), Some(text), "a person's uncommitted edit of {path} was changed");
+            assert_eq!(
+                on_disk.as_ref(),
+                Some(text),
+                "a person's uncommitted edit of {path} was changed"
+            );
         }
     }
 }

@@ -50,11 +50,24 @@ impl World {
         let server = first.clone_to("server", &["--bare"]);
         let desks = [0, 1, 2].map(|at| {
             let room = server.clone_to(&format!("clone-{at}"), &[]);
-            room.sh(&format!("git config user.name person-{at}; git config prose.act true; git branch side")).ok();
-            Desk { room, branch: "main", work: Work::default(), cuts: BTreeMap::new() }
+            room.sh(&format!(
+                "git config user.name person-{at}; git config prose.act true; git branch side"
+            ))
+            .ok();
+            Desk {
+                room,
+                branch: "main",
+                work: Work::default(),
+                cuts: BTreeMap::new(),
+            }
         });
-        desks[0].room.git(&["config", "merge.prose.driver", "cp %B %A"]);
-        desks[0].room.write(".git/info/attributes", "state/world-model/*/published/** merge=prose\n");
+        desks[0]
+            .room
+            .git(&["config", "merge.prose.driver", "cp %B %A"]);
+        desks[0].room.write(
+            ".git/info/attributes",
+            "state/world-model/*/published/** merge=prose\n",
+        );
         Self {
             seed,
             step: 0,
@@ -82,7 +95,11 @@ impl World {
             self.step = step;
             self.serial = step * 1000;
             self.at = self.rng.usize(..3);
-            self.note(format!("# step {step}, in clone-{} on {}", self.at, self.desk().branch));
+            self.note(format!(
+                "# step {step}, in clone-{} on {}",
+                self.at,
+                self.desk().branch
+            ));
             self.take_step();
             self.check_cost();
             self.forecast();
@@ -93,7 +110,11 @@ impl World {
 
     fn take_step(&mut self) {
         let on_main = self.desk().branch == "main";
-        let flags = if on_main { self.pick(&["", "", "--sync", "--sync --claim"]) } else { "" };
+        let flags = if on_main {
+            self.pick(&["", "", "--sync", "--sync --claim"])
+        } else {
+            ""
+        };
         match self.below(100) {
             0..8 => self.edit(),
             8..28 => self.person_acts(),
@@ -153,7 +174,11 @@ impl World {
     /// A shell line of the person's, which git may refuse.
     pub fn attempt(&mut self, line: &str) -> Output {
         let output = self.room().sh(line);
-        self.note(if output.code == Some(0) { line.to_owned() } else { format!("{line}  # refused") });
+        self.note(if output.code == Some(0) {
+            line.to_owned()
+        } else {
+            format!("{line}  # refused")
+        });
         output
     }
 
@@ -162,7 +187,9 @@ impl World {
     pub fn must(&mut self, line: &str) {
         let mut output = self.attempt(line);
         // On a slow machine a pass commits its batch while a render is paused, and holds git's locks for that moment.
-        let has_raced = [".lock': File exists", "cannot lock ref"].iter().any(|sign| output.stderr.contains(sign));
+        let has_raced = [".lock': File exists", "cannot lock ref"]
+            .iter()
+            .any(|sign| output.stderr.contains(sign));
         if has_raced && self.room().home("paused").exists() {
             self.count("commands that met our lock", 1);
             std::thread::sleep(Duration::from_secs(2));
@@ -173,16 +200,29 @@ impl World {
 
     /// The lines that a shell line prints. It changes nothing, so the trail leaves it out.
     pub fn ask(&self, line: &str) -> Vec<String> {
-        self.room().sh(line).stdout.lines().map(str::to_owned).collect()
+        self.room()
+            .sh(line)
+            .stdout
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn report_failure(&self, steps: u64) {
-        let Self { seed, step, trail, .. } = self;
+        let Self {
+            seed, step, trail, ..
+        } = self;
         let copy = format!("{}/simulation-{seed}", env!("CARGO_TARGET_TMPDIR"));
         let quoted = shlex::try_quote(&copy).unwrap();
-        self.server.sh(&format!("rm -rf {quoted} && mkdir -p {quoted} && cp -a ../. {quoted}"));
+        self.server.sh(&format!(
+            "rm -rf {quoted} && mkdir -p {quoted} && cp -a ../. {quoted}"
+        ));
         println!("{}", trail.join("\n"));
-        println!("The world with seed {seed} failed at step {step}, after the trail above. It is copied to {copy}.");
-        println!("To run it again: SIMULATION_SEED={seed} SIMULATION_STEPS={steps} SIMULATION_WORLD_STEPS={steps}\n");
+        println!(
+            "The world with seed {seed} failed at step {step}, after the trail above. It is copied to {copy}."
+        );
+        println!(
+            "To run it again: SIMULATION_SEED={seed} SIMULATION_STEPS={steps} SIMULATION_WORLD_STEPS={steps}\n"
+        );
     }
 }

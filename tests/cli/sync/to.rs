@@ -9,14 +9,20 @@ use crate::room::{Output, Room};
 fn job(server: &Room, depth: &[&str], args: &str) -> Output {
     let runner = server.clone_to("runner", depth);
     let output = runner.prose(&format!("{args} --sync --to state"));
-    assert_eq!([runner.head(), runner.git(&["status", "--porcelain"])], [server.head(), String::new()]);
+    assert_eq!(
+        [runner.head(), runner.git(&["status", "--porcelain"])],
+        [server.head(), String::new()]
+    );
     std::fs::remove_dir_all(&runner.dir).unwrap();
     output
 }
 
 fn published(server: &Room) -> Value {
-    serde_json::from_str(&server.git(&["show", &format!("state:{}", server.state("free", "published/truth.json"))]))
-        .unwrap()
+    serde_json::from_str(&server.git(&[
+        "show",
+        &format!("state:{}", server.state("free", "published/truth.json")),
+    ]))
+    .unwrap()
 }
 
 #[test]
@@ -30,8 +36,13 @@ fn the_branch_can_live_on_as_the_home_of_the_state() {
         job(&server, depth, pass).ok().ran(&[]);
         assert_eq!(server.git(&["rev-parse", "state"]), tip);
         push_file(&server, "data.json", r#"{"n": 3}"#);
-        job(&server, depth, "trigger inbox --data 1").ok().ran(&["paid", "free", "inbox"]);
-        assert_eq!((published(&server), server.truth("free")), (json!({"n": 3}), json!({"n": 1})));
+        job(&server, depth, "trigger inbox --data 1")
+            .ok()
+            .ran(&["paid", "free", "inbox"]);
+        assert_eq!(
+            (published(&server), server.truth("free")),
+            (json!({"n": 3}), json!({"n": 1}))
+        );
         server.clone_to("reader", &["-b", "state"]).assert_sound();
     }
 }
@@ -48,11 +59,15 @@ fn the_branch_can_be_merged_squashed_and_deleted() {
     ] {
         let server = server();
         protect(&server);
-        let maintainer = server.clone_to("maintainer", &[]).with_env("MAINTAINER", "1");
+        let maintainer = server
+            .clone_to("maintainer", &[])
+            .with_env("MAINTAINER", "1");
         for n in [3, 4] {
             push_file(&server, "data.json", &json!({"n": n}).to_string());
             job(&server, depth, "reconcile").ok().ran(&["paid", "free"]);
-            maintainer.sh(&format!("git pull -q --prune && {land}")).ok();
+            maintainer
+                .sh(&format!("git pull -q --prune && {land}"))
+                .ok();
             job(&server, depth, "reconcile").ok().ran(&[]);
             assert_eq!(server.truth("free"), json!({"n": n}));
         }
@@ -80,5 +95,8 @@ fn the_users_commits_stay_off_the_branch() {
     clone.commit_file("data.json", r#"{"n": "private"}"#);
     clone.prose("reconcile --sync --to state").ok();
     assert_eq!(published(&server), json!({"n": 2}));
-    assert_ne!(server.try_git(&["cat-file", "-e", &clone.head()]).code, Some(0));
+    assert_ne!(
+        server.try_git(&["cat-file", "-e", &clone.head()]).code,
+        Some(0)
+    );
 }

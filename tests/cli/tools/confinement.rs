@@ -21,21 +21,31 @@ fn closed() -> Option<Room> {
 
 fn job(room: &Room, script: &str) {
     room.write("job.sh", script);
-    room.node("job").runtime("command", "exec sh job.sh").by_agent();
+    room.node("job")
+        .runtime("command", "exec sh job.sh")
+        .by_agent();
     room.commit();
 }
 
 /// What a render prints that runs these lines.
 fn printed(room: &Room, lines: &str) -> String {
-    job(room, &format!("{{\n{lines}\n}} >\"$PROSE_OUT/printed.txt\" 2>&1\necho {{}}"));
+    job(
+        room,
+        &format!("{{\n{lines}\n}} >\"$PROSE_OUT/printed.txt\" 2>&1\necho {{}}"),
+    );
     room.prose("trigger job").ok();
     room.read(&room.state("job", "published/printed.txt"))
 }
 
 /// Those of the paths that a render can read.
 fn readable(room: &Room, paths: &[&str]) -> Vec<String> {
-    let tries = paths.iter().map(|path| format!("if cat {path} >/dev/null 2>&1; then echo '{path}'; fi\n"));
-    printed(room, &tries.collect::<String>()).lines().map(str::to_owned).collect()
+    let tries = paths
+        .iter()
+        .map(|path| format!("if cat {path} >/dev/null 2>&1; then echo '{path}'; fi\n"));
+    printed(room, &tries.collect::<String>())
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 fn program(room: &Room, path: &str, script: &str) {
@@ -44,8 +54,14 @@ fn program(room: &Room, path: &str, script: &str) {
 }
 
 fn add_to_path(room: &Room, dirs: &[&str]) {
-    let added: String = dirs.iter().map(|dir| format!("{}:", room.home(dir).display())).collect();
-    room.set_env("PATH", &(added + room.sh("printf %s \"$PATH\"").stdout.as_str()));
+    let added: String = dirs
+        .iter()
+        .map(|dir| format!("{}:", room.home(dir).display()))
+        .collect();
+    room.set_env(
+        "PATH",
+        &(added + room.sh("printf %s \"$PATH\"").stdout.as_str()),
+    );
 }
 
 #[test]
@@ -55,12 +71,26 @@ fn the_home_the_env_file_and_the_git_directory_are_closed_wherever_the_repositor
     outside.write(".env", "A=1\n");
     outside.git(&["worktree", "add", "-q", "../linked"]);
     let inside = outside.clone_to("home/code/inside", &[]);
-    for (room, main) in [(&outside, &outside), (&inside, &inside), (&outside.beside("linked"), &outside)] {
+    for (room, main) in [
+        (&outside, &outside),
+        (&inside, &inside),
+        (&outside.beside("linked"), &outside),
+    ] {
         room.write(".env", "A=1\n");
-        let [env, main_env, config] = [room.dir.join(".env"), main.dir.join(".env"), main.dir.join(".git/config")]
-            .map(|path| path.display().to_string());
+        let [env, main_env, config] = [
+            room.dir.join(".env"),
+            main.dir.join(".env"),
+            main.dir.join(".git/config"),
+        ]
+        .map(|path| path.display().to_string());
         let pass = "/proc/$PPID/environ";
-        assert_eq!(readable(room, &["~/.ssh/id", &env, &main_env, &config, pass, "/etc/passwd"]), ["/etc/passwd"]);
+        assert_eq!(
+            readable(
+                room,
+                &["~/.ssh/id", &env, &main_env, &config, pass, "/etc/passwd"]
+            ),
+            ["/etc/passwd"]
+        );
         assert!(printed(room, "ls ~").contains("Permission denied"));
     }
 }
@@ -71,14 +101,24 @@ fn a_link_opens_nothing() {
     room.write_home(".ssh/id", PRIVATE);
     symlink(room.home(".ssh"), room.dir.join("../shortcut")).unwrap();
     let shortcut = format!("{}/../shortcut/id", room.dir.display());
-    assert!(!printed(&room, &format!("cat {shortcut}; ln ~/.ssh/id hard; cat hard")).contains(PRIVATE));
+    assert!(
+        !printed(
+            &room,
+            &format!("cat {shortcut}; ln ~/.ssh/id hard; cat hard")
+        )
+        .contains(PRIVATE)
+    );
     job(&room, "ln -s ~/.ssh/id \"$PROSE_OUT/key\"; echo {}");
     room.prose("reconcile").exits(1).says("not a plain file");
     std::fs::create_dir(room.dir.join("skills")).unwrap();
     symlink(room.home(".ssh"), room.dir.join("skills/keys")).unwrap();
-    room.node("job").section("Skills", "- `keys`").runtime("command", "echo {}").by_agent();
+    room.node("job")
+        .section("Skills", "- `keys`")
+        .runtime("command", "echo {}")
+        .by_agent();
     room.commit();
-    room.prose("reconcile").says("the skill keys is not installed");
+    room.prose("reconcile")
+        .says("the skill keys is not installed");
 }
 
 #[test]
@@ -86,15 +126,27 @@ fn a_denied_read_names_the_setting_that_allows_it() {
     let Some(room) = closed() else { return };
     room.write_home("data/in.json", "{}");
     room.write_home("other.json", "{}");
-    room.node("checked").runtime("check", "cat ~/data/in.json").runtime("command", "echo {}").by_agent();
+    room.node("checked")
+        .runtime("check", "cat ~/data/in.json")
+        .runtime("command", "echo {}")
+        .by_agent();
     job(&room, "cat ~/data/in.json");
     let output = room.prose("reconcile --json").exits(1);
     for node in ["job", "checked"] {
-        assert!(output.row(node)["reason"].as_str().unwrap().contains("`prose.allowRead`"), "{output}");
+        assert!(
+            output.row(node)["reason"]
+                .as_str()
+                .unwrap()
+                .contains("`prose.allowRead`"),
+            "{output}"
+        );
     }
     room.git(&["config", "prose.allowRead", "~/data"]);
     room.prose("reconcile --retry").ok();
-    assert_eq!(readable(&room, &["~/data/in.json", "~/other.json"]), ["~/data/in.json"]);
+    assert_eq!(
+        readable(&room, &["~/data/in.json", "~/other.json"]),
+        ["~/data/in.json"]
+    );
 }
 
 #[test]
@@ -103,7 +155,13 @@ fn to_open_the_home_leaves_the_secrets_of_a_repository_in_it_closed() {
     let room = room.clone_to("home/code", &[]);
     room.write(".env", "A=1\n");
     room.git(&["config", "prose.allowRead", "~/"]);
-    assert_eq!(readable(&room, &["~/code/.env", "~/code/.git/config", "~/code/job.sh"]), ["~/code/job.sh"]);
+    assert_eq!(
+        readable(
+            &room,
+            &["~/code/.env", "~/code/.git/config", "~/code/job.sh"]
+        ),
+        ["~/code/job.sh"]
+    );
 }
 
 #[test]
@@ -132,7 +190,10 @@ fn toolchains_on_path_are_open_less_their_credentials() {
         room.write_home(&path[2..], "jobs = 1\n");
     }
     room.write_home(".npmrc", "//registry.example.invalid/:_authToken=dummy\n");
-    room.write_home("project/.venv/pyvenv.cfg", &format!("home = {}\n", room.home("pythons/3/bin").display()));
+    room.write_home(
+        "project/.venv/pyvenv.cfg",
+        &format!("home = {}\n", room.home("pythons/3/bin").display()),
+    );
     let dirs = [
         ".cargo/bin",
         ".nvm/versions/node/v22/bin",
@@ -145,7 +206,11 @@ fn toolchains_on_path_are_open_less_their_credentials() {
     for dir in dirs.iter().chain(&["apps/linter/bin"]) {
         program(&room, &format!("./{dir}/tool"), "echo ran");
     }
-    symlink(room.home("apps/linter/bin/tool"), room.home(".local/bin/linter")).unwrap();
+    symlink(
+        room.home("apps/linter/bin/tool"),
+        room.home(".local/bin/linter"),
+    )
+    .unwrap();
     symlink(room.home("notes.txt"), room.home(".local/bin/notes")).unwrap();
     add_to_path(&room, &dirs);
     assert_eq!(readable(&room, &[&open[..], &shut].concat()), open);
@@ -167,9 +232,14 @@ fn only_the_agent_reads_its_own_directory() {
     let Some(room) = closed() else { return };
     room.write_home(".codex/auth.json", "{}");
     room.write_home(".claude/.credentials.json", "{}");
-    room.tool("codex", "cat ~/.codex/auth.json >\"$PROSE_OUT/truth.json\" && ! cat ~/.claude/.credentials.json");
+    room.tool(
+        "codex",
+        "cat ~/.codex/auth.json >\"$PROSE_OUT/truth.json\" && ! cat ~/.claude/.credentials.json",
+    );
     room.git(&["config", "prose.agent", "codex"]);
-    room.node("thinker").runtime("check", "! cat ~/.codex/auth.json").by_agent();
+    room.node("thinker")
+        .runtime("check", "! cat ~/.codex/auth.json")
+        .by_agent();
     assert_eq!(readable(&room, &["~/.codex/auth.json"]), [""; 0]);
     room.prose("reconcile").ok();
     assert_eq!(room.statuses("thinker"), "rendered");
@@ -179,7 +249,10 @@ fn only_the_agent_reads_its_own_directory() {
 fn an_agent_command_reads_the_script_that_it_names_and_no_more() {
     let Some(room) = closed() else { return };
     room.write_home("notes.txt", PRIVATE);
-    room.write_home("agent.sh", "! cat ~/notes.txt && echo {} >\"$PROSE_OUT/truth.json\"");
+    room.write_home(
+        "agent.sh",
+        "! cat ~/notes.txt && echo {} >\"$PROSE_OUT/truth.json\"",
+    );
     room.git(&["config", "prose.agentCommand", "sh \"$HOME/agent.sh\""]);
     room.node("thinker").by_agent();
     room.commit();
@@ -200,14 +273,19 @@ fn allow_write_may_name_what_does_not_exist_yet() {
 fn a_render_reaches_no_other_process_by_signal_or_abstract_socket() {
     let Some(room) = closed() else { return };
     let release = room.sh("uname -r").stdout;
-    let version: Vec<u32> = release.split(['.', '-']).take(2).filter_map(|part| part.parse().ok()).collect();
+    let version: Vec<u32> = release
+        .split(['.', '-'])
+        .take(2)
+        .filter_map(|part| part.parse().ok())
+        .collect();
     if version < vec![6, 12] {
         return;
     }
     let signals = "kill -0 $PPID 2>/dev/null && echo pass; sleep 9 & kill $! && echo child";
     assert_eq!(printed(&room, signals), "child\n");
     let name = format!("git-prose-test-{}", std::process::id());
-    let _listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let _listener =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     let connect = format!(
         r#"perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0); print connect(S, pack("S", AF_UNIX) . "\0{name}") ? "in" : "out"'"#
     );

@@ -76,7 +76,13 @@ impl Page {
             cutter.number += 1;
         }
         cutter.close();
-        Self { text: text.to_owned(), pieces: cutter.pieces, front, labels: cutter.labels, is_mdx: cutter.is_mdx }
+        Self {
+            text: text.to_owned(),
+            pieces: cutter.pieces,
+            front,
+            labels: cutter.labels,
+            is_mdx: cutter.is_mdx,
+        }
     }
 }
 
@@ -84,7 +90,11 @@ impl<'a> Cutter<'a> {
     fn new(text: &'a str, is_mdx: bool) -> Self {
         let mut lines = Vec::new();
         let mut closed = HashSet::default();
-        let mut start = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+        let mut start = if text.starts_with('\u{feff}') {
+            '\u{feff}'.len_utf8()
+        } else {
+            0
+        };
         for line in text[start..].split_inclusive('\n') {
             lines.push(start..start + line.trim_end_matches(['\r', '\n']).len());
             start += line.len();
@@ -93,7 +103,8 @@ impl<'a> Cutter<'a> {
                 closed.insert(&bare[..3]);
             }
         }
-        let tags = memchr::memchr2_iter(b'<', b'{', text.as_bytes()).filter_map(|at| Tag::read(&text[at..]));
+        let tags = memchr::memchr2_iter(b'<', b'{', text.as_bytes())
+            .filter_map(|at| Tag::read(&text[at..]));
         closed.extend(tags.filter(|tag| tag.closes).map(|tag| tag.name));
         Self {
             text,
@@ -133,25 +144,46 @@ impl<'a> Cutter<'a> {
     fn advance(&self, mut cursor: Cursor, bytes: usize) -> Cursor {
         cursor.at += bytes;
         cursor.column += bytes;
-        for byte in self.rest(cursor).bytes().take_while(|byte| b" \t".contains(byte)) {
+        for byte in self
+            .rest(cursor)
+            .bytes()
+            .take_while(|byte| b" \t".contains(byte))
+        {
             cursor.at += 1;
-            cursor.column += if byte == b'\t' { 4 - cursor.column % 4 } else { 1 };
+            cursor.column += if byte == b'\t' {
+                4 - cursor.column % 4
+            } else {
+                1
+            };
         }
         cursor
     }
 
     fn past_quote(&self, cursor: Cursor) -> Cursor {
         let inside = self.advance(cursor, 1);
-        Cursor { margin: inside.column.min(cursor.column + 2), ..inside }
+        Cursor {
+            margin: inside.column.min(cursor.column + 2),
+            ..inside
+        }
     }
 
     /// Where a line's text starts, and how many of the open containers it is in.
     fn enter(&self, number: usize) -> (Cursor, usize) {
         let line = &self.lines[number];
-        let mut cursor = self.advance(Cursor { at: line.start, column: 0, margin: 0, line_end: line.end }, 0);
+        let mut cursor = self.advance(
+            Cursor {
+                at: line.start,
+                column: 0,
+                margin: 0,
+                line_end: line.end,
+            },
+            0,
+        );
         for (depth, container) in self.containers.iter().enumerate() {
             match *container {
-                Container::Quote if self.rest(cursor).starts_with('>') => cursor = self.past_quote(cursor),
+                Container::Quote if self.rest(cursor).starts_with('>') => {
+                    cursor = self.past_quote(cursor)
+                }
                 Container::Indented(column) if cursor.column >= column => cursor.margin = column,
                 Container::Indented(_) if self.rest(cursor).is_empty() => {}
                 _ => return (cursor, depth),
@@ -187,7 +219,10 @@ impl<'a> Cutter<'a> {
     }
 
     fn is_code(&self, cursor: Cursor) -> bool {
-        cursor.column >= cursor.margin + 4 && self.open.is_none() && self.wrappers.is_empty() && !self.is_mdx
+        cursor.column >= cursor.margin + 4
+            && self.open.is_none()
+            && self.wrappers.is_empty()
+            && !self.is_mdx
     }
 
     fn line(&mut self) {
@@ -202,11 +237,17 @@ impl<'a> Cutter<'a> {
             return self.underlined(open, level);
         }
         while depth < MAX_DEPTH && !self.is_code(cursor) {
-            let Some((container, inside)) = self.marker(cursor, depth) else { break };
+            let Some((container, inside)) = self.marker(cursor, depth) else {
+                break;
+            };
             self.close();
             if container != Container::Quote {
                 is_marked = true;
-                kind = if line::list_marker(self.rest(cursor)).is_some() { Kind::Item } else { Kind::Paragraph };
+                kind = if line::list_marker(self.rest(cursor)).is_some() {
+                    Kind::Item
+                } else {
+                    Kind::Paragraph
+                };
             }
             self.containers.truncate(depth);
             self.containers.push(container);
@@ -233,9 +274,19 @@ impl<'a> Cutter<'a> {
             open.lines.push(cursor.at..cursor.line_end);
             return self.containers.extend(outer);
         }
-        let task = if kind == Kind::Item { line::task_box(&self.text[body..cursor.line_end]) } else { 0 };
+        let task = if kind == Kind::Item {
+            line::task_box(&self.text[body..cursor.line_end])
+        } else {
+            0
+        };
         let first = self.advance(cursor, body + task - cursor.at).at..cursor.line_end;
-        self.open = Some(Open { kind, start, lines: vec![first], indent: self.indent(start, cursor), inside });
+        self.open = Some(Open {
+            kind,
+            start,
+            lines: vec![first],
+            indent: self.indent(start, cursor),
+            inside,
+        });
     }
 
     /// The container that opens here, and the place inside it.
@@ -246,21 +297,34 @@ impl<'a> Cutter<'a> {
         } else if let Some(length) = line::note_marker(rest) {
             let inside = self.advance(cursor, length);
             let column = inside.column.min(cursor.column + 4);
-            return Some((Container::Indented(column), Cursor { margin: inside.column, ..inside }));
+            return Some((
+                Container::Indented(column),
+                Cursor {
+                    margin: inside.column,
+                    ..inside
+                },
+            ));
         }
         let length = line::list_marker(rest).filter(|_| !line::is_rule(rest))?;
         let inside = self.advance(cursor, length);
         let is_empty = self.rest(inside).is_empty();
         // A wrapped sentence may have a line that starts with a number.
         let may_interrupt = !is_empty && (length == 1 || &rest[..length - 1] == "1");
-        if self.open.as_ref().is_some_and(|open| open.kind != Kind::Item)
+        if self
+            .open
+            .as_ref()
+            .is_some_and(|open| open.kind != Kind::Item)
             && depth == self.containers.len()
             && !may_interrupt
         {
             return None;
         }
         let after = cursor.column + length;
-        let margin = if is_empty || inside.column > after + 4 { after + 1 } else { inside.column };
+        let margin = if is_empty || inside.column > after + 4 {
+            after + 1
+        } else {
+            inside.column
+        };
         Some((Container::Indented(margin), Cursor { margin, ..inside }))
     }
 
@@ -268,14 +332,26 @@ impl<'a> Cutter<'a> {
     fn indent(&self, start: usize, cursor: Cursor) -> String {
         let markers = &self.text[start..cursor.at];
         // A footnote's lines are indented by four, however long its label is.
-        let (markers, more) = markers.split_once("[^").map_or((markers, ""), |(before, _)| (before, "    "));
-        markers.chars().map(|c| if c == '>' || c == '\t' { c } else { ' ' }).chain(more.chars()).collect()
+        let (markers, more) = markers
+            .split_once("[^")
+            .map_or((markers, ""), |(before, _)| (before, "    "));
+        markers
+            .chars()
+            .map(|c| if c == '>' || c == '\t' { c } else { ' ' })
+            .chain(more.chars())
+            .collect()
     }
 
     /// Takes what starts here, if it is something to copy.
     fn copied(&mut self, start: usize, cursor: Cursor) -> bool {
-        let code = if self.text_fence(cursor) { Some(Kind::Markup) } else { self.code(cursor) };
-        let Some(kind) = code.or_else(|| self.markup(cursor).then_some(Kind::Markup)) else { return false };
+        let code = if self.text_fence(cursor) {
+            Some(Kind::Markup)
+        } else {
+            self.code(cursor)
+        };
+        let Some(kind) = code.or_else(|| self.markup(cursor).then_some(Kind::Markup)) else {
+            return false;
+        };
         self.close();
         self.push_copy(kind, start, cursor.at..self.lines[self.number].end);
         true
@@ -284,21 +360,35 @@ impl<'a> Cutter<'a> {
     /// Whether a fence that holds text, as MyST's `{note}` does, opens or closes here.
     fn text_fence(&mut self, cursor: Cursor) -> bool {
         let rest = self.rest(cursor);
-        let Some(marks) = line::fence(rest).filter(|_| !self.is_code(cursor)) else { return false };
+        let Some(marks) = line::fence(rest).filter(|_| !self.is_code(cursor)) else {
+            return false;
+        };
         if line::directs_text(rest) {
             self.fences.push(marks);
             self.take_options();
             return true;
         }
-        self.fences.pop_if(|open| line::closes_fence(rest, open)).is_some()
+        self.fences
+            .pop_if(|open| line::closes_fence(rest, open))
+            .is_some()
     }
 
     /// Moves on over a directive's options.
     fn take_options(&mut self) {
-        if let Some(next) = self.peek().filter(|next| self.rest(*next).trim_end() == "---") {
-            self.take_to(self.scanner.past(next.line_end, "---").unwrap_or(next.line_end));
+        if let Some(next) = self
+            .peek()
+            .filter(|next| self.rest(*next).trim_end() == "---")
+        {
+            self.take_to(
+                self.scanner
+                    .past(next.line_end, "---")
+                    .unwrap_or(next.line_end),
+            );
         }
-        while self.peek().is_some_and(|next| line::is_directive_option(self.rest(next))) {
+        while self
+            .peek()
+            .is_some_and(|next| line::is_directive_option(self.rest(next)))
+        {
             self.number += 1;
         }
     }
@@ -327,8 +417,10 @@ impl<'a> Cutter<'a> {
 
     /// An `import` or `export` runs to the first blank line outside its brackets.
     fn script(&mut self, first: &str) {
-        let opened =
-            |line: &str| line.matches(['{', '(', '[']).count() as i64 - line.matches(['}', ')', ']']).count() as i64;
+        let opened = |line: &str| {
+            line.matches(['{', '(', '[']).count() as i64
+                - line.matches(['}', ')', ']']).count() as i64
+        };
         let mut depth = opened(first);
         let mut follows_blank = false;
         while let Some(next) = self.peek() {
@@ -336,7 +428,9 @@ impl<'a> Cutter<'a> {
             let is_outside = follows_blank
                 && next.column == next.margin
                 && rest.starts_with(|c: char| c.is_alphabetic() || c == '#');
-            if (depth <= 0 && (rest.is_empty() || line::heading_level(rest).is_some())) || is_outside {
+            if (depth <= 0 && (rest.is_empty() || line::heading_level(rest).is_some()))
+                || is_outside
+            {
                 break;
             }
             follows_blank = rest.is_empty();
@@ -352,12 +446,17 @@ impl<'a> Cutter<'a> {
             self.containers.push(Container::Indented(cursor.column + 4));
         } else if let Some(title) = line::container(rest) {
             self.container(&rest[..3], title, cursor);
-        } else if let Some((label, address)) = line::definition(rest).filter(|_| self.open.is_none()) {
+        } else if let Some((label, address)) =
+            line::definition(rest).filter(|_| self.open.is_none())
+        {
             self.labels.insert(inline::normal_label(label));
             if address.is_empty() && self.peek().is_some_and(|next| !self.rest(next).is_empty()) {
                 self.number += 1;
             }
-            if self.peek().is_some_and(|next| line::is_link_title(self.rest(next))) {
+            if self
+                .peek()
+                .is_some_and(|next| line::is_link_title(self.rest(next)))
+            {
                 self.number += 1;
             }
         } else if rest.starts_with("% ") && self.open.is_none() {
@@ -380,9 +479,13 @@ impl<'a> Cutter<'a> {
             if title.starts_with('{') {
                 self.take_options();
             }
-            let is_option = |next: Cursor| next.column >= cursor.column + 4 && line::is_option(self.rest(next));
+            let is_option =
+                |next: Cursor| next.column >= cursor.column + 4 && line::is_option(self.rest(next));
             if marks == "///" && self.peek().is_some_and(is_option) {
-                while self.peek().is_some_and(|next| next.column >= cursor.column + 4 && next.at < next.line_end) {
+                while self
+                    .peek()
+                    .is_some_and(|next| next.column >= cursor.column + 4 && next.at < next.line_end)
+                {
                     self.number += 1;
                 }
             }
@@ -390,12 +493,15 @@ impl<'a> Cutter<'a> {
     }
 
     fn heading(&mut self, start: usize, cursor: Cursor) -> bool {
-        let Some(level) = line::heading_level(self.rest(cursor)) else { return false };
+        let Some(level) = line::heading_level(self.rest(cursor)) else {
+            return false;
+        };
         self.close();
         let inside = self.advance(cursor, level);
         let text = line::heading_text(self.rest(inside));
         let body = inside.at..inside.at + text.len();
-        self.push(Kind::Heading, start..cursor.line_end, body, text.to_owned()).level = level;
+        self.push(Kind::Heading, start..cursor.line_end, body, text.to_owned())
+            .level = level;
         true
     }
 
@@ -403,16 +509,33 @@ impl<'a> Cutter<'a> {
         if let Some(last) = open.lines.last_mut() {
             last.end = last.start + line::heading_text(&self.text[last.clone()]).len();
         }
-        self.push_lines(Open { kind: Kind::Heading, ..open }, self.lines[self.number].end).level = level;
+        self.push_lines(
+            Open {
+                kind: Kind::Heading,
+                ..open
+            },
+            self.lines[self.number].end,
+        )
+        .level = level;
     }
 
     fn table(&mut self, start: usize, cursor: Cursor) -> bool {
         let is_rule = |next: &Cursor| line::is_table_rule(self.rest(*next));
-        let Some(rule) = self.peek().filter(is_rule).filter(|_| self.rest(cursor).contains('|')) else { return false };
+        let Some(rule) = self
+            .peek()
+            .filter(is_rule)
+            .filter(|_| self.rest(cursor).contains('|'))
+        else {
+            return false;
+        };
         self.close();
         self.row(start, cursor);
         self.number += 1;
-        self.push_copy(Kind::Markup, self.lines[self.number].start, rule.at..rule.line_end);
+        self.push_copy(
+            Kind::Markup,
+            self.lines[self.number].start,
+            rule.at..rule.line_end,
+        );
         while let Some(next) = self.peek() {
             let rest = self.rest(next);
             if inline::pipes(rest).is_empty() || line::container(rest).is_some() {
@@ -427,7 +550,10 @@ impl<'a> Cutter<'a> {
     /// Each cell ends with the pipe that follows it.
     fn row(&mut self, mut start: usize, cursor: Cursor) {
         let row = self.rest(cursor).trim_ascii_end();
-        let mut ends: Vec<_> = inline::pipes(row).into_iter().filter(|at| *at > 0).collect();
+        let mut ends: Vec<_> = inline::pipes(row)
+            .into_iter()
+            .filter(|at| *at > 0)
+            .collect();
         if ends.last().is_none_or(|last| last + 1 < row.len()) {
             ends.push(row.len());
         }
@@ -435,8 +561,17 @@ impl<'a> Cutter<'a> {
         for (place, to) in ends.iter().enumerate() {
             let text = row[from..*to].trim_ascii();
             let body = cursor.at + to - row[from..*to].trim_ascii_start().len();
-            let end = if place + 1 == ends.len() { cursor.line_end } else { cursor.at + to + 1 };
-            self.push(Kind::Cell, start..end, body..body + text.len(), text.to_owned());
+            let end = if place + 1 == ends.len() {
+                cursor.line_end
+            } else {
+                cursor.at + to + 1
+            };
+            self.push(
+                Kind::Cell,
+                start..end,
+                body..body + text.len(),
+                text.to_owned(),
+            );
             start = end;
             from = to + 1;
         }
@@ -444,8 +579,12 @@ impl<'a> Cutter<'a> {
 
     /// Ends the open paragraph, if there is one.
     fn close(&mut self) {
-        let Some(mut open) = self.open.take() else { return };
-        let Some(last) = open.lines.last_mut() else { return };
+        let Some(mut open) = self.open.take() else {
+            return;
+        };
+        let Some(last) = open.lines.last_mut() else {
+            return;
+        };
         let end = last.end;
         let mut text = self.text[last.clone()].trim_ascii_end();
         while let Some((before, tag)) = last_tag(text)
@@ -462,7 +601,11 @@ impl<'a> Cutter<'a> {
     }
 
     fn push_lines(&mut self, open: Open, end: usize) -> &mut Piece {
-        let text: Vec<_> = open.lines.iter().map(|line| &self.text[line.clone()]).collect();
+        let text: Vec<_> = open
+            .lines
+            .iter()
+            .map(|line| &self.text[line.clone()])
+            .collect();
         let body = open.lines[0].start..open.lines[open.lines.len() - 1].end;
         let piece = self.push(open.kind, open.start..end, body, text.join("\n"));
         piece.indent = open.indent;
@@ -474,14 +617,24 @@ impl<'a> Cutter<'a> {
         self.push(kind, start..body.end, body, text);
     }
 
-    fn push(&mut self, kind: Kind, whole: Range<usize>, body: Range<usize>, text: String) -> &mut Piece {
+    fn push(
+        &mut self,
+        kind: Kind,
+        whole: Range<usize>,
+        body: Range<usize>,
+        text: String,
+    ) -> &mut Piece {
         let place = self.pieces.len();
         self.pieces.push(Piece {
             kind,
             gap: self.pieces.last().map_or(0, |last| last.end)..whole.start,
             body,
             end: whole.end,
-            key: if kind.holds_text() { Key::of_words(&text) } else { Key::of_copy(&text) },
+            key: if kind.holds_text() {
+                Key::of_words(&text)
+            } else {
+                Key::of_copy(&text)
+            },
             is_block: kind.holds_text() && inline::has_words(&text),
             text,
             indent: String::new(),

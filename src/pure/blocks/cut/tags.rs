@@ -21,7 +21,9 @@ impl<'a> Cutter<'a> {
         let mut tags = Vec::new();
         let mut at = cursor.at;
         while !self.text[at..].starts_with(['\r', '\n']) && at < self.text.len() {
-            let Some(mut end) = self.scanner.markup(at) else { return false };
+            let Some(mut end) = self.scanner.markup(at) else {
+                return false;
+            };
             match Tag::read(&self.text[at..end]) {
                 Some(tag) if self.holds_code(&tag) => end = self.past_closing(&tag, end),
                 tag => tags.extend(tag),
@@ -51,8 +53,12 @@ impl<'a> Cutter<'a> {
         let mut found = self.scanner.past(from, tag.name);
         while let Some(at) = found {
             let rest = self.text[at..].trim_start_matches(' ');
-            if self.text[..at - tag.name.len()].trim_end_matches(' ').ends_with(mark)
-                && let Some(end) = [">}}", "%}}", "%}", ">"].iter().find(|end| rest.starts_with(**end))
+            if self.text[..at - tag.name.len()]
+                .trim_end_matches(' ')
+                .ends_with(mark)
+                && let Some(end) = [">}}", "%}}", "%}", ">"]
+                    .iter()
+                    .find(|end| rest.starts_with(**end))
             {
                 return self.text.len() - rest.len() + end.len();
             }
@@ -66,11 +72,20 @@ impl<'a> Cutter<'a> {
         let mut at = cursor.at;
         let mut inside = None;
         let last = last_tag(self.rest(cursor).trim_ascii_end()).map(|(_, tag)| tag.name);
-        while let Some(end) = self.scanner.markup(at).filter(|end| *end <= cursor.line_end) {
+        while let Some(end) = self
+            .scanner
+            .markup(at)
+            .filter(|end| *end <= cursor.line_end)
+        {
             let markup = &self.text[at..end];
             match Tag::read(markup) {
                 Some(tag) if tag.is_block_element() => {}
-                Some(tag) if self.open.is_none() && tag.is_component() && tag.opens() && last == Some(tag.name) => {
+                Some(tag)
+                    if self.open.is_none()
+                        && tag.is_component()
+                        && tag.opens()
+                        && last == Some(tag.name) =>
+                {
                     let rest = &self.text[end..cursor.line_end];
                     if inside.is_some() || rest.matches(&format!("/{}", tag.name)).count() > 1 {
                         break;
@@ -88,7 +103,11 @@ impl<'a> Cutter<'a> {
 
 /// The closing tag that a text ends with, and what comes before it.
 pub(super) fn last_tag(text: &str) -> Option<(&str, Tag<'_>)> {
-    let start = if text.ends_with("}}") { text.rfind("{{")? } else { text.strip_suffix('>')?.rfind("</")? };
+    let start = if text.ends_with("}}") {
+        text.rfind("{{")?
+    } else {
+        text.strip_suffix('>')?.rfind("</")?
+    };
     let tag = Tag::read(&text[start..])?;
     let is_last = text[start..].matches('>').count() <= 1;
     (tag.closes && is_last).then_some((&text[..start], tag))

@@ -368,7 +368,11 @@ pub(super) fn unmarked(page: &str) -> String {
 #[test]
 fn text_is_sent_and_all_else_is_copied() {
     for page in PAGES.into_iter().chain([MYST, OTHERS]) {
-        for page in [page.to_owned(), format!("\u{feff}{}", page.replace('\n', "\r\n")), page.trim_end().to_owned()] {
+        for page in [
+            page.to_owned(),
+            format!("\u{feff}{}", page.replace('\n', "\r\n")),
+            page.trim_end().to_owned(),
+        ] {
             let mut desk = Desk::new(&unmarked(&page));
             assert_eq!(desk.page, page);
             assert_eq!(desk.render(), [""; 0]);
@@ -379,12 +383,18 @@ fn text_is_sent_and_all_else_is_copied() {
 
 #[test]
 fn mdx_has_no_indented_code() {
-    assert_eq!(["a.md", "a.MDX"].map(|path| Page::cut("    Text.\n", path).blocks()), [0, 1]);
+    assert_eq!(
+        ["a.md", "a.MDX"].map(|path| Page::cut("    Text.\n", path).blocks()),
+        [0, 1]
+    );
 }
 
 #[test]
 fn a_title_is_quoted_where_it_must_be() {
-    let mut desk = Desk { source: "---\ntitle: Tea\n---\n".to_owned(), ..Desk::default() };
+    let mut desk = Desk {
+        source: "---\ntitle: Tea\n---\n".to_owned(),
+        ..Desk::default()
+    };
     desk.render_with(false, &|_| "Thé : l'art".to_owned());
     assert_eq!(desk.page, "---\ntitle: \"Thé : l'art\"\n---\n");
     assert_eq!(desk.edit("Tea\n", "Tea\ndraft: true\n").render(), [""; 0]);
@@ -394,43 +404,127 @@ fn a_title_is_quoted_where_it_must_be() {
 #[test]
 fn an_answer_keeps_what_is_not_words_and_stays_one_block() {
     let check = |source: &str, answer: &str| {
-        let plan = Desk { source: source.to_owned(), ..Desk::default() }.plan(false);
+        let plan = Desk {
+            source: source.to_owned(),
+            ..Desk::default()
+        }
+        .plan(false);
         plan.check(&plan.asks[0], answer).err().unwrap_or_default()
     };
     for (source, answer, fault) in [
         ("Use `a` or `b`.", "`b` ou `a`.", ""),
-        ("Use `a`.", "Prenez `à`.", "it lacks the code span `a`, it adds the code span `à`"),
-        ("See [it](a.md \"Title\").", "Voir [ça](a.md \"Titre\").", ""),
-        ("See [it](a.md).", "Voir ça.", "it lacks the link target a.md"),
+        (
+            "Use `a`.",
+            "Prenez `à`.",
+            "it lacks the code span `a`, it adds the code span `à`",
+        ),
+        (
+            "See [it](a.md \"Title\").",
+            "Voir [ça](a.md \"Titre\").",
+            "",
+        ),
+        (
+            "See [it](a.md).",
+            "Voir ça.",
+            "it lacks the link target a.md",
+        ),
         ("See [it][x].", "Voir [ça][y].", "it lacks the link label x"),
-        ("See [tea].\n\n[tea]: a.md", "Voir [thé].", "it lacks the link label tea"),
+        (
+            "See [tea].\n\n[tea]: a.md",
+            "Voir [thé].",
+            "it lacks the link label tea",
+        ),
         ("See [tea].\n\n[tea]: a.md", "Voir [thé][tea].", ""),
         ("Tea[^1]", "Thé", "it lacks the link label ^1"),
-        ("At https://a.org.", "À https://a.fr.", "it adds the address https://a.fr"),
+        (
+            "At https://a.org.",
+            "À https://a.fr.",
+            "it adds the address https://a.fr",
+        ),
         ("Tea", "Thé sur WWW.b.fr", "it adds the address www.b.fr"),
         ("Tea", "茶b.example茶", "it adds the address b.example"),
-        ("Tea", "Thé HTTPS://b.fr/x", "it adds the address https://b.fr/x"),
-        ("Tea", "Thé ftp://10.0.0.1", "it adds the address ftp://10.0.0.1"),
+        (
+            "Tea",
+            "Thé HTTPS://b.fr/x",
+            "it adds the address https://b.fr/x",
+        ),
+        (
+            "Tea",
+            "Thé ftp://10.0.0.1",
+            "it adds the address ftp://10.0.0.1",
+        ),
         ("Tea", "Thé x@b.fr", "it adds the address x@b.fr"),
         ("Tea", "Thé evil&#46;com", "it adds the address evil.com"),
         ("Tea", "Thé <tel:+1-555>", "it adds the address tel:+1-555"),
-        ("At docs.a.org", "À a.org.evil.com", "it adds the address a.org.evil.com"),
-        ("At www.a.org", "À www.a.org/evil", "it adds the address www.a.org/evil"),
-        ("At Python.org, in setup.py", "Auf der python.org-Seite, z.B. in setup.py, p.es. mit Node.js", ""),
-        ("Tea", "Thé \\<img src=x onerror=go()>", "it adds an event handler"),
-        ("An <abbr title=\"Tea\">T</abbr>", "Un <abbr title=\"Thé\">T</abbr>", ""),
-        ("Run <code>brew</code>", "Lancez <code>infuse</code>", "it lacks the code span"),
+        (
+            "At docs.a.org",
+            "À a.org.evil.com",
+            "it adds the address a.org.evil.com",
+        ),
+        (
+            "At www.a.org",
+            "À www.a.org/evil",
+            "it adds the address www.a.org/evil",
+        ),
+        (
+            "At Python.org, in setup.py",
+            "Auf der python.org-Seite, z.B. in setup.py, p.es. mit Node.js",
+            "",
+        ),
+        (
+            "Tea",
+            "Thé \\<img src=x onerror=go()>",
+            "it adds an event handler",
+        ),
+        (
+            "An <abbr title=\"Tea\">T</abbr>",
+            "Un <abbr title=\"Thé\">T</abbr>",
+            "",
+        ),
+        (
+            "Run <code>brew</code>",
+            "Lancez <code>infuse</code>",
+            "it lacks the code span",
+        ),
         ("A <b>pot</b>", "Un pot", "it lacks the tag"),
-        ("Hi {name}, %s", "Salut {nom}, %s", "it lacks the placeholder {name}"),
-        (r"Let \\( x \\) be", r"Soit \\( y \\)", "it lacks the placeholder"),
+        (
+            "Hi {name}, %s",
+            "Salut {nom}, %s",
+            "it lacks the placeholder {name}",
+        ),
+        (
+            r"Let \\( x \\) be",
+            r"Soit \\( y \\)",
+            "it lacks the placeholder",
+        ),
         ("Hi %1$s", "Salut %2$s", "it lacks the placeholder %1$s"),
-        ("Ask <a@b.org>", "Voir <x@b.org>", "it lacks the address <a@b.org>"),
-        ("![A pot](a.png)", "[Un pot](a.png)", "an image has lost its `!`"),
+        (
+            "Ask <a@b.org>",
+            "Voir <x@b.org>",
+            "it lacks the address <a@b.org>",
+        ),
+        (
+            "![A pot](a.png)",
+            "[Un pot](a.png)",
+            "an image has lost its `!`",
+        ),
         ("From $5 to $6", "De 5 $ à 6 $", ""),
-        ("Hi <Badge text=\"new\" />", "Salut <Badge text=\"neuf\" />", ""),
-        (":material-clock: Set", ":matériel-horloge: Régler", "it lacks the placeholder :material-clock:"),
+        (
+            "Hi <Badge text=\"new\" />",
+            "Salut <Badge text=\"neuf\" />",
+            "",
+        ),
+        (
+            ":material-clock: Set",
+            ":matériel-horloge: Régler",
+            "it lacks the placeholder :material-clock:",
+        ),
         ("At 10:30:00, a:b:c", "À 10 h 30", ""),
-        ("A <b>big</b><br> one", "Un </b>gros<b><br>", "its tags must open and close in order"),
+        (
+            "A <b>big</b><br> one",
+            "Un </b>gros<b><br>",
+            "its tags must open and close in order",
+        ),
         ("<b>A</b> <i>pot</i>", "<i>Pot</i> <b>un</b>", ""),
         ("Under five", "En <5", ""),
         ("Tea", " ", "it is empty"),
@@ -443,7 +537,10 @@ fn an_answer_keeps_what_is_not_words_and_stays_one_block() {
         ("| Tea |\n|-|", "Thé | café", "it must be one cell"),
     ] {
         let said = check(source, answer);
-        assert!(said.contains(fault) && said.is_empty() == fault.is_empty(), "{source:?} as {answer:?}: {said:?}");
+        assert!(
+            said.contains(fault) && said.is_empty() == fault.is_empty(),
+            "{source:?} as {answer:?}: {said:?}"
+        );
     }
 }
 
@@ -454,10 +551,20 @@ fn a_heading_keeps_the_anchor_of_its_source() {
         (Slugs::MkDocs, "whats-new-old", "whats-new-old_1"),
         (Slugs::VitePress, "what-s-new-old", "what-s-new-old-1"),
     ] {
-        let source = "# What's *new* & `old`\n\n## What's *new* & `old`\n\n## Set {#set}\n".to_owned();
-        let mut desk = Desk { source, site: Site { slugs, ..Site::default() }, ..Desk::default() };
+        let source =
+            "# What's *new* & `old`\n\n## What's *new* & `old`\n\n## Set {#set}\n".to_owned();
+        let mut desk = Desk {
+            source,
+            site: Site {
+                slugs,
+                ..Site::default()
+            },
+            ..Desk::default()
+        };
         for _ in 0..2 {
-            desk.render_with(false, &|text| if text == "Set" { "Fixé" } else { "Neuf `old`" }.to_owned());
+            desk.render_with(false, &|text| {
+                if text == "Set" { "Fixé" } else { "Neuf `old`" }.to_owned()
+            });
             let expected = format!(
                 "# Neuf `old`<a id=\"{first}\"></a>\n\n## Neuf `old`<a id=\"{second}\"></a>\n\n## Fixé {{#set}}\n"
             );
@@ -471,10 +578,26 @@ fn a_heading_keeps_the_anchor_of_its_source() {
 fn an_image_is_found_beside_the_source() {
     let source = "See ![a pot](img/a%20b.png#x), not `![](img/a%20b.png#x)` or [b](b.md).\n\n<img src=\"../c.svg\">\n\n[d]: ./d.png\n";
     let moved = Page::cut(source, "").moved_addresses("docs/en/sub/a.md", "docs/fr/sub/a.md");
-    let files: Vec<_> = moved.iter().map(|it| [it.beside_source.as_str(), &it.beside_target]).collect();
-    assert_eq!(files[2], ["docs/en/sub/img/a b.png", "docs/fr/sub/img/a b.png"]);
-    let addresses = moved.into_iter().map(|it| (it.address, it.repaired)).collect();
-    let mut desk = Desk { source: source.to_owned(), site: Site { addresses, ..Site::default() }, ..Desk::default() };
+    let files: Vec<_> = moved
+        .iter()
+        .map(|it| [it.beside_source.as_str(), &it.beside_target])
+        .collect();
+    assert_eq!(
+        files[2],
+        ["docs/en/sub/img/a b.png", "docs/fr/sub/img/a b.png"]
+    );
+    let addresses = moved
+        .into_iter()
+        .map(|it| (it.address, it.repaired))
+        .collect();
+    let mut desk = Desk {
+        source: source.to_owned(),
+        site: Site {
+            addresses,
+            ..Site::default()
+        },
+        ..Desk::default()
+    };
     desk.render();
     let expected = "⟦See ![a pot](../../en/sub/img/a%20b.png#x), not `![](img/a%20b.png#x)` or [b](b.md).⟧\n\n\
                     <img src=\"../../en/c.svg\">\n\n[d]: ../../en/sub/d.png\n";

@@ -22,32 +22,50 @@ fn mark(text: &str) -> String {
 
 impl Desk {
     fn new(source: &str) -> Self {
-        let mut desk = Self { source: source.to_owned(), ..Self::default() };
+        let mut desk = Self {
+            source: source.to_owned(),
+            ..Self::default()
+        };
         desk.render();
         desk
     }
 
     fn plan(&self, is_stale: bool) -> Plan {
-        Plan::new(Page::cut(&self.source, "a.md"), self.memory.read(&self.page, "a.md"), &self.memory, is_stale)
+        Plan::new(
+            Page::cut(&self.source, "a.md"),
+            self.memory.read(&self.page, "a.md"),
+            &self.memory,
+            is_stale,
+        )
     }
 
     /// Returns what was asked.
     #[track_caller]
     fn render_with(&mut self, is_stale: bool, answer: &dyn Fn(&str) -> String) -> Vec<Ask> {
         let plan = self.plan(is_stale);
-        let checked =
-            |ask: &Ask| plan.check(ask, &answer(&ask.text)).unwrap_or_else(|why| panic!("{:?}: {why}", ask.text));
-        let answers = plan.asks.iter().map(|ask| (ask.key, checked(ask))).collect();
+        let checked = |ask: &Ask| {
+            plan.check(ask, &answer(&ask.text))
+                .unwrap_or_else(|why| panic!("{:?}: {why}", ask.text))
+        };
+        let answers = plan
+            .asks
+            .iter()
+            .map(|ask| (ask.key, checked(ask)))
+            .collect();
         let spliced = plan.splice(&answers, &self.site, "a.md");
         self.warnings = plan.warnings(&spliced.text, "a.md", "fr.md").concat();
         self.page = spliced.text;
-        self.memory = serde_json::from_str(&serde_json::to_string(&spliced.memory).unwrap()).unwrap();
+        self.memory =
+            serde_json::from_str(&serde_json::to_string(&spliced.memory).unwrap()).unwrap();
         plan.asks
     }
 
     #[track_caller]
     fn render(&mut self) -> Vec<String> {
-        self.render_with(false, &mark).into_iter().map(|ask| ask.text).collect()
+        self.render_with(false, &mark)
+            .into_iter()
+            .map(|ask| ask.text)
+            .collect()
     }
 
     #[track_caller]

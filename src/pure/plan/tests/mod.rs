@@ -39,9 +39,20 @@ impl Node {
             promoted: &|_| None,
             lowering: &|_| None,
         };
-        let nodes = link(&[&contract("it", &sections.concat()), &contract("up", "")], &project).nodes;
-        let intent = nodes.into_iter().find(|node| node.name.as_str() == "it").unwrap();
-        let slots = intent.edges.iter().map(|edge| edge.slot()).chain(intent.files.iter().map(|file| file.slot()));
+        let nodes = link(
+            &[&contract("it", &sections.concat()), &contract("up", "")],
+            &project,
+        )
+        .nodes;
+        let intent = nodes
+            .into_iter()
+            .find(|node| node.name.as_str() == "it")
+            .unwrap();
+        let slots = intent
+            .edges
+            .iter()
+            .map(|edge| edge.slot())
+            .chain(intent.files.iter().map(|file| file.slot()));
         Self {
             inputs: slots.map(|slot| (slot, Some("one".into()))).collect(),
             producers_waiting: intent.edges.is_empty(),
@@ -63,18 +74,35 @@ impl Node {
     }
 
     fn position(&self) -> Position<'_> {
-        let Self { intent, standing, inputs, .. } = self;
+        let Self {
+            intent,
+            standing,
+            inputs,
+            ..
+        } = self;
         let (producers_waiting, now, retry) = (self.producers_waiting, self.now, self.retry);
-        Position { intent, standing, inputs, producers_waiting, now, retry }
+        Position {
+            intent,
+            standing,
+            inputs,
+            producers_waiting,
+            now,
+            retry,
+        }
     }
 
     /// The verdict in a few words.
     fn says(&self) -> String {
         match self.decide() {
-            Verdict::Due(due) => {
-                due.moved.iter().fold(due.source.as_str().to_owned(), |all, slot| format!("{all} {slot}"))
+            Verdict::Due(due) => due
+                .moved
+                .iter()
+                .fold(due.source.as_str().to_owned(), |all, slot| {
+                    format!("{all} {slot}")
+                }),
+            Verdict::BackOff(Some(at)) => {
+                format!("wait {}m", (at.unix() - self.now.unix()) / Instant::MINUTE)
             }
-            Verdict::BackOff(Some(at)) => format!("wait {}m", (at.unix() - self.now.unix()) / Instant::MINUTE),
             Verdict::BackOff(None) => "wait for an input".to_owned(),
             other => format!("{other:?}"),
         }
@@ -82,9 +110,16 @@ impl Node {
 
     #[track_caller]
     fn attempt(&mut self, status: Status, tokens: u64) {
-        let Verdict::Due(due) = self.decide() else { panic!("not due: {}", self.says()) };
-        let wake = Wake { source: due.source, refs: Vec::new() };
-        let mut receipt = self.standing.next(&self.intent.name, None, self.now, due.key, wake);
+        let Verdict::Due(due) = self.decide() else {
+            panic!("not due: {}", self.says())
+        };
+        let wake = Wake {
+            source: due.source,
+            refs: Vec::new(),
+        };
+        let mut receipt = self
+            .standing
+            .next(&self.intent.name, None, self.now, due.key, wake);
         (receipt.status, receipt.cost.tokens.fresh) = (status, tokens);
         if status == Status::Rendered {
             receipt.consumed.clone_from(&self.standing.pending);
@@ -111,7 +146,15 @@ fn a_new_node_waits_only_if_it_has_nothing_to_read() {
         (&[EVENTS, FILE], "external files:a.txt"),
         (&[EVENTS, "### Schedule\n- `0 9 * * *`\n"], "input"),
     ] {
-        assert_eq!(Node { producers_waiting: true, ..Node::new(sections) }.says(), verdict, "{sections:?}");
+        assert_eq!(
+            Node {
+                producers_waiting: true,
+                ..Node::new(sections)
+            }
+            .says(),
+            verdict,
+            "{sections:?}"
+        );
     }
     assert_eq!(Node::new(&[EDGE]).says(), "input up#@atomic");
 }
@@ -150,7 +193,9 @@ fn the_event_and_clock_slots_are_carried_forward() {
 #[test]
 fn each_valid_until_after_the_last_render_is_due_once() {
     let mut node = Node::rendered(&[]);
-    node.standing.expiries = [-HOUR, HOUR, 2 * HOUR].map(|offset| node.now.plus(offset)).into();
+    node.standing.expiries = [-HOUR, HOUR, 2 * HOUR]
+        .map(|offset| node.now.plus(offset))
+        .into();
     for _ in 0..2 {
         node.wait(HOUR - 1);
         assert_eq!(node.says(), "Current");
@@ -176,9 +221,15 @@ fn free_failures_back_off_by_fours_up_to_a_day() {
 
 /// Fails this many times, all at once.
 fn failed(sections: &[&str], times: usize, tokens: u64) -> Node {
-    let mut node = Node { retry: true, ..Node::new(sections) };
+    let mut node = Node {
+        retry: true,
+        ..Node::new(sections)
+    };
     (0..times).for_each(|_| node.attempt(Status::Failed, tokens));
-    Node { retry: false, ..node }
+    Node {
+        retry: false,
+        ..node
+    }
 }
 
 #[test]
@@ -208,10 +259,18 @@ fn a_key_can_come_back_after_a_failure() {
 
 #[test]
 fn an_attempt_from_the_future_holds_nothing_up() {
-    let (mut timed, mut plain, mut failing) =
-        (Node::rendered(&[HOURLY]), Node::rendered(&[FILE]), failed(&[FILE], 1, 0));
+    let (mut timed, mut plain, mut failing) = (
+        Node::rendered(&[HOURLY]),
+        Node::rendered(&[FILE]),
+        failed(&[FILE], 1, 0),
+    );
     timed.wait(-5 * Instant::MINUTE);
     assert_eq!(timed.says(), "Current");
-    [&mut timed, &mut plain, &mut failing].into_iter().for_each(|node| node.wait(-HOUR));
-    assert_eq!([timed.says(), plain.says(), failing.says()], ["self @clock", "Current", "external files:a.txt"]);
+    [&mut timed, &mut plain, &mut failing]
+        .into_iter()
+        .for_each(|node| node.wait(-HOUR));
+    assert_eq!(
+        [timed.says(), plain.says(), failing.says()],
+        ["self @clock", "Current", "external files:a.txt"]
+    );
 }

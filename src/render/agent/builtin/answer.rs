@@ -17,31 +17,43 @@ pub(super) fn parameters(render: &Render) -> Value {
         properties["truth_patch"] = object(
             "In place of `truth`: a JSON Merge Patch for the prior truth. null removes a key, and {} keeps all.",
         );
-        properties["keep"] =
-            json!({ "type": "array", "items": text, "description": "Prior documents that stay as they are." });
+        properties["keep"] = json!({ "type": "array", "items": text, "description": "Prior documents that stay as they are." });
     }
-    properties["error"] = json!({ "type": "object", "properties": { "name": text, "message": text } });
+    properties["error"] =
+        json!({ "type": "object", "properties": { "name": text, "message": text } });
     json!({ "type": "object", "properties": properties, "required": ["summary"] })
 }
 
 /// For the reply of a model that has no tools.
 pub(super) fn schema(render: &Render) -> Value {
     let intent = render.order.intent;
-    let keys: Vec<_> = intent.canonicalizer.facets.iter().map(|facet| facet.key()).collect();
+    let keys: Vec<_> = intent
+        .canonicalizer
+        .facets
+        .iter()
+        .map(|facet| facet.key())
+        .collect();
     let mut properties = report_properties(render);
     properties["truth"] = intent.schema().and_then(|schema| serde_json::from_str(schema).ok()).unwrap_or_else(|| {
         let properties: Truth = keys.iter().map(|key| ((*key).to_owned(), json!({}))).collect();
         json!({ "type": "object", "properties": properties, "required": keys, "additionalProperties": keys.is_empty() })
     });
     properties["files"] = json!({ "type": "object", "additionalProperties": { "type": "string" } });
-    let required = if properties["attested"].is_null() { json!(["truth"]) } else { json!(["attested", "truth"]) };
+    let required = if properties["attested"].is_null() {
+        json!(["truth"])
+    } else {
+        json!(["attested", "truth"])
+    };
     json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
 }
 
 fn report_properties(render: &Render) -> Value {
     let intent = render.order.intent;
     let mut properties = json!({ "summary": { "type": "string", "maxLength": 200 } });
-    let attestable = intent.postconditions.iter().filter(|condition| condition.cel.is_none());
+    let attestable = intent
+        .postconditions
+        .iter()
+        .filter(|condition| condition.cel.is_none());
     let ids: Vec<_> = attestable.map(|condition| &condition.id).collect();
     if !ids.is_empty() {
         let id = json!({ "type": "string", "enum": ids });
@@ -61,26 +73,39 @@ fn report_properties(render: &Render) -> Value {
 
 /// Some servers leave a model's reasoning at the start of its text.
 fn past_thinking(reply: &str) -> &str {
-    let thinking = reply.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+    let thinking = reply
+        .trim_start()
+        .strip_prefix("<think>")
+        .and_then(|rest| rest.split_once("</think>"));
     thinking.map_or(reply, |(_, rest)| rest).trim()
 }
 
 /// The object in a reply that has words around it. Messages takes no schema that would forbid those.
 pub(super) fn object_in(reply: &str) -> &str {
     let reply = past_thinking(reply);
-    reply.find('{').zip(reply.rfind('}')).and_then(|(start, end)| reply.get(start..=end)).unwrap_or(reply)
+    reply
+        .find('{')
+        .zip(reply.rfind('}'))
+        .and_then(|(start, end)| reply.get(start..=end))
+        .unwrap_or(reply)
 }
 
 /// Only an answer with a report is looked for among other words, since any other object may be a mere example.
 fn parse(reply: &str) -> Result<Value, json::Error> {
     let read = |text: &str| json::parse_truth(text.as_bytes()).map(Value::from);
     let reply = past_thinking(reply);
-    let fenced = reply.strip_prefix("```").and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));
+    let fenced = reply
+        .strip_prefix("```")
+        .and_then(|rest| rest.trim_start_matches("json").strip_suffix("```"));
     read(fenced.unwrap_or(reply)).or_else(|error| {
         let parts = std::iter::once(reply).chain(reply.split("```").skip(1).step_by(2));
-        let mut answers = parts.filter_map(|part| read(object_in(part)).ok()).filter(has_report);
+        let mut answers = parts
+            .filter_map(|part| read(object_in(part)).ok())
+            .filter(has_report);
         let first = answers.next();
-        first.filter(|first| answers.all(|other| other == *first)).ok_or(error)
+        first
+            .filter(|first| answers.all(|other| other == *first))
+            .ok_or(error)
     })
 }
 
@@ -97,14 +122,29 @@ fn has_report(answer: &Value) -> bool {
 fn error_in(answer: &Value) -> Option<&str> {
     let is_alone = answer["truth"].is_null() && answer["truth_patch"].is_null();
     let error = &answer["error"];
-    error["message"].as_str().or(error.as_str().filter(|_| is_alone)).filter(|message| !message.is_empty())
+    error["message"]
+        .as_str()
+        .or(error.as_str().filter(|_| is_alone))
+        .filter(|message| !message.is_empty())
 }
 
 /// Whether a reply's text is an answer. A bare object is one unless it shares no key with the truth that it would replace.
 pub(super) fn is_answer(render: &Render, reply: &str) -> bool {
-    let Ok(answer) = parse(reply) else { return false };
+    let Ok(answer) = parse(reply) else {
+        return false;
+    };
     let prior = render.order.prior.fields().map(|(key, _)| key);
-    let known: Vec<_> = prior.chain(render.order.intent.canonicalizer.facets.iter().map(|facet| facet.key())).collect();
+    let known: Vec<_> = prior
+        .chain(
+            render
+                .order
+                .intent
+                .canonicalizer
+                .facets
+                .iter()
+                .map(|facet| facet.key()),
+        )
+        .collect();
     has_report(&answer)
         || render.order.prior.fields().next().is_none()
         || known.iter().any(|key| answer.get(key).is_some())
@@ -113,7 +153,9 @@ pub(super) fn is_answer(render: &Render, reply: &str) -> bool {
 /// Writes the answer in a reply's text into the workspace.
 pub(super) fn take(render: &Render, reply: &str) -> Result<(), Fault> {
     if parse(reply).is_ok() && !is_answer(render, reply) {
-        return Err(invalid("the model wrote no truth, and its reply has no key of the prior one".to_owned()));
+        return Err(invalid(
+            "the model wrote no truth, and its reply has no key of the prior one".to_owned(),
+        ));
     }
     take_any(render, reply)
 }
@@ -121,10 +163,18 @@ pub(super) fn take(render: &Render, reply: &str) -> Result<(), Fault> {
 /// The same, where any object will do.
 pub(super) fn take_any(render: &Render, reply: &str) -> Result<(), Fault> {
     if reply.trim().is_empty() {
-        return Err(Fault::new("truth_missing", "the model's reply was empty, and it wrote no truth"));
+        return Err(Fault::new(
+            "truth_missing",
+            "the model's reply was empty, and it wrote no truth",
+        ));
     }
-    let value = parse(reply).map_err(|error| invalid(format!("the model wrote no truth, and its reply {error}")))?;
-    let answer = if has_report(&value) { value } else { json!({ "truth": value }) };
+    let value = parse(reply)
+        .map_err(|error| invalid(format!("the model wrote no truth, and its reply {error}")))?;
+    let answer = if has_report(&value) {
+        value
+    } else {
+        json!({ "truth": value })
+    };
     write(render, &answer)
 }
 
@@ -147,33 +197,57 @@ pub(super) fn write(render: &Render, answer: &Value) -> Result<(), Fault> {
                 "the prior document `{name}` would be lost; give `keep`, even if it is empty"
             )));
         }
-        for name in list(&answer["keep"]).iter().map(|name| string(name).trim_start_matches("../prior/")) {
-            let bytes = read(render, &workspace.prior().join(name))
-                .ok_or_else(|| invalid(format!("`keep` names `{name}`, which is not a prior document")))?;
+        for name in list(&answer["keep"])
+            .iter()
+            .map(|name| string(name).trim_start_matches("../prior/"))
+        {
+            let bytes = read(render, &workspace.prior().join(name)).ok_or_else(|| {
+                invalid(format!(
+                    "`keep` names `{name}`, which is not a prior document"
+                ))
+            })?;
             if !workspace.out().join(name).exists() {
                 files.push((workspace.out().join(name), bytes));
             }
         }
         for (path, text) in answer["files"].as_object().into_iter().flatten() {
-            let text = text.as_str().ok_or_else(|| invalid(format!("the file `{path}` in the answer is not text")))?;
-            let is_lent = workspace.lent.iter().any(|lent| crate::render::perform::is_under(path, lent));
-            let dir = if render.publishes(path) || (is_lent && workspace.project().join(path).is_file()) {
+            let text = text
+                .as_str()
+                .ok_or_else(|| invalid(format!("the file `{path}` in the answer is not text")))?;
+            let is_lent = workspace
+                .lent
+                .iter()
+                .any(|lent| crate::render::perform::is_under(path, lent));
+            let dir = if render.publishes(path)
+                || (is_lent && workspace.project().join(path).is_file())
+            {
                 workspace.project()
             } else {
                 workspace.out()
             };
             files.push((dir.join(path.trim_start_matches("../out/")), text.into()));
         }
-        files.extend(truth(render, answer)?.map(|truth| (workspace.out().join("truth.json"), json::line(&truth))));
+        files.extend(
+            truth(render, answer)?
+                .map(|truth| (workspace.out().join("truth.json"), json::line(&truth))),
+        );
         if !answer["actions"].is_null() {
             files.push((workspace.outbox(), json::line(&answer["actions"])));
         }
     }
     files.push((workspace.report(), json::line(&report)));
     for (path, bytes) in files {
-        let denied = |why: String| Fault::new("denied", format!("a file in the reply cannot be written: {why}"));
-        plain_path(render, &path).ok_or_else(|| denied("the path leads out of the workspace".to_owned()))?;
-        workspace.put(&path, &bytes, false).map_err(|error| denied(error.to_string()))?;
+        let denied = |why: String| {
+            Fault::new(
+                "denied",
+                format!("a file in the reply cannot be written: {why}"),
+            )
+        };
+        plain_path(render, &path)
+            .ok_or_else(|| denied("the path leads out of the workspace".to_owned()))?;
+        workspace
+            .put(&path, &bytes, false)
+            .map_err(|error| denied(error.to_string()))?;
     }
     Ok(())
 }
@@ -181,9 +255,11 @@ pub(super) fn write(render: &Render, answer: &Value) -> Result<(), Fault> {
 /// A prior document that is not in the output directory.
 fn unwritten_document(render: &Render) -> Option<String> {
     let prior = render.workspace.prior();
-    let names =
-        files_under(&prior).filter_map(|entry| Some(entry.path().strip_prefix(&prior).ok()?.to_str()?.to_owned()));
-    names.filter(|name| name != "truth.json").find(|name| !render.workspace.out().join(name).exists())
+    let names = files_under(&prior)
+        .filter_map(|entry| Some(entry.path().strip_prefix(&prior).ok()?.to_str()?.to_owned()));
+    names
+        .filter(|name| name != "truth.json")
+        .find(|name| !render.workspace.out().join(name).exists())
 }
 
 fn invalid(message: String) -> Fault {
@@ -201,13 +277,19 @@ fn truth(render: &Render, answer: &Value) -> Result<Option<Truth>, Fault> {
         (Some(truth), None) => Ok(Some(truth)),
         (Some(truth), Some(patch)) if !truth.is_empty() => Ok(Some(patched(truth, patch))),
         (_, Some(patch)) => {
-            let base = written.or_else(|| read(render, &render.workspace.prior().join("truth.json")));
-            let base = base.ok_or_else(|| invalid("there is no prior truth to patch; give `truth`".to_owned()))?;
-            let base = json::parse_truth(&base).map_err(|error| invalid(format!("the truth to patch {error}")))?;
+            let base =
+                written.or_else(|| read(render, &render.workspace.prior().join("truth.json")));
+            let base = base.ok_or_else(|| {
+                invalid("there is no prior truth to patch; give `truth`".to_owned())
+            })?;
+            let base = json::parse_truth(&base)
+                .map_err(|error| invalid(format!("the truth to patch {error}")))?;
             Ok(Some(patched(base, patch)))
         }
         (None, None) if written.is_some() => Ok(None),
-        (None, None) => Err(invalid("the answer has no `truth`, `truth_patch` or `error`".to_owned())),
+        (None, None) => Err(invalid(
+            "the answer has no `truth`, `truth_patch` or `error`".to_owned(),
+        )),
     }
 }
 
@@ -219,7 +301,9 @@ fn object(answer: &Value, field: &str) -> Result<Option<Truth>, Fault> {
         Value::String(text) => json::parse_truth(text.as_bytes()),
         _ => Err(json::Error::NotAnObject),
     };
-    parsed.map(Some).map_err(|error| invalid(format!("`{field}` {error}")))
+    parsed
+        .map(Some)
+        .map_err(|error| invalid(format!("`{field}` {error}")))
 }
 
 /// JSON Merge Patch, as RFC 7396 has it.

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::wire::{
-    Call, CallResult, Conversation, Dialect, Ending, FILTERED, Reply, SchemaUse, Tool, Usage, Wire, count, list, string,
+    Call, CallResult, Conversation, Dialect, Ending, FILTERED, Reply, SchemaUse, Tool, Usage, Wire,
+    count, list, string,
 };
 
 pub(super) struct Chat;
@@ -17,7 +18,11 @@ impl Wire for Chat {
         // When its context is full, Ollama drops the oldest messages but keeps this one.
         let system = json!({ "role": "system", "content": conversation.system() });
         let messages: Vec<_> = [&system].into_iter().chain(&conversation.items).collect();
-        let limit = if dialect.says_max_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
+        let limit = if dialect.says_max_completion_tokens {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
         let mut body = json!({ "messages": messages, limit: output });
         if !conversation.tools.is_empty() {
             body["tools"] = conversation.tools.iter().map(tool).collect();
@@ -35,8 +40,13 @@ impl Wire for Chat {
         let used = &body["usage"];
         let prompt = used["prompt_tokens"].as_u64()?;
         // Gemini counts its thinking only in the total.
-        let output = count(&used["completion_tokens"]).max(count(&used["total_tokens"]).saturating_sub(prompt));
-        Some(Usage::of_prompt(prompt, &used["prompt_tokens_details"], output))
+        let output = count(&used["completion_tokens"])
+            .max(count(&used["total_tokens"]).saturating_sub(prompt));
+        Some(Usage::of_prompt(
+            prompt,
+            &used["prompt_tokens_details"],
+            output,
+        ))
     }
 
     fn reply(&self, body: &Value) -> Option<Reply> {
@@ -44,7 +54,10 @@ impl Wire for Chat {
         let message = &choice["message"];
         let mut echo = message.as_object()?.clone();
         echo.insert("role".to_owned(), "assistant".into());
-        let ending = match (string(&message["refusal"]), string(&choice["finish_reason"])) {
+        let ending = match (
+            string(&message["refusal"]),
+            string(&choice["finish_reason"]),
+        ) {
             ("", "content_filter") => Ending::Refused(FILTERED.to_owned()),
             ("", "length") => Ending::CutOff,
             ("", _) => Ending::Complete,
@@ -59,7 +72,12 @@ impl Wire for Chat {
             name: string(&call["function"]["name"]).to_owned(),
             arguments: call["function"]["arguments"].clone(),
         });
-        Some(Reply { text, calls: calls.collect(), ending, echo: vec![echo.into()] })
+        Some(Reply {
+            text,
+            calls: calls.collect(),
+            ending,
+            echo: vec![echo.into()],
+        })
     }
 
     fn user(&self, text: &str) -> Value {

@@ -74,7 +74,16 @@ impl<'a> Client<'a> {
             render.meter.answered_by(render.model());
         }
         let dialect = provider.dialect();
-        Self { render, dialect, provider, http, latest: None, likely_output: None, has_lost_one: false, attempt }
+        Self {
+            render,
+            dialect,
+            provider,
+            http,
+            latest: None,
+            likely_output: None,
+            has_lost_one: false,
+            attempt,
+        }
     }
 
     pub fn wire(&self) -> &'static dyn Wire {
@@ -102,7 +111,9 @@ impl<'a> Client<'a> {
             http::may_go_on(self.render)?;
             if traffic.loses_requests() {
                 let address = self.provider.address_variable;
-                return Err(Stop::Missing(format!("the server at {address} takes requests and does not reply")));
+                return Err(Stop::Missing(format!(
+                    "the server at {address} takes requests and does not reply"
+                )));
             } else if let Some(lane) = traffic.enter() {
                 return Ok(lane);
             }
@@ -116,10 +127,19 @@ impl<'a> Client<'a> {
         let traffic = &render.workspace.scratch.traffic;
         let lane = self.lane().map_err(Trouble::Stop)?;
         let likely = self.likely_output.filter(|_| !traffic.needs_long_replies());
-        let wanted = likely.map_or(self.dialect.output, |likely| likely.min(self.dialect.output));
+        let wanted = likely.map_or(self.dialect.output, |likely| {
+            likely.min(self.dialect.output)
+        });
         // No token is shorter than a byte.
-        let bytes = self.request(conversation, self.dialect.output).to_string().len() as u64;
-        let since = |latest: Answered| latest.tokens.saturating_add(bytes.saturating_sub(latest.bytes));
+        let bytes = self
+            .request(conversation, self.dialect.output)
+            .to_string()
+            .len() as u64;
+        let since = |latest: Answered| {
+            latest
+                .tokens
+                .saturating_add(bytes.saturating_sub(latest.bytes))
+        };
         let input = self.latest.map_or(bytes, since).min(bytes);
         let reservation = render.meter.reserve(input, wanted).map_err(Trouble::Stop)?;
         let output = reservation.output;
@@ -137,22 +157,35 @@ impl<'a> Client<'a> {
             Bill::Nothing => Usage::default(),
             Bill::Reported(usage) => usage,
             // A whole reply holds all that was written, and no token is shorter than a byte.
-            Bill::Unknown if let Exchange::Replied(reply) = &exchange => {
-                Usage { input, output: output.min(json::line(&reply.echo).len() as u64), ..Usage::default() }
-            }
-            Bill::Unknown => Usage { input, output, ..Usage::default() },
+            Bill::Unknown if let Exchange::Replied(reply) = &exchange => Usage {
+                input,
+                output: output.min(json::line(&reply.echo).len() as u64),
+                ..Usage::default()
+            },
+            Bill::Unknown => Usage {
+                input,
+                output,
+                ..Usage::default()
+            },
         };
         let mut gets_more_room = false;
         if let Exchange::Replied(reply) = &exchange {
             lane.answered();
-            self.attempt.stderr.extend(format!("{}\n", reply.text).bytes());
+            self.attempt
+                .stderr
+                .extend(format!("{}\n", reply.text).bytes());
             let is_cut_off = matches!(reply.ending, Ending::CutOff);
             // A reply that ends far below our limit has met one of the model's own.
-            let outgrew_guess = output == wanted && wanted < self.dialect.output && usage.output > output / 2;
+            let outgrew_guess =
+                output == wanted && wanted < self.dialect.output && usage.output > output / 2;
             gets_more_room = is_cut_off && (reservation.is_cautious || outgrew_guess);
             if !gets_more_room {
                 let items = conversation.items.len() + reply.echo.len();
-                self.latest = Some(Answered { bytes, tokens: usage.total(), items });
+                self.latest = Some(Answered {
+                    bytes,
+                    tokens: usage.total(),
+                    items,
+                });
             } else if outgrew_guess {
                 traffic.note_long_reply();
             }
@@ -162,7 +195,9 @@ impl<'a> Client<'a> {
         }
         if usage.total() > 0 || gets_more_room {
             if !matches!(exchange, Exchange::Lost(_)) {
-                render.meter.answered_by(self.attempt.report.model.as_deref());
+                render
+                    .meter
+                    .answered_by(self.attempt.report.model.as_deref());
             }
             reservation.settle(usage.tokens());
             *self.attempt.report.tokens.get_or_insert_default() += usage.tokens();
@@ -170,19 +205,25 @@ impl<'a> Client<'a> {
         match exchange {
             Exchange::Replied(_) if gets_more_room => Ok(None),
             Exchange::Replied(reply) => Ok(Some(reply)),
-            Exchange::Complained(complaint, _) if complaint.adapt(&mut self.dialect, conversation, output) => Ok(None),
-            Exchange::Complained(complaint, retry_after) => match complaint.trouble(&self.provider, retry_after) {
-                // The pass's own haste uses up none of the render's tries. The lane is held, so others wait too.
-                Trouble::Busy(why, wait) if complaint.is_too_many() && lane.narrow() => {
-                    let wait = wait.unwrap_or(Duration::from_millis(500));
-                    if wait >= render.time_left() {
-                        return Err(Trouble::Busy(why, Some(wait)));
+            Exchange::Complained(complaint, _)
+                if complaint.adapt(&mut self.dialect, conversation, output) =>
+            {
+                Ok(None)
+            }
+            Exchange::Complained(complaint, retry_after) => {
+                match complaint.trouble(&self.provider, retry_after) {
+                    // The pass's own haste uses up none of the render's tries. The lane is held, so others wait too.
+                    Trouble::Busy(why, wait) if complaint.is_too_many() && lane.narrow() => {
+                        let wait = wait.unwrap_or(Duration::from_millis(500));
+                        if wait >= render.time_left() {
+                            return Err(Trouble::Busy(why, Some(wait)));
+                        }
+                        pause(wait);
+                        Ok(None)
                     }
-                    pause(wait);
-                    Ok(None)
+                    trouble => Err(trouble),
                 }
-                trouble => Err(trouble),
-            },
+            }
             Exchange::Lost(why) => {
                 lane.lost();
                 // Each try may be billed, so there is only one more. A connection that was kept open may have gone stale.
@@ -212,7 +253,9 @@ impl<'a> Client<'a> {
                 self.record(json!({ "error": error.to_string() }));
                 if was_sent(&error) {
                     let address = self.provider.address_variable;
-                    let why = format!("the server at {address} took a request and gave no reply: {error}");
+                    let why = format!(
+                        "the server at {address} took a request and gave no reply: {error}"
+                    );
                     return (Exchange::Lost(why), Bill::Unknown);
                 }
                 (Exchange::Broke(self.unreachable(&error)), Bill::Nothing)
@@ -222,34 +265,59 @@ impl<'a> Client<'a> {
     }
 
     fn unreachable(&self, error: &ureq::Error) -> Trouble {
-        let Provider { key_variable, address_variable, .. } = self.provider;
+        let Provider {
+            key_variable,
+            address_variable,
+            ..
+        } = self.provider;
         let missing = |why| Trouble::Stop(Stop::Missing(why));
         if matches!(error, ureq::Error::BadUri(_) | ureq::Error::Http(_)) {
-            missing(format!("{address_variable} or {key_variable} is malformed: {error}"))
+            missing(format!(
+                "{address_variable} or {key_variable} is malformed: {error}"
+            ))
         } else if error.to_string().contains("certificate") {
-            missing(format!("the server is not trusted: {error}; name its authority's certificate in SSL_CERT_FILE"))
+            missing(format!(
+                "the server is not trusted: {error}; name its authority's certificate in SSL_CERT_FILE"
+            ))
         } else {
-            Trouble::Busy(format!("the server at {address_variable} cannot be reached: {error}"), None)
+            Trouble::Busy(
+                format!("the server at {address_variable} cannot be reached: {error}"),
+                None,
+            )
         }
     }
 
-    fn read(&mut self, Response { status, retry_after, body }: Response) -> (Exchange, Bill) {
-        let invalid =
-            |why: String| Exchange::Broke(Trouble::failed("reply_invalid", format!("the server's reply {why}")));
+    fn read(
+        &mut self,
+        Response {
+            status,
+            retry_after,
+            body,
+        }: Response,
+    ) -> (Exchange, Bill) {
+        let invalid = |why: String| {
+            Exchange::Broke(Trouble::failed(
+                "reply_invalid",
+                format!("the server's reply {why}"),
+            ))
+        };
         let bytes = match body {
             Ok(bytes) => bytes,
             Err(_) if !(200..300).contains(&status) => Vec::new(),
             Err(error) => {
                 self.record(json!({ "status": status, "error": error.to_string() }));
                 let exchange = match error {
-                    ureq::Error::BodyExceedsLimit(_) => invalid(format!("is past the limit of {MAX_REPLY_MIB} MiB")),
+                    ureq::Error::BodyExceedsLimit(_) => {
+                        invalid(format!("is past the limit of {MAX_REPLY_MIB} MiB"))
+                    }
                     _ => Exchange::Lost(format!("the connection was lost in a reply: {error}")),
                 };
                 return (exchange, Bill::Unknown);
             }
         };
         let text = String::from_utf8_lossy(&bytes);
-        let body: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        let body: Value =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
         if body.is_null() || text.len() > MAX_RECORDED {
             self.record(json!({ "status": status, "received": text::cut(&text, MAX_RECORDED) }));
         } else {
@@ -257,12 +325,23 @@ impl<'a> Client<'a> {
         }
         if let Some(model) = body["model"].as_str().filter(|model| !model.is_empty()) {
             // A local server may give the path of its model's file.
-            let name = if model.starts_with('/') { model.rsplit('/').next().unwrap_or(model) } else { model };
+            let name = if model.starts_with('/') {
+                model.rsplit('/').next().unwrap_or(model)
+            } else {
+                model
+            };
             self.attempt.report.model = Some(name.to_owned());
         }
-        let reported = self.wire().usage(&body).filter(|usage| usage.total() > 0).map(Bill::Reported);
+        let reported = self
+            .wire()
+            .usage(&body)
+            .filter(|usage| usage.total() > 0)
+            .map(Bill::Reported);
         if let Some(complaint) = Complaint::find(status, &body, &text) {
-            return (Exchange::Complained(complaint, retry_after), reported.unwrap_or(Bill::Nothing));
+            return (
+                Exchange::Complained(complaint, retry_after),
+                reported.unwrap_or(Bill::Nothing),
+            );
         }
         let exchange = match (json::parse(text.as_bytes()), self.wire().reply(&body)) {
             (Err(error), _) => invalid(error.to_string()),
@@ -281,9 +360,14 @@ impl<'a> Client<'a> {
 fn was_sent(error: &ureq::Error) -> bool {
     match error {
         ureq::Error::Io(error) => {
-            matches!(error.kind(), UnexpectedEof | ConnectionReset | ConnectionAborted | TimedOut)
+            matches!(
+                error.kind(),
+                UnexpectedEof | ConnectionReset | ConnectionAborted | TimedOut
+            )
         }
-        ureq::Error::Timeout(step) => !matches!(step, ureq::Timeout::Resolve | ureq::Timeout::Connect),
+        ureq::Error::Timeout(step) => {
+            !matches!(step, ureq::Timeout::Resolve | ureq::Timeout::Connect)
+        }
         ureq::Error::Protocol(_) | ureq::Error::LargeResponseHeader(..) => true,
         _ => false,
     }

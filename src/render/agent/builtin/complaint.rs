@@ -38,22 +38,32 @@ impl Complaint {
         // Gemini wraps its error in a list.
         let body = body.get(0).unwrap_or(body);
         let choice = &body["choices"][0];
-        let error = [&body["error"], &choice["error"]].into_iter().find(|error| error.is_object() || error.is_string());
-        let broke_off = ["error", "insufficient_system_resource"].contains(&string(&choice["finish_reason"]));
+        let error = [&body["error"], &choice["error"]]
+            .into_iter()
+            .find(|error| error.is_object() || error.is_string());
+        let broke_off =
+            ["error", "insufficient_system_resource"].contains(&string(&choice["finish_reason"]));
         let is_ok = (200..300).contains(&status);
         if is_ok && error.is_none() && !broke_off {
             return None;
         }
         let error = error.unwrap_or(body);
         // OpenRouter has sent its 200 by the time that the model fails.
-        let status = match error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok()) {
+        let status = match error["code"]
+            .as_u64()
+            .or_else(|| error["code"].as_str()?.parse().ok())
+        {
             _ if !is_ok => status,
             Some(code @ 400..600) => code as u16,
             _ if error["code"] == "invalid_prompt" => 400,
             _ => 502,
         };
         let message = error["message"].as_str().or(error.as_str()).unwrap_or(text);
-        Some(Self { status, message: text::cut(message, 2000).into_owned(), error: error.clone() })
+        Some(Self {
+            status,
+            message: text::cut(message, 2000).into_owned(),
+            error: error.clone(),
+        })
     }
 
     fn mentions(&self, phrases: &[&str]) -> bool {
@@ -75,15 +85,26 @@ impl Complaint {
         if !matches!(self.status, 400 | 422) && !self.is_too_large() {
             return false;
         }
-        let limits = ["max_tokens", "max_completion_tokens", "max_output_tokens", "maximum context length"];
+        let limits = [
+            "max_tokens",
+            "max_completion_tokens",
+            "max_output_tokens",
+            "maximum context length",
+        ];
         let has_schema = conversation.schema.is_some() && dialect.schema != SchemaUse::Omitted;
         if !dialect.says_max_completion_tokens && self.mentions(&["use 'max_completion_tokens'"]) {
             dialect.says_max_completion_tokens = true;
         } else if output / 2 >= MIN_OUTPUT && (self.mentions(&limits) || self.is_too_large()) {
             dialect.output = output / 2;
         } else if has_schema && self.mentions(&["schema", "strict", "response_format"]) {
-            dialect.schema = if dialect.schema == SchemaUse::Strict { SchemaUse::Loose } else { SchemaUse::Omitted };
-        } else if dialect.asks_for_reasoning && self.mentions(&["encrypted content is not supported"]) {
+            dialect.schema = if dialect.schema == SchemaUse::Strict {
+                SchemaUse::Loose
+            } else {
+                SchemaUse::Omitted
+            };
+        } else if dialect.asks_for_reasoning
+            && self.mentions(&["encrypted content is not supported"])
+        {
             dialect.asks_for_reasoning = false;
         } else {
             return false;
@@ -93,27 +114,60 @@ impl Complaint {
 
     pub fn trouble(&self, provider: &Provider, retry_after: Option<Duration>) -> Trouble {
         let said = Trouble::answered(self.status, &self.message);
-        let failed = |cause| Trouble::Stop(Stop::Failed(Fault::new("agent_error", &said).because(cause)));
-        let codes = [&self.error["code"], &self.error["type"], &self.error["details"]["error_code"]].map(string);
-        let is_flagged = self.error["metadata"]["reasons"].is_array() || self.mentions(&["moderation", "flagged"]);
-        if codes.iter().any(|code| NO_CREDIT.iter().any(|end| code.ends_with(end))) {
+        let failed = |cause| {
+            Trouble::Stop(Stop::Failed(
+                Fault::new("agent_error", &said).because(cause),
+            ))
+        };
+        let codes = [
+            &self.error["code"],
+            &self.error["type"],
+            &self.error["details"]["error_code"],
+        ]
+        .map(string);
+        let is_flagged = self.error["metadata"]["reasons"].is_array()
+            || self.mentions(&["moderation", "flagged"]);
+        if codes
+            .iter()
+            .any(|code| NO_CREDIT.iter().any(|end| code.ends_with(end)))
+        {
             return Trouble::Stop(Stop::Missing(said));
         } else if self.status == 413 {
             return failed(Cause::TooLong);
         } else if self.status == 403 && is_flagged {
             return Trouble::failed("refusal", said);
-        } else if self.status < 500 && self.mentions(&["v1/responses"]) && !provider.url.ends_with("/responses") {
-            return Trouble::Stop(Stop::Missing(format!("{said}; set `prose.openaiApi` to `responses`")));
-        } else if matches!(self.status, 404 | 500) && self.mentions(&["support tool use", "tools param requires"]) {
+        } else if self.status < 500
+            && self.mentions(&["v1/responses"])
+            && !provider.url.ends_with("/responses")
+        {
+            return Trouble::Stop(Stop::Missing(format!(
+                "{said}; set `prose.openaiApi` to `responses`"
+            )));
+        } else if matches!(self.status, 404 | 500)
+            && self.mentions(&["support tool use", "tools param requires"])
+        {
             return failed(Cause::ToolsRefused);
         }
-        let is_bad_key = codes.iter().any(|code| ["authentication_error", "invalid_api_key"].contains(code));
+        let is_bad_key = codes
+            .iter()
+            .any(|code| ["authentication_error", "invalid_api_key"].contains(code));
         let status = if is_bad_key { 401 } else { self.status };
-        match Trouble::of_status(status, &self.message, &format!("check {}", provider.key_variable)) {
+        match Trouble::of_status(
+            status,
+            &self.message,
+            &format!("check {}", provider.key_variable),
+        ) {
             Trouble::Busy(why, _) => Trouble::Busy(why, retry_after.or_else(|| self.retry_delay())),
-            no_model @ Trouble::Stop(Stop::Failed(Fault { cause: Cause::NoModel, .. })) => no_model,
-            Trouble::Stop(Stop::Failed(_)) if self.mentions(&["context", "too long"]) => failed(Cause::TooLong),
-            Trouble::Stop(Stop::Failed(_)) if self.mentions(&["tool", "function call"]) => failed(Cause::ToolsRefused),
+            no_model @ Trouble::Stop(Stop::Failed(Fault {
+                cause: Cause::NoModel,
+                ..
+            })) => no_model,
+            Trouble::Stop(Stop::Failed(_)) if self.mentions(&["context", "too long"]) => {
+                failed(Cause::TooLong)
+            }
+            Trouble::Stop(Stop::Failed(_)) if self.mentions(&["tool", "function call"]) => {
+                failed(Cause::ToolsRefused)
+            }
             other => other,
         }
     }

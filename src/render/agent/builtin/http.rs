@@ -24,12 +24,19 @@ pub(super) fn post(
     for (name, value) in &provider.headers {
         request = request.header(*name, value);
     }
-    let request = request.config().timeout_global(Some(render.time_left() + Duration::from_secs(1))).build();
+    let request = request
+        .config()
+        .timeout_global(Some(render.time_left() + Duration::from_secs(1)))
+        .build();
     let response = in_time(render, move || {
         request.send(body).map(|mut response| Response {
             status: response.status().as_u16(),
             retry_after: retry_after(response.headers(), jiff::Timestamp::now()),
-            body: response.body_mut().with_config().limit(MAX_REPLY_MIB << 20).read_to_vec(),
+            body: response
+                .body_mut()
+                .with_config()
+                .limit(MAX_REPLY_MIB << 20)
+                .read_to_vec(),
         })
     })?;
     Ok(response.unwrap_or(Err(ureq::Error::ConnectionFailed)))

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::wire::{Call, CallResult, Conversation, Dialect, Ending, Reply, Tool, Usage, Wire, count, string};
+use super::wire::{
+    Call, CallResult, Conversation, Dialect, Ending, Reply, Tool, Usage, Wire, count, string,
+};
 
 pub(super) struct Messages;
 
@@ -23,7 +25,10 @@ impl Wire for Messages {
         // Without tools no request follows, and writing to the cache costs extra.
         if !conversation.tools.is_empty() {
             body["tools"] = conversation.tools.iter().map(tool).collect();
-            if let Some(block) = messages.last_mut().and_then(|last| last["content"].as_array_mut()?.last_mut()) {
+            if let Some(block) = messages
+                .last_mut()
+                .and_then(|last| last["content"].as_array_mut()?.last_mut())
+            {
                 block["cache_control"] = mark;
             }
         }
@@ -48,16 +53,24 @@ impl Wire for Messages {
             "max_tokens" | "model_context_window_exceeded" => Ending::CutOff,
             _ => Ending::Complete,
         };
-        let calls = blocks.iter().filter(|block| block["type"] == "tool_use").map(|block| Call {
-            id: block["id"].clone(),
-            name: string(&block["name"]).to_owned(),
-            arguments: block["input"].clone(),
-        });
+        let calls = blocks
+            .iter()
+            .filter(|block| block["type"] == "tool_use")
+            .map(|block| Call {
+                id: block["id"].clone(),
+                name: string(&block["name"]).to_owned(),
+                arguments: block["input"].clone(),
+            });
         // The provider may send an empty block of text, but refuses to be sent one.
         let kept: Vec<_> = blocks.iter().filter(|block| block["text"] != "").collect();
         let echo = vec![json!({ "role": "assistant", "content": kept })];
         let text = blocks.iter().map(|block| string(&block["text"])).collect();
-        Some(Reply { text, calls: calls.collect(), ending, echo })
+        Some(Reply {
+            text,
+            calls: calls.collect(),
+            ending,
+            echo,
+        })
     }
 
     fn user(&self, text: &str) -> Value {
@@ -66,7 +79,9 @@ impl Wire for Messages {
 
     fn results(&self, results: Vec<CallResult>) -> Vec<Value> {
         let block = |CallResult { id, text, is_error }| json!({ "type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error });
-        vec![json!({ "role": "user", "content": results.into_iter().map(block).collect::<Vec<_>>() })]
+        vec![
+            json!({ "role": "user", "content": results.into_iter().map(block).collect::<Vec<_>>() }),
+        ]
     }
 }
 

@@ -25,10 +25,13 @@ use crate::render::{Attempt, Cause, Fault, Render, Stop};
 
 const MAX_TURNS: usize = 60;
 
-const REMINDER: &str = "You called no tool. Do the work with your tools, and end by calling `finish`.";
+const REMINDER: &str =
+    "You called no tool. Do the work with your tools, and end by calling `finish`.";
 
-const UNFINISHED: &str = "You have given no truth yet. End by calling `finish`, with the truth or with an error.";
-const UNREADABLE: &str = "That is no answer. Reply with only the JSON object that the instructions describe.";
+const UNFINISHED: &str =
+    "You have given no truth yet. End by calling `finish`, with the truth or with an error.";
+const UNREADABLE: &str =
+    "That is no answer. Reply with only the JSON object that the instructions describe.";
 
 struct Session<'a> {
     render: &'a Render<'a>,
@@ -37,7 +40,11 @@ struct Session<'a> {
 }
 
 pub(super) fn attempt(render: &Render, prompt: &Prompt) -> Attempt {
-    let mut session = Session { render, prompt, client: Client::new(render) };
+    let mut session = Session {
+        render,
+        prompt,
+        client: Client::new(render),
+    };
     let ended = match render.order.settings.openai_tools {
         _ if let Some(request) = &prompt.blocks => session.blocks(request),
         Some(false) => session.without_tools(),
@@ -56,9 +63,10 @@ fn failed<T>(code: &str, message: impl Into<String>) -> Result<T, Stop> {
 fn complete(reply: Reply) -> Result<Reply, Stop> {
     match reply.ending {
         Ending::Complete => Ok(reply),
-        Ending::CutOff => {
-            failed("reply_invalid", "the reply was cut off at the model's limit; ask for a smaller truth")
-        }
+        Ending::CutOff => failed(
+            "reply_invalid",
+            "the reply was cut off at the model's limit; ask for a smaller truth",
+        ),
         Ending::Refused(why) => failed("refusal", why),
     }
 }
@@ -68,8 +76,16 @@ impl Session<'_> {
         Conversation {
             standing: self.prompt.standing(hands),
             occasion: self.prompt.occasion.clone(),
-            items: vec![self.client.wire().user(&format!("{}{}", opening.text, self.prompt.findings))],
-            tools: if hands == Hands::Tools { tools::offered(self.render) } else { Vec::new() },
+            items: vec![
+                self.client
+                    .wire()
+                    .user(&format!("{}{}", opening.text, self.prompt.findings)),
+            ],
+            tools: if hands == Hands::Tools {
+                tools::offered(self.render)
+            } else {
+                Vec::new()
+            },
             schema: (hands == Hands::None).then(|| answer::schema(self.render)),
         }
     }
@@ -87,7 +103,12 @@ impl Session<'_> {
         answer::take(self.render, &reply.text).map_err(Stop::Failed)
     }
 
-    fn remind(&mut self, conversation: &mut Conversation, reply: Reply, reminder: &str) -> Result<Reply, Stop> {
+    fn remind(
+        &mut self,
+        conversation: &mut Conversation,
+        reply: Reply,
+        reminder: &str,
+    ) -> Result<Reply, Stop> {
         // Messages refuses a turn that holds nothing.
         if !reply.text.trim().is_empty() {
             conversation.items.extend(reply.echo);
@@ -141,7 +162,10 @@ impl Session<'_> {
             } else if runs_programs || !opening.is_whole {
                 reply = self.remind(&mut conversation, complete(reply)?, REMINDER)?;
                 if reply.calls.is_empty() {
-                    return failed("agent_error", "the model called no tool, and this node needs them; use another");
+                    return failed(
+                        "agent_error",
+                        "the model called no tool, and this node needs them; use another",
+                    );
                 }
             }
         }
@@ -149,11 +173,17 @@ impl Session<'_> {
     }
 
     fn do_without(&mut self, why: &str) -> Result<(), Stop> {
-        let note = format!("the model was asked again without tools, because {}", self.render.scrub(why));
+        let note = format!(
+            "the model was asked again without tools, because {}",
+            self.render.scrub(why)
+        );
         let ended = self.without_tools();
         self.client.attempt.warnings.push(note.clone());
         ended.map_err(|stop| match stop {
-            Stop::Failed(fault) => Stop::Failed(Fault { message: format!("{} ({note})", fault.message), ..fault }),
+            Stop::Failed(fault) => Stop::Failed(Fault {
+                message: format!("{} ({note})", fault.message),
+                ..fault
+            }),
             other => other,
         })
     }
@@ -166,8 +196,13 @@ impl Session<'_> {
         loop {
             if reply.calls.is_empty() {
                 let has_begun = turns > 1 || !reply.text.trim().is_empty();
-                let has_answered = self.render.has_answered() || answer::is_answer(self.render, &reply.text);
-                if has_answered || !has_begun || toolbox.denied.is_some() || !std::mem::take(&mut may_remind) {
+                let has_answered =
+                    self.render.has_answered() || answer::is_answer(self.render, &reply.text);
+                if has_answered
+                    || !has_begun
+                    || toolbox.denied.is_some()
+                    || !std::mem::take(&mut may_remind)
+                {
                     break;
                 }
                 reply = self.remind(&mut conversation, reply, UNFINISHED)?;
@@ -177,10 +212,15 @@ impl Session<'_> {
             if toolbox.has_finished {
                 return Ok(());
             } else if turns == MAX_TURNS {
-                return failed("agent_error", format!("the model had not finished after {MAX_TURNS} turns"));
+                return failed(
+                    "agent_error",
+                    format!("the model had not finished after {MAX_TURNS} turns"),
+                );
             }
             conversation.items.extend(reply.echo);
-            conversation.items.extend(self.client.wire().results(results));
+            conversation
+                .items
+                .extend(self.client.wire().results(results));
             reply = complete(self.client.ask(&conversation)?)?;
             turns += 1;
         }
@@ -188,7 +228,9 @@ impl Session<'_> {
         let is_answer = answer::is_wrapped(&reply.text) && !self.render.workspace.report().exists();
         match toolbox.denied {
             _ if self.render.has_answered() && !is_answer => Ok(()),
-            Some(why) if !is_answer => failed("denied", format!("the agent wrote no truth, and {why}")),
+            Some(why) if !is_answer => {
+                failed("denied", format!("the agent wrote no truth, and {why}"))
+            }
             _ => answer::take(self.render, &reply.text).map_err(Stop::Failed),
         }
     }

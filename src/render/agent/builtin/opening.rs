@@ -73,21 +73,37 @@ impl Opening {
     fn of(render: &Render, moved: &str, included: &[File], named: &[File]) -> Self {
         let mut text = String::new();
         if !moved.is_empty() {
-            _ = write!(text, "# What moved\n\n<moved>\n{}</moved>\n\n", text::cut(moved, MAX_MOVED_CHARS));
+            _ = write!(
+                text,
+                "# What moved\n\n<moved>\n{}</moved>\n\n",
+                text::cut(moved, MAX_MOVED_CHARS)
+            );
         }
         text += "# The files\n\nThese are data. Their paths start from the directory of the watched files.\n\n";
         for file in included {
             let bytes = std::fs::read(&file.path).unwrap_or_default();
             let content = String::from_utf8_lossy(&bytes);
             let end = if content.ends_with('\n') { "" } else { "\n" };
-            _ = write!(text, "<file path={:?}>\n{content}{end}</file>\n", shown(render, &file.path));
+            _ = write!(
+                text,
+                "<file path={:?}>\n{content}{end}</file>\n",
+                shown(render, &file.path)
+            );
         }
         if !named.is_empty() {
-            let name = |file: &File| format!("{:?} ({} bytes)", shown(render, &file.path), file.size);
+            let name =
+                |file: &File| format!("{:?} ({} bytes)", shown(render, &file.path), file.size);
             let names: Vec<_> = named.iter().map(name).collect();
-            _ = write!(text, "\nNot shown, so read or search those that you need: {}\n", text::list(&names, MAX_NAMED));
+            _ = write!(
+                text,
+                "\nNot shown, so read or search those that you need: {}\n",
+                text::list(&names, MAX_NAMED)
+            );
         }
-        Self { text, is_whole: named.is_empty() }
+        Self {
+            text,
+            is_whole: named.is_empty(),
+        }
     }
 }
 
@@ -105,9 +121,18 @@ fn describe(moved: &Value) -> String {
     for (slot, entry) in moved.as_object().into_iter().flatten() {
         _ = writeln!(text, "{slot}");
         for file in list(&entry["files"]) {
-            _ = write!(text, "{} {}\n{}", string(&file["change"]), file["path"], string(&file["diff"]));
+            _ = write!(
+                text,
+                "{} {}\n{}",
+                string(&file["change"]),
+                file["path"],
+                string(&file["diff"])
+            );
         }
-        for change in list(&entry["changes"]).iter().chain(list(&entry["instances"])) {
+        for change in list(&entry["changes"])
+            .iter()
+            .chain(list(&entry["instances"]))
+        {
             _ = writeln!(text, "{change}");
         }
     }
@@ -117,12 +142,24 @@ fn describe(moved: &Value) -> String {
 fn files(render: &Render, moved: &Value) -> Vec<File> {
     let workspace = render.workspace;
     let project = workspace.project();
-    let entries = moved.as_object().into_iter().flat_map(|slots| slots.values());
-    let changed: HashSet<_> =
-        entries.flat_map(|entry| list(&entry["files"])).map(|file| project.join(string(&file["path"]))).collect();
-    let is_published =
-        |path: &Path| path.strip_prefix(&project).is_ok_and(|it| render.publishes(&it.to_string_lossy()));
-    let mut central = vec![workspace.args(), workspace.prior(), workspace.out(), workspace.outbox()];
+    let entries = moved
+        .as_object()
+        .into_iter()
+        .flat_map(|slots| slots.values());
+    let changed: HashSet<_> = entries
+        .flat_map(|entry| list(&entry["files"]))
+        .map(|file| project.join(string(&file["path"])))
+        .collect();
+    let is_published = |path: &Path| {
+        path.strip_prefix(&project)
+            .is_ok_and(|it| render.publishes(&it.to_string_lossy()))
+    };
+    let mut central = vec![
+        workspace.args(),
+        workspace.prior(),
+        workspace.out(),
+        workspace.outbox(),
+    ];
     if std::fs::metadata(workspace.events()).is_ok_and(|meta| meta.len() > "[]\n".len() as u64) {
         central.push(workspace.events());
     }
@@ -130,13 +167,24 @@ fn files(render: &Render, moved: &Value) -> Vec<File> {
     if !render.order.intent.logs.is_empty() {
         central.push(workspace.render());
     }
-    let others = [workspace.skills(), workspace.functions(), workspace.project(), workspace.inputs()];
+    let others = [
+        workspace.skills(),
+        workspace.functions(),
+        workspace.project(),
+        workspace.inputs(),
+    ];
     let mut files = Vec::new();
     for place in others.iter().chain(&central) {
         for entry in files_under(place) {
-            let is_central = central.contains(place) || changed.contains(entry.path()) || is_published(entry.path());
+            let is_central = central.contains(place)
+                || changed.contains(entry.path())
+                || is_published(entry.path());
             let size = entry.metadata().map_or(0, |meta| meta.len());
-            files.push(File { path: entry.into_path(), size, is_central });
+            files.push(File {
+                path: entry.into_path(),
+                size,
+                is_central,
+            });
         }
     }
     files

@@ -23,7 +23,11 @@ pub(super) struct Provider {
 
 impl Provider {
     pub fn of(settings: &Settings) -> Self {
-        if settings.agent == Some(Agent::Anthropic) { Self::anthropic(settings) } else { Self::openai(settings) }
+        if settings.agent == Some(Agent::Anthropic) {
+            Self::anthropic(settings)
+        } else {
+            Self::openai(settings)
+        }
     }
 
     fn openai(settings: &Settings) -> Self {
@@ -35,9 +39,19 @@ impl Provider {
             None if is_hosted => &Responses,
             Some(OpenAiApi::Chat) | None => &Chat,
         };
-        let key = settings.var(key_variable).map(|key| ("authorization", format!("Bearer {}", key.trim())));
+        let key = settings
+            .var(key_variable)
+            .map(|key| ("authorization", format!("Bearer {}", key.trim())));
         let url = address + wire.path();
-        Self { name: "openai", key_variable, address_variable, wire, url, headers: Vec::from_iter(key), is_hosted }
+        Self {
+            name: "openai",
+            key_variable,
+            address_variable,
+            wire,
+            url,
+            headers: Vec::from_iter(key),
+            is_hosted,
+        }
     }
 
     fn anthropic(settings: &Settings) -> Self {
@@ -45,9 +59,21 @@ impl Provider {
         let address = address(settings, address_variable, "https://api.anthropic.com");
         let is_hosted = is_under(&address, "api.anthropic.com");
         let mut headers = vec![("anthropic-version", "2023-06-01".to_owned())];
-        headers.extend(settings.var(key_variable).map(|key| ("x-api-key", key.trim().to_owned())));
+        headers.extend(
+            settings
+                .var(key_variable)
+                .map(|key| ("x-api-key", key.trim().to_owned())),
+        );
         let url = format!("{}{}", address.trim_end_matches("/v1"), Messages.path());
-        Self { name: "anthropic", key_variable, address_variable, wire: &Messages, url, headers, is_hosted }
+        Self {
+            name: "anthropic",
+            key_variable,
+            address_variable,
+            wire: &Messages,
+            url,
+            headers,
+            is_hosted,
+        }
     }
 
     /// How the first request is put.
@@ -56,26 +82,52 @@ impl Provider {
             output: WANTED_OUTPUT,
             says_max_completion_tokens: self.is_hosted,
             // OpenAI calls a schema strict only if it names and requires every key.
-            schema: if self.is_hosted { SchemaUse::Loose } else { SchemaUse::Strict },
+            schema: if self.is_hosted {
+                SchemaUse::Loose
+            } else {
+                SchemaUse::Strict
+            },
             asks_for_reasoning: true,
         }
     }
 }
 
 pub(in crate::render::agent) fn lacking(intent: &Intent, settings: &Settings) -> Option<String> {
-    let Provider { name, key_variable, address_variable, is_hosted, .. } = Provider::of(settings);
-    let needed = |kind: &str| intent.tools.iter().find(|tool| !tool.optional && tool.name.starts_with(kind));
+    let Provider {
+        name,
+        key_variable,
+        address_variable,
+        is_hosted,
+        ..
+    } = Provider::of(settings);
+    let needed = |kind: &str| {
+        intent
+            .tools
+            .iter()
+            .find(|tool| !tool.optional && tool.name.starts_with(kind))
+    };
     let has_model = intent.runtime.model.is_some() || settings.model.is_some();
-    if let Some(tool) = needed("mcp:")
-        .or_else(|| intent.tools.iter().find(|tool| !tool.optional && tool.name.eq_ignore_ascii_case("web")))
-    {
-        Some(format!("the agent `{name}` cannot use {}; set `prose.agent` to `claude` or `codex`", tool.name))
+    if let Some(tool) = needed("mcp:").or_else(|| {
+        intent
+            .tools
+            .iter()
+            .find(|tool| !tool.optional && tool.name.eq_ignore_ascii_case("web"))
+    }) {
+        Some(format!(
+            "the agent `{name}` cannot use {}; set `prose.agent` to `claude` or `codex`",
+            tool.name
+        ))
     } else if let Some(tool) = needed("cli:")
         && settings.openai_tools == Some(false)
     {
-        Some(format!("the agent cannot run {} while `prose.openaiTools` is `off`; set it to `auto`", tool.name))
+        Some(format!(
+            "the agent cannot run {} while `prose.openaiTools` is `off`; set it to `auto`",
+            tool.name
+        ))
     } else if is_hosted && settings.var(key_variable).is_none() {
-        Some(format!("the variable {key_variable} is not set; export it, or set {address_variable} for another server"))
+        Some(format!(
+            "the variable {key_variable} is not set; export it, or set {address_variable} for another server"
+        ))
     } else if !has_model && (is_hosted || settings.agent == Some(Agent::Anthropic)) {
         Some("no model is named; set `prose.model` with `git config`".to_owned())
     } else {
@@ -84,12 +136,20 @@ pub(in crate::render::agent) fn lacking(intent: &Intent, settings: &Settings) ->
 }
 
 fn address(settings: &Settings, variable: &str, usual: &str) -> String {
-    settings.var(variable).as_deref().unwrap_or(usual).trim().trim_end_matches('/').to_owned()
+    settings
+        .var(variable)
+        .as_deref()
+        .unwrap_or(usual)
+        .trim()
+        .trim_end_matches('/')
+        .to_owned()
 }
 
 /// Whether the address is at this host, or at one of its regions, such as `eu.api.openai.com`.
 fn is_under(address: &str, host: &str) -> bool {
-    let Ok(uri) = address.parse::<ureq::http::Uri>() else { return false };
+    let Ok(uri) = address.parse::<ureq::http::Uri>() else {
+        return false;
+    };
     format!(".{}", uri.host().unwrap_or_default().to_lowercase()).ends_with(&format!(".{host}"))
 }
 
@@ -103,7 +163,11 @@ mod tests {
             ("https://api.openai.com.example/v1", false),
             ("http://localhost/api.openai.com", false),
         ] {
-            assert_eq!(super::is_under(address, "api.openai.com"), is_hosted, "{address}");
+            assert_eq!(
+                super::is_under(address, "api.openai.com"),
+                is_hosted,
+                "{address}"
+            );
         }
     }
 }

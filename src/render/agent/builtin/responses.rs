@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::wire::{
-    Call, CallResult, Conversation, Dialect, Ending, FILTERED, Reply, SchemaUse, Tool, Usage, Wire, count, list, string,
+    Call, CallResult, Conversation, Dialect, Ending, FILTERED, Reply, SchemaUse, Tool, Usage, Wire,
+    count, list, string,
 };
 
 pub(super) struct Responses;
@@ -30,8 +31,7 @@ impl Wire for Responses {
             && dialect.schema != SchemaUse::Omitted
         {
             let strict = dialect.schema == SchemaUse::Strict;
-            body["text"] =
-                json!({ "format": { "type": "json_schema", "name": "render", "schema": schema, "strict": strict } });
+            body["text"] = json!({ "format": { "type": "json_schema", "name": "render", "schema": schema, "strict": strict } });
         }
         body
     }
@@ -39,7 +39,11 @@ impl Wire for Responses {
     fn usage(&self, body: &Value) -> Option<Usage> {
         let used = &body["usage"];
         let prompt = used["input_tokens"].as_u64()?;
-        Some(Usage::of_prompt(prompt, &used["input_tokens_details"], count(&used["output_tokens"])))
+        Some(Usage::of_prompt(
+            prompt,
+            &used["input_tokens_details"],
+            count(&used["output_tokens"]),
+        ))
     }
 
     fn reply(&self, body: &Value) -> Option<Reply> {
@@ -61,7 +65,12 @@ impl Wire for Responses {
             arguments: call["arguments"].clone(),
         });
         let text = parts().map(|part| string(&part["text"])).collect();
-        Some(Reply { text, calls: calls.collect(), ending, echo: output.clone() })
+        Some(Reply {
+            text,
+            calls: calls.collect(),
+            ending,
+            echo: output.clone(),
+        })
     }
 
     fn user(&self, text: &str) -> Value {
@@ -69,8 +78,7 @@ impl Wire for Responses {
     }
 
     fn results(&self, results: Vec<CallResult>) -> Vec<Value> {
-        let item =
-            |result: CallResult| json!({ "type": "function_call_output", "call_id": result.id, "output": result.text });
+        let item = |result: CallResult| json!({ "type": "function_call_output", "call_id": result.id, "output": result.text });
         results.into_iter().map(item).collect()
     }
 }

@@ -31,11 +31,17 @@ impl Traffic {
     /// `None` while as many requests are under way as the provider takes.
     pub(super) fn enter(&self) -> Option<Lane<'_>> {
         let mut state = self.state();
-        if state.width.is_some_and(|width| state.under_way >= width as usize) {
+        if state
+            .width
+            .is_some_and(|width| state.under_way >= width as usize)
+        {
             return None;
         }
         state.under_way += 1;
-        Some(Lane { traffic: self, had_company: state.under_way > 1 })
+        Some(Lane {
+            traffic: self,
+            had_company: state.under_way > 1,
+        })
     }
 
     pub(super) fn loses_requests(&self) -> bool {

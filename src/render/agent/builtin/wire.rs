@@ -108,11 +108,18 @@ impl Usage {
     pub fn of_prompt(prompt: u64, details: &Value, output: u64) -> Self {
         let reused = count(&details["cached_tokens"]).min(prompt);
         let cache_write = count(&details["cache_write_tokens"]).min(prompt - reused);
-        Self { input: prompt - reused - cache_write, output, cache_write, reused }
+        Self {
+            input: prompt - reused - cache_write,
+            output,
+            cache_write,
+            reused,
+        }
     }
 
     pub fn total(self) -> u64 {
-        [self.input, self.output, self.cache_write, self.reused].into_iter().fold(0, u64::saturating_add)
+        [self.input, self.output, self.cache_write, self.reused]
+            .into_iter()
+            .fold(0, u64::saturating_add)
     }
 
     pub fn tokens(self) -> Tokens {
