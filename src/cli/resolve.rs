@@ -10,8 +10,8 @@ use crate::tasks::merge;
 
 /// Settle merge conflicts under state/, or put a node's state back as its receipts have it
 ///
-/// With no node, it settles and stages every conflict under state/, and any between two
-/// renders of a published file; where there is none, it mends
+/// With no node, it settles and stages every conflict under state/, and any in which a
+/// render of a published file takes part; where there is none, it mends
 /// ledgers that have torn lines or conflict markers. With a node, it also undoes a hand edit
 /// of its state, and puts back its published files that were deleted.
 #[derive(clap::Args)]

@@ -12,7 +12,7 @@ use crate::pure::contract::MAX_BYTES;
 use crate::pure::id::{Digest, NodeName, Token};
 use crate::pure::ledger::{Cost, Key};
 use crate::store::{
-    self, Listing, NodeFiles, Result, Snapshot, Watched, format, in_parallel, mend,
+    self, Listing, NodeFiles, Result, Snapshot, Watched, format, in_parallel, merge,
 };
 
 const SOURCES: &str = "files:**/*.prose.md";
@@ -185,7 +185,7 @@ pub(super) fn lowered_on_each_side(store: &Snapshot) -> Result<Vec<Lowered>> {
         .iter()
         .filter_map(|tip| tip.world_model)
     {
-        if let Some(found) = mend::find_published(store, &dir, named)? {
+        if let Some(found) = merge::find_published(store, &dir, named)? {
             let tree = store.objects().edit(None, &found.edits())?;
             lowered.extend(lowerings(NodeFiles {
                 objects: store.objects(),

@@ -11,7 +11,8 @@ use crate::pure::compile::{Diagnostic, Intent, Severity};
 use crate::pure::id::NodeName;
 use crate::pure::ledger::Flaw;
 use crate::pure::plan::Damage;
-use crate::store::{self, Overlay, Snapshot, Watched, mend, trust};
+use crate::store::merge::Mended;
+use crate::store::{self, Overlay, Snapshot, Watched, merge, trust};
 
 #[derive(Default)]
 pub struct Loading<'l, 'a> {
@@ -200,9 +201,12 @@ fn after_joining(
     };
     let mut problem = None;
     if let Some(flaw) = flaw.filter(|flaw| *flaw != Flaw::Mismatch) {
-        match mend::flaw(store, &dir, &name, &flaw, &|_| false)? {
-            Err(_) if flaw == Flaw::Forked => mend::join_regardless(store, &dir)?,
-            mended => problem = mended.err(),
+        match merge::mend(store, &dir, &name, &flaw, &|_| false)? {
+            Mended::Not(_) | Mended::LacksHistory if flaw == Flaw::Forked => {
+                merge::join_regardless(store, &dir)?
+            }
+            Mended::Not(damage) => problem = Some(damage),
+            _ => {}
         }
     }
     let mut previous = None;

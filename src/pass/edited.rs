@@ -5,14 +5,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Ready, Result};
-use crate::outside::git::{Objects, Oid, join};
+use crate::outside::git::{Objects, Oid};
 use crate::pure::edit;
 use crate::pure::id::Digest;
 use crate::pure::ledger::Files;
-use crate::store::{History, Root, Snapshot};
-
-/// A page may have been edited long before its source changes.
-const MAX_COMMITS: usize = 10_000;
+use crate::store::Snapshot;
 
 pub(super) struct Edit {
     /// Where the render finds the file, which for a renamed member is its new path.
@@ -39,17 +36,20 @@ impl Edit {
             else {
                 continue;
             };
-            let moved = ready
-                .predecessor
-                .as_ref()
-                .and_then(|old| old.new_path(&file.path, &ready.mount));
-            let moved = ready.page().map(|page| page.paths.target.clone()).or(moved);
+            let moved = ready.moved(&file.path);
             let is_replaced = ready
                 .predecessor
                 .as_ref()
                 .is_some_and(|old| !old.files.contains_key(&file.path));
             let is_safe = !is_replaced && ready.page().is_some_and(|page| page.plan.keeps_edits());
-            let written = as_written(objects, store.root, store.base, &file.path, hash)?;
+            let earlier = ready
+                .predecessor
+                .as_ref()
+                .filter(|old| old.files.contains_key(&file.path));
+            let blobs = &earlier.map_or(&ready.standing, |old| &old.standing).blobs;
+            let written = store
+                .written(&file.path, hash, blobs.get(&file.path))?
+                .and_then(|id| objects.read(id).ok());
             edits.push(Self {
                 path: moved.unwrap_or_else(|| file.path.clone()),
                 hash,
@@ -94,25 +94,4 @@ impl Edit {
         };
         Ok((!is_kept).then(|| self.path.clone()))
     }
-}
-
-/// The version of a project's file that has this hash, if the history of `head` has it.
-pub fn as_written(
-    objects: &Objects,
-    root: &Root,
-    head: Option<Oid>,
-    path: &str,
-    hash: Digest,
-) -> Result<Option<Arc<Vec<u8>>>> {
-    let mut history = History::of(objects, join(&root.project, path), head, MAX_COMMITS);
-    while let Some((_, entry)) = history.next()? {
-        // A partial clone that is offline cannot read it, and the render can do without.
-        if entry.is_file()
-            && let Ok(bytes) = objects.read(entry.id)
-            && Digest::of(&**bytes) == hash
-        {
-            return Ok(Some(bytes));
-        }
-    }
-    Ok(None)
 }

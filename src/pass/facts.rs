@@ -182,6 +182,7 @@ impl<'a> Sources<'a> {
             doomed: names::refusal(mount, &mut self.reader, store)?
                 .or_else(|| ready.in_the_way(&self.reader)),
             lacks,
+            lacks_history: ready.page().is_some_and(|page| page.lacks_history),
         };
         Ok((means, attempt))
     }

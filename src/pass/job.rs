@@ -312,6 +312,23 @@ impl Job {
             is_call: false,
             within: None,
         };
+        if let Some(aside) = ready.unjudged.map(|tree| bundle.files(Some(tree))) {
+            let mut files = Vec::new();
+            for (dir, part) in [
+                (workspace.project(), aside.outputs()?),
+                (workspace.out(), aside.published_files()?),
+            ] {
+                for file in part.iter().filter(|file| file.entry.is_file()) {
+                    let bytes = bundle.content(&git::join(&root.project, &file.path), file)?;
+                    files.push((
+                        dir.join(&file.path),
+                        bytes,
+                        file.entry.mode == Mode::Executable,
+                    ));
+                }
+            }
+            return Ok((render::judge(workspace, &order, &files), Left::default()));
+        }
         if let Some(follow) = &intent.runtime.follow {
             let read = |scratch: &std::path::Path| super::follow::read(follow, settings, scratch);
             return Ok((

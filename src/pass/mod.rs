@@ -39,7 +39,6 @@ mod withdraw;
 
 pub use actions::{FailedAction, failed_actions, waiting};
 pub use destination::{Destination, Work};
-pub use edited::as_written;
 pub use inputs::{Inputs, Reader};
 pub use job::{Job, Made, changed_files, semantic_diff};
 pub use names::likenesses;

@@ -10,7 +10,7 @@ use super::scripted::Left;
 use super::{Ready, Result};
 use crate::local::Context;
 use crate::outside::git::{Objects, join};
-use crate::pure::blocks::{Answers, Ask, Page, Plan, Site, Slugs};
+use crate::pure::blocks::{Answers, Ask, Authors, Page, Plan, Site, Slugs};
 use crate::pure::id::{Digest, Slot};
 use crate::pure::ledger::{Cost, Tokens};
 use crate::pure::text;
@@ -26,6 +26,7 @@ pub struct Paged {
     pub is_in_the_way: bool,
     /// The hash of a page that a person put at its target, and that the node takes over.
     pub given: Option<Digest>,
+    pub lacks_history: bool,
     pub(super) plan: Plan,
     site: Site,
     /// The record of the page as it is published, and what that will say of the next.
@@ -69,7 +70,7 @@ impl Paged {
             Ok(recalled) => recalled,
             Err(why) => return Ok(Err(why)),
         };
-        let guesses = recalled.catch_up(mount, &source, file.entry.id, store)?;
+        let lacks_history = !recalled.catch_up(mount, &source, file.entry.id, store)?;
         let new = Record::of(
             mount,
             &due.key,
@@ -83,14 +84,28 @@ impl Paged {
                 .token(slot)
                 .filter(|_| due.moved.iter().any(|moved| moved.as_str() == slot))
         });
-        let is_stale = kicks.iter().any(Option::is_some) || !recalled.was_made_as(&new);
+        // After a rejection, a kick asks for what was rejected, and the blocks that were accepted before stand.
+        let is_rejected = ready.standing.rejected.is_some();
+        let is_behind = recalled
+            .record
+            .as_ref()
+            .is_some_and(|old| old.source != new.source);
+        let is_kicked = kicks.iter().any(Option::is_some) && !(is_rejected && is_behind);
+        let is_stale = is_kicked || !recalled.was_made_as(&new);
+        let spares = recalled.spares(
+            &new,
+            if is_kicked || is_rejected {
+                Authors::People
+            } else {
+                Authors::All
+            },
+        );
         let occasion = Digest::of(json::line(&(new.context, kicks)));
         let is_taken = store.project_file(&paths.target)?.is_some();
         let is_given =
             is_taken && recalled.is_given && Owners::read(store)?.of(&paths.target).is_empty();
         let site = site(&source, &paths, store)?;
-        let mut plan = Plan::new(source, recalled.page, &recalled.memory, is_stale);
-        plan.doubt(&guesses);
+        let plan = Plan::new(source, recalled.page, &recalled.memory, spares, is_stale);
         Ok(Ok(Self {
             is_in_the_way: is_taken && !is_given && !ready.held_files().contains_key(&paths.target),
             given: if is_given {
@@ -98,6 +113,7 @@ impl Paged {
             } else {
                 None
             },
+            lacks_history,
             site,
             memo: Memo::new(
                 occasion,

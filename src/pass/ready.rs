@@ -7,14 +7,15 @@ use super::paged::{Blocks, Paged};
 use super::succession::Predecessor;
 use super::{Reader, Result};
 use crate::graph::Mount;
-use crate::local::Context;
-use crate::outside::git::File;
+use crate::local::{Attempt, Context};
+use crate::outside::git::{File, Objects, Oid};
 use crate::outside::settings::{Agent, Settings};
 use crate::pure::ledger::{Files, Standing, Tokens};
 use crate::pure::plan::{Amount, Budget, Due, Forecast, Want};
 use crate::pure::text::shell_word;
 use crate::render;
 use crate::render::perform::Callables;
+use crate::store::merge::Aside;
 use crate::store::{Root, Snapshot};
 
 /// The tokens of a conversation of a few turns.
@@ -35,6 +36,8 @@ pub struct Ready {
     pub predecessor: Option<Predecessor>,
     /// Set if it has a script or a dependency.
     pub callables: Option<Arc<Callables>>,
+    /// A render for this key that a merge has mixed with a person's edit, and that only the gate need see.
+    pub(super) unjudged: Option<Oid>,
     /// Set if it has `by: block`. The error says why its page cannot be cut.
     pub(super) paged: Option<Result<Box<Paged>, String>>,
 }
@@ -56,7 +59,15 @@ impl Ready {
         {
             old.follow_page(&mount, store)?;
         }
+        // Publishing it would sign it, and nobody has vouched for what a merge set aside.
+        let signs = context.settings.signers.is_some() || context.repo.config_flag("prose.sign");
+        let unjudged = store
+            .node(&mount.dir)?
+            .asides(&Aside::Unjudged(&due.key))?
+            .pop()
+            .filter(|_| !signs);
         let mut ready = Self {
+            unjudged: unjudged.and_then(|aside| aside.tree),
             paged: None,
             own: store.own_files(&held_files(&standing, predecessor.as_ref()))?,
             callables: reader.callables(context, &mount, store)?,
@@ -90,7 +101,7 @@ impl Ready {
     }
 
     fn has_nothing_to_ask(&self) -> bool {
-        self.page().is_some_and(Paged::is_free)
+        self.unjudged.is_some() || self.page().is_some_and(Paged::is_free)
     }
 
     /// Why its page could not land, which is known before any block is bought.
@@ -114,6 +125,57 @@ impl Ready {
         files
     }
 
+    /// Notes in the receipt of a result which version of each file it started from, and which it left.
+    pub(super) fn note_versions(&self, attempt: &mut Attempt, objects: &Objects) -> Result<()> {
+        let Attempt {
+            receipt,
+            published: Some(published),
+            ..
+        } = attempt
+        else {
+            return Ok(());
+        };
+        let id = |file: &File| file.entry.id.to_string().into();
+        let left = published
+            .outputs
+            .map(|tree| objects.files(tree))
+            .transpose()?
+            .unwrap_or_default();
+        receipt.blobs = left
+            .iter()
+            .map(|file| (file.path.clone(), id(file)))
+            .collect();
+        receipt.from = left.iter().map(|file| (file.path.clone(), None)).collect();
+        let given = || self.own.iter().chain(&self.editable);
+        receipt
+            .from
+            .extend(given().map(|file| (file.path.clone(), Some(id(file)))));
+        receipt
+            .from
+            .retain(|path, from| from.as_ref() != receipt.blobs.get(path));
+        for file in given().filter(|file| !receipt.blobs.contains_key(&file.path)) {
+            let moved = self
+                .moved(&file.path)
+                .filter(|path| receipt.blobs.contains_key(path));
+            receipt
+                .from
+                .extend(moved.map(|path| (path, Some(id(file)))));
+        }
+        Ok(())
+    }
+
+    /// Where its render finds a file that goes to another path, after a rename or a change of `publish`.
+    pub(super) fn moved(&self, path: &str) -> Option<String> {
+        let old = self.predecessor.as_ref();
+        if old.is_some_and(|old| !old.files.contains_key(path)) {
+            return None;
+        }
+        let target = self.page().map(|page| page.paths.target.clone());
+        target
+            .or_else(|| old?.new_path(path, &self.mount))
+            .filter(|new| new != path)
+    }
+
     /// The files of the project that its render may replace.
     pub fn replaceable(&self) -> Vec<String> {
         self.held_files()
@@ -126,11 +188,12 @@ impl Ready {
         let is_promoted = self.mount.intent().scripted != crate::pure::compile::Scripted::No;
         is_promoted
             && self.paged.is_none()
+            && self.unjudged.is_none()
             && self.callables.as_ref().is_some_and(|it| it.is_scripted())
     }
 
     pub fn needs_agent(&self) -> bool {
-        if self.paged.is_some() {
+        if self.paged.is_some() || self.unjudged.is_some() {
             return self.mount.intent().runtime.command.is_none() && !self.has_nothing_to_ask();
         }
         self.callables

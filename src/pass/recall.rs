@@ -1,16 +1,18 @@
 //! What the state and history say of a page that is written by block: how it lines up with its source.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::Result;
 use super::inputs::Inputs;
 use super::succession::Predecessor;
-use super::{Result, as_written};
 use crate::graph::Mount;
 use crate::local::Context;
 use crate::outside::git::{File, Objects, Oid, join};
-use crate::pure::blocks::{self, Ask, MAX_PAGE_BYTES, Memory, Page, Trust};
+use crate::pure::blocks::{Ask, Authors, MAX_PAGE_BYTES, Memory, Page, Spares};
 use crate::pure::compile::paging;
 use crate::pure::id::{Digest, NodeDir, Slot};
 use crate::pure::ledger::{Files, Key, Tokens};
@@ -18,7 +20,8 @@ use crate::pure::text;
 use crate::pure::truth::json;
 use crate::pure::view::View;
 use crate::render::perform::Memo;
-use crate::store::{Snapshot, Traces, trust};
+use crate::store::merge::Aside;
+use crate::store::{NodeFiles, Snapshot, TRAILER, Traces, trust};
 
 /// A source may have been edited long before the next pass.
 const MAX_COMMITS: usize = 10_000;
@@ -33,7 +36,7 @@ pub(super) struct Record {
     /// The same, but for where the contract publishes.
     terms: Digest,
     /// The source's blob.
-    source: String,
+    pub source: String,
     /// The hash of the page.
     pub written: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -69,8 +72,8 @@ pub(super) struct Recalled {
     pub calls: Vec<Arc<Vec<u8>>>,
     /// Of the record, and after a merge of the other sides' records.
     contexts: Vec<Digest>,
-    /// A person has changed the page since the record was made.
-    is_edited: bool,
+    /// The pages that merges have set aside.
+    others: Vec<OtherPage>,
     /// Where the two files are now, and where they were before a rename.
     places: Vec<Paths>,
     /// The page is to go to another path than the one that it was published at.
@@ -81,6 +84,13 @@ pub(super) struct Recalled {
     pub is_given: bool,
 }
 
+struct OtherPage {
+    record: Record,
+    page: Page,
+    /// The version that it shares with the published page.
+    base: Page,
+}
+
 /// The blobs of the two files in one commit.
 #[derive(Clone, Copy)]
 struct Version {
@@ -88,11 +98,10 @@ struct Version {
     page: Option<Oid>,
 }
 
-/// A commit that changed the source, or a merge whose sides differ in it.
-struct Change {
+/// A person's commit that changed both the source and the page.
+struct JointEdit {
     before: Version,
     after: Version,
-    is_merge: bool,
 }
 
 impl Paths {
@@ -256,6 +265,30 @@ pub(super) fn trusted_calls(
     Ok(calls)
 }
 
+impl OtherPage {
+    fn read(aside: NodeFiles, path: &str) -> Result<Option<Self>> {
+        let Some(record) = aside
+            .calls()?
+            .and_then(|calls| Memo::page::<Record>(&calls))
+        else {
+            return Ok(None);
+        };
+        let cut = |id: Option<Oid>| -> Result<Page> {
+            let text = id
+                .map(|id| read_page(aside.objects, id, path))
+                .transpose()?
+                .and_then(Result::ok);
+            Ok(record.memory.read(&text.unwrap_or_default(), path))
+        };
+        let Some(file) = aside.outputs()?.pop() else {
+            return Ok(None);
+        };
+        let page = cut(Some(file.entry.id))?;
+        let base = cut(aside.base()?.map(|entry| entry.id))?;
+        Ok(Some(Self { record, page, base }))
+    }
+}
+
 impl Recalled {
     /// The inner error says why the page cannot be read.
     pub fn read(
@@ -270,6 +303,8 @@ impl Recalled {
         let (mut places, mut first_record) = (vec![paths.clone()], 0);
         let own = store.standing(&mount.dir)?;
         let mut held = page_among(&own.files, &paths.target);
+        let mut holder = own.clone();
+        let mut asides = store.node(&mount.dir)?.asides(&Aside::Page)?;
         if let Some(old) = predecessor
             && let Ok((source, target)) = paging::paths(old.mount.intent(), old.mount.key())
             && let Some((target, hash)) = page_among(&old.files, &target)
@@ -277,7 +312,9 @@ impl Recalled {
             // This instance's own records are of the page that had its name before.
             first_record = if own.files.is_empty() { 0 } else { calls.len() };
             calls.extend(trusted_calls(context, &old.mount.dir, store)?);
+            asides.extend(store.node(&old.mount.dir)?.asides(&Aside::Page)?);
             held = Some((target.clone(), hash));
+            holder = old.standing.clone();
             places.push(Paths {
                 source,
                 target,
@@ -294,22 +331,18 @@ impl Recalled {
         let (has_moved, is_held) = (places.len() > 1, held.is_some());
         let is_given =
             has_moved && predecessor.is_none() && store.project_file(&places[1].target)?.is_none();
-        let mut records: Vec<Record> = calls[first_record..]
+        // The predecessor's record comes after any that the instance has left from an earlier page.
+        let mut record: Option<Record> = calls[first_record..]
             .iter()
-            .filter_map(|bytes| Memo::page(bytes))
-            .collect();
+            .rev()
+            .find_map(|bytes| Memo::page(bytes));
         // A file that is at its target after it has handed its page over is not the one that it recorded.
         if !is_held && store.project_file(&paths.target)?.is_some() {
-            records.clear();
+            record = None;
         }
         let replaced = calls[..first_record]
             .iter()
             .find_map(|bytes| Memo::page(bytes));
-        let fitting = records.iter().position(|record| {
-            held.as_ref()
-                .is_some_and(|(_, hash)| record.written == *hash)
-        });
-        let record = (!records.is_empty()).then(|| records.remove(fitting.unwrap_or(0)));
         let mut memory = record
             .as_ref()
             .map(|record| record.memory.clone())
@@ -327,22 +360,33 @@ impl Recalled {
         let page = memory.read(&text, &paths.source);
         // A render of the whole page left no record, so what it wrote is lined up by its structure.
         if let (None, Some((path, hash))) = (&record, &held) {
-            let written = as_written(store.objects(), store.root, store.base, path, *hash)?;
+            let written = store.written(path, *hash, holder.blobs.get(path))?;
+            let written = written.and_then(|id| store.objects().read(id).ok());
             let written = written
                 .as_ref()
                 .map_or(text.as_str().into(), |bytes| String::from_utf8_lossy(bytes));
-            memory.accept(source, &Page::cut(&written, &paths.source), Trust::All);
+            memory.accept(source, &Page::cut(&written, &paths.source));
             memory.disown();
         }
         let mut contexts = Vec::from_iter(record.as_ref().map(|record| record.context));
-        for other in records {
-            if memory.merge(&other.memory, &page) {
-                contexts.push(other.context);
+        let mut others = Vec::new();
+        for aside in asides {
+            // No receipt of this node need name these calls, so no signature can be checked.
+            calls.extend(
+                aside
+                    .calls()?
+                    .filter(|_| context.settings.signers.is_none()),
+            );
+            let Some(other) = OtherPage::read(aside, &paths.source)? else {
+                continue;
+            };
+            let mut known = other.record.memory.clone();
+            known.follow(&other.page);
+            if memory.merge(&known, &page) {
+                contexts.push(other.record.context);
             }
+            others.push(other);
         }
-        let is_edited = fitting.is_some()
-            && contexts.len() == 1
-            && held.is_some_and(|(_, hash)| hash != Digest::of(&text));
         Ok(Ok(Self {
             record,
             replaced,
@@ -350,7 +394,7 @@ impl Recalled {
             page,
             calls,
             contexts,
-            is_edited,
+            others,
             places,
             has_moved,
             is_held,
@@ -373,146 +417,139 @@ impl Recalled {
         !self.contexts.is_empty() && self.contexts.iter().all(|it| *it == old)
     }
 
-    /// Takes in the results that people committed for their own edits of the source. Returns the blocks for which it is
-    /// only a guess that they did.
+    /// The results of the pages that merges have set aside. A model's count only under the contract that made them.
+    pub fn spares(&self, new: &Record, authors: Authors) -> Spares {
+        let mut spares = Spares::default();
+        for OtherPage { record, page, base } in &self.others {
+            let authors = if record.context == new.context {
+                authors
+            } else {
+                Authors::People
+            };
+            spares.add(&record.memory, [page, base, &self.page], authors);
+        }
+        spares
+    }
+
+    /// Takes in the results that people committed together with their edits of the source. False if this shallow clone
+    /// cannot tell whether they did.
     pub fn catch_up(
         &mut self,
         mount: &Mount,
         source: &Page,
         blob: Oid,
         store: &Snapshot,
-    ) -> Result<Vec<blocks::Key>> {
+    ) -> Result<bool> {
         let recorded = self.record.as_ref().map(|record| record.source.clone());
         if recorded == Some(blob.to_string())
             || (recorded.is_none() && (self.is_held || self.page.blocks() == 0))
         {
-            return Ok(Vec::new());
+            return Ok(true);
+        } else if !self.memory.may_hold_given(source, &self.page) {
+            return Ok(true);
         }
-        let changes = self.source_changes(mount, store)?;
+        let Some(mut edits) = self.joint_edits(mount, store)? else {
+            return Ok(false);
+        };
+        let cut = |memory: &Memory, version: Version| -> Result<[Page; 2]> {
+            let paths = &self.places[0];
+            let source = version
+                .source
+                .map(|id| paths.cut_source(store.objects(), id))
+                .transpose()?;
+            let text = version
+                .page
+                .map(|id| read_page(store.objects(), id, ""))
+                .transpose()?;
+            let page = memory.read(
+                &text.and_then(Result::ok).unwrap_or_default(),
+                &paths.source,
+            );
+            Ok([
+                source
+                    .and_then(Result::ok)
+                    .unwrap_or_else(|| Page::cut("", "")),
+                page,
+            ])
+        };
         if recorded.is_none() {
             // A copy of the source is no translation.
-            self.is_given = changes
-                .last()
-                .is_some_and(|it| it.before.source.is_none() && it.before.page.is_none())
-                && self.version(store.tree, store)?.page != Some(blob);
-            if !self.is_given {
-                return Ok(Vec::new());
-            }
+            let is_first = |edit: &mut JointEdit| edit.before.source.or(edit.before.page).is_none();
+            let first = edits
+                .pop_if(is_first)
+                .filter(|first| first.after.page != first.after.source);
+            let Some(first) = first else { return Ok(true) };
+            let [source, page] = cut(&self.memory, first.after)?;
+            self.memory.accept(&source, &page);
+            self.is_given = true;
         }
-        let Self { memory, places, .. } = self;
-        // A partial clone that is offline cannot read an old version, and the render can do without.
-        let nothing = || Some(Page::cut("", ""));
-        let cut = |id: Option<Oid>| {
-            id.map_or_else(nothing, |id| {
-                places[0].cut_source(store.objects(), id).ok()?.ok()
-            })
-        };
-        let read = |id: Option<Oid>, memory: &Memory| {
-            Some(memory.read(
-                &read_page(store.objects(), id?, "").ok()?.ok()?,
-                &places[0].source,
-            ))
-        };
-        let (mut guesses, mut trust) = (Vec::new(), Trust::Evident);
-        for Change {
-            before,
-            after,
-            is_merge,
-        } in changes.into_iter().rev()
-        {
-            let Some((old, new)) = cut(before.source).zip(cut(after.source)) else {
-                continue;
-            };
-            match read(before.page, memory) {
-                Some(page) if before.source.map(|id| id.to_string()) == recorded => {
-                    memory.follow(&page)
-                }
-                Some(page) => guesses.extend(memory.accept(&old, &page, trust)),
-                None => {}
-            }
-            if let Some(page) = read(after.page, memory).filter(|_| before.page != after.page) {
-                // A merge does not show whether the page changed before the source or after it.
-                let trust = if is_merge {
-                    Trust::Later(Some(&old))
-                } else {
-                    Trust::Since(&old)
-                };
-                guesses.extend(memory.accept(&new, &page, trust));
-            }
-            trust = Trust::Later(None);
+        let mut given = Vec::new();
+        for JointEdit { before, after } in edits {
+            let [old_source, old_page] = cut(&self.memory, before)?;
+            let [new_source, new_page] = cut(&self.memory, after)?;
+            given.extend(
+                self.memory
+                    .given([&old_source, &new_source], [&old_page, &new_page]),
+            );
         }
-        if self.page.blocks() > 0 {
-            guesses.extend(self.memory.accept(source, &self.page, trust));
-        }
-        Ok(guesses)
+        self.memory.take_given(source, &self.page, given);
+        Ok(true)
     }
 
-    /// What has changed the source since the record was made, or else since the contract was written, newest first.
-    fn source_changes(&self, mount: &Mount, store: &Snapshot) -> Result<Vec<Change>> {
-        let Some(base) = store
-            .base
-            .filter(|_| self.is_edited || self.record.is_none())
-        else {
-            return Ok(Vec::new());
-        };
-        let (objects, record) = (store.objects(), self.record.as_ref());
+    /// Those since the record was made, or else since the contract was written, newest first. `None` if this shallow
+    /// clone ends before then.
+    fn joint_edits(&self, mount: &Mount, store: &Snapshot) -> Result<Option<Vec<JointEdit>>> {
+        let objects = store.objects();
         let contract = store.root.path(&mount.intent().path);
-        let mut commit = objects.commit(base)?;
-        let mut after = self.version(commit.tree, store)?;
-        let mut changes = Vec::new();
-        for _ in 0..MAX_COMMITS {
-            if after
-                .source
-                .is_none_or(|id| record.is_some_and(|record| id.to_string() == record.source))
-            {
-                break;
+        let mut queue = VecDeque::from_iter(store.base);
+        let mut seen = HashSet::default();
+        let mut edits = Vec::new();
+        while let Some(id) = queue.pop_front().filter(|_| seen.len() < MAX_COMMITS) {
+            let commit = objects.commit(id)?;
+            let after = self.version(commit.tree, store)?;
+            let is_recorded = |id: Oid| {
+                self.record
+                    .as_ref()
+                    .is_some_and(|record| id.to_string() == record.source)
+            };
+            if after.source.is_none_or(is_recorded) {
+                continue;
             }
             let mut parents = Vec::new();
+            let mut is_cut_off = false;
             for id in &commit.parents {
-                if let Some(parent) = objects.commit_if_here(*id)? {
-                    parents.push((self.version(parent.tree, store)?, parent));
+                match objects.commit_if_here(*id)? {
+                    Some(it)
+                        if self.record.is_none()
+                            && objects.entry(it.tree, &contract)?.is_none() => {}
+                    Some(parent) => parents.push((*id, self.version(parent.tree, store)?)),
+                    None => is_cut_off = true,
                 }
             }
-            let is_changed = parents
+            if let Some(same) = parents
                 .iter()
-                .any(|(version, _)| version.source != after.source);
-            let differs = |version: &Version| {
-                (
-                    version.source != after.source,
-                    version.source == after.source && version.page != after.page,
-                )
-            };
-            let Some((before, parent)) = parents
-                .into_iter()
-                .min_by_key(|(version, _)| differs(version))
-            else {
-                break;
-            };
-            let is_too_old = match record {
-                // Before the render's own commit, the page is older than the record.
-                Some(record) => {
-                    let is_written = |id| {
-                        objects
-                            .read(id)
-                            .is_ok_and(|bytes| Digest::of(&**bytes) == record.written)
-                    };
-                    before.page != after.page && after.page.is_some_and(is_written)
-                }
-                None => objects.entry(parent.tree, &contract)?.is_none(),
-            };
-            if is_too_old {
-                break;
-            } else if is_changed {
-                changes.push(Change {
-                    before,
-                    after,
-                    is_merge: commit.parents.len() > 1,
-                });
+                .find(|(_, before)| before.source == after.source)
+            {
+                parents = vec![*same];
+            } else if is_cut_off {
+                return Ok(None);
+            } else if let ([(_, before)], [_]) = (&parents[..], &commit.parents[..]) {
+                let is_persons = !commit.message.contains(TRAILER);
+                edits.extend(
+                    (is_persons && before.page != after.page).then_some(JointEdit {
+                        before: *before,
+                        after,
+                    }),
+                );
             }
-            commit = parent;
-            after = before;
+            queue.extend(
+                parents
+                    .iter()
+                    .map(|(id, _)| *id)
+                    .filter(|id| seen.insert(*id)),
+            );
         }
-        Ok(changes)
+        Ok(Some(edits))
     }
 
     fn version(&self, tree: Oid, store: &Snapshot) -> Result<Version> {
@@ -591,7 +628,7 @@ pub fn adopt_page(
         Ok(recalled) => recalled,
         Err(why) => return Ok(Err(why)),
     };
-    memory.accept(&source, &page, Trust::All);
+    memory.accept(&source, &page);
     let mut new = Record::of(mount, key, inputs, file, record.as_ref(), store)?;
     let written = store.project_hash(&paths.target)?;
     let held = page_among(&store.standing(&mount.dir)?.files, &paths.target);

@@ -72,6 +72,19 @@ impl Walk<'_> {
                 );
                 rendered.attempt(blank.clone(), &standing.pending, traces)
             }
+            Made::Failed(reason, ..) if ready.unjudged.is_some() => {
+                store.drop_asides(&mount.dir)?;
+                let why = format!(
+                    "it starts again from a person's edit, since with its render merged in, {}",
+                    reason.message
+                );
+                self.tally
+                    .batch
+                    .push(Row::because(&mount.name, Outcome::Skipped, why));
+                self.needs_another_round = true;
+                self.end(store, mount, Turn::Deferred, None);
+                return Ok(Recorded::Done);
+            }
             Made::Failed(reason, cost, said) => {
                 stderr = said;
                 failed(reason, cost)
@@ -121,6 +134,7 @@ impl Walk<'_> {
             .map(|id| store.objects().read(id))
             .transpose()?
             .map(|bytes| Digest::of(&**bytes));
+        ready.note_versions(&mut attempt, store.objects())?;
         super::unreviewed::note_own_code(self.sources.context, store, &attempt)?;
         if attempt.receipt.cost.is_paid() {
             self.sources
@@ -201,6 +215,9 @@ impl Walk<'_> {
                 .remembered
                 .note(&mount.dir, standing, &attempt.receipt);
         } else {
+            if attempt.published.is_some() {
+                store.drop_asides(&mount.dir)?;
+            }
             self.publish(store, ready, &mut attempt)?;
             if ready.is_scripted() || ready.paged.is_some() {
                 let _ = std::fs::remove_file(self.sources.context.call_journal(&mount.dir));
@@ -252,7 +269,7 @@ impl Walk<'_> {
             && receipt.status == Status::Rendered
         {
             old.hand_over(receipt, store)?;
-            self.has_made_room |= old.is_displaced;
+            self.needs_another_round |= old.is_displaced;
             self.sources
                 .publishing
                 .note(&old.mount.dir, &old.files, &Files::new());
@@ -268,6 +285,7 @@ impl Walk<'_> {
         mut attempt: Attempt,
     ) -> Result<()> {
         let Ready { standing, due, .. } = ready;
+        ready.note_versions(&mut attempt, store.objects())?;
         let (mut causes, receipt) = (Causes::of(ready, store)?, &mut attempt.receipt);
         if receipt.status == Status::Failed {
             receipt.fingerprints.clone_from(&standing.fingerprints);
@@ -543,6 +561,7 @@ impl Done {
             .map(|id| store.objects().read(id))
             .transpose()?
             .map(|bytes| Digest::of(&**bytes));
+        self.ready.note_versions(&mut attempt, store.objects())?;
         let kept = Kept::load(context)?;
         // Two receipts that are the same would count as one cost.
         attempt.receipt.seal();

@@ -441,7 +441,7 @@ impl<'p, 'a> Round<'p, 'a> {
         match &branch {
             _ if walk.is_abandoned => again = true,
             Ok(branch) => {
-                again |= walk.has_made_room || branch.tip()? != transaction.base;
+                again |= walk.needs_another_round || branch.tip()? != transaction.base;
                 again |= !context.settings.leaves_queue
                     && Inbox::of(context).has_any(branch, &transaction)?;
                 for (mount, count) in unsent

@@ -363,6 +363,8 @@ impl Predecessor {
         }
         key.inputs
             .insert(Slot::RENAMED.into(), Some(Token::of(successor.id)));
+        key.inputs.remove(Slot::MERGED);
+        store.drop_asides(&self.mount.dir)?;
         let mut receipt = free_receipt(&self.mount, &self.standing, key, successor.as_of);
         receipt.files.clear();
         receipt.wake.refs.push(successor.node.to_string());
@@ -438,7 +440,9 @@ pub(super) fn withdrawn(
         ..
     } = ready;
     let before = source.standing(&mount.dir)?;
-    let is_back = before.last_key() == Some(&due.key) && standing.last_key() != Some(&due.key);
+    let is_merged = due.moved.iter().any(|slot| slot.as_str() == Slot::MERGED);
+    let is_back =
+        before.last_key() == Some(&due.key) && standing.last_key() != Some(&due.key) && !is_merged;
     // A truth that expires may have lapsed since, and an editor's member is not among its files.
     let is_plain = before.flaw.is_none() && before.expiries.is_empty() && ready.editable.is_none();
     if !is_back || !is_plain || !standing.pending.is_empty() {

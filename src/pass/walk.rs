@@ -13,9 +13,9 @@ use super::{Error, Outcome, Reader, Ready, Request, Result, Row, actions, record
 use crate::graph::{Graph, Mount};
 use crate::local::Context;
 use crate::pure::id::{Instant, NodeName};
-use crate::pure::ledger::Standing;
-use crate::pure::plan::{self, Clock, Damage, Deferral, Hold, Position, Step, Turn, Verdict, Way};
-use crate::store::mend::{self, Mended};
+use crate::pure::ledger::{Flaw, Standing};
+use crate::pure::plan::{self, Clock, Deferral, Hold, Position, Step, Turn, Verdict, Way};
+use crate::store::merge::{self, Mended};
 use crate::store::{Overlay, Snapshot, Watched};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,8 +36,8 @@ pub(super) struct Walk<'a> {
     pub due: VecDeque<Ready>,
     /// The state has moved under the walk. What is running is let finish, and kept if it was paid.
     pub is_abandoned: bool,
-    /// An instance has handed its files over, and can render in the next round.
-    pub has_made_room: bool,
+    /// A node can render only in the next round, as after it has handed its files over.
+    pub needs_another_round: bool,
     purpose: Purpose,
     turns: Turns,
 }
@@ -59,7 +59,7 @@ impl<'a> Walk<'a> {
             tally: Tally::new(),
             due: VecDeque::new(),
             is_abandoned: false,
-            has_made_room: false,
+            needs_another_round: false,
             purpose,
             turns: Turns::default(),
         }
@@ -185,7 +185,7 @@ impl<'a> Walk<'a> {
                 && !self.sources.has_uncommitted_state(store, &mount)?
             {
                 // What cannot be mended holds nothing, and `verify` names it.
-                let _ = self.mend(store, &mount, &standing, &|_| false)?;
+                self.mend(store, &mount, &standing, &|_| false)?;
             }
         }
         Ok(())
@@ -233,8 +233,14 @@ impl<'a> Walk<'a> {
                     match self.mend(store, &mount, standing, &|standing| {
                         is_current(facts.position, standing)
                     })? {
-                        Ok(()) => {}
-                        Err(damage) => break self.hold(store, &mount, Hold::Damaged(damage)),
+                        Mended::Joined(_) | Mended::PutBack => {}
+                        Mended::Not(damage) => {
+                            break self.hold(store, &mount, Hold::Damaged(damage));
+                        }
+                        Mended::LacksHistory => {
+                            let row = Row::deferred(&mount.name, Deferral::Shallow);
+                            break self.end(store, &mount, Turn::Deferred, Some(row));
+                        }
                     }
                 }
                 Step::Reject(key) => self.reject(store, &mount, key, reverted)?,
@@ -282,14 +288,21 @@ impl<'a> Walk<'a> {
         mount: &Mount,
         standing: &Standing,
         is_current: &dyn Fn(&Standing) -> bool,
-    ) -> Result<Result<(), Damage>> {
-        let Some(flaw) = &standing.flaw else {
-            return Ok(Ok(()));
-        };
-        let what = match mend::flaw(store, &mount.dir, &mount.name, flaw, is_current)? {
-            Err(damage) => return Ok(Err(damage)),
-            Ok(Mended::Joined) => "joined the two sides of a merge",
-            Ok(Mended::PutBack) => "put back the truth that its newest receipt names",
+    ) -> Result<Mended> {
+        let flaw = standing.flaw.as_ref().unwrap_or(&Flaw::Forked);
+        let mended = merge::mend(store, &mount.dir, &mount.name, flaw, is_current)?;
+        let what = match &mended {
+            Mended::Joined(conflicts) => {
+                let warn = |path| {
+                    format!(
+                        "people changed the same lines of {path} on both sides of a merge; check it"
+                    )
+                };
+                self.tally.warnings.extend(conflicts.iter().map(warn));
+                "joined the two sides of a merge"
+            }
+            Mended::PutBack => "put back the truth that its newest receipt names",
+            _ => return Ok(mended),
         };
         self.tally
             .batch
@@ -299,7 +312,7 @@ impl<'a> Walk<'a> {
             &standing.files,
             &store.standing(&mount.dir)?.files,
         );
-        Ok(Ok(()))
+        Ok(mended)
     }
 
     /// Ends the turn of a node that is not due.

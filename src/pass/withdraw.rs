@@ -148,7 +148,7 @@ impl Proposal {
             .collect()
     }
 
-    /// Puts the node's truth and files back as the source has them. `receipt` goes on from the source's tip, and joins
+    /// Puts the node's truth back as the source has it. `receipt` goes on from the source's tip, and joins
     /// the receipts that waited.
     pub fn take_back(
         &self,
@@ -156,9 +156,6 @@ impl Proposal {
         source: &Snapshot,
         mut receipt: Receipt,
     ) -> Result<()> {
-        for path in self.touched(source)? {
-            store.set_project_file(&path, source.project_file(&path)?);
-        }
         let ledger = store.node(&self.dir)?.ledger()?.0;
         receipt.joins = ledger
             .tips()
@@ -198,6 +195,9 @@ impl Proposal {
         // Only a rejection cancels actions.
         if self.receipts.iter().any(|it| !it.actions.is_empty()) {
             receipt.rejects = self.ids();
+        }
+        for path in self.touched(source)? {
+            store.set_project_file(&path, source.project_file(&path)?);
         }
         WITHDRAWN.clone_into(&mut receipt.semantic_diff.summary);
         self.take_back(store, source, receipt)

@@ -73,6 +73,10 @@ name_type!(
     EventId
 );
 name_type!(
+    /// The id that git gives a version of a file.
+    BlobId
+);
+name_type!(
     /// The value of a slot: a hash, or for `@clock` an instant.
     Token
 );
@@ -90,6 +94,8 @@ impl Slot {
     pub const EVENTS: &'static str = "@events";
     /// In the key of an adopted page that lacks some blocks, which leaves the node due.
     pub const BLOCKS: &'static str = "@blocks";
+    /// In the key of a page beside which a merge has left another, which leaves the node due. No render has it.
+    pub const MERGED: &'static str = "@merged";
     /// In the key of an instance that has handed its files over. Its token is the receipt that took them.
     pub const RENAMED: &'static str = "@renamed";
     pub const CLOCK: &'static str = "@clock";

@@ -9,6 +9,7 @@ pub mod id;
 pub mod inert;
 pub mod ledger;
 pub mod live;
+pub mod merge;
 pub mod name;
 pub mod plan;
 pub mod price;

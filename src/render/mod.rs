@@ -213,6 +213,37 @@ pub fn run(workspace: &Workspace, order: &Order) -> Outcome {
     }
 }
 
+/// Gates a result that is there already. Its files, each with whether it is a program, replace the node's own.
+pub fn judge(
+    workspace: &Workspace,
+    order: &Order,
+    files: &[(std::path::PathBuf, Arc<Vec<u8>>, bool)],
+) -> Outcome {
+    let render = match Render::new(workspace, order) {
+        Ok(render) => render,
+        Err(why) => return Outcome::Deferred(why),
+    };
+    let mut own = order.given.iter().filter(|(_, hash)| hash.is_none());
+    let laid_out = own
+        .try_for_each(|(path, _)| std::fs::remove_file(workspace.project().join(path)))
+        .and_then(|()| {
+            files
+                .iter()
+                .try_for_each(|(path, bytes, is_program)| workspace.put(path, bytes, *is_program))
+        });
+    if let Err(error) = laid_out {
+        return Outcome::Deferred(format!("its merged files cannot be written: {error}"));
+    }
+    match render.conclude(
+        render.gate(&Attempt::default(), false),
+        Attempt::default(),
+        false,
+    ) {
+        Outcome::Rendered(output, _) => Outcome::Rendered(output, Cost::free(Cost::MERGE)),
+        refused => refused,
+    }
+}
+
 struct Render<'a> {
     workspace: &'a Workspace<'a>,
     order: &'a Order<'a>,

@@ -245,7 +245,7 @@ impl Workspace<'_> {
         self.dir.join("tmp")
     }
 
-    pub(super) fn out(&self) -> PathBuf {
+    pub fn out(&self) -> PathBuf {
         self.dir.join("out")
     }
 

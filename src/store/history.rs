@@ -4,8 +4,13 @@ use std::collections::VecDeque;
 
 use foldhash::HashSet;
 
-use super::{Result, Snapshot};
-use crate::outside::git::{Entry, Objects, Oid};
+use super::outputs::hash;
+use super::{NodeFiles, Result, Snapshot};
+use crate::outside::git::{Entry, Objects, Oid, join};
+use crate::pure::id::{BlobId, Digest, NodeDir};
+
+/// A page may have been edited long before its source changes.
+const MAX_COMMITS: usize = 10_000;
 
 /// Walks back from some commits, nearest first, and yields each distinct entry at a path.
 pub struct History<'a> {
@@ -84,14 +89,82 @@ pub(super) fn last_before_deletion(
     }
 }
 
-/// Where to look for earlier versions: also in commits that a rebase or a sync replaced.
-pub(super) fn tips_of_history(store: &Snapshot) -> Result<Vec<Oid>> {
-    let rebased = store.repo.resolve("ORIG_HEAD").unwrap_or_default();
-    let replaced = store.repo.resolve(&store.repo.private_ref("replaced"))?;
-    Ok(store
-        .base
-        .into_iter()
-        .chain(rebased)
-        .chain(replaced)
-        .collect())
+impl<'a> Snapshot<'a> {
+    /// The versions of a path, also in commits that a rebase or a sync replaced.
+    fn versions(&self, path: String, max_commits: usize) -> Result<History<'a>> {
+        let rebased = self.repo.resolve("ORIG_HEAD").unwrap_or_default();
+        let replaced = self.repo.resolve(&self.repo.private_ref("replaced"))?;
+        Ok(History::of(
+            self.objects(),
+            path,
+            self.base.into_iter().chain(rebased).chain(replaced),
+            max_commits,
+        ))
+    }
+
+    /// The version of a project's file that a render wrote. This clone may lack its bytes. A receipt from before 0.3
+    /// names no `blob`, so history is searched for the hash.
+    pub fn written(
+        &self,
+        path: &str,
+        wanted: Digest,
+        blob: Option<&BlobId>,
+    ) -> Result<Option<Oid>> {
+        if let Some(blob) = blob {
+            return Ok(blob.as_str().parse().ok());
+        }
+        let mut versions = self.versions(join(&self.root.project, path), MAX_COMMITS)?;
+        while let Some((_, entry)) = versions.next()? {
+            // A partial clone that is offline cannot read it.
+            if hash(self.objects(), Some(entry)).is_ok_and(|hash| hash == Some(wanted)) {
+                return Ok(Some(entry.id));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The latest version of a project's file from which both of these come.
+    pub(super) fn last_shared(&self, path: &str, one: Oid, other: Oid) -> Result<Option<Oid>> {
+        if one == other {
+            return Ok(Some(one));
+        }
+        let path = join(&self.root.project, path);
+        let mut commits = [None, None];
+        let mut versions = self.versions(path.clone(), MAX_COMMITS)?;
+        while let Some((commit, entry)) = versions.next()? {
+            if let Some(side) = [one, other].iter().position(|id| *id == entry.id) {
+                commits[side] = Some(commit);
+            }
+            if let [Some(one), Some(other)] = commits
+                && let Some(fork) = self.repo.merge_base(one, other)?
+            {
+                return Ok(self
+                    .objects()
+                    .entry(self.objects().commit(fork)?.tree, &path)?
+                    .map(|entry| entry.id));
+            }
+        }
+        if self.repo.is_shallow() {
+            Err(crate::pure::plan::Blocked::Shallow.into())
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// The latest state of a node's directory that is wanted, which may be the present one.
+    pub(super) fn earlier_state(
+        &self,
+        dir: &NodeDir,
+        is_wanted: &dyn Fn(NodeFiles) -> Result<bool>,
+    ) -> Result<Option<NodeFiles<'a>>> {
+        let mut files = self.node(dir)?;
+        let mut versions = self.versions(self.root.node(dir), usize::MAX)?;
+        while !is_wanted(files)? {
+            let Some((_, entry)) = versions.next()? else {
+                return Ok(None);
+            };
+            files.tree = entry.as_dir();
+        }
+        Ok(Some(files))
+    }
 }

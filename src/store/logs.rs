@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 
+use super::merge::ASIDE;
 use super::{History, Log, NodeFiles, Overlay, Result};
 use crate::outside::git::{Entry, Oid};
 use crate::pure::id::{Digest, NodeDir};
@@ -100,34 +101,20 @@ pub fn mend_logs(store: &mut Overlay, dir: &NodeDir) -> Result<Mended> {
     Ok(mended)
 }
 
-pub(super) fn combine_node(
-    base: NodeFiles,
-    ours: NodeFiles,
-    theirs: NodeFiles,
-) -> Result<Option<Oid>> {
+/// Both sides' logs and what both have set aside. The rest is theirs, unless only ours has changed it.
+pub(super) fn unite(base: NodeFiles, ours: NodeFiles, theirs: NodeFiles) -> Result<Option<Oid>> {
     let objects = theirs.objects;
     let (Some(our_tree), Some(mut tree)) = (ours.tree, theirs.tree) else {
         return Ok(ours.tree.or(theirs.tree));
     };
-    if theirs.published_tree()? == base.published_tree()? {
-        let names = objects
-            .children(our_tree)?
-            .into_iter()
-            .chain(objects.children(tree)?)
-            .map(|(name, _)| name);
-        let is_log = |name: &String| {
-            Log::BOTH
-                .iter()
-                .any(|log| name == log.file() || name == log.folder())
-        };
-        tree = objects.edit(
-            Some(tree),
-            &names
-                .filter(|name| !is_log(name))
-                .map(|name| Ok((name.clone(), ours.entry(&name)?)))
-                .collect::<Result<_>>()?,
-        )?;
+    if theirs.published_tree()? == base.published_tree()?
+        && theirs.entry("calls")? == base.entry("calls")?
+    {
+        tree = objects.edit(Some(tree), &theirs.state_of(ours)?)?;
     }
+    let mut asides = super::delta(objects, base.tree.unwrap_or(objects.empty_tree()), our_tree)?;
+    asides.retain(|path, _| path.split('/').next() == Some(ASIDE));
+    tree = objects.edit(Some(tree), &asides)?;
     for log in Log::BOTH {
         // Files that both sides have hold nothing new, so they need not be read.
         let our_files: HashSet<_> = ours

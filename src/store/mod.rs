@@ -3,20 +3,18 @@
 //! A [`Snapshot`] reads the state of a commit. An [`Overlay`] lays changes over one in memory, unsigned, so that a reader can
 //! see what would follow from them. Only a [`Transaction`] signs its changes, and only it can be committed.
 
-mod combine;
+mod changes;
 mod commits;
-mod corrections;
 pub mod format;
 mod history;
 mod lineage;
 mod logs;
 mod looked;
-pub mod mend;
+pub mod merge;
 mod node;
 mod outputs;
 mod overlay;
 mod pruned;
-mod publishers;
 mod reverts;
 mod root;
 mod runnable;
@@ -27,15 +25,14 @@ mod transaction;
 pub mod trust;
 mod watched;
 
-pub use combine::{Combined, combine, delta, has_receipts, has_same_state, lay_over};
+pub use changes::{changed_by_people, delta, has_receipts, has_same_state, is_ours};
 pub use commits::Commits;
 pub use history::History;
 pub use logs::mend_logs;
 pub use looked::Looked;
 pub use node::{Log, NodeFiles, PUBLISHED, Published, TRUTH, intent_file};
-pub use outputs::{Owners, changed_by_people, is_ours, merge_file, never_published};
+pub use outputs::{Owners, merge_file, never_published};
 pub use overlay::Overlay;
-pub use publishers::publishers;
 pub use reverts::Reverts;
 pub use root::{Root, contracts_on_disk, is_contract, read_contract};
 pub use runnable::{is_code, may_run};

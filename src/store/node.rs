@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use foldhash::{HashMap, HashSet};
 
 use super::Result;
+use super::merge::{ASIDE, Aside};
 use crate::outside::git::{Edits, Entry, File, Objects, Oid};
-use crate::pure::id::{Digest, EventId, Instant};
+use crate::pure::id::{Digest, EventId, Instant, Slot};
 use crate::pure::ledger::{self, BadLine, Event, Flaw, Ledger, Receipt, Standing};
 use crate::pure::truth::{self, Packed, Truth, json};
 
@@ -197,6 +198,23 @@ impl NodeFiles<'_> {
         }))
     }
 
+    /// The edits that make this directory hold what `other` does, but for the logs and what is set aside.
+    pub(super) fn state_of(&self, other: Self) -> Result<Edits> {
+        let mut edits = Edits::new();
+        for tree in self.tree.into_iter().chain(other.tree) {
+            for (name, _) in self.objects.children(tree)? {
+                if name != ASIDE
+                    && Log::BOTH
+                        .iter()
+                        .all(|log| name != log.file() && name != log.folder())
+                {
+                    edits.insert(name.clone(), other.entry(&name)?);
+                }
+            }
+        }
+        Ok(edits)
+    }
+
     /// A log's files, oldest first.
     pub fn log_files(&self, log: Log) -> Result<Vec<File>> {
         let folder = self.entry(log.folder())?.and_then(Entry::as_dir);
@@ -362,6 +380,11 @@ impl NodeFiles<'_> {
         };
         let tips = ledger.tips();
         let mut standing = ledger.standing(tips.first().copied(), &events);
+        if let Some(last) = &mut standing.rendered
+            && !self.asides(&Aside::Page)?.is_empty()
+        {
+            last.key.inputs.insert(Slot::MERGED.into(), None);
+        }
         standing.events = events.len();
         standing.latest_event = latest_event;
         if world_model.is_none()

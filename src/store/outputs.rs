@@ -2,15 +2,15 @@
 //!
 //! Paths are relative to the project directory unless said otherwise.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::history::{last_before_deletion, tips_of_history};
-use super::{History, NodeFiles, Overlay, Result, Root, Snapshot, TRAILER};
+use super::history::last_before_deletion;
+use super::{Overlay, Result, Root, Snapshot};
 use crate::outside::git::{Entry, File, Objects, Oid, join};
 use crate::pure::compile::Intent;
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, NodeDir};
-use crate::pure::ledger::{Files, Ledger, MemberEdit, Receipt};
+use crate::pure::ledger::{Files, MemberEdit, Receipt};
 
 /// What a forge or a hook manager would run.
 const CI_SETTINGS: &str = ".circleci .buildkite .forgejo .husky .woodpecker .woodpecker.yml .drone.yml .travis.yml .cirrus.yml \
@@ -50,7 +50,7 @@ pub fn never_published(path: &str, root: &Root, nodes: &[Intent]) -> Option<&'st
     if super::is_contract(path) {
         Some("a contract")
     } else if is_ours
-        || whole.contains("state/world-model/")
+        || whole.contains(Root::WORLD)
         || folded.split('/').any(|step| {
             [
                 ".agents",
@@ -289,42 +289,6 @@ impl Overlay<'_> {
         }
         Ok(())
     }
-
-    /// Where a merge left another render's version of a file, puts back that of `tip`. A person's version stays.
-    pub(super) fn put_back_outputs(&mut self, ledger: &Ledger, tip: &Receipt) -> Result<()> {
-        let rendered: HashSet<_> = ledger
-            .receipts()
-            .iter()
-            .flat_map(|receipt| &receipt.files)
-            .collect();
-        let paths: std::collections::BTreeSet<_> = ledger
-            .tips()
-            .into_iter()
-            .flat_map(|tip| tip.files.keys())
-            .collect();
-        for path in paths {
-            let (here, wanted) = (self.project_hash(path)?, tip.files.get(path).copied());
-            if here == wanted || !here.is_some_and(|here| rendered.contains(&(path, &here))) {
-                continue;
-            }
-            let mut versions = History::of(
-                self.objects(),
-                join(&self.root.project, path),
-                tips_of_history(self)?,
-                usize::MAX,
-            );
-            let mut found = wanted.is_none().then_some(None);
-            while found.is_none()
-                && let Some((_, entry)) = versions.next()?
-            {
-                found = (hash(self.objects(), Some(entry))? == wanted).then_some(Some(entry));
-            }
-            found
-                .into_iter()
-                .for_each(|entry| self.set_project_file(path, entry));
-        }
-        Ok(())
-    }
 }
 
 /// Both sides' changes to one file. `None` if they conflict, or a version is not a plain file that this clone has.
@@ -334,14 +298,7 @@ pub fn merge_file(
     ours: Option<Entry>,
     theirs: Option<Entry>,
 ) -> Result<Option<Entry>> {
-    merge_by(objects, [base, ours, theirs], crate::pure::edit::merge)
-}
-
-pub(super) fn merge_by(
-    objects: &Objects,
-    sides: [Option<Entry>; 3],
-    merge: impl Fn(&[u8], &[u8], &[u8]) -> Option<Vec<u8>>,
-) -> Result<Option<Entry>> {
+    let sides = [base, ours, theirs];
     let [Some(base), Some(ours), Some(theirs)] = sides.map(|side| side.filter(|it| it.is_file()))
     else {
         return Ok(None);
@@ -352,7 +309,8 @@ pub(super) fn merge_by(
     let Some(base) = objects.read_if_here(base.id)? else {
         return Ok(None);
     };
-    let merged = merge(&base, &objects.read(ours.id)?, &objects.read(theirs.id)?);
+    let merged =
+        crate::pure::edit::merge(&base, &objects.read(ours.id)?, &objects.read(theirs.id)?);
     Ok(merged
         .map(|bytes| objects.put_blob(bytes))
         .transpose()?
@@ -365,81 +323,4 @@ pub(super) fn hash(objects: &Objects, entry: Option<Entry>) -> Result<Option<Dig
         .map(|entry| objects.read(entry.id))
         .transpose()?
         .map(|bytes| Digest::of(&**bytes)))
-}
-
-/// The paths, from the top, that differ between two trees and that no receipt of either accounts for.
-pub fn changed_by_people(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<String>> {
-    const WORLD: &str = "state/world-model/";
-    let (state, mut others): (Vec<_>, Vec<_>) = objects
-        .changed_paths(old, new)?
-        .into_iter()
-        .partition(|path| path.contains(WORLD));
-    others.retain(|path| {
-        !["state/.gitattributes", "state/pruned/", "state/agents/"]
-            .iter()
-            .any(|ours| path.contains(ours))
-    });
-    let mut accounted = HashSet::default();
-    for dir in state
-        .iter()
-        .filter(|_| !others.is_empty())
-        .filter_map(|path| path.strip_suffix("/receipts.jsonl"))
-    {
-        let project = Root::new(
-            dir.split(WORLD)
-                .next()
-                .unwrap_or_default()
-                .trim_end_matches('/'),
-        )
-        .project;
-        for (tree, is_new) in [(old, false), (new, true)] {
-            let files = NodeFiles {
-                objects,
-                tree: objects.dir(tree, dir)?,
-            };
-            let newest = files.log_files(super::Log::Receipts)?.pop();
-            files.scan(newest.as_slice(), Receipt::parse, |receipt| {
-                let edit = receipt
-                    .edit
-                    .iter()
-                    .filter(|_| is_new)
-                    .map(|edit| (&edit.path, &edit.hash));
-                accounted.extend(
-                    receipt
-                        .files
-                        .iter()
-                        .chain(edit)
-                        .map(|(path, hash)| (join(&project, path), is_new.then_some(*hash))),
-                );
-            })?;
-        }
-    }
-    let mut people = Vec::new();
-    for path in others {
-        if accounted.is_empty()
-            || !accounted.contains(&(path.clone(), hash(objects, objects.entry(new, &path)?)?))
-        {
-            people.push(path);
-        }
-    }
-    Ok(people)
-}
-
-/// Whether we made a commit, and all of it: `git commit --amend` and a squash keep our trailer.
-pub fn is_ours(objects: &Objects, id: Oid) -> Result<bool> {
-    let commit = objects.commit(id)?;
-    let Some(&parent) = commit
-        .parents
-        .first()
-        .filter(|_| commit.message.lines().any(|line| line.starts_with(TRAILER)))
-    else {
-        return Ok(false);
-    };
-    let Some(parent) = objects.commit_if_here(parent)? else {
-        return Ok(false);
-    };
-    Ok(
-        commit.parents.len() > 1
-            || changed_by_people(objects, parent.tree, commit.tree)?.is_empty(),
-    )
 }

@@ -5,7 +5,7 @@ mod unpublished;
 use std::ops::Deref;
 
 use super::{Log, Published, Result, Snapshot};
-use crate::outside::git::{Edits, Oid};
+use crate::outside::git::{Edits, Entry, Oid};
 use crate::pure::id::NodeDir;
 use crate::pure::ledger::{Event, Receipt, Standing};
 use crate::pure::truth::json;
@@ -76,12 +76,33 @@ impl Overlay<'_> {
             self.put_outputs(&standing.files, receipt, published.outputs)?;
         }
         let tree = self.edit_node(dir, &edits)?;
-        // What a flawed node adds up to can only be known by reading it again.
-        if standing.flaw.is_none() {
+        // What a node adds up to after a merge can only be known by reading it again.
+        let follows_tip = receipt.prev == standing.tip.map(|(id, _)| id);
+        if standing.flaw.is_none()
+            && follows_tip
+            && self.node(dir)?.entry(super::merge::ASIDE)?.is_none()
+        {
             standing.advance(receipt);
             self.standings.learn(dir, tree, standing);
         }
         Ok(())
+    }
+
+    /// Makes a node's directory hold what the tree `state` does, but for its logs.
+    pub(super) fn take_state(&mut self, dir: &NodeDir, state: Option<Oid>) -> Result<()> {
+        let now = self.node(dir)?;
+        self.edit_node(dir, &now.state_of(super::NodeFiles { tree: state, ..now })?)
+            .map(drop)
+    }
+
+    /// Its changes, by their paths from the top.
+    pub(super) fn edits(&self) -> Edits {
+        let nodes = self
+            .changes
+            .nodes
+            .iter()
+            .map(|(dir, tree)| (self.root.node(dir), tree.map(Entry::dir)));
+        nodes.chain(self.changes.others.clone()).collect()
     }
 
     /// Makes the node's files those of an earlier state, but for its logs, and appends a receipt that goes on from there.
@@ -91,19 +112,8 @@ impl Overlay<'_> {
         earlier: &Snapshot,
         receipt: &mut Receipt,
     ) -> Result<()> {
-        let (now, then) = (self.node(dir)?, earlier.node(dir)?);
-        let mut edits = now.appending(Log::Receipts, &self.seal(receipt)?, receipt.as_of)?;
-        for tree in now.tree.into_iter().chain(then.tree) {
-            for (name, _) in self.objects().children(tree)? {
-                if Log::BOTH
-                    .iter()
-                    .all(|log| name != log.file() && name != log.folder())
-                {
-                    edits.insert(name.clone(), then.entry(&name)?);
-                }
-            }
-        }
-        self.edit_node(dir, &edits)?;
+        self.take_state(dir, earlier.node(dir)?.tree)?;
+        self.append(dir, receipt, None)?;
         let memory = self.root.memory(dir);
         let remembered = earlier.entry(&memory)?;
         if remembered != self.entry(&memory)? {

@@ -15,6 +15,8 @@ pub struct Root {
 
 impl Root {
     pub const ATTACHED: &'static str = ".agents/prose";
+    /// What holds the nodes' directories.
+    pub const WORLD: &'static str = "state/world-model/";
 
     pub fn new(dir: &str) -> Self {
         let holder = dir
@@ -98,7 +100,7 @@ impl Root {
     }
 
     pub fn world(&self) -> String {
-        self.path("state/world-model")
+        self.path(Self::WORLD.trim_end_matches('/'))
     }
 
     pub fn node(&self, dir: &NodeDir) -> String {
@@ -113,7 +115,7 @@ impl Root {
     pub fn is_state(&self, path: &str) -> bool {
         self.inside(path)
             .is_some_and(|inside| under("state", inside).is_some())
-            || path.contains("state/world-model/")
+            || path.contains(Self::WORLD)
     }
 
     pub fn on_disk(&self, repo: &Repo) -> Option<PathBuf> {

@@ -29,7 +29,7 @@ pub struct Snapshot<'a> {
     truths: RefCell<Vec<(Oid, Arc<Packed>)>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Changes {
     pub nodes: BTreeMap<NodeDir, Option<Oid>>,
     /// Those outside the nodes' directories, by their paths from the top.

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::history::tips_of_history;
-use super::{History, Log, NodeFiles, Overlay, Result, Snapshot};
+use super::merge::Aside;
+use super::{Log, NodeFiles, Overlay, Result, Snapshot};
 use crate::outside::git::{Edits, Entry, Objects, Oid};
 use crate::pure::id::{Digest, NodeDir, NodeName};
 use crate::pure::ledger::{self, Receipt};
 
-const MAX_COMMITS: usize = 200;
 const CALLS: &str = "calls/calls.json";
 const MEMORY: &str = "memory";
 
@@ -92,20 +91,8 @@ impl Snapshot<'_> {
     pub fn calls(&self, dir: &NodeDir) -> Result<Vec<(Arc<Vec<u8>>, Receipt)>> {
         let files = self.node(dir)?;
         let mut all = Vec::from_iter(files.calls()?);
-        let joins = self
-            .lineage(dir)?
-            .find(|receipt| receipt.calls.is_some() || !receipt.joins.is_empty())?
-            .map_or(0, |receipt| receipt.joins.len());
-        let mut versions = History::of(
-            self.objects(),
-            format!("{}/{CALLS}", self.root.node(dir)),
-            tips_of_history(self)?,
-            if joins == 0 { 0 } else { MAX_COMMITS },
-        );
-        while all.len() < 4 * joins
-            && let Some((_, entry)) = versions.next()?
-        {
-            all.push(self.objects().read(entry.id)?);
+        for aside in files.asides(&Aside::Calls)? {
+            all.extend(aside.calls()?);
         }
         all.into_iter()
             .map(|bytes| Ok(files.naming(&bytes)?.map(|receipt| (bytes, receipt))))

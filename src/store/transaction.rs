@@ -62,13 +62,7 @@ impl<'a> Transaction<'a> {
 
     /// The base tree with the changes made.
     pub fn changed_tree(&self) -> Result<Oid> {
-        let mut edits: Edits = self
-            .changes
-            .nodes
-            .iter()
-            .map(|(dir, tree)| (self.root.node(dir), tree.map(Entry::dir)))
-            .collect();
-        edits.extend(self.changes.others.clone());
+        let mut edits = self.edits();
         let attributes = self.root.path("state/.gitattributes");
         let old = self
             .objects()

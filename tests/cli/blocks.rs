@@ -217,22 +217,37 @@ fn a_translation_that_is_committed_with_its_source_stands() {
 }
 
 #[test]
-fn a_translation_that_follows_its_source_stands_and_is_named() {
-    for main_moves in [false, true] {
+fn a_translation_stands_only_if_it_came_in_the_commit_that_changed_its_source() {
+    for (is_one_commit, main_moves) in [(true, false), (true, true), (false, false), (false, true)]
+    {
         let room = translated();
         room.git(&["switch", "-qc", "side"]);
-        edit(&room, "en/a.md", "Drink it hot.", "Never drink it hot.");
+        room.replace("en/a.md", "Drink it hot.", "Never drink it hot.");
+        if !is_one_commit {
+            room.commit();
+        }
         edit(&room, "fr/a.md", "«Drink it hot.»", "Jamais chaud.");
         room.git(&["switch", "-q", "main"]);
         if main_moves {
             edit(&room, "en/a.md", "Boil", "Heat");
         }
         room.git(&["merge", "-q", "--no-ff", "--no-edit", "side"]);
-        room.prose("reconcile")
-            .ok()
-            .says("stands as the translation of en/a.md:9");
-        assert_eq!(texts(&room).len(), usize::from(main_moves));
-        assert!(room.read("fr/a.md").ends_with("Jamais chaud.\n"));
+        room.prose("reconcile").ok();
+        let asked = blocks(&room);
+        assert_eq!(
+            asked.len(),
+            usize::from(main_moves) + usize::from(!is_one_commit)
+        );
+        assert_eq!(
+            asked
+                .iter()
+                .any(|block| block["was"]["result"] == "Jamais chaud."),
+            !is_one_commit
+        );
+        assert_eq!(
+            room.read("fr/a.md").ends_with("Jamais chaud.\n"),
+            is_one_commit
+        );
     }
 }
 
@@ -350,9 +365,11 @@ fn what_two_branches_bought_is_not_bought_after_their_merge() {
     room.try_git(&["merge", "-q", "side"]).exits(1);
     room.prose("resolve").ok();
     room.commit();
-    let page = room.read("fr/a.md");
     room.pass(&[]);
-    assert_eq!(room.read("fr/a.md"), page);
+    assert_eq!(
+        room.read("fr/a.md").replace(['«', '»'], ""),
+        room.read("en/a.md")
+    );
     room.assert_sound();
 }
 

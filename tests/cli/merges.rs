@@ -1,6 +1,7 @@
 //! Two clones that both wrote state, and every way that git has of bringing them together.
 
 mod by_hand;
+mod edits;
 
 use serde_json::{Value, json};
 
@@ -355,15 +356,21 @@ fn resolve_leaves_conflicts_outside_state_to_the_user() {
 }
 
 #[test]
-fn a_shallow_clone_keeps_the_tip_whose_truth_it_has() {
+fn a_shallow_clone_waits_for_the_truth_that_a_full_one_would_keep() {
     let (origin, clone) = pair(true);
     edit(&origin, 2, 1);
-    let theirs = origin.last_receipt("copy");
     origin.commit_file("data.json", data(1, 1));
     edit(&clone, 1, 2);
+    let ours = clone.last_receipt("copy");
     merge(&clone);
     let shallow = clone.clone_to("shallow", &["--depth=1"]);
-    shallow.pass(&["copy", "echo"]);
-    assert_eq!(joins(&shallow, "copy")[0]["prev"], theirs["id"]);
+    shallow
+        .prose("reconcile")
+        .exits(3)
+        .ran(&[])
+        .says("git fetch --unshallow");
+    shallow.git(&["fetch", "-q", "--unshallow"]);
+    shallow.pass(&[]);
+    assert_eq!(joins(&shallow, "copy")[0]["prev"], ours["id"]);
     shallow.assert_sound();
 }

@@ -454,7 +454,7 @@ fn merges_and_syncs_end_with_the_files_of_the_render_that_stands() {
 }
 
 #[test]
-fn a_sync_says_that_a_render_gave_way_to_a_persons_edit() {
+fn a_render_that_gives_way_to_a_persons_edit_in_a_sync_starts_again_from_that() {
     let server = rendered().clone_to("server", &["--bare"]);
     let one = server.clone_to("one", &[]);
     one.commit_file("en/a.md", "first");
@@ -463,11 +463,9 @@ fn a_sync_says_that_a_render_gave_way_to_a_persons_edit() {
     let two = server.clone_to("two", &[]);
     two.commit_file("fr/a.md", "mine");
     two.git(&["push", "-q"]);
-    one.prose("reconcile --sync")
-        .ok()
-        .ran(&[])
-        .says("both branches changed fr/a.md");
-    assert_eq!(one.read("fr/a.md"), "mine");
+    one.prose("reconcile --sync").ran(&["shout@en/a.md"]);
+    assert_eq!(one.read_home("before"), "mine");
+    assert_eq!(one.head(), server.head());
 }
 
 #[test]

@@ -181,11 +181,13 @@ fn a_file_that_both_sides_changed_is_merged_or_set_aside() {
     assert_eq!(room.read("fr/a.md"), "TWO\n\n1\n\ntwo\n");
     room.commit_file("en/a.md", "three\n");
     room.pass(&[A]);
-    room.write("fr/a.md", "Trois\n");
+    room.replace("fr/a.md", "TWO\n", "TWO\nA note.\n");
     room.commit_file("en/b.md", "buzz\n");
-    room.pass(&[B]);
-    room.prose("review").says("both branches changed fr/a.md");
-    assert_eq!(first_line(&room, "bot:fr/a.md"), "Trois");
+    room.pass(&[A, B]);
+    assert!(
+        room.git(&["show", "bot:fr/a.md"])
+            .starts_with("THREE\nA note.\n")
+    );
 }
 
 #[test]

@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Side, Tips};
 use crate::local::Result;
-use crate::outside::git::{Commit, Edits, Entry, Objects, Oid, Repo};
+use crate::outside::git::{Commit, Objects, Oid, Repo};
 use crate::pure::inert::{as_written, inert};
 use crate::pure::plan::Blocked;
 use crate::pure::text::one_line;
+use crate::store::merge::{self, Merged, Sides};
 use crate::store::{self, TRAILER};
 
 pub(super) const SOURCE: &str = "Prose-Source: ";
@@ -27,7 +28,7 @@ pub struct Laid {
     pub commit: Oid,
     /// The source commit under it.
     pub source: Oid,
-    /// Paths whose version on the side branch has given way to the source's, since the branch was last merged.
+    /// The files in which a person's lines on the side branch have given way to the source's, since the branch was last merged.
     pub set_aside: Vec<String>,
     /// This shallow clone cannot see how the two branches are related.
     pub wants_history: bool,
@@ -156,11 +157,17 @@ pub(super) fn join(repo: &Repo, side: &Side, tips: Tips) -> Result<Laid> {
     let base = layer
         .lay(joined.map_or_else(|| repo.merge_base(local, remote), |joined| Ok(Some(joined)))?)?;
     let tree = |laid: &Laid| repo.objects.commit(laid.commit).map(|commit| commit.tree);
-    let (merged, lost) = store::lay_over(
-        &repo.objects,
-        [tree(&base)?, tree(&ours)?, tree(&theirs)?],
-        &[],
-    )?;
+    let sides = Sides {
+        base: tree(&base)?,
+        ours: ours.commit,
+        theirs: theirs.commit,
+        earlier: &[],
+    };
+    let Merged {
+        tree: merged,
+        conflicts: lost,
+        ..
+    } = merge::commits(repo, &sides)?;
     if merged == tree(&theirs)? {
         return Ok(theirs);
     }
@@ -241,30 +248,31 @@ impl Layer<'_> {
             laid.is_ahead = repo.reaches(upstream, commit)? && !self.source_once_had(commit)?;
         }
         let before = self.unmerged(tip, base)?;
-        let asides = self.still_aside(&before, tip)?;
-        laid.set_aside = asides.iter().map(|it| it.path.clone()).collect();
+        laid.set_aside.clone_from(&before.set_aside);
         if base == source {
             return Ok(Laid {
                 commit: tip,
                 ..laid
             });
         }
-        let trees = [
-            before.base,
-            objects.commit(tip)?.tree,
-            objects.commit(source)?.tree,
-        ];
-        let (tree, set_aside) = store::lay_over(objects, trees, &before.trees)?;
-        let regained = self.regained(&asides, trees)?;
+        let sides = Sides {
+            base: before.base,
+            ours: tip,
+            theirs: source,
+            earlier: &before.trees,
+        };
+        let Merged {
+            tree,
+            conflicts,
+            differs_from_git,
+            ..
+        } = merge::commits(repo, &sides)?;
         laid.starts_anew = dropped.is_some() && !laid.is_ahead;
         // Until a commit settles a conflict, git and the forge cannot merge the branch.
-        laid.is_urgent =
-            (dropped.is_some() || !set_aside.is_empty() || !regained.is_empty()) && !laid.is_ahead;
-        laid.set_aside.retain(|path| !regained.contains_key(path));
-        laid.set_aside.extend(set_aside);
+        laid.is_urgent = (dropped.is_some() || differs_from_git) && !laid.is_ahead;
+        laid.set_aside.extend(conflicts);
         laid.set_aside.sort();
         laid.set_aside.dedup();
-        let tree = objects.edit(Some(tree), &regained)?;
         self.computed(
             tree,
             &if dropped.is_some() {
@@ -274,58 +282,6 @@ impl Layer<'_> {
             },
             laid,
         )
-    }
-
-    /// The files that are still set aside, each with our version and the one that it was made from, if they can be found.
-    fn still_aside(&self, before: &Unmerged, tip: Oid) -> Result<Vec<Aside>> {
-        let (objects, mut all) = (&self.repo.objects, Vec::new());
-        all.extend(before.set_aside.iter().map(|path| Aside {
-            path: path.clone(),
-            versions: None,
-        }));
-        for earlier in &before.followed {
-            if all.iter().all(|it| it.versions.is_some()) {
-                break;
-            }
-            let Some(Footing {
-                recorded, merged, ..
-            }) = footing(objects, *earlier)?
-            else {
-                break;
-            };
-            let Some(source) = objects.commit_if_here(merged.unwrap_or(recorded))? else {
-                break;
-            };
-            let tree = objects.commit(*earlier)?.tree;
-            let settled = store::publishers(objects, tree, objects.commit(tip)?.tree)?;
-            all.retain(|it| it.versions.is_some() || !settled.contains_key(&it.path));
-            for aside in all.iter_mut().filter(|it| it.versions.is_none()) {
-                let (old, mine) = (
-                    objects.entry(source.tree, &aside.path)?,
-                    objects.entry(tree, &aside.path)?,
-                );
-                aside.versions = (old != mine).then_some((old, mine));
-            }
-        }
-        Ok(all)
-    }
-
-    /// Our versions that were set aside, and can be merged now that the source has changed those files again.
-    fn regained(&self, asides: &[Aside], trees: [Oid; 3]) -> Result<Edits> {
-        let (objects, mut regained) = (&self.repo.objects, Edits::new());
-        for Aside { path, versions } in asides {
-            let [base, ours, theirs] = trees.map(|tree| objects.entry(tree, path));
-            let (base, ours, theirs) = (base?, ours?, theirs?);
-            if let Some((old, mine)) = versions.filter(|_| theirs != base && ours == base) {
-                let merged = if theirs == old {
-                    mine
-                } else {
-                    store::merge_file(objects, old, mine, theirs)?
-                };
-                regained.extend(merged.map(|entry| (path.clone(), Some(entry))));
-            }
-        }
-        Ok(regained)
     }
 
     /// Whether a branch with no source on record may be a side branch. One that the first release pushed began with a
@@ -398,7 +354,6 @@ impl Layer<'_> {
         let mut found = Unmerged {
             base: base_tree,
             trees: Vec::new(),
-            followed: Vec::new(),
             set_aside: Vec::new(),
         };
         let later = self.states_since(base)?;
@@ -431,16 +386,15 @@ impl Layer<'_> {
                 }
             }
             found.trees.push(commit.tree);
-            if commit.message.starts_with(FOLLOW) {
-                // Each lists all that is set aside so far.
-                let listed = commit
-                    .message
-                    .lines()
-                    .filter_map(|it| it.strip_prefix(SET_ASIDE));
-                found
-                    .set_aside
-                    .extend(listed.filter(|_| found.followed.is_empty()).map(as_written));
-                found.followed.extend(commit.parents.first());
+            // Each commit that follows the source lists all that is set aside so far.
+            if found.set_aside.is_empty() {
+                found.set_aside.extend(
+                    commit
+                        .message
+                        .lines()
+                        .filter_map(|it| it.strip_prefix(SET_ASIDE))
+                        .map(as_written),
+                );
             }
             // A commit that starts the branch stands right on the source.
             if commit.parents == [source_under] {
@@ -485,14 +439,5 @@ struct Unmerged {
     base: Oid,
     /// Those of its commits since.
     trees: Vec<Oid>,
-    /// Its tip before each time that it followed the source, newest first.
-    followed: Vec<Oid>,
     set_aside: Vec<String>,
-}
-
-/// A file that gave way to the source's, and whose node has not been rendered or rejected since.
-struct Aside {
-    path: String,
-    /// The source's as it was before, and ours.
-    versions: Option<(Option<Entry>, Option<Entry>)>,
 }

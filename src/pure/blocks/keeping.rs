@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashSet;
 
 use super::memory::Edit;
-use super::page::{Key, Kind, Page, Piece};
+use super::page::{Kind, Page, Piece};
 use super::plan::{Action, Old, Plan};
 use super::{front, line};
 use crate::pure::text;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Doubt {
-    /// A person's text is taken for the result of a block that has changed.
-    Taken,
+    /// People corrected a block differently on two branches.
+    Both,
     /// A block is written anew beside text that a person added.
     Beside,
     /// A person's text may also stand for a block that has gone.
@@ -27,8 +27,8 @@ pub(super) enum Doubt {
 impl Doubt {
     fn describe(self, place: &str) -> String {
         match self {
-            Self::Taken => format!(
-                "a person's text stands as the translation of {place}, and nothing was asked; see that it is one"
+            Self::Both => format!(
+                "people corrected {place} on two branches; the other correction is in git's history"
             ),
             Self::Beside => format!(
                 "a person added text beside what changed at {place}; see that it still holds"
@@ -275,6 +275,16 @@ impl Plan {
 
     pub(super) fn note_doubts(&mut self) {
         for (place, (piece, step)) in self.source.pieces.iter().zip(&self.steps).enumerate() {
+            let follows_addition = self.steps[..place]
+                .last()
+                .and_then(|it| it.old)
+                .map(|old| &self.olds[old].added);
+            if step.action == Action::Ask
+                && step.old.is_none()
+                && follows_addition.is_some_and(|it| !it.is_empty())
+            {
+                self.doubts.push((Doubt::Beside, place));
+            }
             let Some(old) = step.old.map(|old| &self.olds[old]) else {
                 continue;
             };
@@ -292,16 +302,6 @@ impl Plan {
                     (!ours.contains(&shape(self.page.head(shown))))
                         .then_some((Doubt::Markers, place)),
                 );
-            }
-        }
-    }
-
-    /// Notes that people's text is only guessed to be the result of these blocks.
-    pub fn doubt(&mut self, guesses: &[Key]) {
-        let guesses: HashSet<_> = guesses.iter().collect();
-        for (place, (piece, step)) in self.source.pieces.iter().zip(&self.steps).enumerate() {
-            if matches!(step.action, Action::Keep(_)) && guesses.contains(&piece.key) {
-                self.doubts.push((Doubt::Taken, place));
             }
         }
     }

@@ -32,12 +32,6 @@ impl Sample {
         self.0.is_empty()
     }
 
-    /// How many of their hashes differ, which grows with the share of the text that an edit changed.
-    pub fn distance(&self, other: &Self) -> usize {
-        self.0.len().max(other.0.len())
-            - self.0.iter().filter(|gram| other.0.contains(gram)).count()
-    }
-
     /// The share of it that is in `text`, leaving out what is in `other` too.
     pub fn share_in(&self, text: &Traits, other: Option<&Traits>) -> f32 {
         let is_there =
@@ -117,17 +111,6 @@ impl<'a> Traits<'a> {
                 .map(Key::of_words)
                 .collect()
         })
-    }
-
-    /// Whether it has the constants of `new`, and those tell that from `old`.
-    pub fn follows(&self, new: &Self, old: &Self) -> bool {
-        new.constants() != old.constants() && self.constants() == new.constants()
-    }
-
-    /// Whether it cannot be the result of `new`: it still has the constants of `old`, or has none of the new ones.
-    pub fn lags(&self, new: &Self, old: &Self) -> bool {
-        let (ours, new, old) = (self.constants(), new.constants(), old.constants());
-        new != old && (ours == old || !(new.is_empty() || new.iter().any(|it| ours.contains(it))))
     }
 
     /// From 0 to 1, for two texts in one language.

@@ -14,8 +14,6 @@ use super::page::{Key, Kind, Page, Piece};
 
 /// A piece that holds this much of a result's sample is a part of that result.
 const PART_SHARE: f32 = 0.16;
-/// A text whose sample has moved this far was rewritten.
-const REWRITE_DISTANCE: usize = 5;
 
 /// A change here is a change of the state format.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -69,18 +67,8 @@ pub(super) enum Edit {
     Removed,
 }
 
-/// Which of the things that people wrote in a page are taken as results of a source that has changed.
-#[derive(Clone, Copy)]
-pub enum Trust<'a> {
-    /// All of them, since a person has said that the page is right.
-    All,
-    /// What one commit changed on both sides. This is the source before that commit.
-    Since(&'a Page),
-    /// What was written after the source's edit, or may have been. This is the source before that edit, if it matters.
-    Later(Option<&'a Page>),
-    /// What was added where the source has a new block, and what has a changed block's new code, links or numbers.
-    Evident,
-}
+/// What a person wrote for a piece of the source, in the commit that changed that piece.
+pub struct Given(Entry);
 
 /// An entry, as the page has it now.
 pub(super) struct Link {
@@ -91,16 +79,6 @@ pub(super) struct Link {
     is_fresh: bool,
     /// How much of the earlier result it still holds, if it is fresh.
     kept_share: f32,
-    /// How far its sample is from that of the earlier result.
-    distance: usize,
-}
-
-impl Link {
-    /// Whether a person changed far too little of it to have translated this rewrite of its source.
-    fn is_touched_up(&self, source: &Piece) -> bool {
-        let rewritten = Sample::of(&self.entry.text).distance(&Sample::of(&source.text));
-        rewritten >= REWRITE_DISTANCE.max(4 * self.distance)
-    }
 }
 
 impl Entry {
@@ -208,16 +186,91 @@ impl Memory {
         has_taken
     }
 
-    /// Takes pieces of the page as results of this source. Returns the blocks for which that is only a guess.
-    pub fn accept(&mut self, source: &Page, page: &Page, trust: Trust) -> Vec<Key> {
-        let before = if let Trust::Since(before) | Trust::Later(Some(before)) = trust {
-            Some(before)
-        } else {
-            None
+    /// Whether a person wrote anything that may be meant for this newer source, which only history can tell.
+    pub fn may_hold_given(&self, source: &Page, page: &Page) -> bool {
+        let standing: HashSet<_> = source.pieces.iter().map(|piece| piece.key).collect();
+        let known: HashSet<_> = self
+            .pieces
+            .iter()
+            .filter_map(|entry| entry.source)
+            .collect();
+        let is_open = |link: &Link| {
+            link.is_fresh && link.entry.source.is_none_or(|key| !standing.contains(&key))
         };
+        !standing.is_subset(&known) && self.line_up(page).iter().any(is_open)
+    }
+
+    /// What one commit wrote in the page for what it changed in the source. Each is given as it was before and after.
+    pub fn given(
+        &self,
+        [old_source, source]: [&Page; 2],
+        [old_page, page]: [&Page; 2],
+    ) -> Vec<Given> {
+        let mut then = self.clone();
+        then.accept(old_source, old_page);
+        then.accept_since(source, page, Some(old_source));
+        let keys = |page: &Page| {
+            page.keys()
+                .into_iter()
+                .chain([None])
+                .collect::<HashSet<_>>()
+        };
+        let [had, has, showed] = [old_source, source, old_page].map(keys);
+        let is_new = |entry: &Entry| {
+            !had.contains(&entry.source)
+                && has.contains(&entry.source)
+                && !showed.contains(&entry.page)
+        };
+        then.pieces.into_iter().filter(is_new).map(Given).collect()
+    }
+
+    /// Takes in what people have done to the page, with these, newest first, as results of their newer sources.
+    /// Anything else that a person changed corrects the version that it was made on.
+    pub fn take_given(&mut self, source: &Page, page: &Page, mut given: Vec<Given>) {
+        // What is copied, and is the same on both sides, can be nothing but the source's.
+        let copies = source.pieces.iter().filter(|piece| !piece.is_block);
+        given.extend(
+            copies.map(|piece| Given(Entry::of_source(source, piece, None).showing(piece))),
+        );
+        let standing: HashSet<_> = source.pieces.iter().map(|piece| piece.key).collect();
+        let mut links = self.line_up(page);
+        let linked: HashSet<_> = links.iter().filter_map(|link| link.entry.source).collect();
+        given.retain(|Given(entry)| entry.source.is_some_and(|key| !linked.contains(&key)));
+        let traits = Traits::of_all(&page.pieces);
+        // A result that was corrected again in a later commit is still known by its letters.
+        for is_exact in [true, false] {
+            for link in links.iter_mut().filter(|link| link.is_fresh) {
+                let is_open = link.entry.source.is_none_or(|key| !standing.contains(&key));
+                let Some(at) = link.at.filter(|_| is_open) else {
+                    continue;
+                };
+                let is_it = |Given(entry): &Given| {
+                    entry.page == link.entry.page
+                        || (!is_exact && entry.sample.share_in(&traits[at], None) >= 0.5)
+                };
+                if let Some(place) = given.iter().position(is_it) {
+                    let Given(entry) = given.remove(place);
+                    link.entry = Entry {
+                        sorted: link.entry.sorted,
+                        ..entry
+                    }
+                    .showing(&page.pieces[at]);
+                    link.is_fresh = false;
+                }
+            }
+        }
+        self.pieces = links.into_iter().map(|link| link.entry).collect();
+    }
+
+    /// Takes what people wrote in the page as results of this source, lining the two up by their structure.
+    pub fn accept(&mut self, source: &Page, page: &Page) {
+        self.accept_since(source, page, None);
+    }
+
+    /// The same for only those pieces of the source that it did not have `before`.
+    fn accept_since(&mut self, source: &Page, page: &Page, before: Option<&Page>) {
         let mut links = self.line_up(page);
         let is_open = |link: &Link| link.is_fresh && link.entry.edit != Some(Edit::Split);
-        let standing: HashSet<_> = source.pieces.iter().map(|piece| piece.key).collect();
         let mut settled: HashSet<_> = before
             .iter()
             .flat_map(|it| &it.pieces)
@@ -240,41 +293,12 @@ impl Memory {
         };
         let keys: Vec<_> = links.iter().map(key).collect();
         let (ours, theirs) = (Traits::of_all(&source.pieces), Traits::of_all(&page.pieces));
-        let olds: Vec<_> = links
-            .iter()
-            .map(|link| Traits::new(&link.entry.text))
-            .collect();
-        let sources: Vec<_> = links.iter().map(|link| link.entry.source).collect();
-        let is_rewrite = |here: usize, there: usize| {
-            let has_gone = sources[there].is_some_and(|old| !standing.contains(&old));
-            let fit =
-                kinship(source.pieces[here].kind, links[there].entry.kind).filter(|_| has_gone)?;
-            Some(fit + 3.0 * ours[here].likeness(&olds[there]))
-        };
-        // Text that a person added beside a block is not the result of that block's next version.
-        let rewrites: Vec<_> = pair(&source.keys(), &sources, &is_rewrite)
-            .iter()
-            .map(Option::is_some)
-            .collect();
         let score = |here: usize, there: usize| {
             let (piece, link) = (&source.pieces[here], &links[there]);
             let old = link.entry.source;
-            let is_outdated = old.is_some_and(|old| piece.is_block && !standing.contains(&old));
-            let at = link.at.filter(|_| !settled.contains(&piece.key))?;
-            let lags = || theirs[at].lags(&ours[here], &olds[there]);
-            let follows = || theirs[at].follows(&ours[here], &olds[there]);
-            let is_trusted = match trust {
-                Trust::All | Trust::Since(_) => true,
-                _ if old == Some(piece.key) => true,
-                _ if old.is_none() => !rewrites[here] && !lags(),
-                Trust::Later(_) => {
-                    is_outdated && !lags() && (follows() || !link.is_touched_up(piece))
-                }
-                Trust::Evident => is_outdated && follows(),
-            };
-            if !is_open(link) || !is_trusted {
-                return None;
-            }
+            let at = link
+                .at
+                .filter(|_| is_open(link) && !settled.contains(&piece.key))?;
             let other = &page.pieces[at];
             let is_same_place =
                 old == Some(piece.key) || has_same_id(source.tail(piece), page.tail(other));
@@ -290,15 +314,6 @@ impl Memory {
             .filter(|it| it.1.is_some())
             .map(|it| it.0.key)
             .collect();
-        let is_guess = |(here, there): (usize, &Option<usize>)| {
-            let (piece, there) = (&source.pieces[here], (*there)?);
-            let at = links[there]
-                .at
-                .filter(|_| matches!(trust, Trust::Later(_) | Trust::Evident))?;
-            let is_new = piece.is_block && sources[there] != Some(piece.key);
-            (is_new && !theirs[at].follows(&ours[here], &olds[there])).then_some(piece.key)
-        };
-        let guesses = partners.iter().enumerate().filter_map(is_guess).collect();
         for (link, partner) in links.iter_mut().zip(inverse(&partners, keys.len())) {
             match (partner.map(|here| &source.pieces[here]), link.at) {
                 (Some(piece), Some(at)) if link.entry.source != Some(piece.key) => {
@@ -311,7 +326,7 @@ impl Memory {
                     }
                     .showing(shown);
                     // An older translation may lack a container that it is about to get, so the source's markers win.
-                    if matches!(trust, Trust::All)
+                    if before.is_none()
                         && shown.kind == piece.kind
                         && shown.indent.len() < piece.indent.len()
                     {
@@ -328,7 +343,6 @@ impl Memory {
             }
         }
         self.pieces = links.into_iter().map(|link| link.entry).collect();
-        guesses
     }
 
     /// Forgets which pieces people wrote, for a page that is known to be a render's.
@@ -372,7 +386,6 @@ impl Memory {
             at: Some(at),
             is_fresh: true,
             kept_share: 0.0,
-            distance: 0,
         };
         links.extend(strays(0).map(|at| added(at, Edit::Added)));
         for (entry, partner) in self.pieces.iter().zip(&partners) {
@@ -394,7 +407,6 @@ impl Memory {
                         entry,
                         at: None,
                         kept_share: 0.0,
-                        distance: 0,
                     });
                 }
                 continue;
@@ -405,7 +417,6 @@ impl Memory {
                 at: Some(at),
                 is_fresh,
                 kept_share: 1.0,
-                distance: 0,
             };
             if !is_fresh {
                 links.push(link);
@@ -430,7 +441,6 @@ impl Memory {
                 edit: entry.edit.or(Some(Edit::Corrected)),
                 ..link.entry.showing(&page.pieces[first])
             };
-            link.distance = entry.sample.distance(&link.entry.sample);
             links.push(Link {
                 at: Some(first),
                 kept_share: entry.sample.share_in(&traits[at], None),

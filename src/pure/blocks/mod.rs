@@ -16,6 +16,7 @@ mod links;
 mod memory;
 mod page;
 mod plan;
+mod spare;
 mod splice;
 #[cfg(test)]
 mod tests;
@@ -23,9 +24,10 @@ mod verbatim;
 
 pub use line::{container, opens_indented};
 pub use links::{Site, Slugs};
-pub use memory::{Memory, Trust};
+pub use memory::Memory;
 pub use page::Key;
 pub use page::{MAX_PAGE_BYTES, Page};
 pub use plan::{Ask, Plan};
+pub use spare::{Authors, Spares};
 pub use splice::Answers;
 pub use verbatim::Code;

@@ -167,6 +167,40 @@ impl TryFrom<String> for Key {
 }
 
 impl Page {
+    /// Both sides' changes to a page, as git would merge them if no block ran over several lines.
+    pub fn merge(versions: [&[u8]; 3], path: &str) -> Option<Vec<u8>> {
+        // A character that Unicode sets aside for uses such as this.
+        const INNER_BREAK: &str = "\u{fdd0}";
+        let unwrapped = |bytes: &[u8]| {
+            let page = Self::cut(
+                str::from_utf8(bytes)
+                    .ok()
+                    .filter(|text| !text.contains(INNER_BREAK))?,
+                path,
+            );
+            let mut text = String::new();
+            for piece in &page.pieces {
+                let whole = page.whole(piece);
+                text += page.gap(piece);
+                text += &if piece.is_block {
+                    whole.replace('\n', INNER_BREAK)
+                } else {
+                    whole.to_owned()
+                };
+            }
+            Some(text + page.ending())
+        };
+        let [base, ours, theirs] = versions.map(unwrapped);
+        let merged =
+            crate::pure::edit::merge(base?.as_bytes(), ours?.as_bytes(), theirs?.as_bytes())?;
+        Some(
+            String::from_utf8(merged)
+                .ok()?
+                .replace(INNER_BREAK, "\n")
+                .into(),
+        )
+    }
+
     /// How many blocks it has.
     pub fn blocks(&self) -> usize {
         self.pieces.iter().filter(|piece| piece.is_block).count()

@@ -8,6 +8,7 @@ use super::keeping::Doubt;
 use super::likeness::{Traits, kinship};
 use super::memory::{Edit, Entry, Link, Memory};
 use super::page::{Key, Kind, Page};
+use super::spare::Spares;
 use crate::pure::text;
 
 /// An edited block is looked for all over the page only while there are at most this many pairs to compare.
@@ -20,6 +21,7 @@ pub struct Plan {
     /// One for each piece of the source.
     pub(super) steps: Vec<Step>,
     pub(super) olds: Vec<Old>,
+    pub(super) spares: Spares,
     /// What people added at the top of the page.
     pub(super) opening: Vec<usize>,
     /// The places of the source's pieces, in the order in which they are written.
@@ -81,6 +83,8 @@ pub(super) enum Action {
     Copy,
     /// The result of this old piece.
     Keep(usize),
+    /// The result that another page has.
+    Reuse,
     Ask,
     /// A person removed it, or joined it to another.
     Omit,
@@ -88,7 +92,7 @@ pub(super) enum Action {
 
 impl Plan {
     /// If the memory `is_stale`, only what people wrote is kept.
-    pub fn new(source: Page, page: Page, memory: &Memory, is_stale: bool) -> Self {
+    pub fn new(source: Page, page: Page, memory: &Memory, spares: Spares, is_stale: bool) -> Self {
         // A page that was emptied is written afresh, as one that was deleted is.
         let links = if page.pieces.is_empty() {
             Vec::new()
@@ -101,12 +105,14 @@ impl Plan {
             page,
             steps: Vec::new(),
             olds,
+            spares,
             opening,
             order: Vec::new(),
             doubts: Vec::new(),
             asks: Vec::new(),
         };
         plan.choose_steps(is_stale);
+        plan.use_spares();
         plan.complete_rows();
         plan.pass_on_additions();
         plan.settle_front_matter();
@@ -172,6 +178,41 @@ impl Plan {
                 old: place,
                 is_sorted: false,
             });
+        }
+    }
+
+    /// A person's result outranks a model's, and of two that are alike the published one stays.
+    fn use_spares(&mut self) {
+        for (place, (piece, step)) in self.source.pieces.iter().zip(&mut self.steps).enumerate() {
+            let Some(spare) = self.spares.get(piece.key) else {
+                continue;
+            };
+            let own = step.old.map(|old| &self.olds[old].entry);
+            let is_corrected = own.is_some_and(|own| self.spares.is_news(own));
+            if self.spares.is_news(&spare.entry) {
+                if let Some(own) = own.filter(|own| is_corrected && own.source == Some(piece.key)) {
+                    self.doubts
+                        .extend((own.page != spare.entry.page).then_some((Doubt::Both, place)));
+                } else {
+                    step.action = if spare.text.is_empty() {
+                        Action::Omit
+                    } else {
+                        Action::Reuse
+                    };
+                }
+            } else if step.action == Action::Ask && spare.entry.page.is_some() && !is_corrected {
+                // A result that was made without a later correction of the block before it is asked for again.
+                step.action = Action::Reuse;
+            }
+            let is_marked = |old: usize| {
+                self.olds[old]
+                    .result
+                    .iter()
+                    .any(|at| self.page.head(&self.page.pieces[*at]) != spare.entry.head)
+            };
+            if spare.has_own_markers && !step.old.is_some_and(is_marked) {
+                self.doubts.push((Doubt::Markers, place));
+            }
         }
     }
 

@@ -151,7 +151,23 @@ impl<'a> Writer<'a> {
             sorted: step.is_sorted,
             ..Entry::of_source(source, piece, None)
         };
+        let spare = self.plan.spares.get(piece.key);
         match step.action {
+            Action::Reuse if let Some(spare) = spare => {
+                let mut key = spare.entry.page;
+                if piece.kind.holds_text() {
+                    key = Some(self.block(piece, frame, &spare.text, None));
+                } else {
+                    self.push_lines(&spare.text);
+                }
+                let sample = spare.entry.sample.clone();
+                self.entries.push(Entry {
+                    page: key,
+                    sample,
+                    edit: spare.entry.edit,
+                    ..entry
+                });
+            }
             Action::Keep(kept) => self.keep(piece, frame, entry, &olds[kept]),
             Action::Ask if let Some(answer) = self.answers.get(&piece.key) => {
                 let key = self.block(piece, frame, answer, None);
@@ -166,6 +182,13 @@ impl<'a> Writer<'a> {
                 self.text += source.body(piece);
                 self.tail(piece, frame.tail);
                 self.entries.push(entry.showing(piece));
+            }
+        }
+        for (entry, text) in spare.iter().flat_map(|spare| &spare.after) {
+            if entry.edit != Some(Edit::Split) || step.action == Action::Reuse {
+                self.push_lines(text);
+                self.entries.push(entry.clone());
+                self.is_off_source = true;
             }
         }
         self.waiting.extend(old.iter().flat_map(|old| &old.added));

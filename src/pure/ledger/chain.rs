@@ -145,25 +145,30 @@ impl Ledger {
         standing
     }
 
-    /// The receipt that ends a fork in favour of `kept`. It is made of the tips alone, so that
-    /// any two clones write the same one.
-    pub fn join(&self, kept: &Receipt) -> Receipt {
-        let (tips, standing) = (self.tips(), self.standing(Some(kept), &[]));
+    /// The receipt that goes on from `kept`, or from nothing, and ends every other line. It is made of the ledger
+    /// alone, so that any two clones write the same one.
+    pub fn join(&self, kept: Option<Digest>) -> Option<Receipt> {
+        let tips = self.tips();
+        let latest = *tips.first()?;
+        let standing = self.standing(kept.and_then(|id| self.get(id)), &[]);
         let mut others: Vec<_> = tips
             .iter()
             .map(|tip| tip.id)
-            .filter(|id| *id != kept.id)
+            .filter(|id| Some(*id) != kept)
             .collect();
         others.sort();
         let wake = Wake {
             source: Source::Input,
             refs: others.iter().map(Digest::to_string).collect(),
         };
-        let as_of = tips.first().map_or(kept.as_of, |latest| latest.as_of);
-        let key = standing.key().cloned().unwrap_or_else(|| kept.key());
-        let mut join = standing.next(&kept.node, kept.node_id.as_ref(), as_of, key, wake);
-        join.semantic_diff.summary = format!("joined {} lines of history", tips.len());
+        let named = kept.and_then(|id| self.get(id)).unwrap_or(latest);
+        let key = standing.key().cloned().unwrap_or_else(|| named.key());
+        let mut join = standing.next(&named.node, named.node_id.as_ref(), latest.as_of, key, wake);
+        join.semantic_diff.summary = match others.len() {
+            0 => "merged a person's edit".to_owned(),
+            others => format!("joined {} lines of history", others + 1),
+        };
         join.joins = others;
-        join
+        Some(join)
     }
 }

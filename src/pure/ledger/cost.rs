@@ -54,6 +54,8 @@ impl Cost {
 
     /// The provider of a page that was written by block with nothing to ask.
     pub const SPLICE: &'static str = "splice";
+    /// An earlier render, merged with a person's edit, passed the node's checks.
+    pub const MERGE: &'static str = "merge";
 
     pub fn free(provider: &str) -> Self {
         Self {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Cost;
-use crate::pure::id::{Digest, EventId, Instant, NodeId, NodeName, Slot, Token};
+use crate::pure::id::{BlobId, Digest, EventId, Instant, NodeId, NodeName, Slot, Token};
 use crate::pure::truth::{Fingerprints, Kind, Packed, json};
 
 const VERSION: u64 = 1;
@@ -33,6 +33,12 @@ pub struct Receipt {
     pub world_model: Option<Digest>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: Files,
+    /// The version of each file that a render left, or that a merge made.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub blobs: BTreeMap<String, BlobId>,
+    /// For each file that a render added, changed or deleted, the version that it started from.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub from: BTreeMap<String, Option<BlobId>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edit: Option<MemberEdit>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -242,6 +248,8 @@ impl Receipt {
             fingerprints: Fingerprints::new(),
             world_model: None,
             files: Files::new(),
+            blobs: BTreeMap::new(),
+            from: BTreeMap::new(),
             edit: None,
             consumed: Vec::new(),
             calls: None,
@@ -337,6 +345,40 @@ impl Receipt {
     pub fn set_key(&mut self, key: Key) {
         self.contract_fingerprint = key.contract;
         self.input_fingerprints = key.inputs;
+    }
+
+    /// The hash of a file as this receipt leaves it: one that the node publishes, or the member that it edited.
+    pub fn left(&self, path: &str) -> Option<Digest> {
+        self.files.get(path).copied().or_else(|| {
+            self.edit
+                .as_ref()
+                .filter(|it| it.path == path)
+                .map(|it| it.hash)
+        })
+    }
+
+    /// The path from which its render moved a file, as it does when a member is renamed.
+    pub fn moved_from(&self, path: &str) -> Option<&str> {
+        let start = self
+            .from
+            .get(path)
+            .filter(|start| start.is_some() && self.blobs.contains_key(path))?;
+        let (old, _) = self
+            .from
+            .iter()
+            .find(|(old, version)| *version == start && !self.blobs.contains_key(*old))?;
+        Some(old)
+    }
+
+    /// The instance that took this one's files, if that is what the receipt records.
+    pub fn heir(&self) -> Option<NodeName> {
+        let is_handing_over =
+            self.is_render() && self.input_fingerprints.contains_key(Slot::RENAMED);
+        self.wake
+            .refs
+            .first()
+            .filter(|_| is_handing_over)
+            .map(|heir| heir.as_str().into())
     }
 
     /// Names what was spent, however many receipts record it.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Event, Key, Reason, Receipt, Status, Tokens, Wake};
-use crate::pure::id::{Digest, EventId, Instant, NodeId, NodeName, Slot};
+use crate::pure::id::{BlobId, Digest, EventId, Instant, NodeId, NodeName, Slot};
 use crate::pure::truth::Fingerprints;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Standing {
     pub fingerprints: Fingerprints,
     pub world_model: Option<Digest>,
     pub files: super::Files,
+    /// The versions that its last render left, unless that was before 0.3.
+    pub blobs: std::collections::BTreeMap<String, BlobId>,
     /// The render or lapse that made those fingerprints, and the instant they were taken at.
     pub fingerprinted: Option<(Digest, Instant)>,
     pub rendered: Option<Rendered>,
@@ -132,6 +134,9 @@ impl Standing {
         if !receipt.consumed.is_empty() && !self.pending.is_empty() {
             let consumed: foldhash::HashSet<_> = receipt.consumed.iter().collect();
             self.pending.retain(|id| !consumed.contains(id));
+        }
+        if receipt.is_render() {
+            self.blobs.clone_from(&receipt.blobs);
         }
         if receipt.status == Status::Rendered {
             self.fingerprinted = Some((receipt.id, receipt.as_of));

@@ -149,6 +149,8 @@ pub struct Means {
     /// Why the name of the file that it is likely to publish cannot be used.
     pub doomed: Option<String>,
     pub lacks: Vec<String>,
+    /// Only commits that this shallow clone lacks can say what a person's edit of its page was meant for.
+    pub lacks_history: bool,
 }
 
 /// What keeps a result's files out of the project.
@@ -192,6 +194,8 @@ pub fn obtain(means: Means) -> Way {
             Some(Obstacle::Refused(reason)) => Way::Fail(reason),
             Some(Obstacle::Overtaken) => Way::Abandon,
         }
+    } else if means.lacks_history {
+        Way::Defer(Deferral::Shallow)
     } else if let Some(why) = means.doomed {
         Way::Hold(Hold::Unpublishable(why))
     } else if !means.lacks.is_empty() {

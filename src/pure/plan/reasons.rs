@@ -115,6 +115,8 @@ pub enum Blocked {
         "`{0}` is a branch that people work on, and a side branch may be rewritten; name a new one, such as `prose`"
     )]
     NoSide(String),
+    #[error("{}", Deferral::Shallow)]
+    Shallow,
     #[error("the branch was switched during the pass; switch back and run it again")]
     Switched,
     #[error("a {0} is under way; finish or abort it")]

@@ -9,7 +9,7 @@ use crate::local::Context;
 use crate::outside::git::Oid;
 use crate::pass::{self, Error, Estimate, Outcome, Result, Row, Survey};
 use crate::pure::id::NodeName;
-use crate::store;
+use crate::store::{self, merge};
 
 #[derive(Serialize)]
 pub struct Preview {
@@ -49,14 +49,15 @@ impl Preview {
                     .to_owned(),
             )
         })?;
-        let store::Combined {
+        let sides = merge::Sides {
+            base: objects.commit(fork)?.tree,
+            ours: base,
+            theirs: head,
+            earlier: &[],
+        };
+        let merge::Merged {
             tree, conflicts, ..
-        } = store::combine(
-            objects,
-            objects.commit(fork)?.tree,
-            objects.commit(head)?.tree,
-            objects.commit(base)?.tree,
-        )?;
+        } = merge::commits(repo, &sides)?;
         let Survey {
             report: before,
             graph: old,

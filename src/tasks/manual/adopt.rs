@@ -9,17 +9,16 @@ use super::Manual;
 use crate::graph::{Agreed, Loading, Mount};
 use crate::local;
 use crate::pass::{
-    Adopted, Error, Outcome, Result, Row, adopt_page, as_written, likenesses, moved_facets,
-    semantic_diff,
+    Adopted, Error, Outcome, Result, Row, adopt_page, likenesses, moved_facets, semantic_diff,
 };
 use crate::pure::compile::{Code, FileSlot};
 use crate::pure::glob::Glob;
-use crate::pure::id::{Digest, Slot};
+use crate::pure::id::{BlobId, Digest, Slot};
 use crate::pure::ledger::{Cost, Files, Key, Source, Standing, Status, Wake};
 use crate::pure::plan::{self, Deferral, Position, Verdict};
 use crate::pure::text;
 use crate::pure::truth::{self, Evidence, Packed, Texts, Truth, json};
-use crate::store::{self, NodeFiles, Owners, Published, mend};
+use crate::store::{self, NodeFiles, Owners, Published, merge};
 
 impl Manual<'_> {
     /// Of a whole family, instances that have neither a truth nor a file are left to render.
@@ -161,17 +160,14 @@ impl Manual<'_> {
     }
 
     /// These versions of files, for postconditions. One that history does not reach is left out.
-    fn texts(&self, files: &Files) -> Result<Packed> {
+    fn texts(&self, files: &Files, blobs: &BTreeMap<String, BlobId>) -> Result<Packed> {
         let mut found = Vec::new();
         for (path, hash) in files {
-            let bytes = as_written(
-                self.store.objects(),
-                self.store.root,
-                self.store.base,
-                path,
-                *hash,
-            )?;
-            found.extend(bytes.map(|bytes| (path, bytes)));
+            let id = self.store.written(path, *hash, blobs.get(path))?;
+            found.extend(
+                id.and_then(|id| self.store.objects().read(id).ok())
+                    .map(|bytes| (path, bytes)),
+            );
         }
         Ok(Texts::of(
             found
@@ -198,6 +194,10 @@ impl Manual<'_> {
                     .map(|hash| (path.clone(), hash)),
             );
         }
+        let own = self.store.own_files(&outputs)?.into_iter();
+        let blobs: BTreeMap<_, _> = own
+            .map(|file| (file.path, file.entry.id.to_string().into()))
+            .collect();
         let files = self.store.node(&mount.dir)?;
         let listed = |files: &Files| Truth::from_iter([("files".to_owned(), json!(files))]);
         let truth = match files.truth_id()? {
@@ -250,7 +250,7 @@ impl Manual<'_> {
         }
         let prior = standing
             .world_model
-            .map(|named| mend::find_published(&self.store, &mount.dir, named))
+            .map(|named| merge::find_published(&self.store, &mount.dir, named))
             .transpose()?
             .flatten();
         let prior = NodeFiles {
@@ -266,8 +266,8 @@ impl Manual<'_> {
         let mut texts = Texts::default();
         if Texts::are_read_by(&intent.postconditions) {
             texts = Texts {
-                files: self.texts(&outputs)?,
-                prior_files: self.texts(&standing.files)?,
+                files: self.texts(&outputs, &blobs)?,
+                prior_files: self.texts(&standing.files, &standing.blobs)?,
             };
         }
         let seen = Packed::of(&json!(seen));
@@ -345,6 +345,7 @@ impl Manual<'_> {
             material.fingerprints,
             outputs,
         );
+        receipt.blobs = blobs;
         let paths: std::collections::BTreeSet<_> =
             standing.files.keys().chain(receipt.files.keys()).collect();
         let changed = paths

@@ -14,9 +14,9 @@ use crate::outside::git::Oid;
 use crate::pass::{Error, Outcome, Reader, Result, Row};
 use crate::pure::id::{NodeDir, NodeName};
 use crate::pure::ledger::{Cost, Flaw, Source, Standing, Wake};
-use crate::pure::plan::{Damage, Damaged};
+use crate::pure::plan::{Blocked, Damage, Damaged};
 use crate::pure::text;
-use crate::store::{self, Overlay, Transaction, mend};
+use crate::store::{self, Overlay, Transaction, merge};
 
 /// Decisions that are made under the pass lock, and committed together.
 #[must_use]
@@ -139,11 +139,14 @@ impl<'a> Manual<'a> {
     fn mend(&mut self, name: NodeName, dir: &NodeDir, undo_edits: bool) -> Result<()> {
         self.refuse_if_uncommitted(dir)?;
         let refused = |damage: Damage| Error::Refused(format!("{name}: {damage}"));
-        let mend_flaw = |store: &mut Overlay, flaw: &Flaw| {
-            mend::flaw(store, dir, &name, flaw, &|_| false)?
-                .map(drop)
-                .map_err(refused)
-        };
+        let mend_flaw =
+            |store: &mut Overlay, flaw: &Flaw| match merge::mend(store, dir, &name, flaw, &|_| {
+                false
+            })? {
+                merge::Mended::Not(damage) => Err(refused(damage)),
+                merge::Mended::LacksHistory => Err(store::Error::from(Blocked::Shallow).into()),
+                _ => Ok(()),
+            };
         if let Some(flaw @ Flaw::BadLine { future: true, .. }) = &self.store.standing(dir)?.flaw {
             return mend_flaw(&mut self.store, flaw);
         }
@@ -168,7 +171,7 @@ impl<'a> Manual<'a> {
                 done.push("joined the two sides of a merge".to_owned());
             }
             Some(Flaw::Mismatch) if undo_edits => {
-                if !mend::put_back(&mut self.store, dir, standing.world_model)? {
+                if !merge::put_back(&mut self.store, dir, standing.world_model)? {
                     return Err(refused(Damage {
                         node: name.clone(),
                         path: self.store.root.node(dir),
@@ -192,7 +195,7 @@ impl<'a> Manual<'a> {
             &self.store.standing(&mount.dir)?.flaw
         {
             match flaw {
-                Flaw::Forked => mend::join_regardless(&mut self.store, &mount.dir)?,
+                Flaw::Forked => merge::join_regardless(&mut self.store, &mount.dir)?,
                 _ => {
                     let (node, path) = (mount.name.clone(), self.store.root.node(&mount.dir));
                     return Err(Error::Refused(

@@ -223,11 +223,11 @@ impl Waiting {
     }
 }
 
-/// The warning for a file in which a render gave way to another branch, though its node counts as current.
+/// The warning for a file in which people changed the same line on two branches.
 pub fn gave_way(path: &str, branch: &str) -> String {
     let path = text::one_line(path);
     format!(
-        "both branches changed {path}, and the version of `{branch}` stands where they differ; check it, or `git prose trigger` its node"
+        "people changed the same lines of {path} on both branches, and those of `{branch}` stand; the others are in the side branch's history"
     )
 }
 

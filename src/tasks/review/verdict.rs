@@ -1,5 +1,6 @@
 //! `accept` and `reject`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Review, source_of};
@@ -8,7 +9,7 @@ use crate::local::{Branch, PassLock};
 use crate::outside::git::Oid;
 use crate::pass::{Error, Proposal, Reader, Result};
 use crate::pure::id::{NodeName, Slot};
-use crate::pure::ledger::{Key, Receipt, Source, Standing, Wake};
+use crate::pure::ledger::{Receipt, Source, Wake};
 use crate::pure::plan::{self, Position, Verdict};
 use crate::pure::text;
 use crate::store::{self, Overlay, Snapshot, Transaction};
@@ -157,24 +158,36 @@ pub fn reject_under_lock(
             "no render of `{name}` waits for review; {others}"
         )));
     }
-    // An instance that handed its files to a rejected one gets them back.
-    let is_named = |node: &NodeName| names.iter().any(|name| means(name, node));
-    let heir = |it: &Receipt| {
-        it.key()
-            .token(Slot::RENAMED)
-            .and(it.wake.refs.first())
-            .map(|heir| heir.as_str().into())
-    };
-    waiting.retain(|it| {
-        node_of(it)
+    // Instances that passed files among them, by any chain of renames, are taken back together.
+    let mut dirs: BTreeSet<_> = all
+        .iter()
+        .filter(|node| names.iter().any(|name| means(name, node)))
+        .map(NodeName::dir)
+        .collect();
+    let heirs = |it: &Proposal| {
+        it.receipts
             .iter()
-            .chain(&it.receipts.iter().rev().find_map(heir))
-            .any(is_named)
-    });
+            .filter_map(Receipt::heir)
+            .map(|heir| [it.dir.clone(), heir.dir()])
+            .collect::<Vec<_>>()
+    };
+    let renames: Vec<_> = waiting.iter().flat_map(heirs).collect();
+    while let Some(pair) = renames
+        .iter()
+        .find(|[old, new]| dirs.contains(old) != dirs.contains(new))
+    {
+        dirs.extend(pair.clone());
+    }
+    waiting.retain(|it| dirs.contains(&it.dir));
+    let mut editors = Vec::new();
+    for proposal in &waiting {
+        let mount = node_of(proposal).and_then(|node| Mount::named(&graph, node.as_str()).ok());
+        editors.push(current_editor(branch, &store, proposal, mount)?);
+    }
+    store::merge::take_back(&mut store, &source, &dirs)?;
     let rejected: Vec<_> = waiting.iter().filter_map(node_of).collect();
-    for (proposal, node) in waiting.iter().zip(&rejected) {
-        let mount = Mount::named(&graph, node.as_str()).ok();
-        take_back(branch, &mut store, &source, proposal, mount.as_ref(), note)?;
+    for (proposal, editor) in waiting.iter().zip(editors) {
+        take_back(branch, &mut store, &source, proposal, editor.as_ref(), note)?;
     }
     let shown: Vec<_> = rejected
         .iter()
@@ -199,7 +212,7 @@ fn take_back(
     store: &mut Transaction,
     source: &Snapshot,
     proposal: &Proposal,
-    mount: Option<&Mount>,
+    editor: Option<&Mount>,
     note: Option<&str>,
 ) -> Result<()> {
     let Proposal { dir, receipts } = proposal;
@@ -214,8 +227,13 @@ fn take_back(
     {
         key.clone_from(own);
     }
-    if let Some(mount) = mount.filter(|_| receipts.iter().any(|receipt| receipt.edit.is_some())) {
-        key = key_without_edits(branch, store, source, mount, key)?;
+    // An editor's key holds its member, so the key to reject is the one with the member as it is now.
+    if let Some((mount, member)) = editor.and_then(|mount| Some((mount, mount.key()?))) {
+        let mut reader = Reader::new(branch.context.readable(store)?);
+        reader
+            .watched
+            .apply(vec![(member.to_owned(), store.project_file(member)?)])?;
+        key.inputs.extend(reader.inputs(mount, store)?.tokens);
     }
     let mut receipt = before.next(
         &render.node,
@@ -231,34 +249,26 @@ fn take_back(
     proposal.take_back(store, source, receipt)
 }
 
-/// An editor's key holds its member. If the node is current, the key to reject is the one with the source's version.
-fn key_without_edits(
+/// The node, if it has edited its member and no input has moved since.
+fn current_editor(
     branch: &Branch,
     store: &Snapshot,
-    source: &Snapshot,
-    mount: &Mount,
-    mut key: Key,
-) -> Result<Key> {
-    let context = branch.context;
-    let standing: &Standing = &*store.standing(&mount.dir)?;
-    let inputs = Reader::new(context.readable(store)?)
-        .inputs(mount, store)?
-        .tokens;
-    let (intent, now) = (mount.intent(), context.settings.now());
+    proposal: &Proposal,
+    mount: Option<Mount>,
+) -> Result<Option<Mount>> {
+    let Some(mount) = mount.filter(|_| proposal.receipts.iter().any(|it| it.edit.is_some())) else {
+        return Ok(None);
+    };
     let position = Position {
-        intent,
-        standing,
-        inputs: &inputs,
+        intent: mount.intent(),
+        standing: &*store.standing(&mount.dir)?,
+        inputs: &Reader::new(branch.context.readable(store)?)
+            .inputs(&mount, store)?
+            .tokens,
         producers_waiting: false,
-        now,
+        now: branch.context.settings.now(),
         retry: false,
     };
-    if let (Verdict::Current, Some(member)) = (plan::compare(&position), mount.key()) {
-        let mut reader = Reader::new(context.readable(store)?);
-        reader
-            .watched
-            .apply(vec![(member.to_owned(), source.project_file(member)?)])?;
-        key.inputs.extend(reader.inputs(mount, store)?.tokens);
-    }
-    Ok(key)
+    let is_current = matches!(plan::compare(&position), Verdict::Current);
+    Ok(is_current.then(|| mount.clone()))
 }

@@ -3,8 +3,9 @@
 use super::{Error, Remote, Result};
 use crate::local::CommitLock;
 use crate::outside::git::Oid;
+use crate::pure::plan::Blocked;
 use crate::pure::text;
-use crate::store::{self, Combined, TRAILER};
+use crate::store::{self, TRAILER, merge};
 
 impl Remote<'_> {
     pub(super) fn follow(&self) -> Result<()> {
@@ -39,13 +40,14 @@ impl Remote<'_> {
         let mut result = Ok(());
         for _ in 0..8 {
             result = self.replay_onto(upstream);
-            if !matches!(
-                result,
-                Err(Error::Pass(crate::pass::Error::Store(
-                    store::Error::Overtaken
-                )))
-            ) {
-                break;
+            match &result {
+                Err(Error::Pass(crate::pass::Error::Store(store::Error::Overtaken))) => {}
+                Err(Error::Pass(crate::pass::Error::Store(store::Error::Blocked(
+                    Blocked::Shallow,
+                )))) => {
+                    self.fetch(&["--unshallow"])?;
+                }
+                _ => break,
             }
         }
         result
@@ -90,7 +92,21 @@ impl Remote<'_> {
         if base == upstream {
             return Ok(());
         }
-        let tree = self.combine(base, local, upstream)?;
+        let sides = merge::Sides {
+            base: objects.commit(base)?.tree,
+            ours: local,
+            theirs: upstream,
+            earlier: &[],
+        };
+        let merge::Merged {
+            tree, conflicts, ..
+        } = merge::commits(store.repo, &sides)?;
+        if !conflicts.is_empty() {
+            return Err(Error::Conflict(
+                self.state_branch().to_owned(),
+                text::list(&conflicts, 5),
+            ));
+        }
         let messages = ours
             .iter()
             .rev()
@@ -193,29 +209,5 @@ impl Remote<'_> {
             message,
             None,
         )?)
-    }
-
-    fn combine(&self, base: Oid, ours: Oid, theirs: Oid) -> Result<Oid> {
-        let objects = &self.context.repo.objects;
-        let tree_of = |commit| objects.commit(commit).map(|commit| commit.tree);
-        let Combined {
-            tree,
-            conflicts,
-            gave_way,
-        } = store::combine(objects, tree_of(base)?, tree_of(ours)?, tree_of(theirs)?)?;
-        if conflicts.is_empty() && gave_way.iter().any(|(_, is_by_block)| *is_by_block) {
-            // Their page would lack our new blocks for good. As after a reset, the next round restores all other renders.
-            Ok(tree_of(theirs)?)
-        } else if conflicts.is_empty() {
-            self.gave_way
-                .borrow_mut()
-                .extend(gave_way.into_iter().map(|(path, _)| path));
-            Ok(tree)
-        } else {
-            Err(Error::Conflict(
-                self.state_branch().to_owned(),
-                text::list(&conflicts, 5),
-            ))
-        }
     }
 }

@@ -18,7 +18,6 @@ use crate::outside::shared_config;
 use crate::pass::{self, Observer, Pass, Report, Request};
 use crate::pure::plan::Deferral;
 use crate::store;
-use crate::tasks::review;
 
 /// Where a remote keeps the renders that its branch refused, and where we fetch them to.
 const SHARED_KEPT: &str = "refs/prose/kept/shared/";
@@ -95,8 +94,6 @@ pub struct Remote<'a> {
     deepened: Cell<usize>,
     /// What the branch that gets the state is known to hold there.
     pushed: Cell<Option<Oid>>,
-    /// The files in which a render gave way to a person's edit on the remote.
-    gave_way: RefCell<Vec<String>>,
     /// The local side branch holds work that may not be pushed yet.
     holds_back: Cell<bool>,
     claiming: Claiming,
@@ -135,7 +132,6 @@ impl<'a> Remote<'a> {
             pushes_early: Cell::new(true),
             deepened: Cell::new(0),
             pushed: Cell::new(None),
-            gave_way: RefCell::default(),
             holds_back: Cell::new(false),
             claiming,
             claims: Claims::new(context).into(),
@@ -180,12 +176,6 @@ impl<'a> Remote<'a> {
         };
         let result = pass.locked(request, wait, |pass, requests| work(self, pass, requests));
         drop(place);
-        for path in self.gave_way.take() {
-            pass.observer.warn(&review::gave_way(
-                &path,
-                &format!("{}/{}", self.name, self.upstream),
-            ));
-        }
         if self.holds_back.get() {
             pass.observer.warn(&format!(
                 "`{}` holds work from commits of yours that `{}` lacks; that work waits here until you push them",

@@ -1,6 +1,6 @@
-//! A person corrects the published page on one branch, while a render adds blocks to it on another.
+//! People correct the published page on one branch, while renders and reviewers change it on another.
 
-use super::{PAGE, edit, pass, texts, translated};
+use super::{NODE, PAGE, blocks, edit, pass, texts, translated};
 use crate::room::Room;
 
 const BOTH: &str = "Buvez.\n\n«Add milk.»\n";
@@ -41,4 +41,178 @@ fn a_sync_keeps_the_correction_and_the_new_block() {
     );
     assert_eq!(room.head(), server.head());
     room.assert_sound();
+}
+
+/// A page that is a tight list, in which git cannot merge edits of neighbours, with a side branch.
+fn listed() -> Room {
+    let room = translated();
+    room.commit_file("en/a.md", "- One.\n- Two.\n- Three.\n- Four.\n");
+    pass(&room);
+    room.with_env("OPENPROSE_TO", "bot")
+}
+
+fn review(room: &Room, old: &str, new: &str) {
+    room.git(&["switch", "-q", "bot"]);
+    edit(room, "fr/a.md", old, new);
+    room.git(&["switch", "-q", "main"]);
+}
+
+fn waiting(room: &Room, path: &str) -> String {
+    room.git(&["show", &format!("bot:{path}")])
+}
+
+#[test]
+fn corrections_of_neighbours_on_both_branches_all_stay_and_nothing_is_bought_again() {
+    let room = listed();
+    edit(
+        &room,
+        "en/a.md",
+        "Two.\n- Three.",
+        "Two more.\n- Three more.",
+    );
+    assert_eq!(pass(&room).len(), 2);
+    review(&room, "«Three more.»", "Trois de plus.\n- Une note.");
+    edit(&room, "fr/a.md", "«One.»", "Un.");
+    assert_eq!(room.status("tr")["state"], "due");
+    assert!(pass(&room).is_empty());
+    assert_eq!(
+        waiting(&room, "fr/a.md"),
+        "- Un.\n- «Two more.»\n- Trois de plus.\n- Une note.\n- «Four.»"
+    );
+    room.prose("accept").ok();
+    assert!(pass(&room).is_empty());
+    room.assert_sound();
+}
+
+#[test]
+fn a_correction_of_a_block_that_waits_is_the_was_of_a_new_request() {
+    let room = listed();
+    edit(
+        &room,
+        "en/a.md",
+        "Two.\n- Three.",
+        "Two more.\n- Three more.",
+    );
+    pass(&room);
+    edit(&room, "fr/a.md", "«Two.»", "Deux.");
+    room.prose("reconcile").ok();
+    let asked = blocks(&room);
+    assert_eq!(
+        (asked.len(), &asked[0]["was"]["result"]),
+        (1, &"Deux.".into())
+    );
+    assert_eq!(
+        waiting(&room, "fr/a.md"),
+        "- «One.»\n- «Two more.»\n- «Three more.»\n- «Four.»"
+    );
+}
+
+#[test]
+fn a_correction_that_the_waiting_render_was_shown_asks_for_nothing_more() {
+    let room = listed();
+    edit(&room, "fr/a.md", "«Two.»", "Deux.");
+    edit(&room, "en/a.md", "Two.", "Two more.");
+    assert_eq!(pass(&room), ["Two more."]);
+    edit(&room, "fr/a.md", "«Three.»", "Trois.");
+    assert!(pass(&room).is_empty());
+    assert_eq!(
+        waiting(&room, "fr/a.md"),
+        "- «One.»\n- «Two more.»\n- Trois.\n- «Four.»"
+    );
+}
+
+#[test]
+fn a_correction_follows_renames_that_wait_whether_or_not_git_could_merge_it() {
+    for (old, new) in [("«Four.»", "Quatre."), ("«Two.»", "Deux.")] {
+        let room = listed();
+        edit(&room, "en/a.md", "One.", "One more.");
+        for (from, to) in [("en/a.md", "en/b.md"), ("en/b.md", "en/c.md")] {
+            room.git(&["mv", from, to]);
+            room.commit();
+            pass(&room);
+        }
+        edit(&room, "fr/a.md", old, new);
+        assert!(pass(&room).is_empty());
+        room.prose("accept").ok();
+        assert_eq!(room.git(&["ls-files", "fr"]), "fr/c.md");
+        assert!(room.read("fr/c.md").contains(new) && room.read("fr/c.md").contains("«One more.»"));
+        room.assert_sound();
+    }
+}
+
+#[test]
+fn reject_leaves_a_reviewers_edits_and_asks_again_for_only_what_it_took_back() {
+    let room = listed();
+    edit(&room, "en/a.md", "One.\n- Two.", "One more.\n- Two more.");
+    pass(&room);
+    review(&room, "«Two more.»\n- «Three.»", "Deux de plus.\n- Trois.");
+    room.prose(&format!("reject {NODE}")).ok();
+    assert_eq!(
+        waiting(&room, "fr/a.md"),
+        "- «One.»\n- Deux de plus.\n- Trois.\n- «Four.»"
+    );
+    assert!(pass(&room).is_empty());
+    room.prose(&format!("trigger {NODE}")).ok();
+    assert_eq!(texts(&room), ["One more."]);
+    assert_eq!(
+        waiting(&room, "fr/a.md"),
+        "- «One more.»\n- Deux de plus.\n- Trois.\n- «Four.»"
+    );
+}
+
+#[test]
+fn reject_follows_a_chain_of_renames() {
+    let room = listed();
+    for (from, to) in [("en/a.md", "en/b.md"), ("en/b.md", "en/c.md")] {
+        room.git(&["mv", from, to]);
+        room.commit();
+        pass(&room);
+    }
+    room.prose("reject tr@en/c.md").ok();
+    assert!(pass(&room).is_empty());
+    assert_eq!(
+        room.git(&["ls-tree", "-r", "--name-only", "bot", "fr"]),
+        "fr/a.md"
+    );
+}
+
+#[test]
+fn two_branches_that_each_bought_a_block_buy_neither_again_at_any_depth() {
+    for edits in [["One.", "Two."], ["One.", "Four."]] {
+        let room = listed().with_env("OPENPROSE_TO", "");
+        room.git(&["branch", "other"]);
+        for (branch, block) in ["other", "main"].into_iter().zip(edits) {
+            room.git(&["switch", "-q", branch]);
+            edit(&room, "en/a.md", block, &format!("{block} More."));
+            pass(&room);
+        }
+        room.try_git(&["merge", "--no-commit", "other"]);
+        let both = edits.iter().fold(
+            "- One.\n- Two.\n- Three.\n- Four.\n".to_owned(),
+            |page, block| page.replace(block, &format!("{block} More.")),
+        );
+        room.write("en/a.md", &both);
+        room.prose("resolve").ok();
+        room.commit();
+        for clone in [
+            room.clone_to("full", &[]),
+            room.clone_to("shallow", &["--depth=1"]),
+        ] {
+            assert!(pass(&clone).is_empty());
+            assert_eq!(clone.read("fr/a.md").replace(['«', '»'], ""), both);
+            clone.assert_sound();
+        }
+    }
+}
+
+#[test]
+fn a_shallow_clone_waits_for_the_commit_that_may_have_brought_a_translation() {
+    let room = translated();
+    room.replace("en/a.md", "Drink it hot.", "Serve it cold.");
+    edit(&room, "fr/a.md", "«Drink it hot.»", "Servez froid.");
+    let shallow = room.clone_to("shallow", &["--depth=1"]);
+    shallow.prose("reconcile").exits(3).says("shallow");
+    shallow.prose("reconcile --sync").ran(&[]);
+    assert!(texts(&shallow).is_empty() && shallow.read("fr/a.md").contains("Servez froid."));
+    assert_eq!(shallow.status("tr")["state"], "current");
 }

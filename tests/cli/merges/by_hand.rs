@@ -35,7 +35,7 @@ fn the_truth_of_an_older_receipt_is_put_back() {
 
     shallow
         .prose("reconcile")
-        .exits(1)
+        .exits(3)
         .ran(&[])
         .says("git fetch --unshallow");
     shallow

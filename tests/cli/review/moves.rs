@@ -88,20 +88,20 @@ fn a_rejected_rename_leaves_the_page_and_its_corrections_for_the_next_render() {
 }
 
 #[test]
-fn a_conflict_is_settled_and_said_at_once_and_the_render_comes_back_when_its_cause_goes() {
-    for undo in ["git reset -q --hard HEAD~", "git revert --no-edit HEAD"] {
-        let room = proposing();
-        room.commit_file("fr/a.md", "Oops\n");
-        room.pass(&[]).says("both branches changed fr/a.md");
-        room.prose("status").says("both branches changed fr/a.md");
-        room.git(&["merge-base", "--is-ancestor", "main", "bot"]);
-        room.sh(undo).ok();
-        for _ in 0..2 {
-            assert!(!room.pass(&[]).stderr.contains("both branches"));
-            assert_eq!(first_line(&room, "bot:fr/a.md"), "TWO");
-            room.commit_file("notes", room.head());
-        }
-    }
+fn where_people_change_the_same_line_the_source_stands_and_that_is_said_at_once() {
+    let room = proposing();
+    room.git(&["switch", "-q", "bot"]);
+    room.commit_file("fr/a.md", "TWO\n\nun\n\ndeux\n");
+    room.git(&["switch", "-q", "main"]);
+    room.commit_file("fr/a.md", "ONE\n\n1\n\nzwei\n");
+    room.prose("status").says("the same lines of fr/a.md");
+    room.prose("reconcile").says("the same lines of fr/a.md");
+    room.git(&["merge-base", "--is-ancestor", "main", "bot"]);
+    assert_eq!(room.git(&["show", "bot:fr/a.md"]), "TWO\n\nun\n\nzwei");
+    assert_eq!(
+        room.prose("review --json").json()["set_aside"][0],
+        "fr/a.md"
+    );
 }
 
 #[test]
@@ -217,31 +217,30 @@ fn an_event_that_the_source_dropped_comes_back_on_a_new_side_branch() {
 }
 
 #[test]
-fn a_file_is_no_longer_set_aside_once_its_node_is_rejected_or_rendered() {
-    for verdict in ["reject", "trigger"] {
+fn a_render_that_gave_way_is_not_bought_again_once_the_edit_is_undone() {
+    for undo in ["git reset -q --hard HEAD~", "git revert --no-edit HEAD"] {
         let room = proposing();
         room.commit_file("fr/a.md", "Oops\n");
-        room.pass(&[]).says("both branches");
-        room.prose(&format!("{verdict} {A}")).ok();
-        assert!(!room.pass(&[]).stderr.contains("both branches"));
-        if verdict == "reject" {
-            room.git(&["revert", "--no-edit", "HEAD"]);
-            room.prose("accept").ok();
-            assert_eq!(first_line(&room, "main:fr/a.md"), "ONE");
-        }
+        room.prose("reconcile --max-tokens 0").ran(&[]);
+        room.sh(undo).ok();
+        room.pass(&[]);
+        assert_eq!(first_line(&room, "bot:fr/a.md"), "TWO");
     }
 }
 
 #[test]
-fn status_names_a_page_that_was_corrected_while_its_rename_waited() {
+fn a_correction_follows_a_rename_that_waits() {
     let room = manual().with_env("OPENPROSE_TO", "bot");
     room.sh("git mv en/a.md en/c.md && git commit -qm Rename")
         .ok();
     room.pass(&["tr@en/c.md"]);
     room.commit_file("fr/a.md", "Un\n");
     room.prose("accept").ok();
-    room.prose("status")
-        .says("fr/a.md: its source, tr@en/a.md, is gone");
+    assert_eq!(
+        (room.exists("fr/a.md"), room.read("fr/c.md")),
+        (false, "Un\n".to_owned())
+    );
+    room.prose("status --check").ok();
 }
 
 #[test]

@@ -149,6 +149,7 @@ fn a_note_after_a_table_stays_after_it() {
 #[test]
 fn a_result_that_came_with_its_source_stands() {
     let mut desk = Desk::new(PAGE);
+    let old_page = Page::cut(&desk.page, "");
     desk.edit("three", "four")
         .edit("Drink", "Stir well.\n\nDrink")
         .edit("Boil", "Heat");
@@ -157,40 +158,42 @@ fn a_result_that_came_with_its_source_stands() {
         "Attendez quatre minutes.\n\nRemuez bien.",
     )
     .correct("⟦Drink it hot.⟧", "Buvez.");
-    let (source, page) = (Page::cut(&desk.source, ""), Page::cut(&desk.page, ""));
+    let source = Page::cut(&desk.source, "");
+    let given = desk.memory.given(
+        [&Page::cut(PAGE, ""), &source],
+        [&old_page, &Page::cut(&desk.page, "")],
+    );
+    desk.correct("Remuez bien.", "Remuez bien !");
     desk.memory
-        .accept(&source, &page, Trust::Since(&Page::cut(PAGE, "")));
+        .take_given(&source, &Page::cut(&desk.page, ""), given);
     assert_eq!(
         desk.render(),
         ["Heat the water first. Pour it over the leaves."]
     );
     assert!(
         desk.page
-            .ends_with("leaves.⟧\n\nAttendez quatre minutes.\n\nRemuez bien.\n\nBuvez.\n"),
+            .ends_with("leaves.⟧\n\nAttendez quatre minutes.\n\nRemuez bien !\n\nBuvez.\n"),
         "{}",
         desk.page
     );
 }
 
 #[test]
-fn without_history_only_an_evident_result_stands() {
-    let mut desk = Desk::new("Wait 3 minutes.\n\n# Then\n\nDrink it hot.\n\n# Last\n");
-    desk.edit("3", "4")
-        .edit("hot", "warm")
-        .edit("# Last\n", "# Last\n\nRinse.\n");
+fn any_other_edit_corrects_the_version_that_it_was_made_on() {
+    let mut desk = Desk::new("Wait 3 minutes.\n\n# Then\n");
+    desk.edit("3", "4").edit("Then\n", "Then\n\n```\nx\n```\n");
     desk.correct("⟦Wait 3 minutes.⟧", "Attendez 4 minutes.")
-        .correct("⟦Drink it hot.⟧", "Buvez.")
-        .correct("Last⟧\n", "Last⟧\n\nRincez.\n");
-    desk.memory.accept(
+        .correct("Then⟧\n", "Then⟧\n\n```\nx\n```\n");
+    desk.memory.take_given(
         &Page::cut(&desk.source, ""),
         &Page::cut(&desk.page, ""),
-        Trust::Evident,
+        Vec::new(),
     );
-    assert_eq!(desk.render(), ["Drink it warm."]);
     assert_eq!(
-        desk.page,
-        "Attendez 4 minutes.\n\n# ⟦Then⟧\n\n⟦Drink it warm.⟧\n\n# ⟦Last⟧\n\nRincez.\n"
+        was(&desk.render_with(false, &mark)),
+        [("Wait 4 minutes.", "Attendez 4 minutes.")]
     );
+    assert_eq!(desk.page, "⟦Wait 4 minutes.⟧\n\n# ⟦Then⟧\n\n```\nx\n```\n");
 }
 
 #[test]
@@ -203,7 +206,7 @@ fn an_older_translation_is_lined_up_by_its_structure() {
         ..Desk::default()
     };
     desk.memory
-        .accept(&Page::cut(source, ""), &Page::cut(page, ""), Trust::All);
+        .accept(&Page::cut(source, ""), &Page::cut(page, ""));
     assert_eq!(desk.memory.missing(&Page::cut(source, "")), [5]);
     assert_eq!(desk.render(), ["This is new, and long enough to tell."]);
     let expected = "# Thé<a id=\"tea\"></a>\n\nPrenez `pot`.\n\n⟦This is new, and long enough to tell.⟧\n\nVoir [ça](a.md).\n\n\

@@ -35,6 +35,7 @@ impl Desk {
             Page::cut(&self.source, "a.md"),
             self.memory.read(&self.page, "a.md"),
             &self.memory,
+            Spares::default(),
             is_stale,
         )
     }

@@ -133,30 +133,22 @@ fn only_what_a_person_wrote_is_adopted_for_a_changed_block() {
     desk.edit("Drink", "Never drink")
         .edit("bad", "good")
         .correct("⟦Sugar is bad for you.⟧", "Sucrez.");
-    desk.memory.accept(
-        &Page::cut(&desk.source, ""),
-        &Page::cut(&desk.page, ""),
-        Trust::All,
-    );
+    desk.memory
+        .accept(&Page::cut(&desk.source, ""), &Page::cut(&desk.page, ""));
     assert_eq!(desk.render(), ["Never drink it hot."]);
 }
 
 #[test]
-fn without_history_a_note_is_no_result_of_a_block_with_other_code_and_else_a_guess() {
-    for (new, guesses) in [
-        ("Never give `honey` before 12 months.", 0),
-        ("Never give honey.", 1),
-    ] {
-        let mut desk = Desk::new(PAGE);
-        desk.correct("optional.⟧", "optional.⟧\n\nUne note.")
-            .edit("optional.", &format!("optional.\n\n{new}"));
-        let (source, page) = (Page::cut(&desk.source, ""), Page::cut(&desk.page, ""));
-        assert_eq!(
-            desk.memory.accept(&source, &page, Trust::Evident).len(),
-            guesses
-        );
-        assert_eq!(desk.render().len(), 1 - guesses);
-    }
+fn a_note_is_never_guessed_to_be_the_result_of_a_new_block() {
+    let mut desk = Desk::new(PAGE);
+    desk.correct("optional.⟧", "optional.⟧\n\nUne note.")
+        .edit("optional.", "optional.\n\nNever give honey.");
+    assert_eq!(desk.render(), ["Never give honey."]);
+    assert!(
+        desk.page.contains("Une note.") && desk.warnings.contains("added text beside"),
+        "{}",
+        desk.warnings
+    );
 }
 
 #[test]
@@ -194,6 +186,7 @@ fn an_answer_in_mdx_opens_no_tag_or_expression() {
         Page::cut("Under five", "a.mdx"),
         Page::cut("", ""),
         &Memory::default(),
+        Spares::default(),
         false,
     );
     for (answer, is_valid) in [
