@@ -3,12 +3,12 @@
 
 mod cli;
 mod graph;
+mod host;
 mod local;
-mod outside;
+mod ops;
 mod pass;
 mod pure;
 mod render;
 mod store;
-mod tasks;
 
 pub use cli::run;

@@ -5,12 +5,12 @@ use serde_json::json;
 use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
-use crate::outside::shared_config;
+use crate::host::shared_config;
+use crate::ops::add::{self, Job, Values};
+use crate::ops::explain::Quote;
+use crate::ops::merge;
 use crate::pure::text::{self, shell_word};
 use crate::store::Root;
-use crate::tasks::add::{self, Job, Values};
-use crate::tasks::explain::Quote;
-use crate::tasks::merge;
 
 /// Add a ready-made job: a translation, docs that follow the code, a wiki, a changelog or a watched page
 ///

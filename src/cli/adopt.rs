@@ -3,7 +3,7 @@
 use super::Global;
 use super::error::Result;
 use super::ui::Ui;
-use crate::tasks::manual::Manual;
+use crate::ops::by_hand::ByHand;
 
 /// Accept a node's committed truth for its present inputs, without a render
 ///
@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
-    let mut manual = Manual::begin(&context)?;
+    let mut manual = ByHand::begin(&context)?;
     args.nodes.iter().try_for_each(|node| manual.adopt(node))?;
     super::resolve::conclude(&context, manual, "adopt", "adopted", ui)
 }

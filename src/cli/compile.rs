@@ -8,8 +8,8 @@ use super::progress::Progress;
 use super::ui::Ui;
 use crate::graph::lower::Lower;
 use crate::graph::{self, Compiler, Graph};
-use crate::local::{Answers, Context, OwnSpend, Purse, ScratchFiles};
-use crate::outside::git::Oid;
+use crate::host::git::Oid;
+use crate::local::{Answers, Context, DailySpend, OwnSpend, ScratchFiles};
 use crate::pure::compile::{Code, Intent, Scripted, Severity};
 use crate::pure::text;
 use crate::store::Snapshot;
@@ -45,7 +45,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     if !args.check {
         (graph, put_off) = renew(&context, &store, graph, tree, args.retry, ui)?;
     }
-    for (node, warning) in crate::tasks::explain::empty_globs(&store, graph.nodes(), tree)? {
+    for (node, warning) in crate::ops::explain::empty_globs(&store, graph.nodes(), tree)? {
         graph.program.nodes[node].diagnostics.push(warning);
     }
     look_into_dependencies(&context, &store, &mut graph, tree)?;
@@ -154,8 +154,8 @@ fn renew(
     let (mut compiler, mut watched) = (Compiler::new(store)?, context.watched(tree));
     compiler.agreed = graph::Agreed::All;
     let (graph, put_off) = if asks {
-        let (purse, mut progress) = (
-            Purse::own(context, OwnSpend::COMPILE),
+        let (daily_spend, mut progress) = (
+            DailySpend::own(context, OwnSpend::COMPILE),
             Progress::new(ui, &context.root),
         );
         let asked = Lower {
@@ -163,9 +163,9 @@ fn renew(
             compiler: &compiler,
             retry,
         }
-        .compile(store, &mut watched, &purse, &mut progress)?;
+        .compile(store, &mut watched, &daily_spend, &mut progress)?;
         drop(progress);
-        let spent = purse.budget.bill();
+        let spent = daily_spend.budget.bill();
         if spent != Default::default() {
             ui.note(&format!("asking the agent cost {spent}"));
         }

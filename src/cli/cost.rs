@@ -6,10 +6,10 @@ use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::graph;
+use crate::ops::explain::{By, Spend, Sum};
 use crate::pure::compile::parse_duration;
 use crate::pure::id::{Instant, NodeName};
 use crate::pure::text::{self, one_line};
-use crate::tasks::explain::{By, Spend, Sum};
 
 /// Add up the tokens, dollars and renders in the ledgers, and point out fields that keep waking other nodes
 #[derive(clap::Args)]

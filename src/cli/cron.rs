@@ -9,9 +9,9 @@ use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::graph;
 use crate::local::Context;
+use crate::ops::cron::{Job, Timer};
+use crate::ops::launch::Launch;
 use crate::pure::id::Digest;
-use crate::tasks::cron::{Job, Timer};
-use crate::tasks::launch::Launch;
 
 /// Debian's cron refuses a longer command.
 const MAX_COMMAND_BYTES: usize = 998;

@@ -5,13 +5,13 @@ use super::error::{Error, Exit, Result};
 use super::show::{DEEPEN, directory, store_at};
 use super::ui::Ui;
 use crate::graph::{self, Mount};
+use crate::host::git::Oid;
 use crate::local::Context;
-use crate::outside::git::Oid;
+use crate::ops::explain::{Changes, Diff};
 use crate::pure::edit::FileDiff;
 use crate::pure::id::NodeDir;
 use crate::pure::ledger::Receipt;
 use crate::store::{History, NodeFiles, Overlay, Snapshot};
-use crate::tasks::explain::{Changes, Diff};
 
 /// Show what changed in a truth and its files, with material changes apart from the rest
 ///

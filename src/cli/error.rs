@@ -1,9 +1,9 @@
 //! Errors as people see them: a cause, a next step, and an exit code.
 
-use crate::outside::git::{self, Obstacle};
-use crate::outside::settings;
+use crate::host::git::{self, Obstacle};
+use crate::host::settings;
+use crate::ops::sync;
 use crate::pure::plan::Blocked;
-use crate::tasks::sync;
 use crate::{pass, store};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,9 +7,9 @@ use serde_json::json;
 use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
-use crate::outside::{git, settings};
+use crate::host::{git, settings};
+use crate::ops::examples::{Example, Played, Stage};
 use crate::pure::text;
-use crate::tasks::examples::{Example, Played, Stage};
 
 /// List the bundled examples, or play one in a new repository
 #[derive(clap::Args)]

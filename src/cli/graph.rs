@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
-use crate::tasks::explain::{Overview, draw};
+use crate::ops::explain::{Overview, draw};
 
 /// Draw the graph, with each node's state
 #[derive(clap::Args)]

@@ -7,14 +7,14 @@ use super::error::{Error, Exit, Result};
 use super::progress::Progress;
 use super::reconcile::PassArgs;
 use super::ui::Ui;
+use crate::host::git::Repo;
+use crate::host::settings::Settings;
 use crate::local::{CommitMark, Context};
-use crate::outside::git::Repo;
-use crate::outside::settings::Settings;
+use crate::ops::hooks::{self, Amended, Hook, Moment};
 use crate::pass::{AgentState, Pass, Request};
 use crate::pure::id::NodeName;
 use crate::pure::plan::Deferral;
 use crate::pure::text;
-use crate::tasks::hooks::{self, Amended, Hook, Moment};
 
 /// Do the work of one git hook; for hook managers, and the scripts of `hooks install`
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         return PassArgs::default().run(&global.open()?, &request(&repo, args.name), None, ui);
     }
     // A render that commits must not start a pass.
-    if crate::outside::settings::is_within_a_render_of(&repo) {
+    if crate::host::settings::is_within_a_render_of(&repo) {
         return Ok(Exit::Ok);
     }
     if matches!(args.name, Hook::PreCommit | Hook::PrepareCommitMsg) {

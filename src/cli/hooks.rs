@@ -6,9 +6,9 @@ use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::local::Context;
+use crate::ops::hooks::{self, Hook, HooksDir, Installed};
+use crate::ops::launch::Launch;
 use crate::pure::text;
-use crate::tasks::hooks::{self, Hook, HooksDir, Installed};
-use crate::tasks::launch::Launch;
 
 /// Have git check the contracts before each commit, and run a pass after it
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ pub fn install(context: &Context, on_pull: bool, ui: &Ui) -> Result {
         hooks::set_on_pull(repo, true)?;
     }
     if repo.work_dir.is_some() {
-        crate::tasks::merge::install_driver(repo, root)?;
+        crate::ops::merge::install_driver(repo, root)?;
     }
 
     let to_add = wanted.iter().filter(|_| !dir.is_private);

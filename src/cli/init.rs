@@ -7,11 +7,11 @@ use serde_json::json;
 use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
-use crate::outside::git::{self, Git, Repo};
+use crate::host::git::{self, Git, Repo};
+use crate::ops::examples::{Scaffold, Watch};
+use crate::ops::merge;
 use crate::pure::text;
 use crate::store::{self, Root};
-use crate::tasks::examples::{Scaffold, Watch};
-use crate::tasks::merge;
 
 /// Add a working job to a repository: which public functions does its manual never mention?
 ///

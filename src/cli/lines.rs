@@ -13,11 +13,11 @@ use super::progress::Progress;
 use super::reconcile::PassArgs;
 use super::ui::Ui;
 use crate::local::Context;
+use crate::ops::serve::{self, Handle, Keeper, Parcel};
 use crate::pass::{Report, Request};
 use crate::pure::id::NodeName;
 use crate::pure::ledger::{MAX_EVENT_BYTES, MAX_ID_BYTES};
 use crate::pure::truth::json;
-use crate::tasks::serve::{self, Handle, Keeper, Parcel};
 
 /// How much may have been read and not yet stored.
 const MAX_AHEAD: usize = 4096;

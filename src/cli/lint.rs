@@ -9,12 +9,12 @@ use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::graph;
+use crate::host::settings;
 use crate::local::{self, Context};
-use crate::outside::settings;
+use crate::ops::author::lint::{self, Home};
 use crate::pure::compile::{self, Handle, Severity};
 use crate::pure::text;
 use crate::store::{self, Root};
-use crate::tasks::author::lint::{self, Home};
 
 /// Check the contracts in the work tree: structure, wiring, scripts, ids and retired words
 ///
@@ -113,7 +113,7 @@ fn empty_globs(global: &Global, dir: &Path) -> Result<Vec<compile::Diagnostic>> 
     }
     let store = context.snapshot()?;
     let (graph, tree) = graph::work_tree(&context, &store)?;
-    let found = crate::tasks::explain::empty_globs(&store, graph.nodes(), tree)?;
+    let found = crate::ops::explain::empty_globs(&store, graph.nodes(), tree)?;
     Ok(found.into_iter().map(|(_, warning)| warning).collect())
 }
 

@@ -9,8 +9,8 @@ use clap_mangen::roff::{Roff, roman};
 use super::Cli;
 use super::error::{Exit, Result};
 use super::ui::Ui;
-use crate::outside::git;
-use crate::tasks::launch::Launch;
+use crate::host::git;
+use crate::ops::launch::Launch;
 
 /// Print the manual page, or install it so that `git prose --help` works
 #[derive(clap::Args)]

@@ -197,7 +197,7 @@ fn write_file(path: &std::path::Path, text: &str) -> Result<()> {
     let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     Ok(made
         .and_then(|()| std::fs::write(path, text))
-        .map_err(crate::outside::git::Error::io(path))?)
+        .map_err(crate::host::git::Error::io(path))?)
 }
 
 impl Exit {

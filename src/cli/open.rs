@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::Global;
 use super::error::{Error, Result};
+use crate::host::git::{Oid, Repo};
+use crate::host::settings::Settings;
 use crate::local::{Branch, Context, Side};
-use crate::outside::git::{Oid, Repo};
-use crate::outside::settings::Settings;
 use crate::store::Root;
 
 impl Global {

@@ -3,9 +3,9 @@
 use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
+use crate::ops::explain::Preview;
 use crate::pass::Row;
 use crate::pure::text;
-use crate::tasks::explain::Preview;
 
 /// A forge limits the length of a comment.
 const MAX_MARKDOWN_ROWS: usize = 50;

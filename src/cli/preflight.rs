@@ -5,10 +5,10 @@ use serde_json::json;
 use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
+use crate::ops::run::{Subject, subject};
 use crate::pure::compile::Intent;
 use crate::pure::text;
 use crate::render::{self, Grants};
-use crate::tasks::run::{Subject, subject};
 use crate::{graph, pass};
 
 /// Say what this clone lacks to render: an agent, variables, tools, skills or dependencies

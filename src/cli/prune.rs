@@ -3,8 +3,8 @@
 use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
+use crate::ops::by_hand::ByHand;
 use crate::pure::text::{count, one_line};
-use crate::tasks::manual::Manual;
 
 /// Delete the state of nodes and instances that are no longer in the graph
 ///
@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
-    let mut manual = Manual::begin(&context)?;
+    let mut manual = ByHand::begin(&context)?;
     let pruned = manual.prune()?;
     let commit = if args.dry_run {
         drop(manual);

@@ -4,9 +4,9 @@ use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
 use crate::local::Context;
+use crate::ops::explain::{Quote, Start};
 use crate::pure::id::Instant;
 use crate::pure::text::{count, one_line};
-use crate::tasks::explain::{Quote, Start};
 
 /// Say what the contracts in the work tree would cost, by laying them over past commits
 ///

@@ -6,14 +6,14 @@ use super::Global;
 use super::error::{Error, Exit, Result};
 use super::progress::Progress;
 use super::ui::Ui;
+use crate::host::git::{self, Oid};
 use crate::local::{self, Branch, Context};
-use crate::outside::git::{self, Oid};
+use crate::ops::sync::{self, Claiming, Remote};
 use crate::pass::{self, Estimate, Observer, Outcome, Pass, Report, Request};
 use crate::pure::ledger::Tokens;
 use crate::pure::plan::Blocked;
 use crate::pure::{price, text};
 use crate::store::{self, Snapshot};
-use crate::tasks::sync::{self, Claiming, Remote};
 
 /// Render the nodes whose inputs moved, and commit their truths and receipts
 #[derive(clap::Args)]
@@ -142,7 +142,7 @@ impl PassArgs {
         let request = &self.limit(request);
         Ok(match self.remote(context)? {
             // Waiting for the pass that started this very render would never end.
-            _ if crate::outside::settings::is_within_a_render_of(&context.repo) => Report {
+            _ if crate::host::settings::is_within_a_render_of(&context.repo) => Report {
                 handed_over: true,
                 ..Report::default()
             },
@@ -271,7 +271,7 @@ pub fn set_aside(branch: Option<Branch>) -> Vec<String> {
         .unwrap_or_default();
     paths
         .iter()
-        .map(|path| crate::tasks::review::gave_way(path, &side.source))
+        .map(|path| crate::ops::review::gave_way(path, &side.source))
         .collect()
 }
 

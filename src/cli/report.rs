@@ -21,7 +21,7 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     super::write_file(
         &args.out,
-        &crate::tasks::explain::page(&global.open_to_read()?)?,
+        &crate::ops::explain::page(&global.open_to_read()?)?,
     )?;
     if ui.json {
         ui.value(&serde_json::json!({ "out": args.out.to_string_lossy() }));

@@ -4,9 +4,9 @@ use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
 use crate::local::Context;
+use crate::ops::by_hand::ByHand;
+use crate::ops::merge;
 use crate::pure::text;
-use crate::tasks::manual::Manual;
-use crate::tasks::merge;
 
 /// Settle merge conflicts under state/, or put a node's state back as its receipts have it
 ///
@@ -46,7 +46,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             return Ok(Exit::Ok);
         }
     }
-    let mut manual = Manual::begin(&context)?;
+    let mut manual = ByHand::begin(&context)?;
     match (&args.node, &args.drop_event) {
         (Some(node), Some(id)) => manual.drop_event(node, id)?,
         (Some(node), None) => manual.put_back(node)?,
@@ -55,7 +55,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     conclude(&context, manual, "resolve", "resolved", ui)
 }
 
-pub fn conclude(context: &Context, manual: Manual, verb: &str, label: &str, ui: &Ui) -> Result {
+pub fn conclude(context: &Context, manual: ByHand, verb: &str, label: &str, ui: &Ui) -> Result {
     let (rows, commit) = manual.commit(verb)?;
     if ui.json {
         ui.value(&serde_json::json!({ "commit": commit, "nodes": rows }));

@@ -7,15 +7,15 @@ use super::error::{Error, Exit, Result};
 use super::reconcile::{PassArgs, serve_marks, set_aside};
 use super::ui::Ui;
 use crate::local::{Branch, Context, Delivery, Inbox};
+use crate::ops::explain::Diff;
+use crate::ops::review::{self, Review};
+use crate::ops::sync::Remote;
 use crate::pass::{self, Outcome, Request};
 use crate::pure::edit::FileDiff;
 use crate::pure::id::NodeName;
 use crate::pure::ledger::Tokens;
 use crate::pure::price::Bill;
 use crate::pure::text::{self, one_line};
-use crate::tasks::explain::Diff;
-use crate::tasks::review::{self, Review};
-use crate::tasks::sync::Remote;
 
 /// Show what waits on the side branch: why each node rendered, what it cost, and what it changed
 #[derive(clap::Args)]

@@ -10,15 +10,15 @@ use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::graph::{self, Graph, Mount};
 use crate::local::{Context, Run, ScratchFiles};
+use crate::ops::run::{
+    Change, Function, Loan, Subject, Trial, Tried, apply, subject, supplied_names, trial,
+};
 use crate::pure::edit::FileDiff;
 use crate::pure::ledger::{Cost, Reason};
 use crate::pure::price::Bill;
 use crate::pure::text;
 use crate::pure::truth::{Truth, json};
 use crate::render::perform::{Performed, Unfinished};
-use crate::tasks::run::{
-    Change, Function, Loan, Subject, Trial, Tried, apply, subject, supplied_names, trial,
-};
 
 /// Call a function, or try one render of a node, from the work tree
 ///
@@ -47,7 +47,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .node
         .as_deref()
         .map_or_else(|| global.open(), |node| global.open_for(node))?;
-    if let Some(done) = crate::tasks::run::finish_writing(&context)? {
+    if let Some(done) = crate::ops::run::finish_writing(&context)? {
         ui.note(&done);
     }
     let (graph, tree) = graph::work_tree(&context, &context.snapshot()?)?;
@@ -101,7 +101,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 fn only_entry_point(
     context: &Context,
     graph: &Graph,
-    tree: crate::outside::git::Oid,
+    tree: crate::host::git::Oid,
 ) -> Result<String> {
     let mut used: Vec<&str> = graph
         .nodes()
@@ -116,7 +116,7 @@ fn only_entry_point(
         .map(|node| node.name.as_str())
         .collect();
     names.retain(|name| used.binary_search(name).is_err());
-    let functions = crate::tasks::run::uncalled(context, graph, tree)?;
+    let functions = crate::ops::run::uncalled(context, graph, tree)?;
     names.extend(functions.iter().map(String::as_str));
     names.sort_unstable();
     match names[..] {
@@ -249,7 +249,7 @@ fn call(
             &context.snapshot()?,
             arguments.clone(),
             &scratch,
-            Some(&loan.errand),
+            Some(&loan.run_context),
         )?
         .map_err(deferred)?;
     warnings.iter().for_each(|warning| ui.warn(warning));
@@ -280,7 +280,7 @@ fn call(
         Run::TRANSCRIPT.to_owned(),
         scratch.transcripts.take(&intent.name),
     ));
-    let documents = std::mem::take(&mut *loan.errand.documents());
+    let documents = std::mem::take(&mut *loan.run_context.documents());
     let names: Vec<_> = documents.keys().cloned().collect();
     files.extend(
         documents
@@ -412,7 +412,7 @@ pub fn tell_cost(cost: &Cost, context: &Context, ui: &Ui) {
 fn try_node(
     context: &Context,
     mount: &Mount,
-    tree: crate::outside::git::Oid,
+    tree: crate::host::git::Oid,
     arguments: Option<&Truth>,
     ui: &Ui,
 ) -> Result {

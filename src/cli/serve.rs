@@ -9,8 +9,8 @@ use super::progress::Progress;
 use super::reconcile::PassArgs;
 use super::ui::Ui;
 use crate::local::{Branch, Context};
+use crate::ops::serve::{self, Keeper, Secret};
 use crate::pass::Request;
-use crate::tasks::serve::{self, Keeper, Secret};
 
 const SECRET: &str = "OPENPROSE_WEBHOOK_SECRET";
 

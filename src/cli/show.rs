@@ -72,7 +72,7 @@ pub fn store_at<'a>(context: &'a Context, revision: &str) -> Result<Overlay<'a>>
         .into())
 }
 
-pub fn commit(context: &Context, revision: &str) -> Result<crate::outside::git::Oid> {
+pub fn commit(context: &Context, revision: &str) -> Result<crate::host::git::Oid> {
     context.repo.rev_parse(revision)?.ok_or_else(|| {
         let error = Error::usage(format!("`{revision}` is no commit in this repository"));
         if context.repo.is_shallow() {

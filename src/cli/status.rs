@@ -6,11 +6,11 @@ use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
 use crate::local::Branch;
+use crate::ops::by_hand;
+use crate::ops::explain::{Overview, Summary};
 use crate::pass::{self, FailedAction};
 use crate::pure::compile::Severity;
 use crate::pure::text;
-use crate::tasks::explain::{Overview, Summary};
-use crate::tasks::manual;
 
 const RECENT: usize = 5;
 
@@ -40,7 +40,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     problems.iter().for_each(|problem| ui.alert(problem));
     let store = context.snapshot()?;
     let tree = store.tree;
-    let empty = crate::tasks::explain::empty_globs(&store, graph.nodes(), tree)?;
+    let empty = crate::ops::explain::empty_globs(&store, graph.nodes(), tree)?;
     let diagnostics = graph
         .program
         .all_diagnostics()
@@ -50,7 +50,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .iter()
         .flat_map(|node| node.triggers().map(|trigger| (&node.name, trigger)))
         .collect();
-    let strays = manual::strays(&context, &store, &graph)?;
+    let strays = by_hand::strays(&context, &store, &graph)?;
     let failed_actions = pass::failed_actions(&store, &graph)?;
     let recent = || {
         let dirs = super::log::all(&store)?;

@@ -7,9 +7,9 @@ use serde_json::json;
 use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
+use crate::ops::testing::{Finding, Suite, Tested};
 use crate::pure::text::{self, markup};
 use crate::store::Root;
-use crate::tasks::testing::{Finding, Suite, Tested};
 
 /// Run the `kind: test` contracts, and compare what rendered with their snapshots
 ///

@@ -3,8 +3,8 @@
 use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
+use crate::ops::author::upgrade;
 use crate::pure::text;
-use crate::tasks::author::upgrade;
 
 /// Rewrite retired kinds, sections and layouts, and list what needs a person
 ///

@@ -4,9 +4,9 @@ use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::graph;
-use crate::outside::git::Signers;
+use crate::host::git::Signers;
+use crate::ops::verify;
 use crate::pure::text;
-use crate::tasks::verify;
 
 /// Check every chain of receipts, every truth against its receipt, and every cited receipt
 #[derive(clap::Args)]

@@ -3,8 +3,8 @@
 use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
+use crate::ops::explain::{self, Why};
 use crate::pure::text::{self, one_line};
-use crate::tasks::explain::{self, Why};
 
 /// Deeper hops are not indented further, so that a long chain stays on the screen.
 const MAX_INDENT: usize = 16;

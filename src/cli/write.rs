@@ -5,11 +5,11 @@ use serde_json::json;
 use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
+use crate::host::git::{self, Git};
 use crate::local::{self, Context, Run, ScratchFiles};
-use crate::outside::git::{self, Git};
+use crate::ops::author::write::{self, Drafted, Stopped};
 use crate::pure::ledger::Reason;
 use crate::store::Root;
-use crate::tasks::author::write::{self, Drafted, Stopped};
 
 /// Have the agent draft contracts into the work tree, and mend them until they lint and compile
 ///

@@ -2,8 +2,8 @@
 
 use super::deps::Installed;
 use super::{Result, lock};
+use crate::host::git::Mode;
 use crate::local::Context;
-use crate::outside::git::Mode;
 use crate::pure::compile::{Intent, Scripted};
 use crate::render::perform::{Callables, Shelf, Source};
 use crate::store::{self, Snapshot, Watched};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{Agreed, Graph, RULES, forme};
+use crate::host::git::{Entry, File};
 use crate::local::{Answers, Cache};
-use crate::outside::git::{Entry, File};
 use crate::pure::compile::{self, Draft, Intent, Lowered, Project};
 use crate::pure::contract::MAX_BYTES;
 use crate::pure::id::{Digest, NodeName, Token};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use super::Error;
+use crate::host::git::{self, Git, Mode, Oid, Repo};
 use crate::local::{self, Context};
-use crate::outside::git::{self, Git, Mode, Oid, Repo};
 use crate::pure::compile::{self, Handle, Lock, Origin};
 use crate::render::perform::{Dependencies, Missing, Shelf, Source};
 use crate::store::{self, Result, Watched};

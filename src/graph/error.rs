@@ -36,8 +36,8 @@ impl Error {
     }
 }
 
-impl From<crate::outside::git::Error> for Error {
-    fn from(error: crate::outside::git::Error) -> Self {
+impl From<crate::host::git::Error> for Error {
+    fn from(error: crate::host::git::Error) -> Self {
         Self::Store(error.into())
     }
 }

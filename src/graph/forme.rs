@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::renames::follow_renames;
 use super::{Compiled, Graph, RULES};
+use crate::host::git::{Edits, Entry, Oid};
 use crate::local::{Cache, ScratchFiles};
-use crate::outside::git::{Edits, Entry, Oid};
 use crate::pure::compile::{Diagnostic, Program, Source};
 use crate::pure::id::{Digest, Facet, NodeName};
 use crate::pure::ledger::{self, Status, Wake};

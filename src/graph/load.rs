@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::lower::{Asked, Asker, Lower};
 use super::{Agreed, Compiler, Error, Graph, Result, compiler, forme};
-use crate::local::{self, Answers, Branch, Context, PassLock, Purse, ScratchFiles};
-use crate::outside::git::Oid;
-use crate::outside::settings::Promote;
+use crate::host::git::Oid;
+use crate::host::settings::Promote;
+use crate::local::{self, Answers, Branch, Context, DailySpend, PassLock, ScratchFiles};
 use crate::pure::compile::{Diagnostic, Intent, Severity};
 use crate::pure::id::NodeName;
 use crate::pure::ledger::Flaw;
@@ -23,7 +23,7 @@ pub struct Loading<'l, 'a> {
     /// Every node is about to be looked at, so their standings are read meanwhile.
     pub with_standings: bool,
     /// With this, the agent is asked if the settings say so.
-    pub asking: Option<(&'l Purse<'a>, &'l mut dyn Asker)>,
+    pub asking: Option<(&'l DailySpend<'a>, &'l mut dyn Asker)>,
     /// In a test: nodes that print these truths instead of rendering.
     pub stand_ins: &'l [(NodeName, String)],
 }
@@ -113,12 +113,12 @@ impl Loading<'_, '_> {
             return loaded(graph, false, None);
         }
         let Asked { compiled, put_off } = match asking {
-            Some((purse, asker)) => Lower {
+            Some((daily_spend, asker)) => Lower {
                 context,
                 compiler: &compiler,
                 retry: false,
             }
-            .compile(store, watched, purse, asker)?,
+            .compile(store, watched, daily_spend, asker)?,
             None => Asked {
                 compiled: compiler.compile(store, watched, None, false)?,
                 put_off: None,

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Graph;
-use crate::outside::git::Oid;
+use crate::host::git::Oid;
 use crate::pure::id::{Digest, NodeDir, NodeId};
 use crate::store::{Overlay, Result};
 

@@ -1,8 +1,8 @@
 //! The graph of the contracts on disk, for commands that commit nothing.
 
 use super::{Compiler, Error, Graph, Result};
+use crate::host::git::Oid;
 use crate::local::{Answers, Context, edited_contracts};
-use crate::outside::git::Oid;
 use crate::store::{Snapshot, Watched};
 
 /// Compiles the contracts as they are on disk. Also returns a tree that has them, and all that they read.
@@ -37,7 +37,7 @@ pub fn work_tree(context: &Context, store: &Snapshot) -> Result<(Graph, Oid)> {
         .collect();
     let mut others = Vec::new();
     for path in named {
-        let path = crate::outside::git::join(&root.project, path);
+        let path = crate::host::git::join(&root.project, path);
         let is_committed = repo
             .objects
             .entry(tree, &path)?

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use super::context::Holder;
 use super::{CommitLock, Context, Result};
-use crate::outside::git::Entry;
+use crate::host::git::Entry;
 use crate::pure::id::{Digest, NodeName};
 use crate::store::format::{self, Answer};
 

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Context, Result, Seen};
-use crate::outside::git::{File, Objects, Oid, Repo};
+use crate::host::git::{File, Objects, Oid, Repo};
 use crate::store;
 
 /// A commit further back than this counts as someone else's.

@@ -8,8 +8,8 @@ use foldhash::HashSet;
 use super::leftovers::{self, Checkout, JOURNAL, Leftovers, Torn};
 use super::side::{Change, Side};
 use super::{CommitLock, CommitMark, Context, Error, Result};
-use crate::outside::git::{self, Oid, RefEdit, Repo};
-use crate::outside::settings::Settings;
+use crate::host::git::{self, Oid, RefEdit, Repo};
+use crate::host::settings::Settings;
 use crate::pure::plan::Blocked;
 use crate::store::{self, Snapshot, Transaction};
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Result;
-use crate::outside::git::Repo;
+use crate::host::git::Repo;
 use crate::pure::id::Digest;
 use crate::store::{Root, Snapshot};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, test_kill_process};
 
-use crate::outside::git::Repo;
+use crate::host::git::Repo;
 
 /// An aborted commit runs no hook. Where we know its process we see it end; elsewhere we can only wait.
 const EXPIRES: Duration = Duration::from_secs(10 * 60);

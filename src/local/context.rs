@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Branch, Cache, CommitLock, Result};
-use crate::outside::git::{Oid, Repo};
-use crate::outside::settings::Settings;
+use crate::host::git::{Oid, Repo};
+use crate::host::settings::Settings;
 use crate::pure::id::{Digest, NodeDir};
 use crate::store::{Overlay, Root, Snapshot, Watched};
 

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Cache, Result};
-use crate::outside::git::{Objects, Oid, join};
+use crate::host::git::{Objects, Oid, join};
 use crate::store::{Snapshot, is_contract};
 
 /// A file changed this recently could change again without its timestamp moving.

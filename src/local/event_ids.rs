@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Cache, Result};
-use crate::outside::git::Oid;
+use crate::host::git::Oid;
 use crate::pure::id::{Digest, EventId, NodeDir};
 use crate::pure::ledger::Event;
 use crate::store::{Log, NodeFiles};

@@ -10,7 +10,7 @@ use super::context::Holder;
 use super::event_ids::EventIds;
 use super::received::Committed;
 use super::{Branch, CommitLock, Context, Error, Result, load_standings, save_standings};
-use crate::outside::git::{Entry, Oid};
+use crate::host::git::{Entry, Oid};
 use crate::pure::id::{Digest, EventId, Instant, NodeDir, NodeName};
 use crate::pure::ledger::Event;
 use crate::pure::text;

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::context::Holder;
 use super::{CommitLock, Context, Result};
-use crate::outside::git::{Edits, Entry, File, Objects, Oid, PRIVATE};
+use crate::host::git::{Edits, Entry, File, Objects, Oid, PRIVATE};
 use crate::pure::compile::Intent;
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, NodeDir, NodeName};

@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use serde::{Deserialize, Serialize};
 
 use super::{CommitLock, Context, Error, Result};
-use crate::outside::git::{Edits, Entry, Oid, Repo, Staged};
+use crate::host::git::{Edits, Entry, Oid, Repo, Staged};
 
 /// The private ref that names a commit while it is being checked out.
 pub(super) const JOURNAL: &str = "journal";

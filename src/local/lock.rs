@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Context, Result};
-use crate::outside::git::{Error, Repo};
-use crate::outside::settings::is_within_a_render_of;
+use crate::host::git::{Error, Repo};
+use crate::host::settings::is_within_a_render_of;
 
 /// A pass that finds the lock taken leaves a mark, and the holder goes round again for it.
 ///

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 
 use super::context::Holder;
 use super::{Branch, Context, Result, Side};
-use crate::outside::git::{Edits, Entry, Oid};
+use crate::host::git::{Edits, Entry, Oid};
 use crate::pure::id::{Digest, NodeDir};
 use crate::pure::ledger::Event;
 use crate::pure::truth::json;

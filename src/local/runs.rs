@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::scratch_files::{MAX_RUNS, RUN, write};
 use super::{Result, ScratchFiles};
-use crate::outside::git::Error;
+use crate::host::git::Error;
 use crate::pure::id::Instant;
 use crate::pure::ledger::Traced;
 use crate::pure::ledger::{Reason, Tokens};

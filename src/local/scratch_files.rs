@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Cache, Result};
-use crate::outside::git::{Error, Repo};
+use crate::host::git::{Error, Repo};
 use crate::pure::compile::{self, Intent, Program};
 use crate::pure::id::{Digest, Instant};
 use crate::pure::truth::json;
@@ -43,7 +43,7 @@ impl<'a> ScratchFiles<'a> {
             .map(|inside| inside.to_string_lossy().into_owned())
             .unwrap_or_default();
         json::pretty(&compile::manifest(program, &|node| {
-            crate::outside::git::join(&prefix, &format!("{ARTIFACTS}/{}", artifact_name(node)))
+            crate::host::git::join(&prefix, &format!("{ARTIFACTS}/{}", artifact_name(node)))
         }))
     }
 

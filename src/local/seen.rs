@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
-use crate::outside::git::{File, Oid, Repo};
+use crate::host::git::{File, Oid, Repo};
 use crate::pure::id::Digest;
 
 /// A file with a hash on each line, which is only ever appended to. If it is lost, a hook asks for `reconcile` once more.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Result};
-use crate::outside::git::Error;
+use crate::host::git::Error;
 use crate::pure::id::{Digest, Instant, NodeDir};
 use crate::pure::ledger::{Acted, Action};
 use crate::pure::truth::json;

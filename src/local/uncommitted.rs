@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{CommitLock, Context, Result, leftovers};
-use crate::outside::git::join;
+use crate::host::git::join;
 use crate::pure::id::NodeDir;
 use crate::store::Snapshot;
 

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::inputs::Producer;
 use super::succession::Predecessor;
 use super::{Ready, Result};
-use crate::outside::git::{self, File, Filters, Git, LFS_POINTER, Mode, Objects, Oid};
+use crate::host::git::{self, File, Filters, Git, LFS_POINTER, Mode, Objects, Oid};
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, Facet};
 use crate::pure::ledger::Cause;

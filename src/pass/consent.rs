@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Request, Result};
 use crate::graph::{Graph, Loading, Mount};
+use crate::host::git::{self, File, Oid};
 use crate::local::{self, Context, PassLock, Seen};
-use crate::outside::git::{self, File, Oid};
 use crate::pure::compile::{Intent, Scripted};
 use crate::pure::plan::Deferral;
 use crate::store::{Overlay, Snapshot, Watched};

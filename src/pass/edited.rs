@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Ready, Result};
-use crate::outside::git::{Objects, Oid};
+use crate::host::git::{Objects, Oid};
 use crate::pure::edit;
 use crate::pure::id::Digest;
 use crate::pure::ledger::Files;

@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use super::bundle::Bundle;
 use super::edited::Edit;
-use super::litter::Litter;
+use super::ignored::Ignored;
 use super::moved::{Causes, Detail};
 use super::scripted::{Given, Left, Start};
 use super::{Ready, Result, member};
+use crate::host::git::{self, Edits, Entry, Mode, Oid};
+use crate::host::settings::Settings;
 use crate::local::{Attempt, Context};
-use crate::outside::git::{self, Edits, Entry, Mode, Oid};
-use crate::outside::settings::Settings;
 use crate::pure::compile::Scripted;
 use crate::pure::id::{Digest, EventId, Instant};
 use crate::pure::ledger::{
@@ -281,7 +281,7 @@ impl Job {
         if intent.scripted != Scripted::No {
             intent.to_mut().scripted = Scripted::No;
         }
-        let litter = Litter::new(
+        let ignored = Ignored::new(
             &bundle.objects,
             self.tree,
             &root.project,
@@ -307,7 +307,7 @@ impl Job {
             prior: *prior,
             inputs: inputs.part(),
             given: &given,
-            is_litter: Some(&|path| litter.holds(path)),
+            is_ignored: Some(&|path| ignored.holds(path)),
             judge: None,
             is_call: false,
             within: None,
@@ -330,7 +330,9 @@ impl Job {
             return Ok((render::judge(workspace, &order, &files), Left::default()));
         }
         if let Some(follow) = &intent.runtime.follow {
-            let read = |scratch: &std::path::Path| super::follow::read(follow, settings, scratch);
+            let read = |scratch: &std::path::Path| {
+                super::other_repository::read(follow, settings, scratch)
+            };
             return Ok((
                 render::follow(workspace, &order, &follow.source, read),
                 Left::default(),

@@ -2,8 +2,8 @@
 
 use super::{Reader, Ready, Result};
 use crate::graph::Mount;
+use crate::host::git::{File, Objects, join};
 use crate::local::{Attempt, Context};
-use crate::outside::git::{File, Objects, join};
 use crate::pure::compile::Intent;
 use crate::pure::glob::{self, Glob};
 use crate::pure::id::Slot;
@@ -92,7 +92,7 @@ pub(super) fn note_inputs(
         .flatten();
     let mode = ready.editable.as_ref().map(|member| member.entry.mode);
     let mut reader = Reader::new(context.watched(watched.tree));
-    let left = left.map(|left| crate::outside::git::Entry {
+    let left = left.map(|left| crate::host::git::Entry {
         mode: mode.unwrap_or(left.mode),
         ..left
     });

@@ -8,13 +8,13 @@ mod consent;
 mod destination;
 mod edited;
 mod facts;
-mod follow;
+mod ignored;
 mod inputs;
 mod job;
-mod litter;
 mod member;
 mod moved;
 mod names;
+mod other_repository;
 mod paged;
 mod publish;
 mod quiet;
@@ -55,8 +55,8 @@ pub use withdraw::{Proposal, WITHDRAWN};
 use self::round::Round;
 use crate::graph::Mount;
 pub use crate::graph::{Error, Result};
-use crate::local::{Context, PassLock, Purse};
-use crate::outside::settings::Agent;
+use crate::host::settings::Agent;
+use crate::local::{Context, DailySpend, PassLock};
 use crate::pure::id::{EventId, NodeDir, NodeName};
 use crate::pure::plan::{Blocked, Cap, Deferral};
 use crate::{render, store};
@@ -88,7 +88,7 @@ pub struct Pass<'a> {
     /// In a test: producers that give these truths instead of rendering.
     pub stand_ins: Vec<(NodeName, String)>,
     pub agent: AgentState,
-    purse: Purse<'a>,
+    daily_spend: DailySpend<'a>,
     /// Nodes whose uncommitted state got in the way of a commit.
     in_the_way: BTreeSet<NodeDir>,
     has_begun: bool,
@@ -122,7 +122,7 @@ impl<'a> Pass<'a> {
             } else {
                 AgentState::Untried(None)
             },
-            purse: Purse::new(context),
+            daily_spend: DailySpend::new(context),
             in_the_way: BTreeSet::new(),
             has_begun: false,
             unsent: Vec::new(),
@@ -200,7 +200,7 @@ impl<'a> Pass<'a> {
         let mut requests = requests.to_vec();
         requests
             .iter()
-            .for_each(|request| self.purse.budget.limit(request.cap()));
+            .for_each(|request| self.daily_spend.budget.limit(request.cap()));
         self.withdraw()?;
         for _ in 0..MAX_ROUNDS {
             let mut ended = Round::run(self, &requests, None)?;

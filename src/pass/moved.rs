@@ -8,7 +8,7 @@ use super::edited::Edit;
 use super::inputs::{Inputs, Producer, Roll};
 use super::viewed::Viewed;
 use super::{Ready, Result};
-use crate::outside::git::{File, Objects, Oid, join};
+use crate::host::git::{File, Objects, Oid, join};
 use crate::pure::edit;
 use crate::pure::id::{Facet, NodeName, Slot, Token};
 use crate::pure::ledger::MAX_LISTED;

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{Reader, Result, succession};
 use crate::graph::Mount;
-use crate::outside::git::join;
+use crate::host::git::join;
 use crate::pure::glob::Glob;
 use crate::pure::name::is_publishable_name;
 use crate::store::{self, Snapshot};

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::recall::{Paths, Rate, Recalled, Record};
 use super::scripted::Left;
 use super::{Ready, Result};
+use crate::host::git::{Objects, join};
 use crate::local::Context;
-use crate::outside::git::{Objects, join};
 use crate::pure::blocks::{Answers, Ask, Authors, Page, Plan, Site, Slugs};
 use crate::pure::id::{Digest, Slot};
 use crate::pure::ledger::{Cost, Tokens};
@@ -194,7 +194,7 @@ impl Paged {
         let asks = self.unbought();
         let mut new = self.new.clone();
         let mut warnings = Vec::new();
-        let mut errand = BlockOrder {
+        let mut block_order = BlockOrder {
             plan: &self.plan,
             source: &self.paths.source,
             target: &self.paths.target,
@@ -218,7 +218,7 @@ impl Paged {
                 spliced.text
             },
         };
-        let mut outcome = render::by_block(workspace, order, &mut errand);
+        let mut outcome = render::by_block(workspace, order, &mut block_order);
         let blocks = self.blocks();
         let traces = |memo: Memo, record: Option<&Record>| {
             Traces::store(

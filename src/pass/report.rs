@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::paged::Blocks;
-use crate::outside::git::Oid;
-use crate::outside::settings::Settings;
+use crate::host::git::Oid;
+use crate::host::settings::Settings;
 use crate::pure::compile::{Diagnostic, Intent};
 use crate::pure::id::{Facet, Instant, NodeName};
 use crate::pure::ledger::{Action, Standing, Tokens};

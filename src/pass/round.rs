@@ -53,7 +53,7 @@ impl<'p, 'a> Round<'p, 'a> {
         requests: &[Request],
         blocked: Option<Blocked>,
     ) -> Result<Ended> {
-        let (context, budget) = (pass.context, pass.purse.budget.clone());
+        let (context, budget) = (pass.context, pass.daily_spend.budget.clone());
         let mut round = Self::begin(pass, requests, blocked)?;
         // The workspaces are deleted in the background, so they are dropped only after the last commit has begun.
         let scratch = OnceLock::new();
@@ -138,9 +138,9 @@ impl<'p, 'a> Round<'p, 'a> {
             }
             Err(error) => return Err(error.into()),
         };
-        pass.purse.is_shared = true;
-        pass.purse.budget.all_recorded();
-        pass.purse.budget.forget_day();
+        pass.daily_spend.is_shared = true;
+        pass.daily_spend.budget.all_recorded();
+        pass.daily_spend.budget.forget_day();
         let mut asker = Questions {
             destination,
             observer: &mut *pass.observer,
@@ -148,7 +148,7 @@ impl<'p, 'a> Round<'p, 'a> {
         let askers = Askers::of(context, requests, pass.has_begun);
         let may_ask =
             branch.is_ok() && !consent::withholds_questions(context, &transaction, askers)?;
-        let asking = may_ask.then_some((&pass.purse, &mut asker as &mut dyn Asker));
+        let asking = may_ask.then_some((&pass.daily_spend, &mut asker as &mut dyn Asker));
         let mut watched = context.watched(transaction.tree);
         // A CI runner makes one pass and is thrown away, so a shallow clone fills its large caches at its second.
         let saves_caches =
@@ -164,7 +164,7 @@ impl<'p, 'a> Round<'p, 'a> {
         pass.report.put_off = loaded
             .put_off
             .map(|why| format!("the agent was not asked about every contract: {why}"));
-        pass.report.bill = pass.purse.budget.bill();
+        pass.report.bill = pass.daily_spend.budget.bill();
         pass.report.problems = loaded.problem.iter().map(ToString::to_string).collect();
         if loaded.promoted && branch.is_ok() {
             loaded
@@ -220,7 +220,11 @@ impl<'p, 'a> Round<'p, 'a> {
         if let Some(next) = self.walk.due.front().filter(|next| next.is_paid()) {
             let is_on_trial = matches!(self.pass.agent, AgentState::Untried(Some(since)) if since.elapsed() < AGENT_TRIAL);
             if (next.needs_agent() && is_on_trial)
-                || self.pass.purse.counted(&self.transaction)?.is_in_doubt()
+                || self
+                    .pass
+                    .daily_spend
+                    .counted(&self.transaction)?
+                    .is_in_doubt()
             {
                 return Ok(None);
             }
@@ -255,7 +259,7 @@ impl<'p, 'a> Round<'p, 'a> {
         };
         let budget = ready
             .is_paid()
-            .then(|| self.pass.purse.counted(&self.transaction))
+            .then(|| self.pass.daily_spend.counted(&self.transaction))
             .transpose()?;
         let work = Work::Render(ready, &self.walk.due);
         let want = ready.want(&self.pass.context.settings);
@@ -281,7 +285,7 @@ impl<'p, 'a> Round<'p, 'a> {
         }
         let Pass {
             context,
-            purse,
+            daily_spend,
             agent,
             observer,
             ..
@@ -302,7 +306,7 @@ impl<'p, 'a> Round<'p, 'a> {
             .sources
             .reader
             .viewer
-            .sights
+            .view_cache
             .save(&context.cache(), false);
         if render::cannot_confine(&context.settings) && context.cache().is_first_time("unconfined")
         {
@@ -316,9 +320,9 @@ impl<'p, 'a> Round<'p, 'a> {
             .drain(..)
             .for_each(|warning| observer.warn(&warning));
         if ready.is_paid() {
-            purse.budget.start(
+            daily_spend.budget.start(
                 &ready.mount.name,
-                ready.forecast(&purse.budget, &context.settings),
+                ready.forecast(&daily_spend.budget, &context.settings),
             );
         }
         if let (AgentState::Untried(since), true) = (agent, ready.needs_agent()) {
@@ -326,7 +330,7 @@ impl<'p, 'a> Round<'p, 'a> {
         }
         observer.started(&ready.mount.name, self.walk.due.len());
         if ready.is_scripted() || ready.blocks().is_some_and(|blocks| blocks.asked > 1) {
-            purse.counted_if_capped(&self.transaction)?;
+            daily_spend.counted_if_capped(&self.transaction)?;
         }
         let watched = &mut self.walk.sources.reader.watched;
         Job::prepare(
@@ -342,15 +346,17 @@ impl<'p, 'a> Round<'p, 'a> {
     /// Takes in a render that has ended.
     fn record(&mut self, done: Done) -> Result<()> {
         let Pass {
-            purse,
+            daily_spend,
             agent,
             observer,
             report,
             ..
         } = self.pass;
         observer.finished(&done.ready.mount.name);
-        purse.budget.finish(&done.ready.mount.name, done.spent());
-        report.bill = purse.budget.bill();
+        daily_spend
+            .budget
+            .finish(&done.ready.mount.name, done.spent());
+        report.bill = daily_spend.budget.bill();
         if matches!(agent, AgentState::Untried(_)) && done.ready.needs_agent() {
             *agent = AgentState::Working;
         }
@@ -494,7 +500,7 @@ impl<'p, 'a> Round<'p, 'a> {
         walk.sources
             .reader
             .viewer
-            .sights
+            .view_cache
             .save(&context.cache(), walk.scope.is_whole);
         if !transaction.has_changes() {
             if saves_caches {

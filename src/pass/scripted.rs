@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::bundle::Bundle;
 use super::{Ready, Result};
-use crate::outside::settings::Settings;
+use crate::host::settings::Settings;
 use crate::pure::compile::{Edge, Scope};
 use crate::pure::id::{Digest, Facet, Instant, Slot};
 use crate::pure::ledger::{Called, Event, Reason};
@@ -83,7 +83,7 @@ impl Start {
             !kicks.is_empty() || due.moved.iter().any(|slot| slot.as_str() == Slot::CLOCK);
         let memo = Memo::new(key, &self.calls, self.journal.clone(), world_moved);
         let stage = Performance {
-            errand: None,
+            run_context: None,
             callables: &self.callables,
             node: &mount.name,
             now,
@@ -228,7 +228,7 @@ impl Given<'_> {
                 Some(None) => continue,
                 None => self
                     .bundle
-                    .content(&crate::outside::git::join(&root.project, &file.path), file)?,
+                    .content(&crate::host::git::join(&root.project, &file.path), file)?,
             };
             let is_json = file.path.to_lowercase().ends_with(".json")
                 || (selection.is_some() && View::Data(None).format(&file.path).is_some());

@@ -249,14 +249,14 @@ impl Sender<'_, '_> {
         }
         let (node, now, scratch) = (&mount.name, settings.now(), &self.scratch);
         let tried = match (Performance {
-            errand: None,
+            run_context: None,
             callables: &callables,
             node,
             now,
             settings,
             scratch,
             time,
-            budget: &self.pass.purse.budget,
+            budget: &self.pass.daily_spend.budget,
         })
         .act(action)?
         {

@@ -10,8 +10,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Ready, Result, names};
 use crate::graph::Mount;
+use crate::host::git::{Edits, File, join};
 use crate::local::Attempt;
-use crate::outside::git::{Edits, File, join};
 use crate::pure::compile::{Scope, paging};
 use crate::pure::id::{Digest, Instant, Slot, Token};
 use crate::pure::ledger::{Cost, Files, Key, Receipt, Source, Standing, Status, Wake};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::walk::{Purpose, Walk};
 use super::{Outcome, Report, Request, Result, actions};
 use crate::graph::{Graph, Loading};
-use crate::local::{Branch, Context, Inbox, Purse};
-use crate::outside::git::Oid;
+use crate::host::git::Oid;
+use crate::local::{Branch, Context, DailySpend, Inbox};
 use crate::pure::ledger::Cost;
 use crate::pure::plan::{self, Moment, Turn};
 use crate::store::{self, Overlay};
@@ -55,15 +55,17 @@ fn walk<'a>(
             Branch::current(context).map_or(Ok(None), |branch| branch.source())?;
     }
     walk.cover(&mut store, std::slice::from_ref(request), true)?;
-    let purse = Purse::new(context);
-    purse.budget.limit(request.cap());
+    let daily_spend = DailySpend::new(context);
+    daily_spend.budget.limit(request.cap());
     loop {
         while walk.step(&mut store)? {}
         let Some(ready) = walk.due.pop_front() else {
             break;
         };
         let is_limited = ready.is_paid() && purpose == Purpose::Survey;
-        let budget = is_limited.then(|| purse.counted(&store)).transpose()?;
+        let budget = is_limited
+            .then(|| daily_spend.counted(&store))
+            .transpose()?;
         match plan::admit(&Moment {
             budget,
             want: ready.want(&context.settings),
@@ -79,10 +81,11 @@ fn walk<'a>(
                         &ready.standing,
                         &context.settings,
                     );
-                    purse
-                        .budget
-                        .draw(ready.expected(&purse.budget).unwrap_or_default(), None);
-                    purse.budget.count(&Cost::free("none"));
+                    daily_spend.budget.draw(
+                        ready.expected(&daily_spend.budget).unwrap_or_default(),
+                        None,
+                    );
+                    daily_spend.budget.count(&Cost::free("none"));
                 }
                 walk.end(&store, &ready.mount, Turn::Due, Some(row));
             }

@@ -4,8 +4,8 @@
 use std::cell::OnceCell;
 
 use super::{Ready, Result};
+use crate::host::git::{File, join};
 use crate::local::{Answers, Attempt, Context, Side};
-use crate::outside::git::{File, join};
 use crate::pure::compile::Intent;
 use crate::pure::glob::Glob;
 use crate::pure::id::NodeName;

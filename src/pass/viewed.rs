@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 use super::Result;
 use super::moved::FileChange;
 use crate::graph::Mount;
-use crate::local::{Sight, Sights};
-use crate::outside::git::{File, Objects};
+use crate::host::git::{File, Objects};
+use crate::local::{Sight, ViewCache};
 use crate::pure::compile::FileSlot;
 use crate::pure::id::{Digest, Token};
 use crate::pure::view::{Mentions, Part, View};
@@ -21,7 +21,7 @@ pub struct Viewed {
     pub listing: Arc<Listing>,
     pub view: View,
     /// One for each file of the listing.
-    sights: Arc<Vec<Sight>>,
+    view_cache: Arc<Vec<Sight>>,
     /// What the instance's member mentions, if the view is narrowed to that.
     page: Option<Arc<Mentions>>,
     /// The listing is an instance's own file.
@@ -30,7 +30,7 @@ pub struct Viewed {
 
 #[derive(Default)]
 pub struct Viewer {
-    pub sights: Sights,
+    pub view_cache: ViewCache,
     /// By view and glob, what all instances of a family share.
     shared: HashMap<String, (Arc<Listing>, Arc<Vec<Sight>>)>,
     said: HashSet<String>,
@@ -46,18 +46,19 @@ impl Viewer {
         page: Option<&File>,
     ) -> Result<Viewed> {
         let name = format!("{view}\0{}", slot.glob);
-        let sights = match self.shared.get(&name) {
-            Some((known, sights)) if Arc::ptr_eq(known, &listing) => sights.clone(),
-            _ => Arc::new(self.sights.of(store, view, &listing.files)?),
+        let view_cache = match self.shared.get(&name) {
+            Some((known, view_cache)) if Arc::ptr_eq(known, &listing) => view_cache.clone(),
+            _ => Arc::new(self.view_cache.of(store, view, &listing.files)?),
         };
-        self.shared.insert(name, (listing.clone(), sights.clone()));
+        self.shared
+            .insert(name, (listing.clone(), view_cache.clone()));
         let page = page
-            .map(|page| self.sights.mentions(store, page))
+            .map(|page| self.view_cache.mentions(store, page))
             .transpose()?;
         Ok(Viewed {
             listing,
             view: view.clone(),
-            sights,
+            view_cache,
             page,
             is_member: slot.each,
         })
@@ -85,20 +86,20 @@ impl Viewer {
         let Some(before) = Looked::recorded(store.node(&mount.dir)?, slot, last)? else {
             return Ok(fresh);
         };
-        let mut sights = Vec::new();
+        let mut view_cache = Vec::new();
         for Looked { file, digest, .. } in &before {
             let same = viewed
                 .find(&file.path)
                 .filter(|(now, sight)| whole(now, sight) == *digest);
             match same {
-                Some((_, sight)) => sights.push(sight.clone()),
-                None => match self.sights.if_here(store, &viewed.view, file)? {
-                    Some(sight) => sights.push(sight),
+                Some((_, sight)) => view_cache.push(sight.clone()),
+                None => match self.view_cache.if_here(store, &viewed.view, file)? {
+                    Some(sight) => view_cache.push(sight),
                     None => return Ok(fresh),
                 },
             }
         }
-        let is_same = viewed.token_of(before.iter().map(|old| &old.file).zip(&sights)) == fresh;
+        let is_same = viewed.token_of(before.iter().map(|old| &old.file).zip(&view_cache)) == fresh;
         Ok(if is_same { last.clone() } else { fresh })
     }
 
@@ -109,13 +110,13 @@ impl Viewer {
         for Viewed {
             listing,
             view,
-            sights,
+            view_cache,
             ..
         } in views
         {
             let mut doubts = BTreeMap::<_, Vec<_>>::new();
             let mut empty = Vec::new();
-            for (file, sight) in listing.files.iter().zip(sights.iter()) {
+            for (file, sight) in listing.files.iter().zip(view_cache.iter()) {
                 match &sight.summary {
                     Err(doubt) => doubts
                         .entry(doubt.to_string())
@@ -154,7 +155,7 @@ fn whole(file: &File, sight: &Sight) -> String {
 
 impl Viewed {
     fn files(&self) -> impl Iterator<Item = (&File, &Sight)> {
-        self.listing.files.iter().zip(self.sights.iter())
+        self.listing.files.iter().zip(self.view_cache.iter())
     }
 
     fn find(&self, path: &str) -> Option<(&File, &Sight)> {
@@ -163,7 +164,7 @@ impl Viewed {
             .files
             .binary_search_by(|file| file.path.as_str().cmp(path))
             .ok()?;
-        Some((&self.listing.files[at], self.sights.get(at)?))
+        Some((&self.listing.files[at], self.view_cache.get(at)?))
     }
 
     fn token_of<'f>(&self, files: impl Iterator<Item = (&'f File, &'f Sight)>) -> Token {
@@ -213,13 +214,13 @@ impl Viewed {
     /// Its section of `watched.txt`.
     pub fn record(&self, token: &Token) -> Option<String> {
         let parts: usize = self
-            .sights
+            .view_cache
             .iter()
             .flat_map(|sight| &sight.summary)
             .map(|(_, parts)| parts)
             .sum();
         let has_room = self.page.is_some() || parts <= MAX_RECORDED;
-        (self.sights.len() <= MAX_RECORDED)
+        (self.view_cache.len() <= MAX_RECORDED)
             .then(|| Looked::record(&self.listing.slot, token, &self.looked(|_| has_room)))
     }
 

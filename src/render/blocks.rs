@@ -10,7 +10,7 @@ use super::report::Report;
 use super::{
     Attempt, Cause, Fault, Order, Outcome, Output, Render, Stop, Workspace, agent, grants, replay,
 };
-use crate::outside::tape::{Recording, Tape};
+use crate::host::tape::{Recording, Tape};
 use crate::pure::blocks::{Answers, Ask, Plan};
 use crate::pure::id::Digest;
 use crate::pure::ledger::Cost;

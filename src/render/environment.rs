@@ -125,7 +125,7 @@ impl Environment {
         );
         variables.insert("PROSE_NODE".to_owned(), node.into());
         variables.insert(
-            crate::outside::settings::WITHIN.to_owned(),
+            crate::host::settings::WITHIN.to_owned(),
             settings.within.clone().into(),
         );
         variables.insert("PROSE_NOW".to_owned(), order.now.to_string().into());

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Workspace, agent};
-use crate::outside::settings::Settings;
+use crate::host::settings::Settings;
 use crate::pure::compile::{Intent, Requirement};
 use crate::pure::truth::json;
 
@@ -193,7 +193,7 @@ fn server(name: &str, settings: &Settings) -> Option<Value> {
     });
     defined.next().or_else(|| {
         let config = std::fs::read_to_string(
-            agent::settings_dir(&crate::outside::settings::Agent::Codex, settings)?
+            agent::settings_dir(&crate::host::settings::Agent::Codex, settings)?
                 .join("config.toml"),
         );
         let mut found = toml::from_str::<Value>(&config.ok()?).ok()?["mcp_servers"]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use crate::outside::settings::Settings;
+use crate::host::settings::Settings;
 use crate::render::process::End;
 use crate::render::{Render, Stop, interrupted};
 

@@ -47,7 +47,7 @@ use self::meter::Meter;
 use self::process::{End, Process};
 use self::report::Report;
 use self::sandbox::Sandbox;
-use crate::outside::settings::Settings;
+use crate::host::settings::Settings;
 use crate::pure::compile::Intent;
 use crate::pure::id::{Digest, Instant, NodeName};
 use crate::pure::ledger::{Cost, Reason};
@@ -77,7 +77,7 @@ pub struct Order<'a> {
     /// The files that it was given under its `publish` globs, with their hashes if they are not its own.
     pub given: &'a [(String, Option<Digest>)],
     /// Whether a file that it left under those globs is to be left out.
-    pub is_litter: Option<&'a dyn Fn(&str) -> bool>,
+    pub is_ignored: Option<&'a dyn Fn(&str) -> bool>,
     /// The gate's last word, for a truth that only the caller can judge. It says what is wrong.
     pub judge: Option<&'a Judge<'a>>,
     /// It is a function's, and has arguments.

@@ -89,9 +89,9 @@ pub(super) fn collect(render: &Render, printed: Option<&[u8]>) -> Result<Collect
         &render.environment.secrets,
         !render.order.intent.runtime.publish.is_empty(),
     );
-    let mut litter = Vec::new();
+    let mut ignored = Vec::new();
     let mut outputs = if publishes {
-        read_files(&workspace.project(), Some(render), &mut litter)?
+        read_files(&workspace.project(), Some(render), &mut ignored)?
     } else {
         Vec::new()
     };
@@ -113,7 +113,7 @@ pub(super) fn collect(render: &Render, printed: Option<&[u8]>) -> Result<Collect
         )
     };
     let listed = (publishes && printed.is_some()).then(listed);
-    let mut files: Vec<_> = read_files(&workspace.out(), None, &mut litter)?
+    let mut files: Vec<_> = read_files(&workspace.out(), None, &mut ignored)?
         .into_iter()
         .map(|file| (file.path, file.bytes))
         .collect();
@@ -147,10 +147,10 @@ pub(super) fn collect(render: &Render, printed: Option<&[u8]>) -> Result<Collect
     // The truth is searched as it will be stored, whatever escapes the render chose.
     let stored = json::line(&truth);
     let mut warnings = Vec::new();
-    if !litter.is_empty() {
+    if !ignored.is_empty() {
         warnings.push(render.scrub(&format!(
             "left out {}, which .gitignore names",
-            crate::pure::text::list(&litter, 3)
+            crate::pure::text::list(&ignored, 3)
         )));
     }
     let published = outputs.iter().map(|file| (&file.path[..], &file.bytes));
@@ -186,11 +186,11 @@ pub(super) fn collect(render: &Render, printed: Option<&[u8]>) -> Result<Collect
     })
 }
 
-/// All under `out`, or only what this render may publish. The names of what it leaves out go into `litter`.
+/// All under `out`, or only what this render may publish. The names of what it leaves out go into `ignored`.
 fn read_files(
     out: &std::path::Path,
     only: Option<&Render>,
-    litter: &mut Vec<String>,
+    ignored: &mut Vec<String>,
 ) -> Result<Vec<Written>, Fault> {
     let invalid = |message: String| Fault::new("output_invalid", message);
     let (mut found, mut bytes, mut folded) = (Vec::new(), 0, HashMap::default());
@@ -223,14 +223,14 @@ fn read_files(
             continue;
         }
         if let Some(Order {
-            is_litter: Some(is_litter),
+            is_ignored: Some(is_ignored),
             given,
             ..
         }) = only.map(|render| render.order)
-            && is_litter(&path)
+            && is_ignored(&path)
             && given.iter().all(|(known, _)| *known != path)
         {
-            litter.push(name::shown(&path).to_string());
+            ignored.push(name::shown(&path).to_string());
             continue;
         }
         if !name::is_text(&path) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Allowance, Judge, Order, Outcome, Scratch, Workspace};
-use crate::outside::settings::Settings;
+use crate::host::settings::Settings;
 use crate::pure::compile::Requirement;
 use crate::pure::id::{Digest, NodeName};
 use crate::pure::plan::Budget;
@@ -115,7 +115,7 @@ impl Question<'_> {
             prior: Default::default(),
             inputs: Default::default(),
             given: &[],
-            is_litter: None,
+            is_ignored: None,
             judge: Some(judge),
             is_call: false,
             within: brief.as_ref().and_then(|brief| brief.within),

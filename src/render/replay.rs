@@ -2,7 +2,7 @@
 
 use super::report::Report;
 use super::{Attempt, Grants, Outcome, Render, Stop};
-use crate::outside::tape::{Content, Recording, Tape};
+use crate::host::tape::{Content, Recording, Tape};
 use crate::pure::truth::json;
 
 pub const NO_RECORDING: &str = "there is no recording of what the agent does here; run `git prose test --update` where an agent is set";

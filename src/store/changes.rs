@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::outputs::hash;
 use super::{Log, NodeFiles, Result, Root, TRAILER};
-use crate::outside::git::{Edits, Entry, Objects, Oid, join};
+use crate::host::git::{Edits, Entry, Objects, Oid, join};
 use crate::pure::id::NodeDir;
 use crate::pure::ledger::{self, Receipt};
 

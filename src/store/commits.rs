@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{NodeFiles, Result, Snapshot, is_ours};
-use crate::outside::git::{Oid, join};
+use crate::host::git::{Oid, join};
 use crate::pure::id::{Digest, Instant, Slot, Token};
 use crate::pure::ledger::Standing;
 
@@ -189,7 +189,7 @@ impl Commits {
     /// For `PROSE_RENDER`.
     pub fn describe(
         &self,
-        objects: &crate::outside::git::Objects,
+        objects: &crate::host::git::Objects,
         root: &super::Root,
     ) -> Result<Value> {
         let describe = |id: &Oid| {

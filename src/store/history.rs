@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::outputs::hash;
 use super::{NodeFiles, Result, Snapshot};
-use crate::outside::git::{Entry, Objects, Oid, join};
+use crate::host::git::{Entry, Objects, Oid, join};
 use crate::pure::id::{BlobId, Digest, NodeDir};
 
 /// A page may have been edited long before its source changes.

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Log, NodeFiles, Result, Snapshot};
-use crate::outside::git::File;
+use crate::host::git::File;
 use crate::pure::id::{Digest, NodeDir};
 use crate::pure::ledger::{self, Receipt};
 

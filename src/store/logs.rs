@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::merge::ASIDE;
 use super::{History, Log, NodeFiles, Overlay, Result};
-use crate::outside::git::{Entry, Oid};
+use crate::host::git::{Entry, Oid};
 use crate::pure::id::{Digest, NodeDir};
 use crate::pure::ledger::{self, Event, Receipt};
 

@@ -3,7 +3,7 @@
 //! With it a later release can view the same blobs by its own rules, and any clone can name the parts that changed.
 
 use super::{NodeFiles, Result};
-use crate::outside::git::{Entry, File};
+use crate::host::git::{Entry, File};
 use crate::pure::id::{Digest, Slot, Token};
 
 pub struct Looked {

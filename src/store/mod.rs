@@ -42,7 +42,7 @@ pub use traces::Traces;
 pub use transaction::{TRAILER, Transaction, make_commit, write_commit};
 pub use watched::{Listing, MAX_RECORDED, Watched};
 
-use crate::outside::git::{self, Objects};
+use crate::host::git::{self, Objects};
 use crate::pure::plan::Blocked;
 
 #[derive(Debug, thiserror::Error)]

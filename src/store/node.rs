@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Result;
 use super::merge::{ASIDE, Aside};
-use crate::outside::git::{Edits, Entry, File, Objects, Oid};
+use crate::host::git::{Edits, Entry, File, Objects, Oid};
 use crate::pure::id::{Digest, EventId, Instant, Slot};
 use crate::pure::ledger::{self, BadLine, Event, Flaw, Ledger, Receipt, Standing};
 use crate::pure::truth::{self, Packed, Truth, json};

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::history::last_before_deletion;
 use super::{Overlay, Result, Root, Snapshot};
-use crate::outside::git::{Entry, File, Objects, Oid, join};
+use crate::host::git::{Entry, File, Objects, Oid, join};
 use crate::pure::compile::Intent;
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, NodeDir};

@@ -5,7 +5,7 @@ mod unpublished;
 use std::ops::Deref;
 
 use super::{Log, Published, Result, Snapshot};
-use crate::outside::git::{Edits, Entry, Oid};
+use crate::host::git::{Edits, Entry, Oid};
 use crate::pure::id::NodeDir;
 use crate::pure::ledger::{Event, Receipt, Standing};
 use crate::pure::truth::json;

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{Overlay, Result, Snapshot};
-use crate::outside::git::Entry;
+use crate::host::git::Entry;
 use crate::pure::id::{Digest, Instant, NodeDir};
 
 const DIR: &str = "state/pruned";

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use foldhash::{HashMap, HashSet};
 
 use super::{NodeFiles, Result, Snapshot, TRAILER};
-use crate::outside::git::Oid;
+use crate::host::git::Oid;
 use crate::pure::id::NodeDir;
 use crate::pure::ledger::{Receipt, Status};
 

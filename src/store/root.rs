@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Error, Result};
-use crate::outside::git::{File, Objects, Oid, Repo, join};
+use crate::host::git::{File, Objects, Oid, Repo, join};
 use crate::pure::id::NodeDir;
 
 #[derive(Clone, Debug)]
@@ -163,5 +163,5 @@ pub fn contracts_on_disk(dir: &Path, deep: bool) -> impl Iterator<Item = walkdir
 pub fn read_contract(path: &Path) -> Result<Vec<u8>> {
     Ok(std::fs::File::open(path)
         .and_then(crate::pure::contract::head_of)
-        .map_err(crate::outside::git::Error::io(path))?)
+        .map_err(crate::host::git::Error::io(path))?)
 }

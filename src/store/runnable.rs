@@ -1,6 +1,6 @@
 //! Tells the files that a render can only read from those that it might run.
 
-use crate::outside::git::{File, Mode};
+use crate::host::git::{File, Mode};
 use crate::pure::compile::Intent;
 
 /// The extensions of pages, data and images.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{NodeFiles, Result, Root, drop_later, in_parallel};
-use crate::outside::git::{Edits, Entry, Objects, Oid, Repo};
+use crate::host::git::{Edits, Entry, Objects, Oid, Repo};
 use crate::pure::id::{Digest, NodeDir, NodeName};
 use crate::pure::ledger::Standing;
 use crate::pure::truth::Packed;

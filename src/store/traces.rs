@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::merge::Aside;
 use super::{Log, NodeFiles, Overlay, Result, Snapshot};
-use crate::outside::git::{Edits, Entry, Objects, Oid};
+use crate::host::git::{Edits, Entry, Objects, Oid};
 use crate::pure::id::{Digest, NodeDir, NodeName};
 use crate::pure::ledger::{self, Receipt};
 

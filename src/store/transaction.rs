@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 
 use super::{Error, Log, Overlay, Result, Snapshot};
-use crate::outside::git::{Edits, Entry, Oid, Repo};
-use crate::outside::settings::Settings;
+use crate::host::git::{Edits, Entry, Oid, Repo};
+use crate::host::settings::Settings;
 use crate::pure::inert::inert;
 
 /// Marks a commit as ours.
@@ -115,7 +115,7 @@ impl<'a> Transaction<'a> {
             }
             match super::outputs::merge_file(objects, base, *entry, theirs)? {
                 Some(merged) if self.changes.edited.contains(path) => {
-                    drop(edits.insert(path.clone(), Some(merged)))
+                    edits.insert(path.clone(), Some(merged));
                 }
                 _ => commutes = false,
             }

@@ -1,6 +1,6 @@
 //! Who vouches for a truth. Only the render or `adopt` that published it can, never a receipt that copies it forward.
 
-use crate::outside::git::{self, Repo, Signers};
+use crate::host::git::{self, Repo, Signers};
 use crate::pure::id::{NodeDir, NodeId};
 use crate::pure::ledger::{self, Receipt};
 use crate::store::{Log, NodeFiles, Result};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::{NodeFiles, Result, Root};
-use crate::outside::git::{Entry, File, Mode, Objects, Oid, Repo, join};
+use crate::host::git::{Entry, File, Mode, Objects, Oid, Repo, join};
 use crate::pure::compile::FileSlot;
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, Slot, Token};
@@ -168,7 +168,7 @@ impl<'a> Watched<'a> {
             &enter,
             &mut |path, _, new| match new {
                 Some(entry) if !entry.is_file() || Self::matches(slot, &path) => {
-                    drop(found.insert(path, entry))
+                    found.insert(path, entry);
                 }
                 _ => drop(found.remove(&path)),
             },

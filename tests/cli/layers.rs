@@ -5,10 +5,10 @@ use std::path::Path;
 
 /// Lowest first.
 const LAYERS: [&str; 9] = [
-    "pure", "outside", "store", "local", "render", "graph", "pass", "tasks", "cli",
+    "pure", "host", "store", "local", "render", "graph", "pass", "ops", "cli",
 ];
 /// The layers that are only a group of modules, which must form no circle among themselves.
-const GROUPS: [&str; 3] = ["pure", "outside", "tasks"];
+const GROUPS: [&str; 3] = ["pure", "host", "ops"];
 /// A render is given a bundle, and never sees the repository.
 const HIDDEN_FROM_RENDER: [&str; 2] = ["store", "local"];
 const IMPURE: [&str; 7] = [

@@ -9,7 +9,7 @@ mod tests;
 use serde_json::{Value, json};
 
 use super::{Compiled, Compiler, Graph, Result};
-use crate::local::{Answers, Context, Purse};
+use crate::local::{Answers, Context, DailySpend};
 use crate::pure::compile::{Intent, Lowering};
 use crate::pure::id::NodeName;
 use crate::pure::ledger::Cost;
@@ -49,7 +49,7 @@ impl Lower<'_> {
         &self,
         store: &Snapshot,
         watched: &mut Watched,
-        purse: &Purse,
+        daily_spend: &DailySpend,
         asker: &mut dyn Asker,
     ) -> Result<Asked> {
         let mut answers = Answers::load(self.context)?;
@@ -73,7 +73,7 @@ impl Lower<'_> {
                 continue;
             };
             self.context.repo.git.check_version()?;
-            let shortage = purse
+            let shortage = daily_spend
                 .counted(store)?
                 .shortage(Default::default())
                 .map(|why| why.to_string());
@@ -84,7 +84,7 @@ impl Lower<'_> {
                         render::watch_for_interrupts();
                         let answer = ask(
                             self.context,
-                            purse,
+                            daily_spend,
                             store,
                             watched,
                             scratch,
@@ -97,7 +97,7 @@ impl Lower<'_> {
                 };
             match answer {
                 Ok(answer) => {
-                    purse.budget.count(&answer.cost);
+                    daily_spend.budget.count(&answer.cost);
                     answers.keep(self.context, answer)?;
                     // The next answer is checked for cycles against the edges of this one.
                     compiled = self
@@ -125,7 +125,7 @@ impl Lower<'_> {
 /// The inner error is why the agent cannot be asked here.
 fn ask(
     context: &Context,
-    purse: &Purse,
+    daily_spend: &DailySpend,
     store: &Snapshot,
     watched: &mut Watched,
     scratch: &Scratch,
@@ -190,14 +190,14 @@ fn ask(
         replaces: node.lowered().cloned().into_iter().collect(),
     };
     Ok(
-        match asked.ask(scratch, &context.settings, &purse.budget)? {
+        match asked.ask(scratch, &context.settings, &daily_spend.budget)? {
             Outcome::Rendered(output, cost) => Ok(answer(
                 read(&output.truth.tree()).unwrap_or_else(refused),
                 cost,
             )),
             // A refusal stands until the contract changes, and none of these is the contract's doing.
             Outcome::Failed(reason, cost, _) if render::interrupted() || reason.is_blameless() => {
-                purse.note_unrecorded(cost);
+                daily_spend.note_unrecorded(cost);
                 Err(reason.message)
             }
             Outcome::Failed(reason, cost, _) => Ok(answer(refused(reason.message), cost)),

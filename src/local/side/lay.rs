@@ -9,8 +9,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Side, Tips};
+use crate::host::git::{Commit, Objects, Oid, Repo};
 use crate::local::Result;
-use crate::outside::git::{Commit, Objects, Oid, Repo};
 use crate::pure::inert::{as_written, inert};
 use crate::pure::plan::Blocked;
 use crate::pure::text::one_line;

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::lay::Laid;
 use super::{CommitLock, Context, Result};
-use crate::outside::git::{Oid, RefEdit, Repo};
+use crate::host::git::{Oid, RefEdit, Repo};
 use crate::pure::plan::Blocked;
 use crate::store;
 

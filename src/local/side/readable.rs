@@ -3,8 +3,8 @@
 //! People who cannot push to the source may be able to push to the side branch. So every file comes from the source,
 //! except those that the source's contracts let a render write.
 
+use crate::host::git::{Edits, Oid};
 use crate::local::{Context, Result};
-use crate::outside::git::{Edits, Oid};
 use crate::pure::compile;
 use crate::pure::contract::MAX_BYTES;
 use crate::pure::glob::Glob;

@@ -1,8 +1,8 @@
 //! Keeps a checkout of the side branch from supplying `prose.config`.
 
 use super::Side;
-use crate::outside::git::Repo;
-use crate::outside::settings::{Error, Settings};
+use crate::host::git::Repo;
+use crate::host::settings::{Error, Settings};
 use crate::pure::id::Instant;
 
 impl Side {

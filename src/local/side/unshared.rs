@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 
 use super::{Side, Tips, lay};
+use crate::host::git::{Commit, Oid, RefEdit, Repo};
 use crate::local::{CommitLock, Context, Result};
-use crate::outside::git::{Commit, Oid, RefEdit, Repo};
 use crate::store::{self, TRAILER};
 
 const MADE_FROM: &str = "Made from: ";

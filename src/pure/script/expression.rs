@@ -269,8 +269,9 @@ impl Cursor<'_> {
                 // A long string may quote a shell command that goes on over several lines.
                 ('\\', Some('\n')) if quote.len() > 1 => text.push(c),
                 ('\\', _) => {
-                    return self
-                        .wrong("a backslash may come only before `\\`, `\"`, `n`, `t`, `{` or `}`");
+                    return self.wrong(
+                        "a backslash may come only before `\\`, `\"`, `n`, `t`, `{` or `}`",
+                    );
                 }
                 ('{', _) if is_path(self.rest) => {
                     parts.extend([

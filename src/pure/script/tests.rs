@@ -232,8 +232,8 @@ fn fuzz_contracts() {
             lowering: &|_| None,
         };
         crate::pure::compile::link(&[&draft], &project);
-        crate::tasks::testing::Case::read("a", bytes);
-        crate::tasks::author::lint::with_id("a", bytes, crate::pure::id::Instant::from_unix(0));
+        crate::ops::testing::Case::read("a", bytes);
+        crate::ops::author::lint::with_id("a", bytes, crate::pure::id::Instant::from_unix(0));
     });
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Trouble;
 use super::stream::{self, Account, Followed};
-use crate::outside::settings::{Agent, Settings};
+use crate::host::settings::{Agent, Settings};
 use crate::pure::ledger::Tokens;
 use crate::render::process::End;
 use crate::render::{Attempt, Render, Stop};

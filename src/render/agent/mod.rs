@@ -15,7 +15,7 @@ use super::output::vetting::Originals;
 use super::prompt::Prompt;
 use super::report::Report;
 use super::{Attempt, Cause, Fault, Render, Stop, grants};
-use crate::outside::settings::{Agent, Settings};
+use crate::host::settings::{Agent, Settings};
 use crate::pure::compile::Intent;
 use crate::pure::ledger::Reason;
 use crate::pure::text;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::outside::settings::Settings;
+use crate::host::settings::Settings;
 use crate::pure::compile::{
     self, Diagnostic, Draft, Handle, Intent, Library, Origin, Requirement, UnitId,
 };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::desk::Desk;
+use super::dispatcher::Dispatcher;
 use super::frame::{self, Frame};
 use super::leaf::Leaf;
 use super::{Failure, Flow, Stop, wrong};
@@ -23,7 +23,7 @@ const EARLIER: &str = "earlier answers";
 /// One run of one script.
 #[derive(Clone, Copy)]
 pub(super) struct Run<'a> {
-    pub desk: &'a Desk<'a>,
+    pub dispatcher: &'a Dispatcher<'a>,
     pub unit: &'a Unit,
     pub script: &'a Script,
     pub cap: &'a Arc<Allowance>,
@@ -36,14 +36,14 @@ pub(super) struct Run<'a> {
 
 /// Carries out a node, a function or a pattern, by its script if code can run that.
 pub(super) async fn enter<'a>(
-    desk: &'a Desk<'a>,
+    dispatcher: &'a Dispatcher<'a>,
     id: UnitId,
     instance: Option<&Instance>,
     mut arguments: Truth,
     retry: Retry,
     caller: Option<Run<'_>>,
 ) -> Flow<Value> {
-    let unit = &desk.stage.callables.library[id];
+    let unit = &dispatcher.stage.callables.library[id];
     let (intent, parameters) = (&unit.it.intent, &unit.it.routine.parameters);
     for (name, default) in parameters
         .iter()
@@ -56,10 +56,12 @@ pub(super) async fn enter<'a>(
             caller.deeper()?,
             Allowance::of(intent, u64::MAX, Some(caller.cap.clone())),
         ),
-        None => (0, desk.cap.clone()),
+        None => (0, dispatcher.cap.clone()),
     };
     let Some(script) = &unit.script else {
-        return desk.ask(Leaf::Function(id, arguments), retry, cap).await;
+        return dispatcher
+            .ask(Leaf::Function(id, arguments), retry, cap)
+            .await;
     };
     let owed: Vec<_> = intent
         .canonicalizer
@@ -75,7 +77,7 @@ pub(super) async fn enter<'a>(
             std::mem::take(&mut arguments)
         });
         let run = Run {
-            desk,
+            dispatcher,
             unit,
             script,
             cap,
@@ -85,8 +87,8 @@ pub(super) async fn enter<'a>(
             caught: None,
         };
         let ended = run.body(&script.body, &top).await;
-        if desk.stage.callables.is_node(id) {
-            desk.outbox.replace(Value::clone(&top.get("outbox")));
+        if dispatcher.stage.callables.is_node(id) {
+            dispatcher.outbox.replace(Value::clone(&top.get("outbox")));
         }
         match ended {
             Err(Stop::Return(value)) => break run.with_facets(value, &top).await?,
@@ -95,7 +97,7 @@ pub(super) async fn enter<'a>(
             // The person who runs a program of sessions is shown its last answer.
             Ok(last)
                 if caller.is_none()
-                    && !desk.stage.callables.is_node(id)
+                    && !dispatcher.stage.callables.is_node(id)
                     && owed.is_empty()
                     && unit.asks() =>
             {
@@ -105,7 +107,7 @@ pub(super) async fn enter<'a>(
         }
     };
     match owed[..] {
-        _ if unit.it.is_pattern || desk.stage.callables.is_node(id) => Ok(value),
+        _ if unit.it.is_pattern || dispatcher.stage.callables.is_node(id) => Ok(value),
         [] if value.is_null() => Ok(Truth::new().into()),
         [] if !value.is_object() => Ok(serde_json::json!({ "result": value })),
         [only] if value.get(only).is_none() && !value.is_null() => {
@@ -141,7 +143,7 @@ impl<'a> Run<'a> {
         'a: 'f,
     {
         Box::pin(async move {
-            self.desk.tick()?;
+            self.dispatcher.tick()?;
             let is_bare =
                 |statement: &Statement| matches!(statement.step, Step::Value(Expr::Session(_)));
             let name = body
@@ -211,7 +213,7 @@ impl<'a> Run<'a> {
                     self.value(value, frame).await?,
                     self.values(&place.steps, frame).await?,
                 );
-                self.desk.grow(&value, steps.len() + 1)?;
+                self.dispatcher.grow(&value, steps.len() + 1)?;
                 frame.change(&place.name, &steps, |old| {
                     match (step, &mut *old) {
                         (Step::Assign(..), _) => *old = value,
@@ -332,7 +334,7 @@ impl<'a> Run<'a> {
                     Box::pin(self.pipeline(source, stages, frame)).await?
                 }
             };
-            self.desk.weigh(&built, 0).map(|_| built)
+            self.dispatcher.weigh(&built, 0).map(|_| built)
         })
     }
 
@@ -368,7 +370,7 @@ impl<'a> Run<'a> {
         let (mut values, mut size) = (Vec::new(), 0);
         for part in parts {
             let value = self.value(part, frame).await?;
-            self.desk.gather(&mut size, &value)?;
+            self.dispatcher.gather(&mut size, &value)?;
             values.push(value);
         }
         Ok(values)
@@ -378,7 +380,7 @@ impl<'a> Run<'a> {
         let (mut object, mut size) = (Truth::new(), 0);
         for (name, value) in fields {
             let value = self.value(value, frame).await?;
-            self.desk.gather(&mut size, &value)?;
+            self.dispatcher.gather(&mut size, &value)?;
             object.insert(name.clone(), value);
         }
         Ok(object)
@@ -388,7 +390,7 @@ impl<'a> Run<'a> {
         if self.depth < script::MAX_DEPTH {
             Ok(self.depth + 1)
         } else {
-            Err(self.desk.limit(format!(
+            Err(self.dispatcher.limit(format!(
                 "its calls are nested deeper than the limit of {} levels",
                 script::MAX_DEPTH
             )))
@@ -431,12 +433,12 @@ impl<'a> Run<'a> {
         let arguments = self.fields(arguments, frame).await?;
         match filler.unwrap_or_else(|| self.unit.targets.get(target)) {
             Some(Target::Function(id)) => {
-                enter(self.desk, *id, None, arguments, *retry, Some(self)).await
+                enter(self.dispatcher, *id, None, arguments, *retry, Some(self)).await
             }
             Some(Target::Instance(instance)) => {
                 // A caller may change the config, and never who fills a slot.
                 let mut all = instance.variables.clone();
-                let slots = &self.desk.stage.callables.library[instance.pattern]
+                let slots = &self.dispatcher.stage.callables.library[instance.pattern]
                     .it
                     .routine
                     .slots;
@@ -446,7 +448,7 @@ impl<'a> Run<'a> {
                         .filter(|(name, _)| slots.iter().all(|slot| slot.name != *name)),
                 );
                 enter(
-                    self.desk,
+                    self.dispatcher,
                     instance.pattern,
                     Some(instance),
                     all,

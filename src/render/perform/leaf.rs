@@ -201,14 +201,14 @@ impl Performance<'_> {
         cap: &Arc<Allowance>,
     ) -> std::io::Result<Outcome> {
         self.in_workspace(unit, arguments, key, Some(cap), |workspace, order| {
-            let Some(errand) = self.errand else {
+            let Some(run_context) = self.run_context else {
                 return Ok(render::run(workspace, order));
             };
             let persist = self.callables.library[unit].it.routine.persist;
-            let lent = errand.lend(workspace, order.intent, persist, arguments)?;
+            let lent = run_context.lend(workspace, order.intent, persist, arguments)?;
             let mut outcome = render::run(workspace, order);
             if let Outcome::Rendered(output, _) = &mut outcome {
-                errand.take_back(&lent, workspace, output);
+                run_context.take_back(&lent, workspace, output);
             }
             Ok(outcome)
         })?
@@ -256,7 +256,7 @@ impl Performance<'_> {
             prior: Default::default(),
             inputs: Default::default(),
             given: &[],
-            is_litter: None,
+            is_ignored: None,
             judge: None,
             is_call: true,
             within,
@@ -286,11 +286,11 @@ impl Ask {
         let mut files: Vec<_> = self.files.copies().collect();
         files.push(("context.json".to_owned(), json::pretty(&self.context)));
         // A session may change the files that `run` was given. Any other question only reads them.
-        let errand = stage
-            .errand
+        let run_context = stage
+            .run_context
             .filter(|_| matches!(self.wanted, Wanted::Work { .. }));
-        if let (Some(errand), None) = (stage.errand, errand) {
-            files.splice(..0, errand.files().clone());
+        if let (Some(run_context), None) = (stage.run_context, run_context) {
+            files.splice(..0, run_context.files().clone());
         }
         let layout;
         let (contract, options) = match &self.wanted {
@@ -355,14 +355,14 @@ impl Ask {
             environment: &self.environment,
         };
         let mut workspace = question.workspace(stage.scratch)?;
-        let lent = errand
-            .map(|errand| errand.lend_all(&mut workspace))
+        let lent = run_context
+            .map(|run_context| run_context.lend_all(&mut workspace))
             .transpose()?;
         let mut outcome = question.ask_in(&workspace, Some(brief), stage.settings, stage.budget)?;
-        if let (Some(errand), Some(lent), Outcome::Rendered(output, _)) =
-            (errand, &lent, &mut outcome)
+        if let (Some(run_context), Some(lent), Outcome::Rendered(output, _)) =
+            (run_context, &lent, &mut outcome)
         {
-            errand.take_back(lent, &workspace, output);
+            run_context.take_back(lent, &workspace, output);
         }
         Ok(outcome)
     }

@@ -22,7 +22,7 @@ impl Run<'_> {
         match value.as_u64().or_else(|| value.as_str()?.parse().ok()) {
             Some(count @ ..=MAX_ROUNDS) => Ok(count),
             Some(_) => Err(self
-                .desk
+                .dispatcher
                 .limit("a loop has more rounds than the limit of 100,000")),
             None => wrong(format!(
                 "a count must be a whole number, and is {}",
@@ -43,7 +43,7 @@ impl Run<'_> {
                 .map(|(key, value)| json!({ "key": key, "value": value }))
                 .collect()),
             Value::Array(_) | Value::Object(_) => Err(self
-                .desk
+                .dispatcher
                 .limit("a loop has more items than the limit of 100,000")),
             other => wrong(format!(
                 "this needs a list, and got {}",
@@ -123,7 +123,7 @@ impl Run<'_> {
             {
                 break;
             } else if at == count {
-                return Err(self.desk.limit(format!(
+                return Err(self.dispatcher.limit(format!(
                     "a `loop` did not end in {UNSTATED_ROUNDS} rounds; give it a `(max: N)`"
                 )));
             }
@@ -131,7 +131,7 @@ impl Run<'_> {
             let ended = self.body(&it.body, frame).await;
             match if it.yields { yielded(ended) } else { ended } {
                 Ok(value) => {
-                    self.desk.gather(&mut size, &value)?;
+                    self.dispatcher.gather(&mut size, &value)?;
                     values.push(value);
                 }
                 Err(Stop::Continue) => {}
@@ -228,7 +228,7 @@ impl Run<'_> {
                     let (mut kept, mut size) = (Vec::new(), 0);
                     for item in items {
                         let result = round(&["item"], vec![item.clone()]).await?;
-                        self.desk.gather(&mut size, &result)?;
+                        self.dispatcher.gather(&mut size, &result)?;
                         kept.extend(if let Stage::Map = stage {
                             Some(result)
                         } else { frame::is_truthy(&result).map_or_else(|| wrong("`filter` got neither yes nor no, or an object with no one field to go by; end its body with a value that decides"), Ok)?.then_some(item) });
@@ -248,7 +248,7 @@ impl Run<'_> {
         branch: impl AsyncFn(usize) -> Flow<Value>,
     ) -> Flow<Vec<(usize, Value)>> {
         // Dropped after the branches, so that a race's losers are stopped.
-        let _race = join.enough.map(|_| self.desk.race());
+        let _race = join.enough.map(|_| self.dispatcher.race());
         let (mut waiting, mut running, mut values, mut size, mut failure) =
             (0..count, Vec::new(), Vec::new(), 0, None);
         poll_fn(|context| {
@@ -268,7 +268,7 @@ impl Run<'_> {
                 let (at, _) = running.remove(place);
                 match yielded(ended) {
                     Ok(value) => {
-                        self.desk.gather(&mut size, &value)?;
+                        self.dispatcher.gather(&mut size, &value)?;
                         values.push((at, value));
                     }
                     Err(Stop::Thrown(lost))

@@ -2,27 +2,27 @@
 //! an agent's function, a session, a condition in English) is a render of its own, memoized.
 
 mod callables;
-mod desk;
-mod errand;
+mod dispatcher;
 mod frame;
 mod interpret;
 mod leaf;
 mod loops;
 mod memo;
 mod questions;
+mod run_context;
 mod watched;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use callables::{Callables, Dependencies, Missing, Shelf, Source};
-pub use errand::{Errand, Files, is_under};
 pub use memo::Memo;
+pub use run_context::{Files, RunContext, is_under};
 use serde_json::Value;
 pub use watched::Watched;
 
-use self::desk::Desk;
-use crate::outside::settings::Settings;
+use self::dispatcher::Dispatcher;
+use crate::host::settings::Settings;
 use crate::pure::id::{Instant, NodeName};
 use crate::pure::ledger::{Cost, Reason, Traced};
 use crate::pure::plan::Budget;
@@ -41,7 +41,7 @@ pub struct Performance<'a> {
     pub time: Duration,
     pub budget: &'a Budget,
     /// Only `run` has one.
-    pub errand: Option<&'a Errand>,
+    pub run_context: Option<&'a RunContext>,
 }
 
 /// What each persistent agent remembers, by its name.
@@ -101,9 +101,9 @@ impl Performance<'_> {
         memory: Memory,
     ) -> std::io::Result<Performed> {
         let work = || {
-            let desk = Desk::new(self, watched, memo, memory);
-            let result = desk.drive(interpret::enter(
-                &desk,
+            let dispatcher = Dispatcher::new(self, watched, memo, memory);
+            let result = dispatcher.drive(interpret::enter(
+                &dispatcher,
                 self.callables.root,
                 None,
                 variables,
@@ -119,7 +119,7 @@ impl Performance<'_> {
                     "the script must return an object",
                 ))),
             };
-            desk.close(result)
+            dispatcher.close(result)
         };
         std::thread::scope(|scope| {
             Ok(std::thread::Builder::new()

@@ -20,7 +20,7 @@ impl Run<'_> {
             .iter()
             .map(|(name, steps)| frame::select(&frame.get(name), steps))
             .collect();
-        let decided = condition.decide(&values, self.desk.stage.now)?;
+        let decided = condition.decide(&values, self.dispatcher.stage.now)?;
         Some(decided.or_else(|error| {
             let hint = condition.paths().unwrap_or_default().iter().zip(&values).find_map(|((name, steps), value)| {
                 let text = value.as_str().filter(|text| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok())?;
@@ -37,7 +37,9 @@ impl Run<'_> {
     }
 
     async fn ask(self, ask: Ask, retry: Retry) -> Flow<Value> {
-        self.desk.ask(Leaf::Ask(ask.into()), retry, self.cap).await
+        self.dispatcher
+            .ask(Leaf::Ask(ask.into()), retry, self.cap)
+            .await
     }
 
     fn question(self, wanted: Wanted, text: String, context: Value) -> Ask {
@@ -92,7 +94,7 @@ impl Run<'_> {
         }
         let wanted = Wanted::Facets(facets.iter().map(|facet| facet.key().to_owned()).collect());
         let contract = self
-            .desk
+            .dispatcher
             .stage
             .callables
             .texts
@@ -194,11 +196,11 @@ impl Run<'_> {
         }
         ask.fields = fields.into_iter().cloned().collect();
         let _turn = match keeper {
-            Some(name) => Some(self.desk.turn(name).await),
+            Some(name) => Some(self.dispatcher.turn(name).await),
             None => None,
         };
         let memory = keeper.map(|name| {
-            self.desk
+            self.dispatcher
                 .memory
                 .borrow()
                 .get(name)
@@ -206,9 +208,9 @@ impl Run<'_> {
                 .unwrap_or_default()
         });
         (ask.wanted, ask.text) = (Wanted::Work { memory }, texts.join("\n\n"));
-        let callables = self.desk.stage.callables;
+        let callables = self.dispatcher.stage.callables;
         if std::ptr::eq(self.unit, &callables.library[callables.root]) {
-            let (all, is_narrow) = (&self.desk.watched, frame.is_in_round() || has_context);
+            let (all, is_narrow) = (&self.dispatcher.watched, frame.is_in_round() || has_context);
             ask.files = if is_narrow {
                 all.named(&ask.text, &ask.context)
             } else {
@@ -218,7 +220,7 @@ impl Run<'_> {
         }
         let mut answer = self.ask(ask, session.retry).await?;
         if let Some(name) = keeper {
-            let mut all = self.desk.memory.borrow_mut();
+            let mut all = self.dispatcher.memory.borrow_mut();
             let memory = all.entry(name.clone()).or_default();
             match &answer["memory"] {
                 Value::Null => {

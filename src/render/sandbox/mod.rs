@@ -16,8 +16,8 @@ use std::sync::OnceLock;
 use self::landlocked::ReadRules;
 use self::readable::Readable;
 use super::{Workspace, agent};
-use crate::outside::reach;
-use crate::outside::settings::{Agent, Settings};
+use crate::host::reach;
+use crate::host::settings::{Agent, Settings};
 
 /// Writing to these stores nothing. Agents run shell commands in a terminal of their own.
 const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/ptmx", "/dev/pts"];

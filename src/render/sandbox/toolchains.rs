@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use super::readable::Readable;
-use crate::outside::settings::Settings;
+use crate::host::settings::Settings;
 use crate::render::grants::is_executable;
 use crate::render::secrets::holds_a_credential;
 

@@ -1,6 +1,6 @@
 //! What a merge did not choose, kept in the node's directory until its next render, so that any clone can use it.
 
-use crate::outside::git::{Edits, Entry, File, Oid};
+use crate::host::git::{Edits, Entry, File, Oid};
 use crate::pure::id::NodeDir;
 use crate::pure::ledger::Key;
 use crate::store::{NodeFiles, Overlay, Result};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::meeting::{Line, Meeting, Node};
-use crate::outside::git::{Edits, Entry, Oid};
+use crate::host::git::{Edits, Entry, Oid};
 use crate::pure::id::{Digest, NodeDir, NodeName, Slot};
 use crate::pure::ledger::{Flaw, Ledger, Receipt, Standing};
 use crate::pure::merge::{Verdict, Which};

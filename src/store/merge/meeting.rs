@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::aside::OtherSide;
 use super::{Aside, Group};
-use crate::outside::git::{Edits, Entry, Oid, Repo};
+use crate::host::git::{Edits, Entry, Oid, Repo};
 use crate::pure::id::{BlobId, Digest, NodeDir, NodeName, Slot, Token};
 use crate::pure::ledger::{Ledger, Receipt, Status};
 use crate::pure::merge::{Blobs, Change, File, Files, Merge, Needs, Rules, Side, Verdict, Which};

@@ -15,7 +15,7 @@ use super::changes::{self, NodePath};
 use super::logs::unite;
 use super::outputs::merge_file;
 use super::{NodeFiles, Overlay, Result, Root, Snapshot};
-use crate::outside::git::{Edits, Entry, Objects, Oid, Repo, join};
+use crate::host::git::{Edits, Entry, Objects, Oid, Repo, join};
 use crate::pure::id::NodeDir;
 use crate::pure::merge::{File, Merge, Rules, Side, Verdict};
 

@@ -1,7 +1,7 @@
 //! `unpublished/` in an instance's directory: the files that left the project with their source, each named by its hash.
 
 use super::Overlay;
-use crate::outside::git::{Edits, Entry};
+use crate::host::git::{Edits, Entry};
 use crate::pure::id::{Digest, NodeDir};
 use crate::pure::ledger::Files;
 use crate::store::{Result, Snapshot, outputs};

@@ -139,7 +139,7 @@ fn a_render_that_a_join_passed_over_is_not_bought_again() {
     let room = Room::new();
     room.node("copy")
         .requires("`in.json`")
-        .render(&format!("{}; cat in.json", crate::crashes::PAY));
+        .render(&format!("{}; cat in.json", crate::git::crashes::PAY));
     room.commit_file("in.json", r#"{"n": 1}"#);
     room.pass(&["copy"]);
     room.git(&["branch", "other"]);

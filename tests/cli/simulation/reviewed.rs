@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::setting;
-use crate::review::{first_line, manual};
 use crate::room::Room;
+use crate::teams::review::{first_line, manual};
 
 const PAGES: [&str; 2] = ["a", "b"];
 const URL: &str = "git@github.invalid:team/manual.git";

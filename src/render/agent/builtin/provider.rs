@@ -4,7 +4,7 @@ use super::chat::Chat;
 use super::messages::Messages;
 use super::responses::Responses;
 use super::wire::{Dialect, SchemaUse, Wire};
-use crate::outside::settings::{Agent, OpenAiApi, Settings};
+use crate::host::settings::{Agent, OpenAiApi, Settings};
 use crate::pure::compile::Intent;
 
 /// Each half of this lies just under a limit that models have, such as 16,384 or 8,192.

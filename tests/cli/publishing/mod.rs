@@ -1,0 +1,6 @@
+//! Files that nodes write into the project.
+
+pub mod blocks;
+pub mod editing;
+pub mod pages;
+pub mod publish;
