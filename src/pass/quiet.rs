@@ -42,7 +42,9 @@ pub(super) fn leave(
     unseen: &Unseen,
     unsent: bool,
 ) {
-    let (graph, watched, settings) = (&walk.graph, &walk.sources.reader.watched, &context.settings);
+    let graph = &walk.graph;
+    let watched = &walk.sources.reader.watched;
+    let settings = &context.settings;
     let Some(span) = walk.tally.at_rest else {
         return;
     };
@@ -122,8 +124,10 @@ fn still_holds(store: &Snapshot, settings: &Settings, request: &Request) -> Resu
     let Some(globs) = &quiet.watched else {
         return Ok(false);
     };
-    let (root, objects) = (store.root, store.objects());
-    let (state, lock) = (root.path("state"), root.path("prose.lock"));
+    let root = store.root;
+    let objects = store.objects();
+    let state = root.path("state");
+    let lock = root.path("prose.lock");
     // The old tree may have been pruned since, and then we know nothing.
     if objects.entry(quiet.tree, &state).ok() != Some(objects.entry(store.tree, &state)?) {
         return Ok(false);

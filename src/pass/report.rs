@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::paged::Blocks;
 use crate::host::git::Oid;
 use crate::host::settings::Settings;
 use crate::pure::compile::{Diagnostic, Intent};
@@ -12,6 +11,7 @@ use crate::pure::id::{Facet, Instant, NodeName};
 use crate::pure::ledger::{Action, Standing, Tokens};
 use crate::pure::plan::{Deferral, Due};
 use crate::pure::price::{Bill, Dollars};
+use crate::pure::text;
 
 #[derive(Default)]
 pub struct Report {
@@ -170,7 +170,8 @@ impl Row {
         standing: &Standing,
         settings: &Settings,
     ) {
-        let (last, prices) = (standing.rendered.as_ref(), &settings.prices);
+        let last = standing.rendered.as_ref();
+        let prices = &settings.prices;
         let named = settings.model_for(intent);
         let named = named.filter(|_| {
             intent.runtime.command.is_none()
@@ -228,27 +229,24 @@ impl Row {
                 Some("its truth moved".to_owned())
             }
             Outcome::Rendered | Outcome::Restored => {
-                Some(format!("moved {}", crate::pure::text::list(&facets, 4)))
+                Some(format!("moved {}", text::list(&facets, 4)))
             }
             _ => None,
         };
         let naming = |words: &str, paths: &[String]| {
-            (!paths.is_empty()).then(|| format!("{words} {}", crate::pure::text::list(paths, 3)))
+            (!paths.is_empty()).then(|| format!("{words} {}", text::list(paths, 3)))
         };
         let files = naming("changed", &self.files);
         let dropped = naming("dropped a person's edit to", &self.dropped_edits);
-        let calls = self.calls.filter(|it| it.ran + it.reused > 0).map(|it| {
-            format!(
-                "{} made, {} reused",
-                crate::pure::text::count(it.ran, "call"),
-                it.reused
-            )
-        });
+        let calls = self
+            .calls
+            .filter(|it| it.ran + it.reused > 0)
+            .map(|it| format!("{} made, {} reused", text::count(it.ran, "call"), it.reused));
         let blocks = self
             .blocks
             .map(|it| it.describe(!matches!(self.outcome, Outcome::Due | Outcome::Deferred)));
-        let actions = (!self.actions.is_empty())
-            .then(|| format!("listed {}", crate::pure::text::list(&self.actions, 3)));
+        let actions =
+            (!self.actions.is_empty()).then(|| format!("listed {}", text::list(&self.actions, 3)));
         let about = if matches!(self.outcome, Outcome::Due | Outcome::Maybe) {
             "about "
         } else {
@@ -269,7 +267,7 @@ impl Row {
                 format!("{about}{fresh} fresh and {reused} reused tokens{usd}")
             }
         });
-        crate::pure::text::one_line(
+        text::one_line(
             &[
                 self.cause.clone(),
                 effect,
@@ -375,7 +373,7 @@ impl Estimate {
         let unknown = (self.unknown > 0).then(|| {
             format!(
                 ", and {} of unknown cost",
-                crate::pure::text::count(self.unknown, "paid render")
+                text::count(self.unknown, "paid render")
             )
         });
         let dollars = match self.usd == self.usd_at_most {
@@ -391,4 +389,31 @@ impl Estimate {
             )
         })
     }
+}
+
+/// How many blocks a page has, and how many of them a render is asked for.
+#[derive(Clone, Copy, Serialize)]
+pub struct Blocks {
+    pub asked: usize,
+    pub total: usize,
+}
+
+impl Blocks {
+    pub fn describe(self, is_done: bool) -> String {
+        let total = text::count(self.total, "block");
+        match (self.asked, is_done) {
+            (0, true) => format!("asked for none of its {total}"),
+            (0, false) => format!("free: none of its {total} to ask for"),
+            (asked, true) => format!("asked for {asked} of {total}"),
+            (asked, false) => format!("{asked} of {total} to ask for"),
+        }
+    }
+}
+
+/// The end of what a process wrote to its standard error.
+pub fn tail(stderr: &[u8]) -> String {
+    const TAIL_LINES: usize = 12;
+    let said = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(2000)..]);
+    let lines: Vec<_> = said.trim_end().lines().collect();
+    lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
 }

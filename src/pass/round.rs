@@ -6,13 +6,13 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::consent::{self, Askers, Unseen};
-use super::job::{Done, Job};
-use super::record::Recorded;
-use super::runner::Runner;
+use super::facts::{actions, moved};
+use super::record::receipts::Recorded;
 use super::walk::{Purpose, Walk};
+use super::ways::job::{Done, Job, Stakes};
+use super::ways::runner::Runner;
 use super::{
-    AgentState, Destination, Observer, Outcome, Pass, Ready, Request, Result, Row, Work, actions,
-    quiet,
+    AgentState, Destination, Observer, Outcome, Pass, Ready, Request, Result, Row, Work, quiet,
 };
 use crate::graph::lower::Asker;
 use crate::graph::{Loading, Mirror};
@@ -53,7 +53,8 @@ impl<'p, 'a> Round<'p, 'a> {
         requests: &[Request],
         blocked: Option<Blocked>,
     ) -> Result<Ended> {
-        let (context, budget) = (pass.context, pass.daily_spend.budget.clone());
+        let context = pass.context;
+        let budget = pass.daily_spend.budget.clone();
         let mut round = Self::begin(pass, requests, blocked)?;
         // The workspaces are deleted in the background, so they are dropped only after the last commit has begun.
         let scratch = OnceLock::new();
@@ -82,9 +83,9 @@ impl<'p, 'a> Round<'p, 'a> {
                     .is_some_and(|next| runner.has_room_for(next))
                 && let Some(ready) = self.next_due()?
             {
-                match self.admit(&ready)? {
-                    Ok(()) => runner.start(self.prepare(ready)?)?,
-                    Err(why) => self.walk.defer(&self.transaction, &ready, why)?,
+                match self.objection(&ready)? {
+                    None => runner.start(self.prepare(ready)?)?,
+                    Some(why) => self.walk.defer(&self.transaction, &ready, why)?,
                 }
             } else if runner.is_idle() {
                 return Ok(());
@@ -112,7 +113,8 @@ impl<'p, 'a> Round<'p, 'a> {
         requests: &[Request],
         blocked: Option<Blocked>,
     ) -> Result<Self> {
-        let (context, destination) = (pass.context, pass.destination);
+        let context = pass.context;
+        let destination = pass.destination;
         let mut open = || {
             let branch = destination.branch()?;
             let mut transaction = branch.begin()?;
@@ -232,10 +234,10 @@ impl<'p, 'a> Round<'p, 'a> {
         Ok(self.walk.due.pop_front())
     }
 
-    /// The inner error is why the render does not start. Nothing is rendered that could not be committed.
-    fn admit(&mut self, ready: &Ready) -> Result<Result<(), Deferral>> {
+    /// Why the render does not start. Nothing is rendered that could not be committed.
+    fn objection(&mut self, ready: &Ready) -> Result<Option<Deferral>> {
         if let Some(why) = self.unseen.refusal(&ready.mount) {
-            return Ok(Err(why.clone()));
+            return Ok(Some(why.clone()));
         }
         if let Ok(branch) = &self.branch
             && (ready.is_paid() || !self.has_checked_index)
@@ -269,19 +271,15 @@ impl<'p, 'a> Round<'p, 'a> {
             budget,
             want,
         });
-        Ok(admitted.and_then(|()| {
-            self.pass
-                .destination
-                .admit(work)
-                .map_err(Deferral::Declined)
-        }))
+        let declined = || self.pass.destination.admit(work).err();
+        Ok(admitted
+            .err()
+            .or_else(|| declined().map(Deferral::Declined)))
     }
 
     fn prepare(&mut self, mut ready: Ready) -> Result<Job> {
-        while super::moved::lacks_old_sides(&ready, &self.transaction)?
-            && self.pass.destination.deepen()
-        {
-            ready.plan_blocks(self.pass.context, &self.transaction)?;
+        while moved::lacks_old_sides(&ready, &self.transaction)? && self.pass.destination.deepen() {
+            ready = Ready::new(self.pass.context, ready.task, &self.transaction)?;
         }
         let Pass {
             context,
@@ -290,35 +288,21 @@ impl<'p, 'a> Round<'p, 'a> {
             observer,
             ..
         } = self.pass;
-        self.walk
-            .tally
-            .warnings
-            .extend(ready.inputs.warnings(&ready.mount.name));
-        self.walk.tally.warnings.extend(
-            self.walk
-                .sources
-                .reader
-                .viewer
-                .warnings(&ready.mount, &ready.inputs.views),
-        );
+        let viewer = &mut self.walk.sources.reader.viewer;
+        let warnings = &mut self.walk.tally.warnings;
+        warnings.extend(ready.inputs.warnings(&ready.mount.name));
+        warnings.extend(viewer.warnings(&ready.mount, &ready.inputs.views));
         // An instance that edits its member has its inputs read again, from the cache.
-        self.walk
-            .sources
-            .reader
-            .viewer
-            .view_cache
-            .save(&context.cache(), false);
+        viewer.view_cache.save(&context.cache(), false);
         if render::cannot_confine(&context.settings) && context.cache().is_first_time("unconfined")
         {
-            self.walk.tally.warnings.push(
+            warnings.push(
                 "this system has no Landlock, so renders can write wherever you can".to_owned(),
             );
         }
-        self.walk
-            .tally
-            .warnings
-            .drain(..)
-            .for_each(|warning| observer.warn(&warning));
+        for warning in warnings.drain(..) {
+            observer.warn(&warning);
+        }
         if ready.is_paid() {
             daily_spend.budget.start(
                 &ready.mount.name,
@@ -329,7 +313,7 @@ impl<'p, 'a> Round<'p, 'a> {
             since.get_or_insert_with(std::time::Instant::now);
         }
         observer.started(&ready.mount.name, self.walk.due.len());
-        if ready.is_scripted() || ready.blocks().is_some_and(|blocks| blocks.asked > 1) {
+        if ready.way.makes_calls() || ready.way.blocks().is_some_and(|blocks| blocks.asked > 1) {
             daily_spend.counted_if_capped(&self.transaction)?;
         }
         let watched = &mut self.walk.sources.reader.watched;
@@ -337,7 +321,7 @@ impl<'p, 'a> Round<'p, 'a> {
             context,
             ready,
             self.walk.now,
-            true,
+            Stakes::Publishing,
             &self.transaction,
             watched,
         )
@@ -497,9 +481,8 @@ impl<'p, 'a> Round<'p, 'a> {
                 .filter(is_news)
                 .for_each(|row| pass.tell(row));
         }
-        walk.sources
-            .reader
-            .viewer
+        let viewer = &mut walk.sources.reader.viewer;
+        viewer
             .view_cache
             .save(&context.cache(), walk.scope.is_whole);
         if !transaction.has_changes() {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::facts::actions;
 use super::walk::{Purpose, Walk};
-use super::{Outcome, Report, Request, Result, actions};
+use super::{Outcome, Report, Request, Result};
 use crate::graph::{Graph, Loading};
 use crate::host::git::Oid;
 use crate::local::{Branch, Context, DailySpend, Inbox};
@@ -76,7 +77,7 @@ fn walk<'a>(
                 let mut row = walk.due_row(&store, &ready, Outcome::Due)?;
                 if ready.is_paid() {
                     row.expect_tokens(
-                        ready.estimate().unwrap_or_default(),
+                        ready.way.estimate(&ready).unwrap_or_default(),
                         ready.mount.intent(),
                         &ready.standing,
                         &context.settings,

@@ -15,7 +15,7 @@ use crate::pure::compile::{Code, FileSlot};
 use crate::pure::glob::Glob;
 use crate::pure::id::{BlobId, Digest, Slot};
 use crate::pure::ledger::{Cost, Files, Key, Source, Standing, Status, Wake};
-use crate::pure::plan::{self, Deferral, Position, Verdict};
+use crate::pure::plan::{self, Deferral, Hold, Position, Verdict};
 use crate::pure::text;
 use crate::pure::truth::{self, Evidence, Packed, Texts, Truth, json};
 use crate::store::{self, NodeFiles, Owners, Published, merge};
@@ -322,8 +322,11 @@ impl ByHand<'_> {
                 &key,
                 &inputs,
                 &self.store,
-            )?
-            .map_err(refused)?;
+            )
+            .map_err(|error| match error {
+                Error::Held(Hold::Contract(why)) => refused(why),
+                other => other,
+            })?;
             if adopted.is_incomplete {
                 key.inputs.insert(Slot::BLOCKS.into(), None);
             }

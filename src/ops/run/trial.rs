@@ -4,11 +4,13 @@ use crate::graph::Mount;
 use crate::host::git::Oid;
 use crate::local::{Context, DailySpend};
 use crate::ops::explain::file_diff;
-use crate::pass::{Error, Job, Made, Reader, Ready, Result, changed_files, moved_facets};
+use crate::pass::{
+    Error, Job, Made, Reader, Ready, Result, Stakes, Task, changed_files, moved_facets,
+};
 use crate::pure::compile::{self, Intent};
 use crate::pure::edit::FileDiff;
 use crate::pure::id::{Facet, NodeName};
-use crate::pure::ledger::{Cost, Event, Key, Reason, Source, Wake};
+use crate::pure::ledger::{Cost, Event, Key, Reason, Source};
 use crate::pure::plan::{self, Deferral, Due, Position, Verdict};
 use crate::pure::truth::Truth;
 use crate::render::{self, Scratch};
@@ -274,20 +276,26 @@ fn try_one(
         },
     };
     render::watch_for_interrupts();
-    let ready = Ready::new(context, mount, standing.clone(), inputs, due, reader, store)?;
+    let task = Task::new(context, mount, standing.clone(), inputs, due, reader, store)?;
+    let ready = Ready::new(context, task, store)?;
     let lacking = ready.lacking(settings);
     if !lacking.is_empty() {
         return Ok(Trial::Deferred(lacking.join("; ")));
     }
-    ready
-        .fault(root)
-        .map_or(Ok(()), |why| Err(Error::Refused(why)))?;
+
     if (ready.needs_agent() || daily_spend.budget.bill() != Default::default())
         && let Some(why) = daily_spend.counted(store)?.shortage(Default::default())
     {
         return Ok(Trial::Deferred(why.to_string()));
     }
-    let job = Job::prepare(context, ready, now, false, store, &mut reader.watched)?;
+    let job = Job::prepare(
+        context,
+        ready,
+        now,
+        Stakes::Trial,
+        store,
+        &mut reader.watched,
+    )?;
     let done = job.run(&Scratch::new()?, root, settings, &daily_spend.budget);
     // No pass will have the event that the arguments made.
     let kept = if part.arguments.is_some() {
@@ -308,16 +316,8 @@ fn try_one(
         }
     };
     if part.is_producer {
-        let Ready { mount, due, .. } = &done.ready;
-        let mut blank = mount.receipt(
-            &standing,
-            now,
-            Wake {
-                source: due.source,
-                refs: Vec::new(),
-            },
-        );
-        blank.set_key(due.key.clone());
+        let mount = &done.ready.mount;
+        let blank = done.ready.blank_receipt(now, Vec::new());
         let mut attempt = rendered
             .clone()
             .attempt(blank, &standing.pending, Traces::default());

@@ -136,8 +136,6 @@ impl Step {
 /// What this clone has, and lacks, for a node that is due.
 #[derive(Default)]
 pub struct Means {
-    /// An error that shows only once its dependencies are looked at.
-    pub fault: Option<String>,
     /// This clone's history ends at a revert of state.
     pub ends_at_revert: bool,
     /// A producer, or a publisher of its files, that is deferred.
@@ -177,9 +175,7 @@ pub enum Way {
 }
 
 pub fn obtain(means: Means) -> Way {
-    if let Some(fault) = means.fault {
-        Way::Hold(Hold::Contract(fault))
-    } else if means.ends_at_revert {
+    if means.ends_at_revert {
         Way::Defer(Deferral::EndsAtRevert)
     } else if let Some(producer) = means.behind {
         Way::Defer(Deferral::Producer(producer))

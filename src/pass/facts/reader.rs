@@ -1,0 +1,449 @@
+//! Reads what a node depends on, and which instances a family has.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::inputs::{Inputs, Producer, Roll};
+use super::succession::{self, Predecessor, Renames};
+use super::viewed::Viewer;
+use super::{actions, names};
+use crate::graph::{self, Graph, Mount};
+use crate::host::git::{File, Oid};
+use crate::local::Context;
+use crate::pass::{Error, Result};
+use crate::pure::compile::{Edge, Scope, overlap};
+use crate::pure::id::{Digest, Facet, NodeName, Token};
+use crate::pure::ledger::Standing;
+use crate::pure::plan::Hold;
+use crate::render::perform::Callables;
+use crate::store::{self, Commits, Listing, Snapshot, Watched};
+
+const MAX_INSTANCES: usize = 100_000;
+
+/// Reads inputs. What it learns of a node is kept, so ask only once that node has had its turn.
+pub struct Reader<'a> {
+    pub watched: Watched<'a>,
+    pub viewer: Viewer,
+    members: HashMap<usize, Arc<Vec<Mount>>>,
+    rolls: HashMap<(usize, Facet), Arc<Roll>>,
+    /// For publishers and families, by node and slot.
+    listings: HashMap<(usize, usize), Arc<Listing>>,
+    renames: HashMap<usize, Renames>,
+    /// For each family, the paths that its new instances could not publish.
+    doomed: HashMap<usize, HashMap<String, String>>,
+    /// What the last node may call, which all of its instances share.
+    callables: Option<(usize, Option<Arc<Callables>>)>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(watched: Watched<'a>) -> Self {
+        let (members, rolls, listings, renames, doomed) = Default::default();
+        Self {
+            watched,
+            viewer: Viewer::default(),
+            members,
+            rolls,
+            listings,
+            renames,
+            doomed,
+            callables: None,
+        }
+    }
+
+    /// The node that a name means. An instance must be in its family.
+    pub fn find(
+        context: &Context,
+        graph: &Arc<Graph>,
+        store: &Snapshot,
+        name: &str,
+    ) -> Result<Mount> {
+        let mount = Mount::named(graph, name)?;
+        if mount.key().is_some() {
+            Reader::new(context.watched(store.tree)).expand(mount.clone(), store)?;
+        }
+        Ok(mount)
+    }
+
+    pub fn callables(
+        &mut self,
+        context: &Context,
+        mount: &Mount,
+        store: &Snapshot,
+    ) -> Result<Option<Arc<Callables>>> {
+        if self
+            .callables
+            .as_ref()
+            .is_none_or(|(index, _)| *index != mount.index)
+        {
+            self.callables = Some((
+                mount.index,
+                graph::callables(context, mount.intent(), store, &mut self.watched)?.map(Arc::new),
+            ));
+        }
+        Ok(self.callables.as_ref().and_then(|(_, found)| found.clone()))
+    }
+
+    /// From now on, reads the files of another tree.
+    pub fn move_to(&mut self, tree: Oid) {
+        self.watched.move_to(tree);
+        self.members.clear();
+        self.listings.clear();
+    }
+
+    /// The files alone.
+    pub fn file_inputs(&mut self, mount: &Mount, store: &Snapshot) -> Result<Inputs> {
+        let intent = mount.intent();
+        let key = mount.key().unwrap_or_default();
+        let mut inputs = Inputs::default();
+        let mut with_views = Vec::new();
+        for (place, slot) in intent.files.iter().enumerate() {
+            let listing = self.list(mount, place, store)?;
+            let own = || {
+                listing
+                    .files
+                    .binary_search_by(|file| file.path.as_str().cmp(key))
+                    .ok()
+                    .map(|at| Listing::of_instance(&listing.files[at]).into())
+            };
+            let listing = if slot.each { own() } else { Some(listing) };
+            match &slot.view {
+                Some(view) => with_views.extend(listing.map(|listing| (slot, view, listing))),
+                None => inputs.listings.extend(listing),
+            }
+        }
+        inputs.tokens.extend(
+            inputs
+                .listings
+                .iter()
+                .map(|listing| (listing.slot.clone(), Some(listing.token.clone()))),
+        );
+        with_views.sort_by_key(|(slot, ..)| !slot.each);
+        for (slot, view, mut listing) in with_views {
+            // Files that are read in several ways have a slot for each.
+            while inputs.tokens.contains_key(&listing.slot) {
+                Arc::make_mut(&mut listing).slot = format!("{} as {view}", listing.slot).into();
+            }
+            let page = if slot.named {
+                self.watched.file(key)?
+            } else {
+                None
+            };
+            let page = page.map(|entry| File {
+                path: key.to_owned(),
+                entry,
+            });
+            let viewed = self
+                .viewer
+                .view(store, slot, view, listing.clone(), page.as_ref())?;
+            inputs.tokens.insert(
+                listing.slot.clone(),
+                Some(self.viewer.token(store, mount, &viewed)?),
+            );
+            inputs.listings.push(listing);
+            inputs.views.push(viewed);
+        }
+        Ok(inputs)
+    }
+
+    pub fn inputs(&mut self, mount: &Mount, store: &Snapshot) -> Result<Inputs> {
+        let intent = mount.intent();
+        let key = mount.key().unwrap_or_default();
+        let mut inputs = self.file_inputs(mount, store)?;
+        for pathspec in &intent.logs {
+            let standing = store.standing(&mount.dir)?;
+            let commits = Commits::read(
+                store,
+                pathspec,
+                &intent.runtime.publish,
+                &standing,
+                store.node(&mount.dir)?,
+            )?;
+            inputs
+                .tokens
+                .insert(commits.slot.clone(), commits.token.clone());
+            inputs.logs.push(commits);
+        }
+        for edges in intent.edges.chunk_by(|a, b| {
+            a.producer == b.producer && (a.scope == Scope::All) == (b.scope == Scope::All)
+        }) {
+            let Some(mount) = mount.producer(&edges[0].producer) else {
+                continue;
+            };
+            let mount = if edges[0].scope == Scope::Instance {
+                mount.instance(key)
+            } else {
+                mount
+            };
+            let standing = if mount.is_family() {
+                Arc::default()
+            } else {
+                store.standing(&mount.dir)?
+            };
+            let mut producer = Producer {
+                mount,
+                standing,
+                facets: Vec::new(),
+                rolls: Vec::new(),
+            };
+            for Edge { facet, scope, .. } in edges {
+                let facet = facet
+                    .family()
+                    .filter(|_| *scope == Scope::Member)
+                    .map_or(facet.clone(), |stem| format!("{stem}:{key}").into());
+                if *scope == Scope::All {
+                    let roll = self.roll(&producer.mount, &facet, store)?;
+                    inputs
+                        .tokens
+                        .insert(roll.slot.clone(), Some(roll.token.clone()));
+                    producer.rolls.push(roll);
+                } else {
+                    inputs.tokens.insert(
+                        [producer.mount.name.as_str(), "#", facet.as_str()]
+                            .concat()
+                            .into(),
+                        token(&facet, &producer.standing),
+                    );
+                }
+                producer.facets.push(facet);
+            }
+            inputs.producers.push(producer);
+        }
+        Ok(inputs)
+    }
+
+    /// A slot's files, less those that the node itself has published.
+    fn list(&mut self, mount: &Mount, place: usize, store: &Snapshot) -> Result<Arc<Listing>> {
+        let intent = mount.intent();
+        let slot = &intent.files[place];
+        if !intent.family && intent.runtime.publish.is_empty() {
+            return Ok(self.watched.list(slot)?);
+        } else if let Some(known) = self
+            .listings
+            .get(&(mount.index, place))
+            .filter(|_| intent.family)
+        {
+            return Ok(known.clone());
+        }
+        let mut listing = self.watched.list(slot)?;
+        if intent
+            .runtime
+            .publish
+            .iter()
+            .any(|glob| overlap(glob, &slot.glob) && !slot.except.contains(glob))
+        {
+            let mut own = HashSet::default();
+            for dir in actions::dirs(store, mount)? {
+                own.extend(store.standing(&dir)?.files.keys().cloned());
+            }
+            listing = listing.without(&|path| own.contains(path)).into();
+        }
+        if intent.edits(slot) {
+            let owners = store::Owners::read(store)?;
+            listing = listing.without(&|path| !owners.of(path).is_empty()).into();
+        }
+        self.listings.insert((mount.index, place), listing.clone());
+        Ok(listing)
+    }
+
+    /// For a node whose files must be read again, since it has edited one.
+    pub fn forget_listings(&mut self, mount: &Mount) {
+        self.listings.retain(|(index, _), _| *index != mount.index);
+    }
+
+    /// A family's instances, in the order of their keys.
+    pub fn members(&mut self, family: &Mount, store: &Snapshot) -> Result<Arc<Vec<Mount>>> {
+        if let Some(known) = self.members.get(&family.index) {
+            return Ok(known.clone());
+        }
+        // It stands for a while as having none, which ends a cycle.
+        self.members.insert(family.index, Arc::default());
+        let intent = family.intent();
+        let mut keys = BTreeSet::new();
+        for place in (0..intent.files.len()).filter(|place| intent.files[*place].each) {
+            keys.extend(
+                self.list(family, place, store)?
+                    .files
+                    .iter()
+                    .map(|file| file.path.clone()),
+            );
+        }
+        for edge in &intent.edges {
+            match (
+                family.producer(&edge.producer),
+                edge.scope,
+                edge.facet.family(),
+            ) {
+                (Some(producer), Scope::Instance, _) => keys.extend(
+                    self.members(&producer, store)?
+                        .iter()
+                        .filter_map(Mount::key)
+                        .map(str::to_owned),
+                ),
+                (Some(producer), Scope::Member, Some(stem)) => {
+                    let is_whole = |facet: &&Facet| {
+                        facet.family().is_some()
+                            && producer
+                                .intent()
+                                .canonicalizer
+                                .facets
+                                .iter()
+                                .any(|it| it.name == **facet)
+                    };
+                    let standing = store.standing(&producer.dir)?;
+                    let members = standing
+                        .fingerprints
+                        .keys()
+                        .filter(|facet| !is_whole(facet));
+                    keys.extend(
+                        members
+                            .filter_map(|facet| {
+                                facet.as_str().strip_prefix(stem)?.strip_prefix(':')
+                            })
+                            .map(str::to_owned),
+                    );
+                }
+                _ => {}
+            }
+        }
+        if keys.len() > MAX_INSTANCES {
+            self.members.remove(&family.index);
+            return Err(Error::Held(Hold::TooMany(intent.name.clone(), keys.len())));
+        }
+        let members = Arc::new(
+            keys.iter()
+                .map(|key| family.instance(key))
+                .collect::<Vec<_>>(),
+        );
+        self.members.insert(family.index, members.clone());
+        Ok(members)
+    }
+
+    /// The node itself, or all of a family. An instance must be in its family.
+    pub fn expand(&mut self, mount: Mount, store: &Snapshot) -> Result<Vec<Mount>> {
+        let members = if mount.intent().family {
+            self.members(&mount, store)?
+        } else {
+            return Ok(vec![mount]);
+        };
+        match mount.key() {
+            None => Ok(members.to_vec()),
+            Some(_) if members.iter().any(|member| member.name == mount.name) => Ok(vec![mount]),
+            Some(_) => Err(Error::unknown(
+                mount.name.as_str(),
+                members.iter().map(|member| &member.name),
+            )),
+        }
+    }
+
+    fn roll(&mut self, family: &Mount, facet: &Facet, store: &Snapshot) -> Result<Arc<Roll>> {
+        if let Some(known) = self.rolls.get(&(family.index, facet.clone())) {
+            return Ok(known.clone());
+        }
+        let mut instances = Vec::new();
+        for member in self.members(family, store)?.iter() {
+            instances.extend(
+                token(facet, &*store.standing(&member.dir)?).map(|token| (member.clone(), token)),
+            );
+        }
+        let token = Token::of(Digest::of(
+            instances.iter().map(Roll::line).collect::<String>(),
+        ));
+        let roll = Arc::new(Roll {
+            slot: format!("{}@*#{facet}", family.name).into(),
+            token,
+            instances,
+        });
+        self.rolls
+            .insert((family.index, facet.clone()), roll.clone());
+        Ok(roll)
+    }
+
+    /// For an instance whose member was renamed: the instance that the member had.
+    pub fn predecessor(&mut self, mount: &Mount, store: &Snapshot) -> Result<Option<Predecessor>> {
+        let Some(key) = mount.key() else {
+            return Ok(None);
+        };
+        let standing = store.standing(&mount.dir)?;
+        if !succession::is_newcomer(&standing) && standing.files.is_empty() {
+            return Ok(None);
+        }
+        if !self.renames.contains_key(&mount.index) {
+            let members = self.members(mount, store)?;
+            self.renames.insert(
+                mount.index,
+                succession::renames(mount, &members, store, &mut self.watched)?,
+            );
+        }
+        // One that has rendered in this round has taken over already.
+        let is_waiting = |old: &&Predecessor| {
+            store
+                .standing(&old.mount.dir)
+                .is_ok_and(|it| !succession::is_newcomer(&it))
+        };
+        Ok(self.renames[&mount.index]
+            .predecessors
+            .get(key)
+            .filter(is_waiting)
+            .cloned())
+    }
+
+    /// To be called when an instance that `predecessor` has returned gets a new receipt.
+    pub fn forget_renames(&mut self, family: &Mount) {
+        self.renames.remove(&family.index);
+    }
+
+    /// The instance that must render before this one, since this one's files go to it or make room for those that do.
+    pub fn successor(&self, mount: &Mount) -> Option<NodeName> {
+        Some(
+            mount
+                .instance(self.renames.get(&mount.index)?.waiting.get(mount.key()?)?)
+                .name,
+        )
+    }
+
+    /// Whether the file is that of a member of this family that was renamed.
+    pub fn is_moving(&self, family: &Mount, path: &str) -> bool {
+        self.renames.get(&family.index).is_some_and(|all| {
+            all.predecessors
+                .values()
+                .any(|old| old.files.contains_key(path))
+        })
+    }
+
+    /// Why a node that has never rendered would only fail the gate for the name of its file, if it would.
+    pub fn refusal(&mut self, mount: &Mount, store: &Snapshot) -> Result<Option<String>> {
+        if mount.intent().runtime.publish.is_empty()
+            || store.standing(&mount.dir)?.rendered.is_some()
+        {
+            return Ok(None);
+        }
+        if let Some(stem) = names::unpublishable_stem(mount) {
+            return Ok(Some(format!(
+                "`{stem}` is a name that not every checkout can hold; change its `publish`"
+            )));
+        }
+        let Some(path) = names::expected(mount) else {
+            return Ok(None);
+        };
+        if !self.doomed.contains_key(&mount.index) {
+            let members = self.members(mount, store)?;
+            self.doomed
+                .insert(mount.index, names::doomed(&members, store)?);
+        }
+        Ok(self.doomed[&mount.index].get(&path).map(|fault| {
+        format!(
+            "it would publish `{path}`, which {fault}; rename `{}`, or use `--retry` if its render chooses another name",
+            mount.key().unwrap_or_default()
+        )
+    }))
+    }
+}
+
+fn token(facet: &Facet, producer: &Standing) -> Option<Token> {
+    match facet.as_str() {
+        Facet::FILES => producer.world_model.map(Token::of),
+        facet => producer.fingerprints.get(facet).map(Token::of),
+    }
+}

@@ -1,0 +1,45 @@
+//! `edit`: an instance changes its own member, which people own.
+
+use crate::local::{Attempt, Context};
+use crate::pass::{Reader, Result, Task};
+use crate::pure::id::Slot;
+use crate::store::{Snapshot, Watched};
+
+/// Notes in the receipt what the node's inputs are with its edit alone made. A person's edit still wakes it.
+pub fn note_inputs(
+    context: &Context,
+    store: &Snapshot,
+    watched: &Watched,
+    task: &Task,
+    Attempt {
+        receipt, published, ..
+    }: &mut Attempt,
+) -> Result<()> {
+    let (Some(mut edit), Some(published)) = (receipt.edit.clone(), published) else {
+        return Ok(());
+    };
+    let left = published
+        .outputs
+        .map(|tree| store.objects().entry(tree, &edit.path))
+        .transpose()?
+        .flatten();
+    let mode = task.editable.as_ref().map(|member| member.entry.mode);
+    let mut reader = Reader::new(context.watched(watched.tree));
+    let left = left.map(|left| crate::host::git::Entry {
+        mode: mode.unwrap_or(left.mode),
+        ..left
+    });
+    reader.watched.apply(vec![(edit.path.clone(), left)])?;
+    let inputs = reader.inputs(&task.mount, store)?;
+    published.watched = inputs.record(&task.mount, store)?;
+    let is_of_files = |slot: &Slot| inputs.listing(slot).is_some();
+    edit.inputs = inputs.tokens.clone();
+    edit.inputs
+        .retain(|slot, token| is_of_files(slot) && task.inputs.tokens.get(slot) != Some(token));
+    if receipt.cost.is_paid() {
+        receipt.seal();
+        receipt.origin = Some(receipt.attempt());
+    }
+    receipt.edit = Some(edit);
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! The last step of a pass: receipts for what happened, the files that go with them, and actions.
+
+mod member;
+pub mod receipts;
+mod sender;
+mod unpublish;
+pub mod withdraw;

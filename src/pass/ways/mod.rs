@@ -1,0 +1,14 @@
+//! The ways to render. Each is one file that implements [`way::Way`], and has a line in the list in `ready`.
+//! `runner` gives each `job` a thread.
+
+mod bundle;
+mod ignored;
+pub mod job;
+mod merged;
+mod other_repository;
+mod page;
+pub mod ready;
+pub mod recall;
+pub mod runner;
+mod script;
+pub mod way;

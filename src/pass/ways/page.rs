@@ -1,0 +1,265 @@
+//! A node with `by: block`: its source and its target, what must be asked, and its render.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::recall::{Paths, Rate, Recalled, Record};
+use super::way::{Given, Left, Ran, Way};
+use crate::host::git::{Objects, join};
+use crate::local::Context;
+use crate::pass::facts::task::Target;
+use crate::pass::report::Blocks;
+use crate::pass::{Result, Task};
+use crate::pure::blocks::{Answers, Ask, Authors, Page, Plan, Site, Slugs};
+use crate::pure::id::{Digest, Slot};
+use crate::pure::ledger::{Cost, Tokens};
+
+use crate::pure::truth::json;
+use crate::render::perform::Memo;
+use crate::render::{self, BlockOrder, Order, Outcome, Workspace};
+use crate::store::{Owners, Snapshot, Traces};
+
+/// All that a render by block starts from.
+struct Paged {
+    paths: Paths,
+    plan: Plan,
+    site: Site,
+    /// The record of the page as it is published, and what that will say of the next.
+    old: Option<Record>,
+    new: Record,
+    /// What attempts that published nothing have bought.
+    memo: Memo,
+    /// Where blocks are noted as they are bought. Even a trial's outlast an edit of their source.
+    journal: PathBuf,
+    /// Tells the answers that are wanted now from those given under another contract, or before a `trigger`.
+    occasion: Digest,
+}
+
+pub fn offer(context: &Context, task: &mut Task, store: &Snapshot) -> Result<Option<Box<dyn Way>>> {
+    if !task.mount.intent().runtime.by_block {
+        return Ok(None);
+    }
+    task.target = None;
+    let Task {
+        mount, due, inputs, ..
+    } = &*task;
+    let (paths, file) = Paths::of(mount, inputs)?;
+    let source = paths.cut_source(&store.objects().read(file.entry.id)?)?;
+    let predecessor = task.predecessor.as_ref();
+    let mut recalled = Recalled::read(context, mount, predecessor, &paths, &source, store)?;
+    let lacks_history = !recalled.catch_up(mount, &source, file.entry.id, store)?;
+    let new = Record::of(
+        mount,
+        &due.key,
+        inputs,
+        file,
+        recalled.record.as_ref(),
+        store,
+    )?;
+    let kicks = [Slot::EVENTS, Slot::CLOCK].map(|slot| {
+        due.key
+            .token(slot)
+            .filter(|_| due.moved.iter().any(|moved| moved.as_str() == slot))
+    });
+    // After a rejection, a kick asks for what was rejected, and the blocks that were accepted before stand.
+    let is_rejected = task.standing.rejected.is_some();
+    let is_behind = recalled
+        .record
+        .as_ref()
+        .is_some_and(|old| old.source != new.source);
+    let is_kicked = kicks.iter().any(Option::is_some) && !(is_rejected && is_behind);
+    let is_stale = is_kicked || !recalled.was_made_as(&new);
+    let spares = recalled.spares(
+        &new,
+        if is_kicked || is_rejected {
+            Authors::People
+        } else {
+            Authors::All
+        },
+    );
+    let occasion = Digest::of(json::line(&(new.context, kicks)));
+    let is_taken = store.project_file(&paths.target)?.is_some();
+    let is_given =
+        is_taken && recalled.is_given && Owners::read(store)?.of(&paths.target).is_empty();
+    let site = site(&source, &paths, store)?;
+    let plan = Plan::new(source, recalled.page, &recalled.memory, spares, is_stale);
+    let journal = context.call_journal(&mount.dir);
+    let given = if is_given {
+        store.project_hash(&paths.target)?
+    } else {
+        None
+    };
+    task.target = Some(Target {
+        path: paths.target.clone(),
+        given,
+        is_in_the_way: is_taken && !is_given && !task.held_files().contains_key(&paths.target),
+        keeps_edits: plan.keeps_edits(),
+    });
+    task.lacks_history = lacks_history;
+    task.own = store.own_files(&task.held_files())?;
+    Ok(Some(Box::new(Paged {
+        memo: Memo::new(occasion, &recalled.calls, Some(journal.clone()), false),
+        old: recalled.replaced.or(recalled.record),
+        journal,
+        site,
+        plan,
+        paths,
+        new,
+        occasion,
+    })))
+}
+
+impl Paged {
+    fn call(&self, ask: &Ask) -> Digest {
+        Digest::of(json::line(&(self.occasion, ask.key)))
+    }
+
+    fn bought(&self, ask: &Ask) -> Option<&str> {
+        self.memo.peek(self.call(ask))?.as_str()
+    }
+
+    fn unbought(&self) -> Vec<&Ask> {
+        self.plan
+            .asks
+            .iter()
+            .filter(|ask| self.bought(ask).is_none())
+            .collect()
+    }
+
+    fn count(&self) -> Blocks {
+        Blocks {
+            asked: self.unbought().len(),
+            total: self.plan.blocks(),
+        }
+    }
+
+    fn render(&self, workspace: &Workspace, order: &Order, objects: &Objects) -> Result<Ran> {
+        let mut memo = self.memo.clone().noting_in(Some(self.journal.clone()));
+        let known = self
+            .plan
+            .asks
+            .iter()
+            .filter_map(|ask| Some((ask.key, self.bought(ask)?.to_owned())));
+        let mut answers: Answers = known.collect();
+        let asks = self.unbought();
+        let mut new = self.new.clone();
+        let mut warnings = Vec::new();
+        let mut block_order = BlockOrder {
+            plan: &self.plan,
+            source: &self.paths.source,
+            target: &self.paths.target,
+            asks: &asks,
+            answers: &mut answers,
+            note: &mut |passed| {
+                memo.note_all(
+                    "block",
+                    passed
+                        .iter()
+                        .map(|(ask, result)| (self.call(ask), Value::from(*result))),
+                )
+            },
+            splice: &mut |answers| {
+                let spliced = self.plan.splice(answers, &self.site, &self.paths.source);
+                new.written = Digest::of(&spliced.text);
+                new.memory = spliced.memory;
+                warnings =
+                    self.plan
+                        .warnings(&spliced.text, &self.paths.source, &self.paths.target);
+                spliced.text
+            },
+        };
+        let mut outcome = render::by_block(workspace, order, &mut block_order);
+
+        let traces = |memo: Memo, record: Option<&Record>| {
+            Traces::store(
+                objects,
+                memo.with_page(record.map(json::to_value)).file(false),
+                &Default::default(),
+            )
+        };
+        // Until the page has landed, the old record is the one that fits it.
+        let unlanded = traces(memo, self.old.as_ref())?;
+        let mut left = Left {
+            traces: unlanded,
+            ..Left::default()
+        };
+        if let Outcome::Rendered(output, cost) = &mut outcome {
+            output.summary = Some(self.count().describe(true));
+            output.warnings.extend(warnings);
+            if cost.provider != Cost::SPLICE {
+                new.rate = cost.is_paid().then(|| Rate::new(cost.tokens, &asks));
+            }
+            left.traces = traces(Memo::new(self.occasion, &[], None, false), Some(&new))?;
+            left.unlanded = Some(unlanded);
+        }
+        Ok(Ran { outcome, left })
+    }
+}
+
+impl Way for Paged {
+    fn is_free(&self) -> bool {
+        self.plan.asks.iter().all(|ask| self.bought(ask).is_some())
+    }
+
+    /// At the rate of the blocks that were last paid for.
+    fn estimate(&self, _: &Task) -> Option<Tokens> {
+        let rate = self.new.rate.filter(|_| !self.is_free())?;
+        Some(rate.of(&self.unbought()))
+    }
+
+    /// The prompt, a token for three bytes of text, and more to answer in.
+    fn likely_tokens(&self) -> Option<Tokens> {
+        let asks = self.unbought();
+        let bytes: u64 = asks.iter().map(|ask| ask.text.len() as u64).sum();
+        Some(Tokens::billed(1000 + bytes / 3, bytes / 2, 0, 0))
+    }
+
+    fn blocks(&self) -> Option<Blocks> {
+        Some(self.count())
+    }
+
+    fn needs_agent(&self, task: &Task) -> bool {
+        task.mount.intent().runtime.command.is_none()
+    }
+
+    fn run(&self, given: &Given) -> Result<Ran> {
+        given.in_workspace(|order| self.render(given.workspace, order, &given.bundle.objects))
+    }
+}
+
+/// What the repairs of links need, as the commit has it.
+fn site(source: &Page, paths: &Paths, store: &Snapshot) -> Result<Site> {
+    let objects = store.objects();
+    let project = &store.root.project;
+    let from_top = join(project, &paths.source);
+    let exists = |path: &str| -> Result<bool> {
+        Ok(!path.is_empty() && objects.entry(store.tree, path)?.is_some())
+    };
+    let mut site = Site::default();
+    for moved in source.moved_addresses(&from_top, &join(project, &paths.target)) {
+        if exists(&moved.beside_source)? && !exists(&moved.beside_target)? {
+            site.addresses.insert(moved.address, moved.repaired);
+        }
+    }
+    let dirs =
+        std::iter::once("").chain(from_top.match_indices('/').map(|(at, _)| &from_top[..at]));
+    for dir in dirs {
+        let tree = objects.dir(store.tree, dir)?;
+        for (name, slugs) in [
+            ("mkdocs.yml", Slugs::MkDocs),
+            ("mkdocs.yaml", Slugs::MkDocs),
+            (".vitepress", Slugs::VitePress),
+        ] {
+            if tree
+                .map(|tree| objects.entry(tree, name))
+                .transpose()?
+                .flatten()
+                .is_some()
+            {
+                site.slugs = slugs;
+            }
+        }
+    }
+    Ok(site)
+}

@@ -1,0 +1,102 @@
+//! Runs renders on threads, which it starts as they are needed.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::Scope;
+use std::time::Duration;
+
+use super::job::{Done, Job};
+use crate::local::Context;
+use crate::pass::{Ready, Result};
+use crate::pure::plan::Budget;
+use crate::render::Scratch;
+
+pub struct Runner<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    context: &'env Context,
+    budget: &'env Budget,
+    /// Where the workspaces are, once a render has needed one.
+    scratch: &'env OnceLock<Scratch>,
+    jobs: (Sender<Job>, Arc<Mutex<Receiver<Job>>>),
+    results: (
+        Sender<std::thread::Result<Done>>,
+        Receiver<std::thread::Result<Done>>,
+    ),
+    running: usize,
+    /// How many of those only wait for a provider.
+    waiting: usize,
+    workers: usize,
+}
+
+impl<'scope, 'env> Runner<'scope, 'env> {
+    pub fn new(
+        scope: &'scope Scope<'scope, 'env>,
+        context: &'env Context,
+        budget: &'env Budget,
+        scratch: &'env OnceLock<Scratch>,
+    ) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        let jobs = (sender, Arc::new(Mutex::new(receiver)));
+        Self {
+            scope,
+            context,
+            budget,
+            scratch,
+            jobs,
+            results: mpsc::channel(),
+            running: 0,
+            waiting: 0,
+            workers: 0,
+        }
+    }
+
+    pub fn has_room_for(&self, ready: &Ready) -> bool {
+        let settings = &self.context.settings;
+        let has_a_core = ready.only_waits(settings) || self.running - self.waiting < settings.jobs;
+        has_a_core && self.running < settings.jobs_with_waiting
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.running == 0
+    }
+
+    pub fn start(&mut self, job: Job) -> Result<()> {
+        let scratch = match self.scratch.get() {
+            Some(scratch) => scratch,
+            None => Scratch::new().map(|made| self.scratch.get_or_init(|| made))?,
+        };
+        self.running += 1;
+        self.waiting += usize::from(job.ready.only_waits(&self.context.settings));
+        if self.running > self.workers {
+            self.workers += 1;
+            let Context { root, settings, .. } = self.context;
+            let budget = self.budget;
+            let jobs = self.jobs.1.clone();
+            let results = self.results.0.clone();
+            self.scope.spawn(move || {
+                let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).recv();
+                while let Ok(job) = next() {
+                    let _ = results.send(catch_unwind(AssertUnwindSafe(|| {
+                        job.run(scratch, root, settings, budget)
+                    })));
+                }
+            });
+        }
+        let _ = self.jobs.0.send(job);
+        Ok(())
+    }
+
+    /// Waits a moment for a render to end.
+    pub fn wait(&mut self) -> Option<Done> {
+        let done = self
+            .results
+            .1
+            .recv_timeout(Duration::from_millis(500))
+            .ok()?;
+        self.running -= 1;
+        let done = done.unwrap_or_else(|panic| resume_unwind(panic));
+        self.waiting -= usize::from(done.ready.only_waits(&self.context.settings));
+        Some(done)
+    }
+}
