@@ -53,10 +53,12 @@ pub fn start(context: &Context, since: Option<&str>) -> Result<Start> {
 
 pub fn lines(quote: &Quote) -> Vec<String> {
     let (commits, days) = (count(quote.commits, "commit"), count(quote.days, "day"));
-    let mut lines = vec![
-        format!("\nOver the last {commits}, in {days}:"),
-        "   first pass            since then".to_owned(),
-    ];
+    let title = if quote.commits == 0 {
+        "\nWith no history to go by:".to_owned()
+    } else {
+        format!("\nOver the last {commits}, in {days}:")
+    };
+    let mut lines = vec![title, "   first pass            since then".to_owned()];
     lines.push("renders       usd  renders    KB sent    a month".to_owned());
     for it in &quote.nodes {
         let renders = format!("{}{}", if it.is_exact { "" } else { "≤" }, it.renders);

@@ -87,15 +87,15 @@ fn a_duplicate_event_is_committed_once_a_day() {
         .runtime("record", "changes")
         .render("echo {}");
     room.commit();
-    room.prose("trigger inbox --data 1").ok().ran(&["inbox"]);
+    room.prose("trigger inbox --id a").ok().ran(&["inbox"]);
     let head = room.head();
-    room.prose("trigger inbox --data 1 --json")
+    room.prose("trigger inbox --id a --json")
         .ok()
         .ran(&[])
         .outcome("inbox", "skipped");
     assert_eq!(room.head(), head);
     room.advance("24h");
-    room.prose("trigger inbox --data 1").ok().ran(&[]);
+    room.prose("trigger inbox --id a").ok().ran(&[]);
     assert_eq!(room.statuses("inbox"), "rendered skipped");
 }
 
