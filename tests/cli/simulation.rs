@@ -1,60 +1,39 @@
-//! Three clones and a server, driven at random, with the product's promises checked after every step.
+//! People and passes, driven at random, with the product's promises checked as they go. There are three kinds of world:
+//!
+//! | Test | Has |
+//! |---|---|
+//! | `manual` | pages by block, an author, a reviewer and runners. Its steps are the cheapest by far |
+//! | `world` | three clones of a whole graph, with events, actions, kills, and people who act in the middle of a pass |
+//! | `reviewed` | whole pages in a pull request |
+//!
+//! A step is one move of one person or runner. A long run is cut into worlds, each with the next seed, which run on
+//! all cores. A world that fails prints its moves and how to replay it, and the run goes on.
 //!
 //! ```sh
-//! SIMULATION_SEED=1 SIMULATION_STEPS=20000 cargo test --test cli simulation -- --nocapture
+//! cargo build --release
+//! GIT_PROSE=$PWD/target/release/git-prose TMPDIR=/dev/shm SIMULATION_STEPS=100000 SIMULATION_WORLD_STEPS=100 \
+//!     cargo test --test cli simulation::manual -- --nocapture
 //! ```
 //!
-//! A long run is cut into worlds of 200 steps, or of `SIMULATION_WORLD_STEPS`, each with the next seed. That keeps
-//! steps cheap and trails short. A world that fails prints its trail and is copied aside, and the run goes on.
-//! A seed fixes every choice, but not where a kill lands or which of two parallel renders ends first.
+//! | Variable | Is |
+//! |---|---|
+//! | `SIMULATION_STEPS`, `SIMULATION_WORLD_STEPS` | how many steps the run has, and each world |
+//! | `SIMULATION_SEED` | the first world's seed. It fixes every choice, but not where a kill lands or which render ends first |
+//! | `SIMULATION_SECONDS` | the time after which no further world starts |
+//! | `SIMULATION_JOBS` | how many worlds run at once |
+//! | `SIMULATION_SHRINK=1` | in `manual`: leave out every move that a fault does not need |
+//! | `SIMULATION_WITHOUT=Reject,Rename` | in `manual`: moves that nobody makes |
 
 mod accounts;
 mod ending;
 mod forecast;
 mod found;
+mod manual;
 mod passes;
 mod person;
 mod project;
 mod reviewed;
+mod run;
 mod team;
 mod work;
 mod world;
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Instant;
-
-use self::world::{Figures, World};
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
-#[test]
-fn no_promise_is_broken_whatever_people_do() {
-    let steps = setting("SIMULATION_STEPS", 100);
-    let world_steps = setting("SIMULATION_WORLD_STEPS", 200);
-    let first_seed = setting("SIMULATION_SEED", 1);
-    let started = Instant::now();
-    let mut figures = Figures::new();
-    let mut failed_seeds = Vec::new();
-    for number in 0..steps.div_ceil(world_steps) {
-        let seed = first_seed + number;
-        let length = world_steps.min(steps - number * world_steps);
-        let mut world = World::new(seed);
-        if catch_unwind(AssertUnwindSafe(|| world.live(length))).is_err() {
-            world.report_failure(length);
-            failed_seeds.push(seed);
-        }
-        for (figure, count) in world.figures {
-            *figures.entry(figure).or_default() += count;
-        }
-    }
-    println!(
-        "from seed {first_seed}, in {:.0?}: {figures:?}",
-        started.elapsed()
-    );
-    assert!(
-        failed_seeds.is_empty(),
-        "the worlds with these seeds failed: {failed_seeds:?}"
-    );
-}

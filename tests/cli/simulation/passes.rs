@@ -22,6 +22,7 @@ pub fn rows(output: &Output) -> Vec<Value> {
 impl World {
     fn command(&mut self, args: &str) -> Command {
         let model = format!("command-{}", self.serial());
+        self.count("passes", 1);
         self.note(format!("OPENPROSE_DEFAULT_MODEL={model} git prose {args}"));
         Command {
             room: self.room().with_env("OPENPROSE_DEFAULT_MODEL", &model),

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::setting;
+use super::run::{Figures, Outcome, Run, fault_in};
 use crate::room::Room;
 use crate::teams::review::{first_line, manual};
 
@@ -27,57 +27,71 @@ struct World {
     dropped: Vec<String>,
     /// The author's last commit is the tip of `main`, and may be amended.
     may_amend: bool,
+    passes: usize,
+    trail: Vec<String>,
 }
 
 #[test]
 fn no_promise_is_broken_whatever_a_reviewer_does() {
-    let (steps, world_steps) = (
-        setting("SIMULATION_STEPS", 40),
-        setting("SIMULATION_WORLD_STEPS", 200),
-    );
-    for number in 0..steps.div_ceil(world_steps) {
-        let seed = setting("SIMULATION_SEED", 1) + number;
+    let run = Run {
+        name: "reviewed",
+        steps: 40,
+        world_steps: 200,
+    };
+    run.go(|seed, steps| {
+        let mut world = World::new(seed);
+        let fault = fault_in(|| world.live(steps));
+        Outcome {
+            figures: Figures::from([("steps", world.step as usize), ("passes", world.passes)]),
+            trail: world.trail,
+            fault,
+        }
+    });
+}
+
+impl World {
+    fn new(seed: u64) -> Self {
         let server = manual().clone_to("server", &["--bare"]);
-        let [author, reviewer] = ["author", "reviewer"]
-            .map(|name| server.clone_to(name, &[]).with_env("OPENPROSE_TO", "bot"));
-        server.git(&[
-            "config",
-            "--global",
-            &format!("url.file://{}.insteadOf", server.dir.display()),
-            URL,
-        ]);
+        let clone = |name| server.clone_to(name, &[]).with_env("OPENPROSE_TO", "bot");
+        let author = clone("author");
+        let reviewer = clone("reviewer");
+        let alias = format!("url.file://{}.insteadOf", server.dir.display());
+        server.git(&["config", "--global", &alias, URL]);
         server.tool("gh", GH);
         server.write_home("request", "");
         author.git(&["remote", "set-url", "origin", URL]);
         author.write("unfinished", "untracked");
-        let (rejected, notes, dropped) = Default::default();
-        let random = fastrand::Rng::with_seed(seed);
-        let mut world = World {
+        Self {
             server,
             author,
             reviewer,
-            random,
+            random: fastrand::Rng::with_seed(seed),
             step: 0,
-            rejected,
-            notes,
-            dropped,
+            rejected: BTreeSet::new(),
+            notes: BTreeMap::new(),
+            dropped: Vec::new(),
             may_amend: false,
-        };
-        println!("a reviewed world, with seed {seed}");
-        (0..world_steps.min(steps - number * world_steps)).for_each(|_| world.act());
-        world.pass();
-        world.land("git prose accept");
-        world.server.clone_to("last", &[]).assert_quiet();
-        world.reviewer.assert_sound();
+            passes: 0,
+            trail: Vec::new(),
+        }
     }
-}
 
-impl World {
+    fn live(&mut self, steps: u64) {
+        for _ in 0..steps {
+            self.act();
+        }
+        self.pass();
+        self.land("git prose accept");
+        self.server.clone_to("last", &[]).assert_quiet();
+        self.reviewer.assert_sound();
+    }
+
     fn act(&mut self) {
         self.step += 1;
         self.server.advance("1m");
         let (page, choice) = (PAGES[self.random.usize(..2)], self.random.u8(..18));
-        println!("step {}: choice {choice}, page {page}", self.step);
+        self.trail
+            .push(format!("step {}: choice {choice}, page {page}", self.step));
         let has_branch = self
             .server
             .try_git(&["rev-parse", "-q", "--verify", "bot"])
@@ -218,7 +232,7 @@ impl World {
         if self.random.bool() {
             self.reviewer.git(&["push", "-q", "origin", ":bot"]);
         }
-        println!("closed the request for {pages:?}");
+        self.trail.push(format!("closed the request for {pages:?}"));
         for page in pages {
             self.rejected.insert(page.to_owned());
             self.notes.remove(page);
@@ -228,6 +242,7 @@ impl World {
     }
 
     fn pass(&mut self) {
+        self.passes += 1;
         let theirs = |room: &Room| {
             (
                 room.head(),

@@ -1,23 +1,42 @@
-//! What a world holds, how its next step is chosen, and the trail that it leaves.
+//! A world of three clones and a server: what it holds, how its next step is chosen, and the trail that it leaves.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::accounts::Accounts;
 use super::project;
+use super::run::{Figures, Outcome, Run, fault_in};
 use super::work::Work;
 use crate::room::{Output, Room};
 
-pub type Figures = BTreeMap<&'static str, usize>;
+#[test]
+fn no_promise_is_broken_whatever_people_do() {
+    let run = Run {
+        name: "world",
+        steps: 100,
+        world_steps: 200,
+    };
+    run.go(|seed, steps| {
+        let mut world = World::new(seed);
+        let fault = fault_in(|| world.live(steps));
+        if fault.is_some() {
+            world.copy_aside();
+        }
+        Outcome {
+            figures: world.figures,
+            trail: world.trail,
+            fault,
+        }
+    });
+}
 
 pub struct World {
     seed: u64,
-    step: u64,
     rng: fastrand::Rng,
     /// The last number given to a text, an event or a command.
     serial: u64,
     trail: Vec<String>,
-    pub figures: Figures,
+    figures: Figures,
     pub server: Room,
     pub desks: [Desk; 3],
     /// The clone whose turn it is.
@@ -40,7 +59,7 @@ pub struct Desk {
 }
 
 impl World {
-    pub fn new(seed: u64) -> Self {
+    fn new(seed: u64) -> Self {
         let first = Room::new();
         project::write(&first);
         first.set_env("OPENPROSE_DEFAULT_MODEL", "setup");
@@ -70,7 +89,6 @@ impl World {
         );
         Self {
             seed,
-            step: 0,
             rng: fastrand::Rng::with_seed(seed),
             serial: 0,
             trail: Vec::new(),
@@ -84,7 +102,7 @@ impl World {
         }
     }
 
-    pub fn live(&mut self, steps: u64) {
+    fn live(&mut self, steps: u64) {
         for at in 0..3 {
             self.at = at;
             self.note_work();
@@ -92,7 +110,6 @@ impl World {
         for step in 1..=steps {
             // Each step has choices of its own, so a kill that lands elsewhere does not change all later ones.
             self.rng.seed(self.seed << 32 | step);
-            self.step = step;
             self.serial = step * 1000;
             self.at = self.rng.usize(..3);
             self.note(format!(
@@ -208,21 +225,12 @@ impl World {
             .collect()
     }
 
-    pub fn report_failure(&self, steps: u64) {
-        let Self {
-            seed, step, trail, ..
-        } = self;
-        let copy = format!("{}/simulation-{seed}", env!("CARGO_TARGET_TMPDIR"));
+    fn copy_aside(&mut self) {
+        let copy = format!("{}/simulation-{}", env!("CARGO_TARGET_TMPDIR"), self.seed);
         let quoted = shlex::try_quote(&copy).unwrap();
         self.server.sh(&format!(
             "rm -rf {quoted} && mkdir -p {quoted} && cp -a ../. {quoted}"
         ));
-        println!("{}", trail.join("\n"));
-        println!(
-            "The world with seed {seed} failed at step {step}, after the trail above. It is copied to {copy}."
-        );
-        println!(
-            "To run it again: SIMULATION_SEED={seed} SIMULATION_STEPS={steps} SIMULATION_WORLD_STEPS={steps}\n"
-        );
+        self.note(format!("# the world is copied to {copy}"));
     }
 }
