@@ -16,7 +16,9 @@ use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, NodeDir, NodeName};
 use crate::pure::ledger::{Cost, Key, MemberEdit, Receipt, Standing, Status};
 use crate::pure::truth::json;
-use crate::store::{Log, NodeFiles, Published, Snapshot, Traces, Transaction, may_run, trust};
+use crate::store::{
+    Log, NodeFiles, Overlay, Published, Snapshot, Traces, Transaction, may_run, trust,
+};
 
 const OUTPUTS: &str = "outputs";
 const MAX_KEPT: usize = 1000;
@@ -51,6 +53,41 @@ pub struct Attempt {
 struct Start {
     world_model: Option<Digest>,
     own: Vec<File>,
+}
+
+impl Attempt {
+    /// Writes it as a tree that is laid out like a node's directory.
+    pub fn store(&self, store: &Overlay) -> Result<Oid> {
+        let objects = store.objects();
+        let published = self.published.as_ref();
+        let mut edits = published.map(Published::edits).unwrap_or_default();
+        edits.extend(self.traces.edits());
+        // A key that has stopped working must not lose what was paid for.
+        let mut receipt = self.receipt.clone();
+        let line = store.seal(&mut receipt).unwrap_or_else(|_| receipt.seal());
+        edits.insert(
+            Log::Receipts.file().to_owned(),
+            Some(Entry::file(objects.put_blob(line)?)),
+        );
+        let outputs = published.and_then(|it| it.outputs);
+        let outputs = outputs.filter(|tree| *tree != objects.empty_tree());
+        edits.insert(OUTPUTS.to_owned(), outputs.map(Entry::dir));
+        Ok(objects.edit(None, &edits)?)
+    }
+
+    pub fn read(files: NodeFiles) -> Result<Option<Self>> {
+        let line = files.entry(Log::Receipts.file())?;
+        let line = line.map(|entry| files.objects.read(entry.id)).transpose()?;
+        let Some(receipt) = line.and_then(|line| Receipt::parse(&line).ok()) else {
+            return Ok(None);
+        };
+        let outputs = files.entry(OUTPUTS)?.and_then(Entry::as_dir);
+        Ok(Some(Self {
+            receipt,
+            published: files.published()?.map(|it| Published { outputs, ..it }),
+            traces: Traces::kept_in(files)?,
+        }))
+    }
 }
 
 impl<'a> Kept<'a> {
@@ -118,12 +155,8 @@ impl<'a> Kept<'a> {
         own: &[File],
         attempt: &Attempt,
     ) -> Result<()> {
-        let Attempt {
-            receipt,
-            published,
-            traces,
-        } = attempt;
-        let (objects, published) = (self.objects(), published.as_ref());
+        let receipt = &attempt.receipt;
+        let objects = self.objects();
         let lock = CommitLock::acquire(&self.context.repo)?;
         let tree = self.holder().tree()?;
         let older = tree
@@ -135,23 +168,6 @@ impl<'a> Kept<'a> {
             .and_then(|(name, _)| name.split_once('-')?.0.parse::<u64>().ok())
             .map_or(0, |last| last + 1);
 
-        let mut render = published.map(Published::edits).unwrap_or_default();
-        render.extend(traces.edits());
-        // A key that has stopped working must not lose what was paid for.
-        let line = store
-            .seal(&mut receipt.clone())
-            .unwrap_or_else(|_| receipt.clone().seal());
-        render.insert(
-            Log::Receipts.file().to_owned(),
-            Some(Entry::file(objects.put_blob(line)?)),
-        );
-        render.insert(
-            OUTPUTS.to_owned(),
-            published
-                .and_then(|it| it.outputs)
-                .filter(|tree| *tree != objects.empty_tree())
-                .map(Entry::dir),
-        );
         let mut edits: Edits = older
             .iter()
             .rev()
@@ -171,7 +187,7 @@ impl<'a> Kept<'a> {
         let mark = self.node_mark(dir);
         edits.insert(
             format!("{serial:010}-{hash}-{mark}"),
-            Some(Entry::dir(objects.edit(None, &render)?)),
+            Some(Entry::dir(attempt.store(store)?)),
         );
         objects.release_space();
         self.holder().set(objects.edit(tree, &edits)?, &lock)
@@ -357,20 +373,19 @@ impl<'a> Kept<'a> {
             objects: self.objects(),
             tree: Some(held.tree),
         };
-        let Some(receipt) = self.receipt(held)? else {
+        let Some(attempt) = Attempt::read(files)? else {
             return Ok(None);
         };
+        let Attempt {
+            receipt, published, ..
+        } = &attempt;
         // Restoring signs it anew, so one from elsewhere must come with a signature that we accept.
         let is_trusted = match &self.context.settings.signers {
             _ if !held.is_foreign => true,
-            Some(signers) => trust::stand_behind(signers, &receipt, dir, None)?,
+            Some(signers) => trust::stand_behind(signers, receipt, dir, None)?,
             None => !self.context.repo.config_flag("prose.sign"),
         };
-        let outputs = files.entry(OUTPUTS)?.and_then(Entry::as_dir);
-        let published = files.published()?.map(|published| Published {
-            outputs,
-            ..published
-        });
+        let outputs = published.as_ref().and_then(|it| it.outputs);
         let is_intact = receipt.status == Status::Failed
             || receipt.world_model == published.as_ref().map(|published| published.world_model);
         let pending: HashSet<_> = standing.pending.iter().collect();
@@ -385,7 +400,7 @@ impl<'a> Kept<'a> {
                 .map(|tree| self.objects().files(tree))
                 .transpose()?
                 .unwrap_or_default();
-            if receipt.node.dir() != *dir || !self.is_harmless(store, intent, &receipt, &written) {
+            if receipt.node.dir() != *dir || !self.is_harmless(store, intent, receipt, &written) {
                 return Ok(None);
             }
         }
@@ -428,11 +443,7 @@ impl<'a> Kept<'a> {
                 return Ok(None);
             }
         }
-        Ok(Some(Attempt {
-            receipt,
-            published,
-            traces: Traces::kept_in(files)?,
-        }))
+        Ok(Some(attempt))
     }
 
     /// This clone's latest attempts at the node whose cost its ledger lacks, oldest first.
@@ -447,6 +458,21 @@ impl<'a> Kept<'a> {
             }
         }
         Ok(unrecorded)
+    }
+
+    /// The files of the attempt that has this receipt.
+    pub fn files_of(&self, receipt: &Receipt) -> Result<NodeFiles<'a>> {
+        let mut files = NodeFiles {
+            objects: self.objects(),
+            tree: None,
+        };
+        let all = self.by_node.get(&self.node_mark(&receipt.node.dir()));
+        for held in all.into_iter().flatten() {
+            if self.receipt(held)?.is_some_and(|it| it.id == receipt.id) {
+                files.tree = Some(held.tree);
+            }
+        }
+        Ok(files)
     }
 
     /// The attempts since the last one that the ledger has as an attempt, newest first.

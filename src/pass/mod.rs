@@ -27,6 +27,7 @@ pub use facts::names::likenesses;
 pub use facts::reader::Reader;
 pub use facts::task::Task;
 pub use record::withdraw::{Proposal, WITHDRAWN};
+pub use record::withheld::adopt_withheld;
 pub use report::{Estimate, Observer, Outcome, Report, Row};
 pub use request::Request;
 pub use state::{AgentState, Pass};

@@ -2,6 +2,7 @@
 
 use super::facts::sources::{Gathered, Sources};
 use super::facts::turns::Turns;
+use super::record::overtaken;
 use super::walk::{Purpose, Walk};
 use super::{Error, Outcome, Reader, Ready, Request, Result, Row, Task};
 use crate::graph::Mount;
@@ -263,7 +264,7 @@ impl Walk<'_> {
         Ok(mended)
     }
 
-    /// Finds a result for a node that is due, or queues its render. True if one was restored.
+    /// Finds a result for a node that is due, or queues its render. True if the node must be decided again.
     fn obtain(&mut self, store: &mut Overlay, mut ready: Ready) -> Result<bool> {
         let mount = ready.mount.clone();
         let lacks = ready.lacking(&self.sources.context.settings);
@@ -317,8 +318,14 @@ impl Walk<'_> {
             (Way::Render, _) => {
                 if self.purpose == Purpose::Pass {
                     let unrecorded = self.sources.kept()?.unrecorded(store, &mount.dir)?;
-                    if !unrecorded.is_empty() {
+                    if let Some(last) = unrecorded.last() {
+                        let kept = self.sources.kept()?.files_of(last)?;
+                        let is_merged = overtaken::set_aside(store, &ready, last, kept)?;
                         self.account(store, &mount, &unrecorded)?;
+                        if is_merged {
+                            return Ok(true);
+                        }
+
                         ready.task.standing = store.standing(&mount.dir)?;
                     }
                     self.sources.expect_files(store, &ready)?;

@@ -44,6 +44,32 @@ impl FileDiff {
     }
 }
 
+/// What people have done to a file that a render is about to write again.
+pub struct Correction {
+    /// Where the render finds the file.
+    pub path: String,
+    /// The file without their changes. `None` if that is gone for good, as after a squash.
+    pub plain: Option<Vec<u8>>,
+    pub edited: Vec<u8>,
+}
+
+impl Correction {
+    /// Where it is not known which lines are theirs, any of them may be.
+    pub fn is_kept_in(&self, later: &[u8]) -> bool {
+        let Some(plain) = &self.plain else {
+            let lines: HashSet<_> = later.split(|byte| *byte == b'\n').collect();
+            let mut theirs = self.edited.split(|byte| *byte == b'\n');
+            return theirs.all(|line| line.is_empty() || lines.contains(line));
+        };
+        later == self.edited || (later != plain && is_kept(plain, &self.edited, later))
+    }
+
+    /// A later version with their changes made again, if git could do that.
+    pub fn merged_into(&self, later: &[u8]) -> Option<Vec<u8>> {
+        merge(self.plain.as_ref()?, later, &self.edited)
+    }
+}
+
 fn text(bytes: &[u8]) -> Option<&str> {
     if bytes.len() > MAX_DIFFED_BYTES || bytes.contains(&0) {
         None

@@ -5,6 +5,7 @@ mod agent;
 mod allowance;
 mod blocks;
 mod check;
+mod corrections;
 mod environment;
 mod fetch;
 mod follow;
@@ -49,6 +50,7 @@ use self::report::Report;
 use self::sandbox::Sandbox;
 use crate::host::settings::Settings;
 use crate::pure::compile::Intent;
+use crate::pure::edit::Correction;
 use crate::pure::id::{Digest, Instant, NodeName};
 use crate::pure::ledger::{Cost, Reason};
 use crate::pure::plan::Budget;
@@ -76,6 +78,8 @@ pub struct Order<'a> {
     pub inputs: Part<'a>,
     /// The files that it was given under its `publish` globs, with their hashes if they are not its own.
     pub given: &'a [(String, Option<Digest>)],
+    /// What people have done to those files, and it must keep.
+    pub corrections: &'a [Correction],
     /// Whether a file that it left under those globs is to be left out.
     pub is_ignored: Option<&'a dyn Fn(&str) -> bool>,
     /// The gate's last word, for a truth that only the caller can judge. It says what is wrong.
@@ -106,6 +110,8 @@ pub struct Output {
     pub projections: Vec<(String, Vec<u8>)>,
     /// What it left in the project under its `publish` globs.
     pub files: Vec<Written>,
+    /// The files in which it did not keep a person's edit, and no merge could put that back.
+    pub dropped_edits: Vec<String>,
     pub actions: Vec<crate::pure::ledger::Action>,
     pub summary: Option<String>,
     pub warnings: Vec<String>,
@@ -355,17 +361,25 @@ impl Render<'_> {
         };
         let mut attempt = ask("first try", &prompt::first(self));
         let mut result = self.gate(&attempt, true);
-        if let Err(Stop::Failed(fault)) = &result
-            && fault.cause != Cause::CannotCheck
+        let refusal = match &result {
+            Err(Stop::Failed(fault)) if fault.cause != Cause::CannotCheck => {
+                Some(self.refusal(fault))
+            }
+            Ok(output) => corrections::complaint(output),
+            Err(_) => None,
+        };
+        if let Some(refusal) = refusal
             && attempt.may_mend(self.workspace, self.order)
         {
-            let mut second = ask("second try", &prompt::mend(self, &self.refusal(fault)));
+            let mut second = ask("second try", &prompt::mend(self, &refusal));
             second.report.add_earlier(&attempt.report);
             second.report.nothing_ran &= attempt.report.nothing_ran;
             second.stderr.splice(..0, attempt.stderr);
             // A second try that cannot start leaves the first refusal standing, with its cost.
             result = match self.gate(&second, true) {
                 Err(Stop::Missing(_)) => result,
+                // A result that only drops an edit is still worth keeping.
+                Err(_) if result.is_ok() => result,
                 mended => mended,
             };
             attempt = second;
@@ -536,16 +550,9 @@ impl Render<'_> {
     }
 
     fn gate(&self, attempt: &Attempt, is_agent: bool) -> Result<Output, Stop> {
-        let Order {
-            intent,
-            now,
-            prior,
-            inputs,
-            ..
-        } = *self.order;
         if let Some(fault) = attempt
             .report
-            .fault(&intent.errors)
+            .fault(&self.order.intent.errors)
             .filter(|_| !matches!(attempt.stop, Some(Stop::Interrupted)))
         {
             return Err(Stop::Failed(fault));
@@ -555,13 +562,33 @@ impl Render<'_> {
         }
         let printed = (!is_agent).then_some(&attempt.stdout[..]);
         let strays = if is_agent { self.save_strays() } else { None };
+        let collect = || output::collect(self, printed).map_err(Stop::Failed);
+        let examine = |collected| self.examine(collected, attempt, is_agent);
+        let mut output = corrections::keep(self, collect, examine)?;
+        output.warnings.extend(strays);
+        Ok(output)
+    }
+
+    /// Judges what a render left by all that its contract asks.
+    fn examine(
+        &self,
+        collected: output::Collected,
+        attempt: &Attempt,
+        is_agent: bool,
+    ) -> Result<Output, Stop> {
+        let Order {
+            intent,
+            now,
+            prior,
+            inputs,
+            ..
+        } = *self.order;
         let output::Collected {
             truth,
             projections,
             files,
             mut warnings,
-        } = output::collect(self, printed).map_err(Stop::Failed)?;
-        warnings.extend(strays);
+        } = collected;
         if let Some(lack) = self
             .found
             .as_ref()
@@ -627,6 +654,7 @@ impl Render<'_> {
             material,
             projections,
             files,
+            dropped_edits: Vec::new(),
             actions,
             summary,
             warnings,

@@ -116,6 +116,7 @@ impl Question<'_> {
             inputs: Default::default(),
             given: &[],
             is_ignored: None,
+            corrections: &[],
             judge: Some(judge),
             is_call: false,
             within: brief.as_ref().and_then(|brief| brief.within),

@@ -258,6 +258,12 @@ impl Overlay<'_> {
             .insert(join(&self.snapshot.root.project, path), entry);
     }
 
+    /// Keeps a commit from merging this edit of a member with one that a person makes meanwhile.
+    pub fn forbid_merging(&mut self, path: &str) {
+        let path = join(&self.root.project, path);
+        self.snapshot.changes.edited.remove(&path);
+    }
+
     pub(super) fn put_outputs(
         &mut self,
         before: &Files,

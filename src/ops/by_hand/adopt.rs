@@ -9,7 +9,8 @@ use super::ByHand;
 use crate::graph::{Agreed, Loading, Mount};
 use crate::local;
 use crate::pass::{
-    Adopted, Error, Outcome, Result, Row, adopt_page, likenesses, moved_facets, semantic_diff,
+    Adopted, Error, Outcome, Result, Row, adopt_page, adopt_withheld, likenesses, moved_facets,
+    semantic_diff,
 };
 use crate::pure::compile::{Code, FileSlot};
 use crate::pure::glob::Glob;
@@ -45,7 +46,12 @@ impl ByHand<'_> {
             let found = unowned
                 .remove(mount.key().unwrap_or_default())
                 .unwrap_or_default();
-            if !named.is_family()
+            self.refuse_if_uncommitted(&mount.dir)?;
+            if let Some(row) =
+                adopt_withheld(self.context, &mut self.store, &mut self.reader, &mount)?
+            {
+                self.rows.push(row);
+            } else if !named.is_family()
                 || !found.is_empty()
                 || self.store.node(&mount.dir)?.truth_id()?.is_some()
             {
@@ -362,6 +368,9 @@ impl ByHand<'_> {
                 .transpose()?
                 .map(|bytes| Digest::of(&**bytes));
             self.store.put_traces(&mount.dir, traces)?;
+        }
+        if standing.failure.is_some() {
+            self.store.drop_asides(&mount.dir)?;
         }
         self.store
             .append(&mount.dir, &mut receipt, Some(&published))?;

@@ -1,99 +1,117 @@
-//! The published files that people have changed since the render that wrote them.
-
-use std::sync::Arc;
-
-use serde_json::{Value, json};
+//! What people have done to the files that a node publishes.
 
 use super::task::Task;
-use crate::host::git::{Objects, Oid};
+use crate::host::git::{File, Oid, join};
 use crate::pass::Result;
-use crate::pure::edit;
-use crate::pure::id::Digest;
-use crate::pure::ledger::Files;
+use crate::pure::edit::{self, Correction};
+use crate::pure::id::{BlobId, Digest, NodeDir};
+use crate::pure::ledger::{Cost, Receipt};
 use crate::store::Snapshot;
 
-pub struct Edit {
-    /// Where the render finds the file, which for a renamed member is its new path.
-    path: String,
-    /// The hash of what the render wrote.
-    hash: Digest,
-    /// What the render wrote, if history reaches it.
-    written: Option<Arc<Vec<u8>>>,
-    edited: Arc<Vec<u8>>,
-    /// Code writes the page, and is known to keep the change.
-    is_safe: bool,
+/// An edit is looked after for this many renders.
+const MAX_RENDERS: usize = 50;
+
+#[derive(Default)]
+pub struct Corrections {
+    /// Those that its render must keep.
+    pub all: Vec<Correction>,
+    /// A deeper clone would know of more.
+    pub lacks_history: bool,
 }
 
-impl Edit {
-    pub fn all(task: &Task, store: &Snapshot) -> Result<Vec<Self>> {
-        let held = task.held_files();
+impl Corrections {
+    pub fn of(task: &Task, store: &Snapshot) -> Result<Self> {
+        let mut found = Self::default();
+        if task.own.is_empty() {
+            return Ok(found);
+        }
         let objects = store.objects();
         objects.prefetch(task.own.iter().map(|file| file.entry.id))?;
-        let mut edits = Vec::new();
-        for file in &task.own {
-            let edited = objects.read(file.entry.id)?;
-            let Some(&hash) = held
-                .get(&file.path)
-                .filter(|hash| **hash != Digest::of(&**edited))
-            else {
+        let held = task.held_files();
+        let old = task.predecessor.as_ref();
+        let renders = recent_renders(store, &task.mount.dir)?;
+        let old_renders = old.map(|old| recent_renders(store, &old.mount.dir));
+        let old_renders = old_renders.transpose()?.unwrap_or_default();
+        for File { path, entry } in &task.own {
+            let is_inherited = old.is_some_and(|old| old.files.contains_key(path));
+            // A file that a renamed member's takes the place of is not the one that the way looks after.
+            if task.keeps_edits && (old.is_none() || is_inherited) {
                 continue;
+            }
+            let renders = if is_inherited { &old_renders } else { &renders };
+            let written = match held.get(path) {
+                Some(&hash) if hash != Digest::of(&**objects.read(entry.id)?) => {
+                    let blob = renders.first().and_then(|last| last.blobs.get(path));
+                    store.written(path, hash, blob)?
+                }
+                _ => Some(entry.id),
             };
-            let moved = task.moved(&file.path);
-            let is_replaced = task
-                .predecessor
-                .as_ref()
-                .is_some_and(|old| !old.files.contains_key(&file.path));
-            let is_safe = !is_replaced && task.target.as_ref().is_some_and(|it| it.keeps_edits);
-            let earlier = task
-                .predecessor
-                .as_ref()
-                .filter(|old| old.files.contains_key(&file.path));
-            let blobs = &earlier.map_or(&task.standing, |old| &old.standing).blobs;
-            let written = store
-                .written(&file.path, hash, blobs.get(&file.path))?
-                .and_then(|id| objects.read(id).ok());
-            edits.push(Self {
-                path: moved.unwrap_or_else(|| file.path.clone()),
-                hash,
-                written,
-                edited,
-                is_safe,
-            });
+            let earlier = earlier_edits(renders, path);
+            if written == Some(entry.id) && earlier.is_empty() {
+                continue;
+            }
+            // A render sees its files as a checkout has them.
+            let from_top = [join(&store.root.project, path)];
+            let filtered = store.repo.filters(store.tree).among(&from_top, objects)?;
+            let mut read = |id: Option<Oid>| {
+                let bytes = match id.and_then(|id| Some((id, objects.read(id).ok()?))) {
+                    Some((_, bytes)) if filtered.is_empty() => Some(bytes.to_vec()),
+                    Some((id, _)) => store.repo.git.smudge(&from_top[0], id).ok(),
+                    None => None,
+                };
+                found.lacks_history |= bytes.is_none() && store.repo.is_shallow();
+                bytes
+            };
+            let edited = read(Some(entry.id)).unwrap_or_default();
+            let mut plain = read(written);
+            for [before, after] in earlier {
+                if let (Some(before), Some(after), Some(now)) = (read(before), read(after), &plain)
+                {
+                    // A line that a render has changed since is no longer theirs.
+                    plain = edit::overlay(&after, &before, now).or(plain);
+                }
+            }
+            if plain.as_ref() != Some(&edited) {
+                let path = task.moved(path).unwrap_or_else(|| path.clone());
+                found.all.push(Correction {
+                    path,
+                    plain,
+                    edited,
+                });
+            }
         }
-        Ok(edits)
+        Ok(found)
     }
+}
 
-    pub fn lacks_old_side(&self) -> bool {
-        self.written.is_none()
+/// Newest first. What a person has adopted is where they chose to start from, so none before that counts.
+fn recent_renders(store: &Snapshot, dir: &NodeDir) -> Result<Vec<Receipt>> {
+    let mut lineage = store.lineage(dir)?;
+    let mut renders = Vec::new();
+    while let Some(render) = lineage.find(Receipt::is_render)? {
+        let is_adopted = render.cost.provider == Cost::MANUAL && render.from.is_empty();
+        renders.push(render);
+        if is_adopted || renders.len() > MAX_RENDERS {
+            break;
+        }
     }
+    Ok(renders)
+}
 
-    /// Its entry under `edited` in `PROSE_RENDER`.
-    pub fn describe(&self) -> Value {
-        let diff = self
-            .written
-            .as_ref()
-            .and_then(|written| edit::unified(written, &self.edited));
-        json!({ "path": self.path, "diff": diff })
-    }
-
-    /// Its path, if the render's `files`, which are in the tree `outputs`, do not keep the change.
-    pub fn dropped(
-        &self,
-        files: &Files,
-        outputs: Option<Oid>,
-        objects: &Objects,
-    ) -> Result<Option<String>> {
-        let later = outputs
-            .map(|tree| objects.file(tree, &self.path))
-            .transpose()?
-            .flatten();
-        let is_kept = match (later, &self.written) {
-            (None, _) => false,
-            _ if self.is_safe => true,
-            _ if files.get(&self.path) == Some(&self.hash) => false,
-            (Some(later), Some(written)) => edit::is_kept(written, &self.edited, &later),
-            (Some(_), None) => true,
+/// The edits that these renders built on, newest first: what one render left, and what the next was given.
+fn earlier_edits(renders: &[Receipt], path: &str) -> Vec<[Option<Oid>; 2]> {
+    let mut edits = Vec::new();
+    for (render, earlier) in renders.iter().zip(renders.iter().skip(1)) {
+        let given = render
+            .from
+            .get(path)
+            .map_or(render.blobs.get(path), Option::as_ref);
+        let Some((left, given)) = earlier.blobs.get(path).zip(given) else {
+            break;
         };
-        Ok((!is_kept).then(|| self.path.clone()))
+        if left != given {
+            edits.push([left, given].map(|id: &BlobId| id.as_str().parse().ok()));
+        }
     }
+    edits
 }

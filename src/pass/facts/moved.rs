@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::edited::Edit;
 use super::inputs::{Inputs, Producer, Roll, only};
 use super::task::Task;
 use super::viewed::{FileChange, Viewed};
@@ -269,7 +268,7 @@ fn earlier_version(
     Ok(None)
 }
 
-/// Whether this is a shallow clone that lacks the old side of a watched file that changed, or of an edited page.
+/// Whether this is a shallow clone that lacks the old side of a watched file that changed.
 pub fn lacks_old_sides(task: &Task, store: &Snapshot) -> Result<bool> {
     if !store.repo.is_shallow() {
         return Ok(false);
@@ -303,7 +302,7 @@ pub fn lacks_old_sides(task: &Task, store: &Snapshot) -> Result<bool> {
             return Ok(true);
         }
     }
-    Ok(Edit::all(task, store)?.iter().any(Edit::lacks_old_side))
+    Ok(false)
 }
 
 /// Looks up old sides for `PROSE_RENDER`.

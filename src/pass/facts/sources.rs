@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::edited::Corrections;
 use super::inputs::{Inputs, Producer};
 use super::publish::Publishing;
 use super::returning;
@@ -152,6 +153,12 @@ impl<'a> Sources<'a> {
                     .find(store, mount.intent(), &mount.dir, &due.key, standing, own)?;
         }
 
+        // One that was withheld is for `adopt`, and a member that a check has not seen merged is no result.
+        attempt = attempt.filter(|it| {
+            let was_withheld =
+                standing.failure.is_some() && !it.receipt.semantic_diff.dropped_edits.is_empty();
+            !was_withheld && !mixes_unjudged(store, task, it)
+        });
         if let Some(source) = &self.followed {
             lacks.extend(unreviewed::foreign_code(
                 self.context,
@@ -182,7 +189,8 @@ impl<'a> Sources<'a> {
                 .refusal(mount, store)?
                 .or_else(|| task.in_the_way(&self.reader)),
             lacks,
-            lacks_history: task.lacks_history,
+            lacks_history: task.lacks_history
+                || (store.repo.is_shallow() && Corrections::of(task, store)?.lacks_history),
         };
         Ok((means, attempt))
     }
@@ -198,10 +206,8 @@ impl<'a> Sources<'a> {
             return Ok(None);
         }
         if let Some(edit) = &attempt.receipt.edit {
-            if store
-                .edited(edit, attempt.published.as_ref().and_then(|it| it.outputs))?
-                .is_none()
-            {
+            let outputs = attempt.published.as_ref().and_then(|it| it.outputs);
+            if mixes_unjudged(store, task, attempt) || store.edited(edit, outputs)?.is_none() {
                 return Ok(Some(Obstacle::Overtaken));
             } else if let Some(path) = self.uncommitted.among(store, [&edit.path].into_iter())? {
                 return Ok(Some(Obstacle::Uncommitted(path)));
@@ -259,6 +265,15 @@ impl<'a> Sources<'a> {
     fn reverts(&self, store: &Snapshot) -> store::Result<&Reverts> {
         once(&self.reverts, || Reverts::read(store))
     }
+}
+
+/// Whether landing it would merge its edit of the member with a person's, where a check would have to see that.
+fn mixes_unjudged(store: &Snapshot, task: &Task, attempt: &Attempt) -> bool {
+    let Some(edit) = attempt.receipt.edit.as_ref().filter(|_| task.is_judged()) else {
+        return false;
+    };
+    let now = store.project_file(&edit.path).ok().flatten();
+    now.is_none_or(|now| now.id.to_string() != edit.from)
 }
 
 fn once<T>(cell: &OnceCell<T>, read: impl FnOnce() -> store::Result<T>) -> store::Result<&T> {

@@ -13,6 +13,7 @@ use crate::pure::id::{Digest, Instant};
 use crate::pure::ledger::{Files, Receipt, Standing, Wake};
 use crate::pure::plan::{Due, Hold};
 use crate::pure::text::shell_word;
+use crate::pure::truth::Texts;
 use crate::render::perform::Callables;
 use crate::store::{self, Snapshot, Watched};
 
@@ -30,6 +31,8 @@ pub struct Task {
     /// Set if it has a script or a dependency.
     pub callables: Option<Arc<Callables>>,
     pub target: Option<Target>,
+    /// Its way to render keeps what people did to its files, so the gate need not.
+    pub keeps_edits: bool,
     /// Only commits that this shallow clone lacks can say what a person did to its files.
     pub lacks_history: bool,
 }
@@ -41,8 +44,6 @@ pub struct Target {
     pub given: Option<Digest>,
     /// Some other file that the node never published is there.
     pub is_in_the_way: bool,
-    /// What people did to the file is known to stay.
-    pub keeps_edits: bool,
 }
 
 impl Task {
@@ -74,6 +75,7 @@ impl Task {
             own: Vec::new(),
             editable: editable(&mount, &reader.watched, store)?,
             target: None,
+            keeps_edits: false,
             lacks_history: false,
             callables,
             predecessor,
@@ -95,6 +97,12 @@ impl Task {
         let mut receipt = self.mount.receipt(&self.standing, now, wake);
         receipt.set_key(self.due.key.clone());
         receipt
+    }
+
+    /// Whether a check or a postcondition reads its files, so that lines may not be mixed without asking that.
+    pub fn is_judged(&self) -> bool {
+        let intent = self.mount.intent();
+        intent.runtime.check.is_some() || Texts::are_read_by(&intent.postconditions)
     }
 
     /// The files that its commands name.

@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
+use super::withheld::withhold;
 use crate::graph::Mount;
 use crate::local::{Attempt, Context, Kept, Run, ScratchFiles};
 use crate::pass::facts::actions::Listings;
 use crate::pass::facts::moved::Causes;
+use crate::pass::facts::sources::Sources;
 use crate::pass::facts::unreviewed;
 use crate::pass::report::tail;
 use crate::pass::walk::{POSTPONED, Walk, rejected};
@@ -142,6 +144,7 @@ impl Walk<'_> {
             Some(Obstacle::Overtaken) => self.is_abandoned = true,
             _ if self.is_abandoned => {}
             _ => {
+                withhold(store, &ready, &mut attempt, unlanded)?;
                 let row = Row {
                     calls,
                     blocks: ready.way.blocks(),
@@ -196,9 +199,6 @@ impl Walk<'_> {
                 .remembered
                 .note(&mount.dir, standing, &attempt.receipt);
         } else {
-            if attempt.published.is_some() {
-                store.drop_asides(&mount.dir)?;
-            }
             self.publish(store, ready, &mut attempt)?;
             if ready.way.makes_calls() || ready.target.is_some() {
                 let _ = std::fs::remove_file(self.sources.context.call_journal(&mount.dir));
@@ -223,37 +223,25 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Appends an attempt's receipt with its files. Those of a renamed member's old instance go.
-    fn publish(&mut self, store: &mut Overlay, ready: &Ready, attempt: &mut Attempt) -> Result<()> {
-        super::member::note_inputs(
-            self.sources.context,
-            store,
-            &self.sources.reader.watched,
-            ready,
-            attempt,
-        )?;
-        let Attempt {
-            receipt,
-            published,
-            traces,
-        } = attempt;
-        self.sources
-            .publishing
+    /// Appends an attempt, and lets the rest of the round know of its files.
+    fn publish(&mut self, store: &mut Overlay, task: &Task, attempt: &mut Attempt) -> Result<()> {
+        let Sources {
+            context,
+            reader,
+            publishing,
+            ..
+        } = &mut self.sources;
+        super::landing::append(context, store, &reader.watched, task, attempt)?;
+        let receipt = &attempt.receipt;
+        publishing
             .unseen
             .extend(receipt.edit.iter().map(|edit| edit.path.clone()));
-        store.put_traces(&ready.mount.dir, *traces)?;
-        store.append(&ready.mount.dir, receipt, published.as_ref())?;
-        self.sources
-            .publishing
-            .note(&ready.mount.dir, &ready.standing.files, &receipt.files);
-        if let Some(old) = &ready.predecessor
+        publishing.note(&task.mount.dir, &task.standing.files, &receipt.files);
+        if let Some(old) = &task.predecessor
             && receipt.status == Status::Rendered
         {
-            old.hand_over(receipt, store)?;
             self.needs_another_round |= old.is_displaced;
-            self.sources
-                .publishing
-                .note(&old.mount.dir, &old.files, &Files::new());
+            publishing.note(&old.mount.dir, &old.files, &Files::new());
         }
         Ok(())
     }
@@ -288,6 +276,7 @@ impl Walk<'_> {
         if receipt.cost.is_paid() && receipt.id != first_id {
             receipt.origin = Some(first_id);
         }
+        withhold(store, ready, &mut attempt, None)?;
         self.publish(store, ready, &mut attempt)?;
         let mut row = self.row_of(&attempt.receipt, standing, causes.words);
         if row.outcome == Outcome::Rendered {

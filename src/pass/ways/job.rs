@@ -9,7 +9,7 @@ use crate::host::git::{self, Edits, Entry, Mode, Oid};
 use crate::host::settings::Settings;
 use crate::local::{Attempt, Context};
 use crate::pass::Result;
-use crate::pass::facts::edited::Edit;
+use crate::pass::facts::edited::Corrections;
 use crate::pass::facts::moved::Causes;
 use crate::pure::id::{Digest, EventId, Instant};
 use crate::pure::ledger::{
@@ -26,7 +26,7 @@ pub struct Job {
     causes: Causes,
     now: Instant,
     bundle: Bundle,
-    edits: Vec<Edit>,
+    corrections: Corrections,
     watched: Option<Oid>,
     journal: Option<std::path::PathBuf>,
 }
@@ -114,7 +114,7 @@ impl Job {
             causes: Causes::of(&ready, store)?,
             now,
             bundle: Bundle::new(&ready, store, watched)?,
-            edits: Edit::all(&ready, store)?,
+            corrections: Corrections::of(&ready, store)?,
             watched: ready.inputs.record(&ready.mount, store)?,
             ready,
         })
@@ -151,7 +151,7 @@ impl Job {
             task: ready,
             bundle,
             causes: &self.causes,
-            edits: &self.edits,
+            corrections: &self.corrections.all,
             events: bundle.files(bundle.node).events(&ready.standing.pending)?,
             prior: prior.as_ref().map(Packed::part).unwrap_or_default(),
             inputs: bundle.put_inputs(ready, workspace)?,
@@ -215,10 +215,7 @@ impl Job {
                 .collect(),
         );
         diff.summary = output.summary.unwrap_or(diff.summary);
-        for edit in &self.edits {
-            diff.dropped_edits
-                .extend(edit.dropped(&files, published.outputs, objects)?);
-        }
+        diff.dropped_edits = output.dropped_edits;
         let fingerprints = output.material.fingerprints;
         Ok(Made::Rendered(Box::new(Rendered {
             published,

@@ -14,11 +14,13 @@ struct Merged(Option<Oid>);
 
 pub fn offer(context: &Context, task: &mut Task, store: &Snapshot) -> Result<Option<Box<dyn Way>>> {
     let node = store.node(&task.mount.dir)?;
-    Ok(match node.asides(&Aside::Unjudged(&task.due.key))?.pop() {
-        // Nobody has vouched for what a merge set aside.
-        Some(aside) if !signs(context) => Some(Box::new(Merged(aside.tree))),
-        _ => None,
-    })
+    // Nobody has vouched for what a merge set aside.
+    let asides = node.asides(&Aside::Unjudged(&task.due.key))?;
+    let Some(aside) = asides.last().filter(|_| !signs(context)) else {
+        return Ok(None);
+    };
+    task.keeps_edits = true;
+    Ok(Some(Box::new(Merged(aside.tree))))
 }
 
 impl Way for Merged {

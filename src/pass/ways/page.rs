@@ -94,8 +94,8 @@ pub fn offer(context: &Context, task: &mut Task, store: &Snapshot) -> Result<Opt
         path: paths.target.clone(),
         given,
         is_in_the_way: is_taken && !is_given && !task.held_files().contains_key(&paths.target),
-        keeps_edits: plan.keeps_edits(),
     });
+    task.keeps_edits = true;
     task.lacks_history = lacks_history;
     task.own = store.own_files(&task.held_files())?;
     Ok(Some(Box::new(Paged {

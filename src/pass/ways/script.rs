@@ -173,6 +173,7 @@ impl Way for Script {
                 material,
                 projections: Vec::new(),
                 files: Vec::new(),
+                dropped_edits: Vec::new(),
                 actions,
                 summary: None,
                 warnings,

@@ -11,11 +11,12 @@ use super::bundle::Bundle;
 use super::ignored::Ignored;
 use crate::host::settings::Settings;
 use crate::local::Context;
-use crate::pass::facts::edited::Edit;
+
 use crate::pass::facts::moved::{Causes, Detail};
 use crate::pass::report::{Blocks, Calls};
 use crate::pass::{Error, Result, Task};
 use crate::pure::compile::Scripted;
+use crate::pure::edit::{self, Correction};
 use crate::pure::glob;
 use crate::pure::id::{Digest, Instant};
 use crate::pure::ledger::{Event, Tokens};
@@ -92,7 +93,7 @@ pub struct Given<'a> {
     pub task: &'a Task,
     pub bundle: &'a Bundle,
     pub causes: &'a Causes,
-    pub edits: &'a [Edit],
+    pub corrections: &'a [Correction],
     pub events: Vec<Event>,
     pub prior: Part<'a>,
     pub inputs: Packed,
@@ -176,6 +177,7 @@ impl Given<'_> {
             prior: self.prior,
             inputs: self.inputs.part(),
             given: &given,
+            corrections: self.corrections,
             is_ignored: Some(&|path| ignored.holds(path)),
             judge: None,
             is_call: false,
@@ -212,13 +214,20 @@ impl Given<'_> {
             .postconditions
             .iter()
             .filter(|condition| condition.cel.is_none());
+        let edited = self.corrections.iter().map(|it| {
+            let diff = it
+                .plain
+                .as_ref()
+                .and_then(|plain| edit::unified(plain, &it.edited));
+            json!({ "path": it.path, "diff": diff })
+        });
         let rest = json!({
             "node": mount.name,
             "contract": self.workspace.contract().to_string_lossy(),
             "wake": { "source": due.source, "refs": self.causes.refs },
             "moved": detail.moved(&self.bundle.producers)?,
             "review": self.task.standing.rejected.as_ref().and_then(|rejected| rejected.review.as_ref()),
-            "edited": self.edits.iter().map(Edit::describe).collect::<Vec<_>>(),
+            "edited": edited.collect::<Vec<_>>(),
             "facets": intent.canonicalizer.facets.iter().map(|facet| &facet.name).collect::<Vec<_>>(),
             "attest": attest.map(|condition| json!({ "id": condition.id, "text": condition.text })).collect::<Vec<_>>(),
         });

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::memory::Edit;
 use super::page::{Kind, Page, Piece};
-use super::plan::{Action, Old, Plan};
+use super::plan::{Action, Plan};
 use super::{front, line};
 use crate::pure::text;
 
@@ -304,27 +304,6 @@ impl Plan {
                 );
             }
         }
-    }
-
-    /// Whether the page will hold every text that people wrote in it, and none that they removed.
-    pub fn keeps_edits(&self) -> bool {
-        let kept = self.steps.iter().filter_map(|step| match step.action {
-            Action::Keep(old) => Some(old),
-            Action::Omit => step.old,
-            _ => None,
-        });
-        let kept: HashSet<_> = kept.collect();
-        let is_kept =
-            |(place, old): (usize, &Old)| old.entry.edit.is_none() || kept.contains(&place);
-        let written: usize = self
-            .olds
-            .iter()
-            .map(|old| old.before.len() + old.result.len() + old.added.len())
-            .sum();
-        let undoes = |(doubt, _): &(Doubt, usize)| matches!(doubt, Doubt::Markers | Doubt::Order);
-        !self.doubts.iter().any(undoes)
-            && self.opening.len() + written == self.page.pieces.len()
-            && self.olds.iter().enumerate().all(is_kept)
     }
 
     /// What a person should look at once this `page` is written. The paths are those of the source and the page.

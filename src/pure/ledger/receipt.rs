@@ -158,6 +158,8 @@ impl SemanticDiff {
 impl Reason {
     /// The code of a render that wrote a file that is not its own. Time will not mend that.
     pub const NOT_OWNER: &'static str = "path_owned";
+    /// The code of a render that did not keep a person's edit. Its result waits for `adopt`.
+    pub const DROPPED_EDIT: &'static str = "dropped_edit";
     pub const OUTPUT_INVALID: &'static str = "output_invalid";
     /// The code of a render that stopped because the budget was spent. That is no fault of its own.
     pub const BUDGET: &'static str = "budget";
@@ -186,7 +188,13 @@ impl Reason {
     /// With a code that a render or a script may have chosen.
     pub fn reported(code: &str, message: impl Into<String>, to: &str) -> Self {
         Self {
-            declared: [Self::NOT_OWNER, Self::BUDGET, Self::UNAVAILABLE].contains(&code),
+            declared: [
+                Self::NOT_OWNER,
+                Self::DROPPED_EDIT,
+                Self::BUDGET,
+                Self::UNAVAILABLE,
+            ]
+            .contains(&code),
             ..Self::new(code, message, to)
         }
     }

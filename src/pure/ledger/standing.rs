@@ -95,7 +95,7 @@ pub struct Failure {
 /// What kind of failure it was, as far as that decides when to try again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
-    /// It wrote a file that is not its own. Time will not mend that.
+    /// It wrote over a file or an edit that is not its own. Time will not mend that.
     NotOwner,
     /// The gate refused the files that it wrote.
     Output,
@@ -185,7 +185,7 @@ impl Standing {
                     .filter(|it| !it.declared)
                     .map(|it| it.code.as_str())
                 {
-                    Some(Reason::NOT_OWNER) => Cause::NotOwner,
+                    Some(Reason::NOT_OWNER | Reason::DROPPED_EDIT) => Cause::NotOwner,
                     Some(Reason::OUTPUT_INVALID) => Cause::Output,
                     Some(Reason::BUDGET) => Cause::Budget,
                     Some(Reason::UNAVAILABLE) => Cause::Provider,

@@ -257,6 +257,7 @@ impl Performance<'_> {
             inputs: Default::default(),
             given: &[],
             is_ignored: None,
+            corrections: &[],
             judge: None,
             is_call: true,
             within,

@@ -17,10 +17,12 @@ pub enum Aside<'k> {
     Page,
     /// A render for this key, merged with a person's edit. It is published if the node's checks accept it.
     Unjudged(&'k Key),
+    /// A render that dropped a person's edit, with its receipt. Only `adopt` publishes it.
+    Withheld,
 }
 
 #[derive(Default)]
-pub(super) struct OtherSide {
+pub struct OtherSide {
     /// The node's directory.
     pub state: Option<Oid>,
     pub files: Edits,
@@ -31,6 +33,7 @@ impl Aside<'_> {
     fn prefix(&self) -> String {
         match self {
             Self::Calls => "calls-".to_owned(),
+            Self::Withheld => "withheld-".to_owned(),
             Self::Page => "page-".to_owned(),
             Self::Unjudged(key) => format!("render-{}-", key.digest().short()),
         }
@@ -76,12 +79,7 @@ impl NodeFiles<'_> {
 }
 
 impl Overlay<'_> {
-    pub(super) fn set_aside(
-        &mut self,
-        dir: &NodeDir,
-        kind: &Aside,
-        other: &OtherSide,
-    ) -> Result<()> {
+    pub fn set_aside(&mut self, dir: &NodeDir, kind: &Aside, other: &OtherSide) -> Result<()> {
         let OtherSide { state, files, base } = other;
         let objects = self.objects();
         let part = if matches!(kind, Aside::Unjudged(_)) {
@@ -102,10 +100,18 @@ impl Overlay<'_> {
             .entry(part)?,
         );
         edits.insert(BASE.to_owned(), base.map(Entry::file));
-        let tree = objects.edit(None, &edits)?;
-        let name = format!("{FOLDER}/{}{:.12}", kind.prefix(), tree.to_string());
-        self.edit_node(dir, &[(name, Some(Entry::dir(tree)))].into())
-            .map(drop)
+        self.put_aside(dir, kind, objects.edit(None, &edits)?)
+    }
+
+    /// `tree` is laid out as an aside already. A node has only one that is withheld.
+    pub fn put_aside(&mut self, dir: &NodeDir, kind: &Aside, tree: Oid) -> Result<()> {
+        let name = |tree: Oid| format!("{FOLDER}/{}{:.12}", kind.prefix(), tree.to_string());
+        let older = self.node(dir)?.asides(&Aside::Withheld)?.into_iter();
+        let mut edits: Edits = older
+            .filter_map(|it| Some((name(it.tree?), None)))
+            .collect();
+        edits.insert(name(tree), Some(Entry::dir(tree)));
+        self.edit_node(dir, &edits).map(drop)
     }
 
     pub fn drop_asides(&mut self, dir: &NodeDir) -> Result<()> {

@@ -7,8 +7,8 @@ mod meeting;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::aside::Aside;
 pub(super) use self::aside::FOLDER as ASIDE;
+pub use self::aside::{Aside, OtherSide};
 pub use self::join::{Mended, find_published, join_regardless, mend, put_back};
 use self::meeting::{Meeting, Versions};
 use super::changes::{self, NodePath};

@@ -313,7 +313,7 @@ fn a_correction_that_stays_is_not_said_to_be_dropped() {
     assert!(!room.prose("reconcile").ok().stdout.contains("dropped"));
     edit(&room, "fr/a.md", "Patientez.", "Attendez.");
     edit(&room, "en/a.md", "three", "four");
-    room.prose("reconcile").ok().says("dropped a person's edit");
+    assert!(!room.prose("reconcile").ok().stdout.contains("dropped"));
 }
 
 #[test]

@@ -198,8 +198,11 @@ fn a_render_is_told_of_a_persons_edit_and_dropping_it_is_noted() {
     assert!(room.last_receipt(DIR)["semantic_diff"]["dropped_edits"].is_null());
     room.commit_file("fr/a.md", "DEUX\nBY HAND\n");
     room.commit_file("en/a.md", "two\nby hand\nmore\n");
-    room.pass(&[PAGE])
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&[PAGE, PAGE])
         .says("dropped a person's edit to fr/a.md");
+    room.prose(&format!("adopt {PAGE}")).ok();
     assert_eq!(
         room.last_receipt(DIR)["semantic_diff"]["dropped_edits"],
         json!(["fr/a.md"])
@@ -212,7 +215,7 @@ fn sync_fetches_the_old_sides_that_a_shallow_clone_lacks() {
     for edits in [false, true] {
         let room = rendered();
         if edits {
-            room.commit_file("fr/a.md", "UN\n");
+            room.commit_file("fr/a.md", "TWO\n");
         }
         room.commit_file("en/a.md", "two\n");
         let hub = room.clone_to("hub", &["--bare"]);
@@ -260,7 +263,8 @@ fn a_preview_of_other_inputs_or_of_an_older_page_is_not_published() {
     room.write("en/a.md", "four\n");
     room.prose("run shout").ok();
     room.commit_file("fr/a.md", "by hand\n");
-    room.pass(&[PAGE]);
+    room.prose("reconcile").exits(1).ran(&[PAGE, PAGE]);
+    assert_eq!(room.read("fr/a.md"), "by hand\n");
 }
 
 #[test]

@@ -5,7 +5,8 @@ mod unpublish;
 use crate::room::Room;
 
 const SHOUT: &str = r#"mkdir -p fr; out=fr/$(basename "$PROSE_KEY"); cat "$out" >$HOME/before 2>/dev/null || :
-ls -R $PROSE_PRIOR >$HOME/prior; stall; tr a-z A-Z <"$PROSE_KEY" >"$out"; echo stray >elsewhere"#;
+ls -R $PROSE_PRIOR >$HOME/prior; stall; mended=$(grep -s ^mended "$out" || true)
+tr a-z A-Z <"$PROSE_KEY" >"$out"; [ -z "$mended" ] || printf '\n%s' "$mended" >>"$out"; echo stray >elsewhere"#;
 const PAID: &str = r#"echo '{"tokens": {"fresh": 5}}' >$PROSE_REPORT"#;
 
 fn unrendered() -> Room {
@@ -55,7 +56,7 @@ fn a_persons_edit_is_theirs_and_the_next_render_starts_from_it() {
     room.pass(&["shout@en/a.md"]);
     assert_eq!(
         [room.read_home("before"), room.read("fr/a.md")],
-        ["mended", "TWO"]
+        ["mended", "TWO\nmended"]
     );
     room.assert_sound();
 }

@@ -1,12 +1,40 @@
-//! `edit`: an instance changes its own member, which people own.
+//! Puts one attempt into a node's ledger, and its files into the project.
 
 use crate::local::{Attempt, Context};
 use crate::pass::{Reader, Result, Task};
 use crate::pure::id::Slot;
-use crate::store::{Snapshot, Watched};
+use crate::pure::ledger::Status;
+use crate::store::{Overlay, Snapshot, Watched};
+
+/// Appends an attempt's receipt with its files. Those of a renamed member's old instance go.
+pub fn append(
+    context: &Context,
+    store: &mut Overlay,
+    watched: &Watched,
+    task: &Task,
+    attempt: &mut Attempt,
+) -> Result<()> {
+    let dir = &task.mount.dir;
+    note_inputs(context, store, watched, task, attempt)?;
+    if attempt.published.is_some() {
+        store.drop_asides(dir)?;
+    }
+    let receipt = &mut attempt.receipt;
+    store.put_traces(dir, attempt.traces)?;
+    store.append(dir, receipt, attempt.published.as_ref())?;
+    if let Some(edit) = &receipt.edit
+        && task.is_judged()
+    {
+        store.forbid_merging(&edit.path);
+    }
+    match &task.predecessor {
+        Some(old) if receipt.status == Status::Rendered => old.hand_over(receipt, store),
+        _ => Ok(()),
+    }
+}
 
 /// Notes in the receipt what the node's inputs are with its edit alone made. A person's edit still wakes it.
-pub fn note_inputs(
+fn note_inputs(
     context: &Context,
     store: &Snapshot,
     watched: &Watched,
