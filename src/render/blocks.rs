@@ -249,7 +249,10 @@ impl Asker<'_> {
                         );
                         return Err(Stop::Failed(Fault::new("secret", message)));
                     }
-                    None => blocks.plan.check(item.ask, answer),
+                    None => blocks
+                        .plan
+                        .check(item.ask, answer)
+                        .map_err(|why| why.to_string()),
                 },
             };
             match checked {

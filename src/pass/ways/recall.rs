@@ -423,7 +423,7 @@ impl Recalled {
             } else {
                 Authors::People
             };
-            spares.add(&record.memory, [page, base, &self.page], authors);
+            spares.add(&record.memory, page, base, authors);
         }
         spares
     }

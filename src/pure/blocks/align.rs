@@ -1,219 +1,215 @@
-//! Pairs the items of two lists, in order: those with equal keys first, and the rest by a score.
+//! Pairs the items of two lists: those with equal keys first, and the rest by a score.
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::page::Key;
+use super::page::{Bond, Key, Page};
 
-/// A stretch with more possible pairs than this is paired part by part.
+/// A stretch with more possible pairs than this is paired part by part, and items are not looked for all over a list.
 const MAX_CELLS: usize = 100_000;
 const PART: usize = 100;
-const MAX_DEPTH: usize = 6;
 /// More than any other score.
 const EQUAL: f32 = 10.0;
+/// Two items that are at least this alike are versions of each other.
+pub(super) const ALIKE: f32 = 0.5;
 
+/// An item with no key equals nothing.
+type Keys = [Option<Key>];
 /// How well two items go together, if they can at all.
-pub(super) type Score<'a> = &'a dyn Fn(usize, usize) -> Option<f32>;
+type Score<'a> = &'a dyn Fn(usize, usize) -> Option<f32>;
 
-/// For each item of `left`, its partner in `right`. An item with no key equals nothing.
-pub(super) fn pair(
-    left: &[Option<Key>],
-    right: &[Option<Key>],
-    score: Score,
-) -> Vec<Option<usize>> {
-    let mut pairing = Pairing {
-        left,
-        right,
-        score,
-        partners: vec![None; left.len()],
-    };
-    pairing.by_keys(0..left.len(), 0..right.len(), 0);
-    pairing.partners
+/// For each item of either list, its partner in the other.
+pub(super) struct Pairs {
+    pub left: Vec<Option<usize>>,
+    pub right: Vec<Option<usize>>,
 }
 
-/// Pairs the items that are left over and have equal keys, whatever their order.
-pub(super) fn pair_moved(
-    left: &[Option<Key>],
-    right: &[Option<Key>],
-    partners: &mut [Option<usize>],
-) {
-    let mut free: HashMap<Key, Vec<usize>> = HashMap::default();
-    let taken = inverse(partners, right.len());
-    for (place, key) in right.iter().enumerate().rev() {
-        if let (Some(key), None) = (key, taken[place]) {
-            free.entry(*key).or_default().push(place);
+impl Pairs {
+    fn none(left: usize, right: usize) -> Self {
+        Self {
+            left: vec![None; left],
+            right: vec![None; right],
         }
     }
-    for (partner, key) in partners
-        .iter_mut()
-        .zip(left)
-        .filter(|(partner, _)| partner.is_none())
-    {
-        *partner = key.and_then(|key| free.get_mut(&key)?.pop());
-    }
-}
 
-/// Adds to these pairs, by a score, pairs of the items that lie between the same two of them.
-pub(super) fn fill(partners: &[Option<usize>], length: usize, score: Score) -> Vec<Option<usize>> {
-    let owners = inverse(partners, length);
-    let left: Vec<_> = partners
-        .iter()
-        .map(|partner| partner.map(Key::of_place))
-        .collect();
-    let right: Vec<_> = owners
-        .iter()
-        .enumerate()
-        .map(|(at, owner)| owner.and(Some(Key::of_place(at))))
-        .collect();
-    let of_free = |here: usize, there: usize| {
-        if left[here].or(right[there]).is_none() {
-            score(here, there)
-        } else {
-            None
-        }
-    };
-    pair(&left, &right, &of_free)
-        .into_iter()
-        .zip(partners)
-        .map(|(new, old)| old.or(new))
-        .collect()
-}
-
-pub(super) fn inverse(partners: &[Option<usize>], length: usize) -> Vec<Option<usize>> {
-    let mut inverse = vec![None; length];
-    for (place, partner) in partners.iter().enumerate() {
-        if let Some(partner) = partner {
-            inverse[*partner] = Some(place);
-        }
-    }
-    inverse
-}
-
-struct Pairing<'a> {
-    left: &'a [Option<Key>],
-    right: &'a [Option<Key>],
-    score: Score<'a>,
-    partners: Vec<Option<usize>>,
-}
-
-impl Pairing<'_> {
-    fn is_equal(&self, left: usize, right: usize) -> bool {
-        self.left[left].is_some() && self.left[left] == self.right[right]
-    }
-
-    /// As a patience diff does: from both ends, and then between the keys that each side has once.
-    fn by_keys(&mut self, mut left: Range<usize>, mut right: Range<usize>, depth: usize) {
-        while !left.is_empty() && !right.is_empty() && self.is_equal(left.start, right.start) {
-            self.partners[left.start] = Some(right.start);
-            left.start += 1;
-            right.start += 1;
-        }
-        while !left.is_empty() && !right.is_empty() && self.is_equal(left.end - 1, right.end - 1) {
-            left.end -= 1;
-            right.end -= 1;
-            self.partners[left.end] = Some(right.end);
-        }
-        if left.is_empty() || right.is_empty() {
-            return;
-        }
-        let anchors = if depth < MAX_DEPTH {
-            self.anchors(left.clone(), right.clone())
-        } else {
-            Vec::new()
-        };
-        if anchors.is_empty() {
-            let parts = if left.len() * right.len() > MAX_CELLS {
-                left.len().max(right.len()).div_ceil(PART)
-            } else {
-                1
-            };
-            let part = |of: &Range<usize>, n: usize| {
-                of.start + of.len() * n / parts..of.start + of.len() * (n + 1) / parts
-            };
-            return (0..parts).for_each(|n| self.by_score(part(&left, n), part(&right, n)));
-        }
-        for (here, there) in anchors {
-            self.by_keys(left.start..here, right.start..there, depth + 1);
-            self.partners[here] = Some(there);
-            left.start = here + 1;
-            right.start = there + 1;
-        }
-        self.by_keys(left, right, depth + 1);
-    }
-
-    /// The longest run, in order on both sides, of keys that each side has once.
-    fn anchors(&self, left: Range<usize>, right: Range<usize>) -> Vec<(usize, usize)> {
-        let once = |keys: &[Option<Key>], range: Range<usize>| {
-            let mut places: HashMap<Option<Key>, Option<usize>> = HashMap::default();
-            for place in range.filter(|place| keys[*place].is_some()) {
-                places
-                    .entry(keys[place])
-                    .and_modify(|known| *known = None)
-                    .or_insert(Some(place));
-            }
-            places
-        };
-        let here = once(self.left, left.clone());
-        let there = once(self.right, right);
-        let unique = |place: usize| {
-            here.get(&self.left[place])
-                .copied()?
-                .zip(*there.get(&self.left[place])?)
-        };
-        let pairs: Vec<_> = left.filter_map(unique).collect();
-        // For each length, the pair that ends a run of that length soonest.
-        let mut ends: Vec<usize> = Vec::new();
-        let mut previous = Vec::new();
-        for (place, pair) in pairs.iter().enumerate() {
-            let length = ends.partition_point(|end| pairs[*end].1 < pair.1);
-            previous.push(length.checked_sub(1).map(|shorter| ends[shorter]));
-            match ends.get_mut(length) {
-                Some(end) => *end = place,
-                None => ends.push(place),
-            }
-        }
-        let mut run: Vec<_> = std::iter::successors(ends.last().copied(), |at| previous[*at])
-            .map(|at| pairs[at])
-            .collect();
-        run.reverse();
-        run
-    }
-
-    /// The pairs with the highest total. Of two that are as good, the earlier is taken.
-    fn by_score(&mut self, left: Range<usize>, right: Range<usize>) {
-        let width = right.len() + 1;
-        let mut best = vec![0.0f32; (left.len() + 1) * width];
-        let mut is_paired = vec![false; best.len()];
-        for (row, here) in left.clone().enumerate().rev() {
-            for (column, there) in right.clone().enumerate().rev() {
-                let cell = row * width + column;
-                best[cell] = best[cell + 1].max(best[cell + width]);
-                let score = if self.is_equal(here, there) {
-                    Some(EQUAL)
-                } else {
-                    (self.score)(here, there)
-                };
-                if let Some(total) = score.map(|score| score + best[cell + width + 1])
-                    && total >= best[cell]
-                {
-                    best[cell] = total;
-                    is_paired[cell] = true;
+    /// Pairs two lists in which nothing has moved.
+    pub fn in_order(left: &Keys, right: &Keys, score: Score) -> Self {
+        let anchors = unique(left, right, 1);
+        let mut sorted = anchors.clone();
+        sorted.sort_by_key(|(_, there)| *there);
+        let mut pairs = Self::none(left.len(), right.len());
+        for op in capture_diff_slices(Algorithm::Patience, &anchors, &sorted) {
+            if op.tag() == DiffTag::Equal {
+                for (here, there) in &anchors[op.old_range()] {
+                    pairs.join(*here, *there);
                 }
             }
         }
-        let (mut row, mut column) = (0, 0);
-        while row < left.len() && column < right.len() {
-            let cell = row * width + column;
-            if is_paired[cell] {
-                self.partners[left.start + row] = Some(right.start + column);
-                row += 1;
-                column += 1;
-            } else if best[cell + width] >= best[cell + 1] {
-                row += 1;
-            } else {
-                column += 1;
+        pairs.fill(&|here, there| match left[here] {
+            Some(key) if right[there] == Some(key) => Some(EQUAL),
+            _ => score(here, there),
+        });
+        pairs
+    }
+
+    /// Pairs the rows and the items that each list has once. `right` has a key for each piece of the page.
+    pub fn of_unique(left: &Keys, right: &Keys, page: &Page) -> Self {
+        let mut pairs = Self::none(left.len(), right.len());
+        let rows = page.rows();
+        let rows = rows.chunk_by(|one, next| one == next);
+        let rows: HashSet<_> = rows.map(|row| (row[0], row.len())).collect();
+        let mut widths = Vec::from_iter(rows.iter().map(|(_, width)| *width).chain([1]));
+        widths.sort_unstable();
+        widths.dedup();
+        for width in widths.into_iter().rev() {
+            for (here, there) in unique(left, right, width) {
+                if width == 1 || rows.contains(&(there, width)) {
+                    (0..width).for_each(|cell| pairs.join(here + cell, there + cell));
+                }
+            }
+        }
+        pairs
+    }
+
+    /// Pairs the other equal items, wherever they are.
+    ///
+    /// An item that repeats, as a cell or a container's marker does, goes with the neighbour that it is most bound to.
+    pub fn add_equal(&mut self, left: &Keys, right: &Keys, page: &Page) {
+        let keyed = Vec::from_iter((0..left.len()).filter(|here| left[*here].is_some()));
+        for bond in [Bond::Row, Bond::Tight, Bond::Loose] {
+            for next in keyed.windows(2) {
+                if let Some(there) = self.left[next[0]].map(|there| there + 1)
+                    && right.get(there) == Some(&left[next[1]])
+                    && page.bond(there) >= bond
+                {
+                    self.join(next[1], there);
+                }
+            }
+            for next in keyed.windows(2).rev() {
+                if let Some(there @ 1..) = self.left[next[1]]
+                    && right[there - 1] == left[next[0]]
+                    && page.bond(there) >= bond
+                {
+                    self.join(next[0], there - 1);
+                }
+            }
+        }
+        self.fill(&|here, there| (left[here] == right[there]).then_some(EQUAL));
+        let mut spare: HashMap<_, Vec<usize>> = HashMap::default();
+        for there in free(&self.right).into_iter().rev() {
+            spare.entry(right[there]).or_default().push(there);
+        }
+        for here in free(&self.left) {
+            if let Some(there) = spare.get_mut(&left[here]).and_then(Vec::pop) {
+                self.join(here, there);
             }
         }
     }
+
+    /// Pairs items that are [`ALIKE`], wherever they are, the most alike first.
+    pub fn add_alike(&mut self, likeness: Score) {
+        let left = free(&self.left);
+        let right = free(&self.right);
+        if left.len() * right.len() > MAX_CELLS {
+            return;
+        }
+        let mut alike = Vec::new();
+        for here in left {
+            for &there in &right {
+                if let Some(likeness @ ALIKE..) = likeness(here, there) {
+                    alike.push((likeness, here, there));
+                }
+            }
+        }
+        alike.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, here, there) in alike {
+            self.join(here, there);
+        }
+    }
+
+    /// Pairs, by a score, the items that follow the same pair, or else come before the same pair.
+    pub fn fill(&mut self, score: Score) {
+        let length = self.right.len();
+        for stretch in free(&self.left).chunk_by(|one, next| one + 1 == *next) {
+            let left = stretch[0]..stretch[0] + stretch.len();
+            let previous = self.left[..left.start].last().copied().flatten();
+            let next = self.left.get(left.end).copied().flatten().unwrap_or(length);
+            let start = previous.map_or(0, |there| there + 1);
+            let end = (start..length).find(|there| self.right[*there].is_some());
+            let end = end.unwrap_or(length);
+            self.by_score(left.clone(), start..end, score);
+            if end != next {
+                let taken = self.right[..next].iter().rposition(Option::is_some);
+                self.by_score(left, taken.map_or(0, |there| there + 1)..next, score);
+            }
+        }
+    }
+
+    fn is_free(&self, here: usize, there: usize) -> bool {
+        self.left[here].is_none() && self.right[there].is_none()
+    }
+
+    fn join(&mut self, here: usize, there: usize) {
+        if self.is_free(here, there) {
+            self.left[here] = Some(there);
+            self.right[there] = Some(here);
+        }
+    }
+
+    /// The pairs, in order, with the highest total. Of two that are as good, the earlier is taken.
+    fn by_score(&mut self, left: Range<usize>, right: Range<usize>, score: Score) {
+        if left.len() * right.len() > MAX_CELLS {
+            let parts = left.len().max(right.len()).div_ceil(PART);
+            let part = |of: &Range<usize>, n: usize| {
+                of.start + of.len() * n / parts..of.start + of.len() * (n + 1) / parts
+            };
+            return (0..parts).for_each(|n| self.by_score(part(&left, n), part(&right, n), score));
+        }
+        let width = right.len() + 1;
+        let mut best = vec![0.0f32; (left.len() + 1) * width];
+        // For each cell, how far on the next cell of the best path is.
+        let mut strides = vec![0; best.len()];
+        for (row, here) in left.clone().enumerate().rev() {
+            for (column, there) in right.clone().enumerate().rev() {
+                let cell = row * width + column;
+                let is_down = best[cell + width] >= best[cell + 1];
+                strides[cell] = if is_down { width } else { 1 };
+                best[cell] = best[cell + strides[cell]];
+                if self.is_free(here, there)
+                    && let Some(score) = score(here, there)
+                    && score + best[cell + width + 1] >= best[cell]
+                {
+                    best[cell] = score + best[cell + width + 1];
+                    strides[cell] = width + 1;
+                }
+            }
+        }
+        let mut cell = 0;
+        while strides[cell] > 0 {
+            if strides[cell] > width {
+                self.join(left.start + cell / width, right.start + cell % width);
+            }
+            cell += strides[cell];
+        }
+    }
+}
+
+fn free(partners: &[Option<usize>]) -> Vec<usize> {
+    Vec::from_iter((0..partners.len()).filter(|place| partners[*place].is_none()))
+}
+
+/// Where each list has a run of `width` keys that both have exactly once, in the order of `left`.
+fn unique(left: &Keys, right: &Keys, width: usize) -> Vec<(usize, usize)> {
+    let [ours, theirs] = [left, right].map(|keys| {
+        let mut places = HashMap::with_capacity_and_hasher(keys.len(), Default::default());
+        for (place, run) in keys.windows(width).enumerate() {
+            let known = places.entry(run).and_modify(|known| *known = None);
+            known.or_insert(run[0].and(Some(place)));
+        }
+        places
+    });
+    let places = |run| ours[run].zip(*theirs.get(run)?);
+    left.windows(width).filter_map(places).collect()
 }

@@ -32,6 +32,13 @@ impl Sample {
         self.0.is_empty()
     }
 
+    /// From 0 to 1: how much of it is also this text's sample.
+    pub fn likeness(&self, text: &Traits) -> f32 {
+        let other = &text.grams()[..text.grams().len().min(SAMPLES)];
+        let shared = self.0.iter().filter(|gram| other.contains(gram)).count();
+        shared as f32 / self.0.len().max(other.len()).max(1) as f32
+    }
+
     /// The share of it that is in `text`, leaving out what is in `other` too.
     pub fn share_in(&self, text: &Traits, other: Option<&Traits>) -> f32 {
         let is_there =

@@ -2,14 +2,14 @@
 //!
 //! It holds the source's text, but of the page only hashes: the page itself is where results are kept.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use super::align::{fill, inverse, pair, pair_moved};
+use super::align::{ALIKE, Pairs};
 use super::likeness::{Sample, Traits, kinship};
-use super::links;
 use super::page::{Key, Kind, Page, Piece};
 
 /// A piece that holds this much of a result's sample is a part of that result.
@@ -39,13 +39,19 @@ pub(super) struct Entry {
     pub head: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub tail: String,
-    /// It is in a list whose order is a person's.
+    /// Its place among the source's pieces, if the page has them in another order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<usize>,
+    /// It is in a list whose order is a person's. Records that have no `place` say only this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sorted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub page: Option<Key>,
     #[serde(default, skip_serializing_if = "Sample::is_empty")]
     pub sample: Sample,
+    /// A model wrote it with a person's text as `was`, or with a result that was written so.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guided: bool,
     /// What a person did, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edit: Option<Edit>,
@@ -71,6 +77,7 @@ pub(super) enum Edit {
 pub struct Given(Entry);
 
 /// An entry, as the page has it now.
+#[derive(Clone)]
 pub(super) struct Link {
     pub entry: Entry,
     /// Its place among the page's pieces.
@@ -83,32 +90,27 @@ pub(super) struct Link {
 
 impl Entry {
     fn blank(kind: Kind, edit: Option<Edit>) -> Self {
-        let (text, head, tail, sample) = Default::default();
         Self {
             kind,
             source: None,
-            text,
-            head,
-            tail,
+            text: String::new(),
+            head: String::new(),
+            tail: String::new(),
+            place: None,
             sorted: false,
+            guided: false,
             page: None,
-            sample,
+            sample: Sample::default(),
             edit,
         }
     }
 
     pub fn of_source(source: &Page, piece: &Piece, edit: Option<Edit>) -> Self {
-        let text = if piece.is_block {
-            piece.text.clone()
-        } else {
-            String::new()
-        };
-        let [head, tail] = [source.head(piece), source.tail(piece)].map(str::to_owned);
         Self {
             source: Some(piece.key),
-            text,
-            head,
-            tail,
+            text: piece.words().to_owned(),
+            head: source.head(piece).to_owned(),
+            tail: source.tail(piece).to_owned(),
             ..Self::blank(piece.kind, edit)
         }
     }
@@ -121,83 +123,91 @@ impl Entry {
         Self::blank(piece.kind, Some(edit)).showing(piece)
     }
 
-    pub fn showing(self, piece: &Piece) -> Self {
-        let sample = if piece.is_block {
-            Sample::of(&piece.text)
-        } else {
-            Sample::default()
-        };
+    pub fn showing(mut self, piece: &Piece) -> Self {
+        self.page = Some(piece.key);
+        self.sample = Sample::of(piece.words());
+        self
+    }
+
+    /// Becomes another entry, but keeps its own place in the source's order.
+    fn replace(&mut self, mut other: Self) {
+        other.place = self.place;
+        other.sorted = self.sorted;
+        *self = other;
+    }
+}
+
+impl Link {
+    fn stray(page: &Page, at: usize, edit: Edit) -> Self {
         Self {
-            page: Some(piece.key),
-            sample,
-            ..self
+            entry: Entry::of_page(&page.pieces[at], edit),
+            at: Some(at),
+            is_fresh: true,
+            kept_share: 0.0,
         }
+    }
+
+    /// Whether a person wrote it, and the source, which has these keys, no longer has what it stood for.
+    fn is_orphan(&self, standing: &HashSet<Key>) -> bool {
+        self.is_fresh && self.entry.source.is_none_or(|key| !standing.contains(&key))
     }
 }
 
 impl Memory {
-    /// Cuts the published page, with the source's addresses in place of those that were repaired.
-    pub fn read(&self, text: &str, path: &str) -> Page {
-        let page = Page::cut(text, path);
-        if self.links.is_empty() {
-            return page;
-        }
-        Page::cut(&links::replace(&page, &self.links), path)
-    }
-
     /// Takes in what people have done to the page.
     pub fn follow(&mut self, page: &Page) {
-        self.pieces = self
-            .line_up(page)
-            .into_iter()
-            .map(|link| link.entry)
-            .collect();
+        self.set(self.line_up(page));
+    }
+
+    fn set(&mut self, links: Vec<Link>) {
+        self.pieces = links.into_iter().map(|link| link.entry).collect();
+    }
+
+    fn sources(&self) -> HashSet<Key> {
+        self.pieces.iter().filter_map(|it| it.source).collect()
     }
 
     /// Takes in the results that the other side of a merge has put in the page. Says whether there were any.
     pub fn merge(&mut self, other: &Self, page: &Page) -> bool {
-        let theirs = other
-            .line_up(page)
-            .into_iter()
-            .filter(|link| !link.is_fresh);
-        let mut theirs: HashMap<_, _> = theirs
-            .filter_map(|link| Some((link.at?, link.entry)))
-            .collect();
-        let mut pieces = Vec::new();
+        let theirs = other.line_up(page);
+        let results = theirs.chunk_by(|_, next| next.entry.is_joined());
+        let results: HashMap<_, _> = results.map(|links| (links[0].at, links)).collect();
+        let mut links = Vec::new();
         let mut has_taken = false;
         let mut is_replaced = false;
-        for link in self.line_up(page) {
-            let entry = link
-                .at
-                .filter(|_| link.is_fresh)
-                .and_then(|at| theirs.remove(&at));
-            if link.at.is_some() {
-                is_replaced = entry.is_some();
-                has_taken |= is_replaced;
+        for mut link in self.line_up(page) {
+            // The other side knows whether a block that has gone was joined to its result.
+            if is_replaced && link.entry.is_joined() {
+                continue;
             }
-            // What looked joined to a block was only removed from beside it.
-            if !is_replaced || !link.entry.is_joined() || link.at.is_some() {
-                pieces.push(entry.unwrap_or(link.entry));
+            let mut joined: &[Link] = &[];
+            is_replaced = false;
+            if link.is_fresh
+                && let Some([first, rest @ ..]) = results.get(&link.at)
+                && !first.is_fresh
+            {
+                link.entry.replace(first.entry.clone());
+                joined = rest;
+                is_replaced = true;
+                has_taken = true;
             }
+            links.push(link);
+            links.extend_from_slice(joined);
         }
         if has_taken {
-            self.pieces = pieces;
+            self.set(links);
         }
         has_taken
     }
 
     /// Whether a person wrote anything that may be meant for this newer source, which only history can tell.
     pub fn may_hold_given(&self, source: &Page, page: &Page) -> bool {
-        let standing: HashSet<_> = source.pieces.iter().map(|piece| piece.key).collect();
-        let known: HashSet<_> = self
-            .pieces
-            .iter()
-            .filter_map(|entry| entry.source)
-            .collect();
-        let is_open = |link: &Link| {
-            link.is_fresh && link.entry.source.is_none_or(|key| !standing.contains(&key))
-        };
-        !standing.is_subset(&known) && self.line_up(page).iter().any(is_open)
+        let standing = source.key_set();
+        !standing.is_subset(&self.sources())
+            && self
+                .line_up(page)
+                .iter()
+                .any(|link| link.is_orphan(&standing))
     }
 
     /// What one commit wrote in the page for what it changed in the source. Each is given as it was before and after.
@@ -209,17 +219,12 @@ impl Memory {
         let mut then = self.clone();
         then.accept(old_source, old_page);
         then.accept_since(source, page, Some(old_source));
-        let keys = |page: &Page| {
-            page.keys()
-                .into_iter()
-                .chain([None])
-                .collect::<HashSet<_>>()
-        };
-        let [had, has, showed] = [old_source, source, old_page].map(keys);
+        let [had, has, showed] = [old_source, source, old_page].map(Page::key_set);
         let is_new = |entry: &Entry| {
-            !had.contains(&entry.source)
-                && has.contains(&entry.source)
-                && !showed.contains(&entry.page)
+            entry
+                .source
+                .is_some_and(|key| has.contains(&key) && !had.contains(&key))
+                && entry.page.is_some_and(|key| !showed.contains(&key))
         };
         then.pieces.into_iter().filter(is_new).map(Given).collect()
     }
@@ -232,34 +237,41 @@ impl Memory {
         given.extend(
             copies.map(|piece| Given(Entry::of_source(source, piece, None).showing(piece))),
         );
-        let standing: HashSet<_> = source.pieces.iter().map(|piece| piece.key).collect();
+        let standing = source.key_set();
         let mut links = self.line_up(page);
         let linked: HashSet<_> = links.iter().filter_map(|link| link.entry.source).collect();
         given.retain(|Given(entry)| entry.source.is_some_and(|key| !linked.contains(&key)));
         let traits = Traits::of_all(&page.pieces);
         // A result that was corrected again in a later commit is still known by its letters.
         for is_exact in [true, false] {
-            for link in links.iter_mut().filter(|link| link.is_fresh) {
-                let is_open = link.entry.source.is_none_or(|key| !standing.contains(&key));
-                let Some(at) = link.at.filter(|_| is_open) else {
+            for place in 0..links.len() {
+                let link = &links[place];
+                let Some(at) = link.at.filter(|_| link.is_fresh) else {
                     continue;
                 };
                 let is_it = |Given(entry): &Given| {
                     entry.page == link.entry.page
-                        || (!is_exact && entry.sample.share_in(&traits[at], None) >= 0.5)
+                        || (!is_exact && entry.sample.share_in(&traits[at], None) >= ALIKE)
                 };
-                if let Some(place) = given.iter().position(is_it) {
-                    let Given(entry) = given.remove(place);
-                    link.entry = Entry {
-                        sorted: link.entry.sorted,
-                        ..entry
-                    }
-                    .showing(&page.pieces[at]);
-                    link.is_fresh = false;
+                let Some(found) = given.iter().position(is_it) else {
+                    continue;
+                };
+                if !link.is_orphan(&standing) {
+                    // It was taken for the correction of another block, which is then the addition beside it.
+                    let entry = link.entry.clone();
+                    let mut beside = links[place.saturating_sub(1)..].iter_mut().take(3);
+                    let Some(other) = beside.find(|it| it.is_fresh && it.entry.source.is_none())
+                    else {
+                        continue;
+                    };
+                    other.entry = entry.showing(&page.pieces[other.at.unwrap_or(at)]);
                 }
+                let Given(entry) = given.remove(found);
+                links[place].entry.replace(entry.showing(&page.pieces[at]));
+                links[place].is_fresh = false;
             }
         }
-        self.pieces = links.into_iter().map(|link| link.entry).collect();
+        self.set(links);
     }
 
     /// Takes what people wrote in the page as results of this source, lining the two up by their structure.
@@ -269,13 +281,10 @@ impl Memory {
 
     /// The same for only those pieces of the source that it did not have `before`.
     fn accept_since(&mut self, source: &Page, page: &Page, before: Option<&Page>) {
-        let mut links = self.line_up(page);
+        let mut all = self.line_up(page);
+        let links = in_source_order(Vec::from_iter(&mut all));
         let is_open = |link: &Link| link.is_fresh && link.entry.edit != Some(Edit::Split);
-        let mut settled: HashSet<_> = before
-            .iter()
-            .flat_map(|it| &it.pieces)
-            .map(|piece| piece.key)
-            .collect();
+        let mut settled = before.map(Page::key_set).unwrap_or_default();
         for link in &links {
             match link.entry.source {
                 Some(key) if is_open(link) => settled.remove(&key),
@@ -291,58 +300,49 @@ impl Memory {
                 link.entry.source
             }
         };
-        let keys: Vec<_> = links.iter().map(key).collect();
-        let (ours, theirs) = (Traits::of_all(&source.pieces), Traits::of_all(&page.pieces));
-        let score = |here: usize, there: usize| {
-            let (piece, link) = (&source.pieces[here], &links[there]);
-            let old = link.entry.source;
-            let at = link
-                .at
-                .filter(|_| is_open(link) && !settled.contains(&piece.key))?;
+        let keys = Vec::from_iter(links.iter().map(|link| key(link)));
+        let ours = Traits::of_all(&source.pieces);
+        let theirs = Traits::of_all(&page.pieces);
+        let pairs = Pairs::in_order(&source.keys(), &keys, &|here, there| {
+            let piece = &source.pieces[here];
+            let link = &links[there];
+            if !is_open(link) || settled.contains(&piece.key) {
+                return None;
+            }
+            let at = link.at?;
             let other = &page.pieces[at];
-            let is_same_place =
-                old == Some(piece.key) || has_same_id(source.tail(piece), page.tail(other));
+            let is_same_place = link.entry.source == Some(piece.key)
+                || (piece.id.is_some() && piece.id == other.id);
             let fit = kinship(piece.kind, other.kind)?
                 * if piece.level == other.level { 2.0 } else { 0.2 };
-            Some(fit + ours[here].resemblance(&theirs[at]) + f32::from(u8::from(is_same_place)))
-        };
-        let partners = pair(&source.keys(), &keys, &score);
-        let taken: HashSet<_> = source
-            .pieces
-            .iter()
-            .zip(&partners)
-            .filter(|it| it.1.is_some())
-            .map(|it| it.0.key)
-            .collect();
-        for (link, partner) in links.iter_mut().zip(inverse(&partners, keys.len())) {
-            match (partner.map(|here| &source.pieces[here]), link.at) {
-                (Some(piece), Some(at)) if link.entry.source != Some(piece.key) => {
-                    let is_theirs = link.entry.edit.is_some() && link.entry.page != Some(piece.key);
+            Some(fit + ours[here].resemblance(&theirs[at]) + f32::from(is_same_place))
+        });
+        let paired = pairs.right.iter().flatten();
+        let taken: HashSet<_> = paired.map(|here| Some(source.pieces[*here].key)).collect();
+        for (link, partner) in links.into_iter().zip(pairs.right) {
+            let Some(at) = link.at else { continue };
+            let shown = &page.pieces[at];
+            let entry = &mut link.entry;
+            match partner.map(|here| &source.pieces[here]) {
+                Some(piece) if entry.source != Some(piece.key) => {
+                    let is_theirs = entry.edit.is_some() && entry.page != Some(piece.key);
                     let edit = is_theirs.then_some(Edit::Corrected);
-                    let (shown, sorted) = (&page.pieces[at], link.entry.sorted);
-                    link.entry = Entry {
-                        sorted,
-                        ..Entry::of_source(source, piece, edit)
-                    }
-                    .showing(shown);
+                    entry.replace(Entry::of_source(source, piece, edit).showing(shown));
                     // An older translation may lack a container that it is about to get, so the source's markers win.
                     if before.is_none()
                         && shown.kind == piece.kind
                         && shown.indent.len() < piece.indent.len()
                     {
-                        page.head(shown).clone_into(&mut link.entry.head);
+                        page.head(shown).clone_into(&mut entry.head);
                     }
                 }
-                (None, Some(at))
-                    if link.is_fresh
-                        && link.entry.source.is_some_and(|key| taken.contains(&key)) =>
-                {
-                    link.entry = Entry::of_page(&page.pieces[at], Edit::Added);
+                None if link.is_fresh && taken.contains(&entry.source) => {
+                    *entry = Entry::of_page(shown, Edit::Added);
                 }
                 _ => {}
             }
         }
-        self.pieces = links.into_iter().map(|link| link.entry).collect();
+        self.set(all);
     }
 
     /// Forgets which pieces people wrote, for a page that is known to be a render's.
@@ -352,11 +352,7 @@ impl Memory {
 
     /// The lines at which the source has blocks with no counterpart in the page.
     pub fn missing(&self, source: &Page) -> Vec<usize> {
-        let known: HashSet<_> = self
-            .pieces
-            .iter()
-            .filter_map(|entry| entry.source)
-            .collect();
+        let known = self.sources();
         let pieces = source.pieces.iter().zip(source.line_numbers());
         pieces
             .filter(|(piece, _)| piece.is_block && !known.contains(&piece.key))
@@ -366,118 +362,112 @@ impl Memory {
 
     /// Whether the page stands for every piece of this source, and for no other.
     pub fn covers(&self, source: &Page) -> bool {
-        let known: HashSet<_> = self
-            .pieces
-            .iter()
-            .filter_map(|entry| entry.source)
-            .collect();
-        known == source.pieces.iter().map(|piece| piece.key).collect()
+        self.sources() == source.key_set()
     }
 
     /// Finds each entry in the page, and makes entries for what people have added.
     pub(super) fn line_up(&self, page: &Page) -> Vec<Link> {
         let traits = Traits::of_all(&page.pieces);
-        let partners = self.partners(page, &traits);
-        let owners = inverse(&partners, page.pieces.len());
-        let mut links = Vec::new();
-        let strays = |from: usize| (from..page.pieces.len()).take_while(|at| owners[*at].is_none());
-        let added = |at: usize, edit| Link {
-            entry: Entry::of_page(&page.pieces[at], edit),
-            at: Some(at),
-            is_fresh: true,
-            kept_share: 0.0,
+        let pairs = self.pair(page, &traits);
+        let count = page.pieces.len();
+        let mut is_taken = Vec::from_iter(pairs.right.iter().map(Option::is_some));
+        // For each entry, its pieces of the page: several if a person has just split it.
+        let mut spans = Vec::new();
+        for (entry, partner) in self.pieces.iter().zip(&pairs.left) {
+            spans.push(partner.map(|at| {
+                let is_part = |other: &usize| {
+                    !is_taken[*other]
+                        && entry.page != Some(page.pieces[at].key)
+                        && entry.edit != Some(Edit::Added)
+                        && page.pieces[*other].kind.is_running_text()
+                        && entry.sample.share_in(&traits[*other], Some(&traits[at])) >= PART_SHARE
+                };
+                let first = at - (0..at).rev().take_while(is_part).count();
+                let end = at + 1 + (at + 1..count).take_while(is_part).count();
+                is_taken[first..end].fill(true);
+                (at, first..end)
+            }));
+        }
+        let added = |from: usize| {
+            let strays = (from..count).take_while(|at| !is_taken[*at]);
+            strays.map(|at| Link::stray(page, at, Edit::Added))
         };
-        links.extend(strays(0).map(|at| added(at, Edit::Added)));
-        for (entry, partner) in self.pieces.iter().zip(&partners) {
-            let Some(at) = *partner else {
+        let mut links = Vec::from_iter(added(0));
+        for (entry, span) in self.pieces.iter().zip(spans) {
+            let mut link = Link {
+                entry: entry.clone(),
+                at: None,
+                is_fresh: !entry.sample.is_empty(),
+                kept_share: 0.0,
+            };
+            let Some((at, parts)) = span else {
+                if link.entry.page.take().is_some() {
+                    link.entry.edit = Some(Edit::Removed);
+                }
                 if entry.source.is_some() {
-                    let edit = if entry.page.is_some() {
-                        Some(Edit::Removed)
-                    } else {
-                        entry.edit
-                    };
-                    let entry = Entry {
-                        page: None,
-                        edit,
-                        ..entry.clone()
-                    };
-                    let is_fresh = !entry.sample.is_empty();
-                    links.push(Link {
-                        is_fresh,
-                        entry,
-                        at: None,
-                        kept_share: 0.0,
-                    });
+                    links.push(link);
                 }
                 continue;
             };
-            let is_fresh = entry.page != Some(page.pieces[at].key);
-            let mut link = Link {
-                entry: entry.clone(),
-                at: Some(at),
-                is_fresh,
-                kept_share: 1.0,
-            };
-            if !is_fresh {
-                links.push(link);
-                links.extend(strays(at + 1).map(|at| added(at, Edit::Added)));
-                continue;
+            link.at = Some(parts.start);
+            link.is_fresh = entry.page != Some(page.pieces[at].key);
+            if link.is_fresh {
+                link.entry = link.entry.showing(&page.pieces[parts.start]);
+                link.entry.edit.get_or_insert(Edit::Corrected);
+                link.kept_share = entry.sample.share_in(&traits[at], None);
             }
-            let is_part = |other: &usize| {
-                entry.edit != Some(Edit::Added)
-                    && page.pieces[*other].kind.is_running_text()
-                    && entry.sample.share_in(&traits[*other], Some(&traits[at])) >= PART_SHARE
-            };
-            let is_stray = |other: &usize| owners[*other].is_none();
-            let first = (0..at)
-                .rev()
-                .take_while(|other| is_stray(other) && is_part(other))
-                .last()
-                .unwrap_or(at);
-            let is_earlier_part =
-                |link: &mut Link| link.at.is_some_and(|other| (first..at).contains(&other));
-            while links.pop_if(is_earlier_part).is_some() {}
-            link.entry = Entry {
-                edit: entry.edit.or(Some(Edit::Corrected)),
-                ..link.entry.showing(&page.pieces[first])
-            };
-            links.push(Link {
-                at: Some(first),
-                kept_share: entry.sample.share_in(&traits[at], None),
-                ..link
-            });
-            let last = strays(at + 1).take_while(is_part).last().unwrap_or(at);
-            links.extend((first + 1..=last).map(|at| added(at, Edit::Split)));
-            links.extend(strays(last + 1).map(|at| added(at, Edit::Added)));
+            links.push(link);
+            links.extend((parts.start + 1..parts.end).map(|at| Link::stray(page, at, Edit::Split)));
+            links.extend(added(parts.end));
         }
         find_joins(&mut links, &traits);
         links
     }
 
-    /// For each entry, its piece of the page.
-    fn partners(&self, page: &Page, traits: &[Traits]) -> Vec<Option<usize>> {
-        let keys: Vec<_> = self.pieces.iter().map(|entry| entry.page).collect();
-        let mut same = pair(&keys, &page.keys(), &|_, _| None);
-        pair_moved(&keys, &page.keys(), &mut same);
-        let sources: Vec<_> = self
-            .pieces
-            .iter()
-            .map(|entry| Traits::new(&entry.text))
-            .collect();
-        fill(&same, page.pieces.len(), &|here, there| {
-            let (entry, piece) = (&self.pieces[here], &page.pieces[there]);
+    /// Pairs the entries with the pieces of the page.
+    fn pair(&self, page: &Page, traits: &[Traits]) -> Pairs {
+        let keys = Vec::from_iter(self.pieces.iter().map(|entry| entry.page));
+        let mut pairs = Pairs::of_unique(&keys, &page.keys(), page);
+        pairs.add_equal(&keys, &page.keys(), page);
+        // A block that was both corrected and moved is known by its letters, unless they are still in its old place.
+        let likeness = |here: usize, there: usize| {
+            let likeness = self.pieces[here].sample.likeness(&traits[there]);
+            (likeness >= ALIKE && page.pieces[there].kind != Kind::Cell).then_some(likeness)
+        };
+        pairs.fill(&likeness);
+        pairs.add_alike(&likeness);
+        let sources = Vec::from_iter(self.pieces.iter().map(|entry| Traits::new(&entry.text)));
+        pairs.fill(&|here, there| {
+            let entry = &self.pieces[here];
+            let piece = &page.pieces[there];
             entry.page?;
             let share = entry.sample.share_in(&traits[there], None);
             let fit = kinship(entry.kind, piece.kind)
-                .or((share >= 0.5 && piece.kind.holds_text()).then_some(0.1))?;
+                .or((share >= ALIKE && piece.kind.holds_text()).then_some(0.1))?;
             let shape = if entry.text.is_empty() {
                 0.0
             } else {
                 sources[here].resemblance(&traits[there])
             };
             Some(fit + 3.0 * share + shape)
-        })
+        });
+        pairs
     }
+}
+
+/// Undoes the moves that are recorded. What has no place of its own stays after the entry that it follows.
+pub(super) fn in_source_order<L: Borrow<Link>>(links: Vec<L>) -> Vec<L> {
+    let mut placed = Vec::new();
+    let mut place = None;
+    for link in links {
+        let entry = &link.borrow().entry;
+        if !entry.is_joined() {
+            place = entry.place.or(place);
+        }
+        placed.push((place, link));
+    }
+    placed.sort_by_key(|(place, _)| *place);
+    placed.into_iter().map(|(_, link)| link).collect()
 }
 
 /// A block that has just gone from beside one that was just rewritten has been joined to it.
@@ -501,16 +491,10 @@ fn find_joins(links: &mut [Link], traits: &[Traits]) {
         };
         let is_member =
             |other: &usize| has_gone(&links[*other]) && is_in(&links[*other], &links[place], at);
-        let first = (0..place)
-            .rev()
-            .take_while(is_member)
-            .last()
-            .unwrap_or(place);
-        let last = (place + 1..links.len())
-            .take_while(is_member)
-            .last()
-            .unwrap_or(place);
-        let (page, sample) = (links[place].entry.page, links[place].entry.sample.clone());
+        let first = place - (0..place).rev().take_while(is_member).count();
+        let last = place + (place + 1..links.len()).take_while(is_member).count();
+        let page = links[place].entry.page;
+        let sample = links[place].entry.sample.clone();
         let is_evident = (first..=last).all(|other| other == place || shows_in(&links[other], at));
         for link in &mut links[first..=last] {
             link.at = None;
@@ -523,19 +507,12 @@ fn find_joins(links: &mut [Link], traits: &[Traits]) {
         }
         let leader = &mut links[first];
         leader.at = Some(at);
-        leader.entry = Entry {
-            page,
-            sample,
-            edit: Some(Edit::Corrected),
-            ..leader.entry.clone()
-        };
+        leader.entry.page = page;
+        leader.entry.sample = sample;
+        leader.entry.edit = Some(Edit::Corrected);
     }
     for link in links.iter_mut().filter(|link| link.at.is_none()) {
         link.entry.sample = Sample::default();
         link.is_fresh = false;
     }
-}
-
-fn has_same_id(one: &str, other: &str) -> bool {
-    links::explicit_id(one).is_some_and(|id| links::explicit_id(other) == Some(id))
 }

@@ -7,12 +7,11 @@ use foldhash::HashSet;
 use pulldown_cmark::{Event, Parser, Tag};
 use serde::{Deserialize, Serialize};
 
-use super::front::Quoting;
-use super::line;
 use crate::pure::id::Digest;
 
 pub const MAX_PAGE_BYTES: usize = 4 << 20;
 
+#[derive(Clone)]
 pub struct Page {
     pub(super) text: String,
     pub(super) pieces: Vec<Piece>,
@@ -20,10 +19,17 @@ pub struct Page {
     pub(super) front: usize,
     /// The labels of its link definitions, in lower case.
     pub(super) labels: HashSet<String>,
-    pub(super) is_mdx: bool,
+    pub(super) format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    Markdown,
+    Mdx,
 }
 
 /// A block, or something between blocks that is copied.
+#[derive(Clone)]
 pub(super) struct Piece {
     pub kind: Kind,
     /// The line ends and blank lines before it. Empty for a cell that is not the first of its row.
@@ -41,6 +47,30 @@ pub(super) struct Piece {
     pub quoting: Quoting,
     /// It has words, so a render is asked for it.
     pub is_block: bool,
+    pub is_front: bool,
+    /// It opens a container for the pieces after it.
+    pub opens: bool,
+    /// The name that it has in every language, such as a heading's id.
+    pub id: Option<Key>,
+}
+
+/// How a piece's text is written in its body.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Quoting {
+    /// As Markdown, or as the lines of a YAML block.
+    None,
+    Plain,
+    Single,
+    Double,
+}
+
+/// How closely a piece is bound to the one before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Bond {
+    Loose,
+    /// No blank line parts them, or the first opens a container.
+    Tight,
+    Row,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +93,16 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Key(u64);
+
+impl Format {
+    pub fn of(path: &str) -> Self {
+        if path.to_ascii_lowercase().ends_with(".mdx") {
+            Self::Mdx
+        } else {
+            Self::Markdown
+        }
+    }
+}
 
 impl Kind {
     pub(super) fn holds_text(self) -> bool {
@@ -105,21 +145,8 @@ impl Key {
         Self::of_bytes(words.trim_end())
     }
 
-    /// The widths of a table's columns do not count.
-    pub(super) fn of_copy(text: &str) -> Self {
-        if line::is_table_rule(text) {
-            Self::of_bytes(&text.replace(['-', ' '], ""))
-        } else {
-            Self::of_bytes(text.trim_end())
-        }
-    }
-
     pub(super) fn under(self, heading: Self) -> Self {
         Self(self.0 ^ heading.0.rotate_left(1))
-    }
-
-    pub(super) fn of_place(place: usize) -> Self {
-        Self(place as u64)
     }
 
     pub(super) fn of_bytes(text: &str) -> Self {
@@ -167,40 +194,6 @@ impl TryFrom<String> for Key {
 }
 
 impl Page {
-    /// Both sides' changes to a page, as git would merge them if no block ran over several lines.
-    pub fn merge(versions: [&[u8]; 3], path: &str) -> Option<Vec<u8>> {
-        // A character that Unicode sets aside for uses such as this.
-        const INNER_BREAK: &str = "\u{fdd0}";
-        let unwrapped = |bytes: &[u8]| {
-            let page = Self::cut(
-                str::from_utf8(bytes)
-                    .ok()
-                    .filter(|text| !text.contains(INNER_BREAK))?,
-                path,
-            );
-            let mut text = String::new();
-            for piece in &page.pieces {
-                let whole = page.whole(piece);
-                text += page.gap(piece);
-                text += &if piece.is_block {
-                    whole.replace('\n', INNER_BREAK)
-                } else {
-                    whole.to_owned()
-                };
-            }
-            Some(text + page.ending())
-        };
-        let [base, ours, theirs] = versions.map(unwrapped);
-        let merged =
-            crate::pure::edit::merge(base?.as_bytes(), ours?.as_bytes(), theirs?.as_bytes())?;
-        Some(
-            String::from_utf8(merged)
-                .ok()?
-                .replace(INNER_BREAK, "\n")
-                .into(),
-        )
-    }
-
     /// How many blocks it has.
     pub fn blocks(&self) -> usize {
         self.pieces.iter().filter(|piece| piece.is_block).count()
@@ -245,19 +238,18 @@ impl Page {
     }
 
     pub(super) fn line_end(&self) -> &'static str {
-        if self
-            .text
-            .split_once('\n')
-            .is_some_and(|(first, _)| first.ends_with('\r'))
-        {
-            "\r\n"
-        } else {
-            "\n"
+        match self.text.split_once('\n') {
+            Some((first, _)) if first.ends_with('\r') => "\r\n",
+            _ => "\n",
         }
     }
 
     pub(super) fn keys(&self) -> Vec<Option<Key>> {
         self.pieces.iter().map(|piece| Some(piece.key)).collect()
+    }
+
+    pub(super) fn key_set(&self) -> HashSet<Key> {
+        self.pieces.iter().map(|piece| piece.key).collect()
     }
 
     /// For each piece, the place of the first cell of its row, or else its own.
@@ -270,29 +262,34 @@ impl Page {
         self.pieces.iter().enumerate().map(row).collect()
     }
 
-    /// The lines at which a row has more or fewer cells than the rule of its table.
-    pub(super) fn uneven_rows(&self) -> Vec<usize> {
-        let (lines, mut uneven) = (self.line_numbers(), Vec::new());
-        let (mut at, mut width) = (0, None);
-        for row in self.pieces.chunk_by(|_, next| next.continues_row()) {
-            let rule = self
-                .pieces
-                .get(at + row.len())
-                .filter(|next| line::is_table_rule(&next.text));
-            width = rule
-                .map(|rule| {
-                    rule.text
-                        .split('|')
-                        .filter(|cell| cell.contains('-'))
-                        .count()
-                })
-                .or(width);
-            if row[0].kind == Kind::Cell && width != Some(row.len()) {
-                uneven.push(lines[at]);
-            }
-            at += row.len();
+    pub(super) fn bond(&self, at: usize) -> Bond {
+        let piece = &self.pieces[at];
+        if piece.continues_row() {
+            Bond::Row
+        } else if at > 0 && (self.pieces[at - 1].opens || !is_wide(self.gap(piece))) {
+            Bond::Tight
+        } else {
+            Bond::Loose
         }
-        uneven
+    }
+
+    /// Puts another page's pieces after its own, and returns the place of the first.
+    pub(super) fn append(&mut self, other: &Self) -> usize {
+        let count = self.pieces.len();
+        for (at, piece) in other.pieces.iter().enumerate() {
+            let start = self.text.len();
+            self.text += if at == 0 { "\n\n" } else { other.gap(piece) };
+            let head = self.text.len();
+            self.text += other.whole(piece);
+            let moved = |offset: usize| offset - piece.gap.end + head;
+            self.pieces.push(Piece {
+                gap: start..head,
+                body: moved(piece.body.start)..moved(piece.body.end),
+                end: self.text.len(),
+                ..piece.clone()
+            });
+        }
+        count
     }
 
     /// The line on which each piece starts, from 1.
@@ -311,7 +308,22 @@ impl Page {
 }
 
 impl Piece {
+    /// Its text, if it is a block.
+    pub fn words(&self) -> &str {
+        if self.is_block { &self.text } else { "" }
+    }
+
     pub fn continues_row(&self) -> bool {
         self.kind == Kind::Cell && self.gap.is_empty() && self.gap.start > 0
     }
+}
+
+/// Whether a gap has a blank line.
+pub(super) fn is_wide(gap: &str) -> bool {
+    gap.matches('\n').count() > 1
+}
+
+/// Markers, but for the style of their bullets.
+pub(super) fn plain(head: &str) -> String {
+    head.replace(['*', '+'], "-")
 }

@@ -1,18 +1,17 @@
 //! Decides, for each piece of today's source, whether the page has its result or a render must be asked.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
-use super::align::{fill, inverse, pair, pair_moved};
-use super::keeping::Doubt;
+use super::align::Pairs;
+use super::doubt::Doubt;
 use super::likeness::{Traits, kinship};
-use super::memory::{Edit, Entry, Link, Memory};
-use super::page::{Key, Kind, Page};
-use super::spare::Spares;
+use super::memory::{Edit, Entry, Link, Memory, in_source_order};
+use super::page::{Key, Kind, Page, Piece, plain};
 use crate::pure::text;
 
-/// An edited block is looked for all over the page only while there are at most this many pairs to compare.
-const MAX_COMPARED: usize = 40_000;
 const MAX_HEADING_CHARS: usize = 200;
 
 pub struct Plan {
@@ -20,8 +19,8 @@ pub struct Plan {
     pub(super) page: Page,
     /// One for each piece of the source.
     pub(super) steps: Vec<Step>,
+    /// In the order of the earlier source.
     pub(super) olds: Vec<Old>,
-    pub(super) spares: Spares,
     /// What people added at the top of the page.
     pub(super) opening: Vec<usize>,
     /// The places of the source's pieces, in the order in which they are written.
@@ -73,8 +72,8 @@ pub(super) struct Step {
     pub action: Action,
     /// The old piece whose place it takes.
     pub old: Option<usize>,
-    /// It is in a list whose order is a person's.
-    pub is_sorted: bool,
+    /// The old piece whose markers and additions go around it. After a merge, that may be another page's.
+    pub spot: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,42 +82,39 @@ pub(super) enum Action {
     Copy,
     /// The result of this old piece.
     Keep(usize),
-    /// The result that another page has.
-    Reuse,
     Ask,
     /// A person removed it, or joined it to another.
     Omit,
 }
 
-impl Plan {
-    /// If the memory `is_stale`, only what people wrote is kept.
-    pub fn new(source: Page, page: Page, memory: &Memory, spares: Spares, is_stale: bool) -> Self {
-        // A page that was emptied is written afresh, as one that was deleted is.
-        let links = if page.pieces.is_empty() {
-            Vec::new()
+impl Action {
+    pub fn afresh(piece: &Piece) -> Self {
+        if piece.is_block {
+            Self::Ask
         } else {
-            memory.line_up(&page)
-        };
-        let (opening, olds) = group(links);
+            Self::Copy
+        }
+    }
+}
+
+impl Plan {
+    /// Chooses a step for each piece of the source, from this page alone.
+    pub(super) fn of_page(source: Page, page: Page, memory: &Memory, is_stale: bool) -> Self {
         let mut plan = Self {
+            order: Vec::from_iter(0..source.pieces.len()),
             source,
             page,
             steps: Vec::new(),
-            olds,
-            spares,
-            opening,
-            order: Vec::new(),
+            olds: Vec::new(),
+            opening: Vec::new(),
             doubts: Vec::new(),
             asks: Vec::new(),
         };
+        // A page that was emptied is written afresh, as one that was deleted is.
+        if !plan.page.pieces.is_empty() {
+            plan.group(memory.line_up(&plan.page));
+        }
         plan.choose_steps(is_stale);
-        plan.use_spares();
-        plan.complete_rows();
-        plan.pass_on_additions();
-        plan.settle_front_matter();
-        plan.choose_order();
-        plan.note_doubts();
-        plan.list_asks();
         plan
     }
 
@@ -127,22 +123,63 @@ impl Plan {
         self.source.blocks()
     }
 
+    /// Gathers each piece of the earlier source with the pieces of the page that go with it.
+    fn group(&mut self, mut links: Vec<Link>) {
+        // Each piece of the page that has no source, and whether it is still the rest of the one before it.
+        let mut added = BTreeMap::new();
+        let mut previous = None;
+        for link in &links {
+            let Some(at) = link.at else { continue };
+            if link.entry.source.is_none() {
+                let follows = previous.is_some_and(|previous| previous + 1 == at);
+                added.insert(at, follows && link.entry.edit == Some(Edit::Split));
+            }
+            previous = Some(at);
+        }
+        links.retain(|link| link.entry.source.is_some());
+        let mut shown = BTreeMap::new();
+        let mut latest: Option<usize> = None;
+        for Link { entry, at, .. } in in_source_order(links) {
+            let place = self.olds.len();
+            let leader = latest.filter(|_| entry.is_joined());
+            if let Some(leader) = leader {
+                self.olds[leader].leader = Some(leader);
+                self.olds[leader].joined.push(place);
+            }
+            if let Some(at) = at {
+                shown.insert(at, place);
+                latest = Some(place);
+            }
+            self.olds.push(Old {
+                entry,
+                result: Vec::from_iter(at),
+                before: Vec::new(),
+                added: Vec::new(),
+                leader,
+                joined: Vec::new(),
+            });
+        }
+        for (at, is_rest) in added {
+            let owner = shown.range(..at).next_back();
+            match owner.map(|(_, old)| &mut self.olds[*old]) {
+                Some(old) if is_rest && old.added.is_empty() => old.result.push(at),
+                Some(old) => old.added.push(at),
+                None => self.opening.push(at),
+            }
+        }
+    }
+
     fn choose_steps(&mut self, is_stale: bool) {
-        let keys: Vec<_> = self.olds.iter().map(|old| old.entry.source).collect();
-        let same = self.same(&keys);
-        let stands = inverse(&same, keys.len());
-        let places = self.replaced(&same);
-        self.shrink_joins(&stands, &inverse(&places, keys.len()));
-        let is_whole = |leader: usize| {
-            self.olds[leader]
-                .joined
-                .iter()
-                .chain([&leader])
-                .all(|it| stands[*it].is_some())
-        };
-        let whole: HashSet<_> = (0..keys.len())
-            .filter(|it| !self.olds[*it].joined.is_empty() && is_whole(*it))
-            .collect();
+        let places = self.pair();
+        let keys = self.source.keys();
+        let same = places.left.iter().zip(&self.olds);
+        let same = Vec::from_iter(
+            same.map(|(place, old)| place.filter(|it| keys[*it] == old.entry.source)),
+        );
+        self.shrink_joins(&same, &places.left);
+        let stands = |old: &usize| same[*old].is_some();
+        let is_broken =
+            |leader: usize| !stands(&leader) || !self.olds[leader].joined.iter().all(stands);
         let is_usable =
             |old: &Old| !old.result.is_empty() && (old.entry.edit.is_some() || !is_stale);
         let mut twins = HashMap::default();
@@ -151,189 +188,161 @@ impl Plan {
                 twins.insert(old.entry.source, place);
             }
         }
-        for ((piece, same), place) in self.source.pieces.iter().zip(same).zip(places) {
-            let afresh = match twins.get(&Some(piece.key)) {
-                _ if !piece.is_block => Action::Copy,
-                Some(twin) if same.is_none() => Action::Keep(*twin),
-                _ => Action::Ask,
-            };
-            let action = match same.map(|same| (same, &self.olds[same])) {
-                Some((
-                    _,
-                    Old {
-                        leader: Some(leader),
-                        ..
-                    },
-                )) if !whole.contains(leader) => afresh,
-                Some((_, old)) if old.result.is_empty() => Action::Omit,
-                Some((same, old))
-                    if is_usable(old) && (piece.is_block || old.entry.edit.is_some()) =>
-                {
-                    Action::Keep(same)
+        for (place, piece) in self.source.pieces.iter().enumerate() {
+            let mut action = Action::afresh(piece);
+            if let Some(same) = places.right[place].filter(stands) {
+                let old = &self.olds[same];
+                if !old.leader.is_some_and(is_broken) {
+                    if old.result.is_empty() {
+                        action = Action::Omit;
+                    } else if is_usable(old) && (piece.is_block || old.entry.edit.is_some()) {
+                        action = Action::Keep(same);
+                    }
                 }
-                _ => afresh,
-            };
+            } else if piece.is_block
+                && let Some(twin) = twins.get(&Some(piece.key))
+            {
+                action = Action::Keep(*twin);
+            }
+            let old = places.right[place];
             self.steps.push(Step {
                 action,
-                old: place,
-                is_sorted: false,
+                old,
+                spot: old,
             });
         }
     }
 
-    /// A person's result outranks a model's, and of two that are alike the published one stays.
-    fn use_spares(&mut self) {
-        for (place, (piece, step)) in self.source.pieces.iter().zip(&mut self.steps).enumerate() {
-            let Some(spare) = self.spares.get(piece.key) else {
+    /// Pairs the old pieces with those of the source: by their keys, then by their letters, and then by their places.
+    fn pair(&self) -> Pairs {
+        let source = &self.source;
+        let pieces = &source.pieces;
+        let old_keys = Vec::from_iter(self.olds.iter().map(|old| old.entry.source));
+        let new_keys = source.keys();
+        let old = Vec::from_iter(self.olds.iter().map(|old| Traits::new(&old.entry.text)));
+        let new = Traits::of_all(pieces);
+        let likeness = |here: usize, there: usize| {
+            pieces[there]
+                .is_block
+                .then(|| new[there].likeness(&old[here]))
+        };
+        let mut pairs = Pairs::of_unique(&old_keys, &new_keys, source);
+        // Edited blocks come before those that repeat, which go by their neighbours.
+        let [had, has] = [&old_keys, &new_keys].map(HashSet::from_iter);
+        pairs.add_alike(&|here, there| {
+            if has.contains(&old_keys[here]) || had.contains(&new_keys[there]) {
+                return None;
+            }
+            likeness(here, there)
+        });
+        let old_mixed = under_headings(self.olds.iter().map(|old| old.entry.kind), &old_keys);
+        let new_mixed = under_headings(pieces.iter().map(|piece| piece.kind), &new_keys);
+        pairs.add_equal(&old_mixed, &new_mixed, source);
+        pairs.add_equal(&old_keys, &new_keys, source);
+        pairs.add_alike(&likeness);
+        pairs.fill(&|here, there| {
+            let fit = kinship(self.olds[here].entry.kind, pieces[there].kind)?;
+            Some(fit + 3.0 * new[there].likeness(&old[here]))
+        });
+        pairs
+    }
+
+    /// Where blocks may have been joined, and the source has only lost some, the person's text goes to those that stay.
+    /// For each old piece, `stands` has the same piece of the source, and `places` that or its next version.
+    fn shrink_joins(&mut self, stands: &[Option<usize>], places: &[Option<usize>]) {
+        let olds = &mut self.olds;
+        for leader in 0..olds.len() {
+            let joined = &olds[leader].joined;
+            if joined
+                .iter()
+                .all(|it| olds[*it].entry.edit == Some(Edit::Joined))
+            {
+                continue;
+            }
+            let mut staying = [&[leader], &joined[..]].concat();
+            let gone = Vec::from_iter(staying.extract_if(.., |it| stands[*it].is_none()));
+            let Some((&heir, rest)) = staying.split_first() else {
                 continue;
             };
-            let own = step.old.map(|old| &self.olds[old].entry);
-            let is_corrected = own.is_some_and(|own| self.spares.is_news(own));
-            if self.spares.is_news(&spare.entry) {
-                if let Some(own) = own.filter(|own| is_corrected && own.source == Some(piece.key)) {
-                    self.doubts
-                        .extend((own.page != spare.entry.page).then_some((Doubt::Both, place)));
-                } else {
-                    step.action = if spare.text.is_empty() {
-                        Action::Omit
-                    } else {
-                        Action::Reuse
-                    };
-                }
-            } else if step.action == Action::Ask && spare.entry.page.is_some() && !is_corrected {
-                // A result that was made without a later correction of the block before it is asked for again.
-                step.action = Action::Reuse;
+            if gone.is_empty() || gone.iter().any(|it| places[*it].is_some()) {
+                continue;
             }
-            let is_marked = |old: usize| {
-                self.olds[old]
-                    .result
-                    .iter()
-                    .any(|at| self.page.head(&self.page.pieces[*at]) != spare.entry.head)
-            };
-            if spare.has_own_markers && !step.old.is_some_and(is_marked) {
-                self.doubts.push((Doubt::Markers, place));
+            olds[leader].joined.clear();
+            olds[heir].joined = rest.to_vec();
+            olds[heir].result = std::mem::take(&mut olds[leader].result);
+            olds[heir].added = std::mem::take(&mut olds[leader].added);
+            olds[heir].entry.sample = olds[leader].entry.sample.clone();
+            olds[heir].entry.edit = Some(Edit::Corrected);
+            for member in &staying {
+                olds[*member].leader = rest.first().and(Some(heir));
             }
+            self.doubts
+                .extend(stands[heir].map(|place| (Doubt::Joined, place)));
         }
     }
 
-    /// For each piece of the source, the old one with its key. Of several, one under the same heading comes first.
-    fn same(&self, keys: &[Option<Key>]) -> Vec<Option<usize>> {
-        let new = under_headings(
-            self.source
-                .pieces
-                .iter()
-                .map(|piece| (piece.kind, Some(piece.key))),
-        );
-        let old = under_headings(
-            self.olds
-                .iter()
-                .map(|old| (old.entry.kind, old.entry.source)),
-        );
-        let mut same = pair(&new, &old, &|_, _| None);
-        pair_moved(&new, &old, &mut same);
-        let owners = inverse(&same, keys.len());
-        for (partner, in_order) in same
-            .iter_mut()
-            .zip(pair(&self.source.keys(), keys, &|_, _| None))
-        {
-            *partner = partner.or(in_order.filter(|old| owners[*old].is_none()));
-        }
-        pair_moved(&self.source.keys(), keys, &mut same);
-        same
+    /// The old piece that holds this one's result: itself, or the first of those that were joined.
+    pub(super) fn leader(&self, old: usize) -> &Old {
+        &self.olds[self.olds[old].leader.unwrap_or(old)]
     }
 
-    /// Adds to the pieces that are the same those that were edited: first by their letters, and then by their places.
-    fn replaced(&self, same: &[Option<usize>]) -> Vec<Option<usize>> {
-        let new = Traits::of_all(&self.source.pieces);
-        let old: Vec<_> = self
-            .olds
-            .iter()
-            .map(|old| Traits::new(&old.entry.text))
-            .collect();
-        let mut partners = same.to_vec();
-        let mut owners = inverse(same, old.len());
-        let came: Vec<_> = (0..new.len())
-            .filter(|it| same[*it].is_none() && self.source.pieces[*it].is_block)
-            .collect();
-        let gone: Vec<_> = (0..old.len())
-            .filter(|it| owners[*it].is_none() && !self.olds[*it].entry.text.is_empty())
-            .collect();
-        let mut alike = Vec::new();
-        if came.len() * gone.len() <= MAX_COMPARED {
-            for here in came {
-                alike.extend(
-                    gone.iter()
-                        .map(|there| (new[here].likeness(&old[*there]), here, *there)),
-                );
-            }
-        }
-        alike.retain(|(likeness, ..)| *likeness >= 0.5);
-        alike.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for (_, here, there) in alike {
-            if partners[here].is_none() && owners[there].is_none() {
-                partners[here] = Some(there);
-                owners[there] = Some(here);
-            }
-        }
-        fill(&partners, old.len(), &|here, there| {
-            Some(
-                kinship(self.source.pieces[here].kind, self.olds[there].entry.kind)?
-                    + 3.0 * new[here].likeness(&old[there]),
-            )
-        })
+    /// The piece of the page whose markers stay around this piece of the source, since the source's have not changed.
+    pub(super) fn frame(&self, piece: &Piece, spot: Option<usize>) -> Option<&Piece> {
+        let Old { entry, result, .. } = &self.olds[spot?];
+        let shown = &self.page.pieces[*result.first()?];
+        let is_field = |piece: &Piece| matches!(piece.kind, Kind::Title | Kind::Description);
+        let is_same = entry.kind == piece.kind
+            && plain(&entry.head) == plain(self.source.head(piece))
+            && entry.tail == self.source.tail(piece);
+        (is_same && !is_field(piece) && !is_field(shown)).then_some(shown)
     }
 
-    /// A row that a person removed comes back whole when one of its cells changes.
-    fn complete_rows(&mut self) {
-        let mut start = 0;
-        for row in self.source.pieces.chunk_by(|_, next| next.continues_row()) {
-            let steps = &mut self.steps[start..start + row.len()];
-            start += row.len();
-            let is_on_page = |step: &Step| {
-                step.old
-                    .is_some_and(|old| !self.olds[old].result.is_empty())
-            };
-            if steps.iter().any(|step| step.action != Action::Omit) && !steps.iter().any(is_on_page)
+    /// Notes where the steps undo what people did, or may have outdated it.
+    pub(super) fn note_doubts(&mut self) {
+        let shape = |head: &str| plain(head).replace(|c: char| c.is_ascii_digit(), "");
+        let mut follows_addition = false;
+        for (place, (piece, step)) in self.source.pieces.iter().zip(&self.steps).enumerate() {
+            let old = step.old.map(|old| &self.olds[old]);
+            let has_addition = old.is_some_and(|old| !old.added.is_empty());
+            let is_beside = old.map_or(follows_addition, |old| {
+                has_addition && old.entry.edit.is_some()
+            });
+            follows_addition = has_addition;
+            if step.action == Action::Ask && is_beside {
+                self.doubts.push((Doubt::Beside, place));
+            }
+            if let Some(old) = old
+                && let Some(at) = old.result.first()
+                && (piece.kind.is_running_text() || piece.kind == Kind::Heading)
+                && self.frame(piece, step.old).is_none()
             {
-                for (step, piece) in steps
-                    .iter_mut()
-                    .zip(row)
-                    .filter(|(step, _)| step.action == Action::Omit)
-                {
-                    step.action = if piece.is_block {
-                        Action::Ask
-                    } else {
-                        Action::Copy
-                    };
+                let theirs = shape(self.page.head(&self.page.pieces[*at]));
+                if theirs != shape(self.source.head(piece)) && theirs != shape(&old.entry.head) {
+                    self.doubts.push((Doubt::Markers, place));
                 }
             }
         }
     }
 
-    fn list_asks(&mut self) {
-        let mut headings: Vec<(usize, String)> = Vec::new();
+    pub(super) fn list_asks(&mut self) {
+        let lines = self.source.line_numbers();
+        let mut headings: Vec<&Piece> = Vec::new();
         let mut listed: HashMap<Key, usize> = HashMap::default();
-        for ((piece, step), line) in self
-            .source
-            .pieces
-            .iter()
-            .zip(&self.steps)
-            .zip(self.source.line_numbers())
-        {
+        for ((piece, step), line) in self.source.pieces.iter().zip(&self.steps).zip(lines) {
             if piece.kind == Kind::Heading {
-                headings.retain(|(level, _)| *level < piece.level);
+                headings.retain(|heading| heading.level < piece.level);
             }
             if step.action == Action::Ask {
                 let place = *listed.entry(piece.key).or_insert(self.asks.len());
                 let was = step.old.and_then(|old| self.was(old));
                 if place == self.asks.len() {
-                    let under = headings.iter().map(|(_, text)| text.clone()).collect();
+                    let title = |it: &&Piece| text::cut(&it.text, MAX_HEADING_CHARS).into_owned();
                     self.asks.push(Ask {
                         key: piece.key,
                         line,
                         kind: piece.kind,
                         text: piece.text.clone(),
-                        under,
+                        under: headings.iter().map(title).collect(),
                         was,
                     });
                 } else if self.asks[place].was.is_none() {
@@ -341,75 +350,37 @@ impl Plan {
                 }
             }
             if piece.kind == Kind::Heading {
-                headings.push((
-                    piece.level,
-                    text::cut(&piece.text, MAX_HEADING_CHARS).into_owned(),
-                ));
+                headings.push(piece);
             }
         }
     }
 
     fn was(&self, old: usize) -> Option<Was> {
-        let Old { entry, leader, .. } = &self.olds[old];
-        let pieces = &self.olds[leader.unwrap_or(old)].result;
-        let result: Vec<_> = pieces
-            .iter()
-            .map(|at| self.page.pieces[*at].text.as_str())
-            .collect();
-        (!result.is_empty() && !entry.text.is_empty()).then(|| Was {
-            text: entry.text.clone(),
+        let text = &self.olds[old].entry.text;
+        let result = self.texts(self.leader(old));
+        (!result.is_empty() && !text.is_empty()).then(|| Was {
+            text: text.clone(),
             result: result.join("\n\n"),
         })
     }
+
+    /// The parts of an old piece's result.
+    pub(super) fn texts(&self, old: &Old) -> Vec<&str> {
+        Vec::from_iter(old.result.iter().map(|at| &*self.page.pieces[*at].text))
+    }
 }
 
-/// Each key, mixed with that of the heading above it.
-fn under_headings(pieces: impl Iterator<Item = (Kind, Option<Key>)>) -> Vec<Option<Key>> {
+/// The keys, with that of each paragraph and item mixed with that of the heading above it.
+fn under_headings(kinds: impl Iterator<Item = Kind>, keys: &[Option<Key>]) -> Vec<Option<Key>> {
     let mut heading = None;
-    let mix = |(kind, key): (Kind, Option<Key>)| {
+    let mix = |(kind, &key): (Kind, &Option<Key>)| {
         if kind == Kind::Heading {
             heading = key;
         }
-        key.map(|key| heading.map_or(key, |heading| key.under(heading)))
-    };
-    pieces.map(mix).collect()
-}
-
-/// The pieces that people added at the top, and each piece of the earlier source with what goes with it.
-fn group(links: Vec<Link>) -> (Vec<usize>, Vec<Old>) {
-    let mut opening = Vec::new();
-    let mut olds: Vec<Old> = Vec::new();
-    // The latest that has a result.
-    let mut shown: Option<usize> = None;
-    for Link { entry, at, .. } in links {
-        let place = olds.len();
-        match (entry.source, shown) {
-            (None, Some(shown))
-                if entry.edit == Some(Edit::Split) && olds[shown].added.is_empty() =>
-            {
-                olds[shown].result.extend(at);
-            }
-            (None, _) => shown
-                .map_or(&mut opening, |shown| &mut olds[shown].added)
-                .extend(at),
-            (Some(_), _) => {
-                let leader = shown.filter(|_| entry.is_joined());
-                if let Some(leader) = leader {
-                    olds[leader].leader = Some(leader);
-                    olds[leader].joined.push(place);
-                }
-                shown = at.and(Some(place)).or(shown);
-                let (before, added, joined) = Default::default();
-                olds.push(Old {
-                    entry,
-                    result: Vec::from_iter(at),
-                    before,
-                    added,
-                    leader,
-                    joined,
-                });
-            }
+        match heading {
+            Some(heading) if kind.is_running_text() => Some(key?.under(heading)),
+            _ => key,
         }
-    }
-    (opening, olds)
+    };
+    kinds.zip(keys).map(mix).collect()
 }

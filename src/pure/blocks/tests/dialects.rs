@@ -409,7 +409,8 @@ fn an_answer_keeps_what_is_not_words_and_stays_one_block() {
             ..Desk::default()
         }
         .plan(false);
-        plan.check(&plan.asks[0], answer).err().unwrap_or_default()
+        let refusal = plan.check(&plan.asks[0], answer).err();
+        refusal.map(|it| it.to_string()).unwrap_or_default()
     };
     for (source, answer, fault) in [
         ("Use `a` or `b`.", "`b` ou `a`.", ""),

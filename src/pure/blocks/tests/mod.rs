@@ -1,5 +1,7 @@
 mod dialects;
 mod edits;
+mod merges;
+mod moves;
 mod properties;
 mod structure;
 
@@ -21,6 +23,15 @@ fn mark(text: &str) -> String {
 }
 
 impl Desk {
+    fn fork(&self) -> Self {
+        Self {
+            source: self.source.clone(),
+            page: self.page.clone(),
+            memory: self.memory.clone(),
+            ..Self::default()
+        }
+    }
+
     fn new(source: &str) -> Self {
         let mut desk = Self {
             source: source.to_owned(),
@@ -43,9 +54,13 @@ impl Desk {
     /// Returns what was asked.
     #[track_caller]
     fn render_with(&mut self, is_stale: bool, answer: &dyn Fn(&str) -> String) -> Vec<Ask> {
-        let plan = self.plan(is_stale);
+        self.carry_out(self.plan(is_stale), &|ask| answer(&ask.text))
+    }
+
+    #[track_caller]
+    fn carry_out(&mut self, plan: Plan, answer: &dyn Fn(&Ask) -> String) -> Vec<Ask> {
         let checked = |ask: &Ask| {
-            plan.check(ask, &answer(&ask.text))
+            plan.check(ask, &answer(ask))
                 .unwrap_or_else(|why| panic!("{:?}: {why}", ask.text))
         };
         let answers = plan

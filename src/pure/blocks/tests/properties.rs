@@ -66,7 +66,7 @@ const SHAPES: [&str; 8] = [
     "| @ | `x` |\n|---|---|\n\n```\ncode\n```",
 ];
 
-fn sentence(rng: &mut Rng) -> String {
+pub fn sentence(rng: &mut Rng) -> String {
     let word = |rng: &mut Rng| {
         (0..rng.usize(3..8))
             .map(|_| rng.lowercase())

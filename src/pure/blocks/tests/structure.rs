@@ -62,7 +62,7 @@ fn a_first_column_that_a_person_removed_stays_out() {
 }
 
 #[test]
-fn a_list_keeps_a_persons_order_and_any_other_move_is_said_to_be_undone() {
+fn a_list_keeps_a_persons_order_and_so_does_the_page() {
     let mut desk = Desk::new("Intro.\n\n1. Germany\n2. Spain\n   - Madrid\n3. England\n\nEnd.\n");
     desk.page =
         "⟦Intro.⟧\n\n1. ⟦England⟧\n2. ⟦Spain⟧\n   - ⟦Madrid⟧\n3. ⟦Germany⟧\n\n⟦End.⟧\n".into();
@@ -77,13 +77,10 @@ fn a_list_keeps_a_persons_order_and_any_other_move_is_said_to_be_undone() {
         .replace("Madrid⟧\n", "Madrid⟧\n   - ⟦Seville⟧\n");
     assert_eq!([&desk.page, &desk.warnings], [&page, ""]);
     desk.correct("\n⟦End.⟧\n", "")
-        .correct("⟦Intro", "⟦End.⟧\n\n⟦Intro")
-        .render();
-    assert!(
-        desk.page == page && desk.warnings.contains("back in the source's order"),
-        "{}",
-        desk.page
-    );
+        .correct("⟦Intro", "⟦End.⟧\n\n⟦Intro");
+    let page = desk.page.clone();
+    assert_eq!(desk.render(), NONE);
+    assert_eq!([&desk.page, &desk.warnings], [&page, ""]);
 }
 
 #[test]

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::inline::{self, Class, Scanner};
-use super::line::Tag;
-use super::page::{Key, Kind, Page};
-use super::plan::{Ask, Plan};
-use crate::pure::live::{Format, LiveCode};
+use super::cut::cut;
+use super::line::{self, Tag};
+use crate::pure::blocks::answer::Refusal;
+use crate::pure::blocks::inline::{self, Class, Scanner};
+use crate::pure::blocks::page::{Format, Key, Kind, Page};
+use crate::pure::blocks::plan::Ask;
+use crate::pure::live::{self, LiveCode};
 use crate::pure::text;
 
 /// The attributes of a tag that hold words.
@@ -20,77 +22,61 @@ const WORDED: [&str; 7] = [
     "placeholder",
 ];
 
-impl Plan {
-    /// The answer as it will be spliced in, or what is wrong with it.
-    pub fn check(&self, ask: &Ask, answer: &str) -> Result<String, String> {
-        let lines: Vec<_> = answer
-            .trim_ascii()
-            .lines()
-            .map(str::trim_ascii_start)
-            .collect();
-        let answer = lines.join("\n");
-        if Key::of_words(&answer) == ask.key {
-            return Ok(answer);
-        } else if answer.trim().is_empty() {
-            return Err("it is empty".to_owned());
-        } else if answer
-            .contains(|c: char| c.is_control() && c != '\n' && c != '\t' && !ask.text.contains(c))
-        {
-            return Err("it holds a control character".to_owned());
-        }
-        let mut counts: BTreeMap<(Class, String), i64> = BTreeMap::new();
-        for (text, sign) in [(&ask.text, 1), (&answer, -1)] {
-            for atom in Scanner::new(text).atoms(&self.source.labels) {
-                *counts
-                    .entry((atom.class, normal(atom.class, &text[atom.span])))
-                    .or_default() += sign;
-            }
-        }
-        let fault = |((class, atom), count): (&(Class, String), &i64)| {
-            format!(
-                "it {} the {} {}",
-                if *count > 0 { "lacks" } else { "adds" },
-                name(*class),
-                text::cut(atom, 100)
-            )
-        };
-        let faults: Vec<_> = counts
-            .iter()
-            .filter(|(_, count)| **count != 0)
-            .map(fault)
-            .collect();
-        if !faults.is_empty() {
-            return Err(text::list(&faults, 4));
-        }
-        let is_mdx = self.source.is_mdx && !matches!(ask.kind, Kind::Title | Kind::Description);
-        if misnested(&answer) > misnested(&ask.text) {
-            return Err("its tags must open and close in order".to_owned());
-        } else if is_mdx && strays(&answer) > strays(&ask.text) {
-            return Err(
-                "MDX would read its `<` or `{` as code, so write `\\<` or `\\{`".to_owned(),
-            );
-        }
-        if let Some(why) = misshapen(ask, &answer) {
-            return Err(why.to_owned());
-        }
-        let format = if is_mdx {
-            Format::Mdx
-        } else {
-            Format::Markdown
-        };
-        let live = LiveCode::of(format, answer.as_bytes());
-        if !live.is_empty()
-            && let Some(code) = live.beyond(&LiveCode::of(format, ask.text.as_bytes()))
-        {
-            return Err(format!("it adds {code}"));
-        }
-        // A person may have put a link for their own readers into the earlier result.
-        let earlier = ask.was.as_ref().map_or("", |was| &was.result);
-        match super::hosts::added(&answer, &format!("{}\n\n{earlier}", ask.text)) {
-            Some(address) => Err(format!("it adds the address {}", text::cut(&address, 100))),
-            None => Ok(answer),
+/// The answer as it will be written, or what is wrong with it.
+pub fn check(source: &Page, ask: &Ask, answer: &str) -> Result<String, Refusal> {
+    let lines = answer.trim_ascii().lines().map(str::trim_ascii_start);
+    let answer = Vec::from_iter(lines).join("\n");
+    let is_control = |c: char| c.is_control() && c != '\n' && c != '\t' && !ask.text.contains(c);
+    if Key::of_words(&answer) == ask.key {
+        return Ok(answer);
+    } else if answer.trim().is_empty() {
+        return Err(Refusal::Empty);
+    } else if answer.contains(is_control) {
+        return Err(Refusal::Control);
+    }
+    let mut counts: BTreeMap<(Class, String), i64> = BTreeMap::new();
+    for (text, sign) in [(&ask.text, 1), (&answer, -1)] {
+        for atom in Scanner::new(text).atoms(&source.labels) {
+            let normal = normal(atom.class, &text[atom.span]);
+            *counts.entry((atom.class, normal)).or_default() += sign;
         }
     }
+    let mut faults = Vec::new();
+    for ((class, atom), count) in counts {
+        if count != 0 {
+            let verb = if count > 0 { "lacks" } else { "adds" };
+            faults.push(format!(
+                "it {verb} the {} {}",
+                name(class),
+                text::cut(&atom, 100)
+            ));
+        }
+    }
+    let is_mdx =
+        source.format == Format::Mdx && !matches!(ask.kind, Kind::Title | Kind::Description);
+    if !faults.is_empty() {
+        return Err(Refusal::Atoms(text::list(&faults, 4)));
+    } else if misnested(&answer) > misnested(&ask.text) {
+        return Err(Refusal::Form("its tags must open and close in order"));
+    } else if is_mdx && strays(&answer) > strays(&ask.text) {
+        return Err(Refusal::Form(
+            "MDX would read its `<` or `{` as code, so write `\\<` or `\\{`",
+        ));
+    } else if let Some(why) = misshapen(ask, &answer) {
+        return Err(Refusal::Form(why));
+    }
+    let format = if is_mdx {
+        live::Format::Mdx
+    } else {
+        live::Format::Markdown
+    };
+    let live = LiveCode::of(format, answer.as_bytes());
+    if !live.is_empty()
+        && let Some(code) = live.beyond(&LiveCode::of(format, ask.text.as_bytes()))
+    {
+        return Err(Refusal::LiveCode(code.to_string()));
+    }
+    Ok(answer)
 }
 
 /// How many tags close something other than what was opened last. One that nothing closes, as `<br>`, opens nothing.
@@ -132,11 +118,12 @@ fn strays(text: &str) -> usize {
 
 fn misshapen(ask: &Ask, answer: &str) -> Option<&'static str> {
     let is_one = |marker: &str| {
-        let page = Page::cut(&format!("{marker}{answer}"), "");
+        let page = cut(&format!("{marker}{answer}"), Format::Markdown);
         matches!(&page.pieces[..], [only] if only.kind.holds_text() && only.key == Key::of_words(answer))
     };
     // Taken out of its place, a block's own text may read as something else.
-    let is_plain = || matches!(&Page::cut(&ask.text, "").pieces[..], [only] if only.key == ask.key);
+    let is_plain =
+        || matches!(&cut(&ask.text, Format::Markdown).pieces[..], [only] if only.key == ask.key);
     let links = |text: &str| text.matches('[').count().min(text.matches(']').count());
     let targets = Scanner::new(answer)
         .atoms(&Default::default())
@@ -157,7 +144,7 @@ fn misshapen(ask: &Ask, answer: &str) -> Option<&'static str> {
             Some("it must be one cell, so write `\\|` for `|`")
         }
         Kind::Heading
-            if super::line::heading_level(answer).is_some()
+            if line::heading_level(answer).is_some()
                 || !(answer.contains('\n') || is_one("# ")) =>
         {
             Some("it must be the heading's text alone, without `#` or an id")

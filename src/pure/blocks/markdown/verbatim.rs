@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::inline::normal_label;
 use super::line::{self, Tag};
-use super::page::{Kind, Page, Piece};
+use crate::pure::blocks::inline::normal_label;
+use crate::pure::blocks::page::{Kind, Page, Piece};
 
 /// A fence, indented code, a formula, or an element or shortcode that holds code.
 pub struct Code {

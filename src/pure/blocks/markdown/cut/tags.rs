@@ -1,7 +1,7 @@
 //! How the cutter reads HTML tags, components and shortcodes, and keeps track of those that are open.
 
 use super::{Cursor, Cutter, MAX_DEPTH};
-use crate::pure::blocks::line::Tag;
+use crate::pure::blocks::markdown::line::{Tag, last_tag};
 
 impl<'a> Cutter<'a> {
     pub(super) fn wrap(&mut self, name: &'a str) {
@@ -99,16 +99,4 @@ impl<'a> Cutter<'a> {
         }
         (at, inside)
     }
-}
-
-/// The closing tag that a text ends with, and what comes before it.
-pub(super) fn last_tag(text: &str) -> Option<(&str, Tag<'_>)> {
-    let start = if text.ends_with("}}") {
-        text.rfind("{{")?
-    } else {
-        text.strip_suffix('>')?.rfind("</")?
-    };
-    let tag = Tag::read(&text[start..])?;
-    let is_last = text[start..].matches('>').count() <= 1;
-    (tag.closes && is_last).then_some((&text[..start], tag))
 }

@@ -9,11 +9,10 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use self::tags::last_tag;
-use super::front::{self, Quoting};
-use super::inline::{self, Scanner};
-use super::line::{self, Tag};
-use super::page::{Key, Kind, Page, Piece};
+use super::line::{self, Tag, last_tag};
+use super::{front, links};
+use crate::pure::blocks::inline::{self, Scanner};
+use crate::pure::blocks::page::{Format, Key, Kind, Page, Piece, Quoting};
 
 /// Markers that are nested deeper are read as text.
 const MAX_DEPTH: usize = 32;
@@ -65,29 +64,36 @@ struct Cutter<'a> {
     labels: HashSet<String>,
 }
 
-impl Page {
-    /// Any text can be cut. `path` tells MDX from Markdown.
-    pub fn cut(text: &str, path: &str) -> Self {
-        let mut cutter = Cutter::new(text, path.to_ascii_lowercase().ends_with(".mdx"));
-        cutter.front_matter();
-        let front = cutter.pieces.len();
-        while cutter.number < cutter.lines.len() {
-            cutter.line();
-            cutter.number += 1;
-        }
-        cutter.close();
-        Self {
-            text: text.to_owned(),
-            pieces: cutter.pieces,
-            front,
-            labels: cutter.labels,
-            is_mdx: cutter.is_mdx,
-        }
+pub fn cut(text: &str, format: Format) -> Page {
+    let mut cutter = Cutter::new(text, format);
+    cutter.front_matter();
+    let front = cutter.pieces.len();
+    cutter
+        .pieces
+        .iter_mut()
+        .for_each(|piece| piece.is_front = true);
+    while cutter.number < cutter.lines.len() {
+        cutter.line();
+        cutter.number += 1;
+    }
+    cutter.close();
+    Page {
+        text: text.to_owned(),
+        pieces: cutter.pieces,
+        front,
+        labels: cutter.labels,
+        format,
     }
 }
 
+fn opens_container(markup: &str) -> bool {
+    line::opens_indented(markup)
+        || markup.starts_with("[!")
+        || line::container(markup).is_some_and(|title| !title.is_empty())
+}
+
 impl<'a> Cutter<'a> {
-    fn new(text: &'a str, is_mdx: bool) -> Self {
+    fn new(text: &'a str, format: Format) -> Self {
         let mut lines = Vec::new();
         let mut closed = HashSet::default();
         let mut start = if text.starts_with('\u{feff}') {
@@ -115,7 +121,7 @@ impl<'a> Cutter<'a> {
             wrappers: Vec::new(),
             closed,
             fences: Vec::new(),
-            is_mdx,
+            is_mdx: format == Format::Mdx,
             open: None,
             pieces: Vec::new(),
             labels: HashSet::default(),
@@ -625,16 +631,23 @@ impl<'a> Cutter<'a> {
         text: String,
     ) -> &mut Piece {
         let place = self.pieces.len();
+        let key = if kind.holds_text() {
+            Key::of_words(&text)
+        } else if line::is_table_rule(&text) {
+            // The widths of a table's columns do not count.
+            Key::of_bytes(&text.replace(['-', ' '], ""))
+        } else {
+            Key::of_bytes(text.trim_end())
+        };
         self.pieces.push(Piece {
             kind,
             gap: self.pieces.last().map_or(0, |last| last.end)..whole.start,
+            id: links::explicit_id(&self.text[body.end..whole.end]).map(Key::of_bytes),
             body,
             end: whole.end,
-            key: if kind.holds_text() {
-                Key::of_words(&text)
-            } else {
-                Key::of_copy(&text)
-            },
+            key,
+            is_front: false,
+            opens: kind == Kind::Markup && opens_container(&text),
             is_block: kind.holds_text() && inline::has_words(&text),
             text,
             indent: String::new(),

@@ -6,9 +6,9 @@ use std::ops::Range;
 use foldhash::HashMap;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use super::inline::{Class, Scanner};
 use super::line;
-use super::page::{Kind, Page};
+use crate::pure::blocks::inline::{Class, Scanner};
+use crate::pure::blocks::page::{Kind, Page, Piece};
 
 const UNSAFE: &AsciiSet = &CONTROLS
     .add(b' ')
@@ -193,7 +193,7 @@ fn attributes(text: &str, tag: Range<usize>) -> Vec<Range<usize>> {
 }
 
 /// The page's text, with each of these addresses replaced.
-pub(super) fn replace(page: &Page, replacements: &BTreeMap<String, String>) -> String {
+pub fn replace_addresses(page: &Page, replacements: &BTreeMap<String, String>) -> String {
     let mut text = String::with_capacity(page.text.len());
     let mut copied = 0;
     for span in addresses(page) {
@@ -211,37 +211,41 @@ pub(super) fn explicit_id(tail: &str) -> Option<&str> {
     rest.split([' ', '}']).next()
 }
 
-/// Gives the headings of a page their anchors, in order.
+/// Gives the headings of a page the anchors that they have in its source.
 pub(super) struct Anchors {
     slugs: Slugs,
-    seen: HashMap<String, usize>,
+    /// Each heading's slug and how many earlier ones have the same, by where the heading ends.
+    headings: HashMap<usize, (String, usize)>,
 }
 
 impl Anchors {
-    pub fn new(slugs: Slugs) -> Self {
-        Self {
+    pub fn new(slugs: Slugs, source: &Page) -> Self {
+        let mut anchors = Self {
             slugs,
-            seen: HashMap::default(),
+            headings: HashMap::default(),
+        };
+        let mut counts: HashMap<String, usize> = HashMap::default();
+        for piece in &source.pieces {
+            if piece.kind == Kind::Heading && piece.id.is_none() {
+                let slug = anchors.slug(&piece.text);
+                let count = counts.entry(slug.clone()).or_default();
+                anchors.headings.insert(piece.end, (slug, *count));
+                *count += 1;
+            }
         }
+        anchors
     }
 
     /// The anchor that the source's heading has, unless its result will get the same.
-    pub fn next(&mut self, source: &str, result: &str) -> Option<String> {
-        let slug = self.slug(source);
-        let count = self.seen.entry(slug.clone()).or_default();
-        let earlier = std::mem::replace(count, *count + 1);
+    pub fn of(&self, heading: &Piece, result: &str) -> Option<String> {
+        let (slug, earlier) = self.headings.get(&heading.end)?;
         if slug.is_empty() || slug.trim_matches('-') == self.slug(result).trim_matches('-') {
             return None;
         }
-        let joint = if self.slugs == Slugs::MkDocs {
-            '_'
-        } else {
-            '-'
-        };
-        Some(if earlier == 0 {
-            slug
-        } else {
-            format!("{slug}{joint}{earlier}")
+        Some(match self.slugs {
+            _ if *earlier == 0 => slug.clone(),
+            Slugs::MkDocs => format!("{slug}_{earlier}"),
+            _ => format!("{slug}-{earlier}"),
         })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Each function takes a line without its indentation and the markers of its containers.
 
-use super::inline::run;
+use crate::pure::blocks::inline::run;
 
 /// Elements whose text is a block by itself, so that their tags are not part of it.
 const BLOCK_ELEMENTS: &str = "address article aside blockquote caption center dd details dialog div dl dt figcaption \
@@ -325,4 +325,16 @@ pub(super) fn heading_text(mut text: &str) -> &str {
         }
     }
     text.trim_ascii_end()
+}
+
+/// The closing tag that a text ends with, and what comes before it.
+pub(super) fn last_tag(text: &str) -> Option<(&str, Tag<'_>)> {
+    let start = if text.ends_with("}}") {
+        text.rfind("{{")?
+    } else {
+        text.strip_suffix('>')?.rfind("</")?
+    };
+    let tag = Tag::read(&text[start..])?;
+    let is_last = text[start..].matches('>').count() <= 1;
+    (tag.closes && is_last).then_some((&text[..start], tag))
 }

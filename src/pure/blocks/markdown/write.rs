@@ -1,29 +1,23 @@
 //! Writes the page: the source's structure, with results in place of its blocks, and what people added among them.
 
-use foldhash::HashMap;
-
-use super::front::{self, Quoting};
-use super::inline;
-use super::keeping::plain;
-use super::likeness::Sample;
-use super::links::{self, Anchors, Site};
-use super::memory::{Edit, Entry, Memory};
-use super::page::{Key, Kind, Page, Piece};
-use super::plan::{Action, Old, Plan, Step};
-
-/// The results that passed their checks, by the keys of their blocks.
-pub type Answers = HashMap<Key, String>;
-
-pub struct Spliced {
-    pub text: String,
-    pub memory: Memory,
-}
+use super::front;
+use super::links::{Anchors, Slugs};
+use crate::pure::blocks::answer::Answers;
+use crate::pure::blocks::inline;
+use crate::pure::blocks::likeness::Sample;
+use crate::pure::blocks::memory::{Edit, Entry};
+use crate::pure::blocks::page::{Key, Kind, Page, Piece, Quoting, is_wide, plain};
+use crate::pure::blocks::plan::{Action, Old, Plan, Step};
 
 struct Writer<'a> {
     plan: &'a Plan,
+    source: &'a Page,
+    page: &'a Page,
     answers: &'a Answers,
     anchors: Anchors,
     line_end: &'static str,
+    /// The page has another order than the source.
+    has_moves: bool,
     text: String,
     entries: Vec<Entry>,
     /// People's additions that wait for the end of a row, a list or a table.
@@ -47,96 +41,70 @@ struct Frame<'a> {
     is_theirs: bool,
 }
 
-impl Plan {
-    /// A block that has no answer keeps the source's text. `path` is the page's.
-    pub fn splice(&self, answers: &Answers, site: &Site, path: &str) -> Spliced {
-        let mut writer = Writer {
-            plan: self,
-            answers,
-            anchors: Anchors::new(site.slugs),
-            line_end: self.source.line_end(),
-            text: String::new(),
-            entries: Vec::new(),
-            waiting: self.opening.clone(),
-            last: None,
-            is_off_source: false,
-            row: None,
-        };
-        if self.source.front == 0 {
-            writer.add_waiting(None, usize::MAX);
-        }
-        let mut next = 0;
-        for &place in &self.order {
-            writer.is_off_source |= std::mem::replace(&mut next, place + 1) != place;
-            // Nothing may come before front matter, and only fields inside it.
-            let limit = match place {
-                _ if place >= self.source.front => usize::MAX,
-                0 => 0,
-                _ => self.page.front,
-            };
-            writer.step(&self.source.pieces[place], self.steps[place], limit);
-        }
-        writer.add_waiting(None, usize::MAX);
-        let mut text = writer.text + self.source.ending();
-        if !site.addresses.is_empty() {
-            text = links::replace(&Page::cut(&text, path), &site.addresses);
-        }
-        let links = site
-            .addresses
-            .iter()
-            .map(|(old, new)| (new.clone(), old.clone()))
-            .collect();
-        Spliced {
-            text,
-            memory: Memory {
-                pieces: writer.entries,
-                links,
-            },
+/// The page, and the entries of its memory.
+pub fn write(plan: &Plan, answers: &Answers, slugs: Slugs) -> (String, Vec<Entry>) {
+    let source = &plan.source;
+    let mut writer = Writer {
+        plan,
+        source,
+        page: &plan.page,
+        answers,
+        anchors: Anchors::new(slugs, source),
+        line_end: source.line_end(),
+        has_moves: !plan.order.is_sorted(),
+        text: String::new(),
+        entries: Vec::new(),
+        waiting: plan.opening.clone(),
+        last: None,
+        is_off_source: false,
+        row: None,
+    };
+    if source.front == 0 {
+        writer.add_waiting(None);
+    }
+    let rows = source.rows();
+    let mut next = 0;
+    for row in plan.order.chunk_by(|one, next| rows[*one] == rows[*next]) {
+        let first = rows[row[0]];
+        writer.is_off_source |= next != first;
+        writer.row = Some(&source.pieces[first]);
+        next = first + row.len();
+        for (place, slot) in row.iter().zip(&source.pieces[first..]) {
+            writer.step(*place, slot);
         }
     }
-
-    /// The piece of the page whose markers stay around this piece of the source, since the source's have not changed.
-    pub(super) fn frame(&self, piece: &Piece, step: Step) -> Option<&Piece> {
-        let Old { entry, result, .. } = &self.olds[step.old?];
-        let shown = &self.page.pieces[*result.first()?];
-        let is_field = [piece, shown]
-            .iter()
-            .any(|it| matches!(it.kind, Kind::Title | Kind::Description));
-        let is_same = plain(&entry.head) == plain(self.source.head(piece))
-            && entry.tail == self.source.tail(piece);
-        (is_same && entry.kind == piece.kind && !is_field).then_some(shown)
-    }
-}
-
-fn is_wide(gap: &str) -> bool {
-    gap.matches('\n').count() > 1
+    writer.add_waiting(None);
+    (writer.text + source.ending(), writer.entries)
 }
 
 impl<'a> Writer<'a> {
-    fn step(&mut self, piece: &'a Piece, step: Step, limit: usize) {
-        let Plan {
-            source, page, olds, ..
-        } = self.plan;
-        let old = step.old.map(|old| &olds[old]);
-        if !piece.continues_row() {
-            self.row = Some(piece);
-        }
+    /// Writes a piece of the source. If it is a cell, it goes in the column of `slot`.
+    fn step(&mut self, place: usize, slot: &'a Piece) {
+        let Self { source, page, .. } = *self;
+        let olds = &self.plan.olds;
+        let piece = &source.pieces[place];
+        let step = self.plan.steps[place];
+        let spot = step.spot.map(|spot| &olds[spot]);
+        let before = spot.map_or(&[][..], |spot| &spot.before);
+        let added = spot.map_or(&[][..], |spot| &spot.added);
+        let mut entry = Entry::of_source(source, piece, None);
+        entry.place = self.has_moves.then_some(place);
         if step.action == Action::Omit {
             self.is_off_source = true;
-            if old.is_some_and(|old| old.leader.is_none()) {
-                self.entries
-                    .push(Entry::of_source(source, piece, Some(Edit::Removed)));
+            if step.old.is_some_and(|old| olds[old].leader.is_none()) {
+                entry.edit = Some(Edit::Removed);
+                self.entries.push(entry);
             }
-            return self.waiting.extend(
-                old.iter()
-                    .flat_map(|old| old.before.iter().chain(&old.added)),
-            );
+            return self.waiting.extend(before.iter().chain(added));
         }
-        let place = old.and_then(|old| old.result.first().copied());
-        let before = old.map_or(&[][..], |old| &old.before);
+        let shown = spot.and_then(|spot| spot.result.first().copied());
         let frame = self.frame(piece, step);
-        let (lead, first) = (self.row.unwrap_or(piece), before.first().copied().or(place));
-        self.add_waiting(self.entries.first().and(Some((lead, first))), limit);
+        let lead = self.row.unwrap_or(slot);
+        let first = before.first().copied().or(shown);
+        // Nothing may come before front matter.
+        if place > 0 || !piece.is_front {
+            self.add_waiting(self.entries.first().and(Some((lead, first))));
+        }
         self.is_off_source |= frame.is_theirs || !before.is_empty();
         self.gap(lead, first);
         for at in before {
@@ -145,37 +113,17 @@ impl<'a> Writer<'a> {
             self.push_lines(&page.text[added.body.start..page.pieces[at + 1].gap.end]);
             self.entries.push(Entry::of_page(added, Edit::Added));
         }
-        self.last = place;
+        self.last = shown;
         self.is_off_source = frame.is_theirs;
-        let entry = Entry {
-            sorted: step.is_sorted,
-            ..Entry::of_source(source, piece, None)
-        };
-        let spare = self.plan.spares.get(piece.key);
         match step.action {
-            Action::Reuse if let Some(spare) = spare => {
-                let mut key = spare.entry.page;
-                if piece.kind.holds_text() {
-                    key = Some(self.block(piece, frame, &spare.text, None));
-                } else {
-                    self.push_lines(&spare.text);
-                }
-                let sample = spare.entry.sample.clone();
-                self.entries.push(Entry {
-                    page: key,
-                    sample,
-                    edit: spare.entry.edit,
-                    ..entry
-                });
-            }
             Action::Keep(kept) => self.keep(piece, frame, entry, &olds[kept]),
             Action::Ask if let Some(answer) = self.answers.get(&piece.key) => {
-                let key = self.block(piece, frame, answer, None);
-                self.entries.push(Entry {
-                    page: Some(key),
-                    sample: Sample::of(answer),
-                    ..entry
-                });
+                entry.page = Some(self.block(piece, frame, answer, None));
+                entry.sample = Sample::of(answer);
+                let was = step.old.map(|old| &self.plan.leader(old).entry);
+                entry.guided =
+                    was.is_some_and(|was| was.guided || was.edit == Some(Edit::Corrected));
+                self.entries.push(entry);
             }
             _ => {
                 self.head(frame.form, frame.head);
@@ -184,39 +132,28 @@ impl<'a> Writer<'a> {
                 self.entries.push(entry.showing(piece));
             }
         }
-        for (entry, text) in spare.iter().flat_map(|spare| &spare.after) {
-            if entry.edit != Some(Edit::Split) || step.action == Action::Reuse {
-                self.push_lines(text);
-                self.entries.push(entry.clone());
-                self.is_off_source = true;
-            }
-        }
-        self.waiting.extend(old.iter().flat_map(|old| &old.added));
+        self.waiting.extend(added);
     }
 
     /// The markers to write around a piece: the source's, unless a person has changed them and the source has not.
     fn frame(&self, piece: &'a Piece, step: Step) -> Frame<'a> {
-        let Plan {
-            source, page, olds, ..
-        } = self.plan;
+        let Self { source, page, .. } = *self;
         let ours = Frame {
             form: piece,
             head: source.head(piece),
             tail: source.tail(piece),
             is_theirs: false,
         };
-        let is_copied_anew = |shown: &Piece| step.action == Action::Copy && shown.key != piece.key;
-        let Some((shown, old)) = self
-            .plan
-            .frame(piece, step)
-            .filter(|it| !is_copied_anew(it))
-            .zip(step.old)
-        else {
+        let (Some(shown), Some(spot)) = (self.plan.frame(piece, step.spot), step.spot) else {
             return ours;
         };
-        let (head, mut tail) = (page.head(shown), page.tail(shown));
+        if step.action == Action::Copy && shown.key != piece.key {
+            return ours;
+        }
+        let head = page.head(shown);
+        let mut tail = page.tail(shown);
         if tail != ours.tail && shown.kind == Kind::Heading {
-            tail = self.anchors.without(&olds[old].entry.text, tail);
+            tail = self.anchors.without(&self.plan.olds[spot].entry.text, tail);
         }
         if plain(head) == plain(ours.head) {
             Frame { tail, ..ours }
@@ -247,7 +184,7 @@ impl<'a> Writer<'a> {
 
     /// Writes what comes before a piece of the source, whose old result was at `place`.
     fn gap(&mut self, piece: &Piece, place: Option<usize>) {
-        let Plan { source, page, .. } = self.plan;
+        let Self { source, page, .. } = *self;
         let gap = source.gap(piece);
         let follows_last = |place: &usize| self.last.is_some_and(|last| last + 1 == *place);
         // An item keeps its gap, unless that would run it into a paragraph.
@@ -269,6 +206,8 @@ impl<'a> Writer<'a> {
             .filter(|at| !page.pieces[*at].continues_row() && (follows_last(at) || is_listed(at)))
         {
             self.push_lines(page.gap(&page.pieces[place]));
+        } else if piece.gap.start == 0 {
+            self.push_lines("\n\n");
         } else if is_wide(gap) || (gap.contains('\n') && piece.kind != Kind::Paragraph) {
             self.text += gap;
         } else {
@@ -279,22 +218,18 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes the additions that can stand before the next piece of the source, whose old result was at that place.
-    /// Those at `limit` or later in the old page go on waiting.
-    fn add_waiting(&mut self, next: Option<(&Piece, Option<usize>)>, limit: usize) {
-        let Plan { source, page, .. } = self.plan;
+    fn add_waiting(&mut self, next: Option<(&Piece, Option<usize>)>) {
+        let Self { source, page, .. } = *self;
         let fits = |at: &usize| {
             let added = &page.pieces[*at];
             next.is_none_or(|(next, place)| match place {
+                _ if next.is_front && !added.is_front => false,
                 _ if next.continues_row() => added.continues_row(),
                 Some(place) if self.waiting.last().is_some_and(|last| last + 1 == place) => true,
                 _ => is_wide(source.gap(next)) || (*at > 0 && !is_wide(page.gap(added))),
             })
         };
-        let count = self
-            .waiting
-            .iter()
-            .take_while(|at| **at < limit && fits(at))
-            .count();
+        let count = self.waiting.iter().take_while(|at| fits(at)).count();
         for at in self.waiting.drain(..count).collect::<Vec<_>>() {
             self.add(at, Edit::Added);
         }
@@ -302,7 +237,7 @@ impl<'a> Writer<'a> {
 
     /// Writes a piece of the old page as it is.
     fn add(&mut self, at: usize, edit: Edit) {
-        let Plan { source, page, .. } = self.plan;
+        let Self { source, page, .. } = *self;
         let piece = &page.pieces[at];
         if self.text.is_empty() {
             self.text += source.pieces.first().map_or("", |first| source.gap(first));
@@ -320,17 +255,15 @@ impl<'a> Writer<'a> {
         self.is_off_source = true;
     }
 
-    fn keep(&mut self, piece: &Piece, frame: Frame, entry: Entry, old: &Old) {
+    fn keep(&mut self, piece: &Piece, frame: Frame, mut entry: Entry, old: &Old) {
         let Plan { page, olds, .. } = self.plan;
         let Some((first, rest)) = old.result.split_first() else {
             return;
         };
         let shown = &page.pieces[*first];
-        let mut entry = Entry {
-            sample: old.entry.sample.clone(),
-            edit: old.entry.edit,
-            ..entry
-        };
+        entry.sample = old.entry.sample.clone();
+        entry.edit = old.entry.edit;
+        entry.guided = old.entry.guided;
         // A split result keeps its parts only where they would still be read as they are.
         let keeps_parts = rest.is_empty()
             || (frame.form.kind.is_running_text() && frame.form.indent == shown.indent);
@@ -340,16 +273,16 @@ impl<'a> Writer<'a> {
         } else if keeps_parts {
             entry.page = Some(self.block(piece, frame, &shown.text, Some(shown)));
         } else {
-            let texts: Vec<_> = old
-                .result
-                .iter()
-                .map(|at| page.pieces[*at].text.as_str())
-                .collect();
-            entry.page = Some(self.block(piece, frame, &texts.join("\n"), None));
+            let result = self.plan.texts(old).join("\n");
+            entry.page = Some(self.block(piece, frame, &result, None));
         }
         self.entries.push(entry);
-        self.entries
-            .extend(old.joined.iter().map(|joined| olds[*joined].entry.clone()));
+        for joined in &old.joined {
+            self.entries.push(Entry {
+                sorted: false,
+                ..olds[*joined].entry.clone()
+            });
+        }
         if keeps_parts {
             rest.iter().for_each(|at| self.add(*at, Edit::Split));
         }
@@ -357,7 +290,7 @@ impl<'a> Writer<'a> {
 
     /// Writes a result between the markers of its block, and returns its key there. The old page had it as `shown`.
     fn block(&mut self, piece: &Piece, frame: Frame, result: &str, shown: Option<&Piece>) -> Key {
-        let Plan { source, page, .. } = self.plan;
+        let Self { source, page, .. } = *self;
         let Frame {
             form,
             head,
@@ -392,17 +325,13 @@ impl<'a> Writer<'a> {
         } else {
             self.text += &result.replace('\n', &[self.line_end, &form.indent].concat());
         }
-        if piece.kind == Kind::Heading && links::explicit_id(source.tail(piece)).is_none() {
-            let anchor = self
-                .anchors
-                .next(&piece.text, result)
-                .map(|id| format!("<a id=\"{id}\"></a>"));
+        if piece.kind == Kind::Heading && piece.id.is_none() {
+            let anchor = self.anchors.of(piece, result);
+            let anchor = anchor.map(|id| format!("<a id=\"{id}\"></a>"));
             // An id that a person gave the heading outlives a change of the source's markers.
-            let own = shown
-                .filter(is_alike)
-                .map(|shown| page.tail(shown))
-                .filter(|own| links::explicit_id(own).is_some());
+            let own = shown.filter(|shown| is_alike(shown) && shown.id.is_some());
             tail = own
+                .map(|shown| page.tail(shown))
                 .filter(|own| own.contains('\n') == tail.contains('\n'))
                 .unwrap_or(tail);
             self.text

@@ -4,20 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::line;
-use super::page::{Kind, Page};
+use crate::pure::blocks::page::{Kind, Page, Quoting};
 
 /// A longer value is copied.
 const MAX_VALUE_BYTES: usize = 16 << 10;
-
-/// How a piece's text is written in its body.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Quoting {
-    /// As Markdown, or as the lines of a YAML block.
-    None,
-    Plain,
-    Single,
-    Double,
-}
 
 /// A key with its value, or a line that opens or closes the front matter.
 pub(super) struct Field {
