@@ -22,6 +22,7 @@
 //! | `SIMULATION_SECONDS` | the time after which no further world starts |
 //! | `SIMULATION_JOBS` | how many worlds run at once |
 //! | `SIMULATION_SHRINK=1` | in `manual`: leave out every move that a fault does not need |
+//! | `SIMULATION_PACE` | in `manual`: the most moves that a world tries for each pass, 16 by default. More makes steps cheaper |
 //! | `SIMULATION_WITHOUT=Reject,Rename` | in `manual`: moves that nobody makes |
 
 mod accounts;

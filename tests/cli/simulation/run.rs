@@ -109,9 +109,15 @@ impl Run {
         };
         let name = self.name;
         let trail = outcome.trail.join("\n    ");
+        let mut choices = String::new();
+        for variable in ["SIMULATION_PACE", "SIMULATION_WITHOUT"] {
+            if let Ok(value) = std::env::var(variable) {
+                choices += &format!("{variable}={value} ");
+            }
+        }
         println!(
             "FAULT in seed {seed}, {promise}: {detail}\n    {trail}\n\
-             To replay it: SIMULATION_SEED={seed} SIMULATION_STEPS={steps} SIMULATION_WORLD_STEPS={steps} \
+             To replay it: {choices}SIMULATION_SEED={seed} SIMULATION_STEPS={steps} SIMULATION_WORLD_STEPS={steps} \
              cargo test --test cli simulation::{name} -- --nocapture\n"
         );
     }

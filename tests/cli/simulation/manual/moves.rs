@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::Way;
+use crate::simulation::run::setting;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Move {
@@ -68,7 +69,7 @@ const WITH_SIDE: [(Move, usize); 6] = [
     (Move::Accept, 4),
     (Move::Reject, 4),
 ];
-const WITHOUT_SIDE: [(Move, usize); 2] = [(Move::WorkApart, 4), (Move::Rejoin, 10)];
+const WITHOUT_SIDE: [(Move, usize); 2] = [(Move::WorkApart, 10), (Move::Rejoin, 16)];
 
 /// Steps without end. Each world lacks some moves, so that the others meet more often, and has its own pace of passes.
 pub fn plan(seed: u64, way: Way) -> impl Iterator<Item = Step> {
@@ -81,7 +82,7 @@ pub fn plan(seed: u64, way: Way) -> impl Iterator<Item = Step> {
     }
     weights.retain(|(what, _)| rng.u8(..4) > 0 || [Move::Edit, Move::Rejoin].contains(what));
     let total: usize = weights.iter().map(|(_, weight)| weight).sum();
-    let moves_per_pass = rng.usize(3..16);
+    let moves_per_pass = rng.usize(3..setting("SIMULATION_PACE", 16) as usize);
     weights.push((Move::Pass, total / moves_per_pass));
     weights.push((Move::CompareDepths, 1));
     let without = std::env::var("SIMULATION_WITHOUT").unwrap_or_default();
