@@ -56,26 +56,20 @@ pub struct Args {
 
 impl Args {
     fn values(&self) -> Values {
-        let Self {
-            url,
-            to,
-            from,
-            code,
-            pages,
-            select,
-            every,
-            digest,
-            name,
-            forge,
-            ..
-        } = self;
-        let names = [
-            "url", "to", "from", "code", "pages", "select", "every", "digest", "name", "forge",
+        let all = [
+            ("url", &self.url),
+            ("to", &self.to),
+            ("from", &self.from),
+            ("code", &self.code),
+            ("pages", &self.pages),
+            ("select", &self.select),
+            ("every", &self.every),
+            ("digest", &self.digest),
+            ("name", &self.name),
+            ("forge", &self.forge),
         ];
-        let all = names.into_iter().zip([
-            url, to, from, code, pages, select, every, digest, name, forge,
-        ]);
-        all.filter_map(|(name, value)| Some((name, value.clone()?)))
+        all.into_iter()
+            .filter_map(|(name, value)| Some((name, value.clone()?)))
             .collect()
     }
 }
@@ -169,18 +163,14 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     if is_reviewed && !nodes.is_empty() {
         next.push("git prose review   # and then `git prose accept`".to_owned());
     }
-    if ui.json {
-        ui.value(&json!({ "job": job.name, "created": files, "chosen": added.chosen, "notes": added.notes, "quote": quote, "next": next }));
-    }
+    ui.data(&json!({ "job": job.name, "created": files, "chosen": added.chosen, "notes": added.notes, "quote": quote, "next": next }));
     ui.done(&format!("Wrote {}", text::list(&files, 20)));
-    added
-        .chosen
-        .iter()
-        .for_each(|(name, value)| ui.done(&format!("  chose --{name} {}", shell_word(value))));
-    added
-        .notes
-        .iter()
-        .for_each(|note| ui.done(&format!("  {note}")));
+    for (name, value) in &added.chosen {
+        ui.done(&format!("  chose --{name} {}", shell_word(value)));
+    }
+    for note in &added.notes {
+        ui.done(&format!("  {note}"));
+    }
     if nodes.is_empty() {
         ui.done("Its first lines say what to set on the forge. On GitLab, a pipeline that you have must `include` it.");
     } else if !added.to_adopt.is_empty() {

@@ -1,5 +1,6 @@
 //! `compile`.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use super::Global;
@@ -10,7 +11,7 @@ use crate::graph::lower::Lower;
 use crate::graph::{self, Compiler, Graph};
 use crate::host::git::Oid;
 use crate::local::{Answers, Context, DailySpend, OwnSpend, ScratchFiles};
-use crate::pure::compile::{Code, Intent, Scripted, Severity};
+use crate::pure::compile::{self, Code, Intent, Scripted, Severity};
 use crate::pure::text;
 use crate::store::Snapshot;
 
@@ -105,11 +106,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             .unwrap_or(&path);
         ui.done(&format!("{summary}; wrote {}", shown.display()));
     }
-    put_off.iter().for_each(|why| {
+    if let Some(why) = &put_off {
         ui.put_off(&format!(
             "the agent was not asked about every contract: {why}"
-        ))
-    });
+        ));
+    }
     Ok(match put_off {
         _ if errors > 0 || (args.check && held > 0) => Exit::Fault,
         Some(_) => Exit::Deferred,
@@ -151,13 +152,12 @@ fn renew(
     for name in reread {
         ui.warn(&format!("{name}: an earlier release read it differently, and `promote` takes the reading shown here"));
     }
-    let (mut compiler, mut watched) = (Compiler::new(store)?, context.watched(tree));
+    let mut compiler = Compiler::new(store)?;
+    let mut watched = context.watched(tree);
     compiler.agreed = graph::Agreed::All;
     let (graph, put_off) = if asks {
-        let (daily_spend, mut progress) = (
-            DailySpend::own(context, OwnSpend::COMPILE),
-            Progress::new(ui, &context.root),
-        );
+        let daily_spend = DailySpend::own(context, OwnSpend::COMPILE);
+        let mut progress = Progress::new(ui, &context.root);
         let asked = Lower {
             context,
             compiler: &compiler,
@@ -234,12 +234,12 @@ fn describe_functions(context: &Context, graph: &Graph, tree: Oid) -> Result<Str
         let Some(bytes) = context.repo.objects.file(tree, &context.root.path(path))? else {
             continue;
         };
-        for function in crate::pure::compile::draft(path, &bytes)
+        for function in compile::draft(path, &bytes)
             .callables()
             .filter(|it| !it.environment.is_empty())
         {
             text += &format!("{} (a function)\n", function.name);
-            text.extend(variables(function).map(|line| line + "\n"));
+            text.extend(variables(function).map(|variable| format!("  uses    {variable}\n")));
         }
     }
     Ok(text)
@@ -249,7 +249,7 @@ fn variables(intent: &Intent) -> impl Iterator<Item = String> {
     intent
         .environment
         .iter()
-        .map(|variable| format!("  uses    {}; changing it causes no render", variable.name))
+        .map(|variable| format!("{}; changing it causes no render", variable.name))
 }
 
 pub fn describe(node: &Intent) -> String {
@@ -267,101 +267,77 @@ pub fn describe(node: &Intent) -> String {
         if node.family { "@<key>" } else { "" },
         if node.hold().is_some() { ", held" } else { "" }
     )];
+    let mut say = |verb: &str, what: &dyn Display| lines.push(format!("  {verb:<7} {what}"));
     for edge in &node.edges {
-        lines.push(format!(
-            "  reads   {}  [{}: {}]",
-            edge.slot(),
-            edge.rule,
-            text::cut(&text::one_line(&edge.words), 60)
-        ));
-    }
-    lines.extend(node.files.iter().map(|slot| {
-        slot.except.iter().fold(
-            format!(
-                "  {} {}",
-                if slot.each { "each of" } else { "watches" },
-                slot.glob
-            ),
-            |line, glob| format!("{line} !{glob}"),
-        )
-    }));
-    lines.extend(
-        node.logs
-            .iter()
-            .map(|pathspec| format!("  reads   log:{pathspec}")),
-    );
-    lines.extend(
-        node.after
-            .iter()
-            .map(|publisher| format!("  follows {publisher}, whose files it may watch")),
-    );
-    lines.extend(
-        node.runtime
-            .edit
-            .iter()
-            .map(|glob| format!("  edits   {glob}")),
-    );
-    lines.extend(
-        node.runtime
-            .publish
-            .iter()
-            .map(|glob| format!("  writes  {glob}")),
-    );
-    lines.extend(
-        node.calls
-            .iter()
-            .filter(|path| **path != node.path)
-            .chain(&node.dependencies)
-            .map(|called| format!("  calls   {called}")),
-    );
-    lines.extend(variables(node));
-    lines.extend(node.fed_by_events.then(|| "  takes   events".to_owned()));
-    lines.extend(node.routes.iter().map(|route| format!("  serves  {route}")));
-    lines.extend(
-        node.actions
-            .iter()
-            .map(|action| format!("  may do  {}", action.name)),
-    );
-    lines.extend(node.invariants.iter().map(|it| {
-        format!(
-            "  invariant, {}: {}",
-            if it.bound.is_some() {
-                "enforced"
-            } else {
-                "only asked of the agent"
-            },
-            text::cut(&it.text, 100)
-        )
-    }));
-    lines.dedup();
-    lines.extend(node.clocks().map(|clock| format!("  wakes   {clock}")));
-    let canonicalizer = &node.canonicalizer;
-    lines.extend(
-        canonicalizer
-            .rules
-            .iter()
-            .map(|rule| format!("  rule    {rule}")),
-    );
-    for facet in &canonicalizer.facets {
-        lines.push(
-            facet
-                .rules
-                .iter()
-                .fold(format!("  facet   {}", facet.name), |line, rule| {
-                    format!("{line}; {rule}")
-                }),
+        let words = text::excerpt(&edge.words, 60);
+        say(
+            "reads",
+            &format!("{}  [{}: {words}]", edge.slot(), edge.rule),
         );
     }
-    let check = |condition: &crate::pure::truth::Postcondition| match &condition.cel {
-        Some(source) => format!("  checks  {source}"),
-        None => format!("  attests {}", text::cut(&condition.text, 80)),
-    };
-    lines
-        .into_iter()
-        .chain(node.postconditions.iter().map(check))
-        .chain(decisions(node))
-        .map(|line| line + "\n")
-        .collect()
+    for slot in &node.files {
+        let except: String = slot.except.iter().map(|glob| format!(" !{glob}")).collect();
+        say(
+            if slot.each { "each of" } else { "watches" },
+            &format!("{}{except}", slot.glob),
+        );
+    }
+    for pathspec in &node.logs {
+        say("reads", &format!("log:{pathspec}"));
+    }
+    for publisher in &node.after {
+        say("follows", &format!("{publisher}, whose files it may watch"));
+    }
+    for glob in &node.runtime.edit {
+        say("edits", glob);
+    }
+    for glob in &node.runtime.publish {
+        say("writes", glob);
+    }
+    let calls = node.calls.iter().filter(|path| **path != node.path);
+    for called in calls.chain(&node.dependencies) {
+        say("calls", called);
+    }
+    for variable in variables(node) {
+        say("uses", &variable);
+    }
+    if node.fed_by_events {
+        say("takes", &"events");
+    }
+    for route in &node.routes {
+        say("serves", route);
+    }
+    for action in &node.actions {
+        say("may do", &action.name);
+    }
+    for invariant in &node.invariants {
+        let how = if invariant.bound.is_some() {
+            "enforced"
+        } else {
+            "only asked of the agent"
+        };
+        say(
+            "invariant,",
+            &format!("{how}: {}", text::cut(&invariant.text, 100)),
+        );
+    }
+    lines.dedup();
+    lines.extend(node.clocks().map(|clock| format!("  wakes   {clock}")));
+    for rule in &node.canonicalizer.rules {
+        lines.push(format!("  rule    {rule}"));
+    }
+    for facet in &node.canonicalizer.facets {
+        let rules: String = facet.rules.iter().map(|rule| format!("; {rule}")).collect();
+        lines.push(format!("  facet   {}{rules}", facet.name));
+    }
+    for condition in &node.postconditions {
+        lines.push(match &condition.cel {
+            Some(source) => format!("  checks  {source}"),
+            None => format!("  attests {}", text::cut(&condition.text, 80)),
+        });
+    }
+    lines.extend(decisions(node));
+    lines.join("\n") + "\n"
 }
 
 /// What the agent decided, in words that a person can check against the contract.

@@ -35,11 +35,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .transpose()?;
     let mut store = context.overlay()?;
     let spend = Spend::read(&context, &store, since)?;
-    let (rows, total, noisy) = (
-        spend.by(args.by),
-        spend.total(),
-        spend.noisy(&*graph::current(&context, &mut store)?),
-    );
+    let rows = spend.by(args.by);
+    let total = spend.total();
+    let noisy = spend.noisy(&*graph::current(&context, &mut store)?);
     if ui.json {
         let row = |(key, sum): &(String, Sum)| {
             let mut row = json!(sum);

@@ -32,14 +32,10 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
-    let (timer, launch, repo) = (timer(&context)?, Launch::current()?, &context.repo);
-    let root: std::path::PathBuf = repo
-        .work_dir
-        .as_ref()
-        .unwrap_or(&repo.git_dir)
-        .join(&context.root.dir)
-        .components()
-        .collect();
+    let timer = timer(&context)?;
+    let launch = Launch::current()?;
+    let repo = &context.repo;
+    let root: std::path::PathBuf = repo.top().join(&context.root.dir).components().collect();
     let name = format!("git-prose-{:.8}", Digest::of(plain(&root)?).short());
     let words = [
         plain(&launch.program)?,

@@ -9,7 +9,7 @@ use crate::host::git::Oid;
 use crate::local::Context;
 use crate::ops::explain::{Changes, Diff};
 use crate::pure::edit::FileDiff;
-use crate::pure::id::NodeDir;
+use crate::pure::id::{Digest, NodeDir};
 use crate::pure::ledger::Receipt;
 use crate::store::{History, NodeFiles, Overlay, Snapshot};
 
@@ -42,10 +42,10 @@ struct Shown<'a> {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
-    let mut store = args.revisions.get(1).map_or_else(
-        || Ok(context.overlay()?),
-        |revision| store_at(&context, revision),
-    )?;
+    let mut store = match args.revisions.get(1) {
+        Some(revision) => store_at(&context, revision)?,
+        None => context.overlay()?,
+    };
     let dir = directory(&context, &mut store, &args.node)?;
     let new = store.node(&dir)?;
     if new.tree.is_none() && !store.instance_dirs(&dir)?.is_empty() {
@@ -77,19 +77,13 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     )?;
     diff.add_published(then.as_deref(), &store, &dir)?;
     if ui.json {
-        let Diff {
-            material,
-            immaterial,
-            files,
-            published,
-        } = diff;
         ui.value(&Shown {
-            files,
+            files: diff.files,
             from,
-            immaterial,
-            material,
+            immaterial: diff.immaterial,
+            material: diff.material,
             node: &args.node,
-            published,
+            published: diff.published,
             to: store.base,
             woken_by,
         });
@@ -122,7 +116,7 @@ fn cause_of_last_change(store: &Snapshot, dir: &NodeDir) -> Result<Vec<String>> 
     {
         refs = receipt.wake.refs;
     }
-    refs.retain(|name| name.parse::<crate::pure::id::Digest>().is_err());
+    refs.retain(|name| name.parse::<Digest>().is_err());
     Ok(refs)
 }
 

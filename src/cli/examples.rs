@@ -68,18 +68,14 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         steps.push(json!({ "text": step.words.join(" "), "command": step.command, "exit": exit, "output": output }));
     }
     let dir = dir.to_string_lossy();
-    if ui.json {
-        ui.value(&json!({ "example": example.name, "directory": dir, "steps": steps, "try": example.story.to_try }));
-    }
+    ui.data(&json!({ "example": example.name, "directory": dir, "steps": steps, "try": example.story.to_try }));
     ui.done(&format!(
         "\nThe repository is yours to explore. Try:\n\n  cd {}",
         text::shell_word(&dir)
     ));
-    example
-        .story
-        .to_try
-        .iter()
-        .for_each(|command| ui.done(&format!("  {command}")));
+    for command in &example.story.to_try {
+        ui.done(&format!("  {command}"));
+    }
     Ok(Exit::Ok)
 }
 

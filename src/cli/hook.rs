@@ -8,7 +8,7 @@ use super::progress::Progress;
 use super::reconcile::PassArgs;
 use super::ui::Ui;
 use crate::host::git::Repo;
-use crate::host::settings::Settings;
+use crate::host::settings::{self, Settings};
 use crate::local::{CommitMark, Context};
 use crate::ops::hooks::{self, Amended, Hook, Moment};
 use crate::pass::{AgentState, Pass, Request};
@@ -41,7 +41,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         return PassArgs::default().run(&global.open()?, &request(&repo, args.name), None, ui);
     }
     // A render that commits must not start a pass.
-    if crate::host::settings::is_within_a_render_of(&repo) {
+    if settings::is_within_a_render_of(&repo) {
         return Ok(Exit::Ok);
     }
     if matches!(args.name, Hook::PreCommit | Hook::PrepareCommitMsg) {
@@ -123,10 +123,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 
 /// The options that open each root to be served: the one named, those installed for, or the nearest.
 fn roots(repo: &Repo, global: &Global) -> Vec<Global> {
-    let (top, listed) = (
-        repo.work_dir.as_ref().unwrap_or(&repo.git_dir),
-        hooks::roots(repo),
-    );
+    let top = repo.top();
+    let listed = hooks::roots(repo);
     if global.root.is_some() || global.global || listed.is_empty() {
         return vec![global.clone()];
     }
@@ -182,7 +180,8 @@ fn pre_commit(repo: &Repo, global: &Global, mark_only: bool, ui: &Ui) -> Exit {
     if contexts.is_empty() || !matches!(repo.operation_under_way(), Ok(None | Some("merge"))) {
         return Exit::Ok;
     }
-    let (mark, git) = (CommitMark::of(repo), hooks::calling_git());
+    let mark = CommitMark::of(repo);
+    let git = hooks::calling_git();
     // git always sets the variable, so without it this is a run by hand, and no commit will follow.
     // A mark with no process would outlast a refusal by the user's own hook.
     if git.is_some() || (!mark_only && std::env::var_os("GIT_INDEX_FILE").is_some()) {
@@ -225,7 +224,8 @@ fn pass(context: &Context, hook: Hook, ui: &Ui) -> Result<()> {
     pass.agent = AgentState::Unavailable(Deferral::Background);
     let mut report = pass.reconcile(&request(&context.repo, hook), false)?;
     // What only waits for an agent is in hand. Rows come in dependency order.
-    let (mut agents, mut in_hand) = (Vec::new(), foldhash::HashSet::default());
+    let mut agents = Vec::new();
+    let mut in_hand = foldhash::HashSet::default();
     report.rows.retain(|row| {
         let contract = NodeName::split(row.node.as_str()).0;
         match &row.deferral {

@@ -61,7 +61,8 @@ pub fn install(context: &Context, on_pull: bool, ui: &Ui) -> Result {
         Error::usage("HEAD is detached, so it is not clear which branch is to carry state")
             .hint("switch to that branch, or name it with `git config prose.branch NAME`")
     })?;
-    let (dir, wanted) = (HooksDir::of(repo)?, Hook::wanted(repo, on_pull));
+    let dir = HooksDir::of(repo)?;
+    let wanted = Hook::wanted(repo, on_pull);
     let installed = if dir.is_private {
         dir.install(wanted, &Launch::current()?)?
     } else {
@@ -102,9 +103,9 @@ pub fn install(context: &Context, on_pull: bool, ui: &Ui) -> Result {
             dir.path.display()
         ));
         ui.line("Add these lines to your hooks, or to your hook manager's settings:");
-        to_add
-            .iter()
-            .for_each(|(hook, line)| ui.line(&format!("  {:<14}{line}", format!("{hook}:"))));
+        for (hook, line) in &to_add {
+            ui.line(&format!("  {:<14}{line}", format!("{hook}:")));
+        }
     }
     for Installed { hook, kept } in &installed {
         let kept = kept
@@ -126,7 +127,8 @@ fn uninstall(global: &Global, ui: &Ui) -> Result {
         .as_ref()
         .map(|_| global.open().map_or(start, |context| context.root.dir));
     let left = hooks::remove_roots(&repo, only.as_deref())?;
-    let (dir, mut removed) = (HooksDir::of(&repo)?, Vec::new());
+    let dir = HooksDir::of(&repo)?;
+    let mut removed = Vec::new();
     // `core.hooksPath` may have been set since they were installed.
     for dir in [&dir, &HooksDir::default_of(&repo)]
         .into_iter()
@@ -137,9 +139,7 @@ fn uninstall(global: &Global, ui: &Ui) -> Result {
     if left.is_empty() {
         hooks::set_on_pull(&repo, false)?;
     }
-    if ui.json {
-        ui.value(&json!({ "removed": removed, "roots": left }));
-    }
+    ui.data(&json!({ "removed": removed, "roots": left }));
     for Installed { hook, kept } in &removed {
         ui.done(&format!(
             "removed {hook}{}",

@@ -44,15 +44,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let asked = Root::new(&start);
     let project: PathBuf = top.join(&asked.project).components().collect();
     let git = Git::at(&project);
-    let paths = git
-        .command([
-            "ls-files",
-            "-z",
-            "--cached",
-            "--others",
-            "--exclude-standard",
-        ])
-        .records()?;
+    let paths = git.listed_files()?;
     let mut entries = project
         .read_dir()
         .map_err(git::Error::io(&project))?
@@ -118,10 +110,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     ));
     if attached {
         ui.done("\nThese lines say which files it reads. Edit them if they are wrong:");
-        scaffold
-            .watches
-            .iter()
-            .for_each(|watch| ui.done(&describe(watch)));
+        for watch in &scaffold.watches {
+            ui.done(&describe(watch));
+        }
     }
     if is_ignored {
         ui.warn("git is set to ignore some of these files, so add them with `-f`");
@@ -169,11 +160,9 @@ fn repository(dir: &Path, ui: &Ui) -> Result<(Repo, PathBuf, String)> {
 
 fn already_there(root: &Path, ui: &Ui) -> Result {
     let root: PathBuf = root.components().collect();
-    if ui.json {
-        ui.value(
+    ui.data(
             &json!({ "root": root.to_string_lossy(), "created": [], "watches": [], "next": ["git prose status"] }),
         );
-    }
     ui.done(&format!(
         "There is already a root at {}, so no file was written. See `git prose status`.",
         root.display()

@@ -27,7 +27,7 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let parse = |text: &String| {
         Handle::parse(text)
-            .unwrap_or(Err(format!("`{text}` names no host")))
+            .unwrap_or(Err(format!("`{text}` names no host").into()))
             .map_err(|why| Error::usage(why).hint(Handle::HOW))
     };
     let handles = args.handles.iter().map(parse).collect::<Result<Vec<_>>>()?;
@@ -37,9 +37,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         global.open_or(|_, start| Ok(start.to_owned()))?
     };
     let pinned = deps::install(&context, &handles, args.update)?;
-    if ui.json {
-        ui.value(&serde_json::json!({ "dependencies": pinned }));
-    }
+    ui.data(&serde_json::json!({ "dependencies": pinned }));
     for Pinned {
         repository,
         commit,

@@ -17,6 +17,7 @@ use crate::ops::serve::{self, Handle, Keeper, Parcel};
 use crate::pass::{Report, Request};
 use crate::pure::id::NodeName;
 use crate::pure::ledger::{MAX_EVENT_BYTES, MAX_ID_BYTES};
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::json;
 
 /// How much may have been read and not yet stored.
@@ -33,14 +34,12 @@ pub struct Lines<'a> {
 impl Lines<'_> {
     pub fn run(&self, context: Context, global: &Global, ui: &Ui) -> Result {
         crate::render::watch_for_interrupts();
-        let (open, alert) = (
-            || {
-                self.pass
-                    .open_beside_intake(global)
-                    .map_err(|error| error.message)
-            },
-            |why: &str| Ui::new(global).alert(why),
-        );
+        let open = || {
+            self.pass
+                .open_beside_intake(global)
+                .map_err(|error| error.message.into())
+        };
+        let alert = |why: &str| Ui::new(global).alert(why);
         let (read, passed) = serve::run(
             context,
             &open,
@@ -49,7 +48,8 @@ impl Lines<'_> {
             |keeper| self.keep_up(&keeper, global),
         );
         // The last pass also takes what could not be committed, or says why it cannot.
-        let (mut all, context) = (passed?, self.pass.open(global)?);
+        let mut all = passed?;
+        let context = self.pass.open(global)?;
         let mut progress = Progress::new(ui, &context.root);
         let request = Request {
             nodes: self.queue.then(Vec::new),
@@ -76,7 +76,7 @@ impl Lines<'_> {
             0 => Ok(exit),
             bad => Err(Error::usage(format!(
                 "{} could not be read, and the others were delivered",
-                crate::pure::text::count(bad, "line")
+                text::count(bad, "line")
             ))
             .hint("each line is one JSON value in UTF-8")),
         }
@@ -84,18 +84,17 @@ impl Lines<'_> {
 
     /// A stream may never end, so only the latest rows are kept.
     fn keep_up(&self, keeper: &Keeper, global: &Global) -> Result<Report> {
-        let (ui, mut all) = (Ui::new(global), Report::default());
+        let ui = Ui::new(global);
+        let mut all = Report::default();
         while let Some(request) = keeper
             .next_events()
             .filter(|_| !crate::render::interrupted())
         {
-            let (context, request) = (
-                self.pass.open_beside_intake(global)?,
-                Request {
-                    nodes: self.queue.then(Vec::new),
-                    ..request
-                },
-            );
+            let context = self.pass.open_beside_intake(global)?;
+            let request = Request {
+                nodes: self.queue.then(Vec::new),
+                ..request
+            };
             match self
                 .pass
                 .pass(&context, &request, &mut Progress::new(&ui, &context.root))
@@ -115,13 +114,16 @@ impl Lines<'_> {
 
     /// Returns how many lines were no events.
     fn read(&self, handle: &Handle, ui: &Ui) -> Result<usize> {
-        let (lines, mut ahead, mut bytes, mut bad) = (standard_input(), VecDeque::new(), 0, 0);
+        let lines = standard_input();
+        let mut ahead = VecDeque::new();
+        let mut bytes = 0;
+        let mut bad = 0;
         let stored = |answer: tokio::sync::oneshot::Receiver<_>| {
             answer
                 .blocking_recv()
-                .unwrap_or(Err(String::new()))
+                .unwrap_or(Err("".into()))
                 .map(drop)
-                .map_err(|why: String| {
+                .map_err(|why: Objection| {
                     Error::new(Exit::Fault, format!("an event could not be stored: {why}"))
                 })
         };
@@ -164,9 +166,9 @@ impl Lines<'_> {
             .map(|()| bad)
     }
 
-    fn parcel(&self, line: &[u8]) -> std::result::Result<Parcel, String> {
+    fn parcel(&self, line: &[u8]) -> std::result::Result<Parcel, Objection> {
         if line.len() > MAX_EVENT_BYTES {
-            return Err("is larger than the limit of 8 MiB for an event".to_owned());
+            return Err("is larger than the limit of 8 MiB for an event".into());
         }
         let payload = json::parse(line).map_err(|error| error.to_string())?;
         let id = |field: &str| {

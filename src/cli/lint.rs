@@ -43,16 +43,14 @@ struct Wanted {
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let (mut all, mut fixed, mut files) = (Vec::new(), Vec::new(), 0);
-    let (here, now) = (
-        std::env::current_dir().unwrap_or_default(),
-        settings::now_without_repository(global.now)?,
-    );
+    let mut all = Vec::new();
+    let mut fixed = Vec::new();
+    let mut files = 0;
+    let here = std::env::current_dir().unwrap_or_default();
+    let now = settings::now_without_repository(global.now)?;
     for (dir, wanted) in homes(args, global)? {
-        let (mut home, shown) = (
-            Home::read(&dir, wanted.deep)?,
-            Root::new(&dir.strip_prefix(&here).unwrap_or(&dir).to_string_lossy()),
-        );
+        let mut home = Home::read(&dir, wanted.deep)?;
+        let shown = Root::new(&dir.strip_prefix(&here).unwrap_or(&dir).to_string_lossy());
         let paths = choose(&mut home, &wanted)?;
         for path in paths
             .iter()
@@ -210,7 +208,8 @@ fn choose(home: &mut Home, wanted: &Wanted) -> Result<BTreeSet<String>> {
         let handle = Handle::parse(name)
             .transpose()
             .map_err(|why| Error::usage(why).hint(Handle::HOW))?;
-        let (program, library) = (home.lint(handle.as_ref())?.0, home.shelf.library());
+        let program = home.lint(handle.as_ref())?.0;
+        let library = home.shelf.library();
         let node = program.nodes.iter().find(|node| node.name.as_str() == name);
         match (
             node.or(library.named(name).map(|id| &library[id].it.intent)),

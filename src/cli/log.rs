@@ -7,7 +7,7 @@ use super::error::{Exit, Result};
 use super::ui::Ui;
 use crate::local;
 use crate::pure::id::NodeDir;
-use crate::pure::ledger::{BadLine, Receipt};
+use crate::pure::ledger::{BadLine, Flaw, Receipt};
 use crate::pure::text;
 use crate::store::{Log, Snapshot};
 
@@ -45,12 +45,12 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     if ui.json {
         ui.value(&receipts.iter().map(|(_, line)| line).collect::<Vec<_>>());
     } else {
-        receipts
-            .iter()
-            .for_each(|(receipt, _)| ui.line(&describe(receipt)));
+        for (receipt, _) in &receipts {
+            ui.line(&describe(receipt));
+        }
     }
     for dir in dirs {
-        if let Some(crate::pure::ledger::Flaw::BadLine {
+        if let Some(Flaw::BadLine {
             file, line, what, ..
         }) = &store.standing(&dir)?.flaw
         {
@@ -94,9 +94,11 @@ pub fn newest(
             serde_json::from_slice(line).unwrap_or_default(),
         ))
     };
-    let (mut all, mut seen) = (Vec::new(), foldhash::HashSet::default());
+    let mut all = Vec::new();
+    let mut seen = foldhash::HashSet::default();
     for dir in dirs {
-        let (files, before) = (store.node(&dir)?, all.len());
+        let files = store.node(&dir)?;
+        let before = all.len();
         for file in files.log_files(Log::Receipts)?.into_iter().rev() {
             if all.len() - before < count {
                 let start = all.len();
@@ -127,10 +129,8 @@ pub fn describe(receipt: &Receipt) -> String {
         ),
         false => String::new(),
     };
-    let (node, wake) = (
-        text::one_line(receipt.node.as_str()),
-        receipt.wake.source.as_str(),
-    );
+    let node = text::one_line(receipt.node.as_str());
+    let wake = receipt.wake.source.as_str();
     format!(
         "{}  {status:8}  {node}  {} ({wake} wake{cost})",
         receipt.as_of,

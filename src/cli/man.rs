@@ -43,16 +43,15 @@ pub fn run(args: &Args, ui: &Ui) -> Result {
             error.hint("save what `git prose man` prints as man1/git-prose.1, in a directory that `manpath` lists")
         );
     }
-    if ui.json {
-        ui.value(&serde_json::json!({ "path": path.to_string_lossy() }));
-    }
+    ui.data(&serde_json::json!({ "path": path.to_string_lossy() }));
     ui.done(&format!("wrote {}", path.display()));
     Ok(Exit::Ok)
 }
 
 /// One page for all commands, since git asks for no other.
 fn page() -> std::io::Result<Vec<u8>> {
-    let (mut command, mut page) = (Cli::command().disable_help_subcommand(true), Vec::new());
+    let mut command = Cli::command().disable_help_subcommand(true);
+    let mut page = Vec::new();
     command.build();
     let man = Man::new(command.clone()).title("GIT-PROSE");
     man.render_title(&mut page)?;
@@ -79,10 +78,8 @@ fn describe_commands(parent: &Command, prefix: &str, page: &mut Vec<u8>) -> std:
                 arg
             }
         };
-        let (man, mut sections) = (
-            Man::new(command.clone().bin_name(&name).mut_args(hide_common)),
-            Vec::new(),
-        );
+        let man = Man::new(command.clone().bin_name(&name).mut_args(hide_common));
+        let mut sections = Vec::new();
         man.render_synopsis_section(&mut sections)?;
         man.render_description_section(&mut sections)?;
         man.render_options_section(&mut sections)?;

@@ -7,7 +7,7 @@ use super::error::{Error, Result};
 use crate::host::git::{Oid, Repo};
 use crate::host::settings::Settings;
 use crate::local::{Branch, Context, Side};
-use crate::store::Root;
+use crate::store::{self, Root};
 
 impl Global {
     pub fn open(&self) -> Result<Context> {
@@ -38,8 +38,8 @@ impl Global {
 
     /// For a command that takes a contract, which may be a file or a handle where there is no root.
     pub fn open_for(&self, contract: &str) -> Result<Context> {
-        let file = Some(Path::new(contract))
-            .filter(|path| path.is_file() && crate::store::is_contract(contract));
+        let file =
+            Some(Path::new(contract)).filter(|path| path.is_file() && store::is_contract(contract));
         let nearest = file.and_then(|file| self.open_from(Some(file)).ok());
         match nearest {
             Some(context) => Ok(context),
@@ -54,7 +54,7 @@ impl Global {
     pub fn open_or(&self, new: impl FnOnce(&Repo, &str) -> Result<String>) -> Result<Context> {
         let (repo, start) = self.repository(None)?;
         let root = match Root::find(&repo, &start, self.root.is_some() || self.global) {
-            Err(crate::store::Error::NoRoot(_)) => Root::new(&new(&repo, &start)?),
+            Err(store::Error::NoRoot(_)) => Root::new(&new(&repo, &start)?),
             found => found?,
         };
         self.context(repo, root)
@@ -95,7 +95,7 @@ impl Global {
         } else {
             Repo::discover(&existing)?
         };
-        let top = repo.work_dir.as_ref().unwrap_or(&repo.git_dir);
+        let top = repo.top();
         let inside = match existing.strip_prefix(top) {
             Ok(inside) if given.is_some() || !existing.starts_with(&repo.git_dir) => {
                 inside.join(rest)
@@ -126,7 +126,7 @@ impl Global {
 
 /// The same root, with the `prose.config` of another commit.
 pub fn with_settings_of(old: &Context, commit: Oid) -> Result<Context> {
-    let repo = Repo::discover(old.repo.work_dir.as_ref().unwrap_or(&old.repo.git_dir))?;
+    let repo = Repo::discover(old.repo.top())?;
     let mut settings = Settings::resolve_at(
         &repo,
         Some(&old.root.dir),

@@ -31,7 +31,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
     super::reconcile::note_edited_contracts(&context, ui)?;
     let preview = Preview::of(&context, super::show::commit(&context, &args.base)?)?;
-    let (rows, notes) = (rows(&preview), notes(&preview));
+    let rows = rows(&preview);
+    let notes = notes(&preview);
     if ui.json {
         ui.value(&preview);
     } else if args.markdown {
@@ -65,12 +66,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             ))
         });
     } else {
-        rows.iter().for_each(|(label, node, about)| {
-            ui.labelled(
-                label,
-                &format!("{}  {}", text::one_line(node), text::one_line(about)),
-            )
-        });
+        for (label, node, about) in &rows {
+            ui.row(label, node, &text::one_line(about));
+        }
         notes
             .iter()
             .for_each(|(words, names)| ui.line(&format!("{words}{}", text::one_line(names))));

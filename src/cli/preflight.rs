@@ -31,9 +31,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .node
         .as_ref()
         .map_or_else(|| global.open(), |given| global.open_for(given))?;
-    let (settings, store) = (&context.settings, context.snapshot()?);
+    let settings = &context.settings;
+    let store = context.snapshot()?;
     let (graph, tree) = graph::work_tree(&context, &store)?;
-    let (graph, mut watched) = (std::sync::Arc::new(graph), context.watched(tree));
+    let graph = std::sync::Arc::new(graph);
+    let mut watched = context.watched(tree);
     let mut of_node = |intent: &Intent| -> Result<_> {
         let plan = graph::callables(&context, intent, &store, &mut watched)?;
         Ok((
@@ -75,10 +77,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&json!({ "ok": ready == checked.len(), "nodes": nodes, "confined": context.settings.sandbox && !unconfined }));
     }
     for (node, grants) in checked.iter().filter(|_| !ui.json) {
-        grants
-            .required
-            .iter()
-            .for_each(|lack| ui.labelled("missing", &text::one_line(&format!("{node}: {lack}"))));
+        for lack in &grants.required {
+            ui.labelled("missing", &text::one_line(&format!("{node}: {lack}")));
+        }
         grants
             .optional
             .iter()

@@ -100,9 +100,9 @@ impl<'a> Progress<'a> {
                 _ => {}
             }
             ui.quote(&row.stderr_tail);
-            row.log
-                .iter()
-                .for_each(|log| ui.quote(&format!("(all of it is in {})", log.display())));
+            if let Some(log) = &row.log {
+                ui.quote(&format!("(all of it is in {})", log.display()));
+            }
             if !ui.json && !ui.quiet {
                 let brief = if needs_attention {
                     Row {
@@ -134,7 +134,9 @@ impl<'a> Progress<'a> {
             self.print(|| ui.put_off(&format!("{} more of {family}", count - MAX_DEFERRED)));
         }
         drop(self);
-        report.problems.iter().for_each(|problem| ui.alert(problem));
+        for problem in &report.problems {
+            ui.alert(problem);
+        }
         if let Some(why) = report.put_off.as_ref().filter(|why| {
             !report
                 .rows
@@ -145,10 +147,9 @@ impl<'a> Progress<'a> {
         }
         if ui.json {
             let mut value = serde_json::json!({ "commit": report.commit, "nodes": report.rows, "tokens": report.bill.tokens, "usd": report.bill.usd });
-            report
-                .pull_request
-                .iter()
-                .for_each(|url| value["pull_request"] = url.as_str().into());
+            if let Some(url) = &report.pull_request {
+                value["pull_request"] = url.as_str().into();
+            }
             ui.value(&value);
         }
         let spent = report.bill;
@@ -170,10 +171,9 @@ impl<'a> Progress<'a> {
             }
             None => {}
         }
-        report
-            .pull_request
-            .iter()
-            .for_each(|url| ui.done(&format!("waiting for review at {url}")));
+        if let Some(url) = &report.pull_request {
+            ui.done(&format!("waiting for review at {url}"));
+        }
         Exit::of(report)
     }
 }

@@ -16,9 +16,7 @@ pub struct Args {}
 pub fn run(_: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
     let (graph, commit) = graph::promote(&context)?;
-    if ui.json {
-        ui.value(&serde_json::json!({ "commit": commit, "nodes": graph.nodes().iter().map(|node| &node.name).collect::<Vec<_>>() }));
-    }
+    ui.data(&serde_json::json!({ "commit": commit, "nodes": graph.nodes().iter().map(|node| &node.name).collect::<Vec<_>>() }));
     ui.done(&match commit {
         Some(commit) => format!(
             "promoted {} in {:.7}",

@@ -30,17 +30,15 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     } else {
         manual.commit("prune")?.1
     };
-    if ui.json {
-        ui.value(&serde_json::json!({ "commit": commit, "nodes": pruned }));
-    }
+    ui.data(&serde_json::json!({ "commit": commit, "nodes": pruned }));
     for gone in &pruned {
         ui.done(&one_line(gone.node.as_str()));
-        gone.deleted
-            .iter()
-            .for_each(|path| ui.done(&format!("  delete {path}")));
-        gone.kept
-            .iter()
-            .for_each(|path| ui.done(&format!("  keep   {path}, which was edited or taken over")));
+        for path in &gone.deleted {
+            ui.done(&format!("  delete {path}"));
+        }
+        for path in &gone.kept {
+            ui.done(&format!("  keep   {path}, which was edited or taken over"));
+        }
     }
     ui.done(&match commit {
         Some(commit) => format!(

@@ -52,7 +52,8 @@ pub fn start(context: &Context, since: Option<&str>) -> Result<Start> {
 }
 
 pub fn lines(quote: &Quote) -> Vec<String> {
-    let (commits, days) = (count(quote.commits, "commit"), count(quote.days, "day"));
+    let commits = count(quote.commits, "commit");
+    let days = count(quote.days, "day");
     let title = if quote.commits == 0 {
         "\nWith no history to go by:".to_owned()
     } else {
@@ -62,7 +63,8 @@ pub fn lines(quote: &Quote) -> Vec<String> {
     lines.push("renders       usd  renders    KB sent    a month".to_owned());
     for it in &quote.nodes {
         let renders = format!("{}{}", if it.is_exact { "" } else { "≤" }, it.renders);
-        let (sent, node) = (it.bytes.div_ceil(1000), one_line(it.node.as_str()));
+        let sent = it.bytes.div_ceil(1000);
+        let node = one_line(it.node.as_str());
         lines.push(format!(
             "{:>7} {:>9} {renders:>8} {sent:>10} {:>10}  {node}",
             it.first, it.first_usd, it.usd_per_month

@@ -45,7 +45,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             .map(compile::describe)
             .collect::<String>()
     ));
-    let (paths, mut exit) = (drafted.files.keys().collect::<Vec<_>>(), Exit::Ok);
+    let paths = drafted.files.keys().collect::<Vec<_>>();
+    let mut exit = Exit::Ok;
     if args.start {
         Branch::current(&context)?.check()?;
         let git = |args: &[&str]| {

@@ -23,9 +23,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         &args.out,
         &crate::ops::explain::page(&global.open_to_read()?)?,
     )?;
-    if ui.json {
-        ui.value(&serde_json::json!({ "out": args.out.to_string_lossy() }));
-    }
+    ui.data(&serde_json::json!({ "out": args.out.to_string_lossy() }));
     ui.done(&format!("wrote {}", args.out.display()));
     Ok(Exit::Ok)
 }

@@ -33,9 +33,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         let staged = merge::resolve_conflicts(&context.repo, &context.root)?;
         let under_way = context.repo.operation_under_way()?;
         if !staged.is_empty() || under_way.is_some() {
-            if ui.json {
-                ui.value(&serde_json::json!({ "commit": null, "nodes": [], "staged": staged }));
-            }
+            ui.data(&serde_json::json!({ "commit": null, "nodes": [], "staged": staged }));
             let next = under_way.map_or("commit".to_owned(), |operation| {
                 format!("go on with the {operation}")
             });
@@ -57,17 +55,12 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 
 pub fn conclude(context: &Context, manual: ByHand, verb: &str, label: &str, ui: &Ui) -> Result {
     let (rows, commit) = manual.commit(verb)?;
-    if ui.json {
-        ui.value(&serde_json::json!({ "commit": commit, "nodes": rows }));
-    }
+    ui.data(&serde_json::json!({ "commit": commit, "nodes": rows }));
     for row in rows.iter().filter(|_| !ui.json && !ui.quiet) {
-        ui.labelled(
+        ui.row(
             label,
-            &format!(
-                "{}  {}",
-                text::one_line(row.node.as_str()),
-                row.describe().trim_start_matches("adopted; ")
-            ),
+            row.node.as_str(),
+            row.describe().trim_start_matches("adopted; "),
         );
     }
     ui.done(&commit.map_or(format!("nothing to {verb}"), |commit| {

@@ -9,14 +9,15 @@ use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::graph::{self, Graph, Mount};
+use crate::host::git::Oid;
 use crate::local::{Context, Run, ScratchFiles};
 use crate::ops::run::{
-    Change, Function, Loan, Subject, Trial, Tried, apply, subject, supplied_names, trial,
+    self, Change, Function, Loan, Subject, Trial, Tried, apply, subject, supplied_names, trial,
 };
 use crate::pure::edit::FileDiff;
 use crate::pure::ledger::{Cost, Reason};
 use crate::pure::price::Bill;
-use crate::pure::text;
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::{Truth, json};
 use crate::render::perform::{Performed, Unfinished};
 
@@ -47,7 +48,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .node
         .as_deref()
         .map_or_else(|| global.open(), |node| global.open_for(node))?;
-    if let Some(done) = crate::ops::run::finish_writing(&context)? {
+    if let Some(done) = run::finish_writing(&context)? {
         ui.note(&done);
     }
     let (graph, tree) = graph::work_tree(&context, &context.snapshot()?)?;
@@ -98,11 +99,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
 }
 
 /// An entry point is a function that nothing calls, or a node that nothing reads.
-fn only_entry_point(
-    context: &Context,
-    graph: &Graph,
-    tree: crate::host::git::Oid,
-) -> Result<String> {
+fn only_entry_point(context: &Context, graph: &Graph, tree: Oid) -> Result<String> {
     let mut used: Vec<&str> = graph
         .nodes()
         .iter()
@@ -116,7 +113,7 @@ fn only_entry_point(
         .map(|node| node.name.as_str())
         .collect();
     names.retain(|name| used.binary_search(name).is_err());
-    let functions = crate::ops::run::uncalled(context, graph, tree)?;
+    let functions = run::uncalled(context, graph, tree)?;
     names.extend(functions.iter().map(String::as_str));
     names.sort_unstable();
     match names[..] {
@@ -159,7 +156,8 @@ fn split(argument: &str) -> Result<(&str, &str)> {
 }
 
 fn bind(function: &Function, given: &[String]) -> Result<Truth> {
-    let (mut arguments, known) = (Truth::new(), function.parameters());
+    let mut arguments = Truth::new();
+    let known = function.parameters();
     for argument in given {
         let (name, text) = split(argument)?;
         let Some(parameter) = known
@@ -179,7 +177,8 @@ fn bind(function: &Function, given: &[String]) -> Result<Truth> {
             .hint(hint));
         };
         let value = if name.ends_with(':') {
-            json::parse(text.as_bytes()).map_err(|error| format!("`{}` {error}", parameter.name))
+            json::parse(text.as_bytes())
+                .map_err(|error| format!("`{}` {error}", parameter.name).into())
         } else {
             parameter.typed(text)
         };
@@ -226,15 +225,15 @@ fn call(
     write: bool,
     ui: &Ui,
 ) -> Result {
-    let (intent, plan) = (function.intent(), &function.callables);
-    function
-        .warnings
-        .iter()
-        .for_each(|found| ui.diagnostic(found, &context.root));
-    let deferred = |why| Error::new(Exit::Deferred, format!("{}: {why}", intent.name));
+    let intent = function.intent();
+    let plan = &function.callables;
+    for found in &function.warnings {
+        ui.diagnostic(found, &context.root);
+    }
+    let deferred = |why: String| Error::new(Exit::Deferred, format!("{}: {why}", intent.name));
     let scratch = crate::render::Scratch::new().map_err(crate::pass::Error::from)?;
     let loan = Loan::new(context, &mut arguments)?;
-    loan.warnings.iter().for_each(|warning| ui.warn(warning));
+    ui.warn_all(&loan.warnings);
     let Performed {
         result,
         cost,
@@ -251,8 +250,8 @@ fn call(
             &scratch,
             Some(&loan.run_context),
         )?
-        .map_err(deferred)?;
-    warnings.iter().for_each(|warning| ui.warn(warning));
+        .map_err(|Objection(why)| deferred(why))?;
+    ui.warn_all(&warnings);
     let (result, stderr) = match result {
         Ok(value) => (Ok(Value::from(value)), Vec::new()),
         Err(Unfinished::Failed(reason, stderr)) => (Err(reason), stderr),
@@ -395,9 +394,7 @@ fn leave(
 
 fn tell_failure(name: &str, reason: &Reason, stderr: &[u8], ui: &Ui) {
     ui.alert(&format!("{name} failed: {}: {}", reason.to, reason.message));
-    ui.quote(&String::from_utf8_lossy(
-        &stderr[stderr.len().saturating_sub(8000)..],
-    ));
+    ui.quote(&text::tail(stderr, 8000));
 }
 
 pub fn tell_cost(cost: &Cost, context: &Context, ui: &Ui) {
@@ -412,7 +409,7 @@ pub fn tell_cost(cost: &Cost, context: &Context, ui: &Ui) {
 fn try_node(
     context: &Context,
     mount: &Mount,
-    tree: crate::host::git::Oid,
+    tree: Oid,
     arguments: Option<&Truth>,
     ui: &Ui,
 ) -> Result {
@@ -465,7 +462,7 @@ fn try_node(
         Trial::Passed { cost, warnings, .. }
             if mount.graph.position(node.as_str()) != Some(mount.index) =>
         {
-            warnings.iter().for_each(|warning| ui.warn(warning));
+            ui.warn_all(warnings);
             ui.note(&format!("{node} has no truth yet, so it was tried first"));
             tell_cost(cost, context, ui);
             false
@@ -476,13 +473,11 @@ fn try_node(
         .into_iter()
         .map(|it| show(&it.node, it.trial, context, ui))
         .unzip();
-    if ui.json {
-        ui.value(&if mount.is_family() {
-            json!({ "node": mount.name, "instances": results })
-        } else {
-            results.pop().unwrap_or_default()
-        });
-    }
+    ui.data(&if mount.is_family() {
+        json!({ "node": mount.name, "instances": results })
+    } else {
+        results.pop().unwrap_or_default()
+    });
     Ok([Exit::Fault, Exit::Deferred]
         .into_iter()
         .find(|exit| exits.contains(exit))
@@ -509,7 +504,7 @@ fn show(
             cost,
             warnings,
         } => {
-            warnings.iter().for_each(|warning| ui.warn(warning));
+            ui.warn_all(&warnings);
             if !ui.json {
                 ui.value(&truth);
                 let or_nothing = |list: String| {

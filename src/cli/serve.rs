@@ -45,10 +45,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let pass = PassArgs::serving(args.sync, &Branch::current(&context)?);
     let context = pass.open(global)?;
     pass.remote(&context)?;
-    let (secret, now) = (
-        context.settings.var(SECRET).as_deref().map(Secret::new),
-        context.settings.fixed_now(),
-    );
+    let secret = context.settings.var(SECRET).as_deref().map(Secret::new);
+    let now = context.settings.fixed_now();
     let listener = bind(&args.listen, secret.is_some())?;
     let address = listener.local_addr().map_err(Error::usage)?;
     crate::render::watch_for_interrupts();
@@ -66,13 +64,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 .collect::<String>()
         ));
     };
-    let (open, alert) = (
-        || {
-            pass.open_beside_intake(global)
-                .map_err(|error| error.message)
-        },
-        |why: &str| Ui::new(global).alert(why),
-    );
+    let open = || {
+        pass.open_beside_intake(global)
+            .map_err(|error| error.message.into())
+    };
+    let alert = |why: &str| Ui::new(global).alert(why);
     let first = pass.open_beside_intake(global)?;
     let (served, ()) = serve::run(
         context,

@@ -28,10 +28,10 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
-    let mut store = args.at.as_ref().map_or_else(
-        || Ok(context.overlay()?),
-        |revision| store_at(&context, revision),
-    )?;
+    let mut store = match &args.at {
+        Some(revision) => store_at(&context, revision)?,
+        None => context.overlay()?,
+    };
     if store
         .node(&NodeName::from(args.node.as_str()).dir())?
         .tree

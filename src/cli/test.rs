@@ -34,7 +34,8 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
-    let (suite, root) = (Suite::new(&context, args.update)?, &context.root);
+    let suite = Suite::new(&context, args.update)?;
+    let root = &context.root;
     let mut cases = if args.paths.is_empty() {
         suite.cases(None)
     } else {
@@ -73,23 +74,19 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .is_some_and(|value| value == "true");
     let mut results = Vec::new();
     for case in cases.iter().take_while(|_| !crate::render::interrupted()) {
-        results.push(suite.run(case)?);
-        results
-            .last()
-            .into_iter()
-            .for_each(|tested| show(tested, root, annotates, ui));
+        let tested = suite.run(case)?;
+        show(&tested, root, annotates, ui);
+        results.push(tested);
     }
     if !strays.is_empty() {
-        results.push(Tested {
+        let tested = Tested {
             test: "snapshots".to_owned(),
             path: "snapshots".to_owned(),
             failures: strays,
             ..Tested::default()
-        });
-        results
-            .last()
-            .into_iter()
-            .for_each(|tested| show(tested, root, annotates, ui));
+        };
+        show(&tested, root, annotates, ui);
+        results.push(tested);
     }
     if let Some(path) = &args.junit {
         super::write_file(path, &junit(&results, root))?;
@@ -153,10 +150,9 @@ fn show(tested: &Tested, root: &Root, annotates: bool, ui: &Ui) {
         tested.outcome(),
         &format!("{}{updated}", text::one_line(&tested.test)),
     );
-    tested
-        .diagnostics
-        .iter()
-        .for_each(|diagnostic| ui.diagnostic(diagnostic, root));
+    for diagnostic in &tested.diagnostics {
+        ui.diagnostic(diagnostic, root);
+    }
     for (level, findings) in [("error", &tested.failures), ("warning", &tested.unchecked)] {
         for finding in findings {
             if tested.diagnostics.is_empty() {
@@ -172,7 +168,8 @@ fn show(tested: &Tested, root: &Root, annotates: bool, ui: &Ui) {
                         .replace('\n', "%0A")
                 };
                 let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-                let (file, title) = (property(&root.path(&finding.path)), property(&tested.test));
+                let file = property(&root.path(&finding.path));
+                let title = property(&tested.test);
                 ui.line(&format!(
                     "::{level} file={file},line={},title={title}::{}",
                     finding.line,

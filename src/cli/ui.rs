@@ -53,6 +53,22 @@ impl Ui {
         );
     }
 
+    /// The result, if `--json` is given.
+    pub fn data(&self, value: &impl Serialize) {
+        if self.json {
+            self.value(value);
+        }
+    }
+
+    /// A line about one node.
+    pub fn row(&self, label: &str, node: &str, about: &str) {
+        self.labelled(label, &format!("{}  {about}", one_line(node)));
+    }
+
+    pub fn warn_all(&self, warnings: &[String]) {
+        warnings.iter().for_each(|warning| self.warn(warning));
+    }
+
     /// A line of the result.
     pub fn line(&self, text: &str) {
         self.raw(format!("{}\n", printable(text)).as_bytes());
@@ -153,10 +169,9 @@ impl Ui {
         } else {
             self.alert(&error.message)
         }
-        error
-            .hint
-            .iter()
-            .for_each(|hint| aside("hint", AnsiColor::Cyan, hint));
+        if let Some(hint) = &error.hint {
+            aside("hint", AnsiColor::Cyan, hint);
+        }
         error.exit
     }
 

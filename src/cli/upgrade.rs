@@ -27,7 +27,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .work_dir
         .as_ref()
         .ok_or_else(|| Error::usage("`upgrade` changes a work tree; use a checkout"))?;
-    let (all, mut done) = (upgrade::plan(&context, top)?, 0);
+    let all = upgrade::plan(&context, top)?;
+    let mut done = 0;
     for it in &all {
         let path = text::one_line(&it.path);
         if let Some(why) = &it.refused {
@@ -52,18 +53,16 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 },
                 steps.join("; ")
             ));
-            it.doubtful
-                .iter()
-                .for_each(|doubt| ui.done(&format!("  check: {doubt}")));
+            for doubt in &it.doubtful {
+                ui.done(&format!("  check: {doubt}"));
+            }
         }
         it.needs_a_person
             .iter()
             .filter(|_| !ui.json)
             .for_each(|what| ui.line(&format!("needs a person: {path}: {what}")));
     }
-    if ui.json {
-        ui.value(&serde_json::json!({ "dry_run": args.dry_run, "files": all }));
-    }
+    ui.data(&serde_json::json!({ "dry_run": args.dry_run, "files": all }));
     if all.is_empty() {
         ui.done("nothing here is retired");
     } else if done > 0 && !args.dry_run {

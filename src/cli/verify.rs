@@ -54,10 +54,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         )?);
     }
     let ok = verdict.problems.is_empty();
-    verdict
-        .notes
-        .iter()
-        .for_each(|note| ui.note(&format!("{}: {}", note.node, note.message)));
+    for note in &verdict.notes {
+        ui.note(&format!("{}: {}", note.node, note.message));
+    }
     if ui.json {
         let mut result = crate::pure::truth::json::to_value(&verdict);
         result["ok"] = ok.into();
@@ -74,9 +73,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             }
         ));
     } else {
-        verdict.problems.iter().for_each(|problem| {
-            ui.labelled("failed", &format!("{}  {}", problem.node, problem.message))
-        });
+        for problem in &verdict.problems {
+            ui.labelled("failed", &format!("{}  {}", problem.node, problem.message));
+        }
         ui.note("`git log` on those paths shows who changed them; `git prose resolve NODE` mends a node from history");
     }
     Ok(if ok { Exit::Ok } else { Exit::Fault })

@@ -52,10 +52,8 @@ fn describe(why: &Why) -> Vec<String> {
             .collect();
         lines.push(format!("{indent}{}", one_line(&line)));
         for cause in &hop.causes {
-            let (refs, slot) = (
-                text::list(&cause.refs, 8),
-                cause.slot.as_ref().map_or("", |slot| slot.as_str()),
-            );
+            let refs = text::list(&cause.refs, 8);
+            let slot = cause.slot.as_ref().map_or("", |slot| slot.as_str());
             let said = match cause.kind {
                 "new" => "it had never rendered".to_owned(),
                 "contract" => {

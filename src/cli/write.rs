@@ -9,6 +9,7 @@ use crate::host::git::{self, Git};
 use crate::local::{self, Context, Run, ScratchFiles};
 use crate::ops::author::write::{self, Drafted, Stopped};
 use crate::pure::ledger::Reason;
+use crate::pure::text;
 use crate::store::Root;
 
 /// Have the agent draft contracts into the work tree, and mend them until they lint and compile
@@ -26,9 +27,7 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let (_, drafted) = draft(&args.request.join(" "), global, ui)?;
-    if ui.json {
-        ui.value(&describe(&drafted));
-    }
+    ui.data(&describe(&drafted));
     Ok(Exit::Ok)
 }
 
@@ -45,8 +44,7 @@ pub fn draft(request: &str, global: &Global, ui: &Ui) -> Result<(Context, Drafte
     let context = global.open_or(|repo, start| {
         let has_content = repo.work_dir.as_ref().is_some_and(|top| {
             Git::at(&top.join(start))
-                .command(["ls-files", "-co", "--exclude-standard"])
-                .run()
+                .listed_files()
                 .is_ok_and(|listed| !listed.is_empty())
         });
         Ok(if has_content && !start.ends_with(Root::ATTACHED) {
@@ -69,18 +67,14 @@ pub fn draft(request: &str, global: &Global, ui: &Ui) -> Result<(Context, Drafte
     let drafted = write::draft(&context, &top, request)?.map_err(|stopped| match stopped {
         Stopped::Deferred(why) => Error::new(Exit::Deferred, why),
         Stopped::Failed(reason, stderr) => {
-            ui.quote(&String::from_utf8_lossy(
-                &stderr[stderr.len().saturating_sub(2000)..],
-            ));
+            ui.quote(&text::tail(&stderr, 2000));
             Error::new(Exit::Fault, format!("the agent failed: {}", reason.message))
         }
     })?;
     super::run::tell_cost(&drafted.cost, &context, ui);
     if let Some(first) = drafted.problems.first() {
-        let (files, reason) = (
-            ScratchFiles::new(&context.repo, &context.root),
-            Reason::new("draft_invalid", first, "write"),
-        );
+        let files = ScratchFiles::new(&context.repo, &context.root);
+        let reason = Reason::new("draft_invalid", first, "write");
         let sources = drafted
             .files
             .iter()
@@ -112,10 +106,11 @@ pub fn draft(request: &str, global: &Global, ui: &Ui) -> Result<(Context, Drafte
         local::create_file(&top.join(path), bytes)?;
         ui.done(&format!("wrote {path}"));
     }
-    drafted
-        .warnings
-        .iter()
-        .for_each(|found| ui.diagnostic(found, &context.root));
-    drafted.summary.iter().for_each(|summary| ui.done(summary));
+    for found in &drafted.warnings {
+        ui.diagnostic(found, &context.root);
+    }
+    if let Some(summary) = &drafted.summary {
+        ui.done(summary);
+    }
     Ok((context, drafted))
 }

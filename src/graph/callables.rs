@@ -55,17 +55,12 @@ fn shelf(
     store: &Snapshot,
     watched: &mut Watched,
 ) -> Result<(Shelf, Installed)> {
-    let (mut shelf, mut installed) = (
-        Shelf::default(),
-        Installed::new(context, lock(store, watched)?),
-    );
+    let mut shelf = Shelf::default();
+    let mut installed = Installed::new(context, lock(store, watched)?);
     for path in std::iter::once(&intent.path).chain(&intent.calls) {
-        watched
-            .file_in_repository(&store.root.path(path))?
-            .map(|entry| store.objects().read(entry.id))
-            .transpose()?
-            .into_iter()
-            .for_each(|bytes| shelf.add(path, bytes));
+        if let Some(bytes) = watched.read_in_root(path)? {
+            shelf.add(path, bytes);
+        }
     }
     shelf.add_dependencies(None, &mut installed)?;
     Ok((shelf, installed))

@@ -54,7 +54,8 @@ impl Installed {
     }
 
     fn open(&mut self, origin: &Origin) -> Option<&(Repo, Oid)> {
-        let (dir, pin) = (self.dir(origin), self.lock.pins.get(origin));
+        let dir = self.dir(origin);
+        let pin = self.lock.pins.get(origin);
         let open = || {
             let repo = dir.join(".git").exists().then(|| Repo::open(&dir).ok())??;
             let pin = pin?;
@@ -134,10 +135,8 @@ impl Installed {
 
     /// Has the clone hold the pinned commit, or with `update` or no pin the newest, and checks that out.
     fn fetch(&mut self, context: &Context, origin: &Origin, update: bool) -> Result<(), Error> {
-        let (dir, pin) = (
-            self.dir(origin),
-            self.lock.pins.get(origin).filter(|_| !update).cloned(),
-        );
+        let dir = self.dir(origin);
+        let pin = self.lock.pins.get(origin).filter(|_| !update).cloned();
         if let Some(link) = dir.ancestors().take(4).find(|step| step.is_symlink()) {
             return Err(Error::Refused(format!(
                 "{} is a link, and could lead outside deps/; remove it",
@@ -240,7 +239,8 @@ impl Installed {
 /// Installs all that is pinned, that the contracts on disk call, and `also`. Then writes `prose.lock`.
 pub fn install(context: &Context, also: &[Handle], update: bool) -> Result<Vec<Pinned>, Error> {
     let Context { repo, root, .. } = context;
-    let (store, lock_path) = (context.snapshot()?, root.path("prose.lock"));
+    let store = context.snapshot()?;
+    let lock_path = root.path("prose.lock");
     let on_disk = repo.work_dir.as_ref().map(|top| top.join(&lock_path));
     let old = match on_disk.as_ref().filter(|path| path.exists()) {
         Some(path) => std::fs::read(path).map_err(git::Error::io(path))?,
@@ -256,11 +256,9 @@ pub fn install(context: &Context, also: &[Handle], update: bool) -> Result<Vec<P
             "{lock_path}:{line}: expected `host/owner/repo` and a commit id, once for each repository; mend or delete that line"
         )));
     }
-    let (before, mut installed, mut done) = (
-        lock.pins.clone(),
-        Installed::new(context, lock),
-        BTreeSet::new(),
-    );
+    let before = lock.pins.clone();
+    let mut installed = Installed::new(context, lock);
+    let mut done = BTreeSet::new();
     let (graph, tree) = super::work_tree(context, &context.snapshot()?)?;
     if let Some(wrong) = graph
         .program

@@ -1,5 +1,6 @@
 //! What can go wrong in the graph and in all that is built on it.
 
+use crate::host::git;
 use crate::pure::id::NodeName;
 use crate::pure::plan::Hold;
 use crate::store;
@@ -36,8 +37,8 @@ impl Error {
     }
 }
 
-impl From<crate::host::git::Error> for Error {
-    fn from(error: crate::host::git::Error) -> Self {
+impl From<git::Error> for Error {
+    fn from(error: git::Error) -> Self {
         Self::Store(error.into())
     }
 }

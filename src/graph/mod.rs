@@ -77,8 +77,9 @@ impl Graph {
 
     /// A node and all that it reads from, however indirectly.
     pub fn with_producers<'a>(&'a self, node: &'a Intent) -> Vec<&'a Intent> {
-        let (mut found, mut seen, mut next) =
-            (vec![node], foldhash::HashSet::from_iter([&node.name]), 0);
+        let mut found = vec![node];
+        let mut seen = foldhash::HashSet::from_iter([&node.name]);
+        let mut next = 0;
         while let Some(node) = found.get(next) {
             found.extend(
                 node.upstream()

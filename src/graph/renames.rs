@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Graph;
 use crate::host::git::Oid;
-use crate::pure::id::{Digest, NodeDir, NodeId};
+use crate::pure::id::{Digest, NodeDir, NodeId, NodeName};
 use crate::store::{Overlay, Result};
 
 /// Moves each id's directory to its new name, and moves aside a directory whose name another took.
@@ -13,22 +13,12 @@ pub(super) fn follow_renames(
     previous: Option<&Graph>,
     graph: &Graph,
 ) -> Result<()> {
-    let is_new = |node: &&crate::pure::compile::Intent| {
-        previous
-            .and_then(|old| old.get(node.name.as_str()))
-            .is_none_or(|old| old.id != node.id)
-    };
     // A held node may be one of two that claim an id, so nothing moves for it yet.
-    let was_held = |node: &&crate::pure::compile::Intent| {
-        previous
-            .and_then(|old| old.get(node.name.as_str()))
-            .is_some_and(|old| old.hold().is_some())
+    let is_newcomer = |node: &&crate::pure::compile::Intent| {
+        let old = previous.and_then(|old| old.get(node.name.as_str()));
+        node.hold().is_none() && old.is_none_or(|old| old.id != node.id || old.hold().is_some())
     };
-    let newcomers: Vec<_> = graph
-        .nodes()
-        .iter()
-        .filter(|node| node.hold().is_none() && (is_new(node) || was_held(node)))
-        .collect();
+    let newcomers: Vec<_> = graph.nodes().iter().filter(is_newcomer).collect();
     if newcomers.is_empty() {
         return Ok(());
     }
@@ -63,14 +53,16 @@ pub(super) fn follow_renames(
         }
         folded.insert(dir.as_str().to_lowercase(), (dir, tree, id));
     }
-    let (mut vacated, mut filled, mut displaced) = (Vec::new(), Vec::new(), Vec::new());
+    let mut vacated = Vec::new();
+    let mut filled = Vec::new();
+    let mut displaced = Vec::new();
     for node in newcomers {
         let dir = node.name.dir();
         for (old, tree) in instances
             .iter()
             .filter(|_| node.family && node.id.is_some())
         {
-            let (family, Some(key)) = crate::pure::id::NodeName::split(old.as_str()) else {
+            let (family, Some(key)) = NodeName::split(old.as_str()) else {
                 continue;
             };
             match store.standing(old)?.node_id.as_ref().or(named.get(family)) {
@@ -128,10 +120,12 @@ pub(super) fn follow_renames(
         ));
         vacated.push(dir);
     }
-    vacated.iter().for_each(|dir| store.set_node(dir, None));
-    filled
-        .iter()
-        .for_each(|(dir, tree)| store.set_node(dir, Some(*tree)));
+    for dir in &vacated {
+        store.set_node(dir, None);
+    }
+    for (dir, tree) in &filled {
+        store.set_node(dir, Some(*tree));
+    }
     for (dir, mut events) in early {
         let known = store.node(&dir)?.event_ids()?;
         events.retain(|event| !known.contains(&event.id));

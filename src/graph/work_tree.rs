@@ -1,14 +1,15 @@
 //! The graph of the contracts on disk, for commands that commit nothing.
 
 use super::{Compiler, Error, Graph, Result};
-use crate::host::git::Oid;
+use crate::host::git::{self, Oid};
 use crate::local::{Answers, Context, edited_contracts};
 use crate::store::{Snapshot, Watched};
 
 /// Compiles the contracts as they are on disk. Also returns a tree that has them, and all that they read.
 pub fn work_tree(context: &Context, store: &Snapshot) -> Result<(Graph, Oid)> {
     let Context { repo, root, .. } = context;
-    let (compiler, answers) = (Compiler::new(store)?, Answers::load(context)?);
+    let compiler = Compiler::new(store)?;
+    let answers = Answers::load(context)?;
     let answers = context.settings.compile_by_agent.then_some(&answers);
     let compile = |tree| {
         Ok::<_, Error>(
@@ -37,7 +38,7 @@ pub fn work_tree(context: &Context, store: &Snapshot) -> Result<(Graph, Oid)> {
         .collect();
     let mut others = Vec::new();
     for path in named {
-        let path = crate::host::git::join(&root.project, path);
+        let path = git::join(&root.project, path);
         let is_committed = repo
             .objects
             .entry(tree, &path)?

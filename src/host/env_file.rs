@@ -166,8 +166,7 @@ impl EnvFile {
 
 /// `$NAME` is looked up in `outer`, and then in the lines above.
 fn parse(bytes: &[u8], outer: &Variables) -> EnvFile {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let lines: Vec<_> = bytes
+    let lines: Vec<_> = text::bytes_without_bom(bytes)
         .split(|byte| *byte == b'\n')
         .map(|line| line.strip_suffix(b"\r").unwrap_or(line))
         .collect();

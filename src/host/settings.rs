@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use crate::host::env_file::{self, RootEnv};
 use crate::host::forge;
-use crate::host::git::{self, Author, Oid, Repo};
+use crate::host::git::{self, Author, Oid, Repo, Signers};
 use crate::host::reach::Reach;
 use crate::host::shared_config::{self, SharedConfig};
+use crate::host::tape::Tape;
 use crate::pure::compile::Intent;
-use crate::pure::id::Instant;
-use crate::pure::plan::{Cap, Caps};
+use crate::pure::id::{Digest, Instant};
+use crate::pure::plan::{Budget, Cap, Caps};
 use crate::pure::price::{DOLLARS, Price, Prices, newest_claude, parse_dollars};
 use crate::pure::text::{COUNT, parse_count};
 
@@ -67,7 +68,7 @@ pub struct Settings {
     /// Whether this clone carries out the actions that renders list.
     pub act: bool,
     /// Whose word a producer's truth needs.
-    pub signers: Option<crate::host::git::Signers>,
+    pub signers: Option<Signers>,
     /// The value of [`WITHIN`] for this repository's renders.
     pub within: String,
     /// About what `.env`, `prose.config` or `git config` holds that does not count.
@@ -77,7 +78,7 @@ pub struct Settings {
     /// Something else commits the events that wait, at its own pace.
     pub leaves_queue: bool,
     /// Set in a test, where it stands in for the agent.
-    pub tape: Option<std::sync::Arc<crate::host::tape::Tape>>,
+    pub tape: Option<std::sync::Arc<Tape>>,
     /// The process's variables, over those of an untracked `.env`.
     pub env: BTreeMap<String, OsString>,
     /// The variables of a `.env` that git tracks. Only [`Settings::listed`] gives them out.
@@ -162,10 +163,11 @@ impl Settings {
             ("rules", Promote::Rules),
             ("all", Promote::All),
         ];
-        let jobs = from.parsed::<std::num::NonZeroUsize>(
+        let jobs = from.read(
             "prose.jobs",
             "OPENPROSE_MAX_PARALLEL",
             "expected a number from 1 up",
+            |text| text.parse::<std::num::NonZeroUsize>().ok(),
         )?;
         // Taken for false, a slip here would leave receipts unsigned in silence.
         from.read("prose.sign", "", BOOLEAN, boolean)?;
@@ -285,13 +287,11 @@ impl Settings {
             signers: repo
                 .config_path("prose.signers")
                 .map(|path| {
-                    let path = repo.work_dir.as_ref().unwrap_or(&repo.git_dir).join(path);
-                    crate::host::git::Signers::read(repo, path.clone()).map_err(|error| {
-                        Error::Value {
-                            name: "prose.signers".to_owned(),
-                            value: path.display().to_string(),
-                            expected: format!("that cannot be read: {error}"),
-                        }
+                    let path = repo.top().join(path);
+                    Signers::read(repo, path.clone()).map_err(|error| Error::Value {
+                        name: "prose.signers".to_owned(),
+                        value: path.display().to_string(),
+                        expected: format!("that cannot be read: {error}"),
                     })
                 })
                 .transpose()?,
@@ -312,7 +312,7 @@ impl Settings {
     }
 
     /// For a test, whose result must not depend on when or where it runs.
-    pub fn for_test(&self, now: Instant, tape: &std::sync::Arc<crate::host::tape::Tape>) -> Self {
+    pub fn for_test(&self, now: Instant, tape: &std::sync::Arc<Tape>) -> Self {
         let for_recording = |caps: Caps| Caps {
             renders: caps.renders.filter(|_| tape.records),
             ..Caps::default()
@@ -352,6 +352,11 @@ impl Settings {
             Some(Agent::Codex) => usual,
             _ => Some(named),
         }
+    }
+
+    /// One with these caps, from which nothing is spent yet.
+    pub fn budget(&self) -> Budget {
+        Budget::new(self.caps, self.default_caps, self.prices.clone())
     }
 
     pub fn fixed_now(&self) -> Option<Instant> {
@@ -411,7 +416,7 @@ pub fn is_within_a_render_of(repo: &Repo) -> bool {
 }
 
 fn mark(repo: &Repo) -> String {
-    crate::pure::id::Digest::of(repo.common_dir.as_os_str().as_encoded_bytes()).short()
+    Digest::of(repo.common_dir.as_os_str().as_encoded_bytes()).short()
 }
 
 /// The time, for a command that has no repository yet.
@@ -646,15 +651,6 @@ impl Sources<'_> {
             value,
             expected: expected.to_owned(),
         })
-    }
-
-    fn parsed<T: std::str::FromStr>(
-        &self,
-        key: &str,
-        variable: &str,
-        expected: &str,
-    ) -> Result<Option<T>, Error> {
-        self.read(key, variable, expected, |value| value.parse().ok())
     }
 
     fn choice<T: Clone>(

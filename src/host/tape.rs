@@ -1,10 +1,11 @@
 //! Recordings of what agents did, by key, so that a test can run again with no agent.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::pure::id::{Digest, NodeName};
@@ -64,10 +65,7 @@ impl Tape {
     }
 
     pub fn record(&self, key: Digest, recording: Recording) {
-        self.used
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(key, recording);
+        self.used.lock().insert(key, recording);
     }
 
     /// What was played or recorded. After a run that stopped early, the rest may still be wanted.
@@ -77,12 +75,7 @@ impl Tape {
         } else {
             self.old.clone()
         };
-        all.extend(
-            self.used
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone(),
-        );
+        all.extend(self.used.lock().clone());
         all
     }
 

@@ -20,17 +20,11 @@ impl Answers {
     pub fn load(context: &Context) -> Result<Self> {
         let objects = &context.repo.objects;
         let mut answers = Self::default();
-        let Some(tree) = holder(context).tree()? else {
-            return Ok(answers);
-        };
-        for file in objects.files(tree)? {
+        for file in objects.files(holder(context).tree()?)? {
             let of_node = format::read_answers(&objects.read(file.entry.id)?);
-            answers.0.extend(
-                of_node
-                    .first()
-                    .map(|first| first.node.clone())
-                    .map(|node| (node, of_node)),
-            );
+            if let Some(first) = of_node.first() {
+                answers.0.insert(first.node.clone(), of_node);
+            }
         }
         Ok(answers)
     }

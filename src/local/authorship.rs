@@ -255,9 +255,7 @@ impl<'a> Wanted<'a> {
             },
         )?;
         for base in bases.iter().skip(1) {
-            let Some(tree) = tree_of(objects, Some(*base))? else {
-                continue;
-            };
+            let tree = tree_of(objects, Some(*base))?;
             brought.retain(|file| {
                 objects
                     .entry(tree, &file.path)

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, test_kill_process};
 
+use crate::host::disk;
 use crate::host::git::Repo;
 
 /// An aborted commit runs no hook. Where we know its process we see it end; elsewhere we can only wait.
@@ -21,7 +22,7 @@ impl CommitMark {
 
     /// `process` is the `git commit`, if it is known.
     pub fn leave(&self, process: Option<i32>) -> std::io::Result<()> {
-        std::fs::create_dir_all(self.0.with_file_name(""))?;
+        disk::make_parent(&self.0)?;
         std::fs::write(
             &self.0,
             process.map(|id| id.to_string()).unwrap_or_default(),

@@ -20,15 +20,9 @@ pub struct DailySpend<'a> {
 
 impl<'a> DailySpend<'a> {
     pub fn new(context: &'a Context) -> Self {
-        let settings = &context.settings;
-        let budget = Budget::new(
-            settings.caps,
-            settings.default_caps,
-            settings.prices.clone(),
-        );
         Self {
             context,
-            budget: budget.into(),
+            budget: context.settings.budget().into(),
             command: None,
             is_shared: false,
         }
@@ -102,7 +96,8 @@ fn spent_since(
     since: Instant,
     budget: &Budget,
 ) -> Result<Amount> {
-    let (mut spent, mut seen) = (Amount::default(), foldhash::HashSet::default());
+    let mut spent = Amount::default();
+    let mut seen = foldhash::HashSet::default();
     let mut add = |receipt: &Receipt| {
         if receipt.as_of > since && seen.insert(receipt.attempt()) {
             spent = spent + budget.amount_of(&receipt.cost);

@@ -36,7 +36,8 @@ pub fn look_later(
     store: &Snapshot,
     save: bool,
 ) -> impl FnOnce() -> Result<Vec<String>> + Send + use<> {
-    let (repo, root) = (store.repo, store.root.clone());
+    let repo = store.repo;
+    let root = store.root.clone();
     let cache = Cache::of(repo, &root);
     let checkout = repo.work_dir.clone().map(|top| Checkout {
         objects: store.objects().clone(),
@@ -83,15 +84,11 @@ fn look(
     deep: bool,
     last: &Seen,
 ) -> Result<(Vec<String>, Option<Seen>)> {
-    let (objects, base, settled) = (
-        &checkout.objects,
-        checkout.top.join(&dir),
-        SystemTime::now() - RACY,
-    );
-    let (tree, opened) = (
-        objects.dir(checkout.tree, &dir)?,
-        std::fs::File::open(&base).ok(),
-    );
+    let objects = &checkout.objects;
+    let base = checkout.top.join(&dir);
+    let settled = SystemTime::now() - RACY;
+    let tree = objects.dir(checkout.tree, &dir)?;
+    let opened = std::fs::File::open(&base).ok();
     let stamp = |path: &str| {
         let stat = rustix::fs::statat(
             opened.as_ref()?,
@@ -132,19 +129,13 @@ fn look(
         Ok(changed) => (changed, known().collect()),
         Err(_) => (changed_since(None)?, HashMap::default()),
     };
-    let (mut seen, mut edited) = (
-        Seen {
-            dir: dir.clone(),
-            tree,
-            ..Seen::default()
-        },
-        Vec::new(),
-    );
-    let committed = |path: &str| {
-        tree.map(|tree| objects.entry(tree, path))
-            .transpose()
-            .map(Option::flatten)
+    let mut seen = Seen {
+        dir: dir.clone(),
+        tree,
+        ..Seen::default()
     };
+    let mut edited = Vec::new();
+    let committed = |path: &str| objects.entry(tree, path);
     for entry in walkdir::WalkDir::new(&base)
         .max_depth(if deep { usize::MAX } else { 1 })
         .into_iter()
@@ -162,11 +153,9 @@ fn look(
         } else if entry.file_type().is_dir() || !is_contract(&path) {
             continue;
         }
-        let (mut now, before, suspect) = (
-            stamp(&path),
-            known.remove(&*path).copied().flatten(),
-            suspects.remove(&*path),
-        );
+        let mut now = stamp(&path);
+        let before = known.remove(&*path).copied().flatten();
+        let suspect = suspects.remove(&*path);
         if !entry.file_type().is_dir() && (suspect.is_some() || now.is_none() || now != before) {
             let bytes = std::fs::read(entry.path()).unwrap_or_default();
             let is_same = |id: Oid| {

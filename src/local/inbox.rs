@@ -82,7 +82,8 @@ impl<'a> Inbox<'a> {
         let stale = branch
             .map(|branch| Committed::of(branch).bring_back(&mut transaction))
             .transpose()?;
-        let (dir, queue) = (&delivery.dir, self.queue.tree()?);
+        let dir = &delivery.dir;
+        let queue = self.queue.tree()?;
         let logs = [transaction.node(dir)?, self.queued(queue, dir)?];
         let last = last_event(logs)?;
         let duplicate = match &delivery.id {
@@ -125,17 +126,17 @@ impl<'a> Inbox<'a> {
             ids: HashSet<EventId>,
         }
         let lock = CommitLock::acquire(&self.context.repo)?;
-        let (store, before) = (self.state()?, self.queue.tree()?);
-        let (mut answers, mut tails) = (Vec::new(), HashMap::default());
+        let store = self.state()?;
+        let before = self.queue.tree()?;
+        let mut answers = Vec::new();
+        let mut tails = HashMap::default();
         for delivery in deliveries {
             let dir = &delivery.dir;
             let tail = match tails.entry(dir) {
                 hash_map::Entry::Occupied(tail) => tail.into_mut(),
                 hash_map::Entry::Vacant(place) => {
-                    let (logs, cache) = (
-                        [store.node(dir)?, self.queued(before, dir)?],
-                        self.context.cache(),
-                    );
+                    let logs = [store.node(dir)?, self.queued(before, dir)?];
+                    let cache = self.context.cache();
                     let ids = known
                         .0
                         .entry(dir.clone())
@@ -258,10 +259,7 @@ impl<'a> Inbox<'a> {
         queue: Option<Oid>,
         may_cache: bool,
     ) -> Result<Vec<NodeDir>> {
-        let children = queue
-            .map(|queue| store.objects().children(queue))
-            .transpose()?
-            .unwrap_or_default();
+        let children = store.objects().children(queue)?;
         let dirs: Vec<NodeDir> = children.into_iter().map(|(dir, _)| dir.into()).collect();
         for dir in &dirs {
             let mut events = self.queued(queue, dir)?.all_events()?;
@@ -299,13 +297,7 @@ impl<'a> Inbox<'a> {
 
     fn queued(&self, queue: Option<Oid>, dir: &NodeDir) -> Result<NodeFiles<'a>> {
         let objects = &self.context.repo.objects;
-        Ok(NodeFiles {
-            objects,
-            tree: queue
-                .map(|tree| objects.dir(tree, dir.as_str()))
-                .transpose()?
-                .flatten(),
-        })
+        Ok(NodeFiles::at(objects, objects.dir(queue, dir.as_str())?))
     }
 }
 

@@ -121,7 +121,8 @@ pub(super) fn of_journal(context: &Context, journal: Oid, torn: Torn) -> Result<
     };
     let checkout = Checkout::between(&context.repo, old, journal)?;
     let head = context.repo.objects.commit(head)?.tree;
-    let (objects, index) = (&context.repo.objects, index_entries(context)?);
+    let objects = &context.repo.objects;
+    let index = index_entries(context)?;
     let mut found = Leftovers::default();
     for path in objects.changed_paths(checkout.old, checkout.new)? {
         let old = objects.entry(checkout.old, &path)?;
@@ -168,10 +169,8 @@ pub(super) fn of_recent_checkouts(context: &Context) -> Result<Leftovers> {
     ) else {
         return Ok(Leftovers::default());
     };
-    let (stamp, tree) = (
-        index_stamp(&context.repo),
-        context.repo.objects.commit(head)?.tree,
-    );
+    let stamp = index_stamp(&context.repo);
+    let tree = context.repo.objects.commit(head)?.tree;
     let state = |tree| {
         context
             .repo
@@ -202,7 +201,8 @@ pub(super) fn of_recent_checkouts(context: &Context) -> Result<Leftovers> {
 }
 
 fn left_by(context: &Context, checkouts: &[Checkout], head: Oid) -> Result<Leftovers> {
-    let (objects, mut found) = (&context.repo.objects, Leftovers::default());
+    let objects = &context.repo.objects;
+    let mut found = Leftovers::default();
     let dirty: BTreeSet<_> = context
         .repo
         .uncommitted(&context.root.project)?

@@ -8,8 +8,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Context, Result};
+use crate::host::disk;
 use crate::host::git::{Error, Repo};
 use crate::host::settings::is_within_a_render_of;
+use crate::pure::id::Digest;
+use crate::pure::truth::json;
 
 /// A pass that finds the lock taken leaves a mark, and the holder goes round again for it.
 ///
@@ -39,7 +42,7 @@ impl PassLock {
     /// Takes the place of the one pass of its kind that runs, or waits to, unless another has it.
     /// The place is held until the file is dropped.
     pub fn try_place(&self, kind: &impl Serialize) -> Result<Option<File>> {
-        let kind = crate::pure::id::Digest::of(crate::pure::truth::json::line(kind)).short();
+        let kind = Digest::of(json::line(kind)).short();
         let place = Self {
             file: open(&self.marks.with_file_name(format!("pass-{kind}.lock")))?,
             marks: self.marks.clone(),
@@ -48,11 +51,12 @@ impl PassLock {
     }
 
     pub fn acquire(&self, wait: bool) -> Result<bool> {
-        match if wait {
+        let locked = if wait {
             self.file.lock().map_err(TryLockError::Error)
         } else {
             self.file.try_lock()
-        } {
+        };
+        match locked {
             Ok(()) => Ok(true),
             Err(TryLockError::WouldBlock) => Ok(false),
             Err(TryLockError::Error(error)) => Err(Error::io(&self.marks)(error).into()),
@@ -65,12 +69,12 @@ impl PassLock {
 
     /// Equal marks are one file, so a long pass under a busy cron does not pile them up.
     pub fn leave_mark(&self, mark: &impl Serialize) -> Result<()> {
-        let bytes = crate::pure::truth::json::line(mark);
+        let bytes = json::line(mark);
         let write = || {
             std::fs::create_dir_all(&self.marks)?;
             let mut file = tempfile::NamedTempFile::new_in(self.marks.with_file_name(""))?;
             std::io::Write::write_all(&mut file, &bytes)?;
-            file.persist(self.marks.join(crate::pure::id::Digest::of(&bytes).short()))
+            file.persist(self.marks.join(Digest::of(&bytes).short()))
                 .map_err(|failed| failed.error)
         };
         Ok(write().map(drop).map_err(Error::io(&self.marks))?)
@@ -87,29 +91,14 @@ impl PassLock {
 
     /// The marks that wait, which stay where they are.
     pub fn peek_marks<T: DeserializeOwned>(context: &Context) -> Vec<T> {
-        let marks = context
-            .cache()
-            .dir
-            .join("marks")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
-        marks
-            .filter_map(|mark| serde_json::from_slice(&std::fs::read(mark.path()).ok()?).ok())
+        disk::entries(&context.cache().dir.join("marks"))
+            .filter_map(|mark| serde_json::from_slice(&std::fs::read(mark).ok()?).ok())
             .collect()
     }
 
     pub fn take_marks<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let mut taken = Vec::new();
-        for path in self
-            .marks
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-        {
+        for path in disk::entries(&self.marks) {
             taken.extend(
                 std::fs::read(&path)
                     .ok()
@@ -163,6 +152,6 @@ fn open(path: &Path) -> Result<File> {
             .open(path)
     };
     Ok(open()
-        .or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| open()))
+        .or_else(|_| disk::make_parent(path).and_then(|()| open()))
         .map_err(Error::io(path))?)
 }

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::{Context, Result};
+use crate::host::disk;
 use crate::pure::id::{Digest, NodeName};
 use crate::pure::ledger::{self, Cost, Key, Receipt, Source, Status, Wake};
 use crate::store::{Log, Snapshot};
@@ -17,20 +18,15 @@ impl OwnSpend {
     /// A file that cannot be written must not lose the command what it has paid for.
     pub(super) fn add(context: &Context, command: &str, costs: Vec<Cost>) {
         for cost in costs {
-            let file = std::fs::File::options()
-                .create(true)
-                .append(true)
-                .open(path(context));
+            let file = disk::open_to_append(&path(context));
             let _ = file.and_then(|mut file| {
                 // The place in the file tells apart two runs that are otherwise alike.
                 let key = Key {
                     contract: Digest::of(file.metadata()?.len().to_string()),
                     inputs: Default::default(),
                 };
-                let (node, wake) = (
-                    format!("@{command}").as_str().into(),
-                    Wake::by(Source::External, command),
-                );
+                let node = format!("@{command}").as_str().into();
+                let wake = Wake::by(Source::External, command);
                 let mut receipt = Receipt::draft(node, None, context.settings.now(), key, wake);
                 (receipt.status, receipt.cost) = (Status::Rendered, cost);
                 file.write_all(&receipt.seal())

@@ -45,10 +45,8 @@ impl Run {
         result: std::result::Result<Value, Reason>,
         tokens: Tokens,
     ) -> Self {
-        let (outcome, reason) = (
-            if result.is_ok() { "rendered" } else { "failed" }.to_owned(),
-            result.as_ref().err().cloned(),
-        );
+        let outcome = if result.is_ok() { "rendered" } else { "failed" }.to_owned();
+        let reason = result.as_ref().err().cloned();
         Self {
             subject: subject.to_owned(),
             kind: kind.to_owned(),
@@ -102,7 +100,8 @@ impl ScratchFiles<'_> {
     /// `files` go by their paths in the envelope. Returns its id. Only the latest envelopes are kept.
     pub fn write_envelope(&self, run: &Run, files: Vec<(String, Vec<u8>)>) -> Result<String> {
         self.ignore(&self.root.dir, &[RUN])?;
-        let (runs, older) = (self.dir.join("runs"), self.envelopes());
+        let runs = self.dir.join("runs");
+        let older = self.envelopes();
         let time = run.as_of.timestamp().strftime("%Y%m%d-%H%M%S").to_string();
         let last = older
             .iter()

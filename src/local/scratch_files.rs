@@ -2,10 +2,13 @@
 //!
 //! An application may own the rest of those directories, so only our exact names are ignored.
 
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::{Cache, Result};
-use crate::host::git::{Error, Repo};
+use crate::host::disk;
+use crate::host::git::{self, Error, Repo};
 use crate::pure::compile::{self, Intent, Program};
 use crate::pure::id::{Digest, Instant};
 use crate::pure::truth::json;
@@ -43,7 +46,7 @@ impl<'a> ScratchFiles<'a> {
             .map(|inside| inside.to_string_lossy().into_owned())
             .unwrap_or_default();
         json::pretty(&compile::manifest(program, &|node| {
-            crate::host::git::join(&prefix, &format!("{ARTIFACTS}/{}", artifact_name(node)))
+            git::join(&prefix, &format!("{ARTIFACTS}/{}", artifact_name(node)))
         }))
     }
 
@@ -67,13 +70,7 @@ impl<'a> ScratchFiles<'a> {
         let artifacts = dir.join(ARTIFACTS);
         std::fs::create_dir_all(&artifacts).map_err(Error::io(&artifacts))?;
         // Artifacts are named by their content, so one that is there is right.
-        let mut stale: foldhash::HashSet<_> = artifacts
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
+        let mut stale: foldhash::HashSet<_> = disk::entries(&artifacts).collect();
         for node in &program.nodes {
             let path = artifacts.join(artifact_name(node));
             if !stale.remove(&path) {
@@ -140,15 +137,9 @@ impl<'a> ScratchFiles<'a> {
     /// Mirrors `@forme`'s truth. Nothing reads the mirror back, so failing to write it is no error.
     pub fn write_active(&self, manifest: &[u8]) {
         let is_tracked = || {
-            self.repo.resolve("HEAD").ok()?.and_then(|head| {
-                self.repo
-                    .objects
-                    .entry(
-                        self.repo.objects.commit(head).ok()?.tree,
-                        &self.root.path(ACTIVE),
-                    )
-                    .ok()?
-            })
+            let objects = &self.repo.objects;
+            let head = objects.commit(self.repo.resolve("HEAD").ok()??).ok()?;
+            objects.entry(head.tree, &self.root.path(ACTIVE)).ok()?
         };
         let is_left_out =
             self.repo.config_flag("core.sparseCheckout") && !self.dir.join("dist").exists();
@@ -180,14 +171,7 @@ impl<'a> ScratchFiles<'a> {
         let is_ours = |dir: &PathBuf| {
             dir.file_name().is_some_and(|name| name.len() == 22) && dir.join("stderr.log").exists()
         };
-        let mut older: Vec<_> = runs
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(is_ours)
-            .collect();
+        let mut older: Vec<_> = disk::entries(&runs).filter(is_ours).collect();
         older.sort();
         for dir in older.iter().rev().skip(MAX_RUNS - 1) {
             let _ = std::fs::remove_file(dir.join("stderr.log"))
@@ -219,7 +203,7 @@ pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     let _ = std::fs::remove_file(path);
     let write = || std::fs::write(path, bytes);
     Ok(write()
-        .or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| write()))
+        .or_else(|_| disk::make_parent(path).and_then(|()| write()))
         .map_err(Error::io(path))?)
 }
 
@@ -228,14 +212,13 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
     let dir = path.with_file_name("");
     let replace = || {
         std::fs::create_dir_all(&dir)?;
-        let mode = path.metadata().map_or(
-            std::os::unix::fs::PermissionsExt::from_mode(0o666),
-            |meta| meta.permissions(),
-        );
+        let mode = path
+            .metadata()
+            .map_or(PermissionsExt::from_mode(0o666), |meta| meta.permissions());
         let mut file = tempfile::Builder::new()
             .permissions(mode)
             .tempfile_in(&dir)?;
-        std::io::Write::write_all(&mut file, bytes)?;
+        file.write_all(bytes)?;
         file.persist(path).map(drop).map_err(|failed| failed.error)
     };
     Ok(replace().map_err(Error::io(path))?)
@@ -243,18 +226,15 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Fails rather than overwrite. A script that names its interpreter can be run.
 pub fn create_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mode = if bytes.starts_with(b"#!") {
+        0o777
+    } else {
+        0o666
+    };
     let mut options = std::fs::File::options();
-    std::os::unix::fs::OpenOptionsExt::mode(
-        options.write(true).create_new(true),
-        if bytes.starts_with(b"#!") {
-            0o777
-        } else {
-            0o666
-        },
-    );
-    let created =
-        std::fs::create_dir_all(path.with_file_name("")).and_then(|()| options.open(path));
+    options.write(true).create_new(true).mode(mode);
+    let created = disk::make_parent(path).and_then(|()| options.open(path));
     Ok(created
-        .and_then(|mut file| std::io::Write::write_all(&mut file, bytes))
+        .and_then(|mut file| file.write_all(bytes))
         .map_err(Error::io(path))?)
 }

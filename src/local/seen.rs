@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
+use crate::host::disk;
 use crate::host::git::{File, Oid, Repo};
 use crate::pure::id::Digest;
 
@@ -59,16 +60,10 @@ impl Seen {
             return;
         }
         let lines = std::mem::take(&mut self.unsaved);
-        let append = || {
-            std::fs::create_dir_all(self.path.with_file_name(""))?;
-            std::fs::File::options()
-                .append(true)
-                .create(true)
-                .open(&self.path)?
-                .write_all(lines.as_bytes())
-        };
+
         // Where this cannot be written, no pass can take its lock either, and says so.
-        let _ = append();
+        let _ =
+            disk::open_to_append(&self.path).and_then(|mut file| file.write_all(lines.as_bytes()));
     }
 }
 

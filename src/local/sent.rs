@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Result};
+use crate::host::disk;
 use crate::host::git::Error;
 use crate::pure::id::{Digest, Instant, NodeDir};
 use crate::pure::ledger::{Acted, Action};
@@ -32,13 +33,8 @@ pub struct SentNote {
 impl SentNote {
     /// `None` while a pass in another work tree has it.
     pub fn open(context: &Context, dir: &NodeDir, action: &Action) -> Result<Option<SentNote>> {
-        let (notes, path) = (folder(context), path_of(context, dir, action.id()));
-        std::fs::create_dir_all(&notes).map_err(Error::io(notes))?;
-        let file = File::options()
-            .append(true)
-            .create(true)
-            .open(&path)
-            .map_err(Error::io(&path))?;
+        let path = path_of(context, dir, action.id());
+        let file = disk::open_to_append(&path).map_err(Error::io(&path))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(SentNote { path, file })),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -53,13 +49,7 @@ impl SentNote {
     /// The actions of this root that have ended in this clone, each with its node and the time.
     pub fn all(context: &Context) -> Result<Vec<(NodeDir, Acted, Instant)>> {
         let mut all = Vec::new();
-        for path in folder(context)
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-        {
+        for path in disk::entries(&folder(context)) {
             if let Tries {
                 outcome: Some(acted),
                 ended: Some((dir, as_of)),

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use foldhash::HashMap;
 
 use super::Context;
+use crate::host::disk;
 use crate::pure::id::Digest;
 use crate::pure::plan::{Amount, Neighbours, Others, Share};
 
@@ -72,14 +73,7 @@ impl Spenders {
                 is_alive,
             })
         };
-        let paths = self
-            .dir
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path());
-        paths
+        disk::entries(&self.dir)
             .filter(|path| *path != self.own_path && !path.ends_with(TURN))
             .filter_map(read)
             .collect()

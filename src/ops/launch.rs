@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::host::git;
+use crate::pure::text;
+
 pub struct Launch {
     pub program: PathBuf,
     /// The program's directory, and the absolute ones of today's `PATH`, where renders find their tools.
@@ -9,9 +12,9 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn current() -> crate::host::git::Result<Self> {
+    pub fn current() -> git::Result<Self> {
         let real = std::env::current_exe().and_then(|path| path.canonicalize());
-        let real = real.map_err(crate::host::git::Error::io("git-prose"))?;
+        let real = real.map_err(git::Error::io("git-prose"))?;
         // git puts a directory of its own first, whose name may change with its version.
         let gits_own = std::env::var_os("GIT_EXEC_PATH").map(PathBuf::from);
         let mut dirs: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
@@ -39,11 +42,7 @@ impl Launch {
 /// One word for `sh`, which means the same in a crontab: there a bare `%` ends the line, and some
 /// crons read two backslashes as one.
 pub fn sh_quote(text: &str) -> String {
-    if !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "/._-:+,@".contains(c))
-    {
+    if !text.is_empty() && text::is_plain(text, "/._-:+,@") {
         return text.to_owned();
     }
     let escape = |c: char| match c {

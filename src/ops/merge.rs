@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use crate::host::git::{Edits, Entry, Oid, Repo, Staged};
 use crate::local::CommitLock;
-use crate::pure::ledger;
+use crate::pure::{glob, ledger};
 use crate::store::merge::{self, Sides};
 use crate::store::{Result, Root};
 
@@ -26,7 +26,7 @@ pub fn install_driver(repo: &Repo, root: &Root) -> Result<()> {
         }
     }
     let line = |files: &str| {
-        let pattern = crate::pure::glob::literal_pattern(&root.dir, &format!("state/{files}"));
+        let pattern = glob::literal_pattern(&root.dir, &format!("state/{files}"));
         format!(
             "\"{}\" merge=prose",
             pattern.replace('\\', "\\\\").replace('"', "\\\"")
@@ -69,7 +69,8 @@ pub fn resolve_conflicts(repo: &Repo, root: &Root) -> Result<Vec<String>> {
             && (path.ends_with(".jsonl") || path.ends_with(".gitattributes"));
         let settled = match (ours, theirs) {
             (Some(ours), Some(theirs)) if is_lines => {
-                let (ours, theirs) = (repo.objects.read(ours.id)?, repo.objects.read(theirs.id)?);
+                let ours = repo.objects.read(ours.id)?;
+                let theirs = repo.objects.read(theirs.id)?;
                 let mut seen = HashSet::default();
                 let lines = ledger::lines(&ours)
                     .chain(ledger::lines(&theirs))

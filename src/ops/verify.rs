@@ -4,9 +4,9 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use crate::graph::Graph;
-use crate::host::git::{Objects, Oid};
-use crate::pure::id::{Digest, NodeDir};
-use crate::pure::ledger::{Event, Flaw, Receipt, Source, Status};
+use crate::host::git::{File, Objects, Oid, Signers};
+use crate::pure::id::{Digest, EventId, NodeDir, NodeName, Slot};
+use crate::pure::ledger::{Event, Files, Flaw, Receipt, Source, Status};
 use crate::pure::text;
 use crate::store::{Log, NodeFiles, Result, Snapshot, in_parallel, trust};
 
@@ -37,15 +37,17 @@ struct Read {
     cited: Vec<Digest>,
     /// Dropped receipts that one of these stands for.
     succeeded: Vec<Digest>,
-    consumed: Vec<crate::pure::id::EventId>,
+    consumed: Vec<EventId>,
     problems: Vec<String>,
     /// The last receipt, if it lists published files.
-    last: Option<(Digest, crate::pure::ledger::Files)>,
+    last: Option<(Digest, Files)>,
 }
 
 /// `since` is an earlier state, none of whose receipts may be gone.
 pub fn verify(store: &Snapshot, since: Option<&Snapshot>) -> Result<Verdict> {
-    let (objects, root, dirs) = (store.objects(), store.root, store.dirs()?);
+    let objects = store.objects();
+    let root = store.root;
+    let dirs = store.dirs()?;
     store.prefetch(&dirs.iter().map(|(_, tree)| *tree).collect::<Vec<_>>())?;
     let mut verdict = Verdict {
         nodes: dirs
@@ -54,18 +56,17 @@ pub fn verify(store: &Snapshot, since: Option<&Snapshot>) -> Result<Verdict> {
             .count(),
         ..Verdict::default()
     };
-    let (mut known, mut citations, pruned) = (Vec::new(), Vec::new(), store.pruned()?);
+    let mut known = Vec::new();
+    let mut citations = Vec::new();
+    let pruned = store.pruned()?;
     for group in dirs.chunks(64) {
         let mut files = Vec::new();
         for (place, (_, tree)) in group.iter().enumerate() {
             files.extend(
-                NodeFiles {
-                    objects,
-                    tree: Some(*tree),
-                }
-                .log_files(Log::Receipts)?
-                .into_iter()
-                .map(|file| (place, file)),
+                NodeFiles::at(objects, *tree)
+                    .log_files(Log::Receipts)?
+                    .into_iter()
+                    .map(|file| (place, file)),
             );
         }
         let reads = in_parallel(objects, &files, |objects, (place, file)| {
@@ -116,13 +117,8 @@ pub fn verify(store: &Snapshot, since: Option<&Snapshot>) -> Result<Verdict> {
         }
     }
     for (dir, tree) in since.map(Snapshot::dirs).transpose()?.unwrap_or_default() {
-        let (old, mut gone) = (
-            NodeFiles {
-                objects,
-                tree: Some(tree),
-            },
-            Vec::new(),
-        );
+        let old = NodeFiles::at(objects, tree);
+        let mut gone = Vec::new();
         old.scan(&old.log_files(Log::Receipts)?, Receipt::parse, |receipt| {
             gone.extend(
                 known
@@ -152,11 +148,7 @@ pub fn verify(store: &Snapshot, since: Option<&Snapshot>) -> Result<Verdict> {
 }
 
 /// The truths that none of these keys vouches for. `@forme`'s is left out, since a pass compiles it again.
-pub fn unvouched(
-    store: &Snapshot,
-    graph: &Graph,
-    signers: &crate::host::git::Signers,
-) -> Result<Vec<Finding>> {
+pub fn unvouched(store: &Snapshot, graph: &Graph, signers: &Signers) -> Result<Vec<Finding>> {
     let ids: foldhash::HashMap<_, _> = graph
         .nodes()
         .iter()
@@ -170,13 +162,9 @@ pub fn unvouched(
     let good = in_parallel(store.objects(), &dirs, |objects, (dir, tree)| {
         trust::vouch_for(
             signers,
-            NodeFiles {
-                objects,
-                tree: Some(*tree),
-            },
+            NodeFiles::at(objects, *tree),
             dir,
-            ids.get(crate::pure::id::NodeName::split(dir.as_str()).0)
-                .copied(),
+            ids.get(NodeName::split(dir.as_str()).0).copied(),
         )
     })?;
     let message = format!(
@@ -194,65 +182,61 @@ pub fn unvouched(
         .collect())
 }
 
-fn read(
-    objects: &Objects,
-    file: &crate::host::git::File,
-    dir: &str,
-    pruned: &HashSet<NodeDir>,
-) -> Result<Read> {
-    let (mut read, mut parents, mut previous) =
-        (Read::default(), HashSet::default(), None::<Receipt>);
-    let flaw = NodeFiles {
-        objects,
-        tree: None,
-    }
-    .scan(std::slice::from_ref(file), Receipt::parse, |mut receipt| {
-        let changes_truth = |last: &Receipt| {
-            last.world_model != receipt.world_model
-                || last.files != receipt.files
-                || (receipt.status != Status::Rendered && last.fingerprints != receipt.fingerprints)
-        };
-        if !receipt.is_render()
-            && previous
-                .as_ref()
-                .is_some_and(|last| receipt.prev == Some(last.id) && changes_truth(last))
-        {
-            read.problems.push(format!(
-                "receipt {} is no render, and yet changes the truth",
-                receipt.id.short()
-            ));
-        }
-        read.ids.push((receipt.id, receipt.world_model));
-        read.succeeded
-            .extend(receipt.origin.iter().chain(&receipt.rejects));
-        parents.extend(receipt.parents());
-        // An event's id may look like a receipt's, and a file may be named like one.
-        let is_event = |cause: &&String| {
-            receipt
-                .consumed
-                .iter()
-                .any(|event| event.as_str() == *cause)
-        };
-        let is_pruned = |slot: &crate::pure::id::Slot| {
-            slot.edge().is_some_and(|(producer, _)| {
-                pruned.contains(&crate::pure::id::NodeName::from(producer).dir())
-            })
-        };
-        let may_cite_pruned =
-            !pruned.is_empty() && receipt.input_fingerprints.keys().any(is_pruned);
-        if (receipt.wake.source == Source::Input || receipt.is_render()) && !may_cite_pruned {
-            read.cited.extend(
+fn read(objects: &Objects, file: &File, dir: &str, pruned: &HashSet<NodeDir>) -> Result<Read> {
+    let mut read = Read::default();
+    let mut parents = HashSet::default();
+    let mut previous = None::<Receipt>;
+    let flaw = NodeFiles::at(objects, None).scan(
+        std::slice::from_ref(file),
+        Receipt::parse,
+        |mut receipt| {
+            let changes_truth = |last: &Receipt| {
+                last.world_model != receipt.world_model
+                    || last.files != receipt.files
+                    || (receipt.status != Status::Rendered
+                        && last.fingerprints != receipt.fingerprints)
+            };
+            if !receipt.is_render()
+                && previous
+                    .as_ref()
+                    .is_some_and(|last| receipt.prev == Some(last.id) && changes_truth(last))
+            {
+                read.problems.push(format!(
+                    "receipt {} is no render, and yet changes the truth",
+                    receipt.id.short()
+                ));
+            }
+            read.ids.push((receipt.id, receipt.world_model));
+            read.succeeded
+                .extend(receipt.origin.iter().chain(&receipt.rejects));
+            parents.extend(receipt.parents());
+            // An event's id may look like a receipt's, and a file may be named like one.
+            let is_event = |cause: &&String| {
                 receipt
-                    .wake
-                    .refs
+                    .consumed
                     .iter()
-                    .filter(|cause| !is_event(cause))
-                    .filter_map(|cause| cause.parse::<Digest>().ok()),
-            );
-        }
-        read.consumed.append(&mut receipt.consumed);
-        previous = Some(receipt);
-    })?;
+                    .any(|event| event.as_str() == *cause)
+            };
+            let is_pruned = |slot: &Slot| {
+                slot.edge()
+                    .is_some_and(|(producer, _)| pruned.contains(&NodeName::from(producer).dir()))
+            };
+            let may_cite_pruned =
+                !pruned.is_empty() && receipt.input_fingerprints.keys().any(is_pruned);
+            if (receipt.wake.source == Source::Input || receipt.is_render()) && !may_cite_pruned {
+                read.cited.extend(
+                    receipt
+                        .wake
+                        .refs
+                        .iter()
+                        .filter(|cause| !is_event(cause))
+                        .filter_map(|cause| cause.parse::<Digest>().ok()),
+                );
+            }
+            read.consumed.append(&mut receipt.consumed);
+            previous = Some(receipt);
+        },
+    )?;
     read.last = previous
         .filter(|last| !last.files.is_empty())
         .map(|last| (last.id, last.files));
@@ -264,7 +248,9 @@ fn read(
         .filter(|(id, _)| !parents.contains(id))
         .copied()
         .collect();
-    read.ids.iter().for_each(|(id, _)| _ = parents.remove(id));
+    for (id, _) in &read.ids {
+        _ = parents.remove(id);
+    }
     read.parents = parents.into_iter().collect();
     Ok(read)
 }
@@ -293,13 +279,8 @@ fn check_node(
     reads: &[Read],
     verdict: &mut Verdict,
 ) -> Result<usize> {
-    let (files, path) = (
-        NodeFiles {
-            objects: store.objects(),
-            tree: Some(tree),
-        },
-        store.root.node(dir),
-    );
+    let files = NodeFiles::at(store.objects(), tree);
+    let path = store.root.node(dir);
     let mut problems: Vec<_> = reads
         .iter()
         .flat_map(|read| read.problems.clone())

@@ -163,8 +163,12 @@ impl<'a> Pathspec<'a> {
     }
 }
 
+pub fn any_matches(globs: &[String], path: &str) -> bool {
+    globs.iter().any(|glob| Glob(glob).matches(path))
+}
+
 /// Whether `path` is `dir` or lies in it.
-fn is_under(path: &str, dir: &str) -> bool {
+pub fn is_under(path: &str, dir: &str) -> bool {
     path.strip_prefix(dir)
         .is_some_and(|rest| dir.is_empty() || rest.is_empty() || rest.starts_with('/'))
 }

@@ -27,10 +27,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Printable, on one line.
 pub fn one_line(text: &str) -> String {
-    printable(text)
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
+    squeezed(&printable(text))
 }
 
 /// At most `max` characters, with a mark where it was cut.
@@ -105,4 +102,58 @@ pub fn parse_count(text: &str) -> Option<u64> {
         .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
         .unwrap_or((&text, 1));
     digits.parse::<u64>().ok()?.checked_mul(unit)
+}
+
+/// Why something cannot be used, where the words are all that there is to say.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct Objection(pub String);
+
+impl<T: AsRef<str>> From<T> for Objection {
+    fn from(words: T) -> Self {
+        Self(words.as_ref().to_owned())
+    }
+}
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches(BYTE_ORDER_MARK)
+}
+
+pub fn bytes_without_bom(bytes: &[u8]) -> &[u8] {
+    bytes
+        .strip_prefix(BYTE_ORDER_MARK.as_bytes())
+        .unwrap_or(bytes)
+}
+
+/// A file's text, without a byte-order mark and with `\n` for `\r\n`.
+pub fn of_file(bytes: &[u8]) -> String {
+    without_bom(&String::from_utf8_lossy(bytes)).replace("\r\n", "\n")
+}
+
+/// The last `max` bytes of what a program printed.
+pub fn tail(bytes: &[u8], max: usize) -> Cow<'_, str> {
+    String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(max)..])
+}
+
+/// With each run of white space as one space, and none at the ends.
+pub fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// On one line of at most `max` characters.
+pub fn excerpt(text: &str, max: usize) -> String {
+    cut(&one_line(text), max).into_owned()
+}
+
+/// Whether a list of words with spaces between them has this one.
+pub fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed == word)
+}
+
+/// Whether it holds only ASCII letters, digits and these marks.
+pub fn is_plain(text: &str, marks: &str) -> bool {
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }

@@ -1,6 +1,8 @@
 //! A contract's own cap on fresh tokens. The leaves of a script share one, and a call with a cap of its own is held to both.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::pure::compile::Intent;
 use crate::pure::ledger::Reason;
@@ -33,10 +35,6 @@ impl Allowance {
         })
     }
 
-    fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |it| it.outer.as_deref())
     }
@@ -44,7 +42,7 @@ impl Allowance {
     /// Holds a request's input and as much of the wanted output as fits, which it returns.
     /// `None` means that there is more room once other requests are answered.
     pub(super) fn hold(&self, input: u64, wanted: u64) -> Option<u64> {
-        let mut books = self.books();
+        let mut books = self.books.lock();
         let fits = self
             .cap
             .saturating_sub(books.spent)
@@ -63,18 +61,18 @@ impl Allowance {
     }
 
     pub(super) fn release(&self, tokens: u64) {
-        self.chain().for_each(|it| it.books().held -= tokens);
+        self.chain().for_each(|it| it.books.lock().held -= tokens);
     }
 
     /// Takes in that what one render has spent has gone from `before` to `after`.
     pub(super) fn count(&self, before: u64, after: u64) {
-        for mut books in self.chain().map(Self::books) {
+        for mut books in self.chain().map(|it| it.books.lock()) {
             books.spent = books.spent.saturating_add(after).saturating_sub(before);
         }
     }
 
     fn own_left(&self) -> i128 {
-        i128::from(self.cap) - i128::from(self.books().spent)
+        i128::from(self.cap) - i128::from(self.books.lock().spent)
     }
 
     /// Under the tightest cap. It is below zero once that is passed.
@@ -85,14 +83,14 @@ impl Allowance {
     /// Notes that the tightest cap has stopped some work, and says so.
     pub(super) fn stop(&self) -> Reason {
         let tightest = self.chain().max_by_key(|it| -it.own_left()).unwrap_or(self);
-        tightest.books().has_stopped_work = true;
+        tightest.books.lock().has_stopped_work = true;
         tightest.reason()
     }
 
     /// Set once one of the caps has stopped some work. Another try would only meet that cap again.
     pub(super) fn reached(&self) -> Option<Reason> {
         self.chain()
-            .find(|it| it.books().has_stopped_work)
+            .find(|it| it.books.lock().has_stopped_work)
             .map(Self::reason)
     }
 

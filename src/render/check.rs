@@ -2,12 +2,11 @@
 //! is published, or seen by a second try.
 
 use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
 use super::process::End;
 use super::sandbox::Sandbox;
 use super::{Cause, Fault, Render, Stop, Workspace, Written};
+use crate::host::disk::is_executable;
 
 /// Of what a check printed, the agent is shown this much from the start and from the end.
 const SHOWN_BYTES: usize = 4000;
@@ -26,11 +25,6 @@ pub(super) fn read_now<'a>(
         })
     };
     paths.filter_map(read).collect()
-}
-
-fn is_executable(file: &Path) -> bool {
-    file.metadata()
-        .is_ok_and(|meta| meta.permissions().mode() & 0o100 != 0)
 }
 
 pub(super) fn run(render: &Render, is_agent: bool) -> Result<(), Stop> {
@@ -90,7 +84,8 @@ pub(super) fn run(render: &Render, is_agent: bool) -> Result<(), Stop> {
 
 /// The render may have changed the check's own scripts, so the copy gets those as they were given.
 fn copy<'a>(render: &Render<'a>) -> io::Result<Workspace<'a>> {
-    let (original, copy) = (render.workspace, render.workspace.scratch.workspace()?);
+    let original = render.workspace;
+    let copy = render.workspace.scratch.workspace()?;
     for script in &render.scripts {
         copy.put(
             &copy.project().join(&script.path),

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 
 use super::secrets::Secrets;
 use super::{Grants, Order, Workspace, agent};
+use crate::pure::{text, web};
 
 const ALWAYS: [&str; 15] = [
     "PATH",
@@ -46,12 +47,8 @@ impl Environment {
             // A hook's `GIT_DIR` would aim the render's own git commands at the user's repository.
             (standard || asked) && !name.starts_with("GIT_")
         };
-        let mut variables: BTreeMap<_, _> = settings
-            .env
-            .iter()
-            .filter(|(name, _)| passes(name))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect();
+        let mut variables = settings.env.clone();
+        variables.retain(|name, _| passes(name));
         for wanted in intent
             .environment
             .iter()
@@ -71,12 +68,8 @@ impl Environment {
         let is_own = |name: &String| {
             own.iter().any(|start| name.starts_with(start)) && !variables.contains_key(name)
         };
-        let agents_own: BTreeMap<_, _> = settings
-            .env
-            .iter()
-            .filter(|(name, _)| is_own(name))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect();
+        let mut agents_own = settings.env.clone();
+        agents_own.retain(|name, _| is_own(name));
         let of_servers = grants
             .servers
             .values()
@@ -106,7 +99,7 @@ impl Environment {
             );
         }
         for (header, value) in intent.runtime.fetch.iter().flat_map(|fetch| &fetch.headers) {
-            for name in crate::pure::web::variables(value) {
+            for name in web::variables(value) {
                 secrets.add_sent(
                     header,
                     name,
@@ -114,37 +107,30 @@ impl Environment {
                 );
             }
         }
-        let model = intent.runtime.model.as_ref().or(settings.model.as_ref());
-        variables.extend(model.map(|model| ("PROSE_MODEL".to_owned(), model.into())));
+        let mut set = |name: &str, value: OsString| variables.insert(name.to_owned(), value);
+        if let Some(model) = intent.runtime.model.as_ref().or(settings.model.as_ref()) {
+            set("PROSE_MODEL", model.into());
+        }
         // A key may be any text, and a variable cannot hold a NUL.
         let node = order.node.as_str().replace('\0', "\u{fffd}");
-        variables.extend(
-            crate::pure::id::NodeName::split(&node)
-                .1
-                .map(|key| ("PROSE_KEY".to_owned(), key.into())),
-        );
-        variables.insert("PROSE_NODE".to_owned(), node.into());
-        variables.insert(
-            crate::host::settings::WITHIN.to_owned(),
+        if let (_, Some(key)) = crate::pure::id::NodeName::split(&node) {
+            set("PROSE_KEY", key.into());
+        }
+        set("PROSE_NODE", node.into());
+        set(
+            crate::host::settings::WITHIN,
             settings.within.clone().into(),
         );
-        variables.insert("PROSE_NOW".to_owned(), order.now.to_string().into());
-        variables.extend(
-            workspace
-                .variables()
-                .map(|(name, path)| (name.to_owned(), path.into())),
-        );
-        variables.extend(
-            order
-                .is_call
-                .then(|| ("PROSE_ARGS".to_owned(), workspace.args().into())),
-        );
-        variables.extend(
-            intent
-                .runtime
-                .by_block
-                .then(|| ("PROSE_BLOCKS".to_owned(), workspace.blocks().into())),
-        );
+        set("PROSE_NOW", order.now.to_string().into());
+        for (name, path) in workspace.variables() {
+            set(name, path.into());
+        }
+        if order.is_call {
+            set("PROSE_ARGS", workspace.args().into());
+        }
+        if intent.runtime.by_block {
+            set("PROSE_BLOCKS", workspace.blocks().into());
+        }
         Self {
             variables,
             agents_own,
@@ -160,10 +146,7 @@ impl Environment {
             .map(String::as_str)
             .chain(["CODEX_API_KEY"]);
         names
-            .filter(|name| {
-                !self.variables.contains_key(*name)
-                    && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            })
+            .filter(|name| !self.variables.contains_key(*name) && text::is_plain(name, "_"))
             .collect()
     }
 }

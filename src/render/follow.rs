@@ -93,7 +93,8 @@ fn bounded<T>(
     time: Duration,
     read: impl FnOnce(&Path) -> Result<T, Unfollowed>,
 ) -> Result<T, Unfollowed> {
-    let (stop, started) = (Arc::<AtomicBool>::default(), Instant::now());
+    let stop = Arc::<AtomicBool>::default();
+    let started = Instant::now();
     let excess = || {
         let files = walkdir::WalkDir::new(dir).into_iter().flatten();
         if files
@@ -117,7 +118,8 @@ fn bounded<T>(
     };
     let (running, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
-        let (stop, excess) = (&stop, &excess);
+        let stop = &stop;
+        let excess = &excess;
         let watch = scope.spawn(move || {
             let wait = || {
                 ended.recv_timeout(Duration::from_millis(50))

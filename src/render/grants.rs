@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{Workspace, agent};
-use crate::host::settings::Settings;
+use crate::host::settings::{Agent, Settings};
 use crate::pure::compile::{Intent, Requirement};
 use crate::pure::truth::json;
 
@@ -133,7 +133,8 @@ impl Grants {
                 .into_iter()
                 .filter_entry(|entry| entry.file_name() != ".git")
             {
-                let (entry, to) = (entry?, workspace.skills().join(name));
+                let entry = entry?;
+                let to = workspace.skills().join(name);
                 if let Some(inside) = entry
                     .path()
                     .strip_prefix(dir)
@@ -193,8 +194,7 @@ fn server(name: &str, settings: &Settings) -> Option<Value> {
     });
     defined.next().or_else(|| {
         let config = std::fs::read_to_string(
-            agent::settings_dir(&crate::host::settings::Agent::Codex, settings)?
-                .join("config.toml"),
+            agent::settings_dir(&Agent::Codex, settings)?.join("config.toml"),
         );
         let mut found = toml::from_str::<Value>(&config.ok()?).ok()?["mcp_servers"]
             .get(name)?

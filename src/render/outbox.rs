@@ -1,13 +1,13 @@
 //! `PROSE_OUTBOX`: the actions that a render asks for, and the part of the gate that judges them on their own.
 
-use std::io::Read;
-
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Fault, Render};
+use crate::host::disk;
 use crate::pure::compile::{Bound, Intent};
 use crate::pure::ledger::Action;
+use crate::pure::text;
 use crate::pure::truth::cel::Condition;
 use crate::pure::truth::{Evidence, Packed, Truth, json};
 
@@ -28,24 +28,15 @@ struct Listed {
 
 /// A JSON list, or one object after another.
 pub(super) fn read(render: &Render) -> Result<Vec<Value>, Fault> {
-    let (path, mut bytes) = (render.workspace.outbox(), Vec::new());
     let invalid = |why: String| Fault::new("action_invalid", format!("PROSE_OUTBOX {why}"));
-    match path.symlink_metadata() {
-        Err(_) => return Ok(Vec::new()),
-        Ok(meta) if !meta.is_file() => return Err(invalid("is not a plain file".to_owned())),
-        Ok(_) => {}
-    }
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+    let bytes = disk::read_plain(&render.workspace.outbox(), MAX_BYTES as u64 + 1)
         .map_err(|error| invalid(error.to_string()))?;
     if bytes.len() > MAX_BYTES {
         return Err(Fault::new("limit", TOO_MANY));
     }
     let mut all = Vec::new();
-    for raw in serde_json::Deserializer::from_slice(
-        bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes),
-    )
-    .into_iter::<&serde_json::value::RawValue>()
+    for raw in serde_json::Deserializer::from_slice(text::bytes_without_bom(&bytes))
+        .into_iter::<&serde_json::value::RawValue>()
     {
         match raw
             .map_err(Into::into)
@@ -74,7 +65,8 @@ pub fn check_actions(
     truth: &Packed,
     evidence: &Evidence,
 ) -> Result<Vec<Action>, (&'static str, String)> {
-    let (invalid, mut actions) = (|why: String| ("action_invalid", why), Vec::<Action>::new());
+    let invalid = |why: String| ("action_invalid", why);
+    let mut actions = Vec::<Action>::new();
     if listed.len() > MAX_ACTIONS || json::line(&listed).len() > MAX_BYTES {
         return Err(("limit", TOO_MANY.to_owned()));
     }
@@ -103,7 +95,7 @@ pub fn check_actions(
         let allowed = allowed.ok_or_else(|| {
             invalid(format!(
                 "`{}` is not a function with a `command` that is named under `### Shape`",
-                crate::pure::text::cut(&action, 60)
+                text::cut(&action, 60)
             ))
         })?;
         if let Some(name) = allowed

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::{Fault, Order, Render, Workspace};
 use crate::pure::id::Digest;
-use crate::pure::name;
 use crate::pure::truth::{Packed, json};
+use crate::pure::{name, text};
 
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;
@@ -84,11 +84,9 @@ impl Found {
 
 /// `printed` stands in for a missing `truth.json`, and is given only for a command.
 pub(super) fn collect(render: &Render, printed: Option<&[u8]>) -> Result<Collected, Fault> {
-    let (workspace, secrets, publishes) = (
-        render.workspace,
-        &render.environment.secrets,
-        !render.order.intent.runtime.publish.is_empty(),
-    );
+    let workspace = render.workspace;
+    let secrets = &render.environment.secrets;
+    let publishes = !render.order.intent.runtime.publish.is_empty();
     let mut ignored = Vec::new();
     let mut outputs = if publishes {
         read_files(&workspace.project(), Some(render), &mut ignored)?
@@ -150,7 +148,7 @@ pub(super) fn collect(render: &Render, printed: Option<&[u8]>) -> Result<Collect
     if !ignored.is_empty() {
         warnings.push(render.scrub(&format!(
             "left out {}, which .gitignore names",
-            crate::pure::text::list(&ignored, 3)
+            text::list(&ignored, 3)
         )));
     }
     let published = outputs.iter().map(|file| (&file.path[..], &file.bytes));
@@ -193,7 +191,9 @@ fn read_files(
     ignored: &mut Vec<String>,
 ) -> Result<Vec<Written>, Fault> {
     let invalid = |message: String| Fault::new("output_invalid", message);
-    let (mut found, mut bytes, mut folded) = (Vec::new(), 0, HashMap::default());
+    let mut found = Vec::new();
+    let mut bytes = 0;
+    let mut folded = HashMap::default();
     folded.extend(
         only.is_none()
             .then(|| ("truth.json".to_owned(), "truth.json".to_owned())),
@@ -239,10 +239,7 @@ fn read_files(
                 name::shown(&path)
             )));
         }
-        if !relative
-            .to_str()
-            .is_some_and(crate::pure::name::is_publishable_name)
-        {
+        if !relative.to_str().is_some_and(name::is_publishable_name) {
             return Err(invalid(format!(
                 "`{path}` is a name that not every checkout can hold; choose a short, plain one"
             )));

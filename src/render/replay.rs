@@ -76,7 +76,8 @@ pub(super) fn run(render: &Render, tape: &Tape) -> Outcome {
 }
 
 fn play(render: &Render, recording: &Recording) -> Outcome {
-    let (workspace, cost) = (render.workspace, recording.cost.clone());
+    let workspace = render.workspace;
+    let cost = recording.cost.clone();
     if let Some(reason) = &recording.failed {
         return Outcome::Failed(reason.clone(), cost, Vec::new());
     }

@@ -1,11 +1,11 @@
 //! `PROSE_REPORT`: what a render says of itself.
 
-use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Deserializer};
 
 use super::Fault;
+use crate::host::disk;
 use crate::pure::ledger::{Cost, Tokens};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -57,16 +57,8 @@ impl Report {
             )
             .because(super::Cause::BadReport)
         };
-        // Opening a pipe would wait for ever.
-        match path.symlink_metadata() {
-            Err(_) => return Ok(Self::default()),
-            Ok(meta) if !meta.is_file() => return Err(invalid("is not a plain file".to_owned())),
-            Ok(_) => {}
-        }
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes))
-            .map_err(|error| invalid(error.to_string()))?;
+        let bytes =
+            disk::read_plain(path, MAX_BYTES).map_err(|error| invalid(error.to_string()))?;
         let _ = std::fs::remove_file(path);
         if bytes.trim_ascii().is_empty() {
             return Ok(Self::default());

@@ -102,7 +102,8 @@ impl Secrets {
         self.0
             .iter()
             .fold(bytes.to_vec(), |bytes, (name, spelling)| {
-                let (mut clean, mut from) = (Vec::new(), 0);
+                let mut clean = Vec::new();
+                let mut from = 0;
                 for at in memmem::find_iter(&bytes, spelling) {
                     clean.extend([&bytes[from..at], b"[", name.as_bytes(), b"]"].concat());
                     from = at + spelling.len();

@@ -1,8 +1,7 @@
 //! What agents were told and what they said, gathered by node until whoever ordered the render takes it.
 
-use std::sync::{Mutex, PoisonError};
-
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 use super::{Attempt, Render};
 use crate::pure::id::NodeName;
@@ -16,15 +15,11 @@ pub struct Transcripts(Mutex<HashMap<NodeName, Vec<u8>>>);
 impl Transcripts {
     /// Empty if no agent worked for the node.
     pub fn take(&self, node: &NodeName) -> Vec<u8> {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .remove(node)
-            .unwrap_or_default()
+        self.0.lock().remove(node).unwrap_or_default()
     }
 
     fn add(&self, node: &NodeName, part: &[u8]) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.0.lock();
         let text = all.entry(node.clone()).or_default();
         text.extend(part);
         if text.len() > MAX_BYTES {

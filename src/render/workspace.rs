@@ -6,10 +6,13 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
+
+use parking_lot::Mutex;
 
 use super::sandbox::Rulebook;
 use super::transcript::Transcripts;
+use crate::host::disk;
 use crate::pure::id::NodeName;
 
 const SWEEPERS: usize = 4;
@@ -59,7 +62,8 @@ pub struct Workspace<'a> {
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
-        let (mut private, in_memory) = (tempfile::Builder::new(), in_memory());
+        let mut private = tempfile::Builder::new();
+        let in_memory = in_memory();
         let place = in_memory.map_or_else(std::env::temp_dir, Path::to_owned);
         let dir = private
             .prefix("git-prose-")
@@ -83,12 +87,7 @@ impl Scratch {
         let heap = Arc::new(Mutex::new(heap));
         let sweeper = |_| {
             let heap = heap.clone();
-            let next = move || {
-                heap.lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .recv()
-                    .ok()
-            };
+            let next = move || heap.lock().recv().ok();
             std::thread::Builder::new().spawn(move || {
                 std::iter::from_fn(next).for_each(|dir| drop(std::fs::remove_dir_all(dir)))
             })
@@ -136,7 +135,7 @@ impl Scratch {
 
     /// Tells the reaper that `old` is now `new`.
     pub(super) fn note(&self, old: Option<Group>, new: Option<Group>) {
-        let (groups, list) = &mut *self.groups.lock().unwrap_or_else(PoisonError::into_inner);
+        let (groups, list) = &mut *self.groups.lock();
         groups
             .iter()
             .position(|group| Some(*group) == old)
@@ -291,7 +290,7 @@ impl Workspace<'_> {
         // it would then fail as "text file busy".
         let _no_spawn = executable.then(|| super::process::SPAWNING.write());
         create()
-            .or_else(|_| std::fs::create_dir_all(path.with_file_name("")).and_then(|()| create()))?
+            .or_else(|_| disk::make_parent(path).and_then(|()| create()))?
             .write_all(bytes)
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{NodeFiles, Result, Snapshot, is_ours};
-use crate::host::git::{Oid, join};
+use crate::host::git::{Objects, Oid, join};
 use crate::pure::id::{Digest, Instant, Slot, Token};
 use crate::pure::ledger::Standing;
 
@@ -21,7 +21,8 @@ pub struct Commits {
 
 impl Commits {
     fn of(store: &Snapshot, pathspec: &str) -> Self {
-        let (slot, project) = (Slot::from(format!("log:{pathspec}")), &store.root.project);
+        let slot = Slot::from(format!("log:{pathspec}"));
+        let project = &store.root.project;
         let from_top = |given: &String| {
             let magic = [":!", ":^"]
                 .into_iter()
@@ -122,7 +123,9 @@ impl Commits {
 
     /// `None` if it meets the end of a shallow history, where a commit seems to add every file.
     fn list(&self, store: &Snapshot, range: &[String], most: usize) -> Result<Option<Vec<Oid>>> {
-        let (ends, mut found, mut skipped) = (store.repo.shallow_ends(), Vec::new(), 0);
+        let ends = store.repo.shallow_ends();
+        let mut found = Vec::new();
+        let mut skipped = 0;
         loop {
             let page = (skipped * 4).max(most.saturating_mul(2).min(1 << 20));
             let options = [
@@ -187,11 +190,7 @@ impl Commits {
     }
 
     /// For `PROSE_RENDER`.
-    pub fn describe(
-        &self,
-        objects: &crate::host::git::Objects,
-        root: &super::Root,
-    ) -> Result<Value> {
+    pub fn describe(&self, objects: &Objects, root: &super::Root) -> Result<Value> {
         let describe = |id: &Oid| {
             let commit = objects.commit(*id)?;
             let parent = commit
@@ -213,10 +212,8 @@ impl Commits {
                 .message
                 .split_once("\n\n")
                 .unwrap_or((&commit.message, ""));
-            let (subject, date) = (
-                subject.trim().replace('\n', " "),
-                Instant::from_unix(commit.time),
-            );
+            let subject = subject.trim().replace('\n', " ");
+            let date = Instant::from_unix(commit.time);
             Ok(
                 json!({ "id": id, "author": commit.author, "date": date, "subject": subject, "body": body.trim(), "files": files }),
             )

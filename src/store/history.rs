@@ -70,7 +70,8 @@ pub(super) fn last_before_deletion(
     path: &str,
     tip: Option<Oid>,
 ) -> Result<Option<Entry>> {
-    let (mut stack, mut seen) = (Vec::new(), HashSet::default());
+    let mut stack = Vec::new();
+    let mut seen = HashSet::default();
     let mut ids = Vec::from_iter(tip);
     loop {
         let mut sides = Vec::new();

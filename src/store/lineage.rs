@@ -16,7 +16,8 @@ pub struct Lineage<'a> {
 
 impl<'a> Snapshot<'a> {
     pub fn lineage(&self, dir: &NodeDir) -> Result<Lineage<'a>> {
-        let (files, next) = (self.node(dir)?, self.standing(dir)?.tip.map(|(id, _)| id));
+        let files = self.node(dir)?;
+        let next = self.standing(dir)?.tip.map(|(id, _)| id);
         Ok(Lineage {
             files,
             unread: files.log_files(Log::Receipts)?,

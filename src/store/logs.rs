@@ -57,7 +57,8 @@ impl Known {
 
 /// Drops the lines that cannot be read, and brings back every line that history has and the logs lack.
 pub fn mend_logs(store: &mut Overlay, dir: &NodeDir) -> Result<Mended> {
-    let (objects, mut mended) = (store.objects(), Mended::default());
+    let objects = store.objects();
+    let mut mended = Mended::default();
     for log in Log::BOTH {
         for file in store.node(dir)?.log_files(log)? {
             let bytes = objects.read(file.entry.id)?;
@@ -74,15 +75,13 @@ pub fn mend_logs(store: &mut Overlay, dir: &NodeDir) -> Result<Mended> {
                 store.edit_node(dir, &[(file.path, Some(Entry::file(kept)))].into())?;
             }
         }
-        let (mut known, mut lost) = (Known::default(), Vec::new());
+        let mut known = Known::default();
+        let mut lost = Vec::new();
         known.news(store.node(dir)?, log)?;
         let mut versions = History::of(objects, store.root.node(dir), store.base, usize::MAX);
         let owner = store.standing(dir)?.node_id.clone();
         while let Some((_, entry)) = versions.next()? {
-            let old = NodeFiles {
-                objects,
-                tree: entry.as_dir(),
-            };
+            let old = NodeFiles::at(objects, entry.as_dir());
             let news = known.news(old, log)?;
             // Further back, the name may have belonged to another id.
             if !news.is_empty()
@@ -135,11 +134,7 @@ pub(super) fn unite(base: NodeFiles, ours: NodeFiles, theirs: NodeFiles) -> Resu
         if !news.is_empty() {
             tree = objects.edit(
                 Some(tree),
-                &NodeFiles {
-                    objects,
-                    tree: Some(tree),
-                }
-                .extending(log, &news)?,
+                &NodeFiles::at(objects, tree).extending(log, &news)?,
             )?;
         }
     }

@@ -1,7 +1,5 @@
 //! One node's directory: its logs and what it has published.
 
-use std::ops::ControlFlow;
-
 use foldhash::{HashMap, HashSet};
 
 use super::Result;
@@ -87,7 +85,9 @@ impl Published {
         truth: &Packed,
         projections: Vec<(String, Vec<u8>)>,
     ) -> Result<Self> {
-        let (mut edits, mut hashes, mut size) = (Edits::new(), Vec::new(), 0);
+        let mut edits = Edits::new();
+        let mut hashes = Vec::new();
+        let mut size = 0;
         for (path, bytes) in projections
             .into_iter()
             .chain([("truth.json".to_owned(), json::pretty(truth))])
@@ -116,13 +116,16 @@ impl Published {
     }
 }
 
-impl NodeFiles<'_> {
+impl<'a> NodeFiles<'a> {
+    pub fn at(objects: &'a Objects, tree: impl Into<Option<Oid>>) -> Self {
+        Self {
+            objects,
+            tree: tree.into(),
+        }
+    }
+
     pub fn entry(&self, path: &str) -> Result<Option<Entry>> {
-        Ok(self
-            .tree
-            .map(|tree| self.objects.entry(tree, path))
-            .transpose()?
-            .flatten())
+        Ok(self.objects.entry(self.tree, path)?)
     }
 
     pub fn published_tree(&self) -> Result<Option<Oid>> {
@@ -130,11 +133,7 @@ impl NodeFiles<'_> {
     }
 
     pub fn published_files(&self) -> Result<Vec<File>> {
-        Ok(self
-            .published_tree()?
-            .map(|tree| self.objects.files(tree))
-            .transpose()?
-            .unwrap_or_default())
+        Ok(self.objects.files(self.published_tree()?)?)
     }
 
     /// All of `published/` but the truth.
@@ -173,7 +172,8 @@ impl NodeFiles<'_> {
         let Some(tree) = self.published_tree()? else {
             return Ok(None);
         };
-        let (mut hashes, mut expiries) = (Vec::new(), Vec::new());
+        let mut hashes = Vec::new();
+        let mut expiries = Vec::new();
         for File { path, entry } in self.objects.files(tree)? {
             let bytes = if entry.is_file() {
                 self.objects.read(entry.id)?
@@ -218,13 +218,9 @@ impl NodeFiles<'_> {
     /// A log's files, oldest first.
     pub fn log_files(&self, log: Log) -> Result<Vec<File>> {
         let folder = self.entry(log.folder())?.and_then(Entry::as_dir);
-        let mut files = folder
-            .map(|dir| {
-                self.objects
-                    .files_where(dir, log.folder(), &|_| false, &|_| true)
-            })
-            .transpose()?
-            .unwrap_or_default();
+        let mut files = self
+            .objects
+            .files_where(folder, log.folder(), &|_| false, &|_| true)?;
         files.extend(self.entry(log.file())?.map(|entry| File {
             path: log.file().to_owned(),
             entry,
@@ -272,10 +268,9 @@ impl NodeFiles<'_> {
     }
 
     pub fn outbox(&self) -> Result<ledger::Outbox> {
-        let (mut outbox, marks) = (
-            ledger::Outbox::default(),
-            [&b"\"actions\""[..], b"\"outcomes\"", b"\"rejects\""].map(memchr::memmem::Finder::new),
-        );
+        let mut outbox = ledger::Outbox::default();
+        let marks =
+            [&b"\"actions\""[..], b"\"outcomes\"", b"\"rejects\""].map(memchr::memmem::Finder::new);
         for file in self.log_files(Log::Receipts)? {
             let bytes = self.objects.read(file.entry.id)?;
             let marked = ledger::lines(&bytes)
@@ -298,7 +293,8 @@ impl NodeFiles<'_> {
     }
 
     fn timed_events(&self) -> Result<(Vec<Timed>, Option<Flaw>)> {
-        let (mut events, mut seen) = (Vec::new(), HashSet::default());
+        let mut events = Vec::new();
+        let mut seen = HashSet::default();
         let flaw = self.scan(&self.log_files(Log::Events)?, Event::parse, |event| {
             if seen.insert(event.id.clone()) {
                 events.push((event.received_at, event.id));
@@ -309,12 +305,8 @@ impl NodeFiles<'_> {
     }
 
     pub fn last_event(&self) -> Result<Option<Event>> {
-        let newest = self
-            .log_files(Log::Events)?
-            .pop()
-            .map(|file| self.objects.read(file.entry.id))
-            .transpose()?
-            .unwrap_or_default();
+        let newest = self.log_files(Log::Events)?.pop().map(|file| file.entry);
+        let newest = self.objects.read_entry(newest)?.unwrap_or_default();
         Ok(ledger::lines(&newest)
             .last()
             .and_then(|(_, line)| Event::parse(line).ok()))
@@ -324,15 +316,15 @@ impl NodeFiles<'_> {
     pub fn events(&self, ids: &[EventId]) -> Result<Vec<Event>> {
         let mut wanted: HashMap<_, _> = ids.iter().zip(0..).collect();
         let mut found = Vec::new();
-        if !ids.is_empty() {
-            self.events_backwards(|event| {
+        for file in self.log_files(Log::Events)?.into_iter().rev() {
+            if wanted.is_empty() {
+                break;
+            }
+            let mut events = Vec::new();
+            self.scan(&[file], Event::parse, |event| events.push(event))?;
+            for event in events.into_iter().rev() {
                 found.extend(wanted.remove(&event.id).map(|place: usize| (place, event)));
-                if wanted.is_empty() {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            })?;
+            }
         }
         found.sort_by_key(|(place, _)| *place);
         Ok(found.into_iter().map(|(_, event)| event).collect())
@@ -345,18 +337,6 @@ impl NodeFiles<'_> {
             events.push(event)
         })?;
         Ok(events)
-    }
-
-    /// Shows events to `visit` from the last line back, until it has seen enough.
-    fn events_backwards(&self, mut visit: impl FnMut(Event) -> ControlFlow<()>) -> Result<()> {
-        for file in self.log_files(Log::Events)?.into_iter().rev() {
-            let mut events = Vec::new();
-            self.scan(&[file], Event::parse, |event| events.push(event))?;
-            if events.into_iter().rev().try_for_each(&mut visit).is_break() {
-                break;
-            }
-        }
-        Ok(())
     }
 
     pub fn standing(&self) -> Result<Standing> {
@@ -439,17 +419,17 @@ impl NodeFiles<'_> {
     /// because readers count on every tip being in that file.
     pub(super) fn extending(&self, log: Log, lines: &[u8]) -> Result<Edits> {
         let old = self
-            .tree
-            .map(|tree| self.objects.file(tree, log.file()))
-            .transpose()?
-            .flatten()
+            .objects
+            .file(self.tree, log.file())?
             .unwrap_or_default();
-        let newline: &[u8] = if old.last().is_some_and(|last| *last != b'\n') {
-            b"\n"
-        } else {
-            b""
-        };
-        let blob = self.objects.put_blob([&old, newline, lines].concat())?;
+        let blob = self.objects.put_blob(with_lines(&old, lines))?;
         Ok([(log.file().to_owned(), Some(Entry::file(blob)))].into())
     }
+}
+
+/// A text with more lines, which start on a line of their own.
+pub(super) fn with_lines(old: &[u8], lines: &[u8]) -> Vec<u8> {
+    let is_unended = old.last().is_some_and(|last| *last != b'\n');
+    let newline: &[u8] = if is_unended { b"\n" } else { b"" };
+    [old, newline, lines].concat()
 }

@@ -30,13 +30,9 @@ impl Overlay<'_> {
 
 impl Snapshot<'_> {
     pub fn pruned(&self) -> Result<HashSet<NodeDir>> {
-        let (objects, mut dirs) = (self.objects(), HashSet::default());
-        for file in objects
-            .dir(self.tree, &self.root.path(DIR))?
-            .map(|tree| objects.files(tree))
-            .transpose()?
-            .unwrap_or_default()
-        {
+        let objects = self.objects();
+        let mut dirs = HashSet::default();
+        for file in objects.files(objects.dir(self.tree, &self.root.path(DIR))?)? {
             dirs.extend(
                 String::from_utf8_lossy(&objects.read(file.entry.id)?)
                     .lines()

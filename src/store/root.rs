@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Error, Result};
-use crate::host::git::{File, Objects, Oid, Repo, join};
+use crate::host::git::{self, File, Objects, Oid, Repo, join};
 use crate::pure::id::NodeDir;
 
 #[derive(Clone, Debug)]
@@ -147,9 +147,7 @@ fn under<'p>(dir: &str, path: &'p str) -> Option<&'p str> {
 }
 
 fn contracts_in(objects: &Objects, tree: Oid, dir: &str, deep: bool) -> Result<Vec<File>> {
-    let Some(tree) = objects.dir(tree, dir)? else {
-        return Ok(Vec::new());
-    };
+    let tree = objects.dir(tree, dir)?;
     Ok(objects.files_where(tree, dir, &|_| deep, &is_contract)?)
 }
 
@@ -163,5 +161,5 @@ pub fn contracts_on_disk(dir: &Path, deep: bool) -> impl Iterator<Item = walkdir
 pub fn read_contract(path: &Path) -> Result<Vec<u8>> {
     Ok(std::fs::File::open(path)
         .and_then(crate::pure::contract::head_of)
-        .map_err(crate::host::git::Error::io(path))?)
+        .map_err(git::Error::io(path))?)
 }

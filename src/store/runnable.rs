@@ -2,12 +2,13 @@
 
 use crate::host::git::{File, Mode};
 use crate::pure::compile::Intent;
+use crate::pure::live;
+use crate::pure::text::is_among;
 
 /// The extensions of pages, data and images.
 const DATA: &str = "md markdown txt rst adoc json jsonl csv tsv yml yaml xml html htm css po pot xlf xliff arb strings \
     properties ics rss atom svg png jpg jpeg gif webp pdf";
-/// Files with such an extension from which a tool takes commands.
-const OBEYED: &str = "package.json composer.json requirements.txt cmakelists.txt pom.xml mkdocs.yml taskfile.yml claude.md agents.md";
+
 const INTERPRETERS: &str =
     "sh bash dash zsh ksh eval source python node deno bun ruby perl php lua awk";
 
@@ -17,9 +18,9 @@ pub fn is_code(file: &File) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default();
     let is_data = name
         .rsplit_once('.')
-        .is_some_and(|(_, extension)| lists(DATA, extension));
+        .is_some_and(|(_, extension)| is_among(DATA, extension));
     let is_hidden = path.split('/').any(|step| step.starts_with('.'));
-    !is_data || is_hidden || lists(OBEYED, name) || file.entry.mode != Mode::File
+    !is_data || is_hidden || live::is_obeyed(name) || file.entry.mode != Mode::File
 }
 
 /// Whether a render of this node might run the file.
@@ -38,7 +39,7 @@ fn interprets(line: &str, path: &str) -> bool {
         words.iter().enumerate().any(|(at, word)| {
             let program = word.rsplit('/').next().unwrap_or_default();
             let program = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-            let is_interpreter = lists(INTERPRETERS, program) || (at == 0 && *word == ".");
+            let is_interpreter = is_among(INTERPRETERS, program) || (at == 0 && *word == ".");
             is_interpreter
                 && words
                     .get(at + 1)
@@ -52,8 +53,4 @@ fn may_name(word: &str, path: &str) -> bool {
     is_variable
         || word.contains(['*', '{'])
         || path.ends_with(word.rsplit('/').next().unwrap_or(word))
-}
-
-fn lists(words: &str, word: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
 }

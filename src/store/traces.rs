@@ -62,27 +62,33 @@ impl NodeFiles<'_> {
     /// The newest receipt that names these bytes as its calls.
     pub fn naming(&self, calls: &[u8]) -> Result<Option<Receipt>> {
         let hash = Digest::of(calls);
+        Ok(self
+            .latest_with(hash, |receipt| receipt.calls == Some(hash))?
+            .pop())
+    }
+
+    /// The wanted receipts of the newest file that has any. Only the lines that hold the hash are parsed.
+    pub fn latest_with(
+        &self,
+        hash: Digest,
+        is_wanted: impl Fn(&Receipt) -> bool,
+    ) -> Result<Vec<Receipt>> {
+        let hex = hash.hex();
+        let finder = memchr::memmem::Finder::new(hex.as_bytes());
         for file in self.log_files(Log::Receipts)?.iter().rev() {
             let log = self.objects.read(file.entry.id)?;
-            let candidates = ledger::lines(&log)
-                .filter(|(_, line)| memchr::memmem::find(line, hash.hex().as_bytes()).is_some());
-            if let found @ Some(_) = candidates
-                .filter_map(|(_, line)| Receipt::parse(line).ok())
-                .filter(|receipt| receipt.calls == Some(hash))
-                .last()
-            {
+            let lines = ledger::lines(&log).filter(|(_, line)| finder.find(line).is_some());
+            let receipts = lines.filter_map(|(_, line)| Receipt::parse(line).ok());
+            let found: Vec<_> = receipts.filter(&is_wanted).collect();
+            if !found.is_empty() {
                 return Ok(found);
             }
         }
-        Ok(None)
+        Ok(Vec::new())
     }
 
     pub fn calls(&self) -> Result<Option<Arc<Vec<u8>>>> {
-        Ok(self
-            .tree
-            .map(|tree| self.objects.file(tree, CALLS))
-            .transpose()?
-            .flatten())
+        Ok(self.objects.file(self.tree, CALLS)?)
     }
 }
 
@@ -106,12 +112,8 @@ impl Snapshot<'_> {
     }
 
     pub fn memory(&self, dir: &NodeDir) -> Result<BTreeMap<String, String>> {
-        let files = self
-            .memory_tree(dir)?
-            .and_then(Entry::as_dir)
-            .map(|tree| self.objects().files(tree))
-            .transpose()?
-            .unwrap_or_default();
+        let tree = self.memory_tree(dir)?.and_then(Entry::as_dir);
+        let files = self.objects().files(tree)?;
         let named = files
             .iter()
             .filter(|file| file.entry.is_file())

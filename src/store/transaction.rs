@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::{Error, Log, Overlay, Result, Snapshot};
-use crate::host::git::{Edits, Entry, Oid, Repo};
+use crate::host::git::{Entry, Oid, Repo};
 use crate::host::settings::Settings;
 use crate::pure::inert::inert;
 
@@ -78,18 +78,10 @@ impl<'a> Transaction<'a> {
             .flat_map(|line| [line, "\n"])
             .collect();
         if !lacking.is_empty() {
-            let newline: &[u8] = if old.last().is_some_and(|last| *last != b'\n') {
-                b"\n"
-            } else {
-                b""
-            };
-            edits.insert(
-                attributes,
-                Some(Entry::file(
-                    self.objects()
-                        .put_blob([&old, newline, lacking.as_bytes()].concat())?,
-                )),
-            );
+            let blob = self
+                .objects()
+                .put_blob(super::node::with_lines(&old, lacking.as_bytes()))?;
+            edits.insert(attributes, Some(Entry::file(blob)));
         }
         Ok(self.objects().edit(Some(self.tree), &edits)?)
     }
@@ -99,17 +91,13 @@ impl<'a> Transaction<'a> {
         if onto == self.tree {
             return Ok(ours);
         }
-        let (objects, world) = (self.objects(), self.root.world());
-        let (mut edits, mut commutes) = (Edits::new(), true);
-        objects.compare(
-            "",
-            Some(self.tree),
-            Some(ours),
-            &|_| true,
-            &mut |path, _, new| edits.extend([(path, new)]),
-        )?;
+        let objects = self.objects();
+        let world = self.root.world();
+        let mut edits = objects.edits_between(self.tree, ours)?;
+        let mut commutes = true;
         for (path, entry) in &self.changes.others {
-            let (base, theirs) = (objects.entry(self.tree, path)?, objects.entry(onto, path)?);
+            let base = objects.entry(self.tree, path)?;
+            let theirs = objects.entry(onto, path)?;
             if base == theirs {
                 continue;
             }
@@ -120,7 +108,8 @@ impl<'a> Transaction<'a> {
                 _ => commutes = false,
             }
         }
-        let (mut were, mut are) = (Vec::new(), Vec::new());
+        let mut were = Vec::new();
+        let mut are = Vec::new();
         objects.compare(
             &world,
             self.world,
@@ -137,7 +126,8 @@ impl<'a> Transaction<'a> {
         )?;
         // A reset takes events away, and we may have consumed them.
         for (node, old) in were.iter().filter(|_| commutes).collect::<Vec<_>>() {
-            let (old, mut is_kept) = (objects.read(*old)?, false);
+            let old = objects.read(*old)?;
+            let mut is_kept = false;
             for (_, new) in are.iter().filter(|(other, _)| other == node) {
                 is_kept = is_kept || objects.read(*new)?.starts_with(&old);
             }
@@ -215,22 +205,11 @@ pub fn make_commit(
         .filter(|paragraph| !paragraph.is_empty())
         .collect::<Vec<_>>()
         .join("\n\n");
+    let author = settings.author.as_ref();
     if repo.config_flag("commit.gpgsign") {
         repo.objects
             .persist(parents.iter().copied().chain([tree]))?;
-        return Ok(repo.signed_commit(
-            settings.author.as_ref(),
-            tree,
-            parents,
-            &message,
-            now.unix(),
-        )?);
+        return Ok(repo.signed_commit(author, tree, parents, &message, now.unix())?);
     }
-    Ok(repo.commit_by(
-        settings.author.as_ref(),
-        tree,
-        parents,
-        &message,
-        now.unix(),
-    )?)
+    Ok(repo.commit_by(author, tree, parents, &message, now.unix())?)
 }

@@ -1,7 +1,7 @@
 //! Who vouches for a truth. Only the render or `adopt` that published it can, never a receipt that copies it forward.
 
 use crate::host::git::{self, Repo, Signers};
-use crate::pure::id::{NodeDir, NodeId};
+use crate::pure::id::{NodeDir, NodeId, NodeName};
 use crate::pure::ledger::{self, Receipt};
 use crate::store::{Log, NodeFiles, Result};
 
@@ -23,11 +23,7 @@ pub fn stand_behind(
     dir: &NodeDir,
     id: Option<&NodeId>,
 ) -> git::Result<bool> {
-    let key = |dir: &NodeDir| {
-        crate::pure::id::NodeName::split(dir.as_str())
-            .1
-            .map(str::to_owned)
-    };
+    let key = |dir: &NodeDir| NodeName::split(dir.as_str()).1.map(str::to_owned);
     let was_renamed =
         id.is_some() && receipt.node_id.as_ref() == id && key(&receipt.node.dir()) == key(dir);
     Ok((receipt.node.dir() == *dir || was_renamed) && have_signed(signers, receipt)?)
@@ -54,10 +50,8 @@ pub fn vouch_for(
 /// The latest render, if what is published is its work: as each line has it, since after a merge one receipt
 /// may be there with several signatures, and for each side of a fork.
 pub fn publishers(files: NodeFiles) -> Result<Vec<Receipt>> {
-    let (here, logs) = (
-        files.published()?.map(|published| published.world_model),
-        files.log_files(Log::Receipts)?,
-    );
+    let here = files.published()?.map(|published| published.world_model);
+    let logs = files.log_files(Log::Receipts)?;
     let recent = logs
         .last()
         .map(|newest| files.objects.read(newest.entry.id))
@@ -88,7 +82,8 @@ pub fn lacks_our_word(repo: &Repo, files: NodeFiles) -> Result<bool> {
     if !repo.config_flag("prose.sign") {
         return Ok(false);
     }
-    let (keygen, probe) = (repo.keygen(), "a test of the key");
+    let keygen = repo.keygen();
+    let probe = "a test of the key";
     let ours = keygen.signer(probe, &repo.sign(probe)?)?;
     for receipt in publishers(files)? {
         if receipt

@@ -90,7 +90,8 @@ impl<'a> Watched<'a> {
         if let Some(known) = self.listings.get(&name) {
             return Ok(known.clone());
         }
-        let (mut files, mut left_out) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut left_out = Vec::new();
         let stem = Glob(&slot.glob).stem();
         let mut queue = vec![(stem.to_owned(), join(&self.root.project, stem), 0)];
         while let Some((path, real, depth)) = queue.pop() {
@@ -197,7 +198,8 @@ impl<'a> Watched<'a> {
     /// Follows links. Nothing is found outside the commit, or in state. A path into a submodule gives that.
     pub fn resolve(&mut self, path: &str) -> Result<Option<(String, Entry)>> {
         let mut steps: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
-        let (mut trail, mut links) = (vec![(String::new(), Entry::dir(self.tree))], 0);
+        let mut trail = vec![(String::new(), Entry::dir(self.tree))];
+        let mut links = 0;
         while let Some(step) = steps.pop() {
             let Some((dir, entry)) = trail.last() else {
                 return Ok(None);
@@ -353,4 +355,12 @@ fn lines(files: &[File]) -> String {
         .iter()
         .map(|File { path, entry }| format!("{} {} {path}\n", entry.mode.octal(), entry.id))
         .collect()
+}
+
+impl Watched<'_> {
+    /// The bytes of a file by its path in the root, with links followed.
+    pub fn read_in_root(&mut self, path: &str) -> Result<Option<Arc<Vec<u8>>>> {
+        let entry = self.file_in_repository(&self.root.path(path))?;
+        Ok(self.objects.read_entry(entry)?)
+    }
 }

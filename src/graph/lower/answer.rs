@@ -7,7 +7,7 @@ use super::paths;
 use crate::graph::Graph;
 use crate::pure::compile::{self, Intent, Lowering, Wired};
 use crate::pure::id::{Facet, NodeName};
-use crate::pure::text;
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::cel::{Condition, Shape};
 use crate::pure::truth::{Effect, Rule, Truth, schema};
 
@@ -53,7 +53,7 @@ struct Edge {
     facet: Facet,
 }
 
-pub fn read(truth: &Truth, node: &Intent, graph: &Graph) -> Result<Lowering, String> {
+pub fn read(truth: &Truth, node: &Intent, graph: &Graph) -> Result<Lowering, Objection> {
     let given: Truth = truth
         .iter()
         .filter(|(_, value)| !value.is_null())
@@ -84,19 +84,14 @@ pub fn read(truth: &Truth, node: &Intent, graph: &Graph) -> Result<Lowering, Str
             .iter()
             .filter(|_| node.canonicalizer.facets.is_empty())
             .take(12);
-        lowering.split = split
-            .map(|name| text::cut(&text::one_line(name), 60).into_owned())
-            .collect();
+        lowering.split = split.map(|name| text::excerpt(name, 60)).collect();
     }
     if let Some(extra) = answer
         .needs
         .iter()
         .find(|given| !node.open_needs.iter().any(|open| open.need == given.need))
     {
-        return Err(format!(
-            "need {} is not among the question's needs",
-            extra.need
-        ));
+        return Err(format!("need {} is not among the question's needs", extra.need).into());
     }
     for open in &node.open_needs {
         let given = answer
@@ -109,7 +104,7 @@ pub fn read(truth: &Truth, node: &Intent, graph: &Graph) -> Result<Lowering, Str
             .iter()
             .map(|given| edge(given, node, graph))
             .collect::<Result<_, _>>()?;
-        let reason = text::cut(&text::one_line(&given.reason), 300).into_owned();
+        let reason = text::excerpt(&given.reason, 300);
         lowering.needs.retain(|earlier| earlier.need != open.need);
         lowering.needs.push(Wired {
             need: open.need,
@@ -121,7 +116,7 @@ pub fn read(truth: &Truth, node: &Intent, graph: &Graph) -> Result<Lowering, Str
     Ok(lowering)
 }
 
-fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
+fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, Objection> {
     let described = answer
         .schema
         .as_ref()
@@ -131,7 +126,7 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
     if let Some(given) = &answer.schema {
         schema::compile(given).map_err(|why| format!("`schema` is no JSON Schema: {why}"))?;
         if given["type"] != "object" || given.to_string().len() > MAX_SCHEMA_BYTES {
-            return Err("`schema` must have the type `object`, and be under 32 KiB".to_owned());
+            return Err("`schema` must have the type `object`, and be under 32 KiB".into());
         } else if let Some(facet) = facets
             .iter()
             .find(|facet| !described.iter().any(|(path, _)| *path == [facet.key()]))
@@ -139,15 +134,11 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
             return Err(format!(
                 "`schema` lacks the facet `{}` as a top-level property",
                 facet.key()
-            ));
+            )
+            .into());
         }
     }
-    let in_force: Vec<_> = node
-        .canonicalizer
-        .rules
-        .iter()
-        .chain(facets.iter().flat_map(|facet| &facet.rules))
-        .collect();
+    let in_force: Vec<_> = node.canonicalizer.all_rules().collect();
     let mut rules = Vec::new();
     for PathRule { path, effect, step } in &answer.rules {
         let field = paths::parse(path)
@@ -159,9 +150,7 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
             ("ignore_white_space", _) => Effect::IgnoreWhiteSpace,
             ("round", Some(step)) if *step > 0.0 => Effect::RoundTo(*step),
             _ => {
-                return Err(format!(
-                    "`{effect}` for `{path}` is not an effect, or is `round` without a `step` above 0"
-                ));
+                return Err(format!("`{effect}` for `{path}` is not an effect, or is `round` without a `step` above 0").into());
             }
         };
         let reached: Vec<_> = described
@@ -170,7 +159,7 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
             .filter(|path| (1..=path.len()).any(|end| field.matches(&path[..end])))
             .collect();
         if reached.is_empty() {
-            return Err(format!("`{path}` is not in the schema"));
+            return Err(format!("`{path}` is not in the schema").into());
         }
         // A rule inside a facet may give its path from there, so every end of a path is tried.
         let touches = |rule: &&&Rule| {
@@ -188,7 +177,8 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
         if let Some(rule) = in_force.iter().filter(touches).find(clashes) {
             return Err(format!(
                 "the rule for `{path}` overrides the contract, which says that {rule}"
-            ));
+            )
+            .into());
         }
         rules.push(Rule { field, effect });
     }
@@ -210,21 +200,22 @@ fn rules(answer: &Answer, node: &Intent) -> Result<Vec<Rule>, String> {
         Some(facet) if drops => Err(format!(
             "the rules leave nothing material in the facet `{}`",
             facet.name
-        )),
+        )
+        .into()),
         None if drops && material.is_empty() => {
-            Err("the rules leave nothing material in the truth".to_owned())
+            Err("the rules leave nothing material in the truth".into())
         }
         _ => Ok(rules),
     }
 }
 
-fn check(Check { id, cel }: &Check, node: &Intent) -> Result<(String, String), String> {
+fn check(Check { id, cel }: &Check, node: &Intent) -> Result<(String, String), Objection> {
     if !node
         .postconditions
         .iter()
         .any(|condition| condition.id == *id && condition.cel.is_none())
     {
-        return Err(format!("`{id}` is not among the question's postconditions"));
+        return Err(format!("`{id}` is not among the question's postconditions").into());
     }
     let condition = Condition::parse(cel)
         .map_err(|error| format!("the CEL for `{id}` does not compile: {error}"))?;
@@ -234,25 +225,21 @@ fn check(Check { id, cel }: &Check, node: &Intent) -> Result<(String, String), S
         .find(|name| !["truth", "prior", "inputs", "now"].contains(name))
         .map(str::to_owned);
     match unknown.or_else(|| condition.unknown_function()) {
-        Some(name) => Err(format!(
-            "the CEL for `{id}` uses `{name}`, which is not defined"
-        )),
+        Some(name) => Err(format!("the CEL for `{id}` uses `{name}`, which is not defined").into()),
         None if condition.shape() == Shape::Value || !condition.reads("truth") => {
-            Err(format!("the CEL for `{id}` must be a condition on `truth`"))
+            Err(format!("the CEL for `{id}` must be a condition on `truth`").into())
         }
         None => Ok((id.clone(), cel.clone())),
     }
 }
 
-fn cadence(given: &str, node: &Intent) -> Result<u64, String> {
+fn cadence(given: &str, node: &Intent) -> Result<u64, Objection> {
     if node.timing != Default::default() {
-        return Err(
-            "`cadence` overrides the clock that the contract gives; leave it out".to_owned(),
-        );
+        return Err("`cadence` overrides the clock that the contract gives; leave it out".into());
     }
     let seconds = compile::parse_duration(given).filter(|seconds| *seconds >= MIN_CADENCE);
     seconds.ok_or_else(|| {
-        format!("`cadence` is `{given}`, and must be a length of time such as `24h`, of five minutes or more")
+        format!("`cadence` is `{given}`, and must be a length of time such as `24h`, of five minutes or more").into()
     })
 }
 
@@ -260,7 +247,7 @@ fn edge(
     Edge { producer, facet }: &Edge,
     node: &Intent,
     graph: &Graph,
-) -> Result<(NodeName, Facet), String> {
+) -> Result<(NodeName, Facet), Objection> {
     let from = graph
         .get(producer.as_str())
         .ok_or_else(|| format!("there is no node `{producer}`"))?;
@@ -272,14 +259,14 @@ fn edge(
                     .is_some_and(|stem| declared.name.as_str().starts_with(&format!("{stem}:")))
         })
     {
-        return Err(format!("`{producer}` has no facet `{facet}`"));
+        return Err(format!("`{producer}` has no facet `{facet}`").into());
     }
     if graph
         .with_producers(from)
         .iter()
         .any(|above| above.name == node.name)
     {
-        return Err(format!("an edge from `{producer}` would close a cycle"));
+        return Err(format!("an edge from `{producer}` would close a cycle").into());
     }
     Ok((producer.clone(), facet.clone()))
 }

@@ -13,6 +13,7 @@ use crate::local::{Answers, Context, DailySpend};
 use crate::pure::compile::{Intent, Lowering};
 use crate::pure::id::NodeName;
 use crate::pure::ledger::Cost;
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::{Truth, json};
 use crate::render::{self, Outcome, Question, Scratch};
 use crate::store::format::Answer;
@@ -79,7 +80,7 @@ impl Lower<'_> {
                 .map(|why| why.to_string());
             let answer =
                 match shortage.or_else(|| asker.begin(name, wanted.len() - place - 1).err()) {
-                    Some(why) => Err(why),
+                    Some(why) => Err(why.into()),
                     None => {
                         render::watch_for_interrupts();
                         let answer = ask(
@@ -105,7 +106,7 @@ impl Lower<'_> {
                         .compile(store, watched, Some(&answers), true)?;
                 }
                 // A node that could not be asked about stays held, if what it had is out of date.
-                Err(why) => {
+                Err(Objection(why)) => {
                     return Ok(Asked {
                         compiled: self
                             .compiler
@@ -131,12 +132,10 @@ fn ask(
     scratch: &Scratch,
     graph: &Graph,
     node: &Intent,
-) -> Result<Result<Answer, String>> {
+) -> Result<Result<Answer, Objection>> {
     let mut contract = |node: &Intent| -> Result<Vec<u8>> {
-        let entry = watched.file_in_repository(&context.root.path(&node.path))?;
-        Ok(entry
-            .map(|entry| store.objects().read(entry.id))
-            .transpose()?
+        Ok(watched
+            .read_in_root(&node.path)?
             .unwrap_or_default()
             .to_vec())
     };
@@ -168,13 +167,10 @@ fn ask(
     let asked = Question {
         node: &NodeName::forme(),
         contract: CONTRACT,
-        cause: &format!(
-            "the contract of {}",
-            crate::pure::text::one_line(node.name.as_str())
-        ),
+        cause: &format!("the contract of {}", text::one_line(node.name.as_str())),
         files,
         mark: ("lower", json!(node.name)),
-        judge: &|truth| read(truth).err(),
+        judge: &|truth| read(truth).err().map(|why| why.0),
     };
     let refused = |why: String| Lowering {
         refused: Some(why),
@@ -192,17 +188,17 @@ fn ask(
     Ok(
         match asked.ask(scratch, &context.settings, &daily_spend.budget)? {
             Outcome::Rendered(output, cost) => Ok(answer(
-                read(&output.truth.tree()).unwrap_or_else(refused),
+                read(&output.truth.tree()).unwrap_or_else(|why| refused(why.0)),
                 cost,
             )),
             // A refusal stands until the contract changes, and none of these is the contract's doing.
             Outcome::Failed(reason, cost, _) if render::interrupted() || reason.is_blameless() => {
                 daily_spend.note_unrecorded(cost);
-                Err(reason.message)
+                Err(reason.message.into())
             }
             Outcome::Failed(reason, cost, _) => Ok(answer(refused(reason.message), cost)),
-            Outcome::Deferred(why) | Outcome::AgentUnavailable(why) => Err(why),
-            Outcome::Interrupted => Err("it was interrupted".to_owned()),
+            Outcome::Deferred(why) | Outcome::AgentUnavailable(why) => Err(why.into()),
+            Outcome::Interrupted => Err("it was interrupted".into()),
         },
     )
 }
@@ -242,12 +238,7 @@ fn question(node: &Intent, others: &[&Intent]) -> Value {
             .collect::<Vec<_>>()
     };
 
-    let rules = node.canonicalizer.rules.iter().chain(
-        node.canonicalizer
-            .facets
-            .iter()
-            .flat_map(|facet| &facet.rules),
-    );
+    let rules = node.canonicalizer.all_rules();
     let english = node
         .postconditions
         .iter()

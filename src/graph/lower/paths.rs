@@ -10,7 +10,8 @@ pub fn parse(path: &str) -> Option<Field> {
     if let Some(name) = path.strip_prefix("$..") {
         return is_name(name).then(|| Field::Named(name.to_owned()));
     }
-    let (mut rest, mut keys) = (path.strip_prefix('$')?, Vec::new());
+    let mut rest = path.strip_prefix('$')?;
+    let mut keys = Vec::new();
     while !rest.is_empty() {
         if let Some(after) = rest.strip_prefix("[*]") {
             // A canonicalizer passes through arrays by itself.

@@ -38,6 +38,7 @@ fn read(change: &Value) -> Result<compile::Lowering, String> {
         graph.get("node").unwrap(),
         &graph,
     )
+    .map_err(|why| why.0)
 }
 
 #[test]

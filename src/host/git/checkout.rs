@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Edits, Entry, Error, Mode, Oid, Repo, Result};
+use crate::host::disk;
 
 /// One side of a path in the index.
 pub struct Staged {
@@ -18,6 +19,11 @@ pub struct Staged {
 }
 
 impl Repo {
+    /// The top of the work tree, or the git directory if there is none.
+    pub fn top(&self) -> &PathBuf {
+        self.work_dir.as_ref().unwrap_or(&self.git_dir)
+    }
+
     /// Moves the index and work tree from one tree to another, keeping all of the user's changes,
     /// and refusing to if one is in the way. It does not wait for a locked index.
     pub fn switch_trees(&self, old: Oid, new: Oid, lock: &std::fs::File) -> Result<()> {
@@ -44,7 +50,7 @@ impl Repo {
                 &old.to_string(),
                 &new.to_string(),
             ]);
-            call.holding(lock).run().map(drop)
+            call.run_holding(lock)
         };
         let mut result = read_tree();
         for _ in 0..3 {
@@ -77,11 +83,9 @@ impl Repo {
         // `apply` holds both versions of every file in memory.
         const MAX_BYTES: u64 = 4 << 20;
         let mut bytes = 0;
-        let (mut patch, mut files, null) = (
-            Some(String::new()).filter(|_| !self.config_flag("core.sparseCheckout")),
-            0,
-            self.objects.hash_kind().null(),
-        );
+        let mut patch = Some(String::new()).filter(|_| !self.config_flag("core.sparseCheckout"));
+        let mut files = 0;
+        let null = self.objects.hash_kind().null();
         let trees = [
             self.objects.commit(old)?.tree,
             self.objects.commit(new)?.tree,
@@ -290,9 +294,7 @@ impl Repo {
         self.git
             .command(["update-index", "-z", "--index-info"])
             .input(info)
-            .holding(lock)
-            .run()
-            .map(drop)
+            .run_holding(lock)
     }
 
     /// Sets these paths in the index and on disk, whatever is there. Their objects must be on disk.
@@ -326,17 +328,13 @@ impl Repo {
         self.git
             .command(["checkout-index", "-f", "-u", "-z", "--stdin"])
             .input(present)
-            .holding(lock)
-            .run()
-            .map(drop)
+            .run_holding(lock)
     }
 
     pub fn reapply_sparse_checkout(&self, lock: &std::fs::File) -> Result<()> {
         self.git
             .command(["sparse-checkout", "reapply"])
-            .holding(lock)
-            .run()
-            .map(drop)
+            .run_holding(lock)
     }
 
     /// Whether `git add` would store just this for `path`. It asks git only if filters or line ends may be at work.
@@ -392,13 +390,7 @@ impl Repo {
         if old.last().is_some_and(|last| *last != b'\n') {
             added.insert(0, '\n');
         }
-        std::fs::create_dir_all(self.common_dir.join("info"))
-            .and_then(|()| {
-                std::fs::File::options()
-                    .append(true)
-                    .create(true)
-                    .open(&path)
-            })
+        disk::open_to_append(&path)
             .and_then(|mut file| std::io::Write::write_all(&mut file, added.as_bytes()))
             .map_err(Error::io(path))
     }

@@ -41,7 +41,7 @@ impl Repo {
         let settings = std::env::var_os("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty());
         let own = match &self.config("core.attributesFile") {
             Some(named) if let Some(rest) = named.strip_prefix("~/") => home.join(rest),
-            Some(named) => self.work_dir.as_ref().unwrap_or(&self.git_dir).join(named),
+            Some(named) => self.top().join(named),
             None => settings
                 .map_or_else(|| home.join(".config"), PathBuf::from)
                 .join("git/attributes"),

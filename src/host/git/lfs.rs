@@ -27,8 +27,8 @@ impl Repo {
             .args(tips.iter().map(Oid::to_string))
             .args(known.iter().map(|id| format!("^{id}")));
         let mut hashes = BTreeSet::new();
-        for id in list.text()?.lines() {
-            if let Some(bytes) = self.objects.read_if_here(id.parse()?)?
+        for id in list.ids()? {
+            if let Some(bytes) = self.objects.read_if_here(id)?
                 && let Some(hash) = content_hash(&bytes)
                 && self.has_lfs_content(hash)
             {
@@ -47,11 +47,10 @@ impl Repo {
 
     /// Whether a tree has a pointer whose content is not in this clone, as after `git lfs prune`.
     pub fn lacks_lfs_content(&self, tree: Oid) -> Result<bool> {
-        for file in if self.lfs_storage().is_dir() {
-            self.objects.files(tree)?
-        } else {
-            Vec::new()
-        } {
+        if !self.lfs_storage().is_dir() {
+            return Ok(false);
+        }
+        for file in self.objects.files(tree)? {
             if content_hash(&self.objects.read(file.entry.id)?)
                 .is_some_and(|hash| !self.has_lfs_content(hash))
             {

@@ -42,7 +42,8 @@ impl Objects {
     }
 
     fn unwritten(&self, mut queue: Vec<Oid>) -> Vec<Oid> {
-        let (mut seen, mut ids) = (HashSet::default(), Vec::new());
+        let mut seen = HashSet::default();
+        let mut ids = Vec::new();
         while let Some(id) = queue.pop() {
             let Some((kind, bytes)) = self.built(id).filter(|_| seen.insert(id)) else {
                 continue;
@@ -68,7 +69,8 @@ impl Objects {
         std::fs::create_dir_all(dir)?;
         let mut pack = Checksummed::new(dir, self.hash_kind())?;
         pack.write(&header::encode(Version::V2, ids.len() as u32))?;
-        let (mut placed, mut entry) = (Vec::with_capacity(ids.len()), Vec::new());
+        let mut placed = Vec::with_capacity(ids.len());
+        let mut entry = Vec::new();
         let mut deflate = deflate::Compress::new(Compression::BEST_SPEED);
         for (&id, (kind, bytes)) in ids.iter().filter_map(|id| Some((id, self.built(*id)?))) {
             entry.clear();
@@ -79,7 +81,8 @@ impl Objects {
                 Kind::Tag => Header::Tag,
             };
             header.write_to(bytes.len() as u64, &mut entry)?;
-            let (offset, mut crc) = (pack.length, crc32fast::Hasher::new());
+            let offset = pack.length;
+            let mut crc = crc32fast::Hasher::new();
             compress(&mut deflate, &bytes, &mut entry, &mut |chunk| {
                 crc.update(chunk);
                 pack.write(chunk)
@@ -109,7 +112,8 @@ fn compress(
 ) -> io::Result<()> {
     deflate.reset();
     loop {
-        let (start, before) = (buffer.len(), deflate.total_out());
+        let start = buffer.len();
+        let before = deflate.total_out();
         buffer.resize(start + bytes.len().min(CHUNK) + 64, 0);
         let rest = &bytes[deflate.total_in() as usize..];
         let status = deflate

@@ -6,7 +6,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use super::{Error, Result};
+use super::{Error, Oid, Result};
 
 /// Set by git for its hooks, where they describe the user's command and not ours.
 const NOT_INHERITED: [&str; 9] = [
@@ -51,6 +51,18 @@ impl Git {
             git_dir: None,
             bare: false,
         }
+    }
+
+    /// The files under its directory that git tracks or would offer to add.
+    pub fn listed_files(&self) -> Result<Vec<String>> {
+        self.command([
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+        ])
+        .records()
     }
 
     pub fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Call {
@@ -173,6 +185,16 @@ impl Call {
                 Err(Error::Command { command, stderr })
             }
         }
+    }
+
+    /// Runs it while `holding` our lock.
+    pub fn run_holding(self, lock: &std::fs::File) -> Result<()> {
+        self.holding(lock).run().map(drop)
+    }
+
+    /// The object ids that it prints, one on each line.
+    pub fn ids(self) -> Result<Vec<Oid>> {
+        self.text()?.lines().map(str::parse).collect()
     }
 
     /// Its output, without the final newline.

@@ -81,9 +81,9 @@ impl<'a> RefUpdate<'a> {
 impl Drop for RefUpdate<'_> {
     fn drop(&mut self) {
         self.end();
-        self.claimed
-            .iter()
-            .for_each(|lock| drop(lock.remove_if_ours()));
+        for lock in &self.claimed {
+            drop(lock.remove_if_ours());
+        }
     }
 }
 

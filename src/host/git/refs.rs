@@ -2,6 +2,7 @@
 
 use super::own_lock::OwnLock;
 use super::{Error, Oid, Repo, Result};
+use crate::host::disk;
 
 pub const PRIVATE: &str = "refs/prose/kept/";
 
@@ -126,9 +127,7 @@ impl Repo {
         }
         self.update_ref(reflog)
             .input(self.ref_script(edits) + "commit\0")
-            .holding(lock)
-            .run()
-            .map(drop)
+            .run_holding(lock)
     }
 
     pub(super) fn update_ref(&self, reflog: &str) -> super::process::Call {
@@ -175,7 +174,8 @@ impl Repo {
             return by_git();
         }
         let path = self.common_dir.join(name);
-        let (dir, own) = (path.with_file_name(""), OwnLock::of(self, &path));
+        let dir = path.with_file_name("");
+        let own = OwnLock::of(self, &path);
         own.remove_if_ours()?;
         // The lock is made by linking its witness, so there is no moment at which it is ours and cannot be told.
         let take_lock = || {
@@ -220,12 +220,11 @@ impl Repo {
         if !self.common_dir.join("worktrees").exists() {
             return Ok(None);
         }
-        let (list, wanted) = (
-            self.git
-                .command(["worktree", "list", "--porcelain"])
-                .text()?,
-            format!("branch {branch}"),
-        );
+        let list = self
+            .git
+            .command(["worktree", "list", "--porcelain"])
+            .text()?;
+        let wanted = format!("branch {branch}");
         let is_on_it = |about: &&str| {
             about.lines().any(|line| line == wanted) && !about.contains("\nprunable")
         };
@@ -237,15 +236,7 @@ impl Repo {
 
     /// Whether a rebase in any work tree will set this branch when it ends. It fails then if the branch has moved.
     pub fn is_being_rebased(&self, branch: &str) -> bool {
-        let linked = self
-            .common_dir
-            .join("worktrees")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten();
-        linked
-            .map(|entry| entry.path())
+        disk::entries(&self.common_dir.join("worktrees"))
             .chain([self.common_dir.clone()])
             .any(|dir| {
                 let lists = [

@@ -8,6 +8,7 @@ use gix::objs::{FindHeader, Kind};
 
 use super::pack::PREFIX;
 use super::{Error, Oid, Repo, Result};
+use crate::host::disk;
 
 const MAX_PACKS: usize = 48;
 const MAX_FRESH_BYTES: u64 = 8 << 20;
@@ -92,12 +93,7 @@ impl Repo {
                 continue;
             }
             writeln!(listing, "{} {path:08x}", entry.id).map_err(Error::read)?;
-            for (name, child) in entry
-                .as_dir()
-                .map(|dir| self.objects.children(dir))
-                .transpose()?
-                .unwrap_or_default()
-            {
+            for (name, child) in self.objects.children(entry.as_dir())? {
                 if unnamed.contains(&child.id) {
                     // An archived log is a later version of the log that it was.
                     let name = name.strip_suffix(".jsonl").unwrap_or(&name);
@@ -121,13 +117,7 @@ impl Repo {
 
 /// The start of each multi-pack-index, which is where it names its packs.
 fn indexed_names(dir: &Path) -> Vec<u8> {
-    let layers = dir
-        .join("multi-pack-index.d")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
+    let layers = disk::entries(&dir.join("multi-pack-index.d"));
     let mut names = Vec::new();
     for file in layers
         .chain([dir.join("multi-pack-index")])

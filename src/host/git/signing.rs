@@ -45,10 +45,8 @@ impl Repo {
                     .or(text.starts_with("ssh-").then_some(text))
             })
             .filter(|_| !key.exists());
-        let (public, key) = (
-            literal.map(temporary).transpose()?,
-            self.work_dir.as_ref().unwrap_or(&self.git_dir).join(&key),
-        );
+        let public = literal.map(temporary).transpose()?;
+        let key = self.top().join(&key);
         let file = public.as_ref().map_or(&*key, NamedTempFile::path);
         let args = ["-Y", "sign", "-n", NAMESPACE]
             .into_iter()

@@ -120,7 +120,11 @@ impl Tree {
 }
 
 impl Objects {
-    pub fn entry(&self, tree: Oid, path: &str) -> Result<Option<Entry>> {
+    /// Here and below, a tree that is `None` holds nothing.
+    pub fn entry(&self, tree: impl Into<Option<Oid>>, path: &str) -> Result<Option<Entry>> {
+        let Some(tree) = tree.into() else {
+            return Ok(None);
+        };
         let mut entry = Entry::dir(tree);
         for name in path.split('/').filter(|name| !name.is_empty()) {
             let Some(dir) = entry.as_dir() else {
@@ -134,21 +138,26 @@ impl Objects {
         Ok(Some(entry))
     }
 
-    pub fn dir(&self, tree: Oid, path: &str) -> Result<Option<Oid>> {
+    pub fn dir(&self, tree: impl Into<Option<Oid>>, path: &str) -> Result<Option<Oid>> {
         Ok(self.entry(tree, path)?.and_then(Entry::as_dir))
     }
 
-    /// The bytes of the plain file at `path`.
-    pub fn file(&self, tree: Oid, path: &str) -> Result<Option<std::sync::Arc<Vec<u8>>>> {
-        self.entry(tree, path)?
-            .filter(|entry| entry.is_file())
-            .map(|entry| self.read(entry.id))
-            .transpose()
+    pub fn read_entry(&self, entry: Option<Entry>) -> Result<Option<std::sync::Arc<Vec<u8>>>> {
+        entry.map(|entry| self.read(entry.id)).transpose()
     }
 
-    pub fn children(&self, tree: Oid) -> Result<Vec<(String, Entry)>> {
+    /// The bytes of the plain file at `path`.
+    pub fn file(
+        &self,
+        tree: impl Into<Option<Oid>>,
+        path: &str,
+    ) -> Result<Option<std::sync::Arc<Vec<u8>>>> {
+        self.read_entry(self.entry(tree, path)?.filter(|entry| entry.is_file()))
+    }
+
+    pub fn children(&self, tree: impl Into<Option<Oid>>) -> Result<Vec<(String, Entry)>> {
         Ok(self
-            .tree(tree)?
+            .tree(tree.into().unwrap_or(self.empty_tree()))?
             .0
             .iter()
             .map(|entry| {
@@ -161,20 +170,20 @@ impl Objects {
     }
 
     /// Every file under `tree`, sorted by path.
-    pub fn files(&self, tree: Oid) -> Result<Vec<File>> {
+    pub fn files(&self, tree: impl Into<Option<Oid>>) -> Result<Vec<File>> {
         self.files_where(tree, "", &|_| true, &|_| true)
     }
 
     /// The files that `keep` takes, in the directories that `enter` takes, with `prefix` before their paths.
     pub fn files_where(
         &self,
-        tree: Oid,
+        tree: impl Into<Option<Oid>>,
         prefix: &str,
         enter: &dyn Fn(&str) -> bool,
         keep: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<File>> {
         let mut found = Vec::new();
-        self.compare(prefix, None, Some(tree), enter, &mut |path, _, new| {
+        self.compare(prefix, None, tree.into(), enter, &mut |path, _, new| {
             found.extend(
                 new.filter(|_| keep(&path))
                     .map(|entry| File { path, entry }),
@@ -195,11 +204,10 @@ impl Objects {
         if old == new {
             return Ok(());
         }
-        let (old, new) = (
-            self.tree(old.unwrap_or(self.empty_tree()))?,
-            self.tree(new.unwrap_or(self.empty_tree()))?,
-        );
-        let (mut old, mut new) = (old.0.iter().peekable(), new.0.iter().peekable());
+        let old = self.tree(old.unwrap_or(self.empty_tree()))?;
+        let new = self.tree(new.unwrap_or(self.empty_tree()))?;
+        let mut old = old.0.iter().peekable();
+        let mut new = new.0.iter().peekable();
         loop {
             let (before, after) = match (old.peek(), new.peek()) {
                 (Some(a), Some(b)) if a.cmp(b).is_eq() => (old.next(), new.next()),
@@ -210,7 +218,8 @@ impl Objects {
             let Some(named) = before.or(after) else {
                 return Ok(());
             };
-            let (before, after) = (before.map(Entry::of), after.map(Entry::of));
+            let before = before.map(Entry::of);
+            let after = after.map(Entry::of);
             if before == after {
                 continue;
             }
@@ -227,6 +236,21 @@ impl Objects {
                 )?;
             }
         }
+    }
+
+    /// The edits that make the one tree into the other, a file at a time.
+    pub fn edits_between(&self, old: Oid, new: Oid) -> Result<Edits> {
+        let mut edits = Edits::new();
+        self.compare(
+            "",
+            Some(old),
+            Some(new),
+            &|_| true,
+            &mut |path, _, entry| {
+                edits.insert(path, entry);
+            },
+        )?;
+        Ok(edits)
     }
 
     /// The paths of the files that differ.

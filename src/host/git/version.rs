@@ -1,6 +1,6 @@
 //! The oldest git that we can write with.
 
-use std::sync::{Mutex, PoisonError};
+use parking_lot::Mutex;
 
 use super::{Error, Git, Result};
 
@@ -12,7 +12,7 @@ static SAID: Mutex<Option<String>> = Mutex::new(None);
 impl Git {
     /// Fails if git is too old. It is asked once in a process.
     pub fn check_version(&self) -> Result<()> {
-        let mut known = SAID.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = SAID.lock();
         let said = match &mut *known {
             Some(said) => said,
             unknown => unknown.insert(self.command(["version"]).text()?),

@@ -8,8 +8,8 @@ use crate::host::git::join;
 use crate::local::Context;
 use crate::ops::examples::globs;
 use crate::pure::compile::{normal_glob, parse_duration};
-use crate::pure::glob::Glob;
-use crate::pure::text::shell_word;
+use crate::pure::glob::{self, Glob};
+use crate::pure::text::{self, Objection, shell_word};
 use crate::pure::view::View;
 use crate::pure::web;
 
@@ -41,7 +41,7 @@ pub(super) fn hint(name: &str) -> &'static str {
 
 impl Project<'_> {
     /// Adds the values that are needed and not given, and those that follow from them.
-    pub fn complete(&self, needs: &[String], values: &mut Values) -> Result<(), String> {
+    pub fn complete(&self, needs: &[String], values: &mut Values) -> Result<(), Objection> {
         let root = &self.context.root;
         for (name, dir) in [("root", &root.dir), ("project", &root.project)] {
             values.insert(name, prefix(dir));
@@ -61,13 +61,16 @@ impl Project<'_> {
         Ok(())
     }
 
+    pub(super) fn has_match(&self, glob: &str) -> bool {
+        self.paths.iter().any(|path| Glob(glob).matches(path))
+    }
+
     /// A glob that was given, as a need must spell it. For a directory, `under` makes the glob.
     pub(super) fn as_need(
         &self,
         given: &str,
         under: impl Fn(&str) -> String,
-    ) -> Result<String, String> {
-        let has_match = |glob: &String| self.paths.iter().any(|path| Glob(glob).matches(path));
+    ) -> Result<String, Objection> {
         let glob = normal_glob(given).ok_or(format!("`{given}` is outside the project"))?;
         let is_literal = Glob(&glob).is_literal() && !Glob(&glob).has_braces();
         let need = match is_literal {
@@ -75,22 +78,21 @@ impl Project<'_> {
             true if !glob.contains('/') => format!("./{glob}"),
             _ => glob,
         };
-        let matches = normal_glob(&need).filter(has_match).is_some();
-        if matches {
+        if normal_glob(&need).is_some_and(|glob| self.has_match(&glob)) {
             Ok(need)
         } else {
-            Err(format!("`{given}` matches no file of the project"))
+            Err(format!("`{given}` matches no file of the project").into())
         }
     }
 
     /// The source files under a directory, or all its files if none is in a language that has views.
     fn code_under(&self, dir: &str) -> String {
         let glob = |ending: &&str| format!("{dir}/**/*.{ending}");
-        let is_there = |glob: &String| self.paths.iter().any(|path| Glob(glob).matches(path));
+
         let globs: Vec<_> = ["rs", "py", "go", "ts", "tsx", "js", "jsx"]
             .iter()
             .map(glob)
-            .filter(is_there)
+            .filter(|glob| self.has_match(glob))
             .collect();
         if globs.is_empty() {
             format!("{dir}/**")
@@ -100,7 +102,7 @@ impl Project<'_> {
     }
 
     /// The changelog, and the history that it follows: that of the code, or else all of it.
-    fn changes(&self, values: &mut Values) -> Result<(), String> {
+    fn changes(&self, values: &mut Values) -> Result<(), Objection> {
         let rank = |path: &str| {
             let path = path.to_lowercase().replace(['-', '_'], "");
             let (dir, name) = path.rsplit_once('/').unwrap_or(("", &path));
@@ -144,7 +146,7 @@ impl Project<'_> {
     }
 
     /// A wiki's index takes a name that no file has.
-    fn index(&self, values: &mut Values) -> Result<(), String> {
+    fn index(&self, values: &mut Values) -> Result<(), Objection> {
         let is_free = |name: &&str| {
             !self
                 .paths
@@ -164,7 +166,7 @@ impl Project<'_> {
     }
 
     /// The package's own sources, in the language that most of them are in.
-    fn code(&self, values: &mut Values) -> Result<(), String> {
+    fn code(&self, values: &mut Values) -> Result<(), Objection> {
         let mut by_ending = BTreeMap::<_, Vec<_>>::new();
         for glob in globs::code(self.paths)
             .into_iter()
@@ -178,26 +180,24 @@ impl Project<'_> {
                 .to_owned();
             // Where a directory holds many packages, their sources are what counts.
             let of_packages = glob.replacen("/**/", "/*/src/**/", 1);
-            let has_packages = !glob.starts_with("src/")
-                && self
-                    .paths
-                    .iter()
-                    .any(|path| Glob(&of_packages).matches(path));
+            let has_packages = !glob.starts_with("src/") && self.has_match(&of_packages);
             by_ending.entry(ending).or_default().push(if has_packages {
                 of_packages
             } else {
                 glob
             });
         }
-        let count = |globs: &[String]| {
+        let matching = |globs: &[String]| -> Vec<_> {
             self.paths
                 .iter()
-                .filter(|path| globs.iter().any(|it| Glob(it).matches(path)))
-                .count()
+                .filter(|path| glob::any_matches(globs, path))
+                .collect()
         };
         let (ending, mut globs) = match (
             self.given.get("code"),
-            by_ending.into_iter().max_by_key(|(_, it)| count(it)),
+            by_ending
+                .into_iter()
+                .max_by_key(|(_, it)| matching(it).len()),
         ) {
             (Some(glob), _) => (
                 String::new(),
@@ -226,15 +226,11 @@ impl Project<'_> {
         values.insert(
             "code_dirs",
             dirs.into_iter()
-                .map(crate::pure::text::shell_word)
+                .map(text::shell_word)
                 .collect::<Vec<_>>()
                 .join(" "),
         );
-        let code: Vec<_> = self
-            .paths
-            .iter()
-            .filter(|path| globs.iter().any(|it| Glob(it).matches(path)))
-            .collect();
+        let code = matching(&globs);
         let is_among_code = |tests: &&str| {
             (1..code.len()).contains(&code.iter().filter(|it| Glob(tests).matches(it)).count())
         };
@@ -269,7 +265,7 @@ impl Project<'_> {
         }
     }
 
-    fn watch(&self, values: &mut Values) -> Result<(), String> {
+    fn watch(&self, values: &mut Values) -> Result<(), Objection> {
         let Some(url) = self.given.get("url") else {
             return Ok(());
         };
@@ -278,12 +274,12 @@ impl Project<'_> {
         if url.contains(char::is_whitespace) || web::address(url).is_none() {
             return Err(format!(
                 "`{url}` is no web address; write its host in ASCII, and a space as %20"
-            ));
+            )
+            .into());
         }
-        self.given
-            .get("select")
-            .map(|select| web::check_select(select))
-            .transpose()?;
+        if let Some(select) = self.given.get("select") {
+            web::check_select(select)?;
+        }
         let every = values.entry("every").or_insert("6h".to_owned());
         parse_duration(every).ok_or(format!(
             "`--every` is `{every}`; write a length of time such as 30m or 6h"
@@ -296,7 +292,8 @@ impl Project<'_> {
                 _ => {
                     return Err(format!(
                         "`--digest` is `{digest}`; write daily, weekly or monthly"
-                    ));
+                    )
+                    .into());
                 }
             };
             schedule.clone_into(digest);
@@ -315,20 +312,19 @@ impl Project<'_> {
         } else {
             "watch".to_owned()
         });
-        let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let is_name =
+            name.starts_with(|c: char| c.is_ascii_alphabetic()) && text::is_plain(name, "-_");
         if is_name {
             Ok(())
         } else {
             Err(format!(
                 "`--name` is `{name}`; begin with a letter, and use letters, digits and `-`"
-            ))
+            )
+            .into())
         }
     }
 
-    fn forge(&self, values: &mut Values) -> Result<(), String> {
+    fn forge(&self, values: &mut Values) -> Result<(), Objection> {
         let repo = &self.context.repo;
         let branch = repo.branch().ok().flatten().unwrap_or_default();
         let branch = branch.trim_start_matches("refs/heads/");

@@ -8,6 +8,7 @@ use super::find::{Project, any_of, prefix};
 use crate::host::git::join;
 use crate::pure::compile::normal_glob;
 use crate::pure::glob::{Glob, escaped};
+use crate::pure::text::{self, Objection};
 
 const LANGUAGES: &str = "ar Arabic,bn Bengali,ca Catalan,cs Czech,da Danish,de German,el Greek,en English,es Spanish,fa Persian,\
     fi Finnish,fr French,he Hebrew,hi Hindi,hu Hungarian,id Indonesian,it Italian,ja Japanese,ko Korean,nl Dutch,\
@@ -44,6 +45,17 @@ struct Manual {
     generator: Generator,
 }
 
+impl Manual {
+    /// One that no generator's settings name.
+    fn plain(dir: &str) -> Self {
+        Self {
+            dir: dir.to_owned(),
+            site: String::new(),
+            generator: Generator::Other,
+        }
+    }
+}
+
 impl Project<'_> {
     fn has_pages(&self, dir: &str) -> bool {
         self.paths
@@ -77,7 +89,8 @@ impl Project<'_> {
     /// Whether at least half of the pages in a directory of the manual are named as pages of the manual are.
     /// Any directory may have an index, so that counts only if it is alone.
     fn mirrors(&self, dir: &str, name: &str) -> bool {
-        let (manual, mut pages) = (self.pages_in(dir), self.pages_in(&join(dir, name)));
+        let manual = self.pages_in(dir);
+        let mut pages = self.pages_in(&join(dir, name));
         let is_index = |page: &str| {
             ["index.", "_index.", "readme."]
                 .iter()
@@ -136,11 +149,7 @@ impl Project<'_> {
             "site/content",
             "content",
         ]
-        .map(|dir| Manual {
-            dir: dir.to_owned(),
-            site: String::new(),
-            generator: Generator::Other,
-        });
+        .map(Manual::plain);
         let rank = |manual: &Manual| {
             let is_sample = manual
                 .dir
@@ -224,7 +233,7 @@ impl Project<'_> {
         (!codes.is_empty()).then(|| glob(any_of(&Vec::from_iter(codes))))
     }
 
-    pub(super) fn translation(&self, values: &mut Values) -> Result<(), String> {
+    pub(super) fn translation(&self, values: &mut Values) -> Result<(), Objection> {
         let manual = match (self.given.get("from"), self.manual()) {
             (None, None) => return Ok(()),
             (None, Some(found)) => found,
@@ -232,11 +241,9 @@ impl Project<'_> {
                 let dir = normal_dir(dir)
                     .filter(|it| self.has_pages(it))
                     .ok_or(format!("`{dir}` holds no Markdown page"))?;
-                found.filter(|it| it.dir == dir).unwrap_or(Manual {
-                    dir,
-                    site: String::new(),
-                    generator: Generator::Other,
-                })
+                found
+                    .filter(|it| it.dir == dir)
+                    .unwrap_or(Manual::plain(&dir))
             }
         };
         let Manual {
@@ -254,16 +261,14 @@ impl Project<'_> {
         let Some(code) = values.get("to").cloned() else {
             return Ok(());
         };
-        if code.len() < 2
-            || !code
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-        {
+        if code.len() < 2 || !text::is_plain(&code, "-_") {
             return Err(format!(
                 "`{code}` is no code of a language; write one such as `fr` or `pt-BR`"
-            ));
+            )
+            .into());
         }
-        let (inside, is_inside) = (join(dir, &code), self.mirrors(dir, &code));
+        let inside = join(dir, &code);
+        let is_inside = self.mirrors(dir, &code);
         let target = if dir.split('/').any(is_english) {
             Some(
                 dir.split('/')
@@ -288,11 +293,9 @@ impl Project<'_> {
         };
         let goes_inside = target.as_ref() == Some(&inside);
         if target.as_ref() == Some(dir) {
-            return Err(format!("`{dir}` is in that language already"));
+            return Err(format!("`{dir}` is in that language already").into());
         } else if goes_inside && !is_inside && self.has_pages(&inside) {
-            return Err(format!(
-                "the pages in `{inside}` do not mirror the manual's, so a translation cannot go there; move them"
-            ));
+            return Err(format!("the pages in `{inside}` do not mirror the manual's, so a translation cannot go there; move them").into());
         }
         let coming = |is_wanted: bool| {
             Vec::from_iter(
@@ -329,7 +332,7 @@ impl Project<'_> {
         Ok(())
     }
 
-    pub(super) fn pages(&self, values: &mut Values) -> Result<(), String> {
+    pub(super) fn pages(&self, values: &mut Values) -> Result<(), Objection> {
         let found = self.manual().map(|it| (self.pages_under(&it.dir), it.dir));
         let readme = self
             .paths
@@ -357,11 +360,10 @@ impl Project<'_> {
 
     /// What a person should check, or must do, about the pages that were or were not taken for translations.
     pub(super) fn notes(&self, values: &Values) -> Vec<String> {
-        let exists = |glob: &&String| self.paths.iter().any(|path| Glob(glob).matches(path));
         let others = ["others", "beside"]
             .into_iter()
             .filter_map(|name| values.get(name))
-            .filter(exists);
+            .filter(|glob| self.has_match(glob));
         let mut notes: Vec<_> = others
             .map(|glob| format!("left out `{glob}` as translations"))
             .collect();
@@ -425,9 +427,7 @@ impl Project<'_> {
 
 /// The value of a key in settings of any common format, on a line of its own or in braces.
 fn setting(text: &str, key: &str) -> Option<String> {
-    let lines = text
-        .lines()
-        .map(|line| line.trim_start_matches(['\u{feff}', ' ', '\t']));
+    let lines = text::without_bom(text).lines().map(str::trim_start);
     let mut entries = lines
         .filter(|line| !line.starts_with(['#', '/', '*']))
         .flat_map(|line| line.split(['{', ',']));
@@ -523,8 +523,6 @@ fn is_english(code: &str) -> bool {
 }
 
 fn is_other_language(code: &str) -> bool {
-    let is_known = |base: String| {
-        language(&base).is_some() || OTHER_CODES.split(' ').any(|known| known == base)
-    };
+    let is_known = |base: String| language(&base).is_some() || text::is_among(OTHER_CODES, &base);
     base(code).is_some_and(is_known) && !is_english(code)
 }

@@ -14,7 +14,7 @@ use super::examples::{BUNDLE, NewFile};
 use crate::host::git::{self, Git};
 use crate::host::shared_config;
 use crate::local::Context;
-use crate::pure::glob::Glob;
+use crate::pure::text::Objection;
 use crate::store;
 
 /// What stands for each `{{name}}` in a template.
@@ -69,8 +69,8 @@ pub struct Added {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0}")]
-    Usage(String),
+    #[error(transparent)]
+    Usage(#[from] Objection),
     #[error(transparent)]
     Git(#[from] git::Error),
 }
@@ -101,27 +101,18 @@ impl Job {
                 .any(|known| known == name)
         };
         if let Some(name) = given.keys().find(|name| !takes(name)) {
-            return Err(Error::Usage(format!(
-                "the job `{}` takes no {}",
-                self.name,
-                flag(name)
-            )));
+            return Err(
+                Objection(format!("the job `{}` takes no {}", self.name, flag(name))).into(),
+            );
         } else if let Some((name, _)) = given.iter().find(|(_, value)| !is_plain(value)) {
-            return Err(Error::Usage(format!(
+            return Err(Objection(format!(
                 "{} is empty, or holds a backtick or a line break",
                 flag(name)
-            )));
+            ))
+            .into());
         }
         let dir = top.join(&context.root.project);
-        let paths = Git::at(&dir)
-            .command([
-                "ls-files",
-                "-z",
-                "--cached",
-                "--others",
-                "--exclude-standard",
-            ])
-            .records()?;
+        let paths = Git::at(&dir).listed_files()?;
         let project = Project {
             context,
             top,
@@ -141,20 +132,19 @@ impl Job {
         for item in items.unwrap_or(vec![None]) {
             let mut values = given.clone();
             values.extend(item);
-            project
-                .complete(&self.needs, &mut values)
-                .map_err(Error::Usage)?;
+            project.complete(&self.needs, &mut values)?;
             if let Some(name) = self
                 .needs
                 .iter()
                 .find(|name| !values.contains_key(name.as_str()))
             {
-                return Err(Error::Usage(format!(
+                return Err(Objection(format!(
                     "the job `{}` needs {}{}",
                     self.name,
                     flag(name),
                     find::hint(name)
-                )));
+                ))
+                .into());
             }
             let is_chosen =
                 |name: &&str| FOUND.contains(name) && takes(name) && !given.contains_key(name);
@@ -177,7 +167,7 @@ impl Job {
                 .unwrap_or(text.clone());
             }
             let target = self.adopts.as_deref().and_then(|name| values.get(name));
-            if target.is_some_and(|glob| paths.iter().any(|path| Glob(glob).matches(path))) {
+            if target.is_some_and(|glob| project.has_match(glob)) {
                 let name = |file: &NewFile| {
                     Some(
                         file.path
@@ -214,10 +204,11 @@ impl Job {
             let path = PathBuf::from(fill(&file.path, values));
             let is_taken = top.join(&path).symlink_metadata().is_ok();
             if is_taken && !file.if_missing {
-                return Err(Error::Usage(format!(
+                return Err(Objection(format!(
                     "{} exists, so nothing was written",
                     path.display()
-                )));
+                ))
+                .into());
             }
             let mut source = PathBuf::from("jobs").join(&self.name);
             for step in file.template.components() {

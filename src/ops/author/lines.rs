@@ -1,16 +1,17 @@
 //! Edits a file line by line, keeping its byte-order mark and its line ends.
 
+use crate::pure::text;
+
 pub struct Lines {
-    mark: &'static str,
+    mark: String,
     lines: Vec<String>,
     end: &'static str,
 }
 
 impl Lines {
     pub fn of(text: &str) -> Self {
-        let (mark, mut rest) = text
-            .strip_prefix('\u{feff}')
-            .map_or(("", text), |rest| ("\u{feff}", rest));
+        let mut rest = text::without_bom(text);
+        let mark = text[..text.len() - rest.len()].to_owned();
         let end = ["\r\n", "\n", "\r"]
             .into_iter()
             .find(|end| text.contains(end))
@@ -43,6 +44,6 @@ impl Lines {
     }
 
     pub fn text(&self) -> String {
-        self.mark.to_owned() + &self.lines.concat()
+        self.mark.clone() + &self.lines.concat()
     }
 }

@@ -9,7 +9,7 @@ use crate::graph::deps::Installed;
 use crate::ops::testing::Case;
 use crate::pure::compile::{self, Code, Diagnostic, Handle, Lock, Place, Program, Project};
 use crate::pure::contract::{self, BlockKind, Contract, File, Kind, inline};
-use crate::pure::id::Instant;
+use crate::pure::id::{Instant, NodeName};
 use crate::render::perform::Shelf;
 use crate::store::{self, Result, Watched};
 
@@ -79,7 +79,8 @@ impl Home {
             .map(|node| node.name.as_str())
             .collect();
         for draft in &self.shelf.drafts {
-            let (path, bytes) = (&draft.path, &self.shelf.texts[&draft.path]);
+            let path = &draft.path;
+            let bytes = &self.shelf.texts[&draft.path];
             let file = contract::parse(path, bytes);
             for name in draft.calls().filter(|name| library.named(name).is_none()) {
                 let line = file
@@ -95,15 +96,15 @@ impl Home {
             if file.problem.is_some() {
                 continue;
             }
-            file.contracts
-                .iter()
-                .for_each(|contract| found.extend(form(path, &file, contract, &subscribed)));
+            for contract in &file.contracts {
+                found.extend(form(path, &file, contract, &subscribed));
+            }
             if let Some(case) = (file.contracts[0].kind == Kind::Test)
                 .then(|| Case::read(path, bytes))
                 .flatten()
             {
                 let is_known = |name: &String| {
-                    names.contains(crate::pure::id::NodeName::split(name).0)
+                    names.contains(NodeName::split(name).0)
                         || library.named(name).is_some()
                         || Handle::parse(name).is_some()
                 };
@@ -130,7 +131,8 @@ fn form(
     contract: &Contract,
     subscribed: &HashSet<(&str, &str)>,
 ) -> Vec<Diagnostic> {
-    let (mut found, place) = (Vec::new(), Place::line(file, contract.name_line));
+    let mut found = Vec::new();
+    let place = Place::line(file, contract.name_line);
     let owed: &[&str] = match contract.kind {
         Kind::Responsibility => &["Maintains"],
         Kind::Function => &["Returns"],
@@ -199,10 +201,8 @@ fn wants_id(contract: &Contract) -> bool {
 
 /// The file with an id, if it wants one.
 pub fn with_id(path: &str, bytes: &[u8], now: Instant) -> Option<String> {
-    let (file, mut lines) = (
-        contract::parse(path, bytes),
-        Lines::of(str::from_utf8(bytes).ok()?),
-    );
+    let file = contract::parse(path, bytes);
+    let mut lines = Lines::of(str::from_utf8(bytes).ok()?);
     (file.problem.is_none() && wants_id(&file.contracts[0])).then_some(())?;
     let mut marks = file
         .text

@@ -144,12 +144,7 @@ impl<'a> Rewrite<'a> {
 
     /// An `input` that only some runs reach is optional, and a run that reaches it without a value stops there.
     fn input(&mut self, margin: &str, name: &'a str, question: &str) {
-        let question = question
-            .trim()
-            .trim_matches(['"', '*'])
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+        let question = text::squeezed(question.trim().trim_matches(['"', '*']));
         let is_known = self.parameters.iter().any(|(known, _)| *known == name);
         if margin.is_empty() {
             self.parameters.retain(|(known, _)| *known != name);
@@ -172,7 +167,8 @@ impl<'a> Rewrite<'a> {
     /// A name that is set in one scope and read in another is declared at the top. One that is never set, and stands
     /// in braces in a string, is a placeholder that the agent is meant to see.
     fn bind_free_names(&mut self) {
-        let (mut declared, mut placeholders) = (Vec::new(), Vec::new());
+        let mut declared = Vec::new();
+        let mut placeholders = Vec::new();
         for name in self.free_names() {
             let mut is_set = false;
             for line in &mut self.body {
@@ -280,7 +276,8 @@ fn assigned(code: &str) -> Option<&str> {
 fn escaped(line: &str, name: &str) -> String {
     let (code, quoted) = line.split_at(line.find('"').unwrap_or(line.len()));
     let escape = |text: String, end| {
-        let (plain, escaped) = (format!("{{{name}{end}"), format!("\\{{{name}{end}"));
+        let plain = format!("{{{name}{end}");
+        let escaped = format!("\\{{{name}{end}");
         text.replace(&escaped, &plain).replace(&plain, &escaped)
     };
     code.to_owned() + &['}', '.', '['].into_iter().fold(quoted.to_owned(), escape)
@@ -288,7 +285,10 @@ fn escaped(line: &str, name: &str) -> String {
 
 /// Its lines. A string or a text between `**` that goes on over several is part of the first.
 fn logical_lines(script: &str) -> Vec<&str> {
-    let (mut lines, mut start, mut at, mut open) = (Vec::new(), 0, 0, None);
+    let mut lines = Vec::new();
+    let mut start = 0;
+    let mut at = 0;
+    let mut open = None;
     while let Some(c) = script[at..].chars().next() {
         let rest = &script[at..];
         at += match (open, c) {

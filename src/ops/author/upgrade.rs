@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::lines::Lines;
+use crate::host::disk;
 use crate::host::git::{self, join};
 use crate::local::{self, Context};
 use crate::pure::contract::{self, Contract, Kind};
@@ -30,11 +31,9 @@ impl Upgrade {
     }
 
     pub fn apply(&self, top: &Path) -> Result<()> {
-        let (old, new) = (
-            top.join(&self.path),
-            top.join(self.moved_to.as_ref().unwrap_or(&self.path)),
-        );
-        std::fs::create_dir_all(new.with_file_name(""))
+        let old = top.join(&self.path);
+        let new = top.join(self.moved_to.as_ref().unwrap_or(&self.path));
+        disk::make_parent(&new)
             .and_then(|()| std::fs::rename(&old, &new))
             .map_err(git::Error::io(&old))?;
         self.text
@@ -62,7 +61,8 @@ const LEFT_OVER: [(&str, &str); 4] = [
 
 pub fn plan(context: &Context, top: &Path) -> crate::pass::Result<Vec<Upgrade>> {
     let Context { repo, root, .. } = context;
-    let (tree, dirty) = (context.snapshot()?.tree, repo.uncommitted("")?);
+    let tree = context.snapshot()?.tree;
+    let dirty = repo.uncommitted("")?;
     let old_home = join(&root.project, ".prose");
     let walk = |dir: &str, depth| {
         walkdir::WalkDir::new(top.join(dir))
@@ -159,8 +159,10 @@ pub fn plan(context: &Context, top: &Path) -> crate::pass::Result<Vec<Upgrade>> 
 
 /// `home` is where in the root its contracts are.
 fn source(upgrade: &mut Upgrade, bytes: &[u8], root: &store::Root, home: &str) {
-    let (path, file) = (upgrade.path.clone(), contract::parse(&upgrade.path, bytes));
-    let (own, is_current) = (&file.contracts[0], store::is_contract(&path));
+    let path = upgrade.path.clone();
+    let file = contract::parse(&upgrade.path, bytes);
+    let own = &file.contracts[0];
+    let is_current = store::is_contract(&path);
     let is_script = path.to_lowercase().ends_with(".prose");
     let is_ours = own.front.contains_key("kind")
         && !matches!(&own.kind, Kind::Unknown(kind) if !["program", "composite"].contains(&&*kind.to_lowercase()));
@@ -212,9 +214,9 @@ fn source(upgrade: &mut Upgrade, bytes: &[u8], root: &store::Root, home: &str) {
             .changes
             .push(format!("`kind: {old}` becomes `kind: {new}`"));
     }
-    file.contracts
-        .iter()
-        .for_each(|contract| sections(contract, &mut lines, upgrade));
+    for contract in &file.contracts {
+        sections(contract, &mut lines, upgrade);
+    }
     upgrade.text = Some(lines.text()).filter(|new| new != text);
 }
 

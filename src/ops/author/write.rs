@@ -53,17 +53,14 @@ pub fn draft(
     top: &Path,
     request: &str,
 ) -> Result<std::result::Result<Drafted, Stopped>> {
-    let (settings, dir, store) = (
-        &context.settings,
-        top.join(&context.root.dir),
-        context.snapshot()?,
-    );
-    let (scratch, daily_spend, mut given) = (
-        Scratch::new()?,
-        DailySpend::own(context, "write"),
-        background(context, &dir)?,
-    );
-    let (fixed, mut last) = (given.len(), None::<Drafted>);
+    let settings = &context.settings;
+    let dir = top.join(&context.root.dir);
+    let store = context.snapshot()?;
+    let scratch = Scratch::new()?;
+    let daily_spend = DailySpend::own(context, "write");
+    let mut given = background(context, &dir)?;
+    let fixed = given.len();
+    let mut last = None::<Drafted>;
     for _ in 0..MAX_DRAFTS {
         let question = Question {
             node: &"write".into(),
@@ -91,15 +88,13 @@ pub fn draft(
             Outcome::Rendered(output, mut cost) => {
                 daily_spend.budget.count(&cost);
                 cost.tokens = daily_spend.budget.bill().tokens;
-                let (summary, files) = (
-                    output
-                        .truth
-                        .part()
-                        .get("summary")
-                        .and_then(|it| it.as_str())
-                        .map(str::to_owned),
-                    files_of(*output),
-                );
+                let summary = output
+                    .truth
+                    .part()
+                    .get("summary")
+                    .and_then(|it| it.as_str())
+                    .map(str::to_owned);
+                let files = files_of(*output);
                 let drafted = Drafted {
                     summary,
                     ..judge(context, top, &files, cost)?
@@ -178,11 +173,11 @@ fn judge(
 ) -> Result<Drafted> {
     let Context { root, settings, .. } = context;
     let mut home = Home::read(&top.join(&root.dir), false)?;
-    let (before, is_flat) = (
-        home.lint(None)?.1,
-        home.shelf.texts.keys().any(|path| !path.contains('/')),
-    );
-    let (mut placed, mut own, mut problems) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let before = home.lint(None)?.1;
+    let is_flat = home.shelf.texts.keys().any(|path| !path.contains('/'));
+    let mut placed = BTreeMap::new();
+    let mut own = Vec::new();
+    let mut problems = Vec::new();
     for (path, bytes) in files {
         let inside = if is_flat {
             path.rsplit('/').next().unwrap_or(path)

@@ -197,7 +197,8 @@ impl<'a> ByHand<'a> {
             match flaw {
                 Flaw::Forked => merge::join_regardless(&mut self.store, &mount.dir)?,
                 _ => {
-                    let (node, path) = (mount.name.clone(), self.store.root.node(&mount.dir));
+                    let node = mount.name.clone();
+                    let path = self.store.root.node(&mount.dir);
                     return Err(Error::Refused(
                         Damage {
                             node,

@@ -50,7 +50,8 @@ impl ByHand<'_> {
             .map(|(dir, _)| dir)
             .filter(|dir| !live.contains(dir) && !self.store.is_changed(dir))
             .collect();
-        let (owners, mut all) = (Owners::read(&self.store)?, Vec::new());
+        let owners = Owners::read(&self.store)?;
+        let mut all = Vec::new();
         for dir in &gone {
             self.refuse_if_uncommitted(dir)?;
             let node = super::strays::name_of(dir, &self.store)?;

@@ -60,7 +60,8 @@ pub fn strays(context: &Context, store: &Snapshot, graph: &Arc<Graph>) -> Result
         Err(Error::Held(_)) => return Ok(Vec::new()),
         live => live?,
     };
-    let (owners, mut all) = (Owners::read(store)?, Vec::new());
+    let owners = Owners::read(store)?;
+    let mut all = Vec::new();
     for (dir, files, has_handed_over) in publishers {
         for path in files.keys() {
             let state = match store.project_file(path)? {
@@ -100,10 +101,8 @@ pub(super) fn name_of(dir: &NodeDir, store: &Snapshot) -> Result<NodeName> {
 
 impl std::fmt::Display for Stray {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (path, node) = (
-            text::one_line(&self.path),
-            text::one_line(self.node.as_str()),
-        );
+        let path = text::one_line(&self.path);
+        let node = text::one_line(self.node.as_str());
         match self.state {
             Straying::Orphaned => {
                 write!(

@@ -13,7 +13,7 @@ pub use scaffold::{Scaffold, Watch};
 pub use stage::{Played, Stage};
 pub use story::Story;
 
-use crate::host::git;
+use crate::host::{disk, git};
 
 pub(super) static BUNDLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples");
 const STORY: &str = "story.txt";
@@ -49,7 +49,8 @@ impl Example {
 
     /// The root, without its story.
     fn files(&self) -> Vec<NewFile> {
-        let (mut files, mut entries) = (Vec::new(), Vec::from_iter(self.dir.entries()));
+        let mut files = Vec::new();
+        let mut entries = Vec::from_iter(self.dir.entries());
         while let Some(entry) = entries.pop() {
             let path = entry.path().iter().skip(1).collect::<PathBuf>();
             match entry {
@@ -70,7 +71,7 @@ impl NewFile {
     /// Fails rather than overwrite.
     pub fn create_in(&self, dir: &Path) -> git::Result<()> {
         let path = dir.join(&self.path);
-        std::fs::create_dir_all(path.with_file_name(""))
+        disk::make_parent(&path)
             .and_then(|()| std::fs::File::create_new(&path)?.write_all(self.text.as_bytes()))
             .map_err(git::Error::io(&path))
     }

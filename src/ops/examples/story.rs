@@ -32,7 +32,8 @@ impl Story {
             summary: lines.next().unwrap_or_default(),
             ..Self::default()
         };
-        let (mut words, mut seconds_ago) = (Vec::new(), 0);
+        let mut words = Vec::new();
+        let mut seconds_ago = 0;
         for line in lines {
             match line.split_once(' ') {
                 Some(("$", command)) => story.steps.push(Step {

@@ -95,25 +95,21 @@ struct Spent {
 
 impl Spend {
     pub fn read(context: &Context, store: &Snapshot, since: Option<Instant>) -> Result<Self> {
-        let (objects, dirs) = (store.objects(), store.dirs()?);
+        let objects = store.objects();
+        let dirs = store.dirs()?;
         store.prefetch(&dirs.iter().map(|(_, tree)| *tree).collect::<Vec<_>>())?;
         let mut files = Vec::new();
         for (place, (_, tree)) in dirs.iter().enumerate() {
             files.extend(
-                NodeFiles {
-                    objects,
-                    tree: Some(*tree),
-                }
-                .log_files(Log::Receipts)?
-                .into_iter()
-                .map(|file| (place, file)),
+                NodeFiles::at(objects, *tree)
+                    .log_files(Log::Receipts)?
+                    .into_iter()
+                    .map(|file| (place, file)),
             );
         }
         // A paid render that was overtaken, or whose commit was dropped, may be in no ledger.
-        let (kept, own) = (
-            Kept::load(context)?.receipts()?,
-            OwnSpend::load(context, store)?,
-        );
+        let kept = Kept::load(context)?.receipts()?;
+        let own = OwnSpend::load(context, store)?;
         let prices = &context.settings.prices;
         let lines: Vec<_> = kept
             .iter()
@@ -124,7 +120,9 @@ impl Spend {
             .into_iter()
             .map(|spent| (spent.id, spent))
             .collect();
-        let (mut spend, mut seen, mut last) = (Self::default(), HashSet::default(), 0);
+        let mut spend = Self::default();
+        let mut seen = HashSet::default();
+        let mut last = 0;
         for batch in files.chunks(128) {
             for ((place, _), read) in
                 batch
@@ -190,9 +188,9 @@ impl Spend {
 
     fn sum_by<K: Ord>(&self, key: impl Fn(&Cell) -> K) -> BTreeMap<K, Sum> {
         let mut sums = BTreeMap::<K, Sum>::new();
-        self.cells
-            .iter()
-            .for_each(|(cell, sum)| *sums.entry(key(cell)).or_default() += *sum);
+        for (cell, sum) in &self.cells {
+            *sums.entry(key(cell)).or_default() += *sum;
+        }
         sums
     }
 
@@ -200,27 +198,22 @@ impl Spend {
     pub fn noisy(&self, graph: &Graph) -> Vec<Noisy> {
         let mut subscribers: HashMap<_, Vec<_>> = HashMap::default();
         for node in graph.nodes() {
-            node.edges.iter().for_each(|edge| {
+            for edge in &node.edges {
                 subscribers
                     .entry(&edge.producer)
                     .or_default()
-                    .push((&node.name, &edge.facet))
-            });
+                    .push((&node.name, &edge.facet));
+            }
         }
         let noisy = |(node, moves): (&NodeName, &BTreeMap<String, u64>)| {
             let (field, &renders) = moves
                 .iter()
                 .filter(|(field, _)| !field.is_empty())
                 .max_by_key(|(_, count)| **count)?;
-            let (rules, keys) = (
-                &graph.get(node.as_str())?.canonicalizer,
-                field.split('.').collect::<Vec<_>>(),
-            );
-            let all_rules = rules
-                .rules
-                .iter()
-                .chain(rules.facets.iter().flat_map(|facet| &facet.rules));
-            let is_dropped = all_rules
+            let rules = &graph.get(node.as_str())?.canonicalizer;
+            let keys = field.split('.').collect::<Vec<_>>();
+            let is_dropped = rules
+                .all_rules()
                 .filter(|rule| rule.effect == crate::pure::truth::Effect::Immaterial)
                 .any(|rule| rule.field.matches(&keys));
             // No rule keeps a whole facet from its own subscribers.
@@ -279,10 +272,8 @@ fn read(bytes: &[u8], since: Option<Instant>, prices: &Prices) -> Vec<Spent> {
             continue;
         }
         let node = NodeName::split(&node).0;
-        let (rendered, model) = (
-            status != Status::Failed,
-            cost.model.as_deref().unwrap_or(&cost.provider),
-        );
+        let rendered = status != Status::Failed;
+        let model = cost.model.as_deref().unwrap_or(&cost.provider);
         // Nearly every line has the names of the one before.
         let like = all
             .last()
@@ -324,7 +315,8 @@ fn read(bytes: &[u8], since: Option<Instant>, prices: &Prices) -> Vec<Spent> {
 /// The path that all these changes share, or else the name that they all end in.
 fn only_field(paths: &[String]) -> Option<String> {
     let plain: Vec<_> = paths.iter().map(|path| without_indexes(path)).collect();
-    let (first, name) = (plain.first()?, plain.first()?.rsplit('.').next());
+    let first = plain.first()?;
+    let name = plain.first()?.rsplit('.').next();
     let shared = if plain.iter().all(|path| path == first) {
         Some(first.as_str())
     } else {
@@ -344,11 +336,10 @@ pub(super) fn day(number: i64) -> String {
 
 impl std::ops::AddAssign for Sum {
     fn add_assign(&mut self, other: Self) {
-        (self.renders, self.moved_nothing) = (
-            self.renders + other.renders,
-            self.moved_nothing + other.moved_nothing,
-        );
-        (self.failed, self.unknown) = (self.failed + other.failed, self.unknown + other.unknown);
+        self.renders += other.renders;
+        self.moved_nothing += other.moved_nothing;
+        self.failed += other.failed;
+        self.unknown += other.unknown;
         self.tokens += other.tokens;
         self.usd += other.usd;
     }

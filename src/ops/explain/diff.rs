@@ -62,7 +62,8 @@ fn field_id(path: &str) -> u128 {
 
 impl Serialize for Changes {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let (mut list, mut written) = (to.serialize_seq(None)?, Ok(()));
+        let mut list = to.serialize_seq(None)?;
+        let mut written = Ok(());
         self.each(&mut |change| {
             if written.is_ok() {
                 written = list.serialize_element(&change);
@@ -208,8 +209,8 @@ pub fn file_diff(
     path: &str,
     [old, new]: [Option<Entry>; 2],
 ) -> Result<FileDiff> {
-    let read = |side: Option<Entry>| side.map(|entry| objects.read(entry.id)).transpose();
-    let (old, new) = (read(old)?, read(new)?);
+    let old = objects.read_entry(old)?;
+    let new = objects.read_entry(new)?;
     Ok(FileDiff::of(
         path,
         old.as_deref().map(Vec::as_slice),

@@ -23,17 +23,16 @@ pub(super) fn fill(state: &str) -> &'static str {
 
 /// Each node's distance from the sources. The nodes of a cycle, and all below them, come last.
 pub(super) fn layers(count: usize, links: &[(usize, usize, Vec<&str>)]) -> Vec<usize> {
-    let (mut below, mut waiting) = (vec![Vec::new(); count], vec![0; count]);
+    let mut below = vec![Vec::new(); count];
+    let mut waiting = vec![0; count];
     for (from, to, _) in links {
         below[*from].push(*to);
         waiting[*to] += 1;
     }
-    let (mut layers, mut ready) = (
-        vec![0; count],
-        (0..count)
-            .filter(|node| waiting[*node] == 0)
-            .collect::<Vec<_>>(),
-    );
+    let mut layers = vec![0; count];
+    let mut ready = (0..count)
+        .filter(|node| waiting[*node] == 0)
+        .collect::<Vec<_>>();
     while let Some(node) = ready.pop() {
         for &next in &below[node] {
             layers[next] = layers[next].max(layers[node] + 1);

@@ -109,11 +109,9 @@ impl Summary {
     }
 
     fn fold(node: &crate::pure::compile::Intent, all: Vec<Self>) -> Self {
-        let (mut counts, next_due, overdue) = (
-            BTreeMap::new(),
-            all.iter().filter_map(|it| it.next_due).min(),
-            all.iter().any(|it| it.overdue),
-        );
+        let mut counts = BTreeMap::new();
+        let next_due = all.iter().filter_map(|it| it.next_due).min();
+        let overdue = all.iter().any(|it| it.overdue);
         all.iter()
             .filter(|it| it.node != node.name)
             .for_each(|it| *counts.entry(it.state).or_default() += 1);

@@ -33,18 +33,14 @@ const CAUSES: [(&str, &str); 3] = [
 type Changes = HashMap<NodeDir, Vec<(Oid, Option<Oid>, Option<Oid>)>>;
 
 pub fn page(context: &Context) -> Result<String> {
-    let (overview, store) = (Overview::of(context)?, context.snapshot()?);
+    let overview = Overview::of(context)?;
+    let store = context.snapshot()?;
     local::load_standings(&store)?;
-    let (spend, changes) = (Spend::read(context, &store, None)?, recent_changes(&store)?);
-    let (total, sums) = (
-        spend.total(),
-        spend.by(By::Node).into_iter().collect::<HashMap<_, _>>(),
-    );
-    let top = context
-        .repo
-        .work_dir
-        .as_ref()
-        .unwrap_or(&context.repo.git_dir);
+    let spend = Spend::read(context, &store, None)?;
+    let changes = recent_changes(&store)?;
+    let total = spend.total();
+    let sums = spend.by(By::Node).into_iter().collect::<HashMap<_, _>>();
+    let top = context.repo.top();
     let title = markup(&top.file_name().unwrap_or_default().to_string_lossy());
 
     let mut tiles = String::new();
@@ -75,11 +71,9 @@ pub fn page(context: &Context) -> Result<String> {
         .map(|problem| format!("<p class=\"note failed\">{}</p>", markup(problem)))
         .collect();
     for it in spend.noisy(&overview.graph) {
-        let (node, wakes, line) = (
-            markup(it.node.as_str()),
-            markup(&text::list(&it.wakes, 3)),
-            markup(&it.suggestion),
-        );
+        let node = markup(it.node.as_str());
+        let wakes = markup(&text::list(&it.wakes, 3));
+        let line = markup(&it.suggestion);
         notes += &format!(
             "<p class=\"note due\">{node} woke {wakes} {} times through one field. If it does not matter, add <code>{line}</code></p>",
             it.renders
@@ -189,7 +183,8 @@ fn node(
 }
 
 fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) -> Result<String> {
-    let (objects, mut html) = (store.objects(), String::new());
+    let objects = store.objects();
+    let mut html = String::new();
     if let Some(id) = store.node(dir)?.truth_id()? {
         let truth = objects.read(id)?;
         html += &format!(
@@ -202,8 +197,8 @@ fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) ->
     }
     for &(commit, old, new) in changes.get(dir).into_iter().flatten() {
         let diff = Diff::of(
-            NodeFiles { objects, tree: old },
-            NodeFiles { objects, tree: new },
+            NodeFiles::at(objects, old),
+            NodeFiles::at(objects, new),
             &intent.canonicalizer,
         )?;
         let line = |line: &String| match line.get(..3) {
@@ -217,7 +212,8 @@ fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) ->
             diff.lines(200, 20).iter().map(line).collect::<String>()
         );
     }
-    let (mut lineage, mut rows) = (store.lineage(dir)?, Vec::new());
+    let mut lineage = store.lineage(dir)?;
+    let mut rows = Vec::new();
     while let Some(receipt) = lineage
         .find(|_| true)?
         .filter(|_| rows.len() < MAX_RECEIPTS)
@@ -228,12 +224,10 @@ fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) ->
                 .as_ref()
                 .map_or(&receipt.semantic_diff.summary, |reason| &reason.message),
         );
-        let (at, verb, wake, fresh) = (
-            receipt.as_of,
-            receipt.verb(),
-            receipt.wake.source.as_str(),
-            grouped(receipt.cost.tokens.fresh),
-        );
+        let at = receipt.as_of;
+        let verb = receipt.verb();
+        let wake = receipt.wake.source.as_str();
+        let fresh = grouped(receipt.cost.tokens.fresh);
         rows.push(format!(
             "<tr><td>{at}<td>{verb}<td>{wake}<td>{fresh}<td>{what}"
         ));
@@ -249,7 +243,9 @@ fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) ->
 
 /// One walk back serves all nodes, and ends where a shallow clone does.
 fn recent_changes(store: &Snapshot) -> Result<Changes> {
-    let (objects, world, mut changes) = (store.objects(), store.root.world(), Changes::default());
+    let objects = store.objects();
+    let world = store.root.world();
+    let mut changes = Changes::default();
     let mut at = store
         .base
         .map(|id| objects.commit(id).map(|commit| (id, commit)))
@@ -262,10 +258,8 @@ fn recent_changes(store: &Snapshot) -> Result<Changes> {
         let Some(parent) = objects.commit_if_here(parent_id)? else {
             break;
         };
-        let (old, new) = (
-            objects.dir(parent.tree, &world)?,
-            objects.dir(commit.tree, &world)?,
-        );
+        let old = objects.dir(parent.tree, &world)?;
+        let new = objects.dir(commit.tree, &world)?;
         let mut dirs = Vec::new();
         let enter = |path: &str| {
             !path.starts_with('@')
@@ -282,12 +276,7 @@ fn recent_changes(store: &Snapshot) -> Result<Changes> {
             );
         })?;
         for dir in dirs {
-            let side = |world: Option<Oid>| {
-                world
-                    .map(|world| objects.dir(world, dir.as_str()))
-                    .transpose()
-                    .map(Option::flatten)
-            };
+            let side = |world| objects.dir(world, dir.as_str());
             let change = (id, side(old)?, side(new)?);
             let known = changes.entry(dir).or_default();
             known.extend((known.len() < MAX_DIFFS).then_some(change));
@@ -305,10 +294,8 @@ fn chart(spend: &Spend) -> String {
     else {
         return "<p>Nothing has rendered yet.</p>".to_owned();
     };
-    let (days, is_paid) = (
-        (last - first) / MAX_BARS + 1,
-        spend.total().tokens.fresh > 0,
-    );
+    let days = (last - first) / MAX_BARS + 1;
+    let is_paid = spend.total().tokens.fresh > 0;
     let mut bars: BTreeMap<i64, [u64; 3]> = (0..=(last - first) / days)
         .map(|bar| (first + bar * days, [0; 3]))
         .collect();
@@ -329,7 +316,8 @@ fn chart(spend: &Spend) -> String {
         .max()
         .unwrap_or(0)
         .max(1);
-    let (mut drawn, mut table) = (String::new(), String::new());
+    let mut drawn = String::new();
+    let mut table = String::new();
     for (start, parts) in &bars {
         let part = |(value, (cause, words)): (&u64, (&str, &str))| {
             format!(

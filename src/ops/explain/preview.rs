@@ -41,7 +41,8 @@ pub struct Wire {
 
 impl Preview {
     pub fn of(context: &Context, base: Oid) -> Result<Self> {
-        let (repo, objects) = (&context.repo, &context.repo.objects);
+        let repo = &context.repo;
+        let objects = &context.repo.objects;
         let head = repo.resolve("HEAD")?.ok_or(store::Error::Unborn)?;
         let fork = repo.merge_base(base, head)?.ok_or_else(|| {
             Error::Refused(

@@ -105,7 +105,9 @@ struct Replay<'a> {
 
 impl Quote {
     pub fn of(context: &Context, names: &[String], start: Start) -> Result<Self> {
-        let (repo, store, now) = (&context.repo, context.snapshot()?, context.settings.now());
+        let repo = &context.repo;
+        let store = context.snapshot()?;
+        let now = context.settings.now();
         let head = repo.resolve("HEAD")?.ok_or(store::Error::Unborn)?;
         let (graph, work_tree) = graph::work_tree(context, &store)?;
         let graph = Arc::new(graph);
@@ -113,9 +115,7 @@ impl Quote {
             .iter()
             .map(|name| Ok(Mount::named(&graph, name)?.index))
             .collect::<Result<BTreeSet<_>>>()?;
-        let mounts: Vec<_> = (0..graph.nodes().len())
-            .map(|index| Mount::of(&graph, index))
-            .collect();
+        let mounts: Vec<_> = Mount::all(&graph).collect();
         let is_asked = |mount: &&Mount| named.is_empty() || named.contains(&mount.index);
         let held = |mount: &Mount| {
             Some(Held {
@@ -228,7 +228,8 @@ impl Quote {
                     .is_ok_and(|it| it.rendered.is_none())
             };
             let (first, first_bytes) = replay.step(mount, &mut Course::default(), None, &is_new)?;
-            let (intent, course) = (mount.intent(), &courses[mount.index]);
+            let intent = mount.intent();
+            let course = &courses[mount.index];
             let [renders, in_the_long_run] = [(0, 1), (1, repeats)].map(|(span, times)| {
                 let all = course.woken.values().map(BTreeSet::len).sum::<usize>() * times
                     + course.by_clock[span];
@@ -292,7 +293,7 @@ fn history(context: &Context, head: Oid, start: &Start) -> Result<(Vec<Oid>, boo
         Start::Commit(id) => format!("^{id}"),
         Start::Time(time) => format!("--max-age={}", time.unix().max(0)),
     };
-    let listed = repo
+    let mut line = repo
         .git
         .command([
             "rev-list",
@@ -301,11 +302,7 @@ fn history(context: &Context, head: Oid, start: &Start) -> Result<(Vec<Oid>, boo
             &head.to_string(),
             &range,
         ])
-        .text()?;
-    let mut line = listed
-        .lines()
-        .map(str::parse)
-        .collect::<Result<Vec<Oid>, _>>()?;
+        .ids()?;
     let parent = line.first().map_or(Ok(Some(head)), |id| {
         repo.objects
             .commit(*id)
@@ -332,7 +329,8 @@ fn cut(objects: &Objects, File { path, entry }: &File) -> store::Result<Cut> {
 
 impl Replay<'_> {
     fn cut_ahead(&mut self, changes: &[Change], pages: &[&FileSlot]) -> Result<()> {
-        let (objects, mut files) = (self.store.objects(), Vec::new());
+        let objects = self.store.objects();
+        let mut files = Vec::new();
         for (tree, paths) in changes {
             for path in paths
                 .iter()
@@ -377,7 +375,8 @@ impl Replay<'_> {
             read_by(true).collect(),
             changed.is_none() || read_by(false).next().is_some(),
         );
-        let (mut woken, mut bytes) = (BTreeSet::new(), 0);
+        let mut woken = BTreeSet::new();
+        let mut bytes = 0;
         if !is_all && members.is_empty() {
             return Ok((woken, bytes));
         }
@@ -566,7 +565,8 @@ fn guess(
     bytes: u64,
     contract: u64,
 ) -> Tokens {
-    let (count, text) = (renders as u64, bytes / BYTES_A_TOKEN);
+    let count = renders as u64;
+    let text = bytes / BYTES_A_TOKEN;
     match last {
         // A changed block is sent with its earlier text and result, and comes back once.
         _ if intent.runtime.by_block && intent.needs_agent() => Tokens::billed(

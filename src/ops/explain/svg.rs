@@ -18,7 +18,8 @@ pub fn svg(overview: &Overview, linked: bool) -> String {
     let places = lay_out(overview.nodes.len(), &links);
     let size =
         |side: fn(&(usize, usize)) -> usize| places.iter().map(side).max().unwrap_or(0) + MARGIN;
-    let (width, height) = (size(|(x, _)| x + WIDTH), size(|(_, y)| y + HEIGHT));
+    let width = size(|(x, _)| x + WIDTH);
+    let height = size(|(_, y)| y + HEIGHT);
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" font-family=\"system-ui, sans-serif\">\n\
          <marker id=\"tip\" viewBox=\"0 0 8 8\" refX=\"8\" refY=\"4\" markerWidth=\"6\" markerHeight=\"6\" orient=\"auto\"><path d=\"M0 0L8 4L0 8z\" fill=\"#868c96\"/></marker>\n\
@@ -26,7 +27,9 @@ pub fn svg(overview: &Overview, linked: bool) -> String {
     );
     for (from, to, names) in &links {
         let ((x1, y1), (x2, y2)) = (places[*from], places[*to]);
-        let (x1, y1, y2) = (x1 + WIDTH, y1 + HEIGHT / 2, y2 + HEIGHT / 2);
+        let x1 = x1 + WIDTH;
+        let y1 = y1 + HEIGHT / 2;
+        let y2 = y2 + HEIGHT / 2;
         let middle = (x1 + x2) / 2;
         svg += &format!(
             "<path d=\"M{x1} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}\"><title>{}</title></path>\n",
@@ -57,19 +60,20 @@ pub fn svg(overview: &Overview, linked: bool) -> String {
 
 /// The top left corner of each node. In a column, nodes follow the mean height of their producers.
 fn lay_out(count: usize, links: &[(usize, usize, Vec<&str>)]) -> Vec<(usize, usize)> {
-    let (layers, mut around, mut above) = (
-        layers(count, links),
-        vec![Vec::new(); count],
-        vec![Vec::new(); count],
-    );
+    let layers = layers(count, links);
+    let mut around = vec![Vec::new(); count];
+    let mut above = vec![Vec::new(); count];
     for &(from, to, _) in links {
         around[from].push(to);
         around[to].push(from);
         above[to].push(from);
     }
-    let (mut places, mut seen, mut top) = (vec![(0, 0); count], vec![false; count], MARGIN);
+    let mut places = vec![(0, 0); count];
+    let mut seen = vec![false; count];
+    let mut top = MARGIN;
     for start in 0..count {
-        let (mut columns, mut stack) = (BTreeMap::<usize, Vec<usize>>::new(), vec![start]);
+        let mut columns = BTreeMap::<usize, Vec<usize>>::new();
+        let mut stack = vec![start];
         while let Some(node) = stack.pop() {
             if !std::mem::replace(&mut seen[node], true) {
                 columns.entry(layers[node]).or_default().push(node);

@@ -8,8 +8,8 @@ use crate::graph::{Graph, Mount};
 use crate::local::Context;
 use crate::pass::{self, Outcome, Request, Result, Row, Survey};
 use crate::pure::glob::Glob;
-use crate::pure::id::{Digest, Facet, Instant, NodeName, Slot};
-use crate::pure::ledger::{Key, Receipt, Status};
+use crate::pure::id::{Digest, Facet, Instant, NodeName, Slot, Token};
+use crate::pure::ledger::{self, Cost, Key, Receipt, Status};
 use crate::store::Snapshot;
 
 #[derive(Serialize)]
@@ -79,10 +79,8 @@ pub fn why(context: &Context, name: &str) -> Result<Why> {
         rows: report.latest().map(|row| (&row.node, row)).collect(),
     };
     let mut rows = walk.unsettled(&node);
-    let (state, mut stack) = (
-        rows.first().map_or("current", |row| row.state()),
-        Vec::new(),
-    );
+    let state = rows.first().map_or("current", |row| row.state());
+    let mut stack = Vec::new();
     if rows.is_empty() {
         // Of a family that is current, the instance that rendered last.
         let mut dated = Vec::new();
@@ -116,7 +114,8 @@ pub fn why(context: &Context, name: &str) -> Result<Why> {
             .transpose()?;
         stack.push((0, Vec::new(), past.flatten().unwrap_or(Lead::Present(row))));
     }
-    let (mut hops, mut seen) = (Vec::new(), HashSet::default());
+    let mut hops = Vec::new();
+    let mut seen = HashSet::default();
     while let Some((depth, via, lead)) = stack.pop() {
         let (mut hop, leads) = walk.explain(lead)?;
         hop.repeated = !seen.insert((hop.node.clone(), hop.receipt));
@@ -147,7 +146,7 @@ impl<'r> Walk<'_, 'r> {
         );
         rows.retain(|row| row.outcome != Outcome::Current);
         rows.sort_by_key(|row| (!row.is_bad(), &row.node));
-        rows.truncate(crate::pure::ledger::MAX_LISTED);
+        rows.truncate(ledger::MAX_LISTED);
         rows
     }
 
@@ -197,7 +196,7 @@ impl<'r> Walk<'_, 'r> {
                     hop.reason = Some(receipt.semantic_diff.summary.clone());
                 }
                 let leads = match (hop.outcome, receipt.cost.provider.as_str()) {
-                    ("lapsed", _) | (_, crate::pure::ledger::Cost::MANUAL) => {
+                    ("lapsed", _) | (_, Cost::MANUAL) => {
                         let kind = if hop.outcome == "lapsed" {
                             "valid_until"
                         } else {
@@ -222,13 +221,11 @@ impl<'r> Walk<'_, 'r> {
                 Ok((hop, leads))
             }
             Lead::Present(row) => {
-                let (mut hop, mut leads) = (
-                    Hop {
-                        reason: row.reason.clone(),
-                        ..hop(&row.node, row.outcome.as_str())
-                    },
-                    Vec::new(),
-                );
+                let mut hop = Hop {
+                    reason: row.reason.clone(),
+                    ..hop(&row.node, row.outcome.as_str())
+                };
+                let mut leads = Vec::new();
                 if let Some(blocks) = row.blocks.map(|blocks| blocks.describe(false)) {
                     hop.reason = Some(
                         hop.reason
@@ -299,9 +296,9 @@ impl<'r> Walk<'_, 'r> {
             .moved_since(before)
             .filter(|slot| key.token(slot.as_str()).is_some())
         {
-            let (token, listed) = (key.token(slot.as_str()), |keep: &dyn Fn(&str) -> bool| {
-                refs.iter().filter(|it| keep(it)).cloned().collect()
-            });
+            let token = key.token(slot.as_str());
+            let listed =
+                |keep: &dyn Fn(&str) -> bool| refs.iter().filter(|it| keep(it)).cloned().collect();
             let mut names = Vec::new();
             let (kind, refs) = if let Some(glob) = slot.as_str().strip_prefix("files:") {
                 let glob = glob
@@ -355,9 +352,7 @@ impl<'r> Walk<'_, 'r> {
                     Facet::FILES => receipt.world_model,
                     _ => receipt.fingerprints.get(facet).copied(),
                 };
-                let has_token = |receipt: &Receipt| {
-                    gave(receipt).map(crate::pure::id::Token::of).as_ref() == token
-                };
+                let has_token = |receipt: &Receipt| gave(receipt).map(Token::of).as_ref() == token;
                 match self.origin(&producer.into(), at, &has_token)? {
                     Some(lead) => {
                         merge(&mut leads, slot, lead);

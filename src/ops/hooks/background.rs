@@ -1,6 +1,6 @@
 //! The pass that a hook leaves behind to run agents, so that nobody's `git commit` waits for one.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::process::{Pid, test_kill_process};
 
 use super::Hook;
+use crate::host::disk;
 use crate::host::git::{Error, Repo, Result};
 use crate::local::Context;
 
@@ -30,14 +31,13 @@ pub fn detach(context: &Context, hook: Hook) -> Result<PathBuf> {
         root,
         settings,
     } = context;
-    let top = repo.work_dir.as_ref().unwrap_or(&repo.git_dir);
+    let top = repo.top();
     let path = repo.git_dir.join("prose/background.log");
     let start = || {
-        fs::create_dir_all(repo.git_dir.join("prose"))?;
         if path.metadata().is_ok_and(|meta| meta.len() > MAX_LOG_BYTES) {
             fs::rename(&path, path.with_added_extension("old"))?;
         }
-        let mut log = File::options().append(true).create(true).open(&path)?;
+        let mut log = disk::open_to_append(&path)?;
         writeln!(log, "== {} {}", settings.now(), hook.name())?;
         // Whoever started git may be waiting for the end of a pipe that it passed on.
         let mut command = Command::new("sh");

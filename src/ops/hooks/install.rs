@@ -8,7 +8,10 @@ use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use strum::VariantArray;
+
 use super::{Error, Hook};
+use crate::host::disk;
 use crate::host::git::{self, Repo};
 use crate::ops::launch::{Launch, sh_quote};
 
@@ -37,10 +40,7 @@ impl HooksDir {
             .git
             .command(["rev-parse", "--git-path", "hooks"])
             .text()?;
-        Ok(Self::at(
-            repo,
-            &repo.work_dir.as_ref().unwrap_or(&repo.git_dir).join(given),
-        ))
+        Ok(Self::at(repo, &repo.top().join(given)))
     }
 
     /// Where git looks while `core.hooksPath` is not set.
@@ -80,8 +80,13 @@ impl HooksDir {
     /// Returns the hooks that were ours, with the place of each that was put back.
     pub fn uninstall(&self) -> Result<Vec<Installed>, Error> {
         let mut removed = Vec::new();
-        for hook in Hook::ALL.into_iter().filter(|hook| !self.is_foreign(*hook)) {
-            let (path, earlier) = (self.path.join(hook.name()), self.earlier(hook));
+        for hook in Hook::VARIANTS
+            .iter()
+            .copied()
+            .filter(|hook| !self.is_foreign(*hook))
+        {
+            let path = self.path.join(hook.name());
+            let earlier = self.earlier(hook);
             match &earlier {
                 Some(earlier) => fs::rename(earlier, &path),
                 None if path.exists() => fs::remove_file(&path),
@@ -93,23 +98,16 @@ impl HooksDir {
                 kept: earlier.map(|_| path),
             });
         }
-        for path in self
-            .kept
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-        {
+        for path in disk::entries(&self.kept) {
             if self.is_our_link(&path) {
                 fs::remove_file(&path).map_err(git::Error::io(path))?;
             }
         }
         // Whatever else is in there is the user's, and then the directory stays.
         let _ = fs::remove_dir(&self.kept);
-        Hook::ALL
-            .into_iter()
-            .try_for_each(|hook| self.check(hook))?;
+        for hook in Hook::VARIANTS {
+            self.check(*hook)?;
+        }
         Ok(removed)
     }
 
@@ -149,7 +147,8 @@ impl HooksDir {
     }
 
     fn is_foreign(&self, hook: Hook) -> bool {
-        let (path, mut start) = (self.path.join(hook.name()), [0; SIGNATURE.len()]);
+        let path = self.path.join(hook.name());
+        let mut start = [0; SIGNATURE.len()];
         let read = fs::File::open(&path).and_then(|mut file| file.read_exact(&mut start));
         path.is_symlink() || (path.exists() && (read.is_err() || start != SIGNATURE))
     }

@@ -22,7 +22,10 @@ const ROOTS: &str = "prose.hookRoot";
 /// Stands for `--on-pull` where a hook manager has the scripts.
 const ON_PULL: &str = "prose.onPull";
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, clap::ValueEnum, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Hook {
     PreCommit,
     PrepareCommitMsg,
@@ -45,16 +48,6 @@ pub enum Error {
 }
 
 impl Hook {
-    pub const ALL: [Self; 7] = [
-        Self::PreCommit,
-        Self::PrepareCommitMsg,
-        Self::PostCommit,
-        Self::PostMerge,
-        Self::PostRewrite,
-        Self::PostCheckout,
-        Self::PostReceive,
-    ];
-
     /// Those that this kind of repository needs.
     pub fn wanted(repo: &Repo, on_pull: bool) -> &'static [Self] {
         match (&repo.work_dir, on_pull) {
@@ -81,15 +74,7 @@ impl Hook {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::PreCommit => "pre-commit",
-            Self::PrepareCommitMsg => "prepare-commit-msg",
-            Self::PostCheckout => "post-checkout",
-            Self::PostCommit => "post-commit",
-            Self::PostMerge => "post-merge",
-            Self::PostRewrite => "post-rewrite",
-            Self::PostReceive => "post-receive",
-        }
+        self.into()
     }
 }
 

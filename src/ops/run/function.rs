@@ -1,16 +1,17 @@
 //! What a person means by a name, a path or a handle: a node, or a function that can be run from the work tree.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::graph::deps::Installed;
 use crate::graph::{self, Graph, Mount};
+use crate::host::disk;
 use crate::host::git::{self, Oid};
 use crate::host::settings::Settings;
 use crate::local::{Context, DailySpend};
 use crate::pass::{Error, Result};
-use crate::pure::compile::{Handle, Parameter};
+use crate::pure::compile::{Diagnostic, Handle, Intent, Parameter};
+use crate::pure::text::Objection;
 use crate::pure::truth::Truth;
 use crate::render::perform::{Callables, Memo, Performance, Performed, RunContext, Shelf, Source};
 use crate::render::{self, Scratch};
@@ -23,7 +24,7 @@ pub enum Subject {
 
 pub struct Function {
     pub callables: Callables,
-    pub warnings: Vec<crate::pure::compile::Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// `graph` and `tree` are the work tree's.
@@ -50,11 +51,9 @@ pub fn subject(context: &Context, graph: &Arc<Graph>, tree: Oid, given: &str) ->
         return Ok(Subject::Node(mount));
     }
 
-    let (store, mut watched, mut shelf) = (
-        context.snapshot()?,
-        Watched::new(repo, root, tree),
-        Shelf::default(),
-    );
+    let store = context.snapshot()?;
+    let mut watched = Watched::new(repo, root, tree);
+    let mut shelf = Shelf::default();
     let mut wanted = name.to_owned();
     match file.filter(|_| source.is_none()) {
         // A file from elsewhere may call those beside it.
@@ -78,12 +77,9 @@ pub fn subject(context: &Context, graph: &Arc<Graph>, tree: Oid, given: &str) ->
                 .iter()
                 .filter(|source| source.kind != "test")
             {
-                watched
-                    .file_in_repository(&root.path(&source.path))?
-                    .map(|entry| repo.objects.read(entry.id))
-                    .transpose()?
-                    .into_iter()
-                    .for_each(|bytes| shelf.add(&source.path, bytes));
+                if let Some(bytes) = watched.read_in_root(&source.path)? {
+                    shelf.add(&source.path, bytes);
+                }
             }
         }
     }
@@ -126,9 +122,7 @@ pub fn subject(context: &Context, graph: &Arc<Graph>, tree: Oid, given: &str) ->
             .map(|dir| dir.join(path))
             .filter(|file| file.is_file());
         if let Some(file) = on_disk {
-            let executable = file
-                .metadata()
-                .is_ok_and(|meta| meta.permissions().mode() & 0o100 != 0);
+            let executable = disk::is_executable(&file);
             return Ok(Some(Source {
                 bytes: std::fs::read(&file).map_err(git::Error::io(file))?.into(),
                 executable,
@@ -210,8 +204,8 @@ pub fn uncalled(context: &Context, graph: &Graph, tree: Oid) -> Result<Vec<Strin
 }
 
 impl Function {
-    pub fn intent(&self) -> &crate::pure::compile::Intent {
-        &self.callables.library[self.callables.root].it.intent
+    pub fn intent(&self) -> &Intent {
+        self.callables.intent()
     }
 
     pub fn parameters(&self) -> &[Parameter] {
@@ -237,12 +231,10 @@ impl Function {
         arguments: Truth,
         scratch: &Scratch,
         run_context: Option<&RunContext>,
-    ) -> Result<Result<Performed, String>> {
-        let (intent, daily_spend, mut lacking) = (
-            self.intent(),
-            DailySpend::own(context, "run"),
-            self.callables.lacking(settings),
-        );
+    ) -> Result<Result<Performed, Objection>> {
+        let intent = self.intent();
+        let daily_spend = DailySpend::own(context, "run");
+        let mut lacking = self.callables.lacking(settings);
         let is_limited = settings.tape.is_none() && self.callables.needs_agent();
         let budget = if is_limited {
             daily_spend.counted(store)?
@@ -256,7 +248,7 @@ impl Function {
                 .map(|why| why.to_string()),
         );
         if !lacking.is_empty() {
-            return Ok(Err(lacking.join("; ")));
+            return Ok(Err(lacking.join("; ").into()));
         }
         render::watch_for_interrupts();
         let time = intent

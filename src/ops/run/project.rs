@@ -108,14 +108,8 @@ impl Loan {
                     .map(walkdir::DirEntry::into_path),
             );
         } else {
-            let listed = Git::at(source).command([
-                "ls-files",
-                "-z",
-                "--cached",
-                "--others",
-                "--exclude-standard",
-            ]);
-            found.extend(listed.records()?.iter().map(|name| source.join(name)));
+            let listed = Git::at(source).listed_files()?;
+            found.extend(listed.iter().map(|name| source.join(name)));
         }
         let mut size: u64 = self.before.values().map(|bytes| bytes.len() as u64).sum();
         let mut files = Files::new();

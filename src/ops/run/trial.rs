@@ -7,10 +7,10 @@ use crate::ops::explain::file_diff;
 use crate::pass::{
     Error, Job, Made, Reader, Ready, Result, Stakes, Task, changed_files, moved_facets,
 };
-use crate::pure::compile::{self, Intent};
+use crate::pure::compile::{self, Edge, Intent};
 use crate::pure::edit::FileDiff;
 use crate::pure::id::{Facet, NodeName};
-use crate::pure::ledger::{Cost, Event, Key, Reason, Source};
+use crate::pure::ledger::{Action, Cost, Event, Key, Reason, Source};
 use crate::pure::plan::{self, Deferral, Due, Position, Verdict};
 use crate::pure::truth::Truth;
 use crate::render::{self, Scratch};
@@ -26,7 +26,7 @@ pub enum Trial {
         changes: Vec<FileDiff>,
         /// A pass with the same key will restore it. What it cost is counted from there.
         is_kept: bool,
-        actions: Vec<crate::pure::ledger::Action>,
+        actions: Vec<Action>,
         moved: Vec<Facet>,
         paths: Vec<String>,
         wakes: Vec<NodeName>,
@@ -203,7 +203,8 @@ fn is_waiting(
     store: &Overlay,
     reader: &mut Reader,
 ) -> Result<bool> {
-    let (standing, inputs) = (store.standing(&mount.dir)?, reader.inputs(mount, store)?);
+    let standing = store.standing(&mount.dir)?;
+    let inputs = reader.inputs(mount, store)?;
     let position = Position {
         intent: mount.intent(),
         standing: &standing,
@@ -232,9 +233,11 @@ fn try_one(
         root,
         settings,
     } = context;
-    let (graph, now) = (mount.graph.clone(), settings.now());
+    let graph = mount.graph.clone();
+    let now = settings.now();
     let intent = &graph.nodes()[mount.index];
-    let (standing, inputs) = (store.standing(&mount.dir)?, reader.inputs(&mount, store)?);
+    let standing = store.standing(&mount.dir)?;
+    let inputs = reader.inputs(&mount, store)?;
     let unborn: Vec<_> = inputs
         .producers
         .iter()
@@ -343,7 +346,7 @@ fn try_one(
     };
     let moved = moved_facets(&standing.fingerprints, &rendered.fingerprints);
     let files_moved = standing.world_model != Some(rendered.published.world_model);
-    let is_woken = |edge: &crate::pure::compile::Edge| {
+    let is_woken = |edge: &Edge| {
         edge.producer == intent.name
             && (moved.contains(&edge.facet) || (files_moved && edge.facet.as_str() == Facet::FILES))
     };

@@ -57,10 +57,8 @@ impl Secret {
             hmac::verify(&self.as_given, body, &tag?).ok()
         };
         let standard = || {
-            let (id, time) = (
-                header(headers, "webhook-id")?,
-                header(headers, "webhook-timestamp")?,
-            );
+            let id = header(headers, "webhook-id")?;
+            let time = header(headers, "webhook-timestamp")?;
             let sent: i64 = time.parse().ok()?;
             now.into_iter()
                 .chain([jiff::Timestamp::now().into()])

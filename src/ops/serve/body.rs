@@ -41,11 +41,9 @@ pub(super) async fn read(
     mut body: Incoming,
     room: &Semaphore,
 ) -> Result<(Vec<u8>, Option<SemaphorePermit<'_>>), Refusal> {
-    let (mut bytes, mut held, end) = (
-        Vec::new(),
-        None::<SemaphorePermit>,
-        Instant::now() + WHOLE_BODY,
-    );
+    let mut bytes = Vec::new();
+    let mut held = None::<SemaphorePermit>;
+    let end = Instant::now() + WHOLE_BODY;
     let stalled = |_| {
         Refusal::new(
             StatusCode::REQUEST_TIMEOUT,

@@ -58,10 +58,8 @@ pub fn listen(
         .block_on(async {
             handle.refresh().await;
             ready(handle.look(|routes| routes.keys().cloned().collect()));
-            let (listener, graceful) = (
-                tokio::net::TcpListener::from_std(listener)?,
-                GracefulShutdown::new(),
-            );
+            let listener = tokio::net::TcpListener::from_std(listener)?;
+            let graceful = GracefulShutdown::new();
             let server = Arc::new(Server {
                 handle,
                 secret,
@@ -155,10 +153,8 @@ impl Server {
 
     async fn deliver(&self, request: Request<Incoming>) -> Result<Value, Refusal> {
         let (head, incoming) = request.into_parts();
-        let (nodes, headers) = (
-            self.route(&head.method, head.uri.path()).await?,
-            &head.headers,
-        );
+        let nodes = self.route(&head.method, head.uri.path()).await?;
+        let headers = &head.headers;
         body::check_size(incoming.size_hint().lower())?;
         let unsigned = || {
             Refusal::new(
@@ -184,22 +180,14 @@ impl Server {
         {
             return Err(unsigned());
         }
-        let id = ID_HEADERS
-            .iter()
-            .find(|name| headers.contains_key(**name))
-            .map(|name| {
-                auth::header(headers, name).filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))
-            });
-        let id = id
-            .map(|id| {
-                id.ok_or_else(|| {
-                    Refusal::new(
-                        StatusCode::BAD_REQUEST,
-                        format!("a delivery's id is 1 to {MAX_ID_BYTES} bytes of ASCII"),
-                    )
-                })
-            })
-            .transpose()?;
+        let mut id = None;
+        if let Some(name) = ID_HEADERS.iter().find(|name| headers.contains_key(**name)) {
+            id = auth::header(headers, name).filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()));
+            if id.is_none() {
+                let why = format!("a delivery's id is 1 to {MAX_ID_BYTES} bytes of ASCII");
+                return Err(Refusal::new(StatusCode::BAD_REQUEST, why));
+            }
+        }
         let parcel = Parcel {
             nodes,
             id: id.map(Into::into),

@@ -1,15 +1,17 @@
 //! Makes events durable in groups, and commits them to the branch at most once a second.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, PoisonError, RwLock, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use parking_lot::RwLock;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::{Alert, Open};
 use crate::local::{Branch, Context, Delivery, Inbox, KnownEvents};
 use crate::pure::id::{EventId, NodeName};
+use crate::pure::text::Objection;
 use crate::store::{self, Transaction};
 use crate::{graph, pass};
 
@@ -35,7 +37,7 @@ pub struct Parcel {
 }
 
 /// The event's id and whether it is new, once it is durable.
-pub type Taken = Result<(EventId, bool), String>;
+pub type Taken = Result<(EventId, bool), Objection>;
 
 pub(super) enum Message {
     Deliver(Parcel, oneshot::Sender<Taken>),
@@ -72,7 +74,7 @@ impl Handle {
     }
 
     pub fn look<T>(&self, at: impl FnOnce(&Routes) -> T) -> T {
-        at(&self.routes.read().unwrap_or_else(PoisonError::into_inner))
+        at(&self.routes.read())
     }
 
     pub async fn refresh(&self) {
@@ -164,8 +166,10 @@ impl<'a> Intake<'a> {
     }
 
     fn take(&mut self, first: Message, inbox: &mpsc::Receiver<Message>) {
-        let (started, mut deliveries, mut replies, mut bytes) =
-            (Instant::now(), Vec::new(), Vec::new(), 0);
+        let started = Instant::now();
+        let mut deliveries = Vec::new();
+        let mut replies = Vec::new();
+        let mut bytes = 0;
         for message in std::iter::once(first).chain(inbox.try_iter()) {
             match message {
                 Message::Refresh(done) => {
@@ -212,17 +216,14 @@ impl<'a> Intake<'a> {
         self.duplicates
             .extend(repeated.map(|(delivery, (id, _))| (delivery.node.clone(), id.clone())));
         self.duplicates.truncate(MAX_DUPLICATES);
-        let (mut answers, is_busy) = (
-            stored.clone().unwrap_or_default().into_iter(),
-            replies.len() > 1,
-        );
+        let mut answers = stored.clone().unwrap_or_default().into_iter();
+        let is_busy = replies.len() > 1;
         for (count, reply) in replies {
             let own = answers
                 .by_ref()
                 .take(count)
                 .max_by_key(|(_, is_new)| *is_new);
-            let _ =
-                reply.send(own.ok_or_else(|| stored.as_ref().err().cloned().unwrap_or_default()));
+            let _ = reply.send(own.ok_or_else(|| stored.clone().err().unwrap_or_default().into()));
         }
         self.schedule();
         if let Err(error) = self.context.repo.repack_if_due() {
@@ -273,18 +274,20 @@ impl<'a> Intake<'a> {
                 .iter()
                 .filter(|node| !node.family)
             {
-                node.routes.iter().for_each(|route| {
+                for route in &node.routes {
                     routes
                         .entry(route.clone())
                         .or_default()
-                        .push(node.name.clone())
-                });
+                        .push(node.name.clone());
+                }
             }
             Ok(routes)
         };
-        match (self.open)().and_then(|context| read(context).map_err(|error| error.to_string())) {
+        match (self.open)()
+            .and_then(|context| read(context).map_err(|error| error.to_string().into()))
+        {
             Ok(routes) => {
-                *self.routes.write().unwrap_or_else(PoisonError::into_inner) = routes;
+                *self.routes.write() = routes;
                 self.stamp = stamp;
             }
             Err(why) => self.complain(format!("the routes could not be read again: {why}")),

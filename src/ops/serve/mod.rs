@@ -16,9 +16,10 @@ pub use keeper::Keeper;
 use self::intake::Intake;
 
 use crate::local::Context;
+use crate::pure::text::Objection;
 
 /// Opens the repository afresh, so that changed settings take effect and nothing piles up in memory.
-pub type Open<'a> = &'a (dyn Fn() -> Result<Context, String> + Sync);
+pub type Open<'a> = &'a (dyn Fn() -> Result<Context, Objection> + Sync);
 
 /// Says what went wrong, while the process carries on.
 pub type Alert<'a> = &'a (dyn Fn(&str) + Sync);

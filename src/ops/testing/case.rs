@@ -2,7 +2,7 @@
 
 use crate::pure::compile::{Check, Code, Diagnostic, Place, parse_duration};
 use crate::pure::contract::{self, Block, BlockKind, File, Kind, inline};
-use crate::pure::truth::Postcondition;
+use crate::pure::truth::{Postcondition, json};
 
 /// What a condition under `### Expects` may read.
 pub const VARIABLES: [&str; 4] = ["truth", "rendered", "failed", "now"];
@@ -255,8 +255,7 @@ fn indented(file: &File, line: usize) -> String {
 impl Fixture {
     /// JSON if it is, and else text.
     pub fn json(&self) -> serde_json::Value {
-        crate::pure::truth::json::parse(self.value.as_bytes())
-            .unwrap_or_else(|_| self.value.as_str().into())
+        json::parse(self.value.as_bytes()).unwrap_or_else(|_| self.value.as_str().into())
     }
 
     pub fn seconds(&self) -> Option<i64> {

@@ -6,7 +6,6 @@ use super::case::{Case, Expectation};
 use super::{Finding, Tested};
 use crate::host::settings::Settings;
 use crate::pass::Result;
-use crate::pure::plan::Budget;
 use crate::pure::truth::cel::Condition;
 use crate::pure::truth::{Truth, json};
 use crate::render::{self, Outcome, Question, Scratch};
@@ -20,11 +19,7 @@ pub struct Ending {
     pub failed: Value,
 }
 
-pub fn check(case: &Case, ending: &Ending, settings: &Settings, tested: &mut Tested) -> Result<()> {
-    check_these(case, &case.expectations, ending, settings, tested)
-}
-
-pub fn check_these(
+pub fn check(
     case: &Case,
     expectations: &[Expectation],
     ending: &Ending,
@@ -108,15 +103,7 @@ pub fn check_these(
                 .map(|id| format!("`verdicts.{id}.holds` must be true or false"))
         },
     };
-    let why = match question.ask(
-        &Scratch::new()?,
-        settings,
-        &Budget::new(
-            settings.caps,
-            settings.default_caps,
-            settings.prices.clone(),
-        ),
-    )? {
+    let why = match question.ask(&Scratch::new()?, settings, &settings.budget())? {
         Outcome::Rendered(output, _) => {
             let truth = output.truth.tree();
             for expected in english

@@ -9,10 +9,10 @@ use super::{Case, Finding, Suite, Tested, snapshot, stage};
 use crate::host::tape::Tape;
 use crate::ops::run::Function;
 use crate::pass::Result;
-use crate::pure::compile::Code;
+use crate::pure::compile::{Code, Place};
 use crate::pure::id::Instant;
 use crate::pure::ledger::Called;
-use crate::pure::text;
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::{Truth, json};
 use crate::render::perform::Unfinished;
 
@@ -24,16 +24,16 @@ impl Suite<'_> {
         tape: &Arc<Tape>,
         tested: &mut Tested,
     ) -> Result<Option<String>> {
-        let (name, settings) = (
-            &function.intent().name,
-            self.context
-                .settings
-                .for_test(Instant::from_unix(stage::START), tape),
-        );
-        let (mut arguments, mut text, mut ending) =
-            (Truth::new(), snapshot::HEADER.to_owned(), None);
+        let name = &function.intent().name;
+        let settings = self
+            .context
+            .settings
+            .for_test(Instant::from_unix(stage::START), tape);
+        let mut arguments = Truth::new();
+        let mut text = snapshot::HEADER.to_owned();
+        let mut ending = None;
         for step in &case.steps {
-            let mut wrong = |place: &crate::pure::compile::Place, message: String| {
+            let mut wrong = |place: &Place, message: String| {
                 let known: Vec<_> = function.parameters().iter().map(|it| &it.name).collect();
                 tested.diagnostics.push(place.say(
                     &case.path,
@@ -78,7 +78,7 @@ impl Suite<'_> {
                 None,
             )?;
             let (result, trace) = performed.map_or_else(
-                |why| (Err(Unfinished::Deferred(why)), Vec::new()),
+                |Objection(why)| (Err(Unfinished::Deferred(why)), Vec::new()),
                 |it| (it.result, it.trace),
             );
             let (outcome, truth) = match result {
@@ -92,11 +92,8 @@ impl Suite<'_> {
                         }
                         Unfinished::Interrupted => ("it was interrupted".to_owned(), Vec::new()),
                     };
-                    let diff = Some(
-                        String::from_utf8_lossy(&said[said.len().saturating_sub(2000)..])
-                            .into_owned(),
-                    )
-                    .filter(|said| !said.is_empty());
+                    let diff =
+                        Some(text::tail(&said, 2000).into_owned()).filter(|said| !said.is_empty());
                     tested.failures.push(Finding {
                         diff,
                         ..Finding::at(
@@ -131,11 +128,11 @@ impl Suite<'_> {
                 rendered: named("rendered", Called::Ran),
                 failed: named("failed", Called::Failed),
             });
-            expect::check_these(case, &step.expectations, last, &settings, tested)?;
+            expect::check(case, &step.expectations, last, &settings, tested)?;
         }
-        ending
-            .map(|ending| expect::check(case, &ending, &settings, tested))
-            .transpose()?;
+        if let Some(ending) = ending {
+            expect::check(case, &case.expectations, &ending, &settings, tested)?;
+        }
         Ok(Some(text))
     }
 }

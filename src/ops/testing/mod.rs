@@ -236,11 +236,9 @@ impl<'a> Suite<'a> {
             return Ok(None);
         }
 
-        let (mut stage, mut text, mut rows) = (
-            Stage::new(self.context, self.tree, tape)?,
-            snapshot::HEADER.to_owned(),
-            Vec::new(),
-        );
+        let mut stage = Stage::new(self.context, self.tree, tape)?;
+        let mut text = snapshot::HEADER.to_owned();
+        let mut rows = Vec::new();
         for (step, actions) in case.steps.iter().zip(&steps) {
             rows = stage.play(&step.name, actions, &subject.name, &self.graph)?;
             let is_foreseen = |row: &Row| {
@@ -253,10 +251,8 @@ impl<'a> Suite<'a> {
                 .filter(|row| row.reason.is_some() && !is_foreseen(row))
                 .min_by_key(|row| row.outcome == Outcome::Held)
             {
-                let (why, said) = (
-                    row.reason.as_deref().unwrap_or_default(),
-                    Some(row.stderr_tail.clone()).filter(|said| !said.is_empty()),
-                );
+                let why = row.reason.as_deref().unwrap_or_default();
+                let said = Some(row.stderr_tail.clone()).filter(|said| !said.is_empty());
                 let message = format!(
                     "in \"{}\": {} {}: {why}",
                     step.name,
@@ -288,7 +284,13 @@ impl<'a> Suite<'a> {
             rendered: named(Outcome::Rendered),
             failed: named(Outcome::Failed),
         };
-        expect::check(case, &ending, &stage.context.settings, tested)?;
+        expect::check(
+            case,
+            &case.expectations,
+            &ending,
+            &stage.context.settings,
+            tested,
+        )?;
         Ok(Some(text))
     }
 

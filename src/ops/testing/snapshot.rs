@@ -8,6 +8,7 @@ use crate::host::tape::Recordings;
 use crate::local::replace_file;
 use crate::pass::{self, Result};
 use crate::pure::id::NodeName;
+use crate::pure::text;
 use crate::pure::truth::json;
 
 pub const HEADER: &str = "# Written by `git prose test --update`.\n";
@@ -128,9 +129,5 @@ fn is_foreign(text: &str) -> bool {
 }
 
 fn read(path: &Path) -> Option<String> {
-    Some(
-        String::from_utf8_lossy(&std::fs::read(path).ok()?)
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n"),
-    )
+    Some(text::of_file(&std::fs::read(path).ok()?))
 }

@@ -116,7 +116,9 @@ impl Action {
 impl Stage {
     /// Of all state only `@forme` comes along, since it holds what agents have lowered.
     pub fn new(real: &Context, tree: Oid, tape: &Arc<Tape>) -> Result<Self> {
-        let (dir, root, objects) = (tempfile::tempdir()?, real.root.clone(), &real.repo.objects);
+        let dir = tempfile::tempdir()?;
+        let root = real.root.clone();
+        let objects = &real.repo.objects;
         let forme = root.node(&NodeName::forme().dir());
         let edits = [
             (root.path("state"), None),
@@ -195,7 +197,8 @@ impl Stage {
             root,
             settings,
         } = &self.context;
-        let (store, objects) = (self.context.snapshot()?, &repo.objects);
+        let store = self.context.snapshot()?;
+        let objects = &repo.objects;
         let mut tree = self.first.unwrap_or(store.tree);
         // The state that owns the project's published files was left behind, so they must be too.
         let published = graph.nodes().iter().flat_map(|node| {
@@ -262,10 +265,8 @@ impl Stage {
 
     /// A node's truth, and the part of it that counts.
     pub fn truth(&self, graph: &Arc<Graph>, node: &NodeName) -> Result<Option<(Truth, Value)>> {
-        let (mount, store) = (
-            Mount::named(graph, node.as_str())?,
-            &self.context.snapshot()?,
-        );
+        let mount = Mount::named(graph, node.as_str())?;
+        let store = &self.context.snapshot()?;
         let material = |truth: &Truth| {
             json::to_value(
                 &mount

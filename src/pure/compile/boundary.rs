@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::diagnostic::{Code, Report, listed};
 use super::words::{self, Token, phrase};
 use super::{Check, parse_duration};
-use crate::pure::contract::{self, Block, Contract};
+use crate::pure::contract::{self, Block, Contract, inline};
 use crate::pure::id::Instant;
 
 /// A function with a `command` that is named under `### Shape`.
@@ -64,7 +64,9 @@ impl Rate {
 
 /// The names under `### Shape` that are not ruled out there. In doubt, a name is ruled out.
 pub(super) fn shaped(contract: &Contract) -> Vec<String> {
-    let (mut named, mut forbidden, mut under_ban) = (Vec::new(), Vec::new(), false);
+    let mut named = Vec::new();
+    let mut forbidden = Vec::new();
+    let mut under_ban = false;
     for top in contract.blocks("shape") {
         let bans = words::tokens(&top.text)
             .iter()
@@ -226,7 +228,9 @@ fn spell(tokens: &[Token]) -> String {
 
 /// Each "at most 3 `notify` a day" and each "and 4 a week" after one, with its words; and what follows the last.
 fn rates(tokens: &[Token]) -> (Vec<(Rate, &[Token])>, &[Token]) {
-    let (mut found, mut at, mut end) = (Vec::<(Rate, &[Token])>::new(), 0, 0);
+    let mut found = Vec::<(Rate, &[Token])>::new();
+    let mut at = 0;
+    let mut end = 0;
     while at < tokens.len() {
         let last = found
             .last()
@@ -257,7 +261,8 @@ fn rate(tokens: &[Token], at: usize, last: Option<&Rate>) -> Option<(Rate, usize
         )
     };
     let at = after(at, &["at most", "no|never more than", "up to"]).or(last.map(|_| at))?;
-    let (most, subject) = (words::number(tokens.get(at)?)?, tokens.get(at + 1)?);
+    let most = words::number(tokens.get(at)?)?;
+    let subject = tokens.get(at + 1)?;
     let (action, start) = match last.zip(period_at(at + 1)) {
         Some((last, start)) => (last.action.clone(), start),
         None => {
@@ -341,13 +346,11 @@ pub(super) fn settle(
 /// As `POST /path`.
 pub(super) fn routes(contract: &Contract) -> Vec<String> {
     let of = |block: &Block| {
-        let text = crate::pure::contract::inline::unescaped(&block.text).replace(['`', '*'], " ");
+        let text = inline::unescaped(&block.text).replace(['`', '*'], " ");
         let words: Vec<_> = text.split_whitespace().collect();
         let route = |pair: &[&str]| {
-            let (method, path) = (
-                pair[0].to_uppercase(),
-                pair[1].trim_end_matches(['.', ',', ';', ':', ')']),
-            );
+            let method = pair[0].to_uppercase();
+            let path = pair[1].trim_end_matches(['.', ',', ';', ':', ')']);
             (["POST", "PUT", "PATCH"].contains(&&*method) && path.starts_with('/'))
                 .then(|| format!("{method} {path}"))
         };

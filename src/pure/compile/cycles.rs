@@ -15,14 +15,16 @@ pub fn knots(producers: &[Vec<usize>]) -> Vec<Knot> {
             .iter()
             .for_each(|producer| subscribers[*producer].push(node));
     }
-    let (mut knots, mut group) = (Vec::new(), vec![None; producers.len()]);
+    let mut knots = Vec::new();
+    let mut group = vec![None; producers.len()];
     let mut step_of = vec![None; producers.len()];
     for root in finishing_order(producers).into_iter().rev() {
         if group[root].is_some() {
             continue;
         }
         group[root] = Some(root);
-        let (mut members, mut next) = (vec![root], 0);
+        let mut members = vec![root];
+        let mut next = 0;
         while let Some(&node) = members.get(next) {
             next += 1;
             for &subscriber in &subscribers[node] {
@@ -32,7 +34,8 @@ pub fn knots(producers: &[Vec<usize>]) -> Vec<Knot> {
                 }
             }
         }
-        let (mut path, mut at) = (Vec::new(), Some(root));
+        let mut path = Vec::new();
+        let mut at = Some(root);
         while let Some(node) = at {
             if let Some(step) = step_of[node].replace(path.len()) {
                 knots.push(Knot {
@@ -52,7 +55,9 @@ pub fn knots(producers: &[Vec<usize>]) -> Vec<Knot> {
 }
 
 fn finishing_order(edges: &[Vec<usize>]) -> Vec<usize> {
-    let (mut order, mut seen, mut stack) = (Vec::new(), vec![false; edges.len()], Vec::new());
+    let mut order = Vec::new();
+    let mut seen = vec![false; edges.len()];
+    let mut stack = Vec::new();
     for root in 0..edges.len() {
         if !std::mem::replace(&mut seen[root], true) {
             stack.push((root, edges[root].iter()));

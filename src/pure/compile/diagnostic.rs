@@ -38,60 +38,76 @@ pub enum Severity {
 pub struct Code(&'static str, Severity, bool);
 
 impl Code {
-    pub const CONTRACT_UNREADABLE: Self = Self("contract_unreadable", Severity::Error, true);
-    pub const KIND_UNKNOWN: Self = Self("kind_unknown", Severity::Error, true);
-    pub const KIND_RETIRED: Self = Self("kind_retired", Severity::Error, true);
-    pub const NAME_INVALID: Self = Self("name_invalid", Severity::Error, true);
-    pub const FACET_INVALID: Self = Self("facet_invalid", Severity::Error, true);
-    pub const DUPLICATE_NAME: Self = Self("duplicate_name", Severity::Error, true);
-    pub const DUPLICATE_ID: Self = Self("duplicate_id", Severity::Error, true);
+    const fn error(name: &'static str) -> Self {
+        Self(name, Severity::Error, true)
+    }
+
+    const fn warning(name: &'static str) -> Self {
+        Self(name, Severity::Warning, false)
+    }
+
+    /// A warning that holds the node.
+    const fn hold(name: &'static str) -> Self {
+        Self::warning(name).holding()
+    }
+
+    const fn info(name: &'static str) -> Self {
+        Self(name, Severity::Info, false)
+    }
+
+    pub const CONTRACT_UNREADABLE: Self = Self::error("contract_unreadable");
+    pub const KIND_UNKNOWN: Self = Self::error("kind_unknown");
+    pub const KIND_RETIRED: Self = Self::error("kind_retired");
+    pub const NAME_INVALID: Self = Self::error("name_invalid");
+    pub const FACET_INVALID: Self = Self::error("facet_invalid");
+    pub const DUPLICATE_NAME: Self = Self::error("duplicate_name");
+    pub const DUPLICATE_ID: Self = Self::error("duplicate_id");
     pub const TEST_INVALID: Self = Self("test_invalid", Severity::Error, false);
-    pub const CYCLE: Self = Self("cycle", Severity::Error, true);
-    pub const CALL_CYCLE: Self = Self("call_cycle", Severity::Error, true);
-    pub const INSTANCE_INVALID: Self = Self("instance_invalid", Severity::Error, true);
-    pub const DEPENDENCY_INVALID: Self = Self("dependency_invalid", Severity::Error, true);
-    pub const SCRIPT_TOO_DEEP: Self = Self("script_too_deep", Severity::Error, true);
-    pub const SCRIPT_SYNTAX: Self = Self("script_syntax", Severity::Warning, false);
-    pub const SCRIPT_NAME: Self = Self("script_name", Severity::Warning, false);
-    pub const SCRIPT_FIELD: Self = Self("script_field", Severity::Warning, true);
-    pub const SCRIPT_PROPERTY: Self = Self("script_property", Severity::Warning, false);
-    pub const SCRIPT_CALL: Self = Self("script_call", Severity::Warning, false);
-    pub const SCRIPT_ARGUMENT: Self = Self("script_argument", Severity::Warning, false);
-    pub const SCRIPT_RETURN: Self = Self("script_return", Severity::Warning, false);
-    pub const DEPENDENCY_MISSING: Self = Self("dependency_missing", Severity::Warning, false);
-    pub const ID_MISSING: Self = Self("id_missing", Severity::Warning, false);
-    pub const FACET_UNSTRUCTURED: Self = Self("facet_unstructured", Severity::Warning, false);
-    pub const SECTION_MISSING: Self = Self("section_missing", Severity::Warning, false);
-    pub const SUBJECT_UNKNOWN: Self = Self("subject_unknown", Severity::Warning, false);
-    pub const NEED_UNRESOLVED: Self = Self("need_unresolved", Severity::Warning, true);
-    pub const NEED_AMBIGUOUS: Self = Self("need_ambiguous", Severity::Warning, true);
-    pub const REVISION_MOVED: Self = Self("revision_moved", Severity::Warning, true);
-    pub const CALL_BROKEN: Self = Self("call_broken", Severity::Warning, true);
-    pub const INVARIANT_INVALID: Self = Self("invariant_invalid", Severity::Warning, true);
-    pub const POSTCONDITION_INVALID: Self = Self("postcondition_invalid", Severity::Warning, true);
-    pub const POSTCONDITION_UNCHECKED: Self =
-        Self("postcondition_unchecked", Severity::Warning, true);
-    pub const CHECK_IGNORED: Self = Self("check_ignored", Severity::Warning, true);
-    pub const RUNTIME_INVALID: Self = Self("runtime_invalid", Severity::Warning, true);
-    pub const RUNTIME_UNKNOWN: Self = Self("runtime_unknown", Severity::Warning, true);
-    pub const LOWERING_STALE: Self = Self("lowering_stale", Severity::Warning, true);
-    pub const LOWERING_REFUSED: Self = Self("lowering_refused", Severity::Warning, false);
-    pub const SPLIT_SUGGESTED: Self = Self("split_suggested", Severity::Info, false);
-    pub const SLOT_EMPTY: Self = Self("slot_empty", Severity::Warning, false);
-    pub const VIEW_IGNORED: Self = Self("view_ignored", Severity::Warning, false);
-    pub const VIEW_SUGGESTED: Self = Self("view_suggested", Severity::Warning, false);
-    pub const NEED_PARTIAL: Self = Self("need_partial", Severity::Warning, true);
-    pub const NEED_WIDE: Self = Self("need_wide", Severity::Warning, false);
-    pub const FAMILY_SUGGESTED: Self = Self("family_suggested", Severity::Warning, false);
-    pub const READING_CHANGED: Self = Self("reading_changed", Severity::Warning, true);
-    pub const EMITS_UNKNOWN: Self = Self("emits_unknown", Severity::Warning, false);
-    pub const SECTION_RETIRED: Self = Self("section_retired", Severity::Warning, false);
-    pub const SECTION_UNKNOWN: Self = Self("section_unknown", Severity::Warning, true);
-    pub const TIMING_UNREADABLE: Self = Self("timing_unreadable", Severity::Warning, false);
-    pub const SCHEDULE_NEVER: Self = Self("schedule_never", Severity::Warning, true);
-    pub const SCHEDULE_LOCAL: Self = Self("schedule_local", Severity::Warning, false);
-    pub const MATERIALITY_ENGLISH: Self = Self("materiality_english", Severity::Info, false);
-    pub const RECORD_SUGGESTED: Self = Self("record_suggested", Severity::Info, false);
+    pub const CYCLE: Self = Self::error("cycle");
+    pub const CALL_CYCLE: Self = Self::error("call_cycle");
+    pub const INSTANCE_INVALID: Self = Self::error("instance_invalid");
+    pub const DEPENDENCY_INVALID: Self = Self::error("dependency_invalid");
+    pub const SCRIPT_TOO_DEEP: Self = Self::error("script_too_deep");
+    pub const SCRIPT_SYNTAX: Self = Self::warning("script_syntax");
+    pub const SCRIPT_NAME: Self = Self::warning("script_name");
+    pub const SCRIPT_FIELD: Self = Self::hold("script_field");
+    pub const SCRIPT_PROPERTY: Self = Self::warning("script_property");
+    pub const SCRIPT_CALL: Self = Self::warning("script_call");
+    pub const SCRIPT_ARGUMENT: Self = Self::warning("script_argument");
+    pub const SCRIPT_RETURN: Self = Self::warning("script_return");
+    pub const DEPENDENCY_MISSING: Self = Self::warning("dependency_missing");
+    pub const ID_MISSING: Self = Self::warning("id_missing");
+    pub const FACET_UNSTRUCTURED: Self = Self::warning("facet_unstructured");
+    pub const SECTION_MISSING: Self = Self::warning("section_missing");
+    pub const SUBJECT_UNKNOWN: Self = Self::warning("subject_unknown");
+    pub const NEED_UNRESOLVED: Self = Self::hold("need_unresolved");
+    pub const NEED_AMBIGUOUS: Self = Self::hold("need_ambiguous");
+    pub const REVISION_MOVED: Self = Self::hold("revision_moved");
+    pub const CALL_BROKEN: Self = Self::hold("call_broken");
+    pub const INVARIANT_INVALID: Self = Self::hold("invariant_invalid");
+    pub const POSTCONDITION_INVALID: Self = Self::hold("postcondition_invalid");
+    pub const POSTCONDITION_UNCHECKED: Self = Self::hold("postcondition_unchecked");
+    pub const CHECK_IGNORED: Self = Self::hold("check_ignored");
+    pub const RUNTIME_INVALID: Self = Self::hold("runtime_invalid");
+    pub const RUNTIME_UNKNOWN: Self = Self::hold("runtime_unknown");
+    pub const LOWERING_STALE: Self = Self::hold("lowering_stale");
+    pub const LOWERING_REFUSED: Self = Self::warning("lowering_refused");
+    pub const SPLIT_SUGGESTED: Self = Self::info("split_suggested");
+    pub const SLOT_EMPTY: Self = Self::warning("slot_empty");
+    pub const VIEW_IGNORED: Self = Self::warning("view_ignored");
+    pub const VIEW_SUGGESTED: Self = Self::warning("view_suggested");
+    pub const NEED_PARTIAL: Self = Self::hold("need_partial");
+    pub const NEED_WIDE: Self = Self::warning("need_wide");
+    pub const FAMILY_SUGGESTED: Self = Self::warning("family_suggested");
+    pub const READING_CHANGED: Self = Self::hold("reading_changed");
+    pub const EMITS_UNKNOWN: Self = Self::warning("emits_unknown");
+    pub const SECTION_RETIRED: Self = Self::warning("section_retired");
+    pub const SECTION_UNKNOWN: Self = Self::hold("section_unknown");
+    pub const TIMING_UNREADABLE: Self = Self::warning("timing_unreadable");
+    pub const SCHEDULE_NEVER: Self = Self::hold("schedule_never");
+    pub const SCHEDULE_LOCAL: Self = Self::warning("schedule_local");
+    pub const MATERIALITY_ENGLISH: Self = Self::info("materiality_english");
+    pub const RECORD_SUGGESTED: Self = Self::info("record_suggested");
 
     /// The warnings about a script.
     pub const OF_SCRIPTS: [Self; 5] = [

@@ -3,7 +3,8 @@
 /// Seconds in `90s`, `25h`, `15 minutes`, `1h30m` or `1.5 days`. Months vary, so they are not read.
 pub fn parse_duration(text: &str) -> Option<u64> {
     let text = text.to_ascii_lowercase();
-    let (mut rest, mut total) = (text.trim(), 0.0);
+    let mut rest = text.trim();
+    let mut total = 0.0;
     while !rest.is_empty() {
         let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
         let after = after.trim_start();

@@ -7,7 +7,7 @@ use super::runtime::entries;
 use super::{Fetch, Intent, Timing};
 use crate::pure::contract::Contract;
 use crate::pure::truth::Canonicalizer;
-use crate::pure::web;
+use crate::pure::{text, web};
 
 const EXAMPLE: &str = "write \"- `fetch`: `https://example.com/page`\"";
 
@@ -102,12 +102,7 @@ fn obstacle(
 }
 
 fn headers(contract: &Contract, intent: &Intent, report: &mut Report) -> Vec<(String, String)> {
-    let is_name = |name: &str| {
-        !name.is_empty()
-            && name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-    };
+    let is_name = |name: &str| !name.is_empty() && text::is_plain(name, "-_");
     let mut headers = Vec::new();
     for (block, line) in entries(contract, "header") {
         let Some((name, value)) = line.split_once(':').filter(|(name, _)| is_name(name)) else {

@@ -2,6 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::pure::text::Objection;
+use crate::pure::{ledger, text};
+
 const SHORTHANDS: [&str; 2] = ["std/", "co/"];
 const FIRST_PARTY: &str = "github.com/openprose/prose/packages/";
 
@@ -49,7 +52,7 @@ impl std::fmt::Display for Origin {
 
 impl Handle {
     /// `None` if the text is not meant as one, and an error if it is and cannot be used.
-    pub fn parse(text: &str) -> Option<Result<Self, String>> {
+    pub fn parse(text: &str) -> Option<Result<Self, Objection>> {
         let whole = if SHORTHANDS.iter().any(|short| text.starts_with(short)) {
             format!("{FIRST_PARTY}{text}")
         } else {
@@ -61,16 +64,14 @@ impl Handle {
         let is_plain = |step: &&str| {
             (1..=255).contains(&step.len())
                 && !step.starts_with(['-', '.'])
-                && step
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "-_.~+".contains(c))
+                && text::is_plain(step, "-_.~+")
         };
         Some(match steps.len() >= 3 && steps.iter().all(is_plain) {
             true => Ok(Self {
                 origin: Origin(steps[..3].join("/")),
                 path: steps[3..].join("/"),
             }),
-            false => Err(format!("`{text}` cannot name a dependency")),
+            false => Err(format!("`{text}` cannot name a dependency").into()),
         })
     }
 
@@ -133,8 +134,9 @@ impl std::fmt::Display for Handle {
 impl Lock {
     /// Also returns the number of the first line that could not be read.
     pub fn parse(bytes: &[u8]) -> (Self, Option<usize>) {
-        let (mut lock, mut bad) = (Self::default(), None);
-        for (number, line) in crate::pure::ledger::lines(bytes) {
+        let mut lock = Self::default();
+        let mut bad = None;
+        for (number, line) in ledger::lines(bytes) {
             let is_commit = |id: &str| {
                 matches!(id.len(), 7..=64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
             };
@@ -161,7 +163,8 @@ impl Lock {
 
     /// The lines for a dependency and for all that it needs.
     pub fn closure(&self, origin: &Origin) -> String {
-        let (mut all, mut waiting) = (BTreeSet::new(), vec![origin]);
+        let mut all = BTreeSet::new();
+        let mut waiting = vec![origin];
         while let Some(origin) = waiting.pop() {
             if all.insert(origin) {
                 waiting.extend(

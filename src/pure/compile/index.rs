@@ -22,7 +22,9 @@ pub struct Index<'a> {
 
 impl<'a> Index<'a> {
     pub fn new(nodes: &'a [&'a Node]) -> Self {
-        let (mut titles, mut owners, mut facets) = (HashMap::new(), HashMap::new(), HashMap::new());
+        let mut titles = HashMap::new();
+        let mut owners = HashMap::new();
+        let mut facets = HashMap::new();
         for (index, node) in nodes.iter().enumerate() {
             if let Some(title) = &node.title {
                 add(&mut titles, title, index);

@@ -11,6 +11,7 @@ use super::diagnostic::listed;
 use super::library::{Found, Library, Target, UnitId};
 use super::routine::{Declared, members};
 use super::{Handle, Parameter};
+use crate::pure::text::Objection;
 use crate::pure::truth::Truth;
 
 pub struct Instance {
@@ -35,7 +36,7 @@ impl Library {
         let pattern = match self.find(from, name) {
             Some(Found::Unit(id)) if self[id].it.is_pattern => id,
             Some(Found::Foreign(_)) => return Ok(Target::Foreign),
-            _ if let Some(Err(why)) = Handle::parse(name) => {
+            _ if let Some(Err(Objection(why))) = Handle::parse(name) => {
                 return Err((why, Handle::HOW.to_owned()));
             }
             _ => {
@@ -46,11 +47,10 @@ impl Library {
                 ));
             }
         };
-        let (unit, mut fillers) = (&self[pattern], HashMap::default());
-        let (routine, mut variables) = (
-            &unit.it.routine,
-            configure(declared, &unit.it.routine.config)?,
-        );
+        let unit = &self[pattern];
+        let mut fillers = HashMap::default();
+        let routine = &unit.it.routine;
+        let mut variables = configure(declared, &unit.it.routine.config)?;
         let slots = || {
             format!(
                 "its slots, under `with:`, are {}",

@@ -133,11 +133,9 @@ impl Library {
     }
 
     fn shelve(&mut self, it: &Arc<Callable>) {
-        let (id, path, name) = (
-            self.push(it.clone()),
-            &it.intent.path,
-            it.intent.name.to_string(),
-        );
+        let id = self.push(it.clone());
+        let path = &it.intent.path;
+        let name = it.intent.name.to_string();
         if !it.inline {
             let ends = path
                 .match_indices('/')
@@ -517,7 +515,9 @@ impl Library {
     }
 
     fn closure(root: UnitId, next: impl Fn(UnitId) -> Vec<UnitId>) -> Vec<UnitId> {
-        let (mut all, mut seen, mut at) = (vec![root], HashSet::from_iter([root]), 0);
+        let mut all = vec![root];
+        let mut seen = HashSet::from_iter([root]);
+        let mut at = 0;
         while let Some(&id) = all.get(at) {
             all.extend(next(id).into_iter().filter(|other| seen.insert(*other)));
             at += 1;

@@ -66,9 +66,12 @@ struct Said<'a> {
 
 /// `artifact` gives the path of the file that holds a node's canonicalizer and postconditions.
 pub fn manifest<'a>(program: &'a Program, artifact: &dyn Fn(&Intent) -> String) -> Manifest<'a> {
-    let (mut nodes, mut canonicalizers, mut postconditions) = (Vec::new(), Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut canonicalizers = Vec::new();
+    let mut postconditions = Vec::new();
     for intent in &program.nodes {
-        let (node, artifact) = (&intent.name, artifact(intent));
+        let node = &intent.name;
+        let artifact = artifact(intent);
         let wake_source = match (intent.gateway, intent.timing.cadence_seconds) {
             (true, _) => "external",
             (false, Some(_)) => "self",

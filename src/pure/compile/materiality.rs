@@ -160,7 +160,8 @@ fn is_sorted(item: &[Token]) -> bool {
 
 /// Drops the items that are fields. False if any was English.
 fn drop_fields(list: &[Token], scope: &mut Scope) -> bool {
-    let (mut plain, mut effect) = (true, Effect::Immaterial);
+    let mut plain = true;
+    let mut effect = Effect::Immaterial;
     for mut item in words::split(list, ",|and|&") {
         if let Some(order) = ["the order|ordering of", "order|ordering of"]
             .iter()
@@ -194,7 +195,9 @@ fn drop_fields(list: &[Token], scope: &mut Scope) -> bool {
 /// Reads "`a` is …" and its kin. False if English about materiality was left over.
 fn predicates(clause: &[Token], scope: &mut Scope) -> bool {
     let conditional = says(clause, "unless|when|whenever|if|except|until");
-    let (mut plain, mut start, mut subject) = (true, 0, Vec::new());
+    let mut plain = true;
+    let mut start = 0;
+    let mut subject = Vec::new();
     for at in 0..clause.len() {
         if clause[at].is(":|—") {
             start = at + 1;

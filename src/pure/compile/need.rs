@@ -102,7 +102,8 @@ impl Need {
             .filter_map(|at| Some((at, words::next_in_list(&kept, at)?)))
             .collect();
         for &(at, next) in &pairs {
-            let (this, other) = (mentions[at].clone(), &mut mentions[next]);
+            let this = mentions[at].clone();
+            let other = &mut mentions[next];
             other.key |= this.key && this.code;
             // In "`a` from `x` and `b` from `y`", `b` starts afresh.
             if !phrase(&kept, next + 1, "from|of|facet|facets") && this.credited {
@@ -114,7 +115,8 @@ impl Need {
             other.marked |= this.marked && this.code && !other.credited;
         }
         for &(at, next) in pairs.iter().rev() {
-            let (other, this) = (mentions[next].clone(), &mut mentions[at]);
+            let other = mentions[next].clone();
+            let this = &mut mentions[at];
             this.marked |= other.marked && !this.credited;
             this.taken |= other.taken;
             if other.credited && other.code && !this.marked && !phrase(&kept, next + 1, "'s") {
@@ -211,7 +213,8 @@ fn mention(tokens: &[Token], at: usize, keyed: bool) -> Mention {
     if token.kind == Kind::Mark || is_atomic(token) || token.is("the|'s|a|an|of|from") {
         return Mention::default();
     }
-    let (code, key) = (token.is_code(), keyed && at == 0);
+    let code = token.is_code();
+    let key = keyed && at == 0;
     let name_like = code || token.text.contains(['-', '_']);
     let marked = phrase(tokens, at + 1, "facet|facets")
         || token.text.starts_with("#### ")

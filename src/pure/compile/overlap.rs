@@ -60,7 +60,8 @@ impl Doubt {
 }
 
 fn meet(one: &str, other: &str, doubt: Doubt) -> bool {
-    let (a, b) = (stem(one), stem(other));
+    let a = stem(one);
+    let b = stem(other);
     if !a.starts_with(b) && !b.starts_with(a) {
         return false;
     }

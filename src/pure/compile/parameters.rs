@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::words::{self, says};
 use crate::pure::contract::{Block, Contract, inline};
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::json;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,7 +77,7 @@ fn parameters(block: &Block, section: &str) -> Vec<Parameter> {
     names
         .map(|name| Parameter {
             name,
-            about: crate::pure::text::cut(about, 200).into_owned(),
+            about: text::cut(about, 200).into_owned(),
             optional,
             default: default.as_ref().map(Value::to_string),
             kind,
@@ -132,14 +133,14 @@ impl Parameter {
     }
 
     /// A value as a person types it. It is text, unless a type is declared or it is a JSON list or object.
-    pub fn typed(&self, text: &str) -> Result<Value, String> {
+    pub fn typed(&self, text: &str) -> Result<Value, Objection> {
         match (self.kind, json::parse(text.as_bytes())) {
             (None, Ok(value @ (Value::Array(_) | Value::Object(_)))) => Ok(value),
             (None | Some(Type::String), _) => Ok(text.into()),
             (Some(kind), value) => value
                 .ok()
                 .filter(|value| kind.admits(value))
-                .ok_or_else(|| format!("`{}` must be {kind}", self.name)),
+                .ok_or_else(|| format!("`{}` must be {kind}", self.name).into()),
         }
     }
 }

@@ -5,6 +5,7 @@ use super::fields::Fields;
 use super::words;
 use crate::pure::contract::{Block, BlockKind};
 use crate::pure::id::Instant;
+use crate::pure::text::Objection;
 use crate::pure::truth::Postcondition;
 use crate::pure::truth::cel::{Condition, Shape};
 
@@ -196,7 +197,7 @@ impl Check {
                     checks.push(source);
                 }
                 Ok(false) => {}
-                Err(why) => invalid = Some(why),
+                Err(Objection(why)) => invalid = Some(why),
             }
         }
         let cel = match &checks[..] {
@@ -233,7 +234,7 @@ impl Check {
 }
 
 /// An error if the span is plainly meant as CEL and cannot run.
-fn is_check(source: &str, offered: bool, variables: &[&str]) -> Result<bool, String> {
+fn is_check(source: &str, offered: bool, variables: &[&str]) -> Result<bool, Objection> {
     let data = &variables[..variables.len() - 1];
     let is_name = |c: char| c.is_alphanumeric() || "_./-".contains(c);
     let reads = |name: &str| {
@@ -252,13 +253,8 @@ fn is_check(source: &str, offered: bool, variables: &[&str]) -> Result<bool, Str
     }
     let condition = match Condition::parse(source) {
         Ok(condition) => condition,
-        Err(error) => {
-            return if meant {
-                Err(error.to_string())
-            } else {
-                Ok(false)
-            };
-        }
+        Err(error) if meant => return Err(error.to_string().into()),
+        Err(_) => return Ok(false),
     };
     let (known, unknown): (Vec<_>, Vec<_>) = condition
         .free_variables()
@@ -266,17 +262,15 @@ fn is_check(source: &str, offered: bool, variables: &[&str]) -> Result<bool, Str
         .partition(|name| variables.contains(name));
     match (unknown.first(), condition.shape()) {
         (Some(name), shape) if meant || shape == Shape::Test && slip(name) => {
-            Err(format!("`{name}` is not defined"))
+            Err(format!("`{name}` is not defined").into())
         }
         (Some(_), _) => Ok(false),
         _ if known.is_empty() => Ok(false),
         (None, Shape::Test) => condition.unknown_function().map_or(Ok(true), |name| {
-            Err(format!("CEL has no function `{name}`"))
+            Err(format!("CEL has no function `{name}`").into())
         }),
         (None, Shape::Field) => Ok(offered && !source.ends_with(".json")),
-        (None, Shape::Value) if offered && meant => {
-            Err("it gives neither true nor false".to_owned())
-        }
+        (None, Shape::Value) if offered && meant => Err("it gives neither true nor false".into()),
         (None, Shape::Value) => Ok(false),
     }
 }

@@ -10,7 +10,8 @@ use super::parameters::{self, Parameter};
 use super::{Handle, runtime};
 use crate::pure::contract::{self, Block, BlockKind, Contract, Kind};
 use crate::pure::script::{self, Fault, Problem, Script};
-use crate::pure::truth::Truth;
+use crate::pure::text::{self, Objection};
+use crate::pure::truth::{Truth, json};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Routine {
@@ -71,7 +72,8 @@ pub struct Declared {
 
 impl Routine {
     pub(super) fn read(contract: &Contract, report: &mut Report) -> Self {
-        let (mut calls, instances) = (mentioned(contract), instances(contract, report));
+        let mut calls = mentioned(contract);
+        let instances = instances(contract, report);
         instances
             .iter()
             .for_each(|(instance, _)| instance.names(&mut calls));
@@ -85,7 +87,7 @@ impl Routine {
                     .chain(uses)
                 {
                     calls.insert(name.clone());
-                    if let Some(Err(why)) = Handle::parse(name) {
+                    if let Some(Err(Objection(why))) = Handle::parse(name) {
                         report.say_at(*line, Code::DEPENDENCY_INVALID, why, Handle::HOW);
                     }
                 }
@@ -111,12 +113,7 @@ impl Routine {
             });
         let instances = instances
             .into_iter()
-            .map(|(instance, place)| {
-                (
-                    crate::pure::truth::json::to_value(&instance).to_string(),
-                    place,
-                )
-            })
+            .map(|(instance, place)| (json::to_value(&instance).to_string(), place))
             .collect();
         Self {
             place: Place::line(report.file, contract.name_line),
@@ -217,7 +214,8 @@ fn source(contract: &Contract) -> Option<(String, usize)> {
         })
         .filter(is_script)
         .peekable();
-    let (mut text, first) = (String::new(), fences.peek()?.line + 1);
+    let mut text = String::new();
+    let first = fences.peek()?.line + 1;
     let mut next = first;
     for fence in fences {
         text.extend((next..fence.line + 1).map(|_| '\n'));
@@ -228,7 +226,8 @@ fn source(contract: &Contract) -> Option<(String, usize)> {
 }
 
 fn instances(contract: &Contract, report: &mut Report) -> Vec<(Declared, Place)> {
-    let (mut all, file) = (Vec::<(Declared, Place)>::new(), report.file);
+    let mut all = Vec::<(Declared, Place)>::new();
+    let file = report.file;
     let sections = [
         "patterns",
         "pattern",
@@ -304,7 +303,7 @@ fn instances(contract: &Contract, report: &mut Report) -> Vec<(Declared, Place)>
                         Code::INSTANCE_INVALID,
                         format!(
                             "this is no pattern instance: {}",
-                            crate::pure::text::cut(why.lines().next().unwrap_or_default(), 200)
+                            text::cut(why.lines().next().unwrap_or_default(), 200)
                         ),
                         help,
                     );

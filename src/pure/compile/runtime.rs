@@ -24,7 +24,8 @@ const KEYS: &[&str] = &[
 ];
 
 pub fn read(contract: &Contract, report: &mut Report) -> Runtime {
-    let (mut runtime, mut seen) = (Runtime::default(), Vec::new());
+    let mut runtime = Runtime::default();
+    let mut seen = Vec::new();
     let blocks: Vec<_> = contract.blocks("runtime").collect();
     for (index, block) in blocks
         .iter()

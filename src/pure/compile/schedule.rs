@@ -23,7 +23,8 @@ pub struct Schedule {
 impl Schedule {
     /// The latest firing that is not after `at`.
     pub fn latest(&self, at: Instant) -> Option<Instant> {
-        let (cron, zone) = (cron(&self.cron).ok()?, zone(&self.zone)?);
+        let cron = cron(&self.cron).ok()?;
+        let zone = zone(&self.zone)?;
         // In a repeated hour, times later on the clock than this one have already fired.
         let change = zone
             .preceding(at.plus(1).timestamp())
@@ -41,7 +42,8 @@ impl Schedule {
 
     /// The first firing after `after`.
     pub fn next(&self, after: Instant) -> Option<Instant> {
-        let (cron, zone) = (cron(&self.cron).ok()?, zone(&self.zone)?);
+        let cron = cron(&self.cron).ok()?;
+        let zone = zone(&self.zone)?;
         let next = |time: &DateTime| cron.find_next_occurrence(time, false).ok();
         std::iter::successors(next(&zone.to_datetime(after.timestamp())), next)
             .map_while(|time| firing(&zone, time))

@@ -49,8 +49,10 @@ fn separates(c: char) -> bool {
 
 /// Split as the shell would, with quotes and escapes removed.
 fn words(line: &str) -> Vec<String> {
-    let (mut words, mut word, mut quote, mut chars) =
-        (Vec::new(), String::new(), None, line.chars());
+    let mut words = Vec::new();
+    let mut word = String::new();
+    let mut quote = None;
+    let mut chars = line.chars();
     while let Some(c) = chars.next() {
         match (quote, c) {
             (Some(open), _) if c == open => quote = None,

@@ -218,7 +218,8 @@ impl Rules<'_, '_> {
     }
 
     fn edges(&self, dotted: Vec<(usize, Facet)>) -> Result<Edges, Doubt> {
-        let (need, index) = (self.need, self.index);
+        let need = self.need;
+        let index = self.index;
         let mut producers = self.producers();
         producers.extend(dotted.iter().map(|(node, _)| *node));
         producers.dedup();
@@ -400,7 +401,8 @@ impl Rules<'_, '_> {
 
     /// Whether the need has one key, which is neither declared nor a slip, and names no producer.
     fn has_stray_key(&self) -> bool {
-        let (need, index) = (self.need, self.index);
+        let need = self.need;
+        let index = self.index;
         let [key] = &need.keys[..] else { return false };
         let is_declared = !index.owners(key).is_empty() || !index.holders(key).is_empty();
         let is_slip = index.near_facet(key).is_some() || index.near_name(key).is_some();
@@ -471,7 +473,8 @@ impl Rules<'_, '_> {
 
     /// For a need that credits no producer.
     fn by_key(&self) -> Result<Edges, Doubt> {
-        let (need, index) = (self.need, self.index);
+        let need = self.need;
+        let index = self.index;
         let keys = || need.mentions.iter().filter(|it| it.key);
         let named: Vec<_> = keys().map_while(|it| self.node(it)).collect();
         let is_marked =
@@ -497,7 +500,8 @@ impl Rules<'_, '_> {
                 return Ok(("facet of producer", facets));
             }
         }
-        let (mut rule, mut edges) = ("unique facet", Vec::new());
+        let mut rule = "unique facet";
+        let mut edges = Vec::new();
         for it in if marked.is_empty() {
             keys().collect()
         } else {
@@ -511,9 +515,8 @@ impl Rules<'_, '_> {
                     .take(9)
                     .collect()
             };
-            let (owners, holders) = (others(index.owners(&it.text)), || {
-                others(index.holders(&it.text))
-            });
+            let owners = others(index.owners(&it.text));
+            let holders = || others(index.holders(&it.text));
             let by_field = owners.is_empty() && !it.marked;
             match (if by_field { holders() } else { owners }).as_slice() {
                 [] => return Err(self.nobody(&it.text)),
@@ -575,7 +578,8 @@ impl Rules<'_, '_> {
     }
 
     fn no_facet(&self, producer: usize, facet: &str) -> Doubt {
-        let (name, node) = (self.index.name(producer), self.index.nodes[producer]);
+        let name = self.index.name(producer);
+        let node = self.index.nodes[producer];
         let whole = format!("\"the whole truth of `{name}`\"");
         let help = match self
             .index

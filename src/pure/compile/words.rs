@@ -48,7 +48,9 @@ impl Token {
 
 /// Emphasis and comments give no token.
 pub fn tokens(text: &str) -> Vec<Token> {
-    let (mut tokens, mut bold, mut comment) = (Vec::new(), false, false);
+    let mut tokens = Vec::new();
+    let mut bold = false;
+    let mut comment = false;
     for (piece, _) in inline::pieces(text) {
         let text = match piece {
             Piece::Code(_) if comment => continue,
@@ -133,7 +135,9 @@ pub fn says(tokens: &[Token], words: &str) -> bool {
 
 /// Splits at the given words and marks, outside brackets. Empty parts are left out.
 pub fn split<'a>(tokens: &'a [Token], at: &str) -> Vec<&'a [Token]> {
-    let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0usize);
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut depth = 0usize;
     for (index, token) in tokens.iter().enumerate() {
         depth = (depth + usize::from(token.is("("))).saturating_sub(token.is(")").into());
         if depth == 0 && token.is(at) && !(token.is(".") && follows(tokens, index, "e.g|i.e|vs|cf"))
@@ -162,7 +166,9 @@ pub fn after_brackets(tokens: &[Token], open: usize) -> usize {
 
 /// Parts what is affirmed from what is denied or only an example. Each cut leaves a `;`.
 pub fn cut_negations(tokens: &[Token]) -> (Vec<Token>, Vec<Token>) {
-    let (mut kept, mut cut, mut at) = (Vec::new(), Vec::new(), 0);
+    let mut kept = Vec::new();
+    let mut cut = Vec::new();
+    let mut at = 0;
     while let Some(token) = tokens.get(at) {
         let example = ["e.g", "such as", "for example|instance"]
             .iter()
@@ -208,7 +214,8 @@ pub fn next_in_list(tokens: &[Token], at: usize) -> Option<usize> {
 pub fn is_typo(a: &str, b: &str) -> bool {
     let (a, b): (Vec<_>, Vec<_>) = (a.chars().collect(), b.chars().collect());
     let same = a.iter().zip(&b).take_while(|(a, b)| a == b).count();
-    let (a, b) = (&a[same..], &b[same..]);
+    let a = &a[same..];
+    let b = &b[same..];
     let same = a
         .iter()
         .rev()

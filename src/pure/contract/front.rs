@@ -92,7 +92,8 @@ fn parse(yaml: &str) -> Result<(Identity, Map<String, Value>), Problem> {
     };
     let keys: Option<Map<_, _>> = serde_saphyr::from_str(yaml).map_err(problem)?;
     let identity: Option<Identity> = serde_saphyr::from_str(yaml).map_err(problem)?;
-    let (identity, mut keys) = (identity.unwrap_or_default(), keys.unwrap_or_default());
+    let identity = identity.unwrap_or_default();
+    let mut keys = keys.unwrap_or_default();
     keys.extend(
         identity
             .subject

@@ -19,11 +19,13 @@ pub fn pieces(text: &str) -> Vec<(Piece<'_>, Range<usize>)> {
             _ => runs.push(at..at + 1),
         }
     }
-    let (mut closers, mut next_of_length) = (vec![None; runs.len()], HashMap::new());
+    let mut closers = vec![None; runs.len()];
+    let mut next_of_length = HashMap::new();
     for (index, run) in runs.iter().enumerate().rev() {
         closers[index] = next_of_length.insert(run.len(), run.clone());
     }
-    let (mut pieces, mut done) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut done = 0;
     for (open, close) in runs.iter().zip(closers) {
         let Some(close) =
             close.filter(|_| open.start >= done && !text[..open.start].ends_with('\\'))

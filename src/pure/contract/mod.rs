@@ -9,6 +9,8 @@ mod outline;
 
 use std::ops::Range;
 
+use crate::pure::text;
+
 pub use block::{Block, BlockKind, walk};
 
 pub const MAX_BYTES: usize = 1 << 20;
@@ -26,8 +28,7 @@ pub fn parse(path: &str, bytes: &[u8]) -> File {
         Ok(text) => (text, None),
         Err(_) => (head(bytes), Some(Problem::NotUtf8)),
     };
-    let text = text
-        .trim_start_matches('\u{feff}')
+    let text = text::without_bom(text)
         .replace("\r\n", "\n")
         .replace('\r', "\n");
     let lines = std::iter::once(0)

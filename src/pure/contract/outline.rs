@@ -2,6 +2,7 @@
 
 use super::front::Front;
 use super::{Block, BlockKind, Contract, Kind, Section, inline};
+use crate::pure::text;
 
 /// The sections that make a contract, with the kind that each tells. The first that is there decides.
 const TELLING: [(&[&str], Kind); 5] = [
@@ -98,12 +99,7 @@ fn section(heading: Block) -> Section {
         .text
         .split_once([':', '(', '—'])
         .unwrap_or((&heading.text, ""));
-    let name = name
-        .trim_matches([' ', '*', '`'])
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .to_lowercase();
+    let name = text::squeezed(name.trim_matches([' ', '*', '`'])).to_lowercase();
     let run_on = Block {
         kind: BlockKind::Paragraph,
         text: rest.trim().to_owned(),

@@ -96,7 +96,8 @@ impl Outbox {
                     || !self.known.remove(&action.id())
             });
         }
-        let (actions, receipt) = (std::mem::take(&mut receipt.actions), Rc::new(receipt));
+        let actions = std::mem::take(&mut receipt.actions);
+        let receipt = Rc::new(receipt);
         for action in actions
             .into_iter()
             .filter(|action| self.known.insert(action.id()))

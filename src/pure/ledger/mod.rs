@@ -20,10 +20,11 @@ pub use standing::{Cause, Failure, Flaw, Rendered, Standing};
 pub use trace::{Called, Traced};
 
 use crate::pure::id::Digest;
+use crate::pure::text;
 
 /// The lines of a log that are not blank, numbered from 1.
 pub fn lines(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let bytes = text::bytes_without_bom(bytes);
     let mut start = 0;
     let all = memchr::memchr_iter(b'\n', bytes)
         .chain([bytes.len()])

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use html5ever::tokenizer::{BufferQueue, Token, TokenSink, TokenSinkResult, Tokenizer};
 
 use super::{Kind, LiveCode, Sureness};
+use crate::pure::text::is_among;
 
 const FRAMES: &str = "iframe frame frameset fencedframe portal applet";
 /// Without attributes these do nothing, and they are common words, as in `Promise<object>`.
@@ -209,10 +210,6 @@ pub(super) fn judge_address(address: &str, sureness: Sureness, found: &mut LiveC
     if is_live {
         found.add(Kind::Address, &address, sureness);
     }
-}
-
-pub(super) fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|it| it == name)
 }
 
 /// The text with its character references, such as `&#106` and `&colon;`, read.

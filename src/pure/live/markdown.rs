@@ -3,6 +3,7 @@
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::{Kind, LiveCode, Sureness, html, rst};
+use crate::pure::text;
 
 /// MyST's directives nest in longer and longer fences.
 const MAX_DEPTH: usize = 8;
@@ -86,13 +87,13 @@ impl Fence {
             rst::read(&body, found);
         } else if name.starts_with('=')
             || rst::lets_code_in(name)
-            || html::is_among("r python julia ojs bash", name)
+            || text::is_among("r python julia ojs bash", name)
         {
             found.add(Kind::Directive, &format!("{info}\n{body}"), Sureness::Sure);
         } else if depth == MAX_DEPTH {
             found.add(Kind::Unreadable, &body, Sureness::Sure);
         } else if name.starts_with(char::is_alphabetic)
-            && !html::is_among("code code-block sourcecode", name)
+            && !text::is_among("code code-block sourcecode", name)
         {
             read_as(&body, options, depth + 1, found);
         }

@@ -4,6 +4,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
 use super::python::blank;
 use super::{Kind, LiveCode, Sureness, html, markdown};
+use crate::pure::text;
 
 const MAX_DEPTH: usize = 8;
 
@@ -137,7 +138,7 @@ fn is_data(expression: &str, found: &mut LiveCode) -> bool {
                     rest.trim_start_matches(|c| is_word(c) || (first.is_ascii_digit() && c == '.'));
                 let word = &rest[..rest.len() - after.len()];
                 let is_literal =
-                    word.parse::<f64>().is_ok() || html::is_among("true false null", word);
+                    word.parse::<f64>().is_ok() || text::is_among("true false null", word);
                 (is_literal || (!word.is_empty() && after.starts_with(':'))).then_some(after)
             }
         };

@@ -17,7 +17,7 @@ use std::fmt;
 
 pub use html::decoded;
 pub use markdown::destinations;
-pub use names::Licence;
+pub use names::{Licence, is_obeyed};
 
 use crate::pure::text;
 
@@ -188,6 +188,6 @@ impl fmt::Display for Live {
             Kind::Directive => "a directive that lets code in",
             Kind::Unreadable => "markup that cannot be judged",
         };
-        write!(f, "{what}: {}", text::cut(&text::one_line(&self.code), 100))
+        write!(f, "{what}: {}", text::excerpt(&self.code, 100))
     }
 }

@@ -1,8 +1,8 @@
 //! The files that tools run or obey because of their names alone, and what a contract must say to ask for one.
 
-use super::html::is_among;
 use super::{Format, extension, file_name};
 use crate::pure::glob::Glob;
+use crate::pure::text::is_among;
 
 /// In lower case, since some disks ignore case.
 const OBEYED: &str = "claude.md claude.local.md agents.md agents.override.md agent.md gemini.md qwen.md crush.md warp.md \
@@ -55,11 +55,9 @@ impl Licence<'_> {
     pub fn may_create(&self, path: &str) -> bool {
         let name = file_name(path);
         let lowercase = name.to_lowercase();
-        let ends = |endings: &str| endings.split(' ').any(|ending| lowercase.ends_with(ending));
-        let is_obeyed =
-            name.starts_with('.') || is_among(OBEYED, &lowercase) || ends(OBEYED_ENDINGS);
-        let is_test =
-            ends(TEST_ENDINGS) || (lowercase.starts_with("test_") && lowercase.ends_with(".py"));
+
+        let is_test = has_ending(&lowercase, TEST_ENDINGS)
+            || (lowercase.starts_with("test_") && lowercase.ends_with(".py"));
         let mut folders = path.split('/').rev().skip(1);
         if self.names(path) {
             true
@@ -67,7 +65,7 @@ impl Licence<'_> {
             (it.starts_with('.') || is_among(OBEYED_FOLDERS, it)) && !self.names_folder(it)
         }) {
             false
-        } else if is_obeyed {
+        } else if is_obeyed(name) {
             self.is_after_member(name)
                 || self.globs_of(path).any(|glob| spells_out(file_name(&glob)))
         } else {
@@ -148,4 +146,14 @@ impl Licence<'_> {
 fn spells_out(step: &str) -> bool {
     let stem = step.rsplit_once('.').map_or(step, |(stem, _)| stem);
     step.contains(['*', '?']) && (stem.contains(char::is_alphabetic) || step.ends_with(".mdc"))
+}
+
+/// Whether some tool would run or obey a file of this name.
+pub fn is_obeyed(name: &str) -> bool {
+    let name = name.to_lowercase();
+    name.starts_with('.') || is_among(OBEYED, &name) || has_ending(&name, OBEYED_ENDINGS)
+}
+
+fn has_ending(name: &str, endings: &str) -> bool {
+    endings.split(' ').any(|ending| name.ends_with(ending))
 }

@@ -3,8 +3,9 @@
 //! It has no specification, so this does not parse as it does. It blanks what is sure to be shown as code, and takes
 //! anything else that looks like a tag, a link or a list of attributes to be one.
 
-use super::html::{self, is_among};
+use super::html;
 use super::{LiveCode, Sureness};
+use crate::pure::text::is_among;
 
 /// The tags that begin a stretch of raw HTML, in which nothing is Markdown.
 const BLOCK_TAGS: &str = "address article aside blockquote body canvas center colgroup dd details dialog div dl dt \

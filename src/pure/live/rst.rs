@@ -1,7 +1,8 @@
 //! Live code in reStructuredText: the directives that pass HTML through or run a program, and addresses.
 
-use super::html::{self, is_among};
+use super::html;
 use super::{Kind, LiveCode, Sureness};
+use crate::pure::text::is_among;
 
 /// Those of docutils, of Sphinx and of its common extensions.
 const DIRECTIVES: &str = "raw ifconfig plot exec exec_code execute_code jupyter-execute code-cell ipython \

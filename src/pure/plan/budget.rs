@@ -1,9 +1,9 @@
 //! Caps on tokens and dollars, and what has been drawn against them. All running renders share one budget.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 use crate::pure::id::NodeName;
@@ -194,12 +194,8 @@ impl Budget {
         }
     }
 
-    fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn open_books(&self) -> OpenBooks<'_> {
-        let mut books = self.books();
+        let mut books = self.books.lock();
         books.others = books
             .neighbours
             .as_mut()
@@ -215,7 +211,7 @@ impl Budget {
             drawn,
             defaults,
             ..
-        } = &mut *self.books();
+        } = &mut *self.books.lock();
         if more.is_some() {
             *defaults = Caps::default();
         }
@@ -231,13 +227,13 @@ impl Budget {
     }
 
     pub fn lacks_day(&self) -> bool {
-        let books = self.books();
+        let books = self.books.lock();
         (self.set.per_day.is_some() || books.defaults.per_day.is_some()) && books.day.is_none()
     }
 
     /// Starts to share the day's caps with other commands, unless it does already.
     pub fn join(&self, neighbours: impl FnOnce() -> Option<Box<dyn Neighbours>>) {
-        let mut books = self.books();
+        let mut books = self.books.lock();
         if books.neighbours.is_none() {
             books.neighbours = neighbours();
         }
@@ -245,18 +241,18 @@ impl Budget {
 
     /// Takes in what `read` finds on record for the last day.
     pub fn count_day<E>(&self, read: impl FnOnce() -> Result<Amount, E>) -> Result<(), E> {
-        if let Some(neighbours) = &mut self.books().neighbours {
+        if let Some(neighbours) = &mut self.books.lock().neighbours {
             neighbours.begin_count();
         }
         let on_record = read()?;
-        let books = &mut *self.books();
+        let books = &mut *self.books.lock();
         books.day = Some(on_record - books.recorded);
         Ok(())
     }
 
     /// Asks for the day to be counted again.
     pub fn forget_day(&self) {
-        self.books().day = None;
+        self.books.lock().day = None;
     }
 
     /// Notes that all that was drawn so far has a receipt.
@@ -279,7 +275,7 @@ impl Budget {
     }
 
     pub fn start(&self, node: &NodeName, forecast: Forecast) {
-        let books = &mut *self.books();
+        let books = &mut *self.books.lock();
         let amount = match forecast {
             Forecast::Known(amount) => amount,
             Forecast::Guess(amount) => books
@@ -293,7 +289,7 @@ impl Budget {
 
     /// `cost` is set if the render was paid for. Its receipt is kept next.
     pub fn finish(&self, node: &NodeName, cost: Option<&Cost>) {
-        self.books().running.remove(node);
+        self.books.lock().running.remove(node);
         let Some(cost) = cost else { return };
         self.count(cost);
         let amount = self.amount_of(cost);
@@ -311,13 +307,13 @@ impl Budget {
 
     /// Counts a paid render that has ended. What it spent was drawn as it ran.
     pub fn count(&self, cost: &Cost) {
-        let books = &mut *self.books();
+        let books = &mut *self.books.lock();
         books.bill += Bill::of(cost, &self.prices);
         books.renders += 1;
     }
 
     pub fn bill(&self) -> Bill {
-        self.books().bill
+        self.books.lock().bill
     }
 
     /// Draws what was spent, and frees what was reserved for it.
@@ -330,17 +326,17 @@ impl Budget {
     }
 
     pub fn note(&self, cost: &Cost) {
-        self.books().costs.push(cost.clone());
+        self.books.lock().costs.push(cost.clone());
     }
 
     pub fn take_costs(&self) -> Vec<Cost> {
-        std::mem::take(&mut self.books().costs)
+        std::mem::take(&mut self.books.lock().costs)
     }
 
     /// Why a paid render may not start, if it may not.
     pub fn shortage(&self, want: Want) -> Option<Shortage> {
         let reached = {
-            let books = self.books();
+            let books = self.books.lock();
             self.max_renders(&books).filter(|max| books.renders >= *max)
         };
         reached.map(Shortage::Renders).or_else(|| self.lack(want))
@@ -390,7 +386,7 @@ impl Budget {
     /// The cap that leaves a model the least to write.
     pub fn tightest(&self, model: Option<&str>) -> Option<Shortage> {
         let room = |limit: &Limit| limit.room(Amount::default(), self.each(model));
-        self.limits(&self.books())
+        self.limits(&self.books.lock())
             .into_iter()
             .min_by(|a, b| room(a).total_cmp(&room(b)))
             .map(Shortage::TooSmall)
@@ -399,7 +395,7 @@ impl Budget {
     /// The room that a render has had, which has spent this much.
     pub fn room(&self, model: Option<&str>, spent: Amount) -> u64 {
         let each = self.each(model);
-        self.limits(&self.books())
+        self.limits(&self.books.lock())
             .iter()
             .map(|limit| limit.room(spent, each).ceil() as u64)
             .min()
@@ -419,7 +415,7 @@ impl Budget {
                 .find(Some(model))
                 .map(|price| price.of(Tokens::billed(1, 1, 0, 0)))
         };
-        let books = &mut *self.books();
+        let books = &mut *self.books.lock();
         let dearest = books
             .answering
             .entry(asked.to_owned())
@@ -496,7 +492,7 @@ impl Budget {
     /// Whether the renders under way might use up a budget. The next then waits to see, so that
     /// a budget finishes some renders and does not cut all of them short.
     pub fn is_in_doubt(&self) -> bool {
-        let books = &*self.books();
+        let books = &*self.books.lock();
         let expected: Amount = books.running.values().copied().sum();
         let is_tight = |limit: &Limit| limit.part(expected) >= limit.left();
         let is_last = self

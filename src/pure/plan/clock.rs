@@ -152,10 +152,8 @@ pub fn lapse<E>(
         return Ok(None);
     };
     let truth = truth()?;
-    let (before, after) = (
-        canonicalizer.apply(&truth, taken_at).fingerprints,
-        canonicalizer.apply(&truth, now).fingerprints,
-    );
+    let before = canonicalizer.apply(&truth, taken_at).fingerprints;
+    let after = canonicalizer.apply(&truth, now).fingerprints;
     // The contract may have changed since the render, so only what time moved is replaced.
     let mut fingerprints = standing.fingerprints.clone();
     for (facet, token) in &mut fingerprints {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
+use super::condition::UnknownName;
 use super::{
     Binding, Body, Call, Condition, Expr, Fault, Loop, Over, Problem, Reference, Result, Script,
     Session, Stage, Step,
@@ -347,7 +348,7 @@ impl Checker<'_> {
             self.frames.iter().any(|frame| frame.contains_key(name))
                 || self.checked.free.contains(name)
         };
-        if let Err(name) = condition.resolve(&is_known) {
+        if let Err(UnknownName(name)) = condition.resolve(&is_known) {
             self.line = condition.line;
             self.reference(
                 &Reference {

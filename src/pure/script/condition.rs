@@ -19,6 +19,9 @@ pub struct Condition {
     compiled: OnceLock<(cel::Condition, Vec<Path>, Vec<String>)>,
 }
 
+/// A name that is not known, in a condition that can only be meant as CEL.
+pub(super) struct UnknownName(pub String);
+
 impl Condition {
     pub(super) fn new(text: String, line: usize, is_marked: bool) -> Self {
         Self {
@@ -29,8 +32,8 @@ impl Condition {
         }
     }
 
-    /// Settles which kind it is. An error is an unknown name in what can only be meant as CEL.
-    pub(super) fn resolve(&self, is_known: &dyn Fn(&str) -> bool) -> Result<(), String> {
+    /// Settles which kind it is.
+    pub(super) fn resolve(&self, is_known: &dyn Fn(&str) -> bool) -> Result<(), UnknownName> {
         let (source, mut paths) = for_cel(&self.text, is_known);
         let Some(cel) = cel::Condition::parse(&source)
             .ok()
@@ -49,7 +52,7 @@ impl Condition {
                 _ if !self.is_marked
                     && self.text.contains(['.', '=', '<', '>', '&', '|', '(', '[']) =>
                 {
-                    return Err(name.to_owned());
+                    return Err(UnknownName(name.to_owned()));
                 }
                 _ => return Ok(()),
             }
@@ -86,7 +89,10 @@ fn stand_in(at: usize) -> String {
 /// Puts a name of CEL's kind in the place of each path from a variable, so that hyphens, `.length` and missing
 /// fields mean what they do in the rest of the script.
 fn for_cel(text: &str, is_known: &dyn Fn(&str) -> bool) -> (String, Vec<Path>) {
-    let (mut out, mut paths, mut quote, mut rest) = (String::new(), Vec::new(), None, text);
+    let mut out = String::new();
+    let mut paths = Vec::new();
+    let mut quote = None;
+    let mut rest = text;
     let is_a_macros = |name: &str| {
         ["all", "exists", "exists_one", "map", "filter"]
             .iter()
@@ -111,7 +117,8 @@ fn for_cel(text: &str, is_known: &dyn Fn(&str) -> bool) -> (String, Vec<Path>) {
             && is_known(word)
             && !is_a_macros(word)
         {
-            let (mut steps, tests_presence) = (Vec::new(), out.ends_with("has("));
+            let mut steps = Vec::new();
+            let tests_presence = out.ends_with("has(");
             while let Some(after) = rest.strip_prefix('.')
                 && let (field, beyond) = after.split_at(word_length(after))
                 && !field.is_empty()

@@ -114,7 +114,8 @@ impl<'a> Cursor<'a> {
     /// `None` also if something is left on this line.
     pub fn next_line(&mut self) -> Option<Line<'a>> {
         self.at_end_of_line().then_some(())?;
-        let (mut rest, mut number) = (self.rest, self.line);
+        let mut rest = self.rest;
+        let mut number = self.line;
         loop {
             (rest, number) = (rest.split_once('\n')?.1, number + 1);
             let text = rest.trim_start_matches([' ', '\t']);
@@ -155,7 +156,8 @@ impl<'a> Cursor<'a> {
         outer: Option<usize>,
         mut read: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let (mut items, mut own) = (Vec::new(), None);
+        let mut items = Vec::new();
+        let mut own = None;
         while let Some(line) = self.next_line().filter(|line| {
             Some(line.indent) > outer && (outer.is_none() || !line.text.starts_with('|'))
         }) {
@@ -178,7 +180,8 @@ impl<'a> Cursor<'a> {
         mut read: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         self.nested(|cursor| {
-            let (mut items, mut is_parted) = (Vec::new(), true);
+            let mut items = Vec::new();
+            let mut is_parted = true;
             loop {
                 if let Some(line) = cursor.next_line() {
                     cursor.enter(line)?;

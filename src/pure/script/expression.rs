@@ -140,7 +140,8 @@ impl Cursor<'_> {
                 .and_then(|_| self.nested(|cursor| cursor.session(word == "resume"))),
             "do" | "parallel" | "repeat" | "for" | "loop" => self.construct(yields),
             "try" if self.rest[3..].starts_with(':') => {
-                let (line, indent) = (self.line, self.indent);
+                let line = self.line;
+                let indent = self.indent;
                 self.name()?;
                 Ok(Expr::Do {
                     body: vec![Statement {
@@ -208,7 +209,8 @@ impl Cursor<'_> {
     }
 
     pub fn reference(&mut self) -> Result<Reference> {
-        let (name, mut steps) = (self.name()?, Vec::new());
+        let name = self.name()?;
+        let mut steps = Vec::new();
         loop {
             if self.rest.starts_with('.') {
                 self.advance(1);
@@ -240,7 +242,8 @@ impl Cursor<'_> {
         } else {
             "\""
         };
-        let (mut parts, mut text) = (Vec::new(), String::new());
+        let mut parts = Vec::new();
+        let mut text = String::new();
         self.advance(quote.len());
         // A long string may end in a quotation mark, so the last three close it.
         while !self.rest.starts_with(quote)
@@ -322,8 +325,10 @@ impl Cursor<'_> {
     }
 
     fn session(&mut self, resumes: bool) -> Result<Expr> {
-        let (line, outer) = (self.line, self.indent);
-        let (mut properties, mut agent) = (Fields::new(), None);
+        let line = self.line;
+        let outer = self.indent;
+        let mut properties = Fields::new();
+        let mut agent = None;
         if !resumes && self.word().is_empty() && self.rest.starts_with('"') {
             properties.push(("prompt".to_owned(), self.string()?));
         } else {

@@ -52,7 +52,8 @@ impl Cursor<'_> {
         if !matches!(self.opening(), "use" | "agent" | "block") {
             return self.statement().map(Some);
         }
-        let (keyword, name) = (self.name()?, self.label()?);
+        let keyword = self.name()?;
+        let name = self.label()?;
         match keyword.as_str() {
             "use" => {
                 let stem = name
@@ -116,7 +117,9 @@ impl Cursor<'_> {
     }
 
     fn statement(&mut self) -> Result<Statement> {
-        let (line, indent, keyword) = (self.line, self.indent, self.opening().to_owned());
+        let line = self.line;
+        let indent = self.indent;
+        let keyword = self.opening().to_owned();
         let is_ours = [
             "let", "const", "return", "throw", "continue", "break", "record", "append", "if",
             "choice", "try",
@@ -203,7 +206,8 @@ impl Cursor<'_> {
     }
 
     pub fn attempt(&mut self, indent: usize) -> Result<Step> {
-        let (body, mut catch) = (self.body()?, None);
+        let body = self.body()?;
+        let mut catch = None;
         if self.clause(indent, "catch")? {
             catch = Some((self.alias()?, self.body()?));
         }
@@ -236,7 +240,8 @@ impl Cursor<'_> {
         let mark = ["***", "**"]
             .into_iter()
             .find(|mark| self.rest.starts_with(mark));
-        let (line, mark) = (self.line, mark.filter(|mark| !is_only_a_part(mark)));
+        let line = self.line;
+        let mark = mark.filter(|mark| !is_only_a_part(mark));
         self.advance(mark.map_or(0, str::len));
         let header = self.this_line();
         let is_last = |at: &usize| {
@@ -304,7 +309,8 @@ impl Cursor<'_> {
             it.over = Over::Times(self.count()?);
             it.item = self.alias()?;
         } else if is_parallel {
-            let (join, body) = (self.join()?, self.body()?);
+            let join = self.join()?;
+            let body = self.body()?;
             if join.enough.is_some_and(|count| count > body.len()) {
                 return self.wrong("`count` is more than there are branches");
             }
@@ -348,7 +354,9 @@ impl Cursor<'_> {
     }
 
     fn join(&mut self) -> Result<Join> {
-        let (mut strategy, mut count, mut on_fail) = ("all".to_owned(), None, OnFail::default());
+        let mut strategy = "all".to_owned();
+        let mut count = None;
+        let mut on_fail = OnFail::default();
         if self.eat("(") {
             self.items(")", |cursor| {
                 match (cursor.label()?.as_str(), cursor.eat(":")) {

@@ -21,7 +21,9 @@ pub struct Material {
 
 impl Canonicalizer {
     pub fn apply(&self, truth: &Packed, now: Instant) -> Material {
-        let (mut out, mut fingerprints, mut blind) = (Writer::default(), Fingerprints::new(), None);
+        let mut out = Writer::default();
+        let mut fingerprints = Fingerprints::new();
+        let mut blind = None;
         let facets: BTreeMap<_, _> = self
             .facets
             .iter()

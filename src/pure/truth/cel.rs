@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::fuel::{MAX_STEPS, Meter};
 use super::{Kind, Packed, Part};
 use crate::pure::id::Instant;
+use crate::pure::text;
 
 /// The parser and the evaluator recurse once for each operator.
 const MAX_BYTES: usize = 2000;
@@ -88,7 +89,8 @@ impl Condition {
 
     /// The variables that no macro binds.
     pub fn free_variables(&self) -> Vec<&str> {
-        let (mut free, mut waiting) = (Vec::new(), vec![(self.0.expression(), Vec::<&str>::new())]);
+        let mut free = Vec::new();
+        let mut waiting = vec![(self.0.expression(), Vec::<&str>::new())];
         while let Some((expression, bound)) = waiting.pop() {
             let mut parts = Vec::new();
             match &expression.expr {
@@ -128,7 +130,7 @@ impl Condition {
             Expr::Call(call) => match call.func_name.as_str() {
                 "_[_]" => Shape::Field,
                 "_+_" | "_-_" | "_*_" | "_/_" | "_%_" | "-_" => Shape::Value,
-                name if VALUE_FUNCTIONS.split(' ').any(|known| known == name) => Shape::Value,
+                name if text::is_among(VALUE_FUNCTIONS, name) => Shape::Value,
                 _ => Shape::Test,
             },
             // `map` and `filter` start from an empty list.

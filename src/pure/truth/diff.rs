@@ -23,7 +23,8 @@ pub fn changes(old: Part, new: Part, report: &mut dyn FnMut(Change)) {
 }
 
 fn objects(path: &mut String, old: Part, new: Part, report: &mut dyn FnMut(Change)) {
-    let (mut old, mut new) = (old.fields().peekable(), new.fields().peekable());
+    let mut old = old.fields().peekable();
+    let mut new = new.fields().peekable();
     loop {
         let order = match (old.peek(), new.peek()) {
             (Some((a, _)), Some((b, _))) => a.cmp(b),

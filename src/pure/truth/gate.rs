@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::cel::{self, Condition};
 use super::{Canonicalizer, Material, Packed, Part, freshness};
 use crate::pure::id::{Facet, Instant};
+use crate::pure::text;
 
 const MAX_MEMBERS: usize = 100_000;
 
@@ -37,15 +38,10 @@ impl Texts {
 
     /// Line ends and a byte-order mark make no difference to a condition.
     pub fn of<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Packed {
-        let text = |bytes| {
-            String::from_utf8_lossy(bytes)
-                .trim_start_matches('\u{feff}')
-                .replace("\r\n", "\n")
-        };
         Packed::of(
             &files
                 .into_iter()
-                .map(|(path, bytes)| (path, text(bytes)))
+                .map(|(path, bytes)| (path, text::of_file(bytes)))
                 .collect(),
         )
     }
@@ -110,11 +106,7 @@ pub fn check(
     postconditions: &[Postcondition],
     evidence: &Evidence,
 ) -> Result<Material, Refusal> {
-    let declared: HashSet<_> = canonicalizer
-        .facets
-        .iter()
-        .map(|facet| facet.key())
-        .collect();
+    let declared: HashSet<_> = canonicalizer.keys().collect();
     let fields: HashMap<_, _> = truth
         .part()
         .fields()

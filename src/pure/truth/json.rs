@@ -5,6 +5,7 @@ use serde_json::{Number, Value};
 
 use super::{Kind, Packed, Part, Truth};
 use crate::pure::id::Digest;
+use crate::pure::text;
 
 pub const MAX_TRUTH_BYTES: usize = 32 << 20;
 /// A truth is stored indented, which makes one that is nested deeply up to a hundred times as large.
@@ -58,13 +59,9 @@ pub fn parse_truth(bytes: &[u8]) -> Result<Truth, Error> {
 
 /// Reads a `truth.json` that is committed, and so may be larger than its render left it.
 pub fn stored_truth(bytes: &[u8]) -> Option<Packed> {
-    serde_json::from_slice(unmarked(bytes))
+    serde_json::from_slice(text::bytes_without_bom(bytes))
         .ok()
         .filter(|truth: &Packed| truth.part().is_object())
-}
-
-fn unmarked(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 /// Reads any JSON from outside, refusing what could not be kept exactly.
@@ -73,7 +70,7 @@ pub fn parse(bytes: &[u8]) -> Result<Value, Error> {
 }
 
 fn read<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    let bytes = unmarked(bytes);
+    let bytes = text::bytes_without_bom(bytes);
     check_limits(bytes)?;
     Ok(serde_json::from_slice(bytes)?)
 }
@@ -92,7 +89,8 @@ fn indentation(value: Part, depth: usize) -> usize {
 
 /// serde_json turns a long integer into a float without a word, so this looks at the text.
 fn check_limits(bytes: &[u8]) -> Result<(), Error> {
-    let (mut at, mut depth) = (0, 0usize);
+    let mut at = 0;
+    let mut depth = 0usize;
     while let Some(&byte) = bytes.get(at) {
         let start = at;
         at += 1;

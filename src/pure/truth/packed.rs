@@ -293,7 +293,9 @@ impl Writer {
     /// Orders the items of the list that was just closed by their canonical forms.
     pub fn sort_items(&mut self, list: Mark) {
         let start = list.0 + HEAD;
-        let (mut forms, mut items, mut at) = (Vec::new(), Vec::new(), start);
+        let mut forms = Vec::new();
+        let mut items = Vec::new();
+        let mut at = start;
         for item in Parts(&self.0[start..]) {
             let from = forms.len() as u32;
             json::write_canonical(&mut forms, item);

@@ -83,6 +83,20 @@ impl std::fmt::Display for Field {
     }
 }
 
+impl Canonicalizer {
+    /// The top-level keys of `truth.json` that hold the declared facets.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.facets.iter().map(FacetRules::key)
+    }
+
+    /// Those for the whole truth, and then those of each facet.
+    pub fn all_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules
+            .iter()
+            .chain(self.facets.iter().flat_map(|facet| &facet.rules))
+    }
+}
+
 impl FacetRules {
     /// The top-level key of `truth.json` that holds this facet.
     pub fn key(&self) -> &str {

@@ -2,15 +2,17 @@
 
 use serde_json::Value;
 
-pub fn compile(schema: &Value) -> Result<jsonschema::Validator, String> {
+use crate::pure::text::Objection;
+
+pub fn compile(schema: &Value) -> Result<jsonschema::Validator, Objection> {
     // A reference could make a schema that never ends, and none is needed to describe a truth.
     if ["\"$ref\"", "\"$dynamicRef\"", "\"$recursiveRef\""]
         .iter()
         .any(|word| schema.to_string().contains(word))
     {
-        return Err("it holds a reference".to_owned());
+        return Err("it holds a reference".into());
     }
-    jsonschema::validator_for(schema).map_err(|error| error.to_string())
+    jsonschema::validator_for(schema).map_err(|error| error.to_string().into())
 }
 
 /// The first way in which the truth breaks the schema. Values are left out, since they may be long.

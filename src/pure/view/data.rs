@@ -4,7 +4,7 @@ use serde_json::Value;
 use serde_json_path::{JsonPath, PathElement};
 
 use super::{Doubt, Part, Piece, Seen};
-use crate::pure::text;
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::json;
 
 /// A change that is deeper in the value is named by the field that holds it.
@@ -35,28 +35,28 @@ impl Format {
         }
     }
 
-    fn read(self, source: &str) -> Result<Value, String> {
+    fn read(self, source: &str) -> Result<Value, Objection> {
         match self {
-            Self::Json => json::parse(source.as_bytes()).map_err(|error| error.to_string()),
+            Self::Json => json::parse(source.as_bytes()).map_err(|error| error.to_string().into()),
             Self::Yaml => yaml(source),
             Self::Toml => match source.parse() {
                 Ok(table) => Ok(from_toml(toml::Value::Table(table))),
-                Err(error) => Err(toml::de::Error::message(&error).to_owned()),
+                Err(error) => Err(toml::de::Error::message(&error).into()),
             },
         }
     }
 }
 
-pub fn path(query: &str) -> Result<JsonPath, String> {
+pub fn path(query: &str) -> Result<JsonPath, Objection> {
     // The parser recurses, and takes time that is exponential in the depth of filters.
     if query.matches(['(', '?']).count() > 8 {
-        return Err("it has more than 8 filters and brackets".to_owned());
+        return Err("it has more than 8 filters and brackets".into());
     }
-    JsonPath::parse(query).map_err(|error| error.to_string())
+    JsonPath::parse(query).map_err(|error| error.to_string().into())
 }
 
 pub fn see(format: Format, source: &str, query: Option<&str>) -> Result<Seen, Doubt> {
-    let doubt = |why: String| Doubt::Syntax(text::cut(&text::one_line(&why), 120).into_owned());
+    let doubt = |Objection(why)| Doubt::Syntax(text::excerpt(&why, 120));
     let value = format.read(source).map_err(doubt)?;
     let mut parts = Vec::new();
     let Some(query) = query else {
@@ -122,7 +122,7 @@ fn field(parent: &str, key: &str) -> String {
 }
 
 /// A file of several documents is the list of them.
-fn yaml(source: &str) -> Result<Value, String> {
+fn yaml(source: &str) -> Result<Value, Objection> {
     // A JSON value has no place for a tag, so `!Ref a` and `!Sub a` would look the same.
     let has_tag = |line: &str| {
         let before_marks = line.match_indices('!').map(|(at, _)| line[..at].trim_end());
@@ -130,7 +130,7 @@ fn yaml(source: &str) -> Result<Value, String> {
         before_marks.any(|before| before.is_empty() || before.ends_with([':', '-', '[', ',', '?']))
     };
     if let Some(line) = source.lines().position(has_tag) {
-        return Err(format!("line {} may have a tag", line + 1));
+        return Err(format!("line {} may have a tag", line + 1).into());
     }
     let options = serde_saphyr::options! { strict_booleans: true };
     let documents = serde_saphyr::from_multiple_with_options(source, options);

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use self::language::Language;
 use super::id::Digest;
+use crate::pure::text;
 
 /// A larger file counts byte for byte.
 pub const MAX_BYTES: usize = 4 << 20;
@@ -117,7 +118,7 @@ impl View {
             ("data", "") => Ok(Self::Data(None)),
             ("data", path) => data::path(path)
                 .map(|_| Self::Data(Some(path.to_owned())))
-                .map_err(NoView::BadPath),
+                .map_err(|why| NoView::BadPath(why.0)),
             _ => Err(NoView::Unknown),
         }
     }
@@ -252,7 +253,7 @@ impl Mentions {
     pub fn of(path: &str, bytes: &[u8]) -> Self {
         let text = String::from_utf8_lossy(bytes);
         let code = if prose::is_markdown(path) {
-            prose::code_in(text.trim_start_matches('\u{feff}'), path).into()
+            prose::code_in(text::without_bom(&text), path).into()
         } else {
             text
         };
@@ -281,9 +282,7 @@ fn clean(bytes: &[u8]) -> Result<Cow<'_, str>, Doubt> {
     } else if bytes.contains(&0) {
         return Err(Doubt::NotText);
     }
-    let text = str::from_utf8(bytes)
-        .map_err(|_| Doubt::NotText)?
-        .trim_start_matches('\u{feff}');
+    let text = text::without_bom(str::from_utf8(bytes).map_err(|_| Doubt::NotText)?);
     Ok(if text.contains('\r') {
         text.replace("\r\n", "\n").into()
     } else {

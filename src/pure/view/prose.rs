@@ -7,6 +7,7 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 use super::{Part, Piece, Seen};
 use crate::pure::blocks::{Code, Page, container, opens_indented};
 use crate::pure::id::Digest;
+use crate::pure::text;
 
 /// The text of an admonition that is nested deeper counts as code does.
 const MAX_NESTING: usize = 4;
@@ -90,7 +91,7 @@ fn events(
             }
             Event::Start(Tag::Table(ref all)) => (columns, follows_admonition) = (all.len(), false),
             Event::Start(Tag::TableRow) => {
-                let row = crate::pure::text::one_line(&source[span.clone()]);
+                let row = text::one_line(&source[span.clone()]);
                 let inside = row.strip_prefix('|').unwrap_or(&row);
                 if inside
                     .replace("\\|", "")
@@ -288,7 +289,7 @@ fn title(text: &str) -> &str {
 }
 
 fn comparable(text: &str) -> String {
-    crate::pure::text::one_line(title(text).trim_start_matches('#'))
+    text::one_line(title(text).trim_start_matches('#'))
         .replace(['`', '[', ']'], "")
         .to_lowercase()
 }

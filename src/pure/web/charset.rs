@@ -1,6 +1,6 @@
-//! Finds a document's character set: by its byte-order mark, the header, what it declares, or its bytes.
+//! Decodes a document by its byte-order mark, its header or what it declares, and otherwise as UTF-8.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
 
 const HEAD_BYTES: usize = 4096;
 
@@ -19,15 +19,8 @@ pub fn decode(bytes: &[u8], content_type: &str) -> String {
         .or(of_html)
         .filter(|_| head.trim_start().starts_with('<'))
         .map(Encoding::output_encoding);
-    let guessed = match bytes {
-        [b'<', 0, ..] => UTF_16LE,
-        [0, b'<', ..] => UTF_16BE,
-        _ if str::from_utf8(bytes).is_ok() => UTF_8,
-        _ => WINDOWS_1252,
-    };
-    let encoding = named(content_type, "charset")
-        .or(declared)
-        .unwrap_or(guessed);
+
+    let encoding = named(content_type, "charset").or(declared).unwrap_or(UTF_8);
     encoding.decode(bytes).0.into_owned()
 }
 

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::Trouble;
-use super::stream::{self, Account, Followed};
+use super::stream::{self, Account};
 use crate::host::settings::{Agent, Settings};
 use crate::pure::ledger::Tokens;
 use crate::pure::text;
 use crate::render::process::End;
-use crate::render::{Attempt, Render, Stop};
+use crate::render::{Attempt, Render};
 
 const LOGIN: &str = "set ANTHROPIC_API_KEY, or run `claude` and log in";
 const MAX_TURNS: &str = "200";
@@ -20,16 +20,13 @@ const OLDEST: [u32; 3] = [2, 1, 259];
 
 pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
     if let Some(why) = too_old(render) {
-        return (Attempt::default(), Some(Trouble::Stop(Stop::Missing(why))));
+        return (Attempt::default(), Some(Trouble::missing(why)));
     }
-    let (grants, settings) = (&render.grants, render.order.settings);
-    let mut process = render.process("claude");
+    let grants = &render.grants;
+    let settings = render.order.settings;
+    let mut process = stream::tool(render, "claude");
     process.input = Some(prompt);
-    // Watched files may be a project's hooks and settings, so it starts above them, where there are none.
-    let command = process
-        .command
-        .current_dir(&render.workspace.dir)
-        .envs(&render.environment.agents_own);
+    let command = &mut process.command;
     command.args(["-p", "--no-session-persistence", "--max-turns", MAX_TURNS]);
     // Only partial messages tell how many tokens a reply wrote before the whole run has ended.
     command.args([
@@ -81,12 +78,7 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
     command.args(grants.programs.iter().map(|name| format!("Bash({name}:*)")));
     command.args(grants.servers.keys().map(|name| format!("mcp__{name}")));
     command
-        .args(
-            render
-                .model()
-                .into_iter()
-                .map(|model| format!("--model={model}")),
-        )
+        .args(render.model().map(|model| format!("--model={model}")))
         .args(&settings.agent_args);
     // By itself it retries for three minutes, even a key that was refused.
     command.env(
@@ -98,14 +90,12 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
     if !grants.programs.is_empty() {
         // It hands its key to shell commands, and reads this file before each. It lies beside the workspace,
         // where the model cannot add commands to it.
-        let (file, names) = (
-            render.workspace.dir.with_extension("unset.sh"),
-            render.environment.withheld(),
-        );
+        let file = render.workspace.dir.with_extension("unset.sh");
+        let names = render.environment.withheld();
         if let Err(error) = std::fs::write(&file, format!("unset _ {}\n", names.join(" "))) {
             return (
                 Attempt::default(),
-                Some(Trouble::Stop(Stop::Missing(error.to_string()))),
+                Some(Trouble::missing(error.to_string())),
             );
         }
         command.env("CLAUDE_ENV_FILE", file);
@@ -113,18 +103,7 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
     // Its scratch files go under /tmp, whatever TMPDIR says.
     command.env("CLAUDE_CODE_TMPDIR", render.workspace.temp());
 
-    let mut said = Said::default();
-    let Followed {
-        attempt,
-        end,
-        capped,
-    } = stream::follow(render, process, &mut said);
-    (
-        attempt,
-        capped
-            .map(Trouble::Stop)
-            .or_else(|| trouble(render, &end, &said.result)),
-    )
+    stream::follow(render, process, Said::default())
 }
 
 /// Why the installed version will not do. One that does not say its version is given a try.
@@ -133,12 +112,8 @@ fn too_old(render: &Render) -> Option<String> {
     if HAS_PASSED.load(Ordering::Relaxed) {
         return None;
     }
-    let mut process = render.process("claude");
-    process
-        .command
-        .current_dir(&render.workspace.dir)
-        .envs(&render.environment.agents_own)
-        .arg("--version");
+    let mut process = stream::tool(render, "claude");
+    process.command.arg("--version");
     let printed = String::from_utf8_lossy(&process.run().stdout).into_owned();
     let numbers = |word: &str| {
         let parts: Option<Vec<u32>> = word
@@ -281,61 +256,60 @@ impl Account for Said {
         main.map(|(name, _)| name.clone())
             .or_else(|| self.model.clone())
     }
-}
 
-fn trouble(render: &Render, end: &End, result: &Value) -> Option<Trouble> {
-    let said = result["result"].as_str().unwrap_or_default();
-    let is_error = result["is_error"] == true;
-    let denied = result["permission_denials"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|denial| denial["tool_name"].as_str());
-    let denied: Vec<_> = denied.collect();
-    let status = result["api_error_status"]
-        .as_u64()
-        .and_then(|status| u16::try_from(status).ok());
-    let login = || login(render.order.settings);
-    Some(match (end, status) {
-        (End::TimedOut | End::Interrupted | End::NotStarted(_), _) => {
-            Trouble::Stop(render.stop_for(end)?)
-        }
-        (End::Exited(127), _) => Trouble::Stop(Stop::Missing(
-            "`claude` cannot start here (exit 127)".to_owned(),
-        )),
-        (_, Some(status)) => Trouble::of_status(status, said, &login()),
-        _ if result["stop_reason"] == "refusal" => {
-            Trouble::failed("refusal", format!("the model refused: {said}"))
-        }
-        _ if is_error && said.contains("/login") => {
-            Trouble::Stop(Stop::Missing(format!("claude says: {said}; {}", login())))
-        }
-        _ if is_error
-            && said.starts_with("API Error")
-            && said.to_lowercase().contains("connect") =>
-        {
-            Trouble::Busy(format!("claude says: {said}"), None)
-        }
-        _ if is_error => {
-            let why = if said.is_empty() {
-                result["subtype"].as_str().unwrap_or_default()
-            } else {
-                said
-            };
-            Trouble::failed("agent_error", format!("claude stopped: {why}"))
-        }
-        (End::Exited(0), _) if render.has_answered() => return None,
-        (End::Exited(0), _) if result.is_null() => Trouble::failed(
-            "reply_invalid",
-            "claude printed no result, and wrote no truth",
-        ),
-        (End::Exited(0), _) if !denied.is_empty() => Trouble::failed(
-            "denied",
-            format!(
-                "the agent wrote no truth, and was denied {}; a program must be listed under `### Tools`",
-                text::list(&denied, 3)
+    fn trouble(&self, render: &Render, end: &End) -> Option<Trouble> {
+        let result = &self.result;
+        let said = result["result"].as_str().unwrap_or_default();
+        let is_error = result["is_error"] == true;
+        let denied = result["permission_denials"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|denial| denial["tool_name"].as_str());
+        let denied: Vec<_> = denied.collect();
+        let status = result["api_error_status"]
+            .as_u64()
+            .and_then(|status| u16::try_from(status).ok());
+        let login = || login(render.order.settings);
+        Some(match (end, status) {
+            (End::TimedOut | End::Interrupted | End::NotStarted(_), _) => {
+                Trouble::Stop(render.stop_for(end)?)
+            }
+            (End::Exited(127), _) => Trouble::missing("`claude` cannot start here (exit 127)"),
+            (_, Some(status)) => Trouble::of_status(status, said, &login()),
+            _ if result["stop_reason"] == "refusal" => {
+                Trouble::failed("refusal", format!("the model refused: {said}"))
+            }
+            _ if is_error && said.contains("/login") => {
+                Trouble::missing(format!("claude says: {said}; {}", login()))
+            }
+            _ if is_error
+                && said.starts_with("API Error")
+                && said.to_lowercase().contains("connect") =>
+            {
+                Trouble::Busy(format!("claude says: {said}"), None)
+            }
+            _ if is_error => {
+                let why = if said.is_empty() {
+                    result["subtype"].as_str().unwrap_or_default()
+                } else {
+                    said
+                };
+                Trouble::failed("agent_error", format!("claude stopped: {why}"))
+            }
+            (End::Exited(0), _) if render.has_answered() => return None,
+            (End::Exited(0), _) if result.is_null() => Trouble::failed(
+                "reply_invalid",
+                "claude printed no result, and wrote no truth",
             ),
-        ),
-        _ => Trouble::Stop(render.stop_for(end)?),
-    })
+            (End::Exited(0), _) if !denied.is_empty() => Trouble::failed(
+                "denied",
+                format!(
+                    "the agent wrote no truth, and was denied {}; a program must be listed under `### Tools`",
+                    text::list(&denied, 3)
+                ),
+            ),
+            _ => Trouble::Stop(render.stop_for(end)?),
+        })
+    }
 }

@@ -5,25 +5,23 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::Trouble;
-use super::stream::{self, Account, Followed};
+use super::stream::{self, Account};
 use crate::host::settings::{Agent, Settings};
 use crate::pure::ledger::Tokens;
 use crate::render::process::End;
-use crate::render::{Attempt, Render, Stop};
+use crate::render::{Attempt, Render};
 
 const LOGIN: &str = "set CODEX_API_KEY, or run `codex login`";
 /// Its events count tokens only when the whole run has ended well. This part of its log counts each request's.
 const USAGE_LOG: &str = "codex_otel.trace_safe";
 
 pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
-    let (settings, dir) = (render.order.settings, &render.workspace.dir);
-    let mut process = render.process("codex");
+    let settings = render.order.settings;
+    let dir = &render.workspace.dir;
+    let mut process = stream::tool(render, "codex");
     process.input = Some(prompt);
     // It leaves `.git` and `.codex` where it starts, and would load what a project keeps there.
-    let command = process
-        .command
-        .current_dir(dir)
-        .envs(&render.environment.agents_own);
+    let command = &mut process.command;
     command.args([
         "exec",
         "--json",
@@ -47,35 +45,32 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
     );
     let withheld = [render.environment.withheld(), vec!["RUST_LOG"]].concat();
     // These JSON values are TOML too.
-    let mut options = vec![
-        ("approval_policy".to_owned(), json!("never")),
-        ("project_doc_max_bytes".to_owned(), json!(0)),
-        (
-            "sandbox_workspace_write.exclude_slash_tmp".to_owned(),
-            json!(true),
-        ),
-        // The environment is cut already. All that is left to keep from its shell is its own key.
-        ("shell_environment_policy.inherit".to_owned(), json!("all")),
-        (
-            "shell_environment_policy.ignore_default_excludes".to_owned(),
-            json!(true),
-        ),
-        (
-            "shell_environment_policy.exclude".to_owned(),
-            json!(withheld),
-        ),
-    ];
+    let mut options = Vec::new();
+    let mut set =
+        |key: &str, value: Value| options.extend(["-c".to_owned(), format!("{key}={value}")]);
+    set("approval_policy", json!("never"));
+    set("project_doc_max_bytes", json!(0));
+    set("sandbox_workspace_write.exclude_slash_tmp", json!(true));
+    // The environment is cut already. All that is left to keep from its shell is its own key.
+    set("shell_environment_policy.inherit", json!("all"));
+    set(
+        "shell_environment_policy.ignore_default_excludes",
+        json!(true),
+    );
+    set("shell_environment_policy.exclude", json!(withheld));
     if let Some(own) = render.environment.variables.get("RUST_LOG") {
-        options.push((
-            "shell_environment_policy.set.RUST_LOG".to_owned(),
+        set(
+            "shell_environment_policy.set.RUST_LOG",
             json!(own.to_string_lossy()),
-        ));
+        );
     }
     // `--ignore-user-config` would hide a login that is in the system's keyring.
     let store = credentials_store(settings);
     let has_login =
         store.is_some() || codex_file(settings, "auth.json").is_some_and(|file| file.exists());
-    options.extend(store.map(|store| ("cli_auth_credentials_store".to_owned(), store.into())));
+    if let Some(store) = store {
+        set("cli_auth_credentials_store", store.into());
+    }
     // `codex exec` reads a key only from CODEX_API_KEY, and prefers it to a login.
     let mut address = settings.var("OPENAI_BASE_URL");
     match (
@@ -89,21 +84,19 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
         }
         (asked, general) => drop(command.envs(asked.or(general).map(|key| ("CODEX_API_KEY", key)))),
     }
-    options.extend(address.map(|url| ("openai_base_url".to_owned(), url.into())));
+    if let Some(url) = address {
+        set("openai_base_url", url.into());
+    }
     // Left to itself it searches a cache of the web, and with full access the web itself.
-    options.push((
-        "web_search".to_owned(),
-        if render.grants.web {
-            "live"
-        } else {
-            "disabled"
-        }
-        .into(),
-    ));
+    let search = if render.grants.web {
+        "live"
+    } else {
+        "disabled"
+    };
+    set("web_search", search.into());
     for (name, server) in &render.grants.servers {
-        let mut set = |field: &str, value: Value| {
-            options.push((format!("mcp_servers.{name}.{field}"), value))
-        };
+        let mut set =
+            |field: &str, value: Value| set(&format!("mcp_servers.{name}.{field}"), value);
         for field in ["command", "args", "url", "bearer_token_env_var"]
             .into_iter()
             .filter(|field| !server[field].is_null())
@@ -129,36 +122,17 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
                 .filter_map(|(name, value)| Some((name, value.as_str()?))),
         );
     }
-    command.args(
-        options
-            .iter()
-            .flat_map(|(key, value)| ["-c".to_owned(), format!("{key}={value}")]),
-    );
+    command.args(options);
     command
-        .args(
-            render
-                .model()
-                .into_iter()
-                .map(|model| format!("--model={model}")),
-        )
+        .args(render.model().map(|model| format!("--model={model}")))
         .args(&settings.agent_args)
         .arg("-");
 
-    let mut said = Said {
+    let said = Said {
         model: render.model().map(str::to_owned),
         ..Said::default()
     };
-    let Followed {
-        attempt,
-        end,
-        capped,
-    } = stream::follow(render, process, &mut said);
-    (
-        attempt,
-        capped
-            .map(Trouble::Stop)
-            .or_else(|| trouble(render, &end, &said)),
-    )
+    stream::follow(render, process, said)
 }
 
 fn codex_file(settings: &Settings, name: &str) -> Option<PathBuf> {
@@ -263,32 +237,30 @@ impl Account for Said {
     fn model(&self) -> Option<String> {
         self.model.clone()
     }
-}
 
-fn trouble(render: &Render, end: &End, said: &Said) -> Option<Trouble> {
-    // Work of unknown cost must not be deferred or tried again as if it had been free.
-    let is_cost_unknown = said.has_worked && said.tokens().is_none();
-    let reconnecting = said
-        .error
-        .as_deref()
-        .filter(|said| said.starts_with("Reconnecting"));
-    let failure = said.failure.as_deref();
-    Some(match (end, failure) {
-        (End::TimedOut, _) if !is_cost_unknown && let Some(said) = reconnecting => Trouble::Stop(
-            Stop::Missing(format!("codex could not reach its provider: {said}")),
-        ),
-        (End::TimedOut | End::Interrupted | End::NotStarted(_), _) => {
-            Trouble::Stop(render.stop_for(end)?)
-        }
-        (End::Exited(127), _) => Trouble::Stop(Stop::Missing(
-            "`codex` cannot start here (exit 127)".to_owned(),
-        )),
-        (_, Some(said)) => match status_in(said) {
-            Some(status) if !is_cost_unknown => Trouble::of_status(status, said, LOGIN),
-            _ => Trouble::failed("agent_error", format!("codex stopped: {said}")),
-        },
-        _ => Trouble::Stop(render.stop_for(end)?),
-    })
+    fn trouble(&self, render: &Render, end: &End) -> Option<Trouble> {
+        // Work of unknown cost must not be deferred or tried again as if it had been free.
+        let is_cost_unknown = self.has_worked && self.tokens().is_none();
+        let reconnecting = self
+            .error
+            .as_deref()
+            .filter(|said| said.starts_with("Reconnecting"));
+        let failure = self.failure.as_deref();
+        Some(match (end, failure) {
+            (End::TimedOut, _) if !is_cost_unknown && let Some(said) = reconnecting => {
+                Trouble::missing(format!("codex could not reach its provider: {said}"))
+            }
+            (End::TimedOut | End::Interrupted | End::NotStarted(_), _) => {
+                Trouble::Stop(render.stop_for(end)?)
+            }
+            (End::Exited(127), _) => Trouble::missing("`codex` cannot start here (exit 127)"),
+            (_, Some(said)) => match status_in(said) {
+                Some(status) if !is_cost_unknown => Trouble::of_status(status, said, LOGIN),
+                _ => Trouble::failed("agent_error", format!("codex stopped: {said}")),
+            },
+            _ => Trouble::Stop(render.stop_for(end)?),
+        })
+    }
 }
 
 /// It gives the HTTP status only inside its message, and some only in words.

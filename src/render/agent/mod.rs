@@ -6,7 +6,6 @@ mod codex;
 mod stream;
 
 use std::path::PathBuf;
-use std::sync::PoisonError;
 use std::time::Duration;
 
 pub(super) use builtin::Traffic;
@@ -64,15 +63,9 @@ enum Trouble {
 
 /// A model that the provider has refused is not asked for again in this pass.
 pub(super) fn attempt(agent: &Agent, render: &Render, prompt: &Prompt) -> Attempt {
-    let refused = || {
-        render
-            .workspace
-            .scratch
-            .refused_models
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-    };
-    let (model, intent) = (render.model().unwrap_or_default(), render.order.intent);
+    let refused = &render.workspace.scratch.refused_models;
+    let model = render.model().unwrap_or_default();
+    let intent = render.order.intent;
     // Of a render by block, only the answers are taken.
     if prompt.blocks.is_none() {
         render
@@ -80,7 +73,7 @@ pub(super) fn attempt(agent: &Agent, render: &Render, prompt: &Prompt) -> Attemp
             .originals
             .get_or_init(|| Originals::in_workspace(render.workspace));
     }
-    let known = refused().get(model).cloned();
+    let known = refused.lock().get(model).cloned();
     let mut attempt = match known {
         Some(said) => Attempt::unstarted(no_model(said)),
         None => run(agent, render, prompt),
@@ -91,7 +84,7 @@ pub(super) fn attempt(agent: &Agent, render: &Render, prompt: &Prompt) -> Attemp
         ..
     })) = &mut attempt.stop
     {
-        refused().insert(model.to_owned(), message.clone());
+        refused.lock().insert(model.to_owned(), message.clone());
         if intent.runtime.model.is_some()
             && render.model() != render.order.settings.model.as_deref()
         {
@@ -123,9 +116,7 @@ fn run(agent: &Agent, render: &Render, prompt: &Prompt) -> Attempt {
         (attempt, trouble) = run(render, &prompt.text());
         match trouble {
             // A tool starts from the beginning, so another try would pay again for what it has done.
-            Some(Trouble::Busy(why, _)) if attempt.report.has_spent() => {
-                Err(Trouble::Stop(Stop::Missing(why)))
-            }
+            Some(Trouble::Busy(why, _)) if attempt.report.has_spent() => Err(Trouble::missing(why)),
             other => other.map_or(Ok(()), Err),
         }
     });
@@ -151,7 +142,17 @@ fn patiently<T>(render: &Render, mut once: impl FnMut() -> Result<T, Trouble>) -
     }
 }
 
+impl From<Stop> for Trouble {
+    fn from(stop: Stop) -> Self {
+        Self::Stop(stop)
+    }
+}
+
 impl Trouble {
+    fn missing(why: impl Into<String>) -> Self {
+        Self::Stop(Stop::Missing(why.into()))
+    }
+
     fn failed(code: &str, message: impl Into<String>) -> Self {
         Self::Stop(Stop::Failed(Fault::new(code, message)))
     }
@@ -159,7 +160,7 @@ impl Trouble {
     fn answered(status: u16, said: &str) -> String {
         format!(
             "the provider answered {status}: {}",
-            text::cut(&text::one_line(said), 300)
+            text::excerpt(said, 300)
         )
     }
 
@@ -169,15 +170,15 @@ impl Trouble {
         let lowercase = said.to_lowercase();
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| lowercase.contains(phrase));
         match status {
-            400 | 429 if mentions(&NO_CREDIT) => Self::Stop(Stop::Missing(said)),
-            400 if mentions(&BAD_KEY) => Self::Stop(Stop::Missing(format!("{said}; {login}"))),
+            400 | 429 if mentions(&NO_CREDIT) => Self::missing(said),
+            400 if mentions(&BAD_KEY) => Self::missing(format!("{said}; {login}")),
             400 | 403 if mentions(&NO_MODEL) => Self::Stop(no_model(said)),
             404 if mentions(&["model", "deployment", "no endpoints"]) => Self::Stop(no_model(said)),
-            401 | 403 => Self::Stop(Stop::Missing(format!("{said}; {login}"))),
-            300..=399 | 404 | 405 => Self::Stop(Stop::Missing(format!(
+            401 | 403 => Self::missing(format!("{said}; {login}")),
+            300..=399 | 404 | 405 => Self::missing(format!(
                 "{said}; check the server's address and `prose.model`"
-            ))),
-            402 => Self::Stop(Stop::Missing(said)),
+            )),
+            402 => Self::missing(said),
             408 | 429 | 500.. => Self::Busy(said, None),
             _ => Self::failed("agent_error", said),
         }
@@ -189,20 +190,11 @@ impl Attempt {
     fn conclude(mut self, render: &Render, stop: Option<Stop>) -> Self {
         self.stop = stop;
         match Report::take(&render.workspace.report()) {
-            Ok(Report {
-                summary,
-                attested,
-                error,
-                nothing_to_publish,
-                ..
-            }) => {
-                self.report = Report {
-                    summary,
-                    attested,
-                    error,
-                    nothing_to_publish,
-                    ..self.report
-                }
+            Ok(said) => {
+                self.report.summary = said.summary;
+                self.report.attested = said.attested;
+                self.report.error = said.error;
+                self.report.nothing_to_publish = said.nothing_to_publish;
             }
             Err(fault) => drop(self.stop.get_or_insert(Stop::Failed(fault))),
         }

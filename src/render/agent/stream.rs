@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow;
 
+use super::Trouble;
 use crate::pure::ledger::Tokens;
 use crate::render::process::{End, Process};
 use crate::render::report::Report;
-use crate::render::{Attempt, Render, Stop};
+use crate::render::{Attempt, Render};
 
 /// Of a longer log, the end is kept.
 const MAX_LOG: usize = 16 << 20;
@@ -18,17 +19,26 @@ pub(super) trait Account {
     fn read(&mut self, line: &[u8]) -> bool;
     fn tokens(&self) -> Option<Tokens>;
     fn model(&self) -> Option<String>;
+    /// What went wrong, by what it has said and how it ended.
+    fn trouble(&self, render: &Render, end: &End) -> Option<Trouble>;
 }
 
-pub(super) struct Followed {
-    /// With what was spent, however the tool ended.
-    pub attempt: Attempt,
-    pub end: End,
-    /// Why a cap ended it, if one did.
-    pub capped: Option<Stop>,
+/// The tool, with its own variables. It starts above the watched files, which may be a project's hooks and settings.
+pub(super) fn tool<'a>(render: &'a Render, program: &str) -> Process<'a> {
+    let mut process = render.process(program);
+    process
+        .command
+        .current_dir(&render.workspace.dir)
+        .envs(&render.environment.agents_own);
+    process
 }
 
-pub(super) fn follow<A: Account>(render: &Render, process: Process, account: &mut A) -> Followed {
+/// The attempt has what was spent, however the tool ended.
+pub(super) fn follow<A: Account>(
+    render: &Render,
+    process: Process,
+    mut account: A,
+) -> (Attempt, Option<Trouble>) {
     let mut log = Vec::new();
     let mut observed = None;
     let mut capped = None;
@@ -57,15 +67,15 @@ pub(super) fn follow<A: Account>(render: &Render, process: Process, account: &mu
         tokens: account.tokens(),
         ..Report::default()
     };
-    Followed {
-        attempt: Attempt {
-            report,
-            stderr: log,
-            ..Attempt::default()
-        },
-        end,
-        capped,
-    }
+    let attempt = Attempt {
+        report,
+        stderr: log,
+        ..Attempt::default()
+    };
+    let trouble = capped
+        .map(Trouble::Stop)
+        .or_else(|| account.trouble(render, &end));
+    (attempt, trouble)
 }
 
 /// The larger of two counts of the same run.

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::{BlockOrder, Item};
+use crate::host::disk;
 use crate::pure::truth::json;
 use crate::render::prompt::{Prompt, Request, review};
 use crate::render::{Fault, Render};
@@ -95,11 +96,7 @@ fn inputs(render: &Render, blocks: &BlockOrder) -> Result<String, Fault> {
         workspace.inputs(),
         workspace.events(),
     ] {
-        let files = walkdir::WalkDir::new(&place)
-            .sort_by_file_name()
-            .into_iter()
-            .flatten();
-        for file in files.filter(|entry| entry.file_type().is_file()) {
+        for file in disk::files_under(&place) {
             let inside = file
                 .path()
                 .strip_prefix(workspace.project())

@@ -127,16 +127,15 @@ impl Shelf {
         wanted: Option<&Handle>,
         installed: &mut D,
     ) -> Result<(), D::Error> {
-        let (mut seen, mut next) = (HashSet::default(), 0);
-        wanted
-            .map(|handle| self.add_handle(handle, installed))
-            .transpose()?;
+        let mut seen = HashSet::default();
+        let mut next = 0;
+        if let Some(handle) = wanted {
+            self.add_handle(handle, installed)?;
+        }
         while let Some(draft) = self.drafts.get(next) {
             next += 1;
-            let (from, names) = (
-                draft.path.clone(),
-                draft.calls().cloned().collect::<Vec<_>>(),
-            );
+            let from = draft.path.clone();
+            let names = draft.calls().cloned().collect::<Vec<_>>();
             for name in names {
                 match Handle::parse(&name) {
                     Some(Ok(handle)) if seen.insert(handle.to_string()) => {
@@ -144,10 +143,9 @@ impl Shelf {
                     }
                     None if compile::is_foreign(&from) => {
                         for path in compile::beside(&from, &name) {
-                            installed
-                                .file(&path)?
-                                .into_iter()
-                                .for_each(|found| self.add(&path, found.bytes));
+                            if let Some(found) = installed.file(&path)? {
+                                self.add(&path, found.bytes);
+                            }
                         }
                     }
                     _ => {}
@@ -220,7 +218,8 @@ impl Callables {
         installed: &mut D,
         script: &mut ReadScript<D::Error>,
     ) -> Result<Self, D::Error> {
-        let (reach, mut kits) = (library.reach(root), HashMap::default());
+        let reach = library.reach(root);
+        let mut kits = HashMap::default();
         let missing = library
             .foreign(&reach)
             .into_iter()
@@ -237,7 +236,8 @@ impl Callables {
             .into_iter()
             .filter(|id| library[*id].script.is_none())
         {
-            let (it, mut scripts) = (&library[id].it, Vec::new());
+            let it = &library[id].it;
+            let mut scripts = Vec::new();
             let home = it
                 .intent
                 .path
@@ -317,6 +317,11 @@ impl Callables {
 
     pub(super) fn is_node(&self, id: UnitId) -> bool {
         self.is_node && id == self.root
+    }
+
+    /// The node or function that all the others are reached from.
+    pub fn intent(&self) -> &Intent {
+        &self.library[self.root].it.intent
     }
 
     pub fn is_scripted(&self) -> bool {

@@ -97,7 +97,7 @@ impl<'a> Dispatcher<'a> {
             halt,
             lost: Amount::default(),
         };
-        let root = &stage.callables.library[stage.callables.root].it.intent;
+        let root = stage.callables.intent();
         Self {
             stage,
             cap: Allowance::of(root, stage.settings.max_tokens_per_render, None),
@@ -128,11 +128,13 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn submit(&self, leaf: Leaf, retry: Retry, cap: &Arc<Allowance>) -> Flow<Ticket<'_>> {
-        let (books, digest) = (&mut *self.books.borrow_mut(), leaf.digest(self.stage));
+        let books = &mut *self.books.borrow_mut();
+        let digest = leaf.digest(self.stage);
         if books.tickets == MAX_CALLS {
             return Err(self.limit("it makes more calls than the limit of 100,000"));
         }
-        let (number, earlier) = (books.tickets, books.asked.entry(digest).or_default());
+        let number = books.tickets;
+        let earlier = books.asked.entry(digest).or_default();
         let id = Digest::of(format!("{digest} {earlier}"));
         (books.tickets, *earlier) = (number + 1, *earlier + 1);
         let known = books.memo.reuse(id).map(
@@ -203,7 +205,8 @@ impl<'a> Dispatcher<'a> {
                 }
                 while !self.is_stirred.take() && !self.hand_over() {
                     while let Some((number, (leaf, id, retry, cap), stop)) = self.next_to_start() {
-                        let (stage, outbox) = (self.stage, outbox.clone());
+                        let stage = self.stage;
+                        let outbox = outbox.clone();
                         let work = move || {
                             (
                                 number,
@@ -257,7 +260,8 @@ impl<'a> Dispatcher<'a> {
     }
 
     fn next_to_start(&self) -> Option<(usize, Queued, Arc<AtomicBool>)> {
-        let (books, stage) = (&mut *self.books.borrow_mut(), self.stage);
+        let books = &mut *self.books.borrow_mut();
+        let stage = self.stage;
         let (_, (leaf, .., cap)) = books
             .queued
             .first_key_value()
@@ -282,9 +286,7 @@ impl<'a> Dispatcher<'a> {
 
     /// Why no further paid leaf may start, if none may.
     fn out_of_tokens(&self, cap: &Allowance) -> Option<Reason> {
-        let intent = &self.stage.callables.library[self.stage.callables.root]
-            .it
-            .intent;
+        let intent = self.stage.callables.intent();
         if cap.left() <= 0 {
             return Some(cap.stop());
         }
@@ -314,10 +316,8 @@ impl<'a> Dispatcher<'a> {
         ): Finished,
     ) {
         let books = &mut *self.books.borrow_mut();
-        let (tokens, paid) = (
-            costs.iter().map(|cost| cost.tokens).sum(),
-            costs.iter().rfind(|cost| cost.is_paid()),
-        );
+        let tokens = costs.iter().map(|cost| cost.tokens).sum();
+        let paid = costs.iter().rfind(|cost| cost.is_paid());
         books.running.remove(&number);
         books.cost.tokens += tokens;
         for Cost {
@@ -336,8 +336,9 @@ impl<'a> Dispatcher<'a> {
             {
                 Ok(at) => steps[at].tokens += *tokens,
                 Err(at) => {
-                    let (node, provider, model) =
-                        (self.stage.node.clone(), provider.clone(), model.clone());
+                    let node = self.stage.node.clone();
+                    let provider = provider.clone();
+                    let model = model.clone();
                     steps.insert(
                         at,
                         Step {
@@ -475,9 +476,7 @@ impl<'a> Dispatcher<'a> {
                 self.stage.time.as_secs()
             )
         };
-        let has_script = self.stage.callables.library[self.stage.callables.root]
-            .script
-            .is_some();
+        let has_script = self.stage.callables.is_scripted();
         match () {
             _ if render::interrupted() => Err(Stop::Halt(Unfinished::Interrupted.into())),
             _ if has_script && self.started.elapsed() > self.stage.time => Err(Stop::Halt(
@@ -529,12 +528,11 @@ impl Drop for Ticket<'_> {
         let books = &mut *self.0.books.borrow_mut();
         books.open.remove(&self.1);
         books.queued.remove(&self.1);
-        books
-            .running
-            .get(&self.1)
-            .filter(|_| self.0.races.get() > 0)
-            .into_iter()
-            .for_each(|stop| stop.store(true, Ordering::Relaxed));
+        if self.0.races.get() > 0
+            && let Some(stop) = books.running.get(&self.1)
+        {
+            stop.store(true, Ordering::Relaxed);
+        }
     }
 }
 

@@ -44,7 +44,8 @@ pub(super) async fn enter<'a>(
     caller: Option<Run<'_>>,
 ) -> Flow<Value> {
     let unit = &dispatcher.stage.callables.library[id];
-    let (intent, parameters) = (&unit.it.intent, &unit.it.routine.parameters);
+    let intent = &unit.it.intent;
+    let parameters = &unit.it.routine.parameters;
     for (name, default) in parameters
         .iter()
         .filter_map(|it| Some((&it.name, it.default()?)))
@@ -63,12 +64,7 @@ pub(super) async fn enter<'a>(
             .ask(Leaf::Function(id, arguments), retry, cap)
             .await;
     };
-    let owed: Vec<_> = intent
-        .canonicalizer
-        .facets
-        .iter()
-        .map(|facet| facet.key())
-        .collect();
+    let owed: Vec<_> = intent.canonicalizer.keys().collect();
     let mut tries = 0;
     let value = loop {
         let top = Frame::of(if tries < retry.times {
@@ -209,10 +205,8 @@ impl<'a> Run<'a> {
                 return Ok(kept);
             }
             Step::Assign(place, value) | Step::Append(place, value) => {
-                let (value, steps) = (
-                    self.value(value, frame).await?,
-                    self.values(&place.steps, frame).await?,
-                );
+                let value = self.value(value, frame).await?;
+                let steps = self.values(&place.steps, frame).await?;
                 self.dispatcher.grow(&value, steps.len() + 1)?;
                 frame.change(&place.name, &steps, |old| {
                     match (step, &mut *old) {
@@ -367,7 +361,8 @@ impl<'a> Run<'a> {
     }
 
     async fn values(self, parts: &[Expr], frame: &Frame<'_>) -> Flow<Vec<Value>> {
-        let (mut values, mut size) = (Vec::new(), 0);
+        let mut values = Vec::new();
+        let mut size = 0;
         for part in parts {
             let value = self.value(part, frame).await?;
             self.dispatcher.gather(&mut size, &value)?;
@@ -377,7 +372,8 @@ impl<'a> Run<'a> {
     }
 
     pub async fn fields(self, fields: &Fields, frame: &Frame<'_>) -> Flow<Truth> {
-        let (mut object, mut size) = (Truth::new(), 0);
+        let mut object = Truth::new();
+        let mut size = 0;
         for (name, value) in fields {
             let value = self.value(value, frame).await?;
             self.dispatcher.gather(&mut size, &value)?;

@@ -9,6 +9,7 @@ use super::frame::{self, Frame};
 use super::interpret::{Run, yielded};
 use super::{Flow, Stop, wrong};
 use crate::pure::script::{Binding, Body, Expr, Join, Loop, OnFail, Over, Stage, Step};
+use crate::pure::text;
 
 const MAX_ROUNDS: u64 = 100_000;
 /// The bound of a `loop` that states none. Unlike a `max`, reaching it is a failure.
@@ -26,7 +27,7 @@ impl Run<'_> {
                 .limit("a loop has more rounds than the limit of 100,000")),
             None => wrong(format!(
                 "a count must be a whole number, and is {}",
-                crate::pure::text::cut(&value.to_string(), 60)
+                text::cut(&value.to_string(), 60)
             )),
         }
     }
@@ -47,7 +48,7 @@ impl Run<'_> {
                 .limit("a loop has more items than the limit of 100,000")),
             other => wrong(format!(
                 "this needs a list, and got {}",
-                crate::pure::text::cut(&other.to_string(), 60)
+                text::cut(&other.to_string(), 60)
             )),
         }
     }
@@ -65,10 +66,12 @@ impl Run<'_> {
         };
         items.truncate(max.unwrap_or(MAX_ROUNDS) as usize);
         let bind = |frame: &Frame, at: usize| {
-            it.index.iter().for_each(|name| frame.bind(name, at.into()));
-            it.item
-                .iter()
-                .for_each(|name| frame.bind(name, items[at].clone()));
+            if let Some(name) = &it.index {
+                frame.bind(name, at.into());
+            }
+            if let Some(name) = &it.item {
+                frame.bind(name, items[at].clone());
+            }
         };
         if let Some(join) = it.join {
             return Ok(collected(
@@ -99,7 +102,8 @@ impl Run<'_> {
         bind: &dyn Fn(&Frame, usize),
         frame: &Frame<'_>,
     ) -> Flow<Value> {
-        let (mut values, mut size) = (Vec::new(), 0);
+        let mut values = Vec::new();
+        let mut size = 0;
         for at in 0..=count {
             let is_over = match &it.over {
                 Over::While(condition) if at < count || it.max.is_none() => {
@@ -225,7 +229,8 @@ impl Run<'_> {
                     sum
                 }
                 Stage::Map | Stage::Filter => {
-                    let (mut kept, mut size) = (Vec::new(), 0);
+                    let mut kept = Vec::new();
+                    let mut size = 0;
                     for item in items {
                         let result = round(&["item"], vec![item.clone()]).await?;
                         self.dispatcher.gather(&mut size, &result)?;
@@ -249,8 +254,11 @@ impl Run<'_> {
     ) -> Flow<Vec<(usize, Value)>> {
         // Dropped after the branches, so that a race's losers are stopped.
         let _race = join.enough.map(|_| self.dispatcher.race());
-        let (mut waiting, mut running, mut values, mut size, mut failure) =
-            (0..count, Vec::new(), Vec::new(), 0, None);
+        let mut waiting = 0..count;
+        let mut running = Vec::new();
+        let mut values = Vec::new();
+        let mut size = 0;
+        let mut failure = None;
         poll_fn(|context| {
             let mut place = 0;
             while join.enough.is_none_or(|enough| values.len() < enough) {

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::host::disk;
 use crate::pure::id::Digest;
 use crate::pure::ledger::{self, Tokens};
 use crate::pure::truth::json;
@@ -127,11 +128,7 @@ impl Memo {
         let Some((path, line)) = self.journal.as_ref().zip(line) else {
             return Ok(());
         };
-        std::fs::create_dir_all(path.with_file_name(""))?;
-        let mut file = std::fs::File::options()
-            .append(true)
-            .create(true)
-            .open(path)?;
+        let mut file = disk::open_to_append(path)?;
         // The newline ends a line that a crash left torn.
         file.write_all(&[b"\n", &line[..]].concat())
             .and_then(|()| file.sync_data())

@@ -27,6 +27,7 @@ use crate::pure::id::{Instant, NodeName};
 use crate::pure::ledger::{Cost, Reason, Traced};
 use crate::pure::plan::Budget;
 use crate::pure::truth::Truth;
+use crate::pure::{script, text};
 use crate::render::Scratch;
 
 /// Enough for 64 calls of 64 levels each. Only the pages that are touched take memory.
@@ -140,8 +141,8 @@ impl Performance<'_> {
             ..
         }: Failure,
     ) -> Unfinished {
-        let own = &self.callables.library[self.callables.root].it.intent;
-        let is_code = !name.is_empty() && name.len() <= 64 && crate::pure::script::is_name(&name);
+        let own = self.callables.intent();
+        let is_code = !name.is_empty() && name.len() <= 64 && script::is_name(&name);
         let code = own
             .errors
             .iter()
@@ -158,14 +159,7 @@ impl Performance<'_> {
             Reason::reported
         };
         Unfinished::Failed(
-            reason(
-                &code,
-                format!(
-                    "{at}{}",
-                    crate::pure::text::cut(&crate::pure::text::one_line(&message), 1000)
-                ),
-                &to,
-            ),
+            reason(&code, format!("{at}{}", text::excerpt(&message, 1000)), &to),
             stderr,
         )
     }

@@ -210,7 +210,8 @@ impl Run<'_> {
         (ask.wanted, ask.text) = (Wanted::Work { memory }, texts.join("\n\n"));
         let callables = self.dispatcher.stage.callables;
         if std::ptr::eq(self.unit, &callables.library[callables.root]) {
-            let (all, is_narrow) = (&self.dispatcher.watched, frame.is_in_round() || has_context);
+            let all = &self.dispatcher.watched;
+            let is_narrow = frame.is_in_round() || has_context;
             ask.files = if is_narrow {
                 all.named(&ask.text, &ask.context)
             } else {

@@ -82,7 +82,8 @@ impl Watched {
 
 /// A value and all that is in it.
 fn parts(value: &Value) -> Vec<&Value> {
-    let (mut all, mut next) = (vec![value], 0);
+    let mut all = vec![value];
+    let mut next = 0;
     while let Some(&part) = all.get(next) {
         all.extend(part.as_array().into_iter().flatten());
         all.extend(

@@ -132,7 +132,8 @@ fn gzip_and_character_sets_are_read() {
         ("; charset=ISO-8859-1", b"<p>caf\xe9".to_vec(), "café"),
         ("", b"<meta charset='shift_jis'><p>\x92\x83".to_vec(), "茶"),
         ("", b"\xff\xfe<\0p\0>\0a\0".to_vec(), "a"),
-        ("", b"\0<\0p\0>\0b".to_vec(), "b"),
+        ("; charset=UTF-16BE", b"\0<\0p\0>\0b".to_vec(), "b"),
+        ("", b"<p>th\xc3\xa9 \xff".to_vec(), "thé \u{fffd}"),
     ] {
         site.answer(&format!("{HTML}{head}"), body);
         assert_eq!(poll(&room)["text"], text);

@@ -89,39 +89,36 @@ fn a_limit_on_file_size_is_a_full_disk() {
     completes(&room, &["paid"]);
 }
 
-/// Runs a script with mounts of its own, where the system allows that.
-fn with_mounts(room: &Room, script: &str) -> Option<Output> {
-    if room.sh("unshare -rm mount -t tmpfs none ~").code != Some(0) {
-        println!("skipped: this user may not mount");
-        return None;
-    }
+/// Runs a script with mounts of its own. Many containers deny that, so the tests that use it are ignored.
+fn with_mounts(room: &Room, script: &str) -> Output {
+    room.sh("unshare -rm mount -t tmpfs none ~").ok();
     room.write_home("mounts.sh", script);
-    Some(room.sh("unshare -rm sh ~/mounts.sh"))
+    room.sh("unshare -rm sh ~/mounts.sh")
 }
 
 /// Runs a pass on a small disk after `fill`, and returns the repository as that left it.
-fn on_a_small_disk(room: &Room, fill: &str) -> Option<(Output, Room)> {
+fn on_a_small_disk(room: &Room, fill: &str) -> (Output, Room) {
     let script = format!(
         "mkdir ../small; mount -t tmpfs -o size=2m none ../small; cp -a . ../small/repo; cd ../small/repo
          {fill}
          git prose reconcile; code=$?
          cp -a . ../../after; exit $code"
     );
-    Some((with_mounts(room, &script)?, room.beside("after")))
+    (with_mounts(room, &script), room.beside("after"))
 }
 
 #[test]
+#[ignore = "needs leave to mount; run with --ignored"]
 fn a_real_disk_that_fills_during_a_paid_render() {
     let room = due();
     room.write_home("fault", "cat /dev/zero >~/../small/filler || true");
-    let Some((output, after)) = on_a_small_disk(&room, "") else {
-        return;
-    };
+    let (output, after) = on_a_small_disk(&room, "");
     output.ran(&["paid"]);
     completes(&after, &[]);
 }
 
 #[test]
+#[ignore = "needs leave to mount; run with --ignored"]
 fn a_real_disk_that_fills_at_any_point_of_a_commit() {
     for free in [0, 8, 12, 16, 20, 24, 32] {
         let room = due();
@@ -131,9 +128,7 @@ fn a_real_disk_that_fills_at_any_point_of_a_commit() {
             .ok();
         let fill =
             format!("head -c {free}k /dev/zero >../spare; cat /dev/zero >../filler; rm ../spare");
-        let Some((output, after)) = on_a_small_disk(&room, &fill) else {
-            return;
-        };
+        let (output, after) = on_a_small_disk(&room, &fill);
         println!("{free} KiB free: {output}");
         if output.code != Some(0) {
             output.exits(1).says("free some space");
@@ -154,12 +149,11 @@ fn a_temporary_directory_that_is_gone_costs_nothing() {
 }
 
 #[test]
+#[ignore = "needs leave to mount; run with --ignored"]
 fn a_temporary_directory_that_is_full_costs_nothing() {
     let room = due();
     let script = "mount -t tmpfs -o size=64k none $TMPDIR; cat /dev/zero >$TMPDIR/filler; git prose reconcile";
-    let Some(output) = with_mounts(&room, script) else {
-        return;
-    };
+    let output = with_mounts(&room, script);
     output.exits(1).ran(&[]).says("free some space");
     completes(&room, &["paid"]);
 }

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::tools::{files_under, plain_path};
+use super::tools::plain_path;
 use super::wire::{list, string};
+use crate::host::disk::files_under;
 use crate::pure::truth::{Truth, json};
-use crate::render::{Fault, Render};
+use crate::render::{Fault, Render, perform};
 
 /// The parameters of `finish`.
 pub(super) fn parameters(render: &Render) -> Value {
@@ -27,12 +28,7 @@ pub(super) fn parameters(render: &Render) -> Value {
 /// For the reply of a model that has no tools.
 pub(super) fn schema(render: &Render) -> Value {
     let intent = render.order.intent;
-    let keys: Vec<_> = intent
-        .canonicalizer
-        .facets
-        .iter()
-        .map(|facet| facet.key())
-        .collect();
+    let keys: Vec<_> = intent.canonicalizer.keys().collect();
     let mut properties = report_properties(render);
     properties["truth"] = intent.schema().and_then(|schema| serde_json::from_str(schema).ok()).unwrap_or_else(|| {
         let properties: Truth = keys.iter().map(|key| ((*key).to_owned(), json!({}))).collect();
@@ -135,15 +131,7 @@ pub(super) fn is_answer(render: &Render, reply: &str) -> bool {
     };
     let prior = render.order.prior.fields().map(|(key, _)| key);
     let known: Vec<_> = prior
-        .chain(
-            render
-                .order
-                .intent
-                .canonicalizer
-                .facets
-                .iter()
-                .map(|facet| facet.key()),
-        )
+        .chain(render.order.intent.canonicalizer.keys())
         .collect();
     has_report(&answer)
         || render.order.prior.fields().next().is_none()
@@ -217,7 +205,7 @@ pub(super) fn write(render: &Render, answer: &Value) -> Result<(), Fault> {
             let is_lent = workspace
                 .lent
                 .iter()
-                .any(|lent| crate::render::perform::is_under(path, lent));
+                .any(|lent| perform::is_under(path, lent));
             let dir = if render.publishes(path)
                 || (is_lent && workspace.project().join(path).is_file())
             {

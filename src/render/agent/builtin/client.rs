@@ -125,7 +125,7 @@ impl<'a> Client<'a> {
     fn once(&mut self, conversation: &Conversation) -> Result<Option<Reply>, Trouble> {
         let render = self.render;
         let traffic = &render.workspace.scratch.traffic;
-        let lane = self.lane().map_err(Trouble::Stop)?;
+        let lane = self.lane()?;
         let likely = self.likely_output.filter(|_| !traffic.needs_long_replies());
         let wanted = likely.map_or(self.dialect.output, |likely| {
             likely.min(self.dialect.output)
@@ -141,7 +141,7 @@ impl<'a> Client<'a> {
                 .saturating_add(bytes.saturating_sub(latest.bytes))
         };
         let input = self.latest.map_or(bytes, since).min(bytes);
-        let reservation = render.meter.reserve(input, wanted).map_err(Trouble::Stop)?;
+        let reservation = render.meter.reserve(input, wanted)?;
         let output = reservation.output;
         if output < MIN_OUTPUT {
             return Err(Trouble::Stop(reservation.cut_short()));
@@ -228,9 +228,9 @@ impl<'a> Client<'a> {
                 lane.lost();
                 // Each try may be billed, so there is only one more. A connection that was kept open may have gone stale.
                 if std::mem::replace(&mut self.has_lost_one, true) {
-                    return Err(Trouble::Stop(Stop::Missing(format!(
+                    return Err(Trouble::missing(format!(
                         "{why}; it may have been billed, so it is counted"
-                    ))));
+                    )));
                 }
                 Err(Trouble::Busy(why, None))
             }
@@ -270,13 +270,13 @@ impl<'a> Client<'a> {
             address_variable,
             ..
         } = self.provider;
-        let missing = |why| Trouble::Stop(Stop::Missing(why));
+
         if matches!(error, ureq::Error::BadUri(_) | ureq::Error::Http(_)) {
-            missing(format!(
+            Trouble::missing(format!(
                 "{address_variable} or {key_variable} is malformed: {error}"
             ))
         } else if error.to_string().contains("certificate") {
-            missing(format!(
+            Trouble::missing(format!(
                 "the server is not trusted: {error}; name its authority's certificate in SSL_CERT_FILE"
             ))
         } else {
@@ -316,8 +316,7 @@ impl<'a> Client<'a> {
             }
         };
         let text = String::from_utf8_lossy(&bytes);
-        let body: Value =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        let body: Value = serde_json::from_str(text::without_bom(&text)).unwrap_or_default();
         if body.is_null() || text.len() > MAX_RECORDED {
             self.record(json!({ "status": status, "received": text::cut(&text, MAX_RECORDED) }));
         } else {

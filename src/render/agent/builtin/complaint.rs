@@ -131,7 +131,7 @@ impl Complaint {
             .iter()
             .any(|code| NO_CREDIT.iter().any(|end| code.ends_with(end)))
         {
-            return Trouble::Stop(Stop::Missing(said));
+            return Trouble::missing(said);
         } else if self.status == 413 {
             return failed(Cause::TooLong);
         } else if self.status == 403 && is_flagged {
@@ -140,9 +140,7 @@ impl Complaint {
             && self.mentions(&["v1/responses"])
             && !provider.url.ends_with("/responses")
         {
-            return Trouble::Stop(Stop::Missing(format!(
-                "{said}; set `prose.openaiApi` to `responses`"
-            )));
+            return Trouble::missing(format!("{said}; set `prose.openaiApi` to `responses`"));
         } else if matches!(self.status, 404 | 500)
             && self.mentions(&["support tool use", "tools param requires"])
         {

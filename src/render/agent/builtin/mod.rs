@@ -192,7 +192,8 @@ impl Session<'_> {
     fn follow_calls(&mut self, mut conversation: Conversation, first: Reply) -> Result<(), Stop> {
         let mut toolbox = Toolbox::new(self.render);
         let mut reply = complete(first)?;
-        let (mut turns, mut may_remind) = (1, true);
+        let mut turns = 1;
+        let mut may_remind = true;
         loop {
             if reply.calls.is_empty() {
                 let has_begun = turns > 1 || !reply.text.trim().is_empty();

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 use serde_json::Value;
 
-use super::tools::{files_under, shown};
+use super::tools::shown;
 use super::wire::{list, string};
+use crate::host::disk::files_under;
 use crate::pure::text;
 use crate::render::{Fault, Render};
 

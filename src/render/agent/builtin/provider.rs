@@ -31,7 +31,8 @@ impl Provider {
     }
 
     fn openai(settings: &Settings) -> Self {
-        let (key_variable, address_variable) = ("OPENAI_API_KEY", "OPENAI_BASE_URL");
+        let key_variable = "OPENAI_API_KEY";
+        let address_variable = "OPENAI_BASE_URL";
         let address = address(settings, address_variable, "https://api.openai.com/v1");
         let is_hosted = is_under(&address, "api.openai.com");
         let wire: &dyn Wire = match settings.openai_api {
@@ -55,7 +56,8 @@ impl Provider {
     }
 
     fn anthropic(settings: &Settings) -> Self {
-        let (key_variable, address_variable) = ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL");
+        let key_variable = "ANTHROPIC_API_KEY";
+        let address_variable = "ANTHROPIC_BASE_URL";
         let address = address(settings, address_variable, "https://api.anthropic.com");
         let is_hosted = is_under(&address, "api.anthropic.com");
         let mut headers = vec![("anthropic-version", "2023-06-01".to_owned())];

@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use memchr::memmem;
 use serde_json::{Value, json};
 
-use super::wire::{Call, CallResult, Tool, count, string};
+use super::wire::{Call, CallResult, Tool, count, list, string};
 use super::{answer, http};
+use crate::host::disk::files_under;
 use crate::pure::text;
 use crate::pure::truth::json;
 use crate::render::Render;
@@ -194,15 +195,6 @@ impl<'a> Toolbox<'a> {
     }
 }
 
-pub(super) fn files_under(path: &Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
-    walkdir::WalkDir::new(path)
-        .follow_root_links(false)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.file_type().is_file())
-}
-
 fn list_files(render: &Render, dir: &Path) -> String {
     let line = |entry: walkdir::DirEntry| {
         format!(
@@ -310,10 +302,8 @@ fn edit_file(render: &Render, path: &Path, old: &str, new: &str) -> Result<Strin
         _ => path.to_owned(),
     };
     let content = std::fs::read(source)?;
-    let (old, new) = (
-        with_endings_of(&content, old),
-        with_endings_of(&content, new),
-    );
+    let old = with_endings_of(&content, old);
+    let new = with_endings_of(&content, new);
     match (
         memmem::find(&content, old.as_bytes()),
         memmem::rfind(&content, old.as_bytes()),
@@ -378,7 +368,7 @@ fn inside(render: &Render, given: &str) -> Result<PathBuf, Refusal> {
 }
 
 fn run(render: &Render, args: &Value) -> Result<String, Refusal> {
-    let program = args["program"].as_str().unwrap_or_default();
+    let program = string(&args["program"]);
     if !render
         .grants
         .programs
@@ -391,13 +381,9 @@ fn run(render: &Render, args: &Value) -> Result<String, Refusal> {
         )));
     }
     let mut process = render.process(program);
-    process.command.args(
-        args["args"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str),
-    );
+    process
+        .command
+        .args(list(&args["args"]).iter().filter_map(Value::as_str));
     process.input = args["stdin"].as_str();
     let ran = process.run();
     // What a tool prints goes to the provider.
