@@ -64,9 +64,9 @@ echo "{\"seen\": \"$(echo $seen)\"}""#;
         .runtime("publish", "NEWS.md")
         .render(&free(news));
 
-    // A page's copy has its first line, and keeps the lines that a person added to correct it.
+    // A page's copy has its first line, and keeps the lines that a person added to correct it, in their order.
     let page = r#"copy=out/${PROSE_KEY#pages/}
-fixes=$(grep -rh '^fix-' . "$PROSE_PRIOR" | sort -u)
+fixes=$(grep -rh '^fix-' . "$PROSE_PRIOR" | awk '!seen[$0]++')
 mkdir -p "${copy%/*}"
 { head -n 1 "$PROSE_KEY"; tail -n 3 "$PROSE_KEY" | tr a-z A-Z; [ -z "$fixes" ] || echo "$fixes"; } >"$copy""#;
     room.node("page")
