@@ -116,10 +116,7 @@ pub fn newest(
 
 pub fn describe(receipt: &Receipt) -> String {
     let status = receipt.verb();
-    let what = receipt
-        .reason
-        .as_ref()
-        .map_or(&receipt.semantic_diff.summary, |reason| &reason.message);
+    let what = receipt.what_happened();
     let tokens = receipt.cost.tokens;
     let cost = match receipt.cost.is_paid() {
         true if receipt.cost.unknown => ", cost unknown".to_owned(),

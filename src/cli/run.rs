@@ -279,7 +279,7 @@ fn call(
         Run::TRANSCRIPT.to_owned(),
         scratch.transcripts.take(&intent.name),
     ));
-    let documents = std::mem::take(&mut *loan.run_context.documents());
+    let documents = std::mem::take(&mut *loan.run_context.documents.lock());
     let names: Vec<_> = documents.keys().cloned().collect();
     files.extend(
         documents

@@ -10,7 +10,7 @@ use super::{Compiled, Graph, RULES};
 use crate::host::git::{Edits, Entry, Oid};
 use crate::local::{Cache, ScratchFiles};
 use crate::pure::compile::{Diagnostic, Program, Source};
-use crate::pure::id::{Digest, Facet, NodeName};
+use crate::pure::id::{Digest, Facet, Instant, NodeName};
 use crate::pure::ledger::{self, Status, Wake};
 use crate::pure::truth::json;
 use crate::store::{
@@ -60,15 +60,17 @@ pub fn promote(
     store: &mut Overlay,
     compiled: Compiled,
     previous: Option<&Graph>,
-    now: crate::pure::id::Instant,
+    now: Instant,
 ) -> Result<Graph> {
     let Compiled {
         mut graph,
         key,
         cost,
     } = compiled;
-    let (objects, forme) = (store.objects(), NodeName::forme());
-    let (mut edits, mut changed) = (Edits::new(), Vec::new());
+    let objects = store.objects();
+    let forme = NodeName::forme();
+    let mut edits = Edits::new();
+    let mut changed = Vec::new();
     for node in &graph.program.nodes {
         let same = previous.and_then(|old| {
             old.position(node.name.as_str())

@@ -12,7 +12,7 @@ use super::context::Holder;
 use super::{CommitLock, Context, Result};
 use crate::host::git::{Edits, Entry, File, Objects, Oid, PRIVATE};
 use crate::pure::compile::Intent;
-use crate::pure::glob::Glob;
+use crate::pure::glob;
 use crate::pure::id::{Digest, NodeDir, NodeName};
 use crate::pure::ledger::{Cost, Key, MemberEdit, Receipt, Standing, Status};
 use crate::pure::truth::json;
@@ -159,10 +159,7 @@ impl<'a> Kept<'a> {
         let objects = self.objects();
         let lock = CommitLock::acquire(&self.context.repo)?;
         let tree = self.holder().tree()?;
-        let older = tree
-            .map(|tree| objects.children(tree))
-            .transpose()?
-            .unwrap_or_default();
+        let older = objects.children(tree)?;
         let serial = older
             .last()
             .and_then(|(name, _)| name.split_once('-')?.0.parse::<u64>().ok())
@@ -197,7 +194,8 @@ impl<'a> Kept<'a> {
     ///
     /// Only those that `store` has published are shared. Any other may have been made from a commit that was never pushed.
     pub fn to_share(&self, store: &Snapshot, others: Option<Oid>) -> Result<Option<Oid>> {
-        let (repo, objects) = (&self.context.repo, self.objects());
+        let repo = &self.context.repo;
+        let objects = self.objects();
         let entries = |commit: Option<Oid>| -> Result<Vec<(String, Entry)>> {
             let children = commit
                 .map(|commit| objects.children(objects.commit(commit)?.tree))
@@ -208,10 +206,8 @@ impl<'a> Kept<'a> {
                 .filter_map(|(name, entry)| Some((name.split_once('-')?.1.to_owned(), entry)))
                 .collect())
         };
-        let (mut all, ours) = (
-            entries(others)?,
-            entries(repo.resolve(&repo.private_ref("renders"))?)?,
-        );
+        let mut all = entries(others)?;
+        let ours = entries(repo.resolve(&repo.private_ref("renders"))?)?;
         let known = all.len();
         for (name, entry) in ours {
             let Some(receipt) = self.receipt_in(entry.id)? else {
@@ -296,20 +292,12 @@ impl<'a> Kept<'a> {
             let follows = |(held, attempt): &mut (&Held, Attempt)| {
                 held.hash == self.hash(dir, &attempt.receipt.key(), &start, None)
             };
-            for (
-                _,
-                Attempt {
-                    receipt,
-                    published,
-                    traces,
-                },
-            ) in dropped.extract_if(.., follows).collect::<Vec<_>>()
-            {
+            for (_, attempt) in dropped.extract_if(.., follows) {
+                let Attempt {
+                    receipt, published, ..
+                } = &attempt;
                 let outputs = published.as_ref().and_then(|published| published.outputs);
-                let mut own = outputs
-                    .map(|tree| self.objects().files(tree))
-                    .transpose()?
-                    .unwrap_or_default();
+                let mut own = self.objects().files(outputs)?;
                 own.retain(|file| receipt.files.contains_key(&file.path));
                 own.sort_by(|a, b| a.path.cmp(&b.path));
                 let next = Start {
@@ -319,11 +307,7 @@ impl<'a> Kept<'a> {
                 // One that took some of the pending events leaves less for the next render to do.
                 let is_goal = receipt.key() == *key
                     || (!receipt.consumed.is_empty() && receipt.key().same_but_for_events(key));
-                let first = first.clone().unwrap_or(Attempt {
-                    receipt,
-                    published,
-                    traces,
-                });
+                let first = first.clone().unwrap_or(attempt);
                 if is_goal {
                     return Ok(Some(first));
                 }
@@ -342,16 +326,14 @@ impl<'a> Kept<'a> {
         receipt: &Receipt,
         outputs: &[File],
     ) -> bool {
-        let matches =
-            |globs: &[String], path: &str| globs.iter().any(|glob| Glob(glob).matches(path));
         let edits_member = |edit: &MemberEdit| {
-            matches(&intent.runtime.edit, &edit.path)
+            glob::any_matches(&intent.runtime.edit, &edit.path)
                 && NodeName::split(receipt.node.as_str()).1 == Some(&edit.path)
         };
         let is_in_bounds = receipt
             .files
             .keys()
-            .all(|path| matches(&intent.runtime.publish, path))
+            .all(|path| glob::any_matches(&intent.runtime.publish, path))
             && receipt.edit.iter().all(edits_member)
             && receipt.outcomes.is_empty()
             && outputs.iter().all(|file| file.entry.is_file());
@@ -369,10 +351,7 @@ impl<'a> Kept<'a> {
         dir: &NodeDir,
         standing: &Standing,
     ) -> Result<Option<Attempt>> {
-        let files = NodeFiles {
-            objects: self.objects(),
-            tree: Some(held.tree),
-        };
+        let files = NodeFiles::at(self.objects(), held.tree);
         let Some(attempt) = Attempt::read(files)? else {
             return Ok(None);
         };
@@ -396,10 +375,7 @@ impl<'a> Kept<'a> {
             return Ok(None);
         }
         if held.is_foreign {
-            let written = outputs
-                .map(|tree| self.objects().files(tree))
-                .transpose()?
-                .unwrap_or_default();
+            let written = self.objects().files(outputs)?;
             if receipt.node.dir() != *dir || !self.is_harmless(store, intent, receipt, &written) {
                 return Ok(None);
             }
@@ -462,10 +438,7 @@ impl<'a> Kept<'a> {
 
     /// The files of the attempt that has this receipt.
     pub fn files_of(&self, receipt: &Receipt) -> Result<NodeFiles<'a>> {
-        let mut files = NodeFiles {
-            objects: self.objects(),
-            tree: None,
-        };
+        let mut files = NodeFiles::at(self.objects(), None);
         let all = self.by_node.get(&self.node_mark(&receipt.node.dir()));
         for held in all.into_iter().flatten() {
             if self.receipt(held)?.is_some_and(|it| it.id == receipt.id) {
@@ -553,19 +526,5 @@ impl<'a> Kept<'a> {
 
 /// The receipts that record this attempt, from the newest file that has any.
 fn recording(files: NodeFiles, attempt: Digest) -> Result<Vec<Receipt>> {
-    let hex = attempt.hex();
-    let finder = memchr::memmem::Finder::new(hex.as_bytes());
-    for file in files.log_files(Log::Receipts)?.iter().rev() {
-        let log = files.objects.read(file.entry.id)?;
-        let lines =
-            crate::pure::ledger::lines(&log).filter(|(_, line)| finder.find(line).is_some());
-        let receipts = lines.filter_map(|(_, line)| Receipt::parse(line).ok());
-        let found: Vec<_> = receipts
-            .filter(|receipt| receipt.attempt() == attempt)
-            .collect();
-        if !found.is_empty() {
-            return Ok(found);
-        }
-    }
-    Ok(Vec::new())
+    files.latest_with(attempt, |receipt| receipt.attempt() == attempt)
 }

@@ -60,15 +60,7 @@ pub fn verify(store: &Snapshot, since: Option<&Snapshot>) -> Result<Verdict> {
     let mut citations = Vec::new();
     let pruned = store.pruned()?;
     for group in dirs.chunks(64) {
-        let mut files = Vec::new();
-        for (place, (_, tree)) in group.iter().enumerate() {
-            files.extend(
-                NodeFiles::at(objects, *tree)
-                    .log_files(Log::Receipts)?
-                    .into_iter()
-                    .map(|file| (place, file)),
-            );
-        }
+        let files = store.ledger_files(group)?;
         let reads = in_parallel(objects, &files, |objects, (place, file)| {
             read(objects, file, &root.node(&group[*place].0), &pruned)
         })?;

@@ -6,6 +6,8 @@ use foldhash::HashSet;
 use serde::Serialize;
 use similar::{DiffTag, TextDiff};
 
+use crate::pure::text;
+
 const MAX_DIFFED_BYTES: usize = 256 << 10;
 const MAX_TIME: Duration = Duration::from_millis(200);
 
@@ -34,7 +36,7 @@ impl FileDiff {
 
     /// Its name, and then its diff.
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        let title = format!("{} ({})", super::text::one_line(&self.path), self.change);
+        let title = format!("{} ({})", text::one_line(&self.path), self.change);
         std::iter::once(title).chain(
             self.diff
                 .iter()
@@ -97,11 +99,9 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
 
 /// Both sides' changes to a text, with theirs at each line that both changed. Lines that either added are all kept.
 pub fn overlay(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    let (base, ours, theirs) = (
-        spaced_lines(text(base)?),
-        spaced_lines(text(ours)?),
-        spaced_lines(text(theirs)?),
-    );
+    let base = spaced_lines(text(base)?);
+    let ours = spaced_lines(text(ours)?);
+    let theirs = spaced_lines(text(theirs)?);
     let [ours, theirs] = [&ours, &theirs].map(|side| fates(&base, side));
     let mut merged = String::new();
     for (at, (ours, theirs)) in ours.iter().zip(&theirs).enumerate() {
@@ -128,7 +128,9 @@ pub fn overlay(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
 type Spaced<'a> = (&'a str, &'a str);
 
 fn spaced_lines(text: &str) -> Vec<Spaced<'_>> {
-    let (mut lines, mut start, mut end) = (Vec::new(), 0, 0);
+    let mut lines = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
     for line in text.split_inclusive('\n') {
         if !line.trim().is_empty() {
             lines.push((&text[start..end], line));
@@ -232,7 +234,7 @@ pub fn is_kept(base: &[u8], edited: &[u8], later: &[u8]) -> bool {
 /// Runs of letters and digits, and every other mark alone. Chinese and Japanese have no spaces, so each of their
 /// characters is a word. The marks of a quotation belong to its layout.
 fn words(text: &str) -> Vec<&str> {
-    text.trim_start_matches('\u{feff}')
+    text::without_bom(text)
         .lines()
         .flat_map(|line| words_of(line.trim_start_matches(['>', ' ', '\t'])))
         .collect()

@@ -15,7 +15,7 @@ pub enum Delivery {
 pub fn act(workspace: &Workspace, order: &Order, key: &str) -> Delivery {
     let mut render = match Render::new(workspace, order) {
         Ok(render) => render,
-        Err(why) => return Delivery::Deferred(why),
+        Err(why) => return Delivery::Deferred(why.0),
     };
     render
         .environment

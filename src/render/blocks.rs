@@ -12,10 +12,11 @@ use super::{
 };
 use crate::host::tape::{Recording, Tape};
 use crate::pure::blocks::{Answers, Ask, Plan};
+use crate::pure::glob;
 use crate::pure::id::Digest;
 use crate::pure::ledger::Cost;
 use crate::pure::live::{Format, LiveCode};
-use crate::pure::text;
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::{Truth, json};
 
 /// The most text in one request: about 3,000 tokens of English, which some languages take three times as many to say.
@@ -65,7 +66,7 @@ struct Asker<'a> {
 pub fn by_block(workspace: &Workspace, order: &Order, blocks: &mut BlockOrder) -> Outcome {
     let render = match Render::new(workspace, order) {
         Ok(render) => render,
-        Err(why) => return Outcome::Deferred(why),
+        Err(why) => return Outcome::Deferred(why.0),
     };
     let mut asker = Asker {
         render: &render,
@@ -146,7 +147,8 @@ fn unwritable(error: std::io::Error) -> Stop {
 
 /// Puts the page in the workspace, and takes away whatever else the gate would publish.
 fn leave_only(render: &Render, target: &str, page: &str) -> std::io::Result<()> {
-    let (workspace, project) = (render.workspace, render.workspace.project());
+    let workspace = render.workspace;
+    let project = render.workspace.project();
     let is_input = |path: &str| {
         render
             .order
@@ -164,9 +166,7 @@ fn leave_only(render: &Render, target: &str, page: &str) -> std::io::Result<()> 
             .strip_prefix(&project)
             .unwrap_or(entry.path())
             .to_string_lossy();
-        let leads_to_page = target
-            .strip_prefix(&*path)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let leads_to_page = glob::is_under(target, &path);
         if leads_to_page || (render.publishes(&path) && !is_input(&path)) {
             std::fs::remove_file(entry.path())?;
         }
@@ -181,7 +181,7 @@ impl Asker<'_> {
         self.ask_all(blocks)?;
         let page = (blocks.splice)(blocks.answers);
         if self.render.order.intent.runtime.command.is_none() && !blocks.plan.asks.is_empty() {
-            vet(blocks, &page).map_err(Stop::Failed)?;
+            vet(blocks, &page)?;
         }
         leave_only(self.render, blocks.target, &page).map_err(unwritable)?;
         self.render.gate(&Attempt::default(), false)
@@ -223,7 +223,7 @@ impl Asker<'_> {
             "{count} failed twice, and a retry asks for no other: {}",
             text::list(&reasons, 3)
         );
-        Err(Stop::Failed(Fault::new("block_invalid", message)))
+        Err(Stop::failed("block_invalid", message))
     }
 
     /// Keeps the answers that pass, and returns the blocks that have none.
@@ -231,7 +231,7 @@ impl Asker<'_> {
         &self,
         blocks: &mut BlockOrder,
         batch: Vec<Item<'i>>,
-        reply: Result<Truth, String>,
+        reply: Result<Truth, Objection>,
     ) -> Result<Vec<Item<'i>>, Stop> {
         let mut passed = Vec::new();
         let mut failed = Vec::new();
@@ -240,14 +240,14 @@ impl Asker<'_> {
                 .as_ref()
                 .map(|reply| reply.get(&item.id).and_then(Value::as_str));
             let checked = match answer {
-                Err(why) => Err(why.clone()),
+                Err(why) => Err(why.to_string()),
                 Ok(None) => Err("the reply has no text under its id".to_owned()),
                 Ok(Some(answer)) => match self.render.environment.secrets.find(answer.as_bytes()) {
                     Some(name) => {
                         let message = format!(
                             "an answer holds the value of {name}; leave it out, since pages are committed"
                         );
-                        return Err(Stop::Failed(Fault::new("secret", message)));
+                        return Err(Stop::failed("secret", message));
                     }
                     None => blocks
                         .plan
@@ -287,7 +287,7 @@ impl Asker<'_> {
         &mut self,
         blocks: &BlockOrder,
         batch: &[Item],
-    ) -> Result<Result<Truth, String>, Stop> {
+    ) -> Result<Result<Truth, Objection>, Stop> {
         let Render {
             workspace,
             order,
@@ -323,11 +323,11 @@ impl Asker<'_> {
         self.count(attempt.report, attempt.stderr);
         let reply = match declared.or(attempt.stop) {
             Some(Stop::Failed(fault)) if is_agent && fault.code == "reply_invalid" => {
-                Err(fault.message)
+                Err(fault.message.into())
             }
             Some(stop) => return Err(stop),
             None => json::parse_truth(&std::fs::read(truth).unwrap_or(printed))
-                .map_err(|error| format!("the reply {error}")),
+                .map_err(|error| format!("the reply {error}").into()),
         };
         if let Some(tape) = tape {
             self.record(tape, key, cost, &reply);
@@ -346,7 +346,7 @@ impl Asker<'_> {
             .agent
             .as_ref()
             .ok_or(Stop::Missing(grants::NO_AGENT.to_owned()))?;
-        let mut prompt = prompt::of(self.render, blocks, batch).map_err(Stop::Failed)?;
+        let mut prompt = prompt::of(self.render, blocks, batch)?;
         prompt.findings.extend(
             self.refusal
                 .iter()
@@ -369,7 +369,7 @@ impl Asker<'_> {
         self.requests += 1;
     }
 
-    fn play(&mut self, recording: &Recording) -> Result<Result<Truth, String>, Stop> {
+    fn play(&mut self, recording: &Recording) -> Result<Result<Truth, Objection>, Stop> {
         let Cost {
             provider,
             model,
@@ -389,12 +389,12 @@ impl Asker<'_> {
             .truth
             .as_object()
             .cloned()
-            .ok_or_else(|| recording.truth.as_str().unwrap_or_default().to_owned()))
+            .ok_or_else(|| recording.truth.as_str().unwrap_or_default().into()))
     }
 
     /// A reply that could not be read is recorded as the reason why.
-    fn record(&self, tape: &Tape, key: Digest, cost: Cost, reply: &Result<Truth, String>) {
-        let truth = reply.clone().map_or_else(Value::from, Value::from);
+    fn record(&self, tape: &Tape, key: Digest, cost: Cost, reply: &Result<Truth, Objection>) {
+        let truth = reply.clone().map_or_else(|why| why.0.into(), Value::from);
         if self
             .render
             .environment

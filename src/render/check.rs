@@ -45,7 +45,7 @@ pub(super) fn run(render: &Render, is_agent: bool) -> Result<(), Stop> {
     let checker = Render {
         started: render.started,
         sandbox,
-        ..Render::new(&copy, render.order).map_err(cannot_run)?
+        ..Render::new(&copy, render.order).map_err(|why| cannot_run(why.0))?
     };
     let mut process = checker.process("/bin/sh");
     process.command.args(["-c", line]);

@@ -1,7 +1,7 @@
 //! The part of the gate that keeps what people did to a render's files.
 
 use super::output::Collected;
-use super::{Fault, Output, Render, Stop, Written};
+use super::{Output, Render, Stop, Written};
 use crate::pure::ledger::Reason;
 use crate::pure::text;
 
@@ -63,7 +63,7 @@ fn put(render: &Render, file: &Written, bytes: &[u8]) -> Result<(), Stop> {
         .and_then(|()| render.workspace.put(&path, bytes, file.executable));
     written.map_err(|error| {
         let why = format!("`{}` cannot be written again: {error}", file.path);
-        Stop::Failed(Fault::new(Reason::OUTPUT_INVALID, why))
+        Stop::failed(Reason::OUTPUT_INVALID, why)
     })
 }
 

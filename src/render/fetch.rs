@@ -9,8 +9,7 @@ use ureq::http::{HeaderMap, HeaderValue, StatusCode};
 use url::Url;
 
 use super::http::{self, MAX_REPLY_MIB};
-use super::report::Report;
-use super::{Attempt, Cause, Fault, Outcome, Render, Stop, pause};
+use super::{Cause, Fault, Outcome, Render, Stop, pause};
 use crate::pure::compile::Fetch;
 use crate::pure::id::{Digest, Instant};
 use crate::pure::truth::json;
@@ -39,42 +38,21 @@ struct Reply {
 }
 
 pub(super) fn run(render: &Render, fetch: &Fetch) -> Outcome {
-    conclude(render, download(render, fetch))
+    render.judge_read("fetch", download(render, fetch))
 }
 
 /// In a test, the payload of the node's last event stands for the reply.
 pub(super) fn from_fixture(render: &Render, fetch: &Fetch) -> Option<Outcome> {
-    let events: Vec<Value> =
-        serde_json::from_slice(&std::fs::read(render.workspace.events()).ok()?).ok()?;
-    let bytes = match &events.last()?["payload"] {
+    let bytes = match render.last_payload()? {
         Value::Null => return None,
-        Value::String(text) => text.clone().into_bytes(),
-        other => json::line(other),
+        Value::String(text) => text.into_bytes(),
+        other => json::line(&other),
     };
     let document = Document {
         content_type: "; charset=utf-8".to_owned(),
         bytes,
     };
-    Some(conclude(render, read(render, fetch, document)))
-}
-
-fn conclude(render: &Render, truth: Result<Value, Stop>) -> Outcome {
-    let report = Report {
-        provider: Some("fetch".to_owned()),
-        ..Report::default()
-    };
-    let stdout = truth.as_ref().map(json::line).unwrap_or_default();
-    let attempt = Attempt {
-        report,
-        stdout,
-        stop: truth.err(),
-        ..Attempt::default()
-    };
-    render.conclude(render.gate(&attempt, false), attempt, false)
-}
-
-fn failed(code: &str, message: String) -> Stop {
-    Stop::Failed(Fault::new(code, message))
+    Some(render.judge_read("fetch", read(render, fetch, document)))
 }
 
 /// Messages name only the host, since a redirect's path may hold a token.
@@ -85,7 +63,7 @@ fn host(url: &Url) -> String {
 fn download(render: &Render, fetch: &Fetch) -> Result<Value, Stop> {
     let prior = &json::to_value(&render.order.prior);
     let first = web::address(&fetch.url)
-        .ok_or_else(|| failed("fetch_failed", "`fetch` is no address".to_owned()))?;
+        .ok_or_else(|| Stop::failed("fetch_failed", "`fetch` is no address"))?;
     let own_headers = headers(render, fetch)?;
     let stored = std::fs::read(render.workspace.prior().join(VALIDATORS)).unwrap_or_default();
     let stored: Option<Validators> = serde_json::from_slice(&stored).ok();
@@ -154,13 +132,13 @@ fn download(render: &Render, fetch: &Fetch) -> Result<Value, Stop> {
             .ok()
             .and_then(|next| web::address(next.as_str()));
         url = next.ok_or_else(|| {
-            failed(
+            Stop::failed(
                 "fetch_failed",
                 format!("{} redirects to no web address", host(&url)),
             )
         })?;
     }
-    Err(failed(
+    Err(Stop::failed(
         "fetch_failed",
         format!("{} redirects more than {MAX_REDIRECTS} times", host(&first)),
     ))
@@ -206,12 +184,7 @@ fn keep(render: &Render, validators: &Validators) -> Result<(), Stop> {
     if validators.etag.is_none() && validators.last_modified.is_none() {
         return Ok(());
     }
-    let written = render.workspace.put(
-        &render.workspace.out().join(VALIDATORS),
-        &json::pretty(validators),
-        false,
-    );
-    written.map_err(|error| Stop::Missing(format!("its workspace cannot be written: {error}")))
+    render.put_document(VALIDATORS, validators)
 }
 
 fn retry_after(render: &Render, status: StatusCode, headers: &HeaderMap) -> Option<Duration> {
@@ -288,7 +261,7 @@ fn get(render: &Render, url: &Url, headers: &[(String, String)]) -> Result<Reply
         } else {
             ""
         };
-        failed(
+        Stop::failed(
             "fetch_failed",
             format!("{} cannot be read: {error}{next}", host(url)),
         )
@@ -299,7 +272,7 @@ fn get(render: &Render, url: &Url, headers: &[(String, String)]) -> Result<Reply
 fn unpack(mut body: Vec<u8>, encoding: Option<String>) -> Result<Vec<u8>, Stop> {
     let encoding = encoding.unwrap_or_default().to_ascii_lowercase();
     if ["br", "zstd", "deflate"].contains(&encoding.trim()) {
-        return Err(failed(
+        return Err(Stop::failed(
             "fetch_unreadable",
             format!("the reply is packed with `{encoding}`; only gzip is read"),
         ));
@@ -310,7 +283,7 @@ fn unpack(mut body: Vec<u8>, encoding: Option<String>) -> Result<Vec<u8>, Stop> 
             .take(MAX_BYTES + 1)
             .read_to_end(&mut plain);
         unpacked.map_err(|error| {
-            failed(
+            Stop::failed(
                 "fetch_unreadable",
                 format!("the reply's gzip is broken: {error}"),
             )
@@ -318,7 +291,7 @@ fn unpack(mut body: Vec<u8>, encoding: Option<String>) -> Result<Vec<u8>, Stop> 
         body = plain;
     }
     if body.len() as u64 > MAX_BYTES {
-        return Err(failed(
+        return Err(Stop::failed(
             "limit",
             format!("the reply is larger than the limit of {MAX_REPLY_MIB} MiB"),
         ));
@@ -334,10 +307,10 @@ fn read(render: &Render, fetch: &Fetch, document: Document) -> Result<Value, Sto
         web::truth(&fetch.url, fetch.select.as_deref(), &document, &prior)
     })? {
         Some(Ok(truth)) => Ok(truth.into()),
-        Some(Err(error)) => Err(failed(error.code(), error.to_string())),
-        None => Err(failed(
+        Some(Err(error)) => Err(Stop::failed(error.code(), error.to_string())),
+        None => Err(Stop::failed(
             "fetch_unreadable",
-            "the reply cannot be parsed".to_owned(),
+            "the reply cannot be parsed",
         )),
     }
 }

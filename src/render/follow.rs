@@ -7,9 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::report::Report;
-use super::{Attempt, Fault, Order, Outcome, Render, Stop, Workspace};
-use crate::pure::truth::json;
+use super::{Order, Outcome, Render, Stop, Workspace};
 
 /// Published beside the truth.
 const CITATION: &str = "followed.json";
@@ -36,7 +34,7 @@ pub fn follow(
 ) -> Outcome {
     let render = match Render::new(workspace, order) {
         Ok(render) => render,
-        Err(why) => return Outcome::Deferred(why),
+        Err(why) => return Outcome::Deferred(why.0),
     };
     let found = if order.settings.tape.is_none() {
         match bounded(&workspace.temp(), super::deadline(order.intent), read) {
@@ -44,11 +42,9 @@ pub fn follow(
             found => found,
         }
     } else {
-        let events = std::fs::read(workspace.events()).unwrap_or_default();
-        let events: Vec<Value> = serde_json::from_slice(&events).unwrap_or_default();
-        match events.last().map(|event| &event["payload"]) {
+        match render.last_payload() {
             Some(truth) if truth.is_object() => Ok(Followed {
-                truth: truth.clone(),
+                truth,
                 citation: Value::Null,
             }),
             _ => {
@@ -58,33 +54,15 @@ pub fn follow(
             }
         }
     };
-    let mut attempt = Attempt {
-        report: Report {
-            provider: Some("follow".to_owned()),
-            ..Report::default()
-        },
-        ..Attempt::default()
-    };
-    match found {
+    let truth = match found {
         Ok(Followed { truth, citation }) => {
-            attempt.stdout = json::line(&truth);
-            let written = workspace.put(
-                &workspace.out().join(CITATION),
-                &json::pretty(&citation),
-                false,
-            );
-            attempt.stop = written
-                .err()
-                .map(|error| Stop::Missing(format!("its workspace cannot be written: {error}")));
+            render.put_document(CITATION, &citation).map(|()| truth)
         }
         Err(Unfollowed { code, message }) => {
-            attempt.stop = Some(Stop::Failed(Fault::new(
-                code,
-                format!("{source}: {message}"),
-            )))
+            Err(Stop::failed(code, format!("{source}: {message}")))
         }
-    }
-    render.conclude(render.gate(&attempt, false), attempt, false)
+    };
+    render.judge_read("follow", truth)
 }
 
 /// Interrupts `read` once it has taken too long, or has put too much into `dir`.

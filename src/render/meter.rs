@@ -168,7 +168,7 @@ impl<'a> Meter<'a> {
     }
 
     fn at_cap(&self) -> Stop {
-        Stop::Failed(Fault::new(Reason::TOKEN_LIMIT, self.cap.stop().message))
+        Stop::failed(Reason::TOKEN_LIMIT, self.cap.stop().message)
     }
 
     fn short(&self, why: &Shortage) -> Stop {
@@ -194,7 +194,7 @@ impl Reservation<'_> {
                     "the model's reply was cut off at {} tokens, the most that one may hold",
                     self.output
                 );
-                Stop::Failed(Fault::new(Reason::TOKEN_LIMIT, message))
+                Stop::failed(Reason::TOKEN_LIMIT, message)
             }
         }
     }

@@ -40,6 +40,7 @@ pub use process::{interrupted, pause, until, watch_for_interrupts};
 pub use question::{Brief, Question};
 pub use replay::NO_RECORDING;
 pub use sandbox::is_unavailable as cannot_confine;
+use serde::Serialize;
 use serde_json::Value;
 pub use workspace::{Scratch, Workspace};
 
@@ -49,12 +50,14 @@ use self::process::{End, Process};
 use self::report::Report;
 use self::sandbox::Sandbox;
 use crate::host::settings::Settings;
-use crate::pure::compile::Intent;
+use crate::pure::compile::{Intent, Scripted};
 use crate::pure::edit::Correction;
+use crate::pure::glob;
 use crate::pure::id::{Digest, Instant, NodeName};
-use crate::pure::ledger::{Cost, Reason};
+use crate::pure::ledger::{Action, Cost, Reason};
 use crate::pure::plan::Budget;
-use crate::pure::truth::{self, Evidence, Material, Packed, Part, Texts, Truth};
+use crate::pure::text::{self, Objection};
+use crate::pure::truth::{self, Evidence, Material, Packed, Part, Texts, Truth, json};
 
 const COMMAND_DEADLINE: Duration = Duration::from_secs(5 * 60);
 const FETCH_DEADLINE: Duration = Duration::from_secs(60);
@@ -112,7 +115,7 @@ pub struct Output {
     pub files: Vec<Written>,
     /// The files in which it did not keep a person's edit, and no merge could put that back.
     pub dropped_edits: Vec<String>,
-    pub actions: Vec<crate::pure::ledger::Action>,
+    pub actions: Vec<Action>,
     pub summary: Option<String>,
     pub warnings: Vec<String>,
 }
@@ -173,6 +176,18 @@ enum Cause {
     Other,
 }
 
+impl Stop {
+    fn failed(code: &str, message: impl Into<String>) -> Self {
+        Fault::new(code, message).into()
+    }
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Failed(fault)
+    }
+}
+
 impl Fault {
     fn new(code: &str, message: impl Into<String>) -> Self {
         Self {
@@ -194,7 +209,7 @@ pub fn deadline(intent: &Intent) -> Duration {
             COMMAND_DEADLINE
         }
         _ if intent.runtime.fetch.is_some() => FETCH_DEADLINE,
-        crate::pure::compile::Scripted::No => AGENT_DEADLINE,
+        Scripted::No => AGENT_DEADLINE,
         _ => SCRIPT_DEADLINE,
     };
     intent
@@ -206,7 +221,7 @@ pub fn deadline(intent: &Intent) -> Duration {
 pub fn run(workspace: &Workspace, order: &Order) -> Outcome {
     let render = match Render::new(workspace, order) {
         Ok(render) => render,
-        Err(why) => return Outcome::Deferred(why),
+        Err(why) => return Outcome::Deferred(why.0),
     };
     match order
         .settings
@@ -227,7 +242,7 @@ pub fn judge(
 ) -> Outcome {
     let render = match Render::new(workspace, order) {
         Ok(render) => render,
-        Err(why) => return Outcome::Deferred(why),
+        Err(why) => return Outcome::Deferred(why.0),
     };
     let mut own = order.given.iter().filter(|(_, hash)| hash.is_none());
     let laid_out = own
@@ -240,11 +255,7 @@ pub fn judge(
     if let Err(error) = laid_out {
         return Outcome::Deferred(format!("its merged files cannot be written: {error}"));
     }
-    match render.conclude(
-        render.gate(&Attempt::default(), false),
-        Attempt::default(),
-        false,
-    ) {
+    match render.judge(Attempt::default()) {
         Outcome::Rendered(output, _) => Outcome::Rendered(output, Cost::free(Cost::MERGE)),
         refused => refused,
     }
@@ -269,7 +280,7 @@ struct Render<'a> {
 }
 
 impl<'a> Render<'a> {
-    fn new(workspace: &'a Workspace<'a>, order: &'a Order<'a>) -> Result<Self, String> {
+    fn new(workspace: &'a Workspace<'a>, order: &'a Order<'a>) -> Result<Self, Objection> {
         let grants = Grants::of(order.intent, order.settings);
         grants
             .put(workspace)
@@ -292,12 +303,7 @@ impl<'a> Render<'a> {
             postconditions,
             ..
         } = order.intent;
-        let is_output = |path: &str| {
-            runtime
-                .publish
-                .iter()
-                .any(|glob| crate::pure::glob::Glob(glob).matches(path))
-        };
+        let is_output = |path: &str| glob::any_matches(&runtime.publish, path);
         let scripts = named_files
             .iter()
             .filter(|path| runtime.check.is_some() && !is_output(path));
@@ -344,10 +350,7 @@ impl Render<'_> {
             &self.order.intent.runtime.command,
             &self.order.settings.agent,
         ) {
-            (Some(command), _) => {
-                let attempt = self.shell(command, None);
-                return self.conclude(self.gate(&attempt, false), attempt, false);
-            }
+            (Some(command), _) => return self.judge(self.shell(command, None)),
             (None, Some(agent)) => agent,
             (None, None) => return Outcome::Deferred(grants::NO_AGENT.to_owned()),
         };
@@ -450,6 +453,38 @@ impl Render<'_> {
         Outcome::Failed(reason, cost, stderr)
     }
 
+    /// Gates and concludes what a command or a built-in render did.
+    fn judge(&self, attempt: Attempt) -> Outcome {
+        self.conclude(self.gate(&attempt, false), attempt, false)
+    }
+
+    /// The same for a built-in render that has read this truth.
+    fn judge_read(&self, provider: &str, truth: Result<Value, Stop>) -> Outcome {
+        self.judge(Attempt {
+            report: Report {
+                provider: Some(provider.to_owned()),
+                ..Report::default()
+            },
+            stdout: truth.as_ref().map(json::line).unwrap_or_default(),
+            stop: truth.err(),
+            ..Attempt::default()
+        })
+    }
+
+    /// Leaves a document beside the truth.
+    fn put_document(&self, name: &str, value: &impl Serialize) -> Result<(), Stop> {
+        let path = self.workspace.out().join(name);
+        let written = self.workspace.put(&path, &json::pretty(value), false);
+        written.map_err(|error| Stop::Missing(format!("its workspace cannot be written: {error}")))
+    }
+
+    /// The payload of its last event, which in a test stands for what it would read.
+    fn last_payload(&self) -> Option<Value> {
+        let bytes = std::fs::read(self.workspace.events()).ok()?;
+        let mut events: Vec<Value> = serde_json::from_slice(&bytes).ok()?;
+        Some(events.pop()?["payload"].take())
+    }
+
     /// A process with the render's directory, environment and what is left of its time.
     fn process(&self, program: &str) -> Process<'_> {
         let mut command = std::process::Command::new(program);
@@ -483,12 +518,7 @@ impl Render<'_> {
 
     /// Whether the node may publish this path of the project.
     fn publishes(&self, path: &str) -> bool {
-        self.order
-            .intent
-            .runtime
-            .publish
-            .iter()
-            .any(|glob| crate::pure::glob::Glob(glob).matches(path))
+        glob::any_matches(&self.order.intent.runtime.publish, path)
     }
 
     fn time_left(&self) -> Duration {
@@ -526,7 +556,7 @@ impl Render<'_> {
     }
 
     fn stop_for(&self, end: &End) -> Option<Stop> {
-        let failed = |code, message: String| Some(Stop::Failed(Fault::new(code, message)));
+        let failed = |code, message: String| Some(Stop::failed(code, message));
         match end {
             End::Exited(0) => None,
             End::Exited(status) => failed(
@@ -599,10 +629,10 @@ impl Render<'_> {
                 let globs = intent.runtime.publish.join("`, `");
                 let next =
                     "write one there, or say why not under `nothing_to_publish` in the report";
-                return Err(Stop::Failed(Fault::new(
+                return Err(Stop::failed(
                     "no_output",
                     format!("it {lack} under `{globs}`; {next}"),
-                )));
+                ));
             };
             warnings.push(format!("it has nothing to publish: {}", self.scrub(why)));
         }
@@ -629,14 +659,14 @@ impl Render<'_> {
             &intent.postconditions,
             &evidence,
         )
-        .map_err(|refusal| Stop::Failed(Fault::new(refusal.code(), refusal.to_string())))?;
+        .map_err(|refusal| Stop::failed(refusal.code(), refusal.to_string()))?;
         let misshapen = intent
             .schema()
             .and_then(|schema| truth::schema::violation(schema, &truth));
         if let Some(why) =
             misshapen.or_else(|| self.order.judge.and_then(|judge| judge(&truth.tree())))
         {
-            return Err(Stop::Failed(Fault::new("truth_invalid", why)));
+            return Err(Stop::failed("truth_invalid", why));
         }
         let summary = attempt
             .report
@@ -644,9 +674,9 @@ impl Render<'_> {
             .as_deref()
             .map(|summary| self.scrub(summary))
             .filter(|summary| !summary.is_empty());
-        let listed = outbox::read(self).map_err(Stop::Failed)?;
+        let listed = outbox::read(self)?;
         let actions = check_actions(listed, intent, &truth, &evidence)
-            .map_err(|(code, why)| Stop::Failed(Fault::new(code, why)))?;
+            .map_err(|(code, why)| Stop::failed(code, why))?;
         check::run(self, is_agent)?;
         let warnings = [&attempt.warnings[..], &warnings].concat();
         Ok(Output {
@@ -671,7 +701,7 @@ impl Render<'_> {
         let text =
             String::from_utf8_lossy(&self.environment.secrets.redact(text.as_bytes())).into_owned();
         let text = text.replace(&*self.workspace.dir.to_string_lossy(), "<workspace>");
-        crate::pure::text::cut(&crate::pure::text::one_line(&text), 1000).into_owned()
+        text::excerpt(&text, 1000)
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Allowance, Judge, Order, Outcome, Scratch, Workspace};
 use crate::host::settings::Settings;
-use crate::pure::compile::Requirement;
+use crate::pure::compile::{self, Requirement};
 use crate::pure::id::{Digest, NodeName};
 use crate::pure::plan::Budget;
 use crate::pure::truth::json;
@@ -72,7 +72,7 @@ impl Question<'_> {
         settings: &Settings,
         budget: &Budget,
     ) -> std::io::Result<Outcome> {
-        let mut intent = crate::pure::compile::alone("question.prose.md", self.contract)
+        let mut intent = compile::alone("question.prose.md", self.contract)
             .ok_or(std::io::ErrorKind::InvalidInput)?;
         // Our own wording is left out, so that a new release still finds its recordings.
         let hashes: Vec<_> = self
@@ -80,10 +80,8 @@ impl Question<'_> {
             .iter()
             .map(|(path, bytes)| (path, Digest::of(bytes)))
             .collect();
-        let (mut key, mut contract) = (
-            Digest::of(json::line(&(&self.mark, hashes))),
-            self.contract.to_owned(),
-        );
+        let mut key = Digest::of(json::line(&(&self.mark, hashes)));
+        let mut contract = self.contract.to_owned();
         if let Some(brief) = &brief {
             (key, intent.runtime.model) = (brief.key, brief.model.map(str::to_owned));
             brief.path.clone_into(&mut intent.path);

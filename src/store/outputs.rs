@@ -11,11 +11,14 @@ use crate::pure::compile::Intent;
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, NodeDir};
 use crate::pure::ledger::{Files, MemberEdit, Receipt};
+use crate::pure::{edit, text};
 
 /// What a forge or a hook manager would run.
 const CI_SETTINGS: &str = ".circleci .buildkite .forgejo .husky .woodpecker .woodpecker.yml .drone.yml .travis.yml .cirrus.yml \
     .builds .build.yml .ci .semaphore .teamcity .tekton .pre-commit-config.yaml lefthook.yml .lefthook.yml jenkinsfile \
     azure-pipelines.yml bitbucket-pipelines.yml appveyor.yml .appveyor.yml cloudbuild.yaml buildspec.yml";
+/// What configures us or an agent.
+const SETTINGS: &str = ".agents prose.config .env .mcp.json .claude .codex";
 /// In the root, these are ours.
 const OUR_OWN: [&str; 8] = [
     "state",
@@ -30,10 +33,8 @@ const OUR_OWN: [&str; 8] = [
 
 /// Why no node may write this path, if none may.
 pub fn never_published(path: &str, root: &Root, nodes: &[Intent]) -> Option<&'static str> {
-    let (folded, whole) = (
-        path.to_lowercase(),
-        join(&root.project, path).to_lowercase(),
-    );
+    let folded = path.to_lowercase();
+    let whole = join(&root.project, path).to_lowercase();
     let is_ours = OUR_OWN
         .iter()
         .any(|name| Glob(&root.path(name).to_lowercase()).matches(&whole));
@@ -47,27 +48,12 @@ pub fn never_published(path: &str, root: &Root, nodes: &[Intent]) -> Option<&'st
                 .iter()
                 .any(|slot| super::Watched::matches(slot, path) && !node.after.is_empty())
     };
+    let has_step = |names| folded.split('/').any(|step| text::is_among(names, step));
     if super::is_contract(path) {
         Some("a contract")
-    } else if is_ours
-        || whole.contains(Root::WORLD)
-        || folded.split('/').any(|step| {
-            [
-                ".agents",
-                "prose.config",
-                ".env",
-                ".mcp.json",
-                ".claude",
-                ".codex",
-            ]
-            .contains(&step)
-        })
-    {
+    } else if is_ours || whole.contains(Root::WORLD) || has_step(SETTINGS) {
         Some("state or a setting")
-    } else if folded
-        .split('/')
-        .any(|step| CI_SETTINGS.split(' ').any(|name| name == step))
-    {
+    } else if has_step(CI_SETTINGS) {
         Some("a setting of CI")
     } else {
         nodes
@@ -132,27 +118,18 @@ impl Owners {
     ) -> Result<Option<String>> {
         let mut dir = String::new();
         for name in path.split('/') {
-            let (here, tree) = (
-                join(&dir, name),
-                store
-                    .objects()
-                    .dir(store.tree, &join(&store.root.project, &dir))?,
-            );
+            let here = join(&dir, name);
+            let tree = store
+                .objects()
+                .dir(store.tree, &join(&store.root.project, &dir))?;
             if !self.taken.contains_key(&dir) {
-                let children = tree
-                    .map(|tree| store.objects().children(tree))
-                    .transpose()?
-                    .unwrap_or_default();
+                let children = store.objects().children(tree)?;
                 let names = self.taken.entry(dir.clone()).or_default();
                 children
                     .into_iter()
                     .for_each(|(name, _)| names.entry(name.to_lowercase()).or_default().push(name));
             }
-            let is_free = match tree
-                .map(|tree| store.objects().entry(tree, name))
-                .transpose()?
-                .flatten()
-            {
+            let is_free = match store.objects().entry(tree, name)? {
                 Some(entry) => entry.as_dir().is_some() && here != path,
                 None => {
                     let mut is_free = here == path || self.of(&here).is_empty();
@@ -284,11 +261,7 @@ impl Overlay<'_> {
                 self.set_project_file(path, None);
             }
         }
-        for File { path, entry } in outputs
-            .map(|tree| self.objects().files(tree))
-            .transpose()?
-            .unwrap_or_default()
-        {
+        for File { path, entry } in self.objects().files(outputs)? {
             if after.contains_key(&path) {
                 self.set_project_file(&path, Some(entry));
             }
@@ -315,8 +288,7 @@ pub fn merge_file(
     let Some(base) = objects.read_if_here(base.id)? else {
         return Ok(None);
     };
-    let merged =
-        crate::pure::edit::merge(&base, &objects.read(ours.id)?, &objects.read(theirs.id)?);
+    let merged = edit::merge(&base, &objects.read(ours.id)?, &objects.read(theirs.id)?);
     Ok(merged
         .map(|bytes| objects.put_blob(bytes))
         .transpose()?
@@ -324,9 +296,7 @@ pub fn merge_file(
 }
 
 pub(super) fn hash(objects: &Objects, entry: Option<Entry>) -> Result<Option<Digest>> {
-    Ok(entry
-        .filter(|entry| entry.is_file())
-        .map(|entry| objects.read(entry.id))
-        .transpose()?
+    Ok(objects
+        .read_entry(entry.filter(|entry| entry.is_file()))?
         .map(|bytes| Digest::of(&**bytes)))
 }

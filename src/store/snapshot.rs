@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{NodeFiles, Result, Root, drop_later, in_parallel};
-use crate::host::git::{Edits, Entry, Objects, Oid, Repo};
+use super::{Log, NodeFiles, Result, Root, drop_later, in_parallel};
+use crate::host::git::{Edits, Entry, File, Objects, Oid, Repo};
 use crate::pure::id::{Digest, NodeDir, NodeName};
 use crate::pure::ledger::Standing;
 use crate::pure::truth::Packed;
@@ -72,11 +72,10 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn node(&self, dir: &NodeDir) -> Result<NodeFiles<'a>> {
-        let tree = match (self.changes.nodes.get(dir), self.world) {
-            (Some(changed), _) => *changed,
-            (None, _) if let Some(index) = self.index.get() => index.get(dir).copied(),
-            (None, Some(world)) => self.objects().dir(world, dir.as_str())?,
-            (None, None) => None,
+        let tree = match self.changes.nodes.get(dir) {
+            Some(changed) => *changed,
+            None if let Some(index) = self.index.get() => index.get(dir).copied(),
+            None => self.objects().dir(self.world, dir.as_str())?,
         };
         Ok(NodeFiles {
             objects: self.objects(),
@@ -94,11 +93,7 @@ impl<'a> Snapshot<'a> {
 
     /// Every node directory in the base commit.
     pub fn dirs(&self) -> Result<Vec<(NodeDir, Oid)>> {
-        let children = self
-            .world
-            .map(|world| self.objects().children(world))
-            .transpose()?
-            .unwrap_or_default();
+        let children = self.objects().children(self.world)?;
         Ok(children
             .into_iter()
             .filter_map(|(name, entry)| Some((name.into(), entry.as_dir()?)))
@@ -159,17 +154,23 @@ impl<'a> Snapshot<'a> {
         let trees: Vec<_> = unknown.iter().map(|(_, tree)| *tree).collect();
         self.prefetch(&trees)?;
         let read = in_parallel(self.objects(), &trees, |objects, &tree| {
-            NodeFiles {
-                objects,
-                tree: Some(tree),
-            }
-            .standing()
+            NodeFiles::at(objects, tree).standing()
         })?;
         for ((dir, tree), standing) in unknown.into_iter().zip(read) {
             self.standings.learn(dir, *tree, standing);
         }
         self.index.get_or_init(|| dirs.into_iter().collect());
         Ok(())
+    }
+
+    /// The files of these directories' ledgers, each with the place of its directory among them.
+    pub fn ledger_files(&self, dirs: &[(NodeDir, Oid)]) -> Result<Vec<(usize, File)>> {
+        let mut all = Vec::new();
+        for (place, (_, tree)) in dirs.iter().enumerate() {
+            let files = NodeFiles::at(self.objects(), *tree).log_files(Log::Receipts)?;
+            all.extend(files.into_iter().map(|file| (place, file)));
+        }
+        Ok(all)
     }
 
     /// Has a partial clone fetch all files under these trees at once.

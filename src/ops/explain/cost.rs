@@ -12,7 +12,7 @@ use crate::local::{Context, Kept, OwnSpend};
 use crate::pure::id::{Facet, Instant, NodeName};
 use crate::pure::ledger::{self, Cost, Status, Tokens};
 use crate::pure::price::{Dollars, Prices};
-use crate::store::{Log, NodeFiles, Result, Snapshot, in_parallel};
+use crate::store::{Result, Snapshot, in_parallel};
 
 /// One field must have been all that moved in this many renders, and in half of those that moved anything.
 const MIN_NOISY: u64 = 3;
@@ -98,15 +98,7 @@ impl Spend {
         let objects = store.objects();
         let dirs = store.dirs()?;
         store.prefetch(&dirs.iter().map(|(_, tree)| *tree).collect::<Vec<_>>())?;
-        let mut files = Vec::new();
-        for (place, (_, tree)) in dirs.iter().enumerate() {
-            files.extend(
-                NodeFiles::at(objects, *tree)
-                    .log_files(Log::Receipts)?
-                    .into_iter()
-                    .map(|file| (place, file)),
-            );
-        }
+        let files = store.ledger_files(&dirs)?;
         // A paid render that was overtaken, or whose commit was dropped, may be in no ledger.
         let kept = Kept::load(context)?.receipts()?;
         let own = OwnSpend::load(context, store)?;

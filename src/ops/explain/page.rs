@@ -218,12 +218,7 @@ fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) ->
         .find(|_| true)?
         .filter(|_| rows.len() < MAX_RECEIPTS)
     {
-        let what = markup(
-            receipt
-                .reason
-                .as_ref()
-                .map_or(&receipt.semantic_diff.summary, |reason| &reason.message),
-        );
+        let what = markup(receipt.what_happened());
         let at = receipt.as_of;
         let verb = receipt.verb();
         let wake = receipt.wake.source.as_str();

@@ -93,7 +93,7 @@ impl Loan {
                 };
             }
         }
-        loan.run_context.files().clone_from(&loan.before);
+        loan.run_context.files.lock().clone_from(&loan.before);
         Ok(loan)
     }
 
@@ -149,7 +149,7 @@ impl Loan {
     }
 
     pub fn changes(&self) -> Vec<Change> {
-        let after = self.run_context.files();
+        let after = self.run_context.files.lock();
         let added = after.keys().filter(|path| !self.before.contains_key(*path));
         let change = |path: &String| {
             let (given, source) = self

@@ -234,6 +234,13 @@ impl BadLine {
 }
 
 impl Receipt {
+    /// Why it failed, or else what it changed.
+    pub fn what_happened(&self) -> &str {
+        self.reason
+            .as_ref()
+            .map_or(&self.semantic_diff.summary, |reason| &reason.message)
+    }
+
     /// A `skipped` receipt that starts a chain. It has no id until it is sealed.
     pub fn draft(
         node: NodeName,

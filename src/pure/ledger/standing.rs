@@ -177,7 +177,8 @@ impl Standing {
                 self.used_instant = None;
             }
             Status::Failed => {
-                let (key, last) = (receipt.key(), self.failure.as_deref());
+                let key = receipt.key();
+                let last = self.failure.as_deref();
                 let paid_before = last.map_or(0, |last| last.paid_in_a_row);
                 let cause = match receipt
                     .reason

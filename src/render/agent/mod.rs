@@ -154,7 +154,7 @@ impl Trouble {
     }
 
     fn failed(code: &str, message: impl Into<String>) -> Self {
-        Self::Stop(Stop::Failed(Fault::new(code, message)))
+        Self::Stop(Stop::failed(code, message))
     }
 
     fn answered(status: u16, said: &str) -> String {

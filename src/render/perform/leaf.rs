@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Failure, Performance, Unfinished, Watched};
 use crate::pure::compile::{Requirement, UnitId};
 use crate::pure::id::Digest;
-use crate::pure::ledger::Cost;
+use crate::pure::ledger::{Action, Cost};
 use crate::pure::script::{Backoff, Retry};
 use crate::pure::truth::{Truth, json};
 use crate::render::{self, Allowance, Order, Outcome, Question};
@@ -19,7 +19,7 @@ pub(super) enum Leaf {
     Ask(Box<Ask>),
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(super) struct Ask {
     pub wanted: Wanted,
     pub text: String,
@@ -45,8 +45,9 @@ pub(super) struct Ask {
     pub watched: Option<Digest>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(super) enum Wanted {
+    #[default]
     Verdict,
     OneOf(Vec<String>),
     /// A truth with these keys.
@@ -103,7 +104,9 @@ impl Leaf {
         retry: Retry,
         cap: &Arc<Allowance>,
     ) -> Ended {
-        let (mut costs, mut warnings, name) = (Vec::new(), Vec::new(), self.name(stage));
+        let mut costs = Vec::new();
+        let mut warnings = Vec::new();
+        let name = self.name(stage);
         let result = loop {
             let outcome = match self {
                 Self::Function(unit, arguments) => stage.call(*unit, arguments, id, cap),
@@ -183,7 +186,7 @@ impl Leaf {
 
 impl Performance<'_> {
     /// Carries out the root function as an action.
-    pub fn act(&self, action: &crate::pure::ledger::Action) -> std::io::Result<render::Delivery> {
+    pub fn act(&self, action: &Action) -> std::io::Result<render::Delivery> {
         self.in_workspace(
             self.callables.root,
             &action.arguments,
@@ -291,7 +294,7 @@ impl Ask {
             .run_context
             .filter(|_| matches!(self.wanted, Wanted::Work { .. }));
         if let (Some(run_context), None) = (stage.run_context, run_context) {
-            files.splice(..0, run_context.files().clone());
+            files.splice(..0, run_context.files.lock().clone());
         }
         let layout;
         let (contract, options) = match &self.wanted {

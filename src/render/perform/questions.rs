@@ -43,19 +43,14 @@ impl Run<'_> {
     }
 
     fn question(self, wanted: Wanted, text: String, context: Value) -> Ask {
-        let (skills, tools, environment, fields, files, watched) = Default::default();
+        let intent = &self.unit.it.intent;
         Ask {
             wanted,
             text,
             context,
-            model: self.unit.it.intent.runtime.model.clone(),
-            skills,
-            tools,
-            environment,
-            fields,
-            path: self.unit.it.intent.path.clone(),
-            files,
-            watched,
+            model: intent.runtime.model.clone(),
+            path: intent.path.clone(),
+            ..Ask::default()
         }
     }
 

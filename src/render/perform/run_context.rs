@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::pure::compile::{Intent, Persist};
@@ -45,16 +45,6 @@ pub(super) struct Lent {
 impl RunContext {
     pub const MAX_FILES: usize = 10_000;
     pub const MAX_BYTES: u64 = 64 << 20;
-
-    pub fn files(&self) -> MutexGuard<'_, Files> {
-        self.files.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn documents(&self) -> MutexGuard<'_, Files> {
-        self.documents
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-    }
 
     /// A path as it is in a workspace, if the text is a relative path that never goes up.
     pub fn plain_path(text: &str) -> Option<String> {
@@ -123,7 +113,7 @@ impl RunContext {
 
     fn put_files(&self, workspace: &mut Workspace, lent: &mut Lent) -> io::Result<()> {
         let scripts = read(&workspace.project(), |_| true)?;
-        for (path, bytes) in self.files().iter() {
+        for (path, bytes) in self.files.lock().iter() {
             if lent.covers(path) && scripts.get(path).is_none_or(|script| script == bytes) {
                 workspace.put(
                     &workspace.project().join(path),
@@ -154,7 +144,8 @@ impl RunContext {
                 dir.display()
             ));
         }
-        self.documents()
+        self.documents
+            .lock()
             .extend(std::mem::take(&mut output.projections));
         let mut strays = Vec::new();
         let is_lent = |path: &str| {
@@ -172,7 +163,7 @@ impl RunContext {
                     .push(format!("its changes to files are dropped: {error}"));
             }
         };
-        let mut files = self.files();
+        let mut files = self.files.lock();
         let added = after.keys().filter(|path| !lent.before.contains_key(*path));
         for path in lent
             .before
@@ -197,7 +188,7 @@ impl RunContext {
                     if let Some(bytes) = after.get(path) {
                         let copy = format!("conflicts/{}/{path}", Digest::of(bytes).short());
                         warning += &format!("; its version is kept as {copy}");
-                        self.documents().insert(copy, bytes.clone());
+                        self.documents.lock().insert(copy, bytes.clone());
                     }
                     output.warnings.push(warning);
                 }

@@ -56,7 +56,7 @@ pub(super) fn attempt(render: &Render, prompt: &Prompt) -> Attempt {
 }
 
 fn failed<T>(code: &str, message: impl Into<String>) -> Result<T, Stop> {
-    Err(Stop::Failed(Fault::new(code, message)))
+    Err(Stop::failed(code, message))
 }
 
 /// A reply that the model finished, and so one that may be acted on.
@@ -92,7 +92,7 @@ impl Session<'_> {
 
     /// One request that holds every file, and one reply that holds the truth.
     fn without_tools(&mut self) -> Result<(), Stop> {
-        let opening = Opening::whole(self.render).map_err(Stop::Failed)?;
+        let opening = Opening::whole(self.render)?;
         let mut conversation = self.conversation(Hands::None, &opening);
         let mut reply = complete(self.client.ask(&conversation)?)?;
         if !reply.text.trim().is_empty() && !answer::is_answer(self.render, &reply.text) {
