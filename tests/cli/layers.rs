@@ -1,6 +1,7 @@
-//! The layers of `src`: no import points up, modules form no circle, and `pure` does no I/O.
+//! What CONTRIBUTING.md and docs/architecture.md say of the layers of `src`: no import points up, no layer does what it
+//! never may, and no files import each other in a circle.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 
 /// Lowest first.
@@ -9,22 +10,161 @@ const LAYERS: [&str; 9] = [
 ];
 /// The layers that are only a group of modules, which must form no circle among themselves.
 const GROUPS: [&str; 3] = ["pure", "host", "ops"];
-/// A render is given a bundle, and never sees the repository.
-const HIDDEN_FROM_RENDER: [&str; 2] = ["store", "local"];
-const IMPURE: [&str; 7] = [
-    "std::fs",
-    "std::process",
-    "std::env",
-    "std::net",
-    "std::time::Instant",
-    "std::time::SystemTime",
-    "libc",
+
+/// The files among which there are still circles, by the starts of their paths. An entry goes when its circles do.
+const TANGLED: [&[&str]; 5] = [
+    &["graph/compiler.rs", "graph/forme.rs"],
+    &["host/git/objects.rs", "host/git/tree.rs"],
+    &[
+        "local/branch.rs",
+        "local/context.rs",
+        "local/leftovers.rs",
+        "local/lock.rs",
+        "local/side/",
+    ],
+    &["pure/blocks/"],
+    &["pure/compile/"],
 ];
-const CLOCKS: [&str; 4] = [
-    "Instant::now",
-    "SystemTime::now",
-    "Timestamp::now",
-    "Zoned::now",
+
+/// Something that only some of the code may do, and the words by which it shows.
+struct Rule {
+    what: &'static str,
+    /// The starts of the paths of files.
+    never_in: &'static [&'static str],
+    except_in: &'static [&'static str],
+    /// Each is looked for in the code, and in its paths with their braces spelled out.
+    signs: &'static [&'static str],
+}
+
+const RULES: [Rule; 13] = [
+    Rule {
+        what: "does I/O",
+        never_in: &["pure/"],
+        except_in: &[],
+        signs: &[
+            "std::fs",
+            "std::process",
+            "std::env",
+            "std::net",
+            "std::io::std",
+            "libc::",
+            "rustix::",
+        ],
+    },
+    Rule {
+        what: "reads a clock",
+        never_in: &["pure/"],
+        except_in: &[],
+        signs: &[
+            "std::time::Instant",
+            "SystemTime",
+            "Instant::now",
+            "Timestamp::now",
+            "Zoned::now",
+        ],
+    },
+    Rule {
+        what: "opens a repository or runs git",
+        never_in: &[""],
+        except_in: &["host/git/"],
+        signs: &[
+            "gix::open",
+            "gix::discover",
+            "gix::odb",
+            "gix::Repository",
+            "gix::ThreadSafeRepository",
+            "Command::new(\"git\")",
+        ],
+    },
+    Rule {
+        what: "runs a forge's tool",
+        never_in: &[""],
+        except_in: &["host/forge"],
+        signs: &["Command::new(\"gh\")", "Command::new(\"glab\")"],
+    },
+    Rule {
+        what: "knows the state format",
+        never_in: &["host/"],
+        except_in: &[],
+        signs: &[
+            "world-model",
+            "receipts.jsonl",
+            "ledger::Receipt",
+            "ledger::Ledger",
+            "ledger::Standing",
+        ],
+    },
+    Rule {
+        what: "compiles",
+        never_in: &["store/"],
+        except_in: &[],
+        signs: &[
+            "compile::link",
+            "compile::draft",
+            "compile::Draft",
+            "contract::parse",
+        ],
+    },
+    Rule {
+        what: "moves a ref",
+        never_in: &["store/"],
+        except_in: &[],
+        signs: &["update-ref", "update_ref", "set_ref", "delete_ref"],
+    },
+    Rule {
+        what: "decides about a node",
+        never_in: &["host/", "store/", "local/", "render/", "graph/", "cli/"],
+        except_in: &[],
+        signs: &[
+            "plan::decide",
+            "plan::compare",
+            "plan::obtain",
+            "plan::admit",
+        ],
+    },
+    Rule {
+        what: "sees the repository",
+        never_in: &["render/"],
+        except_in: &[],
+        signs: &[
+            "crate::store",
+            "crate::local",
+            "git::Repo",
+            "git::Objects",
+            "git::Git",
+        ],
+    },
+    Rule {
+        what: "prints",
+        never_in: &[""],
+        except_in: &["cli/"],
+        signs: &[
+            "println!",
+            "print!",
+            "dbg!",
+            "io::stdout",
+            "stderr().write",
+            "stderr().lock",
+        ],
+    },
+    Rule {
+        what: "pushes",
+        never_in: &[""],
+        except_in: &["host/git/", "ops/", "cli/"],
+        signs: &["\"push\"", "repo.push(", "git::Push"],
+    },
+    Rule {
+        what: "picks an exit code",
+        never_in: &[""],
+        except_in: &["cli/"],
+        signs: &["ExitCode"],
+    },
+    Rule {
+        what: "signs",
+        never_in: &["store/snapshot.rs", "pass/survey.rs"],
+        except_in: &[],
+        signs: &["Transaction::", ".sign("],
+    },
 ];
 
 /// A file's path under `src`, and its text.
@@ -47,7 +187,8 @@ fn the_source_keeps_to_its_layers() {
         }
     }
     assert!(sources.len() > 100);
-    let faults = faults(&sources);
+    let mut faults = faults(&sources);
+    faults.retain(|fault| !is_known(fault));
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
@@ -69,15 +210,29 @@ fn each_kind_of_fault_is_found_and_test_code_is_exempt() {
         ("pure/c.rs", "use super::a::*;"),
         ("pure/d.rs", "use super::a::A;"),
         ("other/mod.rs", ""),
+        // A name that is passed on counts as an import of the file that defines it.
+        (
+            "pass/mod.rs",
+            "mod a;\nmod b;\npub use a::A;\npub use self::b::B;",
+        ),
+        ("pass/a.rs", "use super::B;"),
+        ("pass/b.rs", "use crate::pass::A;\nfn f() { println!(); }"),
+        // A parent may use its child, which uses what the parent defines.
+        (
+            "graph/mod.rs",
+            "mod a;\npub struct Error;\nfn f() { a::g(); }",
+        ),
+        ("graph/a.rs", "use super::Error;"),
     ];
     let expected = [
+        "a circle: pass/a.rs, pass/b.rs",
+        "a circle: pure/a/mod.rs, pure/b.rs, pure/c.rs",
+        "a circle: pure::a, pure::b, pure::c",
         "other/mod.rs is in no layer",
-        "pure/a/mod.rs is pure, and uses std::fs",
-        "pure/b.rs is pure, and uses jiff::Timestamp::now",
-        "pure::a is in a circle, through pure::b (pure/a/mod.rs)",
-        "pure::b is in a circle, through pure::c (pure/b.rs)",
-        "pure::c is in a circle, through pure::a (pure/c.rs)",
-        "render/mod.rs may not use local",
+        "pass/b.rs prints: println!",
+        "pure/a/mod.rs does I/O: std::fs",
+        "pure/b.rs reads a clock: Timestamp::now",
+        "render/mod.rs sees the repository: crate::local",
         "store/a.rs may not use pass",
         "store/b.rs may not use graph",
     ];
@@ -87,63 +242,150 @@ fn each_kind_of_fault_is_found_and_test_code_is_exempt() {
     );
 }
 
+/// A module's steps from the top of the crate.
+type Steps = Vec<String>;
+type Uses = BTreeMap<String, BTreeSet<String>>;
+
+struct Module<'a> {
+    file: &'a str,
+    code: String,
+    paths: Vec<String>,
+    /// The paths that it imports, each of which its children and its users may name through it.
+    imports: Vec<String>,
+}
+
+fn is_known(fault: &str) -> bool {
+    let Some(files) = fault.strip_prefix("a circle: ") else {
+        return false;
+    };
+    TANGLED.iter().any(|starts| {
+        files
+            .split(", ")
+            .all(|file| starts.iter().any(|it| file.starts_with(it)))
+    })
+}
+
 fn faults(sources: &[Source]) -> Vec<String> {
     let rank = |layer: &str| LAYERS.iter().position(|known| *known == layer);
+    let modules = modules(sources);
     let mut faults = BTreeSet::new();
-    // For each pair of modules in a group, a file in which the first uses the second.
-    let mut uses = BTreeMap::new();
-    for (file, text) in sources {
-        let module: Vec<_> = file
-            .trim_end_matches(".rs")
-            .split('/')
-            .filter(|step| *step != "mod")
-            .collect();
-        if module.contains(&"tests") {
-            continue;
-        }
-        let layer = module[0];
+    let mut files = Uses::new();
+    let mut groups = Uses::new();
+    for (steps, module) in &modules {
+        let file = module.file;
+        let layer = steps[0].as_str();
         if rank(layer).is_none() {
             faults.insert(format!("{file} is in no layer"));
             continue;
         }
-        for path in paths(&product_code(text)) {
-            let is_impure = IMPURE
-                .iter()
-                .any(|it| format!("{path}::").starts_with(&format!("{it}::")))
-                || CLOCKS.iter().any(|it| path.ends_with(it));
-            if layer == "pure" && is_impure {
-                faults.insert(format!("{file} is pure, and uses {path}"));
-            }
-            let target = resolve(&module, &path);
-            let Some(&used) = target.first() else {
-                continue;
-            };
-            if rank(used) > rank(layer) || (layer == "render" && HIDDEN_FROM_RENDER.contains(&used))
-            {
+        faults.extend(RULES.iter().filter_map(|rule| rule.broken_by(module)));
+        for path in &module.paths {
+            let target = resolve(&modules, steps, path);
+            let Some(used) = target.first() else { continue };
+            if rank(used) > rank(layer) {
                 faults.insert(format!("{file} may not use {used}"));
             }
-            if let ([_, from, ..], [_, to, ..]) = (&module[..], &target[..])
+            if let ([_, from, ..], [_, to, ..]) = (&steps[..], &target[..])
                 && used == layer
                 && GROUPS.contains(&layer)
                 && from != to
             {
-                uses.insert((format!("{layer}::{from}"), format!("{layer}::{to}")), file);
+                let uses = groups.entry(format!("{layer}::{from}")).or_default();
+                uses.insert(format!("{layer}::{to}"));
+            }
+            // A parent stands for all of its directory, so what it takes from its own children is no import.
+            let home = home(&modules, &target);
+            if let Some(other) = modules.get(&home).filter(|_| !home.starts_with(steps)) {
+                files
+                    .entry(file.to_owned())
+                    .or_default()
+                    .insert(other.file.to_owned());
             }
         }
     }
-    for ((from, to), file) in &uses {
-        let mut reached = BTreeSet::from([to]);
-        while let Some((_, next)) = uses
-            .keys()
-            .find(|(a, b)| reached.contains(a) && !reached.contains(b))
-        {
-            reached.insert(next);
-        }
-        if reached.contains(from) {
-            faults.insert(format!("{from} is in a circle, through {to} ({file})"));
+    for uses in [&files, &groups] {
+        for start in uses.keys() {
+            faults.extend(circle(uses, start).map(|it| format!("a circle: {}", it.join(", "))));
         }
     }
     faults.into_iter().collect()
+}
+
+fn modules(sources: &[Source]) -> BTreeMap<Steps, Module<'_>> {
+    let mut modules = BTreeMap::new();
+    for (file, text) in sources {
+        let steps = file.trim_end_matches(".rs").split('/');
+        let steps: Steps = steps.filter(|it| *it != "mod").map(str::to_owned).collect();
+        if steps.iter().any(|step| step == "tests") {
+            continue;
+        }
+        let code = product_code(text);
+        let items = code.split_inclusive(";\n").filter_map(|it| {
+            let start = it.find("use ")?;
+            let margin = it[..start].rsplit('\n').next()?;
+            (margin.is_empty() || margin.starts_with("pub")).then(|| &it[start..])
+        });
+        let imports = items.flat_map(paths).collect();
+        let paths = paths(&code);
+        modules.insert(
+            steps,
+            Module {
+                file,
+                code,
+                paths,
+                imports,
+            },
+        );
+    }
+    modules
+}
+
+impl Rule {
+    fn broken_by(&self, module: &Module) -> Option<String> {
+        let is_in = |starts: &[&str]| starts.iter().any(|it| module.file.starts_with(it));
+        if !is_in(self.never_in) || is_in(self.except_in) {
+            return None;
+        }
+        let shows = |sign: &&&str| {
+            module.code.contains(**sign) || module.paths.iter().any(|it| it.contains(**sign))
+        };
+        let sign = self.signs.iter().find(shows)?;
+        Some(format!("{} {}: {sign}", module.file, self.what))
+    }
+}
+
+/// The module that defines what these steps name, through any number of re-exports.
+fn home(modules: &BTreeMap<Steps, Module>, target: &[String]) -> Steps {
+    let Some(end) = (1..=target.len()).rfind(|end| modules.contains_key(&target[..*end])) else {
+        return Steps::new();
+    };
+    let (steps, rest) = target.split_at(end);
+    let is_named = |path: &&String| path.rsplit("::").next() == rest.first().map(String::as_str);
+    match modules[steps].imports.iter().find(is_named) {
+        Some(path) => home(
+            modules,
+            &[&resolve(modules, steps, path), &rest[1..]].concat(),
+        ),
+        None => steps.to_vec(),
+    }
+}
+
+/// The members of a shortest circle through `start`, from the first in the alphabet on.
+fn circle<'u>(uses: &'u Uses, start: &'u str) -> Option<Vec<&'u str>> {
+    let mut seen = BTreeSet::new();
+    let mut routes = VecDeque::from([vec![start]]);
+    while let Some(mut route) = routes.pop_front() {
+        for next in uses.get(*route.last()?).into_iter().flatten() {
+            if next == start {
+                let first = (0..route.len()).min_by_key(|at| route[*at])?;
+                route.rotate_left(first);
+                return Some(route);
+            } else if seen.insert(next) {
+                routes.push_back([&route[..], &[next.as_str()]].concat());
+            }
+        }
+    }
+    None
 }
 
 /// The text without comment lines and test items. rustfmt ends an item at the margin where it began.
@@ -190,13 +432,20 @@ fn paths(code: &str) -> Vec<String> {
     paths
 }
 
-/// The steps from the top of the crate. There are none unless the path starts with `crate` or `super`.
-fn resolve<'a>(module: &[&'a str], path: &'a str) -> Vec<&'a str> {
-    let steps: Vec<_> = path.split("::").collect();
-    let ups = steps.iter().take_while(|step| **step == "super").count();
-    match steps[0] {
-        "crate" => steps[1..].to_vec(),
-        "super" => [&module[..module.len().saturating_sub(ups)], &steps[ups..]].concat(),
-        _ => Vec::new(),
+/// The steps from the top of the crate. There are none if the path starts in another crate, or with an imported name.
+fn resolve(modules: &BTreeMap<Steps, Module>, module: &[String], path: &str) -> Steps {
+    let steps = path.split("::").filter(|step| *step != "self");
+    let steps: Steps = steps.map(str::to_owned).collect();
+    let ups = steps.iter().take_while(|step| *step == "super").count();
+    let inside = [&module[..module.len().saturating_sub(ups)], &steps[ups..]].concat();
+    let is_child = inside
+        .get(..=module.len())
+        .is_some_and(|it| modules.contains_key(it));
+    if steps.first().is_some_and(|first| first == "crate") {
+        steps[1..].to_vec()
+    } else if ups > 0 || is_child {
+        inside
+    } else {
+        Steps::new()
     }
 }
