@@ -12,7 +12,7 @@ const LAYERS: [&str; 9] = [
 const GROUPS: [&str; 3] = ["pure", "host", "ops"];
 
 /// The files among which there are still circles, by the starts of their paths. An entry goes when its circles do.
-const TANGLED: [&[&str]; 5] = [
+const TANGLED: [&[&str]; 4] = [
     &["graph/compiler.rs", "graph/forme.rs"],
     &["host/git/objects.rs", "host/git/tree.rs"],
     &[
@@ -22,7 +22,6 @@ const TANGLED: [&[&str]; 5] = [
         "local/lock.rs",
         "local/side/",
     ],
-    &["pure/blocks/"],
     &["pure/compile/"],
 ];
 
