@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
-use crate::ops::explain::{Overview, draw};
+use crate::ops::explain::{Overview, draw, svg};
 
 /// Draw the graph, with each node's state
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         Format::Text => ui.raw(draw::text(&overview).as_bytes()),
         Format::Mermaid => ui.raw(draw::mermaid(&overview).as_bytes()),
         Format::Dot => ui.raw(draw::dot(&overview).as_bytes()),
-        Format::Svg => ui.raw(draw::svg(&overview, false).as_bytes()),
+        Format::Svg => ui.raw(svg::svg(&overview, false).as_bytes()),
     }
     Ok(Exit::Ok)
 }

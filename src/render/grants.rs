@@ -1,11 +1,11 @@
 //! `### Environment`, `### Tools` and `### Skills`, resolved against this machine just before a render.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::installed::{is_executable, program, settings_dir};
 use super::{Workspace, agent};
 use crate::host::settings::{Agent, Settings};
 use crate::pure::compile::{Intent, Requirement};
@@ -168,17 +168,6 @@ fn is_plain(name: &str) -> bool {
             .all(|c| c.is_alphanumeric() || "-_.+".contains(c))
 }
 
-pub(super) fn is_executable(path: &std::path::Path) -> bool {
-    path.metadata()
-        .is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
-}
-
-pub(super) fn program(name: &str, settings: &Settings) -> Option<PathBuf> {
-    std::env::split_paths(settings.env.get("PATH")?)
-        .map(|dir| dir.join(name))
-        .find(|path| path.is_absolute() && is_executable(path))
-}
-
 fn server(name: &str, settings: &Settings) -> Option<Value> {
     let claude = settings
         .dirs
@@ -193,9 +182,8 @@ fn server(name: &str, settings: &Settings) -> Option<Value> {
         )
     });
     defined.next().or_else(|| {
-        let config = std::fs::read_to_string(
-            agent::settings_dir(&Agent::Codex, settings)?.join("config.toml"),
-        );
+        let config =
+            std::fs::read_to_string(settings_dir(&Agent::Codex, settings)?.join("config.toml"));
         let mut found = toml::from_str::<Value>(&config.ok()?).ok()?["mcp_servers"]
             .get(name)?
             .as_object()?

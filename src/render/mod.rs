@@ -11,6 +11,7 @@ mod fetch;
 mod follow;
 mod grants;
 mod http;
+mod installed;
 mod meter;
 mod outbox;
 mod output;

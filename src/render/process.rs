@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, RwLock};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -15,6 +15,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 use super::Scratch;
 use super::sandbox::Sandbox;
 use super::workspace::Group;
+use super::workspace::SPAWNING;
 use crate::pure::truth::json::MAX_TRUTH_BYTES;
 
 /// Of a longer standard error, the end is kept.
@@ -27,8 +28,6 @@ const ENDING: [(Signal, Duration); 3] = [
 ];
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-/// Shared while a process is being started.
-pub(super) static SPAWNING: RwLock<()> = RwLock::new(());
 
 /// From now on Ctrl-C and its kin end the renders and let the pass commit. A second Ctrl-C ends us.
 /// A signal that we were started to ignore, as by `nohup`, stays ignored.

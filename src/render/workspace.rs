@@ -10,10 +10,11 @@ use std::sync::{Arc, mpsc};
 
 use parking_lot::Mutex;
 
-use super::sandbox::Rulebook;
+use super::sandbox::rulebook::Rulebook;
 use super::transcript::Transcripts;
 use crate::host::disk;
 use crate::pure::id::NodeName;
+use std::sync::RwLock;
 
 const SWEEPERS: usize = 4;
 
@@ -57,7 +58,7 @@ pub struct Workspace<'a> {
     /// More lines for an agent's prompt.
     pub(super) notes: Vec<&'static str>,
     /// Set before an agent first works in it.
-    pub(super) originals: std::sync::OnceLock<super::output::vetting::Originals>,
+    pub(super) originals: std::sync::OnceLock<Originals>,
 }
 
 impl Scratch {
@@ -288,7 +289,7 @@ impl Workspace<'_> {
         };
         // A child that another thread starts now would inherit the open file for a moment, and running
         // it would then fail as "text file busy".
-        let _no_spawn = executable.then(|| super::process::SPAWNING.write());
+        let _no_spawn = executable.then(|| SPAWNING.write());
         create()
             .or_else(|_| disk::make_parent(path).and_then(|()| create()))?
             .write_all(bytes)
@@ -303,3 +304,16 @@ impl Drop for Workspace<'_> {
         }
     }
 }
+
+/// Shared while a process is being started.
+pub(super) static SPAWNING: RwLock<()> = RwLock::new(());
+
+/// What the agent was given, read before it could change that.
+pub(super) struct Originals {
+    pub project: Given,
+    /// The documents that its last render left beside the truth.
+    pub prior: Given,
+}
+
+/// Every file, with its content if it is a page.
+type Given = foldhash::HashMap<String, Vec<u8>>;

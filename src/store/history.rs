@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use foldhash::HashSet;
 
-use super::outputs::hash;
 use super::{NodeFiles, Result, Snapshot};
 use crate::host::git::{Entry, Objects, Oid, join};
 use crate::pure::id::{BlobId, Digest, NodeDir};
@@ -168,4 +167,10 @@ impl<'a> Snapshot<'a> {
         }
         Ok(Some(files))
     }
+}
+
+pub(super) fn hash(objects: &Objects, entry: Option<Entry>) -> Result<Option<Digest>> {
+    Ok(objects
+        .read_entry(entry.filter(|entry| entry.is_file()))?
+        .map(|bytes| Digest::of(&**bytes)))
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::merge::ASIDE;
+use super::node::ASIDE;
 use super::{History, Log, NodeFiles, Overlay, Result};
 use crate::host::git::{Entry, Oid};
 use crate::pure::id::{Digest, NodeDir};

@@ -3,12 +3,13 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Result;
-use super::merge::{ASIDE, Aside};
+
 use crate::host::git::{Edits, Entry, File, Objects, Oid};
 use crate::pure::id::{Digest, EventId, Instant, Slot};
-use crate::pure::ledger::{self, BadLine, Event, Flaw, Ledger, Receipt, Standing};
+use crate::pure::ledger::{self, BadLine, Event, Flaw, Key, Ledger, Receipt, Standing};
 use crate::pure::truth::{self, Packed, Truth, json};
 
+pub(super) const ASIDE: &str = "aside";
 pub const PUBLISHED: &str = "published";
 pub const TRUTH: &str = "published/truth.json";
 pub(super) const WATCHED: &str = "watched.txt";
@@ -432,4 +433,27 @@ pub(super) fn with_lines(old: &[u8], lines: &[u8]) -> Vec<u8> {
     let is_unended = old.last().is_some_and(|last| *last != b'\n');
     let newline: &[u8] = if is_unended { b"\n" } else { b"" };
     [old, newline, lines].concat()
+}
+
+/// What was set aside. It starts the name of its directory, which is laid out as a node's is, with files under `outputs/`.
+pub enum Aside<'k> {
+    /// The paid calls of a script.
+    Calls,
+    /// A page by block with its line-up. It leaves the node due until its blocks are taken in.
+    Page,
+    /// A render for this key, merged with a person's edit. It is published if the node's checks accept it.
+    Unjudged(&'k Key),
+    /// A render that dropped a person's edit, with its receipt. Only `adopt` publishes it.
+    Withheld,
+}
+
+impl Aside<'_> {
+    pub(super) fn prefix(&self) -> String {
+        match self {
+            Self::Calls => "calls-".to_owned(),
+            Self::Withheld => "withheld-".to_owned(),
+            Self::Page => "page-".to_owned(),
+            Self::Unjudged(key) => format!("render-{}-", key.digest().short()),
+        }
+    }
 }

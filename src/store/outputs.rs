@@ -4,6 +4,7 @@
 
 use foldhash::HashMap;
 
+pub(super) use super::history::hash;
 use super::history::last_before_deletion;
 use super::{Overlay, Result, Root, Snapshot};
 use crate::host::git::{Entry, File, Objects, Oid, join};
@@ -293,10 +294,4 @@ pub fn merge_file(
         .map(|bytes| objects.put_blob(bytes))
         .transpose()?
         .map(|id| Entry { id, ..theirs }))
-}
-
-pub(super) fn hash(objects: &Objects, entry: Option<Entry>) -> Result<Option<Digest>> {
-    Ok(objects
-        .read_entry(entry.filter(|entry| entry.is_file()))?
-        .map(|bytes| Digest::of(&**bytes)))
 }

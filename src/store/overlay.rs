@@ -80,7 +80,7 @@ impl Overlay<'_> {
         let follows_tip = receipt.prev == standing.tip.map(|(id, _)| id);
         if standing.flaw.is_none()
             && follows_tip
-            && self.node(dir)?.entry(super::merge::ASIDE)?.is_none()
+            && self.node(dir)?.entry(super::node::ASIDE)?.is_none()
         {
             standing.advance(receipt);
             self.standings.learn(dir, tree, standing);

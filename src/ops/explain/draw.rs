@@ -1,7 +1,7 @@
 //! The graph as text, Mermaid and DOT. Nodes go by number in the last two, so that a name is only ever a label.
 
 use super::Overview;
-pub use super::svg::svg;
+
 use crate::pure::id::Facet;
 use crate::pure::text::{entities, list, one_line};
 

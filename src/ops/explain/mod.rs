@@ -8,7 +8,7 @@ mod overview;
 mod page;
 mod preview;
 mod quote;
-mod svg;
+pub mod svg;
 mod why;
 
 pub use cost::{By, Spend, Sum};

@@ -6,6 +6,6 @@ mod trial;
 mod unfinished;
 
 pub use function::{Function, Subject, subject, uncalled};
-pub use project::{Change, Loan, apply};
+pub use project::{Change, Loan};
 pub use trial::{Trial, Tried, supplied_names, trial};
-pub use unfinished::finish_writing;
+pub use unfinished::{apply, finish_writing};

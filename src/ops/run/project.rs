@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::unfinished::Unfinished;
 use crate::host::git::{self, Git};
 use crate::local::{self, Context, ScratchFiles};
 use crate::pass::{Error, Result};
@@ -214,28 +213,6 @@ impl Change {
             None
         }
     }
-}
-
-/// Writes the changes into the work tree, unless any of them could lose someone's work.
-pub fn apply(context: &Context, changes: &[Change], envelope: &Path) -> Result<()> {
-    for (at, change) in changes.iter().enumerate() {
-        let is_twice = changes[..at].iter().any(|other| other.file == change.file);
-        if let Some(why) = change
-            .obstacle(context, envelope)
-            .or(is_twice.then_some("was changed under two names"))
-        {
-            let kept = envelope.join("workspace/after");
-            return Err(Error::Refused(format!(
-                "{} {why}, so nothing was written; the function's versions are in {}",
-                change.path,
-                kept.display()
-            )));
-        }
-    }
-    let note = Unfinished::note(context, changes, envelope)?;
-    let written = write_all(changes);
-    note.done()?;
-    written
 }
 
 /// If one fails, those before it are taken back. Deletions come last, since a file that is put back loses its mode.

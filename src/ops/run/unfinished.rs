@@ -114,3 +114,25 @@ pub fn finish_writing(context: &Context) -> Result<Option<String>> {
     }
     Ok(Some(done))
 }
+
+/// Writes the changes into the work tree, unless any of them could lose someone's work.
+pub fn apply(context: &Context, changes: &[Change], envelope: &Path) -> Result<()> {
+    for (at, change) in changes.iter().enumerate() {
+        let is_twice = changes[..at].iter().any(|other| other.file == change.file);
+        if let Some(why) = change
+            .obstacle(context, envelope)
+            .or(is_twice.then_some("was changed under two names"))
+        {
+            let kept = envelope.join("workspace/after");
+            return Err(Error::Refused(format!(
+                "{} {why}, so nothing was written; the function's versions are in {}",
+                change.path,
+                kept.display()
+            )));
+        }
+    }
+    let note = Unfinished::note(context, changes, envelope)?;
+    let written = write_all(changes);
+    note.done()?;
+    written
+}

@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use hyper::HeaderMap;
 use ring::hmac;
 
+use super::body::header;
 use crate::pure::id::Instant;
 
 /// Standard Webhooks signs a time, so that a captured request is soon worthless.
@@ -16,10 +17,6 @@ pub struct Secret {
     as_given: hmac::Key,
     /// Standard Webhooks writes its secrets in base64, after `whsec_`.
     decoded: Option<hmac::Key>,
-}
-
-pub(super) fn header<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
-    headers.get(name)?.to_str().ok().map(str::trim)
 }
 
 impl Secret {

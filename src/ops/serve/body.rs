@@ -9,8 +9,6 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-use super::auth::header;
-use super::http::{PATIENCE, Refusal};
 use crate::pure::ledger::MAX_EVENT_BYTES;
 use crate::pure::truth::json;
 
@@ -116,5 +114,20 @@ pub(super) fn payload(headers: &HeaderMap, bytes: &[u8]) -> Result<Value, Refusa
         }
         kind if kind.starts_with("text/") => text().map(Value::from),
         _ => unsupported("this type of body cannot be an event"),
+    }
+}
+
+pub(super) fn header<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    headers.get(name)?.to_str().ok().map(str::trim)
+}
+
+/// For a request's head, for each part of its body, and between requests.
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) struct Refusal(pub StatusCode, pub String);
+
+impl Refusal {
+    pub fn new(status: StatusCode, why: impl Into<String>) -> Self {
+        Self(status, why.into())
     }
 }

@@ -14,27 +14,18 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::body::{PATIENCE, Refusal};
 use super::{Handle, Parcel, Secret, auth, body};
 use crate::pure::id::{Instant, NodeName};
 use crate::pure::ledger::MAX_ID_BYTES;
 use crate::render;
 
-/// For a request's head, for each part of its body, and between requests.
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 /// Well under the usual limit on open files, which git needs too.
 const MAX_CONNECTIONS: usize = 512;
 const MAX_BYTES_IN_FLIGHT: usize = 32 << 20;
 /// This ends a client that sends requests and never reads the answers.
 const MAX_CONNECTION_AGE: Duration = Duration::from_secs(10 * 60);
 const ID_HEADERS: [&str; 3] = ["webhook-id", "x-github-delivery", "idempotency-key"];
-
-pub(super) struct Refusal(StatusCode, String);
-
-impl Refusal {
-    pub fn new(status: StatusCode, why: impl Into<String>) -> Self {
-        Self(status, why.into())
-    }
-}
 
 struct Server {
     handle: Handle,
@@ -182,7 +173,7 @@ impl Server {
         }
         let mut id = None;
         if let Some(name) = ID_HEADERS.iter().find(|name| headers.contains_key(**name)) {
-            id = auth::header(headers, name).filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()));
+            id = body::header(headers, name).filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()));
             if id.is_none() {
                 let why = format!("a delivery's id is 1 to {MAX_ID_BYTES} bytes of ASCII");
                 return Err(Refusal::new(StatusCode::BAD_REQUEST, why));

@@ -4,14 +4,16 @@ mod action;
 mod chain;
 mod cost;
 mod event;
+mod outbox;
 mod receipt;
 mod standing;
 mod trace;
 
-pub use action::{Acted, Action, Ending, Outbox};
+pub use action::{Acted, Action, Ending};
 pub use chain::Ledger;
 pub use cost::{Cost, Step, Tokens};
 pub use event::{Event, MAX_EVENT_BYTES, MAX_ID_BYTES};
+pub use outbox::Outbox;
 pub use receipt::{
     BadLine, Files, Key, MAX_LISTED, MemberEdit, Reason, Receipt, SemanticDiff, Source, Status,
     Wake,

@@ -275,7 +275,7 @@ impl<'a> Walk<'a> {
         }
         let is_kept = close(out, list, mode);
         if is_kept && (mode.unordered || mode.keyed_by.is_some()) {
-            out.sort_items(list);
+            out.sort_items(list, super::json::write_canonical);
         }
         is_kept
     }

@@ -12,7 +12,7 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Number, Value};
 
-use super::{Truth, json};
+use super::Truth;
 
 const NULL: u8 = 0;
 const FALSE: u8 = 1;
@@ -72,7 +72,7 @@ impl Packed {
     pub fn tree(&self) -> Truth {
         self.part()
             .fields()
-            .map(|(key, value)| (key.to_owned(), json::to_value(&value)))
+            .map(|(key, value)| (key.to_owned(), serde_json::json!(value)))
             .collect()
     }
 }
@@ -290,15 +290,15 @@ impl Writer {
         self.0.extend(sorted);
     }
 
-    /// Orders the items of the list that was just closed by their canonical forms.
-    pub fn sort_items(&mut self, list: Mark) {
+    /// Orders the items of the list that was just closed by the forms that `write_form` gives them.
+    pub fn sort_items(&mut self, list: Mark, write_form: fn(&mut Vec<u8>, Part)) {
         let start = list.0 + HEAD;
         let mut forms = Vec::new();
         let mut items = Vec::new();
         let mut at = start;
         for item in Parts(&self.0[start..]) {
             let from = forms.len() as u32;
-            json::write_canonical(&mut forms, item);
+            write_form(&mut forms, item);
             items.push([from, forms.len() as u32, at as u32]);
             at += item.0.len();
         }

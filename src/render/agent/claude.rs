@@ -140,7 +140,8 @@ fn too_old(render: &Render) -> Option<String> {
 
 /// How to get a key accepted. `--restricted` hides the user's settings, and a helper in them.
 fn login(settings: &Settings) -> String {
-    let file = super::settings_dir(&Agent::Claude, settings).map(|dir| dir.join("settings.json"));
+    let file = crate::render::installed::settings_dir(&Agent::Claude, settings)
+        .map(|dir| dir.join("settings.json"));
     let own =
         file.and_then(|file| crate::pure::truth::json::parse(&std::fs::read(file).ok()?).ok());
     if own.is_some_and(|own| own["apiKeyHelper"].is_string()) {

@@ -136,7 +136,7 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
 }
 
 fn codex_file(settings: &Settings, name: &str) -> Option<PathBuf> {
-    Some(super::settings_dir(&Agent::Codex, settings)?.join(name))
+    Some(crate::render::installed::settings_dir(&Agent::Codex, settings)?.join(name))
 }
 
 /// Where the user has Codex keep its login, if that may be the system's keyring.

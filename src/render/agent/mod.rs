@@ -5,15 +5,14 @@ mod claude;
 mod codex;
 mod stream;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 pub(super) use builtin::Traffic;
 
-use super::output::vetting::Originals;
 use super::prompt::Prompt;
 use super::report::Report;
-use super::{Attempt, Cause, Fault, Render, Stop, grants};
+use super::workspace::Originals;
+use super::{Attempt, Cause, Fault, Render, Stop};
 use crate::host::settings::{Agent, Settings};
 use crate::pure::compile::Intent;
 use crate::pure::ledger::Reason;
@@ -218,19 +217,6 @@ pub(super) fn variables(agent: &Agent) -> &'static [&'static str] {
     }
 }
 
-/// Where the agent keeps its login, which it must be able to write to in order to start.
-pub(super) fn settings_dir(agent: &Agent, settings: &Settings) -> Option<PathBuf> {
-    let (variable, usual) = match agent {
-        Agent::Claude => ("CLAUDE_CONFIG_DIR", ".claude"),
-        Agent::Codex => ("CODEX_HOME", ".codex"),
-        Agent::Command(_) | Agent::OpenAi | Agent::Anthropic => return None,
-    };
-    settings
-        .var(variable)
-        .map(PathBuf::from)
-        .or_else(|| settings.home(usual))
-}
-
 /// What keeps the agent from rendering this node, as far as can be told without starting it.
 pub(super) fn lacking(agent: &Agent, intent: &Intent, settings: &Settings) -> Option<String> {
     let (program, package) = match agent {
@@ -242,5 +228,7 @@ pub(super) fn lacking(agent: &Agent, intent: &Intent, settings: &Settings) -> Op
     let advice = || {
         format!("the agent `{program}` is not on PATH; install it with `npm install -g {package}`")
     };
-    grants::program(program, settings).is_none().then(advice)
+    crate::render::installed::program(program, settings)
+        .is_none()
+        .then(advice)
 }

@@ -7,16 +7,10 @@ use foldhash::HashMap;
 use super::Written;
 use crate::pure::id::NodeName;
 use crate::pure::live::{Format, Licence, Live, LiveCode};
+use crate::render::workspace::Originals;
 use crate::render::{Fault, Render, Workspace};
 
 pub const UNSAFE: &str = "output_unsafe";
-
-/// What the agent was given, read before it could change that.
-pub struct Originals {
-    project: Files,
-    /// The documents that its last render left beside the truth.
-    prior: Files,
-}
 
 /// Every file, with its content if it is a page.
 type Files = HashMap<String, Vec<u8>>;
@@ -44,7 +38,7 @@ impl Originals {
         }
     }
 
-    pub fn vet(
+    pub(in crate::render) fn vet(
         &self,
         render: &Render,
         published: &[Written],

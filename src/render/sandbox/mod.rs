@@ -4,6 +4,7 @@
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod landlocked;
 mod readable;
+pub(super) mod rulebook;
 mod toolchains;
 
 use std::collections::BTreeMap;
@@ -11,11 +12,11 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::sync::OnceLock;
 
 use self::landlocked::ReadRules;
 use self::readable::Readable;
-use super::{Workspace, agent};
+use self::rulebook::{Rulebook, Rules};
+use super::Workspace;
 use crate::host::reach;
 use crate::host::settings::{Agent, Settings};
 
@@ -50,21 +51,6 @@ pub(super) struct Sandbox<'a> {
     agent: Option<&'a Agent>,
     settings: &'a Settings,
     workspace: &'a Workspace<'a>,
-}
-
-/// The rules of one pass, which are built when its first process starts.
-#[derive(Default)]
-pub(super) struct Rulebook {
-    for_commands: OnceLock<io::Result<Rules>>,
-    for_the_agent: OnceLock<io::Result<Rules>>,
-}
-
-struct Rules {
-    reads: ReadRules,
-    /// Beside the workspace.
-    writable: Vec<PathBuf>,
-    /// Stands in for the user's git settings. git stops if it is denied those, or a file or key that they name.
-    git_config: Option<PathBuf>,
 }
 
 /// Whether renders here are meant to be confined, and cannot be.
@@ -189,7 +175,9 @@ impl Rules {
     fn new(scratch: &Path, agent: Option<&Agent>, settings: &Settings) -> io::Result<Self> {
         let mut writable = settings.reach.write.clone();
         writable.iter().for_each(|path| create(path));
-        if let Some(own) = agent.and_then(|agent| agent::settings_dir(agent, settings)) {
+        if let Some(own) =
+            agent.and_then(|agent| crate::render::installed::settings_dir(agent, settings))
+        {
             // If this fails, the agent says so itself.
             let _ = std::fs::create_dir_all(&own);
             writable.push(own);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::readable::Readable;
 use crate::host::settings::Settings;
-use crate::render::grants::is_executable;
+use crate::render::installed::is_executable;
 use crate::render::secrets::holds_a_credential;
 
 /// The system's packages do not link into a user's files, and these hold thousands of links.

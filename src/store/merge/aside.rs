@@ -2,24 +2,12 @@
 
 use crate::host::git::{Edits, Entry, File, Oid};
 use crate::pure::id::NodeDir;
-use crate::pure::ledger::Key;
+use crate::store::node::{ASIDE, Aside};
+
 use crate::store::{NodeFiles, Overlay, Result};
 
-pub const FOLDER: &str = "aside";
 const OUTPUTS: &str = "outputs";
 const BASE: &str = "base";
-
-/// What was set aside. It starts the name of its directory, which is laid out as a node's is, with files under `outputs/`.
-pub enum Aside<'k> {
-    /// The paid calls of a script.
-    Calls,
-    /// A page by block with its line-up. It leaves the node due until its blocks are taken in.
-    Page,
-    /// A render for this key, merged with a person's edit. It is published if the node's checks accept it.
-    Unjudged(&'k Key),
-    /// A render that dropped a person's edit, with its receipt. Only `adopt` publishes it.
-    Withheld,
-}
 
 #[derive(Default)]
 pub struct OtherSide {
@@ -29,20 +17,9 @@ pub struct OtherSide {
     pub base: Option<Oid>,
 }
 
-impl Aside<'_> {
-    fn prefix(&self) -> String {
-        match self {
-            Self::Calls => "calls-".to_owned(),
-            Self::Withheld => "withheld-".to_owned(),
-            Self::Page => "page-".to_owned(),
-            Self::Unjudged(key) => format!("render-{}-", key.digest().short()),
-        }
-    }
-}
-
 impl NodeFiles<'_> {
     pub fn asides(&self, kind: &Aside) -> Result<Vec<Self>> {
-        let Some(folder) = self.entry(FOLDER)?.and_then(Entry::as_dir) else {
+        let Some(folder) = self.entry(ASIDE)?.and_then(Entry::as_dir) else {
             return Ok(Vec::new());
         };
         let prefix = kind.prefix();
@@ -105,7 +82,7 @@ impl Overlay<'_> {
 
     /// `tree` is laid out as an aside already. A node has only one that is withheld.
     pub fn put_aside(&mut self, dir: &NodeDir, kind: &Aside, tree: Oid) -> Result<()> {
-        let name = |tree: Oid| format!("{FOLDER}/{}{:.12}", kind.prefix(), tree.to_string());
+        let name = |tree: Oid| format!("{ASIDE}/{}{:.12}", kind.prefix(), tree.to_string());
         let older = self.node(dir)?.asides(&Aside::Withheld)?.into_iter();
         let mut edits: Edits = older
             .filter_map(|it| Some((name(it.tree?), None)))
@@ -115,8 +92,8 @@ impl Overlay<'_> {
     }
 
     pub fn drop_asides(&mut self, dir: &NodeDir) -> Result<()> {
-        if self.node(dir)?.entry(FOLDER)?.is_some() {
-            self.edit_node(dir, &[(FOLDER.to_owned(), None)].into())?;
+        if self.node(dir)?.entry(ASIDE)?.is_some() {
+            self.edit_node(dir, &[(ASIDE.to_owned(), None)].into())?;
         }
         Ok(())
     }

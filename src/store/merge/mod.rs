@@ -7,12 +7,12 @@ mod meeting;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) use self::aside::FOLDER as ASIDE;
-pub use self::aside::{Aside, OtherSide};
+pub use self::aside::OtherSide;
 pub use self::join::{Mended, find_published, join_regardless, mend, put_back};
 use self::meeting::{Meeting, Versions};
 use super::changes::{self, NodePath};
 use super::logs::unite;
+pub use super::node::Aside;
 use super::outputs::merge_file;
 use super::{NodeFiles, Overlay, Result, Root, Snapshot};
 use crate::host::git::{Edits, Entry, Objects, Oid, Repo, join};

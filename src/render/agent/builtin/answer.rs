@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::tools::plain_path;
+use super::paths::plain_path;
 use super::wire::{list, string};
 use crate::host::disk::files_under;
 use crate::pure::truth::{Truth, json};

@@ -7,6 +7,7 @@ mod complaint;
 mod http;
 mod messages;
 mod opening;
+mod paths;
 mod provider;
 mod responses;
 mod tools;

@@ -1,11 +1,12 @@
 //! The built-in agent's tools. They run in our own process, so they keep to the workspace themselves.
 
 use std::io::{Read, Seek};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 use serde_json::{Value, json};
 
+use super::paths::plain_path;
 use super::wire::{Call, CallResult, Tool, count, list, string};
 use super::{answer, http};
 use crate::host::disk::files_under;
@@ -339,23 +340,6 @@ pub(super) fn shown(render: &Render, path: &Path) -> String {
             .display()
             .to_string(),
     }
-}
-
-/// The path, if it stays in the workspace, goes through no link, and ends at nothing that could block.
-pub(super) fn plain_path(render: &Render, given: &Path) -> Option<PathBuf> {
-    let mut path = PathBuf::new();
-    for step in given.components() {
-        if step == Component::ParentDir {
-            _ = path.pop()
-        } else {
-            path.push(step)
-        }
-    }
-    let is_plain = |part: &Path| {
-        part.symlink_metadata()
-            .map_or(true, |meta| meta.is_file() || meta.is_dir())
-    };
-    (path.starts_with(&render.workspace.dir) && path.ancestors().all(is_plain)).then_some(path)
 }
 
 fn inside(render: &Render, given: &str) -> Result<PathBuf, Refusal> {
