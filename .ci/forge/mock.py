@@ -36,6 +36,8 @@ class Forge(BaseHTTPRequestHandler):
         if not token.endswith("dummy"):
             return 401, {"message": "Bad credentials" if api == GITHUB else "401 Unauthorized"}
         head, base, body = ("head", "base", "body") if api == GITHUB else ("source_branch", "target_branch", "description")
+        if self.command == "GET" and "/issues/" in url.path:
+            return 200, {"closed_by": {"login": "reviewer", "type": "User"}}
         if self.command == "GET":
             query = dict(parse_qsl(url.query))
             assert query["state"] == "all", query

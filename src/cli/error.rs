@@ -3,7 +3,6 @@
 use crate::host::git::{self, Obstacle};
 use crate::host::settings;
 use crate::ops::sync;
-use crate::pure::plan::Blocked;
 use crate::{pass, store};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -96,7 +95,7 @@ impl From<store::Error> for Error {
                 Self::usage(error).hint("`git prose init` makes one, and `--root DIR` names one")
             }
             store::Error::Unborn => Self::usage(error).hint("commit the contracts first"),
-            store::Error::Blocked(Blocked::NoSide(_)) => Self::usage(error),
+            store::Error::NoSide(_) => Self::usage(error),
             store::Error::Blocked(_) | store::Error::Overtaken => Self::new(Exit::Deferred, error),
         }
     }

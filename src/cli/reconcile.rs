@@ -8,10 +8,10 @@ use super::progress::Progress;
 use super::ui::Ui;
 use crate::host::git::{self, Oid};
 use crate::local::{self, Branch, Context};
+use crate::ops::review::gave_way;
 use crate::ops::sync::{self, Claiming, Remote};
-use crate::pass::{self, Estimate, Observer, Outcome, Pass, Report, Request};
+use crate::pass::{self, Destination, Estimate, Observer, Outcome, Pass, Report, Request};
 use crate::pure::ledger::Tokens;
-use crate::pure::plan::Blocked;
 use crate::pure::{price, text};
 use crate::store::{self, Snapshot};
 
@@ -140,21 +140,31 @@ impl PassArgs {
         progress: &mut Progress,
     ) -> Result<Report> {
         let request = &self.limit(request);
-        Ok(match self.remote(context)? {
-            // Waiting for the pass that started this very render would never end.
-            _ if crate::host::settings::is_within_a_render_of(&context.repo) => Report {
+        let remote = self.remote(context)?;
+        // Waiting for the pass that started this very render would never end.
+        if crate::host::settings::is_within_a_render_of(&context.repo) {
+            return Ok(Report {
                 handed_over: true,
                 ..Report::default()
-            },
+            });
+        }
+        let (report, destination): (_, &dyn Destination) = match &remote {
             Some(remote) => match remote.reconcile(progress, request, self.wait) {
                 Err(sync::Error::NewSettings(upstream)) => {
                     let context = self.over(super::open::with_settings_of(context, upstream)?)?;
-                    self.pass(&context, request, progress)?
+                    return self.pass(&context, request, progress);
                 }
-                report => report?,
+                report => (report?, remote),
             },
-            None => Pass::new(context, context, progress).reconcile(request, self.wait)?,
-        })
+            None => (
+                Pass::new(context, context, progress).reconcile(request, self.wait)?,
+                context,
+            ),
+        };
+        for warning in destination.branch().iter().flat_map(gave_way) {
+            progress.warn(&warning);
+        }
+        Ok(report)
     }
 
     pub fn open(&self, global: &Global) -> Result<Context> {
@@ -179,16 +189,13 @@ impl PassArgs {
                 .hint("add `--to BRANCH`, or set `prose.to`"));
         }
         if !self.sync && context.settings.to.is_some() {
-            let branch = Branch::current(&context);
-            branch
-                .iter()
-                .flat_map(|branch| &branch.side)
-                .try_for_each(|side| side.look_for(&context, true))?;
-            // No later pass would mend this, so it is an error and not a deferral.
-            if let Err(error @ store::Error::Blocked(Blocked::NoSide(_))) =
-                branch.and_then(|branch| branch.tip())
-            {
-                return Err(error.into());
+            match Branch::current(&context) {
+                Ok(Branch {
+                    side: Some(side), ..
+                }) => side.look_for(&context, true)?,
+                // The pass says why it must wait.
+                Ok(_) | Err(store::Error::Blocked(_)) => {}
+                Err(error) => return Err(error.into()),
             }
         }
         Ok(context)
@@ -225,14 +232,6 @@ impl PassArgs {
         }
         let mut report = self.pass(context, request, &mut progress)?;
         report.commit = report.commit.or(earlier);
-        let synced = self
-            .remote(context)
-            .ok()
-            .flatten()
-            .map(|remote| remote.branch);
-        set_aside(synced.or_else(|| Branch::current(context).ok()))
-            .iter()
-            .for_each(|it| progress.warn(it));
         Ok(progress.conclude(&report))
     }
 }
@@ -251,28 +250,6 @@ pub fn serve_marks(context: &Context, ui: &Ui) -> Result {
         None,
         &ui.muted(),
     )
-}
-
-/// A warning for each file in which a render that waits gave way to the source.
-pub fn set_aside(branch: Option<Branch>) -> Vec<String> {
-    let Some(Branch {
-        context,
-        side: Some(side),
-        ..
-    }) = branch
-    else {
-        return Vec::new();
-    };
-    let paths = side
-        .laid(context)
-        .ok()
-        .flatten()
-        .map(|laid| laid.set_aside)
-        .unwrap_or_default();
-    paths
-        .iter()
-        .map(|path| crate::ops::review::gave_way(path, &side.source))
-        .collect()
 }
 
 pub fn note_edited_contracts(context: &Context, ui: &Ui) -> Result<()> {

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::Global;
 use super::error::{Error, Exit, Result};
-use super::reconcile::{PassArgs, serve_marks, set_aside};
+use super::reconcile::{PassArgs, serve_marks};
 use super::ui::Ui;
-use crate::local::{Branch, Context, Delivery, Inbox};
+use crate::local::{Branch, Context, Delivery, Inbox, PassLock};
 use crate::ops::explain::Diff;
-use crate::ops::review::{self, Review};
+use crate::ops::review::{self, Rejection, Review};
 use crate::ops::sync::Remote;
 use crate::pass::{self, Outcome, Request};
 use crate::pure::edit::FileDiff;
@@ -88,7 +88,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&review);
         return Ok(Exit::Ok);
     }
-    set_aside(Some(branch))
+    review::gave_way(&branch)
         .iter()
         .for_each(|warning| ui.warn(warning));
     if review.is_empty() {
@@ -212,7 +212,14 @@ pub fn reject(args: &Reject, global: &Global, ui: &Ui) -> Result {
     let remote = pass.remote(&context)?;
     let branch = branch(&context, remote.as_ref())?;
     let names: Vec<NodeName> = args.nodes.iter().map(|name| name.as_str().into()).collect();
-    let (nodes, commit) = review::reject(&branch, &names, args.message.as_deref())?;
+    let rejection = Rejection {
+        names: &names,
+        cause: "reject",
+        note: args.message.as_deref(),
+    };
+    let lock = PassLock::wait(&context)?;
+    let (nodes, commit) = review::reject(&branch, &rejection)?;
+    drop(lock);
     nodes
         .iter()
         .for_each(|node| ui.done(&format!("rejected  {}", one_line(node.as_str()))));

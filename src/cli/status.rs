@@ -29,9 +29,12 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
     super::reconcile::note_edited_contracts(&context, ui)?;
-    super::reconcile::set_aside(Branch::current(&context).ok())
+    for warning in Branch::current(&context)
         .iter()
-        .for_each(|warning| ui.warn(warning));
+        .flat_map(crate::ops::review::gave_way)
+    {
+        ui.warn(&warning);
+    }
     let Overview {
         graph,
         nodes,

@@ -39,14 +39,18 @@ pub struct Request {
     pub url: String,
     pub state: State,
     pub body: String,
+    /// On GitLab, the id of the user who closed it.
+    closer: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
     Open,
     Merged,
-    /// Closed without being merged.
+    /// Closed by a person, without being merged.
     Closed,
+    /// Closed by a robot, such as one that clears away stale requests.
+    Lapsed,
 }
 
 /// The requests to merge one branch of a project into another.
@@ -127,7 +131,7 @@ impl Forge {
                 )
             }
         };
-        let answer = self.call("GET", &query, None)?;
+        let answer = self.call("GET", &self.requests(&query), None)?;
         let listed = answer
             .as_array()
             .ok_or_else(|| self.failed("its answer is no list"))?;
@@ -141,9 +145,29 @@ impl Forge {
             .filter(is_from_here)
             .map(|it| self.read(it))
             .collect::<Result<Vec<_>>>()?;
-        Ok(all
+        let mut found = all
             .into_iter()
-            .max_by_key(|it| (it.state == State::Open, it.number)))
+            .max_by_key(|it| (it.state == State::Open, it.number));
+        if let Some(closed) = found.as_mut().filter(|it| it.state == State::Closed)
+            && self.is_closed_by_robot(closed)?
+        {
+            closed.state = State::Lapsed;
+        }
+        Ok(found)
+    }
+
+    /// GitHub says who closed a request only where it shows it as an issue, and GitLab marks a bot only in its profile.
+    fn is_closed_by_robot(&self, request: &Request) -> Result<bool> {
+        Ok(match (self.kind, request.closer) {
+            (Kind::GitHub, _) => {
+                let issue = format!("repos/{}/issues/{}", self.project.path, request.number);
+                self.call("GET", &issue, None)?["closed_by"]["type"] == "Bot"
+            }
+            (Kind::GitLab, Some(user)) => {
+                self.call("GET", &format!("users/{user}"), None)?["bot"] == true
+            }
+            (Kind::GitLab, None) => false,
+        })
     }
 
     pub fn open(&self, title: &str, body: &str) -> Result<Request> {
@@ -154,24 +178,30 @@ impl Forge {
                 json!({ "title": title, "description": body, "source_branch": head, "target_branch": base })
             }
         };
-        self.read(&self.call("POST", "", Some(fields))?)
+        self.read(&self.call("POST", &self.requests(""), Some(fields))?)
     }
 
-    /// Replaces its body, and leaves it open or closes it.
+    /// Replaces its body, and has it open or closed.
     pub fn edit(&self, request: &Request, body: &str, state: State) -> Result<()> {
-        let (method, mut fields, close) = match self.kind {
-            Kind::GitHub => ("PATCH", json!({ "body": body }), ("state", "closed")),
+        let (method, mut fields, switch, [open, close]) = match self.kind {
+            Kind::GitHub => (
+                "PATCH",
+                json!({ "body": body }),
+                "state",
+                ["open", "closed"],
+            ),
             Kind::GitLab => (
                 "PUT",
                 json!({ "description": body }),
-                ("state_event", "close"),
+                "state_event",
+                ["reopen", "close"],
             ),
         };
-        if state == State::Closed {
-            fields[close.0] = close.1.into();
+        if state != request.state {
+            fields[switch] = if state == State::Open { open } else { close }.into();
         }
-        self.call(method, &format!("/{}", request.number), Some(fields))
-            .map(drop)
+        let endpoint = self.requests(&format!("/{}", request.number));
+        self.call(method, &endpoint, Some(fields)).map(drop)
     }
 
     fn read(&self, given: &Value) -> Result<Request> {
@@ -194,27 +224,32 @@ impl Forge {
             url: text::one_line(given[url].as_str().unwrap_or_default()),
             state,
             body: given[body].as_str().unwrap_or_default().to_owned(),
+            closer: given["closed_by"]["id"].as_u64(),
         })
     }
 
-    /// `rest` follows the address of the project's requests.
-    fn call(&self, method: &str, rest: &str, fields: Option<Value>) -> Result<Value> {
-        let Project { host, path } = &self.project;
-        let (endpoint, host_variable) = match self.kind {
-            Kind::GitHub => (format!("repos/{path}/pulls{rest}"), "GH_HOST"),
-            Kind::GitLab => (
-                format!("projects/{}/merge_requests{rest}", encode(path)),
-                "GITLAB_HOST",
-            ),
+    /// The address of the project's requests, with `rest` after it.
+    fn requests(&self, rest: &str) -> String {
+        let path = &self.project.path;
+        match self.kind {
+            Kind::GitHub => format!("repos/{path}/pulls{rest}"),
+            Kind::GitLab => format!("projects/{}/merge_requests{rest}", encode(path)),
+        }
+    }
+
+    fn call(&self, method: &str, endpoint: &str, fields: Option<Value>) -> Result<Value> {
+        let host_variable = match self.kind {
+            Kind::GitHub => "GH_HOST",
+            Kind::GitLab => "GITLAB_HOST",
         };
         let mut command = Command::new(self.tool());
-        command.args(["api", "--method", method, &endpoint]);
+        command.args(["api", "--method", method, endpoint]);
         if fields.is_some() {
             command.args(["--header", "Content-Type: application/json", "--input", "-"]);
         }
         // The user's own value stands, for a remote whose host is an SSH alias.
         if std::env::var_os(host_variable).is_none_or(|value| value.is_empty()) {
-            command.env(host_variable, host);
+            command.env(host_variable, &self.project.host);
         }
         // Inside a repository, the tools would choose a host from its remotes. Colour would spoil the JSON.
         command
@@ -224,12 +259,11 @@ impl Forge {
             .env_remove("CLICOLOR_FORCE");
         match run(
             command,
-            &fields.map(|fields| fields.to_string()).unwrap_or_default(),
+            &fields.map(|it| it.to_string()).unwrap_or_default(),
         ) {
-            Ok(Ok(stdout)) => {
+            Ok(stdout) => {
                 serde_json::from_slice(&stdout).map_err(|_| self.failed("its answer is not JSON"))
             }
-            Ok(Err(said)) => Err(self.failed(&said)),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 Err(Error::Missing(self.tool()))
             }
@@ -252,13 +286,11 @@ impl Forge {
     }
 }
 
-/// Its output, or what it said when it failed. Files stand in for pipes, so that waiting needs no threads.
-fn run(mut command: Command, input: &str) -> std::io::Result<std::result::Result<Vec<u8>, String>> {
-    let (mut stdin, mut stdout, mut stderr) = (
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-        tempfile::tempfile()?,
-    );
+/// Its output. If it fails, the error is what it said. Files stand in for pipes, so that waiting needs no threads.
+fn run(mut command: Command, input: &str) -> std::io::Result<Vec<u8>> {
+    let mut stdin = tempfile::tempfile()?;
+    let mut stdout = tempfile::tempfile()?;
+    let mut stderr = tempfile::tempfile()?;
     stdin.write_all(input.as_bytes())?;
     stdin.rewind()?;
     let mut child = command
@@ -273,7 +305,7 @@ fn run(mut command: Command, input: &str) -> std::io::Result<std::result::Result
         } else if start.elapsed() > DEADLINE {
             child.kill()?;
             child.wait()?;
-            return Ok(Err("it gave no answer in two minutes".to_owned()));
+            return Err(std::io::Error::other("it gave no answer in two minutes"));
         }
         std::thread::sleep(Duration::from_millis(10));
     };
@@ -284,11 +316,11 @@ fn run(mut command: Command, input: &str) -> std::io::Result<std::result::Result
             .map(|_| bytes)
     };
     if status.success() {
-        return Ok(Ok(read(&mut stdout)?));
+        return read(&mut stdout);
     }
     let said =
         String::from_utf8_lossy(&[read(&mut stderr)?, read(&mut stdout)?].join(&b' ')).into_owned();
-    Ok(Err(if said.trim().is_empty() {
+    Err(std::io::Error::other(if said.trim().is_empty() {
         status.to_string()
     } else {
         said

@@ -11,7 +11,7 @@ use super::{CommitLock, CommitMark, Context, Error, Result};
 use crate::host::git::{self, Oid, RefEdit, Repo};
 use crate::host::settings::Settings;
 use crate::pure::plan::Blocked;
-use crate::store::{self, Snapshot, Transaction};
+use crate::store::{self, Overlay, Snapshot, Transaction};
 
 /// The ref that state is committed to.
 #[derive(Clone)]
@@ -375,7 +375,9 @@ impl<'a> Branch<'a> {
     pub fn needs_recovery(&self) -> Result<bool> {
         let repo = &self.context.repo;
         if let Some(side) = &self.side {
-            return Ok(side.laid(self.context)?.is_some_and(|laid| laid.is_urgent));
+            return Ok(side
+                .laid(self.context)?
+                .is_some_and(|laid| laid.notes.is_urgent));
         }
         Ok(repo.resolve(&repo.private_ref(JOURNAL))?.is_some()
             || !leftovers::of_recent_checkouts(self.context)?.is_empty())
@@ -401,6 +403,21 @@ impl<'a> Branch<'a> {
     fn take_back(&self, lock: &CommitLock, find: impl Fn() -> Result<Leftovers>) -> Result<()> {
         let attempt = || find()?.take_back(&self.context.repo, lock);
         attempt().or_else(|_| self.wait_for_index().and_then(|()| attempt()))
+    }
+}
+
+impl Context {
+    /// The state that commands read: that of the side branch or of `HEAD`, or in a bare repository that of `prose.branch`.
+    pub fn snapshot(&self) -> Result<Snapshot<'_>> {
+        match Branch::current(self) {
+            Ok(branch) => branch.snapshot(),
+            Err(_) => self.snapshot_at(self.repo.resolve("HEAD")?),
+        }
+    }
+
+    /// The same, for a reader that needs the graph, since that may have to be compiled first.
+    pub fn overlay(&self) -> Result<Overlay<'_>> {
+        self.snapshot().map(Overlay::from)
     }
 }
 

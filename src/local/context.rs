@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{Branch, Cache, CommitLock, Result};
+use super::{Cache, CommitLock, Result};
 use crate::host::git::{Oid, Repo};
 use crate::host::settings::Settings;
 use crate::pure::id::{Digest, NodeDir};
-use crate::store::{Overlay, Root, Snapshot, Watched};
+use crate::store::{Root, Snapshot, Watched};
 
 /// A repository with a root in it, and how this clone is set up.
 pub struct Context {
@@ -16,19 +16,6 @@ pub struct Context {
 }
 
 impl Context {
-    /// The state that commands read: that of the side branch or of `HEAD`, or in a bare repository that of `prose.branch`.
-    pub fn snapshot(&self) -> Result<Snapshot<'_>> {
-        match Branch::current(self) {
-            Ok(branch) => branch.snapshot(),
-            Err(_) => self.snapshot_at(self.repo.resolve("HEAD")?),
-        }
-    }
-
-    /// The same, for a reader that needs the graph, since that may have to be compiled first.
-    pub fn overlay(&self) -> Result<Overlay<'_>> {
-        self.snapshot().map(Overlay::from)
-    }
-
     pub fn snapshot_at(&self, commit: Option<Oid>) -> Result<Snapshot<'_>> {
         Snapshot::at(&self.repo, &self.root, commit)
     }

@@ -11,45 +11,54 @@ use crate::pure::ledger::Event;
 use crate::pure::truth::json;
 use crate::store::{Log, NodeFiles, Overlay, Snapshot};
 
+const PREFIX: &str = "received-";
+
 pub(super) struct Committed<'a> {
     pub holder: Holder<'a>,
-    /// A side branch starts with the events that its source was given.
-    of_source: Option<Holder<'a>>,
+    branch: Branch<'a>,
 }
 
 impl<'a> Committed<'a> {
     pub fn of(branch: &Branch<'a>) -> Self {
-        let Context { repo, root, .. } = branch.context;
-        let holder = |branch: &str| {
-            let name = format!(
-                "received-{}",
-                Digest::of(json::line(&(&root.dir, branch))).short()
-            );
-            Holder::new(
-                repo,
-                &name,
-                "Events that were committed, kept by git-prose\n",
-            )
-        };
-        let of_source = branch
-            .side
-            .as_ref()
-            .map(|side| holder(&format!("refs/heads/{}", side.source)));
         let own = branch
             .side
             .as_ref()
             .map_or_else(|| branch.name.clone(), Side::own);
         Self {
-            holder: holder(&own),
-            of_source,
+            holder: holder(branch.context, &own),
+            branch: branch.clone(),
         }
     }
 
+    /// A branch that has none yet starts with the events of its source, or with those that it had under another name.
     fn tree(&self) -> Result<Option<Oid>> {
-        [&self.holder]
-            .into_iter()
-            .chain(&self.of_source)
-            .find_map(|holder| holder.tree().transpose())
+        if let own @ Some(_) = self.holder.tree()? {
+            return Ok(own);
+        }
+        let context = self.branch.context;
+        let repo = &context.repo;
+        let kept = repo.refs_under(&repo.private_ref(""))?;
+        if !kept.iter().any(|(name, _)| name.contains(PREFIX)) {
+            return Ok(None);
+        }
+        let name = match &self.branch.side {
+            Some(side) => format!("refs/heads/{}", side.source),
+            None => self.branch.name.clone(),
+        };
+        // A branch need not have a reflog.
+        let reflog = [
+            "log",
+            "-g",
+            "--format=%gs",
+            "--grep-reflog=^Branch: renamed ",
+            &name,
+            "--",
+        ];
+        let renames = repo.git.command(reflog).text().unwrap_or_default();
+        let earlier = renames.lines().filter_map(|line| line.split(' ').nth(2));
+        let mut names = [name.as_str()].into_iter().chain(earlier);
+        names
+            .find_map(|name| holder(context, name).tree().transpose())
             .transpose()
     }
 
@@ -101,6 +110,15 @@ impl<'a> Committed<'a> {
         }
         Ok(store.objects().edit(self.tree()?, &edits)?)
     }
+}
+
+fn holder<'a>(context: &'a Context, branch: &str) -> Holder<'a> {
+    let id = Digest::of(json::line(&(&context.root.dir, branch))).short();
+    Holder::new(
+        &context.repo,
+        &format!("{PREFIX}{id}"),
+        "Events that were committed, kept by git-prose\n",
+    )
 }
 
 /// Where a rename has taken this event of `dir`: a directory that has it, and whose ledger began under another name.

@@ -140,6 +140,14 @@ pub fn has_receipts(objects: &Objects, tree: Oid, delta: &Edits) -> Result<bool>
     Ok(true)
 }
 
+/// Whether `new` has the receipt of an `adopt` that `old` lacks.
+pub fn gains_adoption(objects: &Objects, old: Oid, new: Oid) -> Result<bool> {
+    let mut gained = news(objects, old, new)?
+        .into_iter()
+        .flat_map(|it| it.receipts);
+    Ok(gained.any(|it| it.cost.provider == ledger::Cost::MANUAL))
+}
+
 /// Whether the ledgers and truths of two trees are the same.
 pub fn has_same_state(objects: &Objects, old: Oid, new: Oid) -> Result<bool> {
     Ok(delta(objects, old, new)?

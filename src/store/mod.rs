@@ -25,7 +25,9 @@ mod transaction;
 pub mod trust;
 mod watched;
 
-pub use changes::{changed_by_people, delta, has_receipts, has_same_state, is_ours};
+pub use changes::{
+    changed_by_people, delta, gains_adoption, has_receipts, has_same_state, is_ours,
+};
 pub use commits::Commits;
 pub use history::History;
 pub use logs::mend_logs;
@@ -53,6 +55,10 @@ pub enum Error {
     NoRoot(String),
     #[error("this branch has no commit yet, and a pass reads contracts from HEAD")]
     Unborn,
+    #[error(
+        "`{0}` is a branch that people work on, and a side branch may be rewritten; name a new one, such as `prose`"
+    )]
+    NoSide(String),
     #[error(transparent)]
     Blocked(#[from] Blocked),
     /// Someone else changed the state since it was read.

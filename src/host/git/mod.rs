@@ -313,6 +313,31 @@ impl Repo {
         self.objects.put(gix::objs::Kind::Commit, bytes)
     }
 
+    /// A copy of a commit with another tree and parent. Its author, date and message stay.
+    pub fn commit_again(&self, commit: &Commit, tree: Oid, parent: Oid) -> Result<Oid> {
+        let author = Some(Author {
+            name: commit.author.clone(),
+            email: commit.email.clone(),
+        });
+        if !self.config_flag("commit.gpgsign") {
+            return self.commit_by(
+                author.as_ref(),
+                tree,
+                &[parent],
+                &commit.message,
+                commit.time,
+            );
+        }
+        self.objects.persist([tree, parent])?;
+        self.signed_commit(
+            author.as_ref(),
+            tree,
+            &[parent],
+            &commit.message,
+            commit.time,
+        )
+    }
+
     /// Has git write a signed commit, to disk. Its tree and parents must be there already.
     pub fn signed_commit(
         &self,

@@ -21,6 +21,7 @@ pub struct Commit {
     pub parents: Vec<Oid>,
     pub message: String,
     pub author: String,
+    pub email: String,
     /// When it was authored, in seconds since 1970.
     pub time: i64,
 }
@@ -237,8 +238,17 @@ impl Objects {
             parents: commit.parents().map(Oid).collect(),
             message: commit.message.to_string(),
             author: author.map(|who| who.name.to_string()).unwrap_or_default(),
+            email: author.map(|who| who.email.to_string()).unwrap_or_default(),
             time: author.map_or(0, |who| who.seconds()),
         }))
+    }
+
+    /// `None` for a root, and at the end of a shallow history.
+    pub fn first_parent(&self, commit: &Commit) -> Result<Option<Commit>> {
+        commit
+            .parents
+            .first()
+            .map_or(Ok(None), |id| self.commit_if_here(*id))
     }
 
     pub(super) fn tree(&self, id: Oid) -> Result<Arc<Tree>> {

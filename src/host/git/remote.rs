@@ -11,6 +11,16 @@ pub struct Push {
     pub lease: Option<Option<Oid>>,
 }
 
+impl Push {
+    pub fn replacing(name: String, old: Option<Oid>, new: Option<Oid>) -> Self {
+        Self {
+            name,
+            new,
+            lease: Some(old),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub enum Pushed {
     Done,
@@ -164,22 +174,12 @@ impl Repo {
 
     /// The commits that `tip` has and `known` lacks, newest first.
     pub fn commits_beyond(&self, tip: Oid, known: Oid) -> Result<Vec<Oid>> {
-        self.git
-            .command([
-                "rev-list",
-                "--topo-order",
-                &tip.to_string(),
-                &format!("^{known}"),
-            ])
-            .text()?
-            .lines()
-            .map(str::parse)
-            .collect()
+        self.commits_outside(&[tip], &[known])
     }
 
-    /// The commits that some of `tips` have and all of `known` lack. A commit that this clone lacks is passed over.
+    /// The commits that some of `tips` have and all of `known` lack, newest first. A commit that this clone lacks is passed over.
     pub fn commits_outside(&self, tips: &[Oid], known: &[Oid]) -> Result<Vec<Oid>> {
-        if tips.is_empty() {
+        if tips.iter().all(|tip| known.contains(tip)) {
             return Ok(Vec::new());
         }
         let range = tips
@@ -187,7 +187,7 @@ impl Repo {
             .map(Oid::to_string)
             .chain(known.iter().map(|id| format!("^{id}")));
         self.git
-            .command(["rev-list", "--ignore-missing"])
+            .command(["rev-list", "--topo-order", "--ignore-missing"])
             .args(range)
             .text()?
             .lines()

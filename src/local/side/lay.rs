@@ -1,348 +1,344 @@
 //! Computes a side branch's tip from its last one and its source's.
-//!
-//! Each of our commits there names the source commit that it was laid over. So what the branch adds is known
-//! whatever has happened to the source since.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Side, Tips};
-use crate::host::git::{Commit, Objects, Oid, Repo};
-use crate::local::Result;
-use crate::pure::inert::{as_written, inert};
+use super::refs::{Side, Tips};
+use super::trail::{self, FOLLOW, Landing, SET_ASIDE, SOURCE};
+use crate::host::git::{Oid, Repo};
+use crate::local::context::Context;
+use crate::pure::inert::as_written;
 use crate::pure::plan::Blocked;
-use crate::pure::text::one_line;
-use crate::store::merge::{self, Merged, Sides};
-use crate::store::{self, TRAILER};
-
-pub(super) const SOURCE: &str = "Prose-Source: ";
-pub(super) const FOLLOW: &str = "prose: follow ";
-const SET_ASIDE: &str = "Set aside: ";
-/// How far back each branch is searched, along first parents.
-const MAX_COMMITS: usize = 500;
+use crate::store::merge::{self, Sides};
+use crate::store::{self, Error, Result, TRAILER};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Laid {
     pub commit: Oid,
     /// The source commit under it.
     pub source: Oid,
+    pub notes: Notes,
+}
+
+/// What was found on the way to the tip.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Notes {
     /// The files in which a person's lines on the side branch have given way to the source's, since the branch was last merged.
-    pub set_aside: Vec<String>,
+    pub set_aside: BTreeSet<String>,
     /// This shallow clone cannot see how the two branches are related.
     pub wants_history: bool,
-    /// No ref holds the commit yet.
-    pub(super) is_computed: bool,
-    /// A ref must hold it, even if nothing renders.
+    /// An earlier tip whose work the source has dropped again, and which this clone lacks.
+    pub wants_tip: Option<Oid>,
+    /// A ref must hold the commit, even if nothing renders.
     pub is_urgent: bool,
-    /// It leaves out the earlier commits of the branch.
-    starts_anew: bool,
+    /// No ref holds it yet.
+    pub(super) is_computed: bool,
     pub(super) is_unpushed: bool,
     /// It follows commits of the upstream that the local source lacks.
     pub(super) is_ahead: bool,
+    /// For the next commit to record.
+    pub(super) landing: Option<Landing>,
+    /// The commits whose changes it holds. People's among them are replayed if it leaves them behind.
+    pub(super) spans: Vec<Span>,
 }
 
-pub(super) fn message(side: &Side, set_aside: &[String]) -> String {
-    let paths: String = set_aside
-        .iter()
-        .map(|path| format!("{SET_ASIDE}{}\n", inert(&one_line(path))))
-        .collect();
-    format!("{FOLLOW}{}\n\n{paths}", side.source)
+/// The commits that `tip` has and `known` lack.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Span {
+    pub tip: Oid,
+    pub known: Vec<Oid>,
 }
 
-/// The commits from `tip` back along first parents.
-fn line(objects: &Objects, tip: Oid) -> impl Iterator<Item = Result<(Oid, Commit)>> {
-    let mut next = Some(tip);
-    let step = move || {
-        let id = next.take()?;
-        let found = objects.commit_if_here(id).transpose()?;
-        next = found
-            .as_ref()
-            .ok()
-            .and_then(|commit| commit.parents.first().copied());
-        Some(found.map(|commit| (id, commit)).map_err(Into::into))
-    };
-    std::iter::from_fn(step).take(MAX_COMMITS)
-}
-
-pub(super) fn source_in(message: &str) -> Option<(Oid, String)> {
-    let (id, name) = message
-        .lines()
-        .rev()
-        .find_map(|line| line.strip_prefix(SOURCE))?
-        .split_once(' ')?;
-    Some((id.parse().ok()?, as_written(name)))
-}
-
-/// What a side branch has taken in of its source.
-pub(super) struct Footing {
-    /// Our latest commit on the branch.
-    pub commit: Oid,
-    /// The source's name.
-    pub name: String,
-    /// The source commit that our latest commit was laid over.
-    recorded: Oid,
-    /// One that a person has merged since, as a forge's "update branch" does.
-    merged: Option<Oid>,
-}
-
-pub(super) fn footing(objects: &Objects, tip: Oid) -> Result<Option<Footing>> {
-    let mut merges = Vec::new();
-    for commit in line(objects, tip) {
-        let (
-            id,
-            Commit {
-                message, parents, ..
-            },
-        ) = commit?;
-        let Some((recorded, name)) = source_in(&message) else {
-            merges.extend(parents.get(1).map(|merged| (*merged, message)));
-            continue;
+impl Side {
+    /// Its tip as things stand. `None` while the source has no commit.
+    pub fn laid(&self, context: &Context) -> Result<Option<Laid>> {
+        let Some(tips) = self.tips(&context.repo)? else {
+            return Ok(None);
         };
-        // git quotes the name of what it merges.
-        let names_it = |message: &str| {
-            message
-                .split('\'')
-                .nth(1)
-                .is_some_and(|it| Path::new(it).ends_with(&name))
-        };
-        let merged = merges
-            .iter()
-            .find(|(_, message)| names_it(message))
-            .map(|(commit, _)| *commit);
-        return Ok(Some(Footing {
-            commit: id,
-            name,
-            recorded,
-            merged,
-        }));
+        let cache = context.cache();
+        let objects = &context.repo.objects;
+        if let Some((known, laid)) = cache.load::<(Tips, Laid)>("side")
+            && known == tips
+            && objects.commit_if_here(laid.commit)?.is_some()
+        {
+            return Ok(Some(laid));
+        }
+        let laid = Layer::new(&context.repo, self, tips).join()?;
+        // git itself is asked about history, so it must find the commit. A deeper clone may come to another result.
+        let is_final = !laid.notes.wants_history && laid.notes.wants_tip.is_none();
+        if objects.persist([laid.commit]).is_ok() && is_final {
+            cache.save("side", &(tips, &laid));
+        }
+        Ok(Some(laid))
     }
-    Ok(None)
 }
 
-/// Lays the local and the remote tip over the source, and makes one of them.
-pub(super) fn join(repo: &Repo, side: &Side, tips: Tips) -> Result<Laid> {
-    let Tips {
-        local,
-        remote,
-        joined,
-        ..
-    } = tips;
-    let layer = Layer { repo, side, tips };
-    let (Some(local), Some(remote)) = (local, remote) else {
-        let laid = layer.lay(local.or(remote))?;
-        return Ok(Laid {
-            is_unpushed: local.is_some() && layer.adds_anything(&laid)?,
-            ..laid
-        });
-    };
-    let reaches = |tip: Option<Oid>, commit| tip.map_or(Ok(false), |tip| repo.reaches(tip, commit));
-    // Without `--sync`, what is known of the remote may be older than what was taken in.
-    let is_stale = !side.is_synced && reaches(joined, remote)?;
-    // A person has forced commits off the remote's branch, and the local one must not bring them back.
-    let is_rewound = match joined.filter(|_| tips.is_remote_live) {
-        Some(joined) => !repo.reaches(remote, joined)?,
-        None => false,
-    };
-    if reaches(Some(remote), local)? || (reaches(joined, local)? && !is_stale) {
-        return layer.lay(Some(remote));
-    } else if !is_rewound && (reaches(Some(local), remote)? || reaches(joined, remote)?) {
-        return Ok(Laid {
-            is_unpushed: true,
-            ..layer.lay(Some(local))?
-        });
-    }
-    let (ours, theirs) = (layer.lay(Some(local))?, layer.lay(Some(remote))?);
-    let base = layer
-        .lay(joined.map_or_else(|| repo.merge_base(local, remote), |joined| Ok(Some(joined)))?)?;
-    let tree = |laid: &Laid| repo.objects.commit(laid.commit).map(|commit| commit.tree);
-    let sides = Sides {
-        base: tree(&base)?,
-        ours: ours.commit,
-        theirs: theirs.commit,
-        earlier: &[],
-    };
-    let Merged {
-        tree: merged,
-        conflicts: lost,
-        ..
-    } = merge::commits(repo, &sides)?;
-    if merged == tree(&theirs)? {
-        return Ok(theirs);
-    }
-    let mut parents = if theirs.is_computed {
-        repo.objects.commit(theirs.commit)?.parents
-    } else {
-        vec![theirs.commit]
-    };
-    parents.extend((!ours.starts_anew && !is_rewound).then_some(local));
-    let set_aside = [&theirs.set_aside, &ours.set_aside, &lost]
-        .into_iter()
-        .flatten()
-        .cloned();
-    let set_aside = set_aside.collect::<BTreeSet<_>>().into_iter().collect();
-    Ok(Laid {
-        is_urgent: true,
-        is_unpushed: true,
-        ..layer.computed(
-            merged,
-            &parents,
-            Laid {
-                set_aside,
-                ..theirs
-            },
-        )?
-    })
-}
-
-struct Layer<'a> {
+pub(super) struct Layer<'a> {
     repo: &'a Repo,
     side: &'a Side,
     tips: Tips,
 }
 
-impl Layer<'_> {
-    fn lay(&self, tip: Option<Oid>) -> Result<Laid> {
-        let (repo, objects, source) = (self.repo, &self.repo.objects, self.tips.source);
-        let mut laid = Laid {
-            commit: source,
+/// What a side branch has that its source has never had.
+struct Unmerged {
+    /// The tree that it differs from.
+    base: Oid,
+    /// Those of its commits since.
+    trees: Vec<Oid>,
+    set_aside: BTreeSet<String>,
+}
+
+impl<'a> Layer<'a> {
+    pub fn new(repo: &'a Repo, side: &'a Side, tips: Tips) -> Self {
+        Self { repo, side, tips }
+    }
+
+    pub fn tree(&self, commit: Oid) -> Result<Oid> {
+        Ok(self.repo.objects.commit(commit)?.tree)
+    }
+
+    /// Lays the local and the remote tip over the source, and makes one of them.
+    fn join(&self) -> Result<Laid> {
+        let repo = self.repo;
+        let Tips {
             source,
-            set_aside: Vec::new(),
-            wants_history: false,
-            is_computed: false,
-            is_urgent: false,
-            starts_anew: false,
-            is_unpushed: false,
-            is_ahead: false,
+            local,
+            remote,
+            joined,
+            exists,
+            ..
+        } = self.tips;
+        let (Some(local), Some(remote)) = (local, remote) else {
+            let mut laid = self.lay(local.or(remote))?;
+            let adds_anything = self.tree(laid.commit)? != self.tree(source)?;
+            laid.notes.is_unpushed = local.is_some() && adds_anything;
+            return Ok(laid);
         };
-        let Some(tip) = tip else { return Ok(laid) };
-        let taken_in = footing(objects, tip)?
-            .into_iter()
-            .flat_map(|it| [Some(it.recorded), it.merged]);
-        let taken_in: Vec<_> = taken_in.flatten().collect();
+        let was_joined = |commit| joined.map_or(Ok(false), |tip| repo.reaches(tip, commit));
+        // Without `--sync`, what is known of the remote may be older than what was taken in.
+        let is_stale = !self.side.is_synced && was_joined(remote)?;
+        if repo.reaches(remote, local)? || (was_joined(local)? && !is_stale) {
+            return self.lay(Some(remote));
+        }
+        // Commits were forced off the remote's branch, and the local one must not bring them back.
+        let is_rewound = match joined {
+            Some(joined) if self.side.is_synced && exists => !repo.reaches(remote, joined)?,
+            _ => false,
+        };
+        let mut ours = self.lay(Some(local))?;
+        if !is_rewound && (repo.reaches(local, remote)? || was_joined(remote)?) {
+            ours.notes.is_unpushed = true;
+            return Ok(ours);
+        }
+        let theirs = self.lay(Some(remote))?;
+        let fork = if joined.is_some() {
+            joined
+        } else {
+            repo.merge_base(local, remote)?
+        };
+        let sides = Sides {
+            base: self.tree(self.lay(fork)?.commit)?,
+            ours: ours.commit,
+            theirs: theirs.commit,
+            earlier: &[],
+        };
+        let merged = merge::commits(repo, &sides)?;
+        if merged.tree == self.tree(theirs.commit)? {
+            return Ok(theirs);
+        }
+        let mut parents = self.parents(&theirs)?;
+        if !is_rewound && self.parents(&ours)?.contains(&local) {
+            parents.push(local);
+        }
+        let mut notes = theirs.notes;
+        notes.set_aside.extend(ours.notes.set_aside);
+        notes.set_aside.extend(merged.conflicts);
+        notes.landing = notes.landing.or(ours.notes.landing);
+        for mut span in ours.notes.spans {
+            span.known.extend(joined);
+            notes.spans.push(span);
+        }
+        notes.is_urgent = true;
+        notes.is_unpushed = true;
+        self.computed(merged.tree, &parents, notes)
+    }
+
+    /// Those of a commit that goes on from this tip.
+    fn parents(&self, laid: &Laid) -> Result<Vec<Oid>> {
+        if laid.notes.is_computed {
+            Ok(self.repo.objects.commit(laid.commit)?.parents)
+        } else {
+            Ok(vec![laid.commit])
+        }
+    }
+
+    pub fn lay(&self, tip: Option<Oid>) -> Result<Laid> {
+        let repo = self.repo;
+        let objects = &repo.objects;
+        let source = self.tips.source;
+        let standing = |commit, notes| {
+            Ok(Laid {
+                commit,
+                source,
+                notes,
+            })
+        };
+        let mut notes = Notes::default();
+        let Some(tip) = tip else {
+            return standing(source, notes);
+        };
+        let footing = trail::footing(objects, tip)?;
+        let mut taken_in = footing.map(|it| it.taken_in).unwrap_or_default();
         let fork = if taken_in.contains(&source) {
             Some(source)
         } else {
             repo.merge_base(tip, source)?
         };
+        let landing = Some(Landing { tip, source }).filter(|_| !taken_in.is_empty());
         if fork == Some(tip) {
-            return Ok(laid);
+            notes.landing = landing;
+            return standing(source, notes);
         } else if taken_in.is_empty() && fork.is_some() && !self.may_be_ours(tip)? {
-            return Err(Blocked::NoSide(self.side.name.clone()).into());
+            return Err(Error::NoSide(self.side.name.clone()));
         }
+        let past = trail::past(objects, tip)?;
+        taken_in.extend(past.rebased_onto);
         // A commit that the branch took in, and that the source does not have.
         let mut dropped = None;
-        for commit in taken_in.into_iter().filter(|commit| Some(*commit) != fork) {
+        for &commit in taken_in.iter().filter(|commit| Some(**commit) != fork) {
             if dropped.is_none() && !repo.reaches(source, commit)? && repo.reaches(tip, commit)? {
                 dropped = Some(commit);
             }
         }
-        laid.wants_history = repo.is_shallow() && (dropped.is_some() || fork.is_none());
-        let unrelated = || Blocked::Unrelated {
+        let base = dropped.or(fork).ok_or_else(|| Blocked::Unrelated {
             side: self.side.name.clone(),
             followed: self.side.source.clone(),
-        };
-        let base = dropped.or(fork).ok_or_else(unrelated)?;
-        if let (Some(commit), Some(upstream)) = (dropped, self.tips.upstream) {
-            laid.is_ahead = repo.reaches(upstream, commit)? && !self.source_once_had(commit)?;
+        })?;
+        let mut onto = source;
+        if let Some(dropped) = dropped {
+            notes.landing = past.landing;
+            // What had landed in the commits that the source dropped waits again.
+            if self.is_yet_to_pull(dropped)? {
+                notes.is_ahead = true;
+            } else if let Some(earlier) = past.landing
+                && !repo.reaches(source, earlier.source)?
+            {
+                if objects.read_if_here(earlier.tip)?.is_none() {
+                    notes.wants_tip = Some(earlier.tip);
+                } else if trail::footing(objects, earlier.tip)?.is_some() {
+                    Laid {
+                        commit: onto,
+                        notes,
+                        ..
+                    } = self.lay(Some(earlier.tip))?;
+                }
+            }
+            notes.wants_history = repo.is_shallow();
         }
         let before = self.unmerged(tip, base)?;
-        laid.set_aside.clone_from(&before.set_aside);
+        notes.set_aside.extend(before.set_aside);
+        notes.spans.insert(
+            0,
+            Span {
+                tip,
+                known: vec![base, source],
+            },
+        );
         if base == source {
-            return Ok(Laid {
-                commit: tip,
-                ..laid
-            });
+            return standing(tip, notes);
         }
         let sides = Sides {
             base: before.base,
             ours: tip,
-            theirs: source,
+            theirs: onto,
             earlier: &before.trees,
         };
-        let Merged {
-            tree,
-            conflicts,
-            differs_from_git,
-            ..
-        } = merge::commits(repo, &sides)?;
-        laid.starts_anew = dropped.is_some() && !laid.is_ahead;
+        let merged = merge::commits(repo, &sides)?;
+        notes.set_aside.extend(merged.conflicts);
+        let base_tree = self.tree(base)?;
+        if !taken_in.contains(&base) || before.base != base_tree || self.has_taken_any(base, tip)? {
+            notes.landing = landing;
+        }
+        if dropped.is_some() {
+            notes.is_urgent = !notes.is_ahead;
+            return self.computed(merged.tree, &[source], notes);
+        }
+        let has_all_landed = merged.tree == self.tree(source)?
+            && notes.set_aside.is_empty()
+            && !store::has_same_state(objects, base_tree, self.tree(tip)?)?;
+        if has_all_landed {
+            notes.is_urgent = self.tips.exists;
+            notes.landing = landing;
+            return self.computed(merged.tree, &[source], notes);
+        }
         // Until a commit settles a conflict, git and the forge cannot merge the branch.
-        laid.is_urgent = (dropped.is_some() || differs_from_git) && !laid.is_ahead;
-        laid.set_aside.extend(conflicts);
-        laid.set_aside.sort();
-        laid.set_aside.dedup();
-        self.computed(
-            tree,
-            &if dropped.is_some() {
-                vec![source]
-            } else {
-                vec![tip, source]
-            },
-            laid,
-        )
+        notes.is_urgent = merged.differs_from_git;
+        self.computed(merged.tree, &[tip, source], notes)
+    }
+
+    /// Whether the source has any file as the branch changed it since `base`.
+    fn has_taken_any(&self, base: Oid, tip: Oid) -> Result<bool> {
+        let objects = &self.repo.objects;
+        let source = self.tree(self.tips.source)?;
+        for (path, entry) in store::delta(objects, self.tree(base)?, self.tree(tip)?)? {
+            if objects.entry(source, &path)? == entry {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether a branch with no source on record may be a side branch. One that the first release pushed began with a
     /// commit of ours. A person may also have moved one onto the source, once that had its work.
     fn may_be_ours(&self, tip: Oid) -> Result<bool> {
-        let first = self.repo.commits_beyond(tip, self.tips.source)?.pop();
-        let is_begun_by_us = |id| {
-            self.repo
-                .objects
-                .commit(id)
-                .map(|it| it.message.contains(TRAILER))
-        };
-        let marks = [
-            format!("--grep=^{SOURCE}"),
-            "--grep=^prose: accept ".to_owned(),
-            tip.to_string(),
+        let repo = self.repo;
+        if self.tips.is_kept {
+            return Ok(true);
+        } else if let Some(first) = repo.commits_beyond(tip, self.tips.source)?.pop()
+            && repo.objects.commit(first)?.message.contains(TRAILER)
+        {
+            return Ok(true);
+        }
+        let ours = format!("--grep=^{SOURCE}");
+        let search = [
+            "rev-list",
+            "-1",
+            &ours,
+            "--grep=^prose: accept ",
+            &tip.to_string(),
         ];
-        let has_landed = || {
-            self.repo
-                .git
-                .command(["rev-list", "-1"])
-                .args(marks)
-                .text()
-                .map(|found| !found.is_empty())
-        };
-        Ok(self.tips.is_kept || first.map_or(Ok(false), is_begun_by_us)? || has_landed()?)
+        Ok(!repo.git.command(search).text()?.is_empty())
     }
 
-    /// Whether the local source has been at or past this commit, so that it was dropped here and is not yet to be pulled.
-    fn source_once_had(&self, commit: Oid) -> Result<bool> {
+    /// Whether the upstream has a commit that the local source has never been at, and so did not drop.
+    fn is_yet_to_pull(&self, commit: Oid) -> Result<bool> {
+        let Some(upstream) = self.tips.upstream else {
+            return Ok(false);
+        };
         let name = format!("refs/heads/{}", self.side.source);
-        let beyond = self
+        let reflog = self
             .repo
             .git
-            .command(["rev-list", "-g", "-n", "100", &name, "--"])
+            .command(["rev-list", "-g", "-n", "100", &name, "--"]);
+        let was_there = reflog
             .text()
-            .unwrap_or_default();
-        Ok(beyond.lines().any(|id| id == commit.to_string()))
-    }
-
-    fn adds_anything(&self, laid: &Laid) -> Result<bool> {
-        Ok(self.repo.objects.commit(laid.commit)?.tree
-            != self.repo.objects.commit(laid.source)?.tree)
+            .is_ok_and(|it| it.contains(&commit.to_string()));
+        Ok(!was_there && self.repo.reaches(upstream, commit)?)
     }
 
     /// The same for the same tips, so that asking twice gives one commit.
-    fn computed(&self, tree: Oid, parents: &[Oid], laid: Laid) -> Result<Laid> {
-        let time = self.repo.objects.commit(laid.source)?.time;
-        let message = self
-            .side
-            .signed_off(&message(self.side, &laid.set_aside), laid.source);
-        let commit = self.repo.commit(
-            tree,
-            parents,
-            &format!("{message}\n\n{TRAILER} computed\n"),
-            time,
-        )?;
+    fn computed(&self, tree: Oid, parents: &[Oid], mut notes: Notes) -> Result<Laid> {
+        let source = self.tips.source;
+        let time = self.repo.objects.commit(source)?.time;
+        let message = self.side.signed_off(FOLLOW, source);
+        let message = format!("{message}\n\n{TRAILER} computed\n");
+        let commit = self.repo.commit(tree, parents, &message, time)?;
+        notes.is_computed = true;
         Ok(Laid {
             commit,
-            is_computed: true,
-            ..laid
+            source,
+            notes,
         })
     }
 
@@ -350,19 +346,19 @@ impl Layer<'_> {
     /// as the base even if the source has reverted it since, or else we would propose it again.
     fn unmerged(&self, tip: Oid, base: Oid) -> Result<Unmerged> {
         let objects = &self.repo.objects;
-        let base_tree = objects.commit(base)?.tree;
+        let base_tree = self.tree(base)?;
         let mut found = Unmerged {
             base: base_tree,
             trees: Vec::new(),
-            set_aside: Vec::new(),
+            set_aside: BTreeSet::new(),
         };
         let later = self.states_since(base)?;
-        for commit in line(objects, tip) {
+        for commit in trail::line(objects, tip) {
             let (id, commit) = commit?;
             if id == base {
                 break;
             }
-            let Some((source_under, _)) = source_in(&commit.message) else {
+            let Some((source_under, _)) = trail::source_in(&commit.message) else {
                 found.trees.push(commit.tree);
                 continue;
             };
@@ -378,23 +374,19 @@ impl Layer<'_> {
                 if store::has_receipts(objects, base_tree, &delta)? {
                     break;
                 }
-                if later.iter().try_fold(false, |had, tree| {
-                    Ok::<_, store::Error>(had || store::has_receipts(objects, *tree, &delta)?)
-                })? {
-                    found.base = objects.edit(Some(base_tree), &delta)?;
-                    break;
+                for &tree in &later {
+                    if store::has_receipts(objects, tree, &delta)? {
+                        found.base = objects.edit(Some(base_tree), &delta)?;
+                        return Ok(found);
+                    }
                 }
             }
             found.trees.push(commit.tree);
             // Each commit that follows the source lists all that is set aside so far.
             if found.set_aside.is_empty() {
-                found.set_aside.extend(
-                    commit
-                        .message
-                        .lines()
-                        .filter_map(|it| it.strip_prefix(SET_ASIDE))
-                        .map(as_written),
-                );
+                found.set_aside = trail::values(&commit.message, SET_ASIDE)
+                    .map(as_written)
+                    .collect();
             }
             // A commit that starts the branch stands right on the source.
             if commit.parents == [source_under] {
@@ -408,36 +400,16 @@ impl Layer<'_> {
     fn states_since(&self, base: Oid) -> Result<Vec<Oid>> {
         let objects = &self.repo.objects;
         let mut trees = Vec::new();
-        for id in if base == self.tips.source {
-            Vec::new()
-        } else {
-            self.repo.commits_beyond(self.tips.source, base)?
-        } {
+        if base == self.tips.source {
+            return Ok(trees);
+        }
+        for id in self.repo.commits_beyond(self.tips.source, base)? {
             let commit = objects.commit(id)?;
-            let parent = commit
-                .parents
-                .first()
-                .map(|id| objects.commit_if_here(*id))
-                .transpose()?
-                .flatten();
-            let changed = parent
-                .map(|parent| objects.changed_paths(parent.tree, commit.tree))
-                .transpose()?;
-            if changed
-                .is_none_or(|paths| paths.iter().any(|path| path.ends_with("/receipts.jsonl")))
-            {
-                trees.push(commit.tree);
+            match objects.first_parent(&commit)? {
+                Some(parent) if store::has_same_state(objects, parent.tree, commit.tree)? => {}
+                _ => trees.push(commit.tree),
             }
         }
         Ok(trees)
     }
-}
-
-/// What a side branch has that its source has never had.
-struct Unmerged {
-    /// The tree that it differs from.
-    base: Oid,
-    /// Those of its commits since.
-    trees: Vec<Oid>,
-    set_aside: Vec<String>,
 }

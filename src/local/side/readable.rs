@@ -4,12 +4,12 @@
 //! except those that the source's contracts let a render write.
 
 use crate::host::git::{Edits, Oid};
-use crate::local::{Context, Result};
+use crate::local::context::Context;
 use crate::pure::compile;
 use crate::pure::contract::MAX_BYTES;
 use crate::pure::glob::Glob;
 use crate::pure::id::Token;
-use crate::store::{self, Listing, Snapshot, Watched};
+use crate::store::{self, Listing, Result, Snapshot, Watched};
 
 impl Context {
     /// The files that the nodes of this state read.

@@ -1,6 +1,6 @@
 //! Keeps a checkout of the side branch from supplying `prose.config`.
 
-use super::Side;
+use super::refs::Side;
 use crate::host::git::Repo;
 use crate::host::settings::{Error, Settings};
 use crate::pure::id::Instant;

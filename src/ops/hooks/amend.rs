@@ -51,26 +51,17 @@ struct Header {
 /// For `prepare-commit-msg`: puts their message in the place of ours, if an amend would be moved to their commit.
 pub fn offer_their_message(context: &Context, file: &Path) -> Result<()> {
     let repo = &context.repo;
-    let Some(tip) = amendable_tip(context)?
-        .and_then(|branch| branch.tip().transpose())
-        .transpose()?
-    else {
-        return Ok(());
-    };
-    let is_utf8 = repo
-        .config("i18n.commitEncoding")
-        .is_none_or(|name| name.eq_ignore_ascii_case("utf-8"));
-    if !is_utf8 || !store::is_ours(&repo.objects, tip)? {
+    let encoding = repo.config("i18n.commitEncoding");
+    if encoding.is_some_and(|name| !name.eq_ignore_ascii_case("utf-8")) {
         return Ok(());
     }
-    let Ok(stack) = Stack::under(repo, tip)? else {
+    let Some([ours, theirs]) = messages_at_tip(context)? else {
         return Ok(());
     };
     let bytes = std::fs::read(file).map_err(git::Error::io(file))?;
     // With `--verbose` a diff follows the message, in any encoding.
     let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    let ours = Header::of(repo, tip)?.message;
-    if let Some(swapped) = swap_message(text, &ours, &Header::of(repo, stack.theirs)?.message) {
+    if let Some(swapped) = swap_message(text, &ours, &theirs) {
         std::fs::write(file, [swapped.as_bytes(), &bytes[text.len()..]].concat())
             .map_err(git::Error::io(file))?;
     }
@@ -79,7 +70,6 @@ pub fn offer_their_message(context: &Context, file: &Path) -> Result<()> {
 
 /// For `prepare-commit-msg`: has `--fixup HEAD` and its like name their commit, in the place of ours on top of it.
 pub fn aim_fixup(context: &Context, file: &Path) -> Result<()> {
-    let repo = &context.repo;
     let Ok(text) = std::fs::read_to_string(file) else {
         return Ok(());
     };
@@ -89,23 +79,32 @@ pub fn aim_fixup(context: &Context, file: &Path) -> Result<()> {
     else {
         return Ok(());
     };
-    let Some(tip) = amendable_tip(context)?
-        .and_then(|branch| branch.tip().transpose())
-        .transpose()?
-    else {
+    let Some(messages) = messages_at_tip(context)? else {
         return Ok(());
     };
-    let subject = |commit| {
-        Header::of(repo, commit).map(|it| it.message.lines().next().unwrap_or_default().to_owned())
-    };
-    if store::is_ours(&repo.objects, tip)?
-        && let Some(rest) = rest.strip_prefix(&subject(tip)?)
-        && let Ok(stack) = Stack::under(repo, tip)?
-    {
-        std::fs::write(file, format!("{verb}! {}{rest}", subject(stack.theirs)?))
-            .map_err(git::Error::io(file))?;
+    let [ours, theirs] = messages
+        .each_ref()
+        .map(|it| it.lines().next().unwrap_or_default());
+    if let Some(rest) = rest.strip_prefix(ours) {
+        std::fs::write(file, format!("{verb}! {theirs}{rest}")).map_err(git::Error::io(file))?;
     }
     Ok(())
+}
+
+/// The message of our commit at the tip, and that of the person's commit to which an amend would be moved.
+fn messages_at_tip(context: &Context) -> Result<Option<[String; 2]>> {
+    let repo = &context.repo;
+    if let Some(branch) = amendable_tip(context)?
+        && let Some(tip) = branch.tip()?
+        && store::is_ours(&repo.objects, tip)?
+        && let Ok(stack) = Stack::under(repo, tip)?
+    {
+        return Ok(Some([
+            Header::of(repo, tip)?.message,
+            Header::of(repo, stack.theirs)?.message,
+        ]));
+    }
+    Ok(None)
 }
 
 /// For `post-commit`. `None` unless the commit just made was an amend of one of ours.

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Review, Waiting};
+use super::waiting::{Review, Waiting};
 use crate::ops::explain::Diff;
 use crate::pure::edit::FileDiff;
 use crate::pure::id::Digest;
@@ -129,7 +129,7 @@ fn describe(review: &Review, room: usize) -> String {
             "\n**Both branches changed** {paths}, and the version of {} stands. ",
             code(&review.source)
         );
-        text += "It may be out of date, and `git prose trigger` renders its node again.\n";
+        text += "The other lines are in this branch's history.\n";
     }
     let mut sections: Vec<_> = review.nodes.iter().map(Section::of).collect();
     if !review.other_files.is_empty() {

@@ -1,9 +1,9 @@
-//! `accept` and `reject`.
+//! `accept`, `reject`, and taking a rejection back.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Review, source_of};
+use super::waiting::{Review, source_of};
 use crate::graph::{self, Graph, Mount};
 use crate::host::git::Oid;
 use crate::local::{Branch, PassLock};
@@ -12,19 +12,17 @@ use crate::pure::id::{NodeName, Slot};
 use crate::pure::ledger::{Receipt, Source, Wake};
 use crate::pure::plan::{self, Position, Verdict};
 use crate::pure::text;
-use crate::store::{self, Overlay, Snapshot, Transaction};
+use crate::store::{self, History, Overlay, Snapshot, Transaction};
 
 /// Lands what the side branch holds on its source, as one commit. `None` if it holds nothing.
 pub fn accept(branch: &Branch) -> Result<(Review, Option<Oid>)> {
     let context = branch.context;
     let _lock = PassLock::wait(context)?;
     let mut review = Review::of(branch)?;
-    let (target, ours, source) = (
-        Branch::named(context, &review.source)?,
-        branch.snapshot()?,
-        source_of(branch)?,
-    );
-    let (Some(base), true) = (source.base, ours.tree != source.tree) else {
+    let target = Branch::named(context, &review.source)?;
+    let ours = branch.snapshot()?;
+    let source = source_of(branch)?;
+    let Some(base) = source.base.filter(|_| ours.tree != source.tree) else {
         return Ok((review, None));
     };
     if target.tip()? != Some(base) {
@@ -59,8 +57,9 @@ pub fn accept(branch: &Branch) -> Result<(Review, Option<Oid>)> {
         .iter()
         .map(|it| text::one_line(it.node.as_str()))
         .collect();
-    let line =
-        |(it, name): (&super::Waiting, &String)| format!("{name}: {}\n", text::one_line(&it.cause));
+    let line = |(it, name): (&super::waiting::Waiting, &String)| {
+        format!("{name}: {}\n", text::one_line(&it.cause))
+    };
     let body: String = review
         .nodes
         .iter()
@@ -118,22 +117,23 @@ fn withdrawn(
     Ok(gone)
 }
 
-/// Puts these nodes back as the source has them. A family's name stands for its instances that wait.
-pub fn reject(
-    branch: &Branch,
-    names: &[NodeName],
-    note: Option<&str>,
-) -> Result<(Vec<NodeName>, Option<Oid>)> {
-    let _lock = PassLock::wait(branch.context)?;
-    reject_under_lock(branch, names, note)
+pub struct Rejection<'r> {
+    /// A family's name stands for its instances that wait.
+    pub names: &'r [NodeName],
+    /// What the receipts give as their cause.
+    pub cause: &'r str,
+    pub note: Option<&'r str>,
 }
 
-/// The same for a caller that holds the pass lock.
-pub fn reject_under_lock(
-    branch: &Branch,
-    names: &[NodeName],
-    note: Option<&str>,
-) -> Result<(Vec<NodeName>, Option<Oid>)> {
+/// The nodes that a verdict changed, and its commit.
+type Changed = (Vec<NodeName>, Option<Oid>);
+
+/// Puts nodes back as the source has them. The caller holds the pass lock.
+pub fn reject(branch: &Branch, rejection: &Rejection) -> Result<Changed> {
+    let Rejection { names, note, .. } = *rejection;
+    if names.is_empty() {
+        return Ok(Changed::default());
+    }
     let source = source_of(branch)?;
     let mut store = branch.begin()?;
     let mut waiting = Proposal::all(&store, &source)?;
@@ -187,23 +187,118 @@ pub fn reject_under_lock(
     store::merge::take_back(&mut store, &source, &dirs)?;
     let rejected: Vec<_> = waiting.iter().filter_map(node_of).collect();
     for (proposal, editor) in waiting.iter().zip(editors) {
-        take_back(branch, &mut store, &source, proposal, editor.as_ref(), note)?;
+        take_back(
+            branch,
+            &mut store,
+            &source,
+            proposal,
+            editor.as_ref(),
+            rejection,
+        )?;
     }
-    let shown: Vec<_> = rejected
-        .iter()
-        .map(|node| text::one_line(node.as_str()))
-        .collect();
-    let message = format!(
-        "prose: reject {}\n\n{}",
-        text::list(&shown, 3),
-        text::one_line(note.unwrap_or_default())
-    );
-    Ok((
+    commit(
+        branch,
+        &mut store,
+        "reject",
         rejected,
-        branch
-            .commit(&mut store, &message)?
-            .map(|landed| landed.commit),
-    ))
+        note.unwrap_or_default(),
+    )
+}
+
+/// Takes back each rejection with this cause, unless its node has rendered since. The caller holds the pass lock.
+pub fn reinstate(branch: &Branch, cause: &str) -> Result<Changed> {
+    let source = source_of(branch)?;
+    let mut store = branch.begin()?;
+    let mut names = Vec::new();
+    for Proposal { dir, receipts } in Proposal::all(&store, &source)? {
+        let is_verdict = |it: &&Receipt| it.is_render() || !it.rejects.is_empty();
+        let Some(rejection) = receipts
+            .iter()
+            .rfind(is_verdict)
+            .filter(|it| it.wake.refs == [cause])
+        else {
+            continue;
+        };
+        let Some(earlier) = before_rejection(branch, &store, rejection)? else {
+            continue;
+        };
+        let standing = earlier.standing(&dir)?;
+        let (Some(proposal), Some(key)) = (Proposal::of(&earlier, &source, dir)?, standing.key())
+        else {
+            continue;
+        };
+        let mut files = Vec::new();
+        let paths = proposal.touched(&source)?;
+        for path in &paths {
+            let old = source.project_file(path)?;
+            let rendered = earlier.project_file(path)?;
+            let now = store.project_file(path)?;
+            if now == old || now == rendered {
+                files.push((path, rendered));
+            } else if let merged @ Some(_) = store::merge_file(store.objects(), old, rendered, now)?
+            {
+                files.push((path, merged));
+            }
+        }
+        // A person has since changed the same lines as the render, and theirs stand.
+        if files.len() < paths.len() {
+            continue;
+        }
+        for (path, entry) in files {
+            store.set_project_file(path, entry);
+        }
+        let now = branch.context.settings.now();
+        let wake = Wake::by(Source::External, "reopened");
+        let mut receipt = standing.next(
+            &rejection.node,
+            rejection.node_id.as_ref(),
+            now,
+            key.clone(),
+            wake,
+        );
+        receipt.actions = proposal
+            .receipts
+            .iter()
+            .flat_map(|it| it.actions.clone())
+            .collect();
+        "a person took its rejection back".clone_into(&mut receipt.semantic_diff.summary);
+        proposal.take_back(&mut store, &earlier, receipt)?;
+        names.push(rejection.node.clone());
+    }
+    commit(branch, &mut store, "bring back", names, "")
+}
+
+/// The last state in which a node stood at what this receipt rejected.
+fn before_rejection<'a>(
+    branch: &Branch<'a>,
+    store: &Snapshot,
+    rejection: &Receipt,
+) -> Result<Option<Snapshot<'a>>> {
+    let dir = rejection.node.dir();
+    let mut versions = History::of(store.objects(), store.root.node(&dir), store.base, 1000);
+    while let Some((commit, _)) = versions.next()? {
+        let earlier = branch.context.snapshot_at(Some(commit))?;
+        if earlier
+            .standing(&dir)?
+            .tip
+            .is_some_and(|(id, _)| rejection.joins.contains(&id))
+        {
+            return Ok(Some(earlier));
+        }
+    }
+    Ok(None)
+}
+
+fn commit(
+    branch: &Branch,
+    store: &mut Transaction,
+    verb: &str,
+    names: Vec<NodeName>,
+    note: &str,
+) -> Result<Changed> {
+    let shown = text::one_line(&text::list(&names, 3));
+    let message = format!("prose: {verb} {shown}\n\n{}", text::one_line(note));
+    Ok((names, branch.commit(store, &message)?.map(|it| it.commit)))
 }
 
 /// The chain goes on from the source's tip, and joins the rejected receipts, which stay for their cost.
@@ -213,13 +308,14 @@ fn take_back(
     source: &Snapshot,
     proposal: &Proposal,
     editor: Option<&Mount>,
-    note: Option<&str>,
+    rejection: &Rejection,
 ) -> Result<()> {
     let Proposal { dir, receipts } = proposal;
     let Some(render) = proposal.last_render() else {
         return Ok(());
     };
-    let (now, before) = (branch.context.settings.now(), source.standing(dir)?);
+    let now = branch.context.settings.now();
+    let before = source.standing(dir)?;
     let mut key = render.key();
     if let Some(own) = before
         .last_key()
@@ -240,11 +336,11 @@ fn take_back(
         render.node_id.as_ref(),
         now,
         key,
-        Wake::by(Source::External, "reject"),
+        Wake::by(Source::External, rejection.cause),
     );
     receipt.rejects = proposal.ids();
     let earlier_note = receipts.iter().rev().find_map(|it| it.review.clone());
-    receipt.review = note.map(str::to_owned).or(earlier_note);
+    receipt.review = rejection.note.map(str::to_owned).or(earlier_note);
     "a person rejected its render".clone_into(&mut receipt.semantic_diff.summary);
     proposal.take_back(store, source, receipt)
 }

@@ -1,73 +1,86 @@
 //! Brings the local target onto what was fetched, keeping every receipt and event of both sides.
 
-use super::{Error, Remote, Result};
-use crate::host::git::Oid;
-use crate::local::CommitLock;
+use super::error::{Error, Result};
+use super::link::Link;
+use crate::host::git::{Oid, Push};
+use crate::local::{CommitLock, Side};
+use crate::pass;
 use crate::pure::plan::Blocked;
 use crate::pure::text;
 use crate::store::{self, TRAILER, merge};
 
-impl Remote<'_> {
-    pub(super) fn follow(&self) -> Result<()> {
+impl Link<'_> {
+    pub fn follow(&self) -> Result<()> {
         if let Some(side) = &self.branch.side {
-            self.fetch(&[])?;
-            side.check_there(self.context)?;
-            for deeper in ["--deepen=50", "--deepen=1000", "--unshallow"] {
-                let is_clear = side
-                    .laid(self.context)
-                    .is_ok_and(|laid| laid.is_none_or(|laid| !laid.wants_history));
-                if !is_clear && self.context.repo.is_shallow() {
-                    self.fetch(&[deeper])?;
-                }
-            }
-            // A branch that is refused must get no keeper, which would vouch for it the next time.
-            side.laid(self.context)?;
-            self.holds_back.set(side.choose_ref(self.context)?);
-            self.keep_side_there();
+            self.fetch_side(side)?;
         }
         self.branch.check()?;
         self.branch.recover()?;
         if self.branch.side.is_none() {
             self.fetch(&[])?;
         }
-        let (upstream, state) = self.fetched_tips()?;
-        self.pushed.set(Some(state.unwrap_or(upstream)));
-        self.claims.borrow_mut().begin_wave(self)?;
+        let tips = self.fetched_tips()?;
+        self.pushed.set(Some(tips.state));
         if self.branch.side.is_some() {
             return Ok(());
         }
         // A `trigger` may commit an event at any moment.
-        let mut result = Ok(());
         for _ in 0..8 {
-            result = self.replay_onto(upstream);
-            match &result {
-                Err(Error::Pass(crate::pass::Error::Store(store::Error::Overtaken))) => {}
-                Err(Error::Pass(crate::pass::Error::Store(store::Error::Blocked(
-                    Blocked::Shallow,
-                )))) => {
-                    self.fetch(&["--unshallow"])?;
-                }
-                _ => break,
+            match self.replay_onto(tips.upstream) {
+                Err(Error::Pass(pass::Error::Store(store::Error::Overtaken))) => {}
+                Err(Error::Pass(pass::Error::Store(store::Error::Blocked(Blocked::Shallow))))
+                    if self.deepen()? => {}
+                result => return result,
             }
         }
-        result
+        Err(store::Error::Overtaken.into())
     }
 
-    /// The upstream, and with `--to` that branch if it exists yet.
-    pub(super) fn fetched_tips(&self) -> Result<(Oid, Option<Oid>)> {
+    /// Fetches all that the side branch's tip depends on, and chooses where to commit.
+    fn fetch_side(&self, side: &Side) -> Result<()> {
+        let context = self.context;
+        self.fetch(&[])?;
+        side.check_there(&context.repo, &self.name)?;
+        while side.wants_history(context) && self.deepen()? {}
+        // A branch that is refused fails here. It must get no keeper, which would vouch for it the next time.
+        while let Some(tip) = side.laid(context)?.and_then(|laid| laid.notes.wants_tip) {
+            // The remote has an earlier tip until it prunes it, and for good if a pull request showed it.
+            if context
+                .repo
+                .fetch(&self.name, &[], &[tip.to_string()])
+                .is_err()
+            {
+                break;
+            }
+        }
+        self.holds_back.set(side.choose_ref(context)?);
+        self.keep_there(side)
+    }
+
+    /// The push of our commits, if they hold any state that the remote lacks.
+    pub fn unpushed(&self) -> Result<Option<Push>> {
         let repo = &self.context.repo;
-        let state = self
-            .branch
-            .side
-            .as_ref()
-            .map(|side| side.remote(self.context))
-            .transpose()?
-            .flatten();
-        Ok((
-            repo.resolve(&self.fetched("upstream"))?
-                .ok_or(store::Error::Unborn)?,
-            state,
-        ))
+        if let Some(side) = &self.branch.side {
+            let Some(tip) = side.unpushed(self.context)? else {
+                return Ok(None);
+            };
+            let mut push = self.push_of(tip);
+            // The branch has started anew. The lease keeps a commit that a reviewer has pushed meanwhile.
+            if let Some(there) = side.fetched_branch(repo)?
+                && !repo.reaches(tip, there)?
+            {
+                push.lease = Some(Some(there));
+            }
+            return Ok(Some(push));
+        }
+        match (self.branch.tip()?, self.pushed.get()) {
+            (Some(tip), Some(there)) if tip != there => {
+                // The user may have committed while the pass ran.
+                self.check_all_ours(tip, there)?;
+                Ok(Some(self.push_of(tip)))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Fast-forwards; or, if we have commits that were not pushed, makes them one on top of the upstream.
@@ -107,15 +120,13 @@ impl Remote<'_> {
                 text::list(&conflicts, 5),
             ));
         }
-        let messages = ours
-            .iter()
-            .rev()
-            .map(|commit| Ok(objects.commit(*commit)?.message))
-            .collect::<Result<Vec<_>>>()?;
+        let mut messages = String::new();
+        for commit in ours.iter().rev() {
+            messages += &objects.commit(*commit)?.message;
+        }
         let lines = messages
-            .iter()
-            .flat_map(|message| message.lines())
-            .filter(|line| !line.is_empty() && !line.starts_with(TRAILER));
+            .lines()
+            .filter(|it| !it.is_empty() && !it.starts_with(TRAILER));
         let message = lines.take(200).collect::<Vec<_>>().join("\n");
         let new = match tree == objects.commit(upstream)?.tree {
             true => upstream,
@@ -131,7 +142,7 @@ impl Remote<'_> {
     }
 
     /// The commits that `there` lacks, newest first, unless one of them is the user's.
-    pub(super) fn check_all_ours(&self, tip: Oid, there: Oid) -> Result<Vec<Oid>> {
+    fn check_all_ours(&self, tip: Oid, there: Oid) -> Result<Vec<Oid>> {
         let repo = &self.context.repo;
         let commits = repo.commits_beyond(tip, there)?;
         let mut own = 0;
@@ -198,16 +209,5 @@ impl Remote<'_> {
             }
         }
         Ok(None)
-    }
-
-    pub(super) fn write_commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
-        Ok(store::write_commit(
-            &self.context.repo,
-            &self.context.settings,
-            tree,
-            parents,
-            message,
-            None,
-        )?)
     }
 }

@@ -7,24 +7,25 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use super::{Error, Remote, Result};
+use super::error::{Error, Result};
+use super::link::{CLAIMS, Link, Tips};
 use crate::graph::Mount;
 use crate::host::git::{Oid, Push, Pushed};
-use crate::local::{Cache, Context};
+use crate::local::Context;
 use crate::pass::Ready;
 use crate::pure::id::{Digest, Instant};
 use crate::pure::ledger::Action;
 use crate::render;
 use crate::store::Snapshot;
 
-pub const PREFIX: &str = "refs/prose/claim/";
 /// A wave must also be committed and pushed, and runners' clocks differ.
 const MARGIN: i64 = 5 * Instant::MINUTE;
 const TAKEN: &str = "another runner has claimed it";
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Claiming {
     /// Work that may cost money is claimed, unless the server refuses such refs.
+    #[default]
     WhereAllowed,
     /// All work is claimed, and none starts on a server that refuses.
     Required,
@@ -38,8 +39,9 @@ pub(super) enum Claimed {
     Unsupported,
 }
 
+#[derive(Default)]
 pub(super) struct Claims {
-    cache: Cache,
+    claiming: Claiming,
     /// The claims on the server, by key hash, as last fetched.
     there: BTreeMap<String, Oid>,
     held: BTreeMap<String, Oid>,
@@ -52,37 +54,33 @@ pub(super) struct Claims {
     /// Those that we hold on actions that were carried out. Only the push of their outcomes may release them.
     sent: BTreeSet<String>,
     /// What was fetched when the wave began.
-    tips: Option<(Oid, Option<Oid>)>,
+    tips: Option<Tips>,
     more: bool,
     is_unsupported: bool,
 }
 
 impl Claims {
-    pub fn new(context: &Context) -> Self {
+    pub fn new(claiming: Claiming) -> Self {
         Self {
-            cache: context.cache(),
-            there: BTreeMap::new(),
-            held: BTreeMap::new(),
-            orphaned: Vec::new(),
-            started: BTreeSet::new(),
-            tried: BTreeSet::new(),
-            sent: BTreeSet::new(),
-            tips: None,
-            more: false,
-            is_unsupported: false,
+            claiming,
+            ..Self::default()
         }
     }
 
-    pub fn begin_wave(&mut self, remote: &Remote) -> Result<()> {
-        if self.tips.replace(remote.fetched_tips()?).is_none() {
-            self.orphaned = self.cache.load("claims").unwrap_or_default();
-        }
-        self.look(remote)
+    pub fn go_in_waves(&self) -> bool {
+        self.claiming == Claiming::Required
     }
 
-    fn look(&mut self, remote: &Remote) -> Result<()> {
-        let prefix = remote.fetched("claim/");
-        let fetched = remote.context.repo.refs_under(&prefix)?;
+    pub fn begin_wave(&mut self, link: &Link) -> Result<()> {
+        if self.tips.replace(link.fetched_tips()?).is_none() {
+            self.orphaned = link.context.cache().load("claims").unwrap_or_default();
+        }
+        self.look(link)
+    }
+
+    fn look(&mut self, link: &Link) -> Result<()> {
+        let prefix = link.fetched("claim/");
+        let fetched = link.context.repo.refs_under(&prefix)?;
         self.there = fetched
             .into_iter()
             .map(|(name, id)| (name[prefix.len()..].to_owned(), id))
@@ -94,9 +92,9 @@ impl Claims {
     }
 
     /// Whether another wave could get further.
-    pub fn end_wave(&mut self, remote: &Remote) -> bool {
+    pub fn end_wave(&mut self) -> bool {
         let more = std::mem::take(&mut self.more);
-        if !remote.works_in_waves() {
+        if !self.go_in_waves() {
             return more;
         }
         self.tried.append(&mut self.started);
@@ -106,28 +104,28 @@ impl Claims {
     /// Claims a render, and with it the next ones in the queue that could run beside it.
     pub fn claim(
         &mut self,
-        remote: &Remote,
+        link: &Link,
         ready: &Ready,
         queue: &VecDeque<Ready>,
     ) -> Result<Claimed> {
-        let hash = render_hash(remote, ready);
-        let jobs = remote.context.settings.jobs;
+        let hash = render_hash(link, ready);
+        let jobs = link.context.settings.jobs;
         if self.is_unsupported {
             return Ok(Claimed::Unsupported);
         } else if self.held.contains_key(&hash) {
             // It was claimed along with another.
         } else if self.tried.contains(&hash) {
             return Ok(Claimed::No("this runner tried, and could not render it"));
-        } else if self.is_taken(remote, &hash) {
+        } else if self.is_taken(link, &hash) {
             return Ok(Claimed::No(TAKEN));
-        } else if remote.works_in_waves() && self.held.len() >= jobs {
+        } else if self.go_in_waves() && self.held.len() >= jobs {
             return Ok(Claimed::No("it waits for this runner's next turn"));
         } else {
             // A render of a person's unpushed commit could not be pushed, so it is not claimed either.
-            if remote.branch.side.is_none() {
-                remote.unpushed()?;
+            if link.branch.side.is_none() {
+                link.unpushed()?;
             }
-            let room = if remote.works_in_waves() {
+            let room = if self.go_in_waves() {
                 jobs - self.held.len()
             } else {
                 jobs
@@ -136,15 +134,15 @@ impl Claims {
             let mut batch = vec![(hash.clone(), deadline)];
             for next in queue
                 .iter()
-                .filter(|next| remote.works_in_waves() || !next.is_known_free())
+                .filter(|next| self.go_in_waves() || !next.is_known_free())
             {
                 if batch.len() >= room {
                     break;
                 }
-                let hash = render_hash(remote, next);
+                let hash = render_hash(link, next);
                 if !self.held.contains_key(&hash)
                     && !self.tried.contains(&hash)
-                    && !self.is_taken(remote, &hash)
+                    && !self.is_taken(link, &hash)
                 {
                     // It may have to wait for the first to end.
                     batch.push((
@@ -153,19 +151,19 @@ impl Claims {
                     ));
                 }
             }
-            let mut claimed = self.take(remote, &batch)?;
+            let mut claimed = self.take(link, &batch)?;
             if batch.len() > 1 && matches!(claimed, Claimed::No(_)) {
-                claimed = self.take(remote, &batch[..1])?;
+                claimed = self.take(link, &batch[..1])?;
             }
             if !matches!(claimed, Claimed::Yes) {
                 return Ok(claimed);
             }
         }
         // Another runner may have published this render, and released its claim, since we last looked.
-        if self.has_moved(remote, &ready.mount)? {
+        if self.has_moved(link, &ready.mount)? {
             self.more = true;
-            if remote.works_in_waves() {
-                self.give_up(remote, &hash)?;
+            if self.go_in_waves() {
+                self.give_up(link, &hash)?;
             }
             return Ok(Claimed::No(
                 "its state or its inputs have moved on the remote",
@@ -177,28 +175,25 @@ impl Claims {
 
     pub fn claim_action(
         &mut self,
-        remote: &Remote,
+        link: &Link,
         mount: &Mount,
         action: &Action,
         deadline: Duration,
     ) -> Result<Claimed> {
-        let hash = action_hash(remote, mount, action);
+        let hash = action_hash(link, mount, action);
         if self.is_unsupported {
             return Ok(Claimed::Unsupported);
         } else if !self.held.contains_key(&hash) {
-            if self.is_taken(remote, &hash) {
+            if self.is_taken(link, &hash) {
                 return Ok(Claimed::No(TAKEN));
             }
-            let claimed = self.take(remote, &[(hash.clone(), deadline)])?;
+            let claimed = self.take(link, &[(hash.clone(), deadline)])?;
             if !matches!(claimed, Claimed::Yes) {
                 return Ok(claimed);
             }
         }
         // Another runner may have pushed an outcome, and released its claim, since we last looked.
-        let (upstream, state) = remote.fetched_tips()?;
-        let there = remote
-            .context
-            .snapshot_at(Some(state.unwrap_or(upstream)))?;
+        let there = link.context.snapshot_at(Some(link.fetched_tips()?.state))?;
         let outcomes = |store: &Snapshot| {
             Ok::<_, Error>(
                 store
@@ -208,38 +203,40 @@ impl Claims {
                     .map(|it| it.count),
             )
         };
-        if outcomes(&there)? > outcomes(&remote.branch.snapshot()?)? {
-            self.give_up(remote, &hash)?;
+        if outcomes(&there)? > outcomes(&link.branch.snapshot()?)? {
+            self.give_up(link, &hash)?;
             return Ok(Claimed::No("another runner has just carried it out"));
         }
         Ok(Claimed::Yes)
     }
 
     /// Says whether we hold a claim on the action.
-    pub fn note_sent(&mut self, remote: &Remote, mount: &Mount, action: &Action) -> bool {
-        let hash = action_hash(remote, mount, action);
+    pub fn note_sent(&mut self, link: &Link, mount: &Mount, action: &Action) -> bool {
+        let hash = action_hash(link, mount, action);
         let is_held = self.held.contains_key(&hash);
         self.sent.insert(hash);
         is_held
     }
 
     /// What we have pushed ourselves is no news of another runner.
-    pub fn note_pushed(&mut self, remote: &Remote, tip: Oid) {
-        self.tips = self.tips.map(|(upstream, _)| match remote.branch.side {
-            Some(_) => (upstream, Some(tip)),
-            None => (tip, None),
-        });
+    pub fn note_pushed(&mut self, link: &Link, tip: Oid) {
+        if let Some(tips) = &mut self.tips {
+            tips.state = tip;
+            if link.branch.side.is_none() {
+                tips.upstream = tip;
+            }
+        }
     }
 
-    fn is_taken(&self, remote: &Remote, hash: &str) -> bool {
+    fn is_taken(&self, link: &Link, hash: &str) -> bool {
         self.there
             .get(hash)
-            .is_some_and(|holder| self.is_live(remote, *holder))
+            .is_some_and(|holder| self.is_live(link, *holder))
     }
 
     /// Pushes these claims, each for so long, and then fetches. It takes all of them or none.
-    fn take(&mut self, remote: &Remote, batch: &[(String, Duration)]) -> Result<Claimed> {
-        let Context { repo, settings, .. } = remote.context;
+    fn take(&mut self, link: &Link, batch: &[(String, Duration)]) -> Result<Claimed> {
+        let Context { repo, settings, .. } = link.context;
         let now = settings.now();
         let mut claims = BTreeMap::new();
         for (hash, deadline) in batch {
@@ -265,19 +262,21 @@ impl Claims {
             .chain(self.held.values())
             .chain(self.orphaned.iter().take(1000))
             .collect();
-        self.cache.save("claims", &ours);
-        let push = |(hash, commit): (&String, &Oid)| Push {
-            name: format!("{PREFIX}{hash}"),
-            new: Some(*commit),
-            lease: Some(self.there.get(hash).copied()),
+        link.context.cache().save("claims", &ours);
+        let push = |(hash, commit): (&String, &Oid)| {
+            Push::replacing(
+                format!("{CLAIMS}{hash}"),
+                self.there.get(hash).copied(),
+                Some(*commit),
+            )
         };
-        match remote.send(&claims.iter().map(push).collect::<Vec<_>>())? {
+        match link.send(&claims.iter().map(push).collect::<Vec<_>>())? {
             Pushed::Done => self.held.extend(claims),
             Pushed::Overtaken => return Ok(Claimed::No(TAKEN)),
-            Pushed::Refused(why) if remote.claiming == Claiming::Required => {
+            Pushed::Refused(why) if self.go_in_waves() => {
                 return Err(Error::Unreachable(
-                    remote.name.clone(),
-                    format!("it refuses refs under {PREFIX} ({why})"),
+                    link.name.clone(),
+                    format!("it refuses refs under {CLAIMS} ({why})"),
                 ));
             }
             Pushed::Refused(_) => {
@@ -285,22 +284,22 @@ impl Claims {
                 return Ok(Claimed::Unsupported);
             }
         }
-        remote.fetch(&[])?;
-        self.look(remote)?;
+        link.fetch(&[])?;
+        self.look(link)?;
         Ok(Claimed::Yes)
     }
 
-    fn give_up(&mut self, remote: &Remote, hash: &str) -> Result<()> {
+    fn give_up(&mut self, link: &Link, hash: &str) -> Result<()> {
         if let Some(claim) = self.held.get(hash) {
-            remote.send(&[release(hash, *claim)])?;
+            link.send(&[release(hash, *claim)])?;
         }
         self.held.remove(hash);
         self.there.remove(hash);
         Ok(())
     }
 
-    fn is_live(&self, remote: &Remote, claim: Oid) -> bool {
-        let message = remote
+    fn is_live(&self, link: &Link, claim: Oid) -> bool {
+        let message = link
             .context
             .repo
             .objects
@@ -311,17 +310,18 @@ impl Claims {
             .lines()
             .find_map(|line| line.strip_prefix("Expires: ")?.parse::<Instant>().ok());
         !self.orphaned.contains(&claim)
-            && expires.is_some_and(|expires| remote.context.settings.now() < expires)
+            && expires.is_some_and(|expires| link.context.settings.now() < expires)
     }
 
     /// Whether anything that the node's key is made of has changed since the wave began.
-    fn has_moved(&self, remote: &Remote, mount: &Mount) -> Result<bool> {
-        let Context { repo, root, .. } = remote.context;
-        let (Some(before), after) = (self.tips, remote.fetched_tips()?) else {
+    fn has_moved(&self, link: &Link, mount: &Mount) -> Result<bool> {
+        let Context { repo, root, .. } = link.context;
+        let after = link.fetched_tips()?;
+        let Some(before) = self.tips else {
             return Ok(true);
         };
         // Nothing has been fetched since our own push.
-        if before.0 != after.0 && repo.reaches(before.0, after.0)? {
+        if before.upstream != after.upstream && repo.reaches(before.upstream, after.upstream)? {
             return Ok(false);
         }
         let intent = mount.intent();
@@ -340,8 +340,8 @@ impl Claims {
             })
         };
         for (old, new) in [
-            (before.0, after.0),
-            (before.1.unwrap_or(before.0), after.1.unwrap_or(after.0)),
+            (before.upstream, after.upstream),
+            (before.state, after.state),
         ] {
             let changed = repo.objects.changed_paths(
                 repo.objects.commit(old)?.tree,
@@ -365,8 +365,8 @@ impl Claims {
     }
 
     /// Notes that the remote has all of our state, and at the end of a wave has released our claims.
-    pub fn all_pushed(&mut self, remote: &Remote) {
-        if remote.works_in_waves() {
+    pub fn all_pushed(&mut self) {
+        if self.go_in_waves() {
             self.there.retain(|hash, _| !self.held.contains_key(hash));
             self.held.clear();
         }
@@ -374,11 +374,11 @@ impl Claims {
     }
 
     /// Lets go of what we still hold, and clears away what dead runners left. They expire if this fails.
-    pub fn release_all(&mut self, remote: &Remote) {
+    pub fn release_all(&mut self, link: &Link) {
         let dead = self
             .there
             .iter()
-            .filter(|(hash, id)| !self.held.contains_key(*hash) && !self.is_live(remote, **id));
+            .filter(|(hash, id)| !self.held.contains_key(*hash) && !self.is_live(link, **id));
         let ours = self
             .held
             .iter()
@@ -389,34 +389,30 @@ impl Claims {
             dead.map(|(hash, id)| release(hash, *id)).collect(),
         ] {
             if !pushes.is_empty() {
-                let _ = remote.send(&pushes);
+                let _ = link.send(&pushes);
             }
         }
     }
 }
 
-fn hash(remote: &Remote, mount: &Mount, work: &str) -> String {
-    Digest::of(format!("{} {work}", remote.context.root.node(&mount.dir))).hex()[..32].to_owned()
+fn hash(link: &Link, mount: &Mount, work: &str) -> String {
+    Digest::of(format!("{} {work}", link.context.root.node(&mount.dir))).hex()[..32].to_owned()
 }
 
-fn render_hash(remote: &Remote, ready: &Ready) -> String {
-    hash(remote, &ready.mount, &ready.due.key.digest().to_string())
+fn render_hash(link: &Link, ready: &Ready) -> String {
+    hash(link, &ready.mount, &ready.due.key.digest().to_string())
 }
 
-fn action_hash(remote: &Remote, mount: &Mount, action: &Action) -> String {
+fn action_hash(link: &Link, mount: &Mount, action: &Action) -> String {
     hash(
-        remote,
+        link,
         mount,
         &format!("action {} {}", action.action, action.key),
     )
 }
 
 fn release(hash: &str, claim: Oid) -> Push {
-    Push {
-        name: format!("{PREFIX}{hash}"),
-        new: None,
-        lease: Some(Some(claim)),
-    }
+    Push::replacing(format!("{CLAIMS}{hash}"), Some(claim), None)
 }
 
 /// The standard hasher's keys come from the system's randomness; pods that start together share all else.

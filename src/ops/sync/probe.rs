@@ -3,14 +3,15 @@
 //! `git push --dry-run` runs none of the server's hooks, and nor does a push that changes nothing. Only a real one tells.
 
 use super::claims::nonce;
-use super::{Error, FETCHED_KEPT, Remote, Result, SHARED_KEPT};
+use super::error::{Error, Result};
+use super::link::{FETCHED_KEPT, Link, SHARED_KEPT, Tips};
 use crate::host::git::{Push, Pushed};
 
 const MESSAGE: &str = "prose: check that the remote takes pushes";
 
-impl Remote<'_> {
+impl Link<'_> {
     /// Fails if a paid render could be left neither on the branch nor among the remote's kept renders.
-    pub(super) fn probe(&self) -> Result<()> {
+    pub fn probe(&self) -> Result<()> {
         if self.takes_kept_renders()? {
             return Ok(());
         }
@@ -21,22 +22,14 @@ impl Remote<'_> {
             return Ok(());
         }
         for _ in 0..8 {
-            let (upstream, state) = self.fetched_tips()?;
-            let tip = state.unwrap_or(upstream);
-            let message = match (&self.branch.side, state) {
-                (Some(side), None) => side.signed_off(MESSAGE, upstream),
+            let Tips { upstream, state } = self.fetched_tips()?;
+            let message = match &self.branch.side {
+                Some(side) if state == upstream => side.signed_off(MESSAGE, upstream),
                 _ => MESSAGE.to_owned(),
             };
-            let empty = self.write_commit(
-                self.context.repo.objects.commit(tip)?.tree,
-                &[tip],
-                &message,
-            )?;
-            match self.send(&[Push {
-                name: format!("refs/heads/{}", self.state_branch()),
-                new: Some(empty),
-                lease: None,
-            }])? {
+            let tree = self.context.repo.objects.commit(state)?.tree;
+            let empty = self.write_commit(tree, &[state], &message)?;
+            match self.send(&[self.push_of(empty)])? {
                 Pushed::Done => {
                     cache.save("pushable", &branch);
                     return Ok(());
@@ -59,17 +52,9 @@ impl Remote<'_> {
         let message = format!("{MESSAGE}\n\nNonce: {:032x}", nonce());
         let commit = self.write_commit(tree, &[], &message)?;
         let there = self.context.repo.resolve(&format!("{FETCHED_KEPT}probe"))?;
-        match self.send(&[Push {
-            name: name.clone(),
-            new: Some(commit),
-            lease: Some(there),
-        }])? {
+        match self.send(&[Push::replacing(name.clone(), there, Some(commit))])? {
             // If it cannot be deleted, the next probe replaces it.
-            Pushed::Done => drop(self.send(&[Push {
-                name,
-                new: None,
-                lease: Some(Some(commit)),
-            }])),
+            Pushed::Done => drop(self.send(&[Push::replacing(name, Some(commit), None)])),
             // The remote has just taken another runner's probe.
             Pushed::Overtaken => {}
             Pushed::Refused(_) => return Ok(false),

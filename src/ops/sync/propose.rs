@@ -1,11 +1,16 @@
-//! `--propose`: one pull request for the side branch, kept up to date. Closing it rejects the renders that it showed.
+//! `--propose`: one pull request for the side branch, kept up to date. A person who closes it rejects the renders that
+//! it showed, and takes that back by opening it again.
 
-use super::{Remote, Result};
+use super::error::Result;
+use super::link::Link;
+use super::remote::Remote;
 use crate::host::forge::{self, Forge, State};
-use crate::host::git::{Push, Pushed};
-use crate::ops::review::{self, Body, Review};
+use crate::host::git::Pushed;
+use crate::local::Context;
+use crate::ops::review::{self, Body, Rejection, Review};
 use crate::pass::{Pass, Request};
 use crate::pure::id::NodeName;
+use crate::pure::text;
 
 /// It names no node, since a squash makes it a commit's subject, where a forge acts on names and numbers.
 const TITLE: &str = "Update what git-prose maintains";
@@ -13,18 +18,19 @@ const TITLE: &str = "Update what git-prose maintains";
 impl Remote<'_> {
     /// A pass, after the verdict on the last request and before the next. A forge that fails stops no other work.
     pub(super) fn work_and_propose(&self, pass: &mut Pass, requests: &[Request]) -> Result<()> {
-        let repo = &self.context.repo;
+        let link = &self.link;
+        let Context { repo, settings, .. } = link.context;
         let forge = match Forge::of(
             repo,
-            self.context.settings.forge,
-            &self.name,
-            self.state_branch(),
-            &self.upstream,
+            settings.forge,
+            &link.name,
+            link.state_branch(),
+            &link.upstream,
         ) {
             Ok(forge) => forge,
             Err(error) => {
                 self.work(pass, requests)?;
-                self.report_failure(pass, &Review::of(&self.branch)?, &error, None);
+                link.report_failure(pass, &Review::of(&link.branch)?, &error, None);
                 return Ok(());
             }
         };
@@ -32,68 +38,77 @@ impl Remote<'_> {
         let mut found = forge.find();
         let mut is_last_turn = false;
         let review = loop {
-            if let Ok(Some(request)) = &found
-                && request.state == State::Closed
-            {
-                self.reject_held(pass, request)?;
+            if let Ok(Some(request)) = &found {
+                link.take_verdict(pass, request)?;
             }
             self.work(pass, &requests)?;
-            let review = Review::of(&self.branch)?;
+            let review = Review::of(&link.branch)?;
             found = forge.find();
             // A person may have closed or merged it while the pass ran.
-            let is_decided = matches!(&found, Ok(Some(it)) if it.state != State::Open && !held(it, &review).is_empty());
+            let is_decided = matches!(&found, Ok(Some(it))
+                if matches!(it.state, State::Closed | State::Merged) && !held(it, &review).is_empty());
             if !is_decided || is_last_turn || pass.report.interrupted {
                 break review;
             }
             is_last_turn = true;
             requests = requests.iter().map(Request::again).collect();
         };
-        if self.unpushed()?.is_some() || (!review.is_empty() && !self.restore_branch()?) {
+        if link.unpushed()?.is_some() || (!review.is_empty() && !link.restore_branch()?) {
             return Ok(());
         }
-        let title = self
-            .context
-            .settings
-            .pull_request_title
-            .as_deref()
-            .unwrap_or(TITLE);
+        let title = settings.pull_request_title.as_deref().unwrap_or(TITLE);
         match found.and_then(|found| show(&forge, found, &review, title)) {
             Ok(url) => pass.report.pull_request = url,
-            Err(error) => self.report_failure(pass, &review, &error, Some(&forge)),
+            Err(error) => link.report_failure(pass, &review, &error, Some(&forge)),
         }
         Ok(())
     }
+}
 
-    /// A rejected render no longer waits, so to see the same request again rejects nothing more.
-    fn reject_held(&self, pass: &mut Pass, closed: &forge::Request) -> Result<()> {
+impl Link<'_> {
+    /// A rejected render no longer waits, so to see the same request again changes nothing more.
+    fn take_verdict(&self, pass: &mut Pass, request: &forge::Request) -> Result<()> {
+        if !matches!(request.state, State::Open | State::Closed) {
+            return Ok(());
+        }
         self.follow()?;
-        let names = held(closed, &Review::of(&self.branch)?);
-        if !names.is_empty() {
-            let (_, commit) = review::reject_under_lock(&self.branch, &names, None)?;
-            pass.report.commit = commit.or(pass.report.commit);
-            let names = crate::pure::text::list(&names, 5);
+        let cause = format!("closed request {}", request.number);
+        let (what, (names, commit)) = if request.state == State::Open {
+            (
+                "opened again, which brings back",
+                review::reinstate(&self.branch, &cause)?,
+            )
+        } else {
+            let names = held(request, &Review::of(&self.branch)?);
+            let rejection = Rejection {
+                names: &names,
+                cause: &cause,
+                note: None,
+            };
+            (
+                "closed, which rejects",
+                review::reject(&self.branch, &rejection)?,
+            )
+        };
+        if commit.is_some() {
+            pass.report.commit = commit;
+            let names = text::list(&names, 5);
             pass.observer
-                .warn(&format!("{} was closed, which rejects {names}", closed.url));
+                .warn(&format!("{} was {what} {names}", request.url));
         }
         Ok(())
     }
 
     /// A request needs its branch, which a person may have deleted. False if another runner is at work on it.
     fn restore_branch(&self) -> Result<bool> {
+        let repo = &self.context.repo;
         let Some(side) = &self.branch.side else {
             return Ok(false);
         };
-        let (None, Some(tip)) = (
-            side.fetched_branch(self.context)?,
-            side.remote(self.context)?,
-        ) else {
+        let (None, Some(tip)) = (side.fetched_branch(repo)?, side.remote(repo)?) else {
             return Ok(true);
         };
-        match self.send(&[Push {
-            name: format!("refs/heads/{}", side.name),
-            new: Some(tip),
-            lease: None,
-        }])? {
+        match self.send(&[self.push_of(tip)])? {
             Pushed::Done => self.note_pushed(tip).map(|()| true),
             Pushed::Overtaken => Ok(false),
             Pushed::Refused(why) => {
@@ -149,48 +164,48 @@ fn show(
     review: &Review,
     title: &str,
 ) -> Result<Option<String>, forge::Error> {
-    match found {
-        Some(open) if open.state == State::Open => {
-            let state = if review.is_empty() {
-                State::Closed
-            } else {
-                State::Open
-            };
-            if let Some(body) = Body::read(&open.body).showing(review, forge.body_limit()) {
-                forge.edit(&open, &body, state)?;
+    if let Some(request) = found {
+        let body = Body::read(&request.body);
+        let new_body = body.showing(review, forge.body_limit());
+        let is_held = !held(&request, review).is_empty();
+        match request.state {
+            State::Open => {
+                let state = if review.is_empty() {
+                    State::Closed
+                } else {
+                    State::Open
+                };
+                if let Some(body) = new_body {
+                    forge.edit(&request, &body, state)?;
+                }
+                return Ok((state == State::Open).then_some(request.url));
             }
-            Ok((state == State::Open).then_some(open.url))
+            // GitHub refuses if the branch has started anew since, and then a new request takes its place.
+            State::Lapsed if !review.is_empty() && (is_held || review.nodes.is_empty()) => {
+                let body = new_body.as_ref().unwrap_or(&request.body);
+                if forge.edit(&request, body, State::Open).is_ok() {
+                    return Ok(Some(request.url));
+                }
+            }
+            // It was closed just now, and the next pass rejects what it held.
+            State::Closed if is_held => return Ok(None),
+            // People's own commits stay on the branch, but are not proposed twice by themselves.
+            State::Closed if review.nodes.is_empty() && body.holds_other_files_of(review) => {
+                return Ok(None);
+            }
+            _ => {}
         }
-        _ if review.is_empty() => Ok(None),
-        // It was closed just now, and the next pass rejects what it held.
-        Some(closed) if closed.state == State::Closed && !held(&closed, review).is_empty() => {
-            Ok(None)
-        }
-        // People's own commits stay on the branch, but are not proposed twice by themselves.
-        Some(closed)
-            if closed.state == State::Closed
-                && review.nodes.is_empty()
-                && Body::read(&closed.body).holds_other_files_of(review) =>
-        {
-            Ok(None)
-        }
-        _ => {
-            let body = Body::read("")
-                .showing(review, forge.body_limit())
-                .unwrap_or_default();
-            // Another runner may have opened it first.
-            let other = |error| {
-                forge
-                    .find()
-                    .ok()
-                    .flatten()
-                    .filter(|it| it.state == State::Open)
-                    .ok_or(error)
-            };
-            forge
-                .open(title, &body)
-                .or_else(other)
-                .map(|request| Some(request.url))
-        }
+    }
+    if review.is_empty() {
+        return Ok(None);
+    }
+    let body = Body::read("").showing(review, forge.body_limit());
+    match forge.open(title, &body.unwrap_or_default()) {
+        Ok(request) => Ok(Some(request.url)),
+        Err(error) => match forge.find() {
+            // Another runner has opened it first.
+            Ok(Some(other)) if other.state == State::Open => Ok(Some(other.url)),
+            _ => Err(error),
+        },
     }
 }

@@ -100,17 +100,23 @@ impl Sender<'_, '_> {
             return Ok(times);
         };
         let since = context.settings.now().plus(-span.cast_signed());
-        for (dir, Acted { action, key, .. }, as_of) in SentNote::all(context)? {
-            let action = Action {
-                action,
-                key,
-                arguments: Default::default(),
-            };
-            if as_of > since
-                && NodeName::split(dir.as_str()).0 == mount.intent().name.dir().as_str()
-                && !self.transaction.node(&dir)?.outbox()?.knows(&action)
-            {
-                times.push((action.action, as_of));
+        let contract = mount.intent().name.dir();
+        let mut notes = SentNote::all(context)?;
+        notes.retain(|(dir, _, as_of)| {
+            *as_of > since && NodeName::split(dir.as_str()).0 == contract.as_str()
+        });
+        notes.sort_by(|a, b| a.0.cmp(&b.0));
+        for notes in notes.chunk_by(|a, b| a.0 == b.0) {
+            let outbox = self.transaction.node(&notes[0].0)?.outbox()?;
+            for (_, Acted { action, key, .. }, as_of) in notes.iter().cloned() {
+                let action = Action {
+                    action,
+                    key,
+                    arguments: Default::default(),
+                };
+                if !outbox.knows(&action) {
+                    times.push((action.action, as_of));
+                }
             }
         }
         Ok(times)

@@ -34,7 +34,7 @@ impl Proposal {
         Ok(all)
     }
 
-    fn of(store: &Snapshot, source: &Snapshot, dir: NodeDir) -> Result<Option<Self>> {
+    pub fn of(store: &Snapshot, source: &Snapshot, dir: NodeDir) -> Result<Option<Self>> {
         let known = source.node(&dir)?.ledger()?.0;
         let ledger = store.node(&dir)?.ledger()?.0;
         let Some(tip) = ledger.tips().first().copied() else {

@@ -47,7 +47,7 @@ pub enum Deferral {
         "this clone is shallow, and lacks commits that it must read; run `git fetch --unshallow`, or use `--sync`"
     )]
     Shallow,
-    #[error("this clone's history ends at a revert of state; run `git fetch --deepen=1`")]
+    #[error("this clone's history ends at a revert of state; run `git fetch --deepen=50`")]
     EndsAtRevert,
     #[error("its producer `{0}` is deferred")]
     Producer(NodeName),
@@ -111,10 +111,6 @@ pub enum Blocked {
         "`{side}` and `{followed}` share no history in this clone; if it is shallow, use `--sync`"
     )]
     Unrelated { side: String, followed: String },
-    #[error(
-        "`{0}` is a branch that people work on, and a side branch may be rewritten; name a new one, such as `prose`"
-    )]
-    NoSide(String),
     #[error("{}", Deferral::Shallow)]
     Shallow,
     #[error("the branch was switched during the pass; switch back and run it again")]

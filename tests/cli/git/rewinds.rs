@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::git::crashes::{PAY, due};
 use crate::room::Room;
+use crate::teams::review::{A, B, first_line, manual};
 
 /// A paid gateway whose truth is every payload that it has been given.
 fn inbox() -> Room {
@@ -247,4 +248,84 @@ fn a_shallow_clone_that_ends_at_a_revert_buys_nothing() {
         .ok()
         .ran(&[])
         .says("was reverted");
+}
+
+/// The last commit is a pass's, and made the first page `TWO`.
+fn rendered_twice() -> Room {
+    let room = manual();
+    room.commit_file("en/a.md", "two\n");
+    room.pass(&[A]);
+    room
+}
+
+#[test]
+fn a_revert_in_any_words_stands_at_any_depth() {
+    for undo in ["git revert -n HEAD", "git checkout -q HEAD~ -- state fr"] {
+        let room = rendered_twice();
+        room.sh(&format!("{undo} && git commit -qm 'Back out'"))
+            .ok();
+        room.commit_file("notes", "later");
+        let runner = room
+            .clone_to("server", &["--bare"])
+            .clone_to("runner", &["--depth=1"]);
+        runner.prose("reconcile --sync").ok().ran(&[]);
+        room.pass(&[]);
+        assert_eq!(
+            [&room, &runner].map(|it| first_line(it, "HEAD:fr/a.md")),
+            ["ONE"; 2]
+        );
+    }
+}
+
+#[test]
+fn a_commit_that_only_loses_state_is_no_revert_whatever_it_says() {
+    for (lose, renders) in [
+        ("git rm -qr state fr", &[A, B][..]),
+        ("git checkout -q HEAD~ -- state", &[A]),
+        (
+            "git read-tree -u --reset HEAD~ && echo mine >notes && git add notes",
+            &[A],
+        ),
+    ] {
+        let room = rendered_twice();
+        room.sh(&format!(
+            "{lose} && git commit -qm 'Revert to the old wording'"
+        ))
+        .ok();
+        let clone = room.clone_to("clone", &[]);
+        clone.pass(renders);
+        assert_eq!(first_line(&clone, "HEAD:fr/a.md"), "TWO", "{lose}");
+    }
+}
+
+#[test]
+fn a_render_that_is_reverted_along_with_its_cause_keeps_its_cost() {
+    let room = rendered_twice();
+    room.sh("git revert -n HEAD HEAD~ && git commit -qm 'Back out'")
+        .ok();
+    let clone = room.clone_to("clone", &[]);
+    clone.pass(&[]);
+    assert_eq!(spent(&clone), 30);
+}
+
+#[test]
+fn a_dropped_event_comes_back_after_its_branch_is_renamed() {
+    let room = inbox();
+    room.prose("trigger inbox --data 2 --queue").ok();
+    room.sh("git reset -q --hard before && git branch -m next && git branch -m trunk")
+        .ok();
+    room.pass(&["inbox"]);
+    assert_eq!(room.truth("inbox")["all"], "12");
+    room.assert_quiet();
+}
+
+#[test]
+fn deleting_the_state_of_one_pass_starts_afresh() {
+    let room = Room::new();
+    room.node("only").render("echo {}");
+    room.commit();
+    room.pass(&["only"]);
+    room.sh("git rm -qr state && git commit -qm 'Revert it all'")
+        .ok();
+    room.pass(&["only"]);
 }

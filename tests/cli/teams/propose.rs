@@ -7,6 +7,7 @@ use crate::teams::review::{A, B, first_line, manual};
 
 /// Logs its arguments, keeps what it is sent, and prints the answer that is laid out for its method.
 const REPLAY: &str = r#"echo "$*" >> "$HOME/calls"
+case $4 in */issues/1|users/5) cat "$HOME/closer"; exit;; esac
 [ "$3" = GET ] || cat > "$HOME/sent"
 cat "$HOME/$3"
 if [ "$3" = GET ] && [ -e "$HOME/next" ]; then mv "$HOME/next" "$HOME/GET"; fi
@@ -36,6 +37,7 @@ impl Team {
         ]);
         server.set_env("URL", &url);
         server.tool(tool, REPLAY);
+        server.write_home("closer", r#"{"closed_by": {"type": "User"}, "bot": false}"#);
         let person = server.clone_to("person", &[]);
         let team = Self {
             tool,
@@ -88,7 +90,10 @@ impl Team {
         };
         let made = self.server.read_home("calls");
         assert!(made.starts_with(&line(&"none")), "{made}");
-        let writes: Vec<_> = made.lines().filter(|it| *it != line(&"none")).collect();
+        let writes: Vec<_> = made
+            .lines()
+            .filter(|it| !it.contains("--method GET"))
+            .collect();
         assert_eq!(writes, calls.iter().map(line).collect::<Vec<_>>());
     }
 
@@ -335,5 +340,51 @@ fn a_clone_that_is_behind_restores_a_deleted_branch_and_does_not_take_it_for_its
         lasting.prose(PASS).ok().ran(&[]);
         let page = team.server.git(&["show", "bot:fr/b.md"]);
         assert!(page.starts_with("BUZZ") && page.ends_with("note"), "{page}");
+    }
+}
+
+#[test]
+fn a_request_that_a_robot_closed_is_opened_again() {
+    for tool in ["gh", "glab"] {
+        let team = Team::proposing(tool);
+        let mut closed = team.listing("closed");
+        closed[0]["closed_by"] = json!({ "id": 5 });
+        team.server.write_home("GET", &closed.to_string());
+        let answer = match tool {
+            "gh" => json!({ "closed_by": { "type": "Bot" } }),
+            _ => json!({ "id": 5, "bot": true }),
+        };
+        team.server.write_home("closer", &answer.to_string());
+        assert!(team.propose().ok().ran(&[]).json()["pull_request"].is_string());
+        team.assert_wrote(&["edit"]);
+        assert!(team.sent()["state"] == "open" || team.sent()["state_event"] == "reopen");
+        assert_eq!(team.pages(), ["TWO", "BEE"]);
+    }
+}
+
+#[test]
+fn opening_a_request_again_takes_its_rejection_back_for_nothing() {
+    for tool in ["gh", "glab"] {
+        let team = Team::proposing(tool);
+        for _ in 0..2 {
+            team.set_state("closed");
+            team.propose().ok().ran(&[]);
+            assert_eq!(team.pages(), ["ONE", "BEE"]);
+            team.set_state("open");
+            team.propose()
+                .ok()
+                .ran(&[])
+                .says("opened again, which brings back tr@en/a.md");
+            assert_eq!(team.pages(), ["TWO", "BEE"]);
+        }
+        team.person
+            .sh("git fetch -q && git prose accept --to bot")
+            .ok();
+        team.person.assert_quiet();
+        team.person.assert_sound();
+        assert_eq!(
+            team.person.prose("cost --json").json()["total"]["fresh"],
+            30
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! The side branch, and `review`, `accept` and `reject`.
 
 mod moves;
+mod restarts;
 mod strangers;
 mod unshared;
 mod withdrawn;

@@ -99,11 +99,9 @@ fn text_that_was_amended_or_reset_away_never_leaves() {
 
 #[test]
 fn a_persons_commit_on_the_local_side_branch_is_theirs_to_push() {
-    let rebase = "echo acme >notes && git add notes && git commit -qm Notes && git rebase -q main bot \
-        && git switch -q main && git reset -q --hard HEAD~";
     let commit = "git switch -q bot && echo acme >notes && git add notes && git commit -qm Notes && git switch -q main";
     let amend = commit.replace("-qm Notes", "-q --amend --no-edit");
-    for put in [rebase, commit, &amend] {
+    for put in [commit, &amend] {
         let (server, clone) = cloned();
         clone.commit_file("en/a.md", "two\n");
         clone.git(&["push", "-q"]);
@@ -153,4 +151,19 @@ fn a_render_that_was_rebased_away_from_its_unpushed_commit_is_not_pushed() {
     clone.git(&["reset", "-q", "--keep", "origin/main"]);
     clone.prose("reconcile --sync").ok().ran(&[]);
     assert!(!was_sent(&server, "acme"));
+}
+
+#[test]
+fn a_dropped_commit_that_the_side_branch_was_rebased_onto_never_leaves() {
+    let (server, clone) = cloned();
+    clone.commit_file("en/a.md", "two\n");
+    clone.git(&["push", "-q"]);
+    clone.pass(&[A]);
+    clone.commit_file("notes", "acme");
+    clone
+        .sh("git rebase -q main bot && git switch -q main && git reset -q --hard HEAD~")
+        .ok();
+    clone.prose("reconcile --sync").ok().ran(&[]);
+    assert!(!was_sent(&server, "acme"));
+    assert_eq!(first_line(&server, "bot:fr/a.md"), "TWO");
 }

@@ -1,0 +1,239 @@
+//! What waits on the side branch.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::graph::{self, Graph, Mount};
+use crate::local::Branch;
+use crate::ops::by_hand::{Straying, strays};
+use crate::ops::explain::{Changes, Diff, file_diff};
+use crate::pass::{Proposal, Result, WITHDRAWN};
+use crate::pure::edit::FileDiff;
+use crate::pure::id::{Digest, NodeName};
+use crate::pure::ledger::{Action, Tokens};
+use crate::pure::price::Dollars;
+use crate::pure::text;
+use crate::store::{Overlay, Snapshot};
+
+#[derive(Default, Serialize)]
+pub struct Review {
+    pub branch: String,
+    pub source: String,
+    /// Those whose renders changed a file or something material, or listed an action.
+    pub nodes: Vec<Waiting>,
+    /// What people have changed on the side branch beside those.
+    pub other_files: Vec<FileDiff>,
+    /// The paths at which the side branch gave way to its source.
+    pub set_aside: Vec<String>,
+    /// The nodes that `accept` left out, because the source of what they rendered is gone.
+    #[serde(skip)]
+    pub withdrawn: Vec<NodeName>,
+}
+
+#[derive(Serialize)]
+pub struct Waiting {
+    pub node: NodeName,
+    pub cause: String,
+    pub summary: String,
+    pub files: Vec<String>,
+    pub diffs: Vec<FileDiff>,
+    pub material: Changes,
+    pub actions: Vec<Action>,
+    /// The files in which a render did not keep a person's change.
+    pub dropped_edits: Vec<String>,
+    pub tokens: Tokens,
+    pub usd: Dollars,
+    /// The receipts of its renders, oldest first.
+    pub renders: Vec<Digest>,
+}
+
+impl Review {
+    pub fn of(branch: &Branch) -> Result<Self> {
+        let context = branch.context;
+        let mut store = Overlay::from(branch.snapshot()?);
+        let source = source_of(branch)?;
+        let graph = graph::current(context, &mut store)?;
+        let mut review = Self::default();
+        if let Some(side) = &branch.side {
+            review.branch.clone_from(&side.name);
+            review.source.clone_from(&side.source);
+            review.set_aside = set_aside(branch);
+        }
+        for proposal in Proposal::all(&store, &source)? {
+            review
+                .nodes
+                .extend(Waiting::of(branch, &graph, [&source, &store], &proposal)?);
+        }
+        if !review.nodes.is_empty() {
+            let strays = strays(context, &store, &graph)?;
+            let is_gone = |node: &NodeName| {
+                strays
+                    .iter()
+                    .any(|it| it.node == *node && it.state == Straying::Orphaned)
+            };
+            for waiting in review.nodes.iter_mut().filter(|it| is_gone(&it.node)) {
+                "its source is gone; reject it unless you want it all the same"
+                    .clone_into(&mut waiting.cause);
+            }
+            for gone in Proposal::without_source(context, &graph, &store, &source)? {
+                for waiting in review
+                    .nodes
+                    .iter_mut()
+                    .filter(|it| it.node.dir() == gone.dir)
+                {
+                    WITHDRAWN.clone_into(&mut waiting.cause);
+                }
+            }
+        }
+        let shown: BTreeSet<_> = review.nodes.iter().flat_map(|node| &node.files).collect();
+        let objects = store.objects();
+        for path in objects.changed_paths(source.tree, store.tree)? {
+            if (!store.root.is_state(&path) || crate::store::is_contract(&path))
+                && !store
+                    .root
+                    .in_project(&path)
+                    .is_some_and(|it| shown.contains(&it.to_owned()))
+            {
+                let sides = [
+                    objects.entry(source.tree, &path)?,
+                    objects.entry(store.tree, &path)?,
+                ];
+                review.other_files.push(file_diff(
+                    objects,
+                    &path,
+                    sides.map(|side| side.filter(|it| it.is_file())),
+                )?);
+            }
+        }
+        Ok(review)
+    }
+
+    /// Nothing waits that a person need read.
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty() && self.other_files.is_empty() && self.set_aside.is_empty()
+    }
+}
+
+impl Waiting {
+    fn of(
+        branch: &Branch,
+        graph: &Arc<Graph>,
+        [source, store]: [&Snapshot; 2],
+        proposal: &Proposal,
+    ) -> Result<Option<Self>> {
+        let Proposal { dir, receipts } = proposal;
+        // Whichever receipt lists an action, on the chain or off it, the action is carried out once that is accepted.
+        let accepted = source.node(dir)?.outbox()?;
+        let outbox = store.node(dir)?.outbox()?;
+        let is_new = |action: &Action| accepted.listed().iter().all(|(it, _)| it != action);
+        let listed: Vec<_> = outbox
+            .listed()
+            .iter()
+            .filter(|(action, _)| is_new(action))
+            .collect();
+        let renders: Vec<_> = receipts
+            .iter()
+            .filter(|receipt| receipt.is_render())
+            .collect();
+        let Some(last) = proposal
+            .last_render()
+            .or(listed.last().map(|(_, by)| &**by))
+        else {
+            return Ok(None);
+        };
+        let rules = Mount::named(graph, last.node.as_str())
+            .map(|mount| mount.intent().canonicalizer.clone());
+        let diff = Diff::of(
+            source.node(dir)?,
+            store.node(dir)?,
+            &rules.unwrap_or_default(),
+        )?;
+        let mut diffs = Vec::new();
+        for path in proposal.touched(source)? {
+            let sides = [source, store].map(|state| state.project_file(&path));
+            let [old, new] = sides.map(|side| side.map(|entry| entry.filter(|it| it.is_file())));
+            let (old, new) = (old?, new?);
+            diffs.extend(
+                (old != new)
+                    .then(|| file_diff(store.objects(), &path, [old, new]))
+                    .transpose()?,
+            );
+        }
+        // The truth of a node that only publishes is the list of its files' hashes.
+        let mut material = diff.material;
+        if !last.files.is_empty() || last.edit.is_some() {
+            material.leave_out("files");
+        }
+        let actions: Vec<_> = listed.iter().map(|(action, _)| action.clone()).collect();
+        if diffs.is_empty() && material.is_empty() && diff.files.is_empty() && actions.is_empty() {
+            return Ok(None);
+        }
+        let refs: BTreeSet<_> = renders
+            .iter()
+            .flat_map(|receipt| &receipt.wake.refs)
+            .collect();
+        let causes: Vec<_> = refs
+            .into_iter()
+            .filter(|cause| cause.parse::<Digest>().is_err())
+            .collect();
+        let cause = match source.standing(dir)?.last_key() {
+            None => "first render".to_owned(),
+            Some(key) if key.contract != last.contract_fingerprint => {
+                "its contract changed".to_owned()
+            }
+            Some(_) if causes.is_empty() => "an input moved".to_owned(),
+            Some(_) => format!("{} changed", text::list(&causes, 5)),
+        };
+        let dropped: BTreeSet<_> = renders
+            .iter()
+            .flat_map(|it| it.semantic_diff.dropped_edits.clone())
+            .collect();
+        // A render that was restored has two receipts.
+        let costs: BTreeMap<_, _> = receipts
+            .iter()
+            .map(|receipt| (receipt.attempt(), &receipt.cost))
+            .collect();
+        Ok(Some(Self {
+            node: last.node.clone(),
+            cause,
+            summary: last.semantic_diff.summary.clone(),
+            files: diffs.iter().map(|diff| diff.path.clone()).collect(),
+            diffs,
+            material,
+            actions,
+            dropped_edits: dropped.into_iter().collect(),
+            tokens: costs.values().map(|cost| cost.tokens).sum(),
+            usd: costs
+                .values()
+                .map(|cost| branch.context.settings.prices.of(cost))
+                .sum(),
+            renders: renders.iter().map(|receipt| receipt.id).collect(),
+        }))
+    }
+}
+
+fn set_aside(branch: &Branch) -> Vec<String> {
+    let laid = branch
+        .side
+        .iter()
+        .filter_map(|side| side.laid(branch.context).ok()?);
+    laid.flat_map(|laid| laid.notes.set_aside).collect()
+}
+
+/// A warning for each file in which people changed the same line on a side branch and on its source.
+pub fn gave_way(branch: &Branch) -> Vec<String> {
+    let source = branch.side.as_ref().map_or("", |side| &side.source);
+    let warning = |path: &String| {
+        let path = text::one_line(path);
+        format!(
+            "people changed the same lines of {path} on both branches, and those of `{source}` stand; the others are in the side branch's history"
+        )
+    };
+    set_aside(branch).iter().map(warning).collect()
+}
+
+pub(super) fn source_of<'a>(branch: &Branch<'a>) -> Result<Snapshot<'a>> {
+    Ok(branch.source()?.ok_or(crate::store::Error::Unborn)?)
+}
