@@ -6,6 +6,7 @@ use super::diagnostic::{Code, Report};
 use super::runtime::entries;
 use super::{Fetch, Intent, Timing};
 use crate::pure::contract::Contract;
+use crate::pure::text::Objection;
 use crate::pure::truth::Canonicalizer;
 use crate::pure::{text, web};
 
@@ -50,7 +51,7 @@ pub fn read(
         );
     }
     if let Some((block, select)) = selects.first()
-        && let Err(why) = web::check_select(select)
+        && let Err(Objection(why)) = web::check_select(select)
     {
         let help = "write a CSS selector such as `main .plans`, or a JSONPath such as `$.items`";
         report.say(block, Code::RUNTIME_INVALID, why, help);

@@ -1,27 +1,30 @@
 //! HTML as Markdown. No attribute reaches the text, so a link is only its words.
 
-use html5ever::tendril::TendrilSink;
-use markup5ever_rcdom::{Handle, NodeData, RcDom};
+use scraper::{ElementRef, Html, Node, Selector};
 
 use super::Error;
-use super::select::{Selectors, attribute, tag};
+use crate::pure::text::{is_among, squeezed};
 
 const UNSEEN: &str = "head script style noscript template svg canvas iframe object nav";
 const BLOCKS: &str = "address article aside body caption dd details dialog div dl dt fieldset figcaption figure footer \
                       form header hr legend li main option p section summary td th tr";
 /// Below this depth, only the words are kept.
 const MAX_DEPTH: usize = 150;
+/// Bounds how deep matching recurses.
+const MAX_SELECTOR_BYTES: usize = 4096;
+
+type Handle<'a> = ego_tree::NodeRef<'a, Node>;
 
 /// What `select` picks, or else the page's main content.
 pub fn page(html: &str, select: Option<&str>) -> Result<String, Error> {
-    let dom = parse(html);
-    let find = |css: &str| Some(Selectors::parse(css).ok()?.outermost(&dom.document));
+    let dom = Html::parse_document(html);
+    let find = |css: &str| Some(outermost(&selector(css)?, &dom));
     let Some(select) = select else {
         let mut mains = find("main, [role=main]").unwrap_or_default();
         mains.retain(|main| !is_hidden(main));
         let mut text = Writer { skips_frame: false }.all(&mains);
         if text.is_empty() {
-            text = Writer { skips_frame: true }.all(std::slice::from_ref(&dom.document));
+            text = Writer { skips_frame: true }.all(&[dom.tree.root()]);
         }
         return if text.is_empty() {
             Err(Error::Empty)
@@ -42,19 +45,41 @@ pub fn page(html: &str, select: Option<&str>) -> Result<String, Error> {
 
 /// All of a piece of HTML, such as a feed's item.
 pub fn fragment(html: &str) -> String {
-    Writer { skips_frame: false }.all(std::slice::from_ref(&parse(html).document))
+    Writer { skips_frame: false }.all(&[Html::parse_document(html).tree.root()])
 }
 
-fn parse(html: &str) -> RcDom {
-    html5ever::parse_document(RcDom::default(), Default::default()).one(html)
+pub fn selector(css: &str) -> Option<Selector> {
+    if css.len() > MAX_SELECTOR_BYTES {
+        return None;
+    }
+    Selector::parse(css).ok()
 }
 
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|it| it == name)
+/// The elements that match, in the page's order, without those inside another that does.
+fn outermost<'a>(selector: &Selector, dom: &'a Html) -> Vec<Handle<'a>> {
+    let mut found = Vec::new();
+    let mut stack = vec![dom.root_element()];
+    while let Some(element) = stack.pop() {
+        if selector.matches(&element) {
+            found.push(*element);
+        } else {
+            stack.extend(element.children().rev().filter_map(ElementRef::wrap));
+        }
+    }
+    found
+}
+
+fn tag<'a>(node: &Handle<'a>) -> Option<&'a str> {
+    Some(node.value().as_element()?.name())
+}
+
+fn attribute(node: &Handle, name: &str) -> Option<String> {
+    node.value().as_element()?.attr(name).map(squeezed)
 }
 
 fn is_unseen(node: &Handle) -> bool {
     tag(node).is_some_and(|name| is_among(UNSEEN, name))
+        || node.value().is_fragment()
         || has_role(node, "navigation")
         || is_hidden(node)
 }
@@ -87,11 +112,12 @@ impl Writer {
     }
 
     fn children(self, node: &Handle, depth: usize, out: &mut String) {
-        for child in node.children.borrow().iter() {
+        for child in node.children() {
+            let child = &child;
             let is_frame = tag(child).is_some_and(|name| is_among("header footer aside", name))
                 || has_role(child, "banner contentinfo complementary");
-            match &child.data {
-                NodeData::Text { contents } => words(out, &contents.borrow()),
+            match child.value() {
+                Node::Text(contents) => words(out, contents),
                 _ if is_unseen(child) || self.skips_frame && is_frame => {}
                 _ if depth > MAX_DEPTH => words(out, &raw_text(child)),
                 _ => self.element(child, depth + 1, out),
@@ -109,7 +135,7 @@ impl Writer {
         let name = tag(node).unwrap_or_default();
         match name {
             "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
-                let title = one_line(&self.inner(node, depth));
+                let title = squeezed(&self.inner(node, depth));
                 if !title.is_empty() {
                     block(
                         out,
@@ -155,15 +181,10 @@ impl Writer {
 
     fn list(self, node: &Handle, depth: usize, is_ordered: bool) -> String {
         let mut items = Vec::new();
-        for child in node
-            .children
-            .borrow()
-            .iter()
-            .filter(|child| !is_unseen(child))
-        {
-            let text = match &child.data {
-                NodeData::Text { contents } => one_line(&contents.borrow()),
-                _ => self.inner(child, depth + 1).replace("\n\n", "\n"),
+        for child in node.children().filter(|child| !is_unseen(child)) {
+            let text = match child.value() {
+                Node::Text(contents) => squeezed(contents),
+                _ => self.inner(&child, depth + 1).replace("\n\n", "\n"),
             };
             // Every item is "1.", so that a new one changes one line.
             let (first, rest) = if is_ordered {
@@ -181,23 +202,20 @@ impl Writer {
     fn table(self, node: &Handle, depth: usize) -> String {
         let mut caption = String::new();
         let mut lines = Vec::new();
-        for part in node.children.borrow().iter() {
-            if tag(part) == Some("caption") {
-                caption = self.inner(part, depth + 1) + "\n\n";
+        for part in node.children() {
+            if tag(&part) == Some("caption") {
+                caption = self.inner(&part, depth + 1) + "\n\n";
                 continue;
             }
             for row in part
-                .children
-                .borrow()
-                .iter()
+                .children()
                 .filter(|row| tag(row) == Some("tr") && !is_hidden(row))
             {
-                let children = row.children.borrow();
-                let cells = children
-                    .iter()
+                let cells = row
+                    .children()
                     .filter(|cell| matches!(tag(cell), Some("td" | "th")));
                 let cells: Vec<_> = cells
-                    .map(|it| one_line(&self.inner(it, depth + 1)).replace('|', "\\|"))
+                    .map(|it| squeezed(&self.inner(&it, depth + 1)).replace('|', "\\|"))
                     .collect();
                 lines.push(format!("| {} |", cells.join(" | ")));
                 if lines.len() == 1 {
@@ -229,10 +247,6 @@ fn block(out: &mut String, text: &str) {
     }
 }
 
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 fn prefixed(text: &str, first: &str, rest: &str) -> String {
     let line = |(at, line): (usize, &str)| {
         format!("{}{line}", if at == 0 { first } else { rest })
@@ -249,13 +263,13 @@ fn prefixed(text: &str, first: &str, rest: &str) -> String {
 /// The text under a node, with its white space.
 fn raw_text(node: &Handle) -> String {
     let mut text = String::new();
-    let mut stack = vec![node.clone()];
+    let mut stack = vec![*node];
     while let Some(node) = stack.pop() {
-        match &node.data {
-            NodeData::Text { contents } => text.push_str(&contents.borrow()),
+        match node.value() {
+            Node::Text(contents) => text.push_str(contents),
             _ if tag(&node) == Some("br") => text.push('\n'),
             _ if is_unseen(&node) => {}
-            _ => stack.extend(node.children.borrow().iter().rev().cloned()),
+            _ => stack.extend(node.children().rev()),
         }
     }
     text
@@ -264,11 +278,69 @@ fn raw_text(node: &Handle) -> String {
 #[cfg(test)]
 mod tests {
     use super::page;
+    use crate::pure::web::check_select;
 
     #[test]
     fn a_raised_number_stays_apart_and_what_is_hidden_or_frames_the_page_does_not_count() {
         let html = "<div role=banner>17 online</div><p hidden>token</p><p>$3<sup>99</sup></p>\
             <div hidden role=tabpanel>Yearly</div><div role=contentinfo>12:01</div>";
         assert_eq!(page(html, None).unwrap(), "$3^99^\n\nYearly");
+    }
+
+    const PAGE: &str = r#"<div id=10 class="md:flex Plan_x1" lang=en-GB><h2>a</h2><p class=ad>b</p>
+        <p data-k="x, y]">c</p><span></span><p><a href="/f.PDF">d</a></p></div><div class=é><p>e</p></div>"#;
+
+    #[test]
+    fn a_selector_picks_what_a_browser_would() {
+        for (select, wanted) in [
+            ("div>h2 , .é p", "ae"),
+            (r"#\31 0 > h2, .md\:flex .ad", "ab"),
+            ("[class*=Plan_] p:not(.ad, [data-k])", "d"),
+            ("a[href^='/'][href$=\".pdf\" i]", "d"),
+            ("[data-k='x, y]'], [lang|=en] > :first-child", "ac"),
+            ("h2 ~ p", "bcd"),
+            ("h2+p, :empty + P", "bd"),
+            ("p:nth-child(odd)", "cde"),
+            (r"#\31 0 > :nth-child(-n + 2)", "ab"),
+            ("p:nth-last-of-type(2), p:only-child", "ce"),
+            ("p:last-of-type:not(:first-of-type)", "d"),
+            ("div:has(> p a) > h2, p:has(+ span)", "ac"),
+            (":root > * > :is(.é, .none) :where(p)", "e"),
+        ] {
+            assert_eq!(
+                page(PAGE, Some(select))
+                    .unwrap()
+                    .replace(['\n', '#', ' '], ""),
+                wanted,
+                "{select}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_selector_that_cannot_be_used_is_refused_by_name() {
+        for select in [
+            "p:contains('a')",
+            "a:hover",
+            "p::text",
+            "p:nth-child(2 of .a)",
+            "//div",
+            "p { a",
+            "p >",
+            "p,",
+            "#10",
+        ] {
+            let said = check_select(select).unwrap_err().to_string();
+            assert!(said.contains(&format!("`{select}`")), "{said}");
+        }
+        for depth in [800, 5000] {
+            assert!(check_select(&":not(".repeat(depth)).is_err());
+        }
+    }
+
+    #[test]
+    fn a_template_is_never_looked_into() {
+        let html = "<template><p>later</p></template><p>now</p>";
+        assert_eq!(page(html, Some("p, template")).unwrap(), "now");
     }
 }

@@ -3,12 +3,12 @@
 mod charset;
 mod feed;
 mod html;
-mod select;
 
 use serde_json::Value;
 use serde_json_path::JsonPath;
 use url::Url;
 
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::{Truth, json};
 
 /// A reply's body, already unpacked.
@@ -110,15 +110,14 @@ fn pick(value: Value, select: Option<&str>) -> Result<Value, Error> {
 }
 
 /// Says what is wrong with a `select`.
-pub fn check_select(select: &str) -> Result<(), String> {
+pub fn check_select(select: &str) -> Result<(), Objection> {
     if select.starts_with('$') {
-        return JsonPath::parse(select)
-            .map(drop)
-            .map_err(|error| format!("`select` is not a JSONPath: {error}"));
+        JsonPath::parse(select).map_err(|error| format!("`select` is not a JSONPath: {error}"))?;
+    } else if html::selector(select).is_none() {
+        let select = text::cut(select, 100);
+        return Err(format!("`{select}` is not a CSS selector that `select` can use").into());
     }
-    select::Selectors::parse(select)
-        .map(drop)
-        .map_err(|error| format!("`select` {error}"))
+    Ok(())
 }
 
 /// The address, if it is one that can be fetched.
