@@ -231,7 +231,7 @@ fn describe_functions(context: &Context, graph: &Graph, tree: Oid) -> Result<Str
         graph.nodes().iter().flat_map(|node| &node.calls).collect();
     let mut text = String::new();
     for path in paths {
-        let Some(bytes) = context.repo.objects.file(tree, &context.root.path(path))? else {
+        let Some(bytes) = context.root_file(tree, path)? else {
             continue;
         };
         for function in compile::draft(path, &bytes)

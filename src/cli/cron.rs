@@ -97,9 +97,7 @@ fn timer(context: &Context) -> Result<Timer> {
     for node in graph.nodes() {
         // Before the first render, only the contract can tell.
         let contract = context
-            .repo
-            .objects
-            .file(store.tree, &context.root.path(&node.path))?
+            .root_file(store.tree, &node.path)?
             .unwrap_or_default();
         if memchr::memmem::find(&contract, b"valid_until").is_some()
             || !store.standing(&node.name.dir())?.expiries.is_empty()

@@ -149,11 +149,9 @@ fn before_last_change<'a>(
         }
     }
     if context.repo.is_shallow() {
-        return Err(Error::new(
-            Exit::Fault,
-            format!("the earlier truth of {name} is not in this clone"),
-        )
-        .hint(DEEPEN));
+        return Err(
+            Error::fault(format!("the earlier truth of {name} is not in this clone")).hint(DEEPEN),
+        );
     }
     Ok(None)
 }

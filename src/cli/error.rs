@@ -24,6 +24,12 @@ pub struct Error {
 
 pub type Result<T = Exit> = std::result::Result<T, Error>;
 
+impl Exit {
+    pub fn fault_if(has_fault: bool) -> Self {
+        if has_fault { Self::Fault } else { Self::Ok }
+    }
+}
+
 impl Error {
     pub fn new(exit: Exit, message: impl ToString) -> Self {
         Self {
@@ -35,6 +41,14 @@ impl Error {
 
     pub fn usage(message: impl ToString) -> Self {
         Self::new(Exit::Usage, message)
+    }
+
+    pub fn fault(message: impl ToString) -> Self {
+        Self::new(Exit::Fault, message)
+    }
+
+    pub fn deferred(message: impl ToString) -> Self {
+        Self::new(Exit::Deferred, message)
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
@@ -54,7 +68,7 @@ impl Error {
 
     /// A failure of the machine, with what to do about the usual ones.
     fn system(obstacle: Option<Obstacle>, message: impl ToString) -> Self {
-        let error = Self::new(Exit::Fault, message);
+        let error = Self::fault(message);
         match obstacle {
             Some(Obstacle::DiskFull) => {
                 error.hint("the disk is full; free some space and run this again")
@@ -96,7 +110,7 @@ impl From<store::Error> for Error {
             }
             store::Error::Unborn => Self::usage(error).hint("commit the contracts first"),
             store::Error::NoSide(_) => Self::usage(error),
-            store::Error::Blocked(_) | store::Error::Overtaken => Self::new(Exit::Deferred, error),
+            store::Error::Blocked(_) | store::Error::Overtaken => Self::deferred(error),
         }
     }
 }
@@ -106,10 +120,10 @@ impl From<pass::Error> for Error {
         match error {
             pass::Error::Store(error) => error.into(),
             pass::Error::UnknownNode { .. } => Self::usage(error),
-            pass::Error::NotInstalled(_) => Self::new(Exit::Deferred, error),
+            pass::Error::NotInstalled(_) => Self::deferred(error),
             pass::Error::Workspace(ref cause) => Self::system(Obstacle::of_io(cause), error)
                 .or_hint("set TMPDIR to a directory that you can write to"),
-            pass::Error::Refused(_) | pass::Error::Held(_) => Self::new(Exit::Fault, error),
+            pass::Error::Refused(_) | pass::Error::Held(_) => Self::fault(error),
         }
     }
 }
@@ -128,12 +142,12 @@ impl From<sync::Error> for Error {
             sync::Error::OwnCommits(..)
             | sync::Error::MadeFromOwn(..)
             | sync::Error::Contended
-            | sync::Error::NewSettings(_) => Self::new(Exit::Deferred, error),
+            | sync::Error::NewSettings(_) => Self::deferred(error),
             sync::Error::Unreachable(_, ref stderr)
             | sync::Error::Refused {
                 why: ref stderr, ..
             } => Self::system(Obstacle::of_stderr(stderr), error),
-            sync::Error::Conflict(..) => Self::new(Exit::Fault, error),
+            sync::Error::Conflict(..) => Self::fault(error),
         }
     }
 }

@@ -50,13 +50,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             let ended = exit.map_or("was ended by a signal".to_owned(), |status| {
                 format!("exited with status {status}")
             });
-            let error = Error::new(
-                Exit::Fault,
-                format!(
-                    "`{}` {ended}, and the story expects {}",
-                    step.command, step.exit
-                ),
-            );
+            let error = Error::fault(format!(
+                "`{}` {ended}, and the story expects {}",
+                step.command, step.exit
+            ));
             return Err(error.hint(format!(
                 "the examples need git, sh and awk; this one is left as it stands in {}",
                 dir.display()

@@ -98,9 +98,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                     ));
                     Ok(())
                 }
-                Moment::Later(why) => {
-                    Err(Error::new(Exit::Deferred, why).hint("run `git prose reconcile`"))
-                }
+                Moment::Later(why) => Err(Error::deferred(why).hint("run `git prose reconcile`")),
             }
         });
         // A branch that carries no state need not have the root at all.
@@ -147,7 +145,7 @@ fn move_amend(context: &Context, ui: &Ui) {
         Ok(Some(Amended::Moved { commit, was_pushed })) => {
             ui.note(&format!(
                 "amended your commit, now {:.7}, and put the state back on top",
-                commit.to_string()
+                commit
             ));
             if was_pushed {
                 ui.warn("the commit that you amended was pushed; replace it with `git push --force-with-lease`");
@@ -156,9 +154,7 @@ fn move_amend(context: &Context, ui: &Ui) {
         Ok(Some(Amended::Left(why))) => {
             // A pass may commit next, and the reflog would then count differently.
             let before = context.repo.rev_parse("HEAD@{1}").ok().flatten();
-            let before = before.map_or("HEAD@{1}".to_owned(), |id| {
-                format!("{:.12}", id.to_string())
-            });
+            let before = before.map_or("HEAD@{1}".to_owned(), |id| format!("{id:.12}"));
             ui.warn(&format!(
                 "git-prose: you amended a state commit, and your change stays in it, since {why}; \
                  `git reset --soft {before}` undoes the amend and keeps your change staged"
@@ -204,10 +200,10 @@ fn pre_commit(repo: &Repo, global: &Global, mark_only: bool, ui: &Ui) -> Exit {
         return Exit::Ok;
     }
     mark.clear();
-    let error = Error::new(
-        Exit::Fault,
-        format!("{} in the staged contracts", text::count(errors, "error")),
-    );
+    let error = Error::fault(format!(
+        "{} in the staged contracts",
+        text::count(errors, "error")
+    ));
     ui.error(&error.hint("mend them and `git add` them, or commit with `--no-verify`"))
 }
 

@@ -169,7 +169,7 @@ impl From<hooks::Error> for Error {
     fn from(error: hooks::Error) -> Self {
         match error {
             hooks::Error::Git(error) => error.into(),
-            hooks::Error::TwoHooks { .. } => Self::new(Exit::Fault, error)
+            hooks::Error::TwoHooks { .. } => Self::fault( error)
                 .hint("copy what you still want from the second into the first, delete the second, and run this again"),
         }
     }

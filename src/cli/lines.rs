@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Global;
-use super::error::{Error, Exit, Result};
+use super::error::{Error, Result};
 use super::progress::Progress;
 use super::reconcile::PassArgs;
 use super::ui::Ui;
@@ -124,7 +124,7 @@ impl Lines<'_> {
                 .unwrap_or(Err("".into()))
                 .map(drop)
                 .map_err(|why: Objection| {
-                    Error::new(Exit::Fault, format!("an event could not be stored: {why}"))
+                    Error::fault(format!("an event could not be stored: {why}"))
                 })
         };
         for number in 1.. {
@@ -136,7 +136,7 @@ impl Lines<'_> {
             };
             let Some(line) = line
                 .transpose()
-                .map_err(|error| Error::new(Exit::Fault, format!("standard input: {error}")))?
+                .map_err(|error| Error::fault(format!("standard input: {error}")))?
             else {
                 break;
             };

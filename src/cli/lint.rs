@@ -98,7 +98,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         text::count(errors, "error"),
         text::count(warnings, "warning")
     ));
-    Ok(if errors == 0 { Exit::Ok } else { Exit::Fault })
+    Ok(Exit::fault_if(errors > 0))
 }
 
 /// Only a root in a repository has files for its globs to match.
@@ -216,7 +216,7 @@ fn choose(home: &mut Home, wanted: &Wanted) -> Result<BTreeSet<String>> {
             handle.and_then(|handle| home.shelf.missing.get(&handle)),
         ) {
             (Some(intent), _) => paths.insert(intent.path.clone()),
-            (_, Some(missing)) => return Err(Error::new(Exit::Fault, missing.for_handle(name))),
+            (_, Some(missing)) => return Err(Error::fault(missing.for_handle(name))),
             _ => {
                 return Err(Error::usage(format!(
                     "`{name}` is no file, and no contract has that name"

@@ -90,9 +90,5 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.note("this system has no Landlock, so renders can write wherever you can");
     }
     ui.done(&format!("{ready} of {} can render here", checked.len()));
-    Ok(if ready == checked.len() {
-        Exit::Ok
-    } else {
-        Exit::Fault
-    })
+    Ok(Exit::fault_if(ready < checked.len()))
 }

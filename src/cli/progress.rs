@@ -163,7 +163,7 @@ impl<'a> Progress<'a> {
             ),
             Some(commit) => ui.done(&format!(
                 "committed {:.7}{}",
-                commit.to_string(),
+                commit,
                 cost.unwrap_or_default()
             )),
             None if report.rows.is_empty() && Exit::of(report) == Exit::Ok => {

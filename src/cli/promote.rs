@@ -21,7 +21,7 @@ pub fn run(_: &Args, global: &Global, ui: &Ui) -> Result {
         Some(commit) => format!(
             "promoted {} in {:.7}",
             text::count(graph.nodes().len(), "node"),
-            commit.to_string()
+            commit
         ),
         None => "it is promoted already".to_owned(),
     });

@@ -41,11 +41,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         }
     }
     ui.done(&match commit {
-        Some(commit) => format!(
-            "pruned {} in {:.7}",
-            count(pruned.len(), "node"),
-            commit.to_string()
-        ),
+        Some(commit) => format!("pruned {} in {:.7}", count(pruned.len(), "node"), commit),
         None if pruned.is_empty() => "nothing to prune".to_owned(),
         None => format!("would prune {}", count(pruned.len(), "node")),
     });

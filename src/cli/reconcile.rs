@@ -282,23 +282,18 @@ fn dry_run(context: &Context, request: &Request, ui: &Ui) -> Result {
         .rows
         .retain(|row| !matches!(row.outcome, Outcome::Current | Outcome::Waiting));
     let estimate = Estimate::of(&report.rows);
-    report.problems.iter().for_each(|problem| ui.alert(problem));
+    for problem in &report.problems {
+        ui.alert(problem);
+    }
     if ui.json {
         ui.value(&serde_json::json!({ "commit": null, "nodes": report.rows, "tokens": Tokens::default(), "usd": 0.0, "estimate": estimate }));
     } else if report.rows.is_empty() {
         ui.done("nothing would render");
     } else {
-        report.rows.iter().for_each(|row| {
-            ui.labelled(
-                row.outcome.as_str(),
-                &format!("{}  {}", text::one_line(row.node.as_str()), row.describe()),
-            )
-        });
+        for row in &report.rows {
+            ui.row(row.outcome.as_str(), row.node.as_str(), &row.describe());
+        }
         estimate.describe().iter().for_each(|line| ui.line(line));
     }
-    Ok(if report.has_faults() {
-        Exit::Fault
-    } else {
-        Exit::Ok
-    })
+    Ok(Exit::fault_if(report.has_faults()))
 }

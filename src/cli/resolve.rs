@@ -64,7 +64,7 @@ pub fn conclude(context: &Context, manual: ByHand, verb: &str, label: &str, ui: 
         );
     }
     ui.done(&commit.map_or(format!("nothing to {verb}"), |commit| {
-        format!("committed {:.7}", commit.to_string())
+        format!("committed {:.7}", commit)
     }));
     super::reconcile::serve_marks(context, ui)
 }

@@ -115,18 +115,18 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 bill.unwrap_or_default()
             )),
         );
-        it.dropped_edits.iter().for_each(|path| {
+        for path in &it.dropped_edits {
             ui.line(&format!(
                 "  it dropped a person's edit to {}",
                 one_line(path)
-            ))
-        });
-        it.actions.iter().for_each(|action| {
+            ));
+        }
+        for action in &it.actions {
             ui.line(&format!(
                 "  once accepted: {}",
                 one_line(&action.to_string())
-            ))
-        });
+            ));
+        }
         let diff = Diff {
             material: it.material,
             published: it.diffs,
@@ -144,7 +144,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             .flat_map(FileDiff::lines)
             .for_each(|line| ui.line(&format!("  {line}")));
     }
-    let (nodes, source) = (text::count(count, "node"), review.source);
+    let nodes = text::count(count, "node");
+    let source = review.source;
     ui.note(&format!(
         "{nodes} waiting: `git prose accept` lands all on `{source}`, and `git prose reject NODE` drops one"
     ));
@@ -155,9 +156,7 @@ pub fn accept(args: &Accept, global: &Global, ui: &Ui) -> Result {
     let context = PassArgs::beside(args.to.clone(), false).open(global)?;
     let (review, commit) = review::accept(&branch(&context, None)?)?;
     let nodes: Vec<_> = review.nodes.iter().map(|it| &it.node).collect();
-    if ui.json {
-        ui.value(&json!({ "commit": commit, "nodes": nodes }));
-    }
+    ui.data(&json!({ "commit": commit, "nodes": nodes }));
     ui.done(&match commit {
         Some(id) => {
             let what = if nodes.is_empty() {
@@ -165,11 +164,7 @@ pub fn accept(args: &Accept, global: &Global, ui: &Ui) -> Result {
             } else {
                 text::count(nodes.len(), "node")
             };
-            format!(
-                "accepted {what} on `{}` in {:.7}",
-                review.source,
-                id.to_string()
-            )
+            format!("accepted {what} on `{}` in {:.7}", review.source, id)
         }
         None => "nothing waits for review".to_owned(),
     });
@@ -236,8 +231,6 @@ pub fn reject(args: &Reject, global: &Global, ui: &Ui) -> Result {
         return pass.run(&context, &Request::default(), commit, ui);
     }
     remote.iter().try_for_each(Remote::push_all)?;
-    if ui.json {
-        ui.value(&json!({ "commit": commit, "nodes": nodes }));
-    }
+    ui.data(&json!({ "commit": commit, "nodes": nodes }));
     serve_marks(&context, ui)
 }

@@ -230,7 +230,7 @@ fn call(
     for found in &function.warnings {
         ui.diagnostic(found, &context.root);
     }
-    let deferred = |why: String| Error::new(Exit::Deferred, format!("{}: {why}", intent.name));
+    let deferred = |why: String| Error::deferred(format!("{}: {why}", intent.name));
     let scratch = crate::render::Scratch::new().map_err(crate::pass::Error::from)?;
     let loan = Loan::new(context, &mut arguments)?;
     ui.warn_all(&loan.warnings);
@@ -363,8 +363,7 @@ fn offer(
             ));
         }
         None if write => {
-            return Err(Error::new(
-                Exit::Fault,
+            return Err(Error::fault(
                 "nothing was written, since there is no backup",
             ));
         }
@@ -415,14 +414,8 @@ fn try_node(
 ) -> Result {
     let mut tried = trial(context, mount, tree, arguments)?;
     let read = |path: &String| {
-        context
-            .repo
-            .objects
-            .file(tree, &context.root.path(path))
-            .ok()
-            .flatten()
-            .unwrap_or_default()
-            .to_vec()
+        let bytes = context.root_file(tree, path).ok().flatten();
+        bytes.unwrap_or_default().to_vec()
     };
     for Tried {
         node,

@@ -79,7 +79,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     );
     served
         .map(|()| Exit::Ok)
-        .map_err(|error| Error::new(Exit::Fault, format!("cannot serve: {error}")))
+        .map_err(|error| Error::fault(format!("cannot serve: {error}")))
 }
 
 fn bind(given: &str, has_secret: bool) -> Result<TcpListener> {
@@ -101,7 +101,7 @@ fn bind(given: &str, has_secret: bool) -> Result<TcpListener> {
         );
     }
     TcpListener::bind(&addresses[..]).map_err(|error| {
-        Error::new(Exit::Fault, format!("cannot listen on {text}: {error}"))
+        Error::fault(format!("cannot listen on {text}: {error}"))
             .hint("name another address with `--listen`")
     })
 }

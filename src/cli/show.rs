@@ -45,16 +45,13 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     }
     let dir = directory(&context, &mut store, &args.node)?;
     let truth = store.node(&dir)?.packed_truth()?.ok_or_else(|| {
-        Error::new(
-            Exit::Fault,
-            format!(
-                "{} has no truth {}",
-                args.node,
-                args.at
-                    .as_ref()
-                    .map_or("yet".to_owned(), |at| format!("at {at}"))
-            ),
-        )
+        Error::fault(format!(
+            "{} has no truth {}",
+            args.node,
+            args.at
+                .as_ref()
+                .map_or("yet".to_owned(), |at| format!("at {at}"))
+        ))
         .hint("`git prose status` says why")
     })?;
     if store.standing(&dir)?.flaw == Some(Flaw::Mismatch) {

@@ -6,10 +6,10 @@ use super::Global;
 use super::error::{Exit, Result};
 use super::ui::Ui;
 use crate::local::Branch;
-use crate::ops::by_hand;
-use crate::ops::explain::{Overview, Summary};
+use crate::ops::explain::{self, Overview, Summary};
+use crate::ops::{by_hand, review};
 use crate::pass::{self, FailedAction};
-use crate::pure::compile::Severity;
+use crate::pure::compile::{self, Severity};
 use crate::pure::text;
 
 const RECENT: usize = 5;
@@ -29,10 +29,7 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
     super::reconcile::note_edited_contracts(&context, ui)?;
-    for warning in Branch::current(&context)
-        .iter()
-        .flat_map(crate::ops::review::gave_way)
-    {
+    for warning in Branch::current(&context).iter().flat_map(review::gave_way) {
         ui.warn(&warning);
     }
     let Overview {
@@ -40,10 +37,12 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         nodes,
         problems,
     } = Overview::of(&context)?;
-    problems.iter().for_each(|problem| ui.alert(problem));
+    for problem in &problems {
+        ui.alert(problem);
+    }
     let store = context.snapshot()?;
     let tree = store.tree;
-    let empty = crate::ops::explain::empty_globs(&store, graph.nodes(), tree)?;
+    let empty = explain::empty_globs(&store, graph.nodes(), tree)?;
     let diagnostics = graph
         .program
         .all_diagnostics()
@@ -60,7 +59,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         super::log::newest(&store, dirs, Some(RECENT))
     };
     if ui.json {
-        let edges = crate::pure::compile::edges(&graph.program);
+        let edges = compile::edges(&graph.program);
         let diagnostics = diagnostics.map(|found| {
             json!({ "severity": found.severity, "message": format!("{}: {}", found.code, found.message), "sourcePath": found.path, "line": found.line, "help": found.help })
         });
@@ -109,68 +108,43 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 .filter(|stray| stray.is_stale)
                 .for_each(|stray| ui.line(&stray.to_string()));
         } else {
-            if !strays.is_empty() {
-                ui.line("\nPublished files");
-                strays
-                    .iter()
-                    .for_each(|stray| ui.line(&format!("  {stray}")));
-            }
-            if !failed_actions.is_empty() {
-                ui.line("\nFailed actions (`git prose reconcile --retry NODE` tries them again)");
-                for FailedAction {
-                    node,
-                    action,
-                    key,
-                    message,
-                } in &failed_actions
-                {
-                    let why = message.as_deref().unwrap_or("it failed");
-                    ui.line(&format!(
-                        "  {}",
-                        text::one_line(&format!("{node}: {action} {}: {why}", text::cut(key, 60)))
-                    ));
-                }
-            }
-            if !triggers.is_empty() {
-                ui.line("\nTriggers");
-                triggers
-                    .iter()
-                    .for_each(|(node, trigger)| ui.line(&format!("  {node:width$}  {trigger}")));
-            }
-            let diagnostics: Vec<_> = diagnostics
+            ui.section("Published files", strays.iter().map(ToString::to_string));
+            let describe_action = |failed: &FailedAction| {
+                let key = text::cut(&failed.key, 60);
+                let why = failed.message.as_deref().unwrap_or("it failed");
+                text::one_line(&format!("{}: {} {key}: {why}", failed.node, failed.action))
+            };
+            ui.section(
+                "Failed actions (`git prose reconcile --retry NODE` tries them again)",
+                failed_actions.iter().map(describe_action),
+            );
+            let triggers = triggers
+                .iter()
+                .map(|(node, trigger)| format!("{node:width$}  {trigger}"));
+            ui.section("Triggers", triggers);
+            let diagnostics = diagnostics
                 .filter(|found| found.severity > Severity::Info)
-                .collect();
-            if !diagnostics.is_empty() {
-                ui.line("\nDiagnostics (`git prose compile` shows them in full)");
-                diagnostics.iter().for_each(|found| {
-                    ui.line(&format!(
-                        "  {}:{}: {}: {}",
-                        context.root.path(&found.path),
-                        found.line,
-                        found.code,
-                        found.message
-                    ))
+                .map(|found| {
+                    let path = context.root.path(&found.path);
+                    format!("{path}:{}: {}: {}", found.line, found.code, found.message)
                 });
-            }
-            let recent = recent()?;
-            if !recent.is_empty() {
-                ui.line("\nRecent receipts");
-                recent.iter().for_each(|(receipt, _)| {
-                    ui.line(&format!("  {}", super::log::describe(receipt)))
-                });
-            }
+            ui.section(
+                "Diagnostics (`git prose compile` shows them in full)",
+                diagnostics,
+            );
+            ui.section(
+                "Recent receipts",
+                recent()?
+                    .iter()
+                    .map(|(receipt, _)| super::log::describe(receipt)),
+            );
         }
     }
     let has_stale_page = strays.iter().any(|stray| stray.is_stale);
-    Ok(
-        if args.check
+    Ok(Exit::fault_if(
+        args.check
             && (nodes.iter().any(Summary::needs_attention)
                 || !problems.is_empty()
-                || has_stale_page)
-        {
-            Exit::Fault
-        } else {
-            Exit::Ok
-        },
-    )
+                || has_stale_page),
+    ))
 }

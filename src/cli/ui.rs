@@ -65,6 +65,16 @@ impl Ui {
         self.labelled(label, &format!("{}  {about}", one_line(node)));
     }
 
+    /// A list under its title, unless it is empty.
+    pub fn section(&self, title: &str, items: impl IntoIterator<Item = String>) {
+        for (at, item) in items.into_iter().enumerate() {
+            if at == 0 {
+                self.line(&format!("\n{title}"));
+            }
+            self.line(&format!("  {item}"));
+        }
+    }
+
     pub fn warn_all(&self, warnings: &[String]) {
         warnings.iter().for_each(|warning| self.warn(warning));
     }
@@ -188,10 +198,7 @@ impl Ui {
     pub fn finish(&self) -> Result<()> {
         self.keep(std::io::stdout().flush());
         self.failed.take().map_or(Ok(()), |error| {
-            Err(Error::new(
-                Exit::Fault,
-                format!("cannot write the result: {error}"),
-            ))
+            Err(Error::fault(format!("cannot write the result: {error}")))
         })
     }
 }

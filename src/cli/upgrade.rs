@@ -71,9 +71,5 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             text::count(done, "file")
         ));
     }
-    Ok(if all.iter().any(|it| it.refused.is_some()) {
-        Exit::Fault
-    } else {
-        Exit::Ok
-    })
+    Ok(Exit::fault_if(all.iter().any(|it| it.refused.is_some())))
 }

@@ -78,5 +78,5 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         }
         ui.note("`git log` on those paths shows who changed them; `git prose resolve NODE` mends a node from history");
     }
-    Ok(if ok { Exit::Ok } else { Exit::Fault })
+    Ok(Exit::fault_if(!ok))
 }

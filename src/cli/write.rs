@@ -58,17 +58,15 @@ pub fn draft(request: &str, global: &Global, ui: &Ui) -> Result<(Context, Drafte
             Error::usage("contracts are drafted into a work tree; use a checkout")
         })?;
     if context.settings.agent.is_none() {
-        return Err(
-            Error::new(Exit::Deferred, "drafting needs an agent, and none is set")
-                .hint("set `prose.agent` or `prose.agentCommand` with `git config`"),
-        );
+        return Err(Error::deferred("drafting needs an agent, and none is set")
+            .hint("set `prose.agent` or `prose.agentCommand` with `git config`"));
     }
     crate::render::watch_for_interrupts();
     let drafted = write::draft(&context, &top, request)?.map_err(|stopped| match stopped {
-        Stopped::Deferred(why) => Error::new(Exit::Deferred, why),
+        Stopped::Deferred(why) => Error::deferred(why),
         Stopped::Failed(reason, stderr) => {
             ui.quote(&text::tail(&stderr, 2000));
-            Error::new(Exit::Fault, format!("the agent failed: {}", reason.message))
+            Error::fault(format!("the agent failed: {}", reason.message))
         }
     })?;
     super::run::tell_cost(&drafted.cost, &context, ui);
@@ -90,13 +88,10 @@ pub fn draft(request: &str, global: &Global, ui: &Ui) -> Result<(Context, Drafte
             ),
             sources,
         )?;
-        return Err(Error::new(
-            Exit::Fault,
-            format!(
-                "the agent could not mend its draft, so nothing was added:\n{}",
-                drafted.problems.join("\n")
-            ),
-        )
+        return Err(Error::fault(format!(
+            "the agent could not mend its draft, so nothing was added:\n{}",
+            drafted.problems.join("\n")
+        ))
         .hint(format!(
             "its last try is in {}",
             files.run_dir(&id).join("sources").display()

@@ -18,7 +18,7 @@ pub fn callables(
     if intent.scripted == Scripted::No && intent.dependencies.is_empty() {
         return Ok(None);
     }
-    let (shelf, mut installed) = shelf(context, intent, store, watched)?;
+    let (shelf, mut installed) = shelf(context, intent, watched)?;
     Ok(Callables::for_node(
         shelf,
         intent,
@@ -35,7 +35,7 @@ pub fn action(
     store: &Snapshot,
     watched: &mut Watched,
 ) -> Result<Option<Callables>> {
-    let (shelf, mut installed) = shelf(context, intent, store, watched)?;
+    let (shelf, mut installed) = shelf(context, intent, watched)?;
     let library = shelf.library();
     let id = library
         .action(&intent.path, name)
@@ -49,14 +49,9 @@ pub fn action(
         .transpose()?)
 }
 
-fn shelf(
-    context: &Context,
-    intent: &Intent,
-    store: &Snapshot,
-    watched: &mut Watched,
-) -> Result<(Shelf, Installed)> {
+fn shelf(context: &Context, intent: &Intent, watched: &mut Watched) -> Result<(Shelf, Installed)> {
     let mut shelf = Shelf::default();
-    let mut installed = Installed::new(context, lock(store, watched)?);
+    let mut installed = Installed::new(context, lock(watched)?);
     for path in std::iter::once(&intent.path).chain(&intent.calls) {
         if let Some(bytes) = watched.read_in_root(path)? {
             shelf.add(path, bytes);

@@ -72,10 +72,8 @@ impl Compiler {
         let previous = self.previous.as_ref();
         let contracts = contracts(store, watched)?;
         let drafts = drafts(store, &contracts, self.save)?;
-        let (shared, failure) = (
-            std::cell::RefCell::new(&mut *watched),
-            std::cell::Cell::new(None),
-        );
+        let shared = std::cell::RefCell::new(&mut *watched);
+        let failure = std::cell::Cell::new(None);
         let script = |path: &str| {
             let entry = shared
                 .borrow_mut()
@@ -134,7 +132,7 @@ impl Compiler {
                     .cloned(),
             }
         };
-        let lock = lock(store, &mut shared.borrow_mut())?;
+        let lock = lock(&mut shared.borrow_mut())?;
         let project = Project {
             lock: &lock,
             script: &script,
@@ -176,7 +174,8 @@ impl Compiler {
 
 /// What an agent has lowered on every side of a fork in `@forme`'s ledger.
 pub(super) fn lowered_on_each_side(store: &Snapshot) -> Result<Vec<Lowered>> {
-    let (dir, mut lowered) = (NodeName::forme().dir(), Vec::new());
+    let dir = NodeName::forme().dir();
+    let mut lowered = Vec::new();
     for named in store
         .node(&dir)?
         .ledger()?
@@ -187,10 +186,7 @@ pub(super) fn lowered_on_each_side(store: &Snapshot) -> Result<Vec<Lowered>> {
     {
         if let Some(found) = merge::find_published(store, &dir, named)? {
             let tree = store.objects().edit(None, &found.edits())?;
-            lowered.extend(lowerings(NodeFiles {
-                objects: store.objects(),
-                tree: Some(tree),
-            })?);
+            lowered.extend(lowerings(NodeFiles::at(store.objects(), tree))?);
         }
     }
     Ok(lowered)
@@ -209,11 +205,8 @@ fn lowerings(forme: NodeFiles) -> Result<Vec<Lowered>> {
 }
 
 /// A line that cannot be read pins nothing, so what needs it is deferred.
-pub fn lock(store: &Snapshot, watched: &mut Watched) -> Result<compile::Lock> {
-    let bytes = watched
-        .file_in_repository(&store.root.path("prose.lock"))?
-        .map(|entry| store.objects().read(entry.id))
-        .transpose()?;
+pub fn lock(watched: &mut Watched) -> Result<compile::Lock> {
+    let bytes = watched.read_in_root("prose.lock")?;
     Ok(compile::Lock::parse(&bytes.unwrap_or_default()).0)
 }
 

@@ -292,10 +292,9 @@ pub fn install(context: &Context, also: &[Handle], update: bool) -> Result<Vec<P
         }
         let mut shelf = Shelf::default();
         for source in &graph.program.sources {
-            repo.objects
-                .file(tree, &root.path(&source.path))?
-                .into_iter()
-                .for_each(|bytes| shelf.add(&source.path, bytes));
+            if let Some(bytes) = context.root_file(tree, &source.path)? {
+                shelf.add(&source.path, bytes);
+            }
         }
         also.iter()
             .map(Some)

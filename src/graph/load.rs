@@ -7,10 +7,11 @@ use super::{Agreed, Compiler, Error, Graph, Result, compiler, forme};
 use crate::host::git::Oid;
 use crate::host::settings::Promote;
 use crate::local::{self, Answers, Branch, Context, DailySpend, PassLock, ScratchFiles};
-use crate::pure::compile::{Diagnostic, Intent, Severity};
-use crate::pure::id::NodeName;
+use crate::pure::compile::{self, Diagnostic, Intent, Runtime, Severity};
+use crate::pure::id::{Digest, NodeName};
 use crate::pure::ledger::Flaw;
 use crate::pure::plan::Damage;
+use crate::pure::text::Objection;
 use crate::store::merge::Mended;
 use crate::store::{self, Overlay, Snapshot, Watched, merge, trust};
 
@@ -73,9 +74,9 @@ impl Loading<'_, '_> {
         let cache = context.cache();
         let cached = std::thread::scope(|scope| -> Result<_> {
             let thread = with_standings.then(|| scope.spawn(|| cache.load("graph")));
-            with_standings
-                .then(|| local::load_standings(store))
-                .transpose()?;
+            if with_standings {
+                local::load_standings(store)?;
+            }
             Ok(thread.and_then(|thread| thread.join().ok()).flatten())
         })?;
         let (mut compiler, problem) = after_joining(store, cached, save)?;
@@ -184,7 +185,8 @@ fn after_joining(
     cached: Option<(Oid, Graph)>,
     save: bool,
 ) -> Result<(Compiler, Option<Damage>)> {
-    let (name, dir) = (NodeName::forme(), NodeName::forme().dir());
+    let name = NodeName::forme();
+    let dir = NodeName::forme().dir();
     let known = forme::promoted(store, cached, save)?;
     let flaw = store
         .standing_with(
@@ -294,15 +296,15 @@ fn with_stand_ins(mut graph: Graph, stand_ins: &[(NodeName, String)]) -> Graph {
             continue;
         };
         let command = format!("cat <<'TRUTH'\n{truth}\nTRUTH");
-        let Some(blank) = crate::pure::compile::alone(&node.path, "### Maintains") else {
+        let Some(blank) = compile::alone(&node.path, "### Maintains") else {
             continue;
         };
         *node = Intent {
             name: name.clone(),
             id: node.id.clone(),
-            contract_fingerprint: crate::pure::id::Digest::of(&command),
+            contract_fingerprint: Digest::of(&command),
             canonicalizer: node.canonicalizer.clone(),
-            runtime: crate::pure::compile::Runtime {
+            runtime: Runtime {
                 command: Some(command),
                 ..Default::default()
             },
@@ -340,10 +342,13 @@ pub fn promote(context: &Context) -> Result<(Arc<Graph>, Option<Oid>)> {
     let mut watched = context.readable(&transaction)?;
     let (mut compiler, problem) = after_joining(&mut transaction, None, true)?;
     compiler.agreed = Agreed::All;
-    problem.map_or(Ok(()), |why| Err(Error::Refused(why.to_string())))?;
+    if let Some(why) = problem {
+        return Err(Error::Refused(why.to_string()));
+    }
     // The manifest says which of the agent's answers, and which lapsed lowerings, the person has seen.
-    let (answers, files) = (Answers::load(context)?, ScratchFiles::new(repo, root));
-    let mut found = Err(String::new());
+    let answers = Answers::load(context)?;
+    let files = ScratchFiles::new(repo, root);
+    let mut found = Err("".into());
     for (answers, drop_stale) in [
         (Some(&answers), true),
         (Some(&answers), false),
@@ -354,7 +359,7 @@ pub fn promote(context: &Context) -> Result<(Arc<Graph>, Option<Oid>)> {
             found = files.check_next(&compiled.graph.program).map(|()| compiled);
         }
     }
-    let compiled = found.map_err(Error::Refused)?;
+    let compiled = found.map_err(|Objection(why)| Error::Refused(why))?;
     let is_up_to_date = compiler.is_up_to_date(&transaction, &mut watched)?;
     let graph = match compiler.previous {
         Some(graph) if is_up_to_date && graph.program == compiled.graph.program => graph,

@@ -4,7 +4,7 @@
 //! that stands, the job is held until `adopt` or `promote`.
 
 use super::Graph;
-use crate::pure::compile::{Code, FileSlot, Intent, Place, Program};
+use crate::pure::compile::{Code, Diagnostic, FileSlot, Intent, Place, Program};
 use crate::pure::id::{Instant, NodeName};
 use crate::pure::ledger::Standing;
 use crate::pure::plan::Clock;
@@ -45,7 +45,7 @@ pub(super) fn hold(
             .iter()
             .find(|it| it.holds && Code::READING_CHANGED.is(it));
         if let Some(found) = standing_hold {
-            let found = crate::pure::compile::Diagnostic {
+            let found = Diagnostic {
                 path: new.path.clone(),
                 ..found.clone()
             };

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::git::Repo;
+use crate::pure::id::UNSAFE;
 use crate::pure::text;
 
 /// A forge that stalls must not hold the pass lock for ever.
@@ -110,7 +111,8 @@ impl Forge {
 
     /// A shell line that opens the request by hand.
     pub fn by_hand(&self) -> String {
-        let (head, base) = (text::shell_word(&self.head), text::shell_word(&self.base));
+        let head = text::shell_word(&self.head);
+        let base = text::shell_word(&self.base);
         match self.kind {
             Kind::GitHub => format!("gh pr create --head {head} --base {base}"),
             Kind::GitLab => format!("glab mr create --source-branch {head} --target-branch {base}"),
@@ -119,7 +121,8 @@ impl Forge {
 
     /// The open request, or else the newest.
     pub fn find(&self) -> Result<Option<Request>> {
-        let (head, base) = (encode(&self.head), encode(&self.base));
+        let head = encode(&self.head);
+        let base = encode(&self.base);
         let query = match self.kind {
             Kind::GitHub => {
                 let owner = encode(self.project.path.split('/').next().unwrap_or_default());
@@ -281,7 +284,7 @@ impl Forge {
     fn failed(&self, why: &str) -> Error {
         Error::Failed {
             tool: self.tool(),
-            why: text::cut(&text::one_line(why), 400).into_owned(),
+            why: text::excerpt(why, 400),
         }
     }
 }
@@ -345,9 +348,7 @@ impl Project {
             };
         }
         let path = path.trim_matches('/').trim_end_matches(".git");
-        let is_plain = path
-            .chars()
-            .all(|it| it.is_ascii_alphanumeric() || "/._-+".contains(it));
+        let is_plain = text::is_plain(path, "/._-+");
         let is_project =
             !host.is_empty() && !authority.contains('/') && path.contains('/') && is_plain;
         is_project.then(|| Self {
@@ -367,11 +368,7 @@ impl Project {
 
 /// As one part of a URL.
 fn encode(text: &str) -> String {
-    let byte = |it: u8| match it {
-        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' => char::from(it).to_string(),
-        _ => format!("%{it:02X}"),
-    };
-    text.bytes().map(byte).collect()
+    percent_encoding::utf8_percent_encode(text, UNSAFE).to_string()
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Where a command runs, and the private refs that it keeps things under.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::{Cache, CommitLock, Result};
 use crate::host::git::{Oid, Repo};
@@ -18,6 +19,11 @@ pub struct Context {
 impl Context {
     pub fn snapshot_at(&self, commit: Option<Oid>) -> Result<Snapshot<'_>> {
         Snapshot::at(&self.repo, &self.root, commit)
+    }
+
+    /// The bytes of a plain file in a tree, by its path in the root.
+    pub fn root_file(&self, tree: Oid, path: &str) -> Result<Option<Arc<Vec<u8>>>> {
+        Ok(self.repo.objects.file(tree, &self.root.path(path))?)
     }
 
     pub fn cache(&self) -> Cache {

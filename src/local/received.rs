@@ -64,18 +64,11 @@ impl<'a> Committed<'a> {
 
     /// The nodes whose event logs are not as they were kept, each with the kept ones.
     pub fn changed_logs<'s>(&self, store: &Snapshot<'s>) -> Result<Vec<(NodeDir, NodeFiles<'s>)>> {
-        let (objects, mut changed) = (store.objects(), Vec::new());
-        let Some(tree) = self.tree()? else {
-            return Ok(changed);
-        };
-        for (dir, entry) in objects.children(tree)? {
-            let (dir, kept) = (
-                NodeDir::from(dir),
-                NodeFiles {
-                    objects,
-                    tree: entry.as_dir(),
-                },
-            );
+        let objects = store.objects();
+        let mut changed = Vec::new();
+        for (dir, entry) in objects.children(self.tree()?)? {
+            let dir = NodeDir::from(dir);
+            let kept = NodeFiles::at(objects, entry.as_dir());
             if event_entries(kept)? != event_entries(store.node(&dir)?)? {
                 changed.push((dir, kept));
             }
@@ -125,10 +118,7 @@ fn holder<'a>(context: &'a Context, branch: &str) -> Holder<'a> {
 fn new_home(store: &Snapshot, event: &Event, dir: &NodeDir) -> Result<Option<NodeDir>> {
     let line = json::line(event);
     for (other, tree) in store.dirs()?.into_iter().filter(|(other, _)| other != dir) {
-        let files = NodeFiles {
-            objects: store.objects(),
-            tree: Some(tree),
-        };
+        let files = NodeFiles::at(store.objects(), tree);
         for file in files.log_files(Log::Events)? {
             if memchr::memmem::find(&store.objects().read(file.entry.id)?, &line).is_some() {
                 let (ledger, _) = files.ledger()?;
@@ -154,10 +144,8 @@ fn event_entries(files: NodeFiles) -> Result<[Option<Entry>; 2]> {
 
 /// The events of `kept` that `present` lacks. Files that both have are not read.
 fn absent(kept: NodeFiles, present: NodeFiles) -> Result<Vec<Event>> {
-    let (mut ours, mut theirs) = (
-        kept.log_files(Log::Events)?,
-        present.log_files(Log::Events)?,
-    );
+    let mut ours = kept.log_files(Log::Events)?;
+    let mut theirs = present.log_files(Log::Events)?;
     let blobs: HashSet<_> = ours.iter().map(|file| file.entry.id).collect();
     let shared: HashSet<_> = theirs
         .iter()
@@ -166,7 +154,8 @@ fn absent(kept: NodeFiles, present: NodeFiles) -> Result<Vec<Event>> {
         .collect();
     ours.retain(|file| !shared.contains(&file.entry.id));
     theirs.retain(|file| !shared.contains(&file.entry.id));
-    let (mut known, mut events) = (HashSet::default(), Vec::new());
+    let mut known = HashSet::default();
+    let mut events = Vec::new();
     present.scan(&theirs, Event::parse, |event| _ = known.insert(event.id))?;
     kept.scan(&ours, Event::parse, |event| {
         events.extend(known.insert(event.id.clone()).then_some(event))

@@ -11,6 +11,7 @@ use crate::host::disk;
 use crate::host::git::{self, Error, Repo};
 use crate::pure::compile::{self, Intent, Program};
 use crate::pure::id::{Digest, Instant};
+use crate::pure::text::Objection;
 use crate::pure::truth::json;
 use crate::store::{self, Root};
 
@@ -86,7 +87,7 @@ impl<'a> ScratchFiles<'a> {
     }
 
     /// Says why the manifest that `compile` last wrote is not for this program, if it is not.
-    pub fn check_next(&self, program: &Program) -> Result<(), String> {
+    pub fn check_next(&self, program: &Program) -> Result<(), Objection> {
         let path = self.out_dir(None).join(NEXT);
         let read = |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).ok();
         let written = std::fs::read(&path).ok().and_then(|bytes| read(&bytes));
@@ -107,17 +108,15 @@ impl<'a> ScratchFiles<'a> {
             .cloned()
             .collect::<Vec<_>>()
         };
-        match ["contract_fingerprints", "topology"]
-            .iter()
-            .all(|field| written.get(field) == wanted.get(field))
+        let is_same = |field: &str| written.get(field) == wanted.get(field);
+        if is_same("contract_fingerprints")
+            && is_same("topology")
             && lowering(&written) == lowering(&wanted)
         {
-            true => Ok(()),
-            false => Err(format!(
-                "{} is not what the committed contracts say; commit them, and run `git prose compile` again",
-                path.display()
-            )),
+            return Ok(());
         }
+        Err(format!("{} is not what the committed contracts say; commit them, and run `git prose compile` again",
+                path.display()).into())
     }
 
     fn out_dir(&self, out: Option<&Path>) -> PathBuf {

@@ -162,9 +162,11 @@ impl NodeName {
     }
 }
 
-/// Percent-encodes all but letters, digits, `-`, `_` and an inner `.`.
+/// All but letters, digits, `-`, `_` and `.`.
+pub const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// Percent-encodes what is unsafe, and a `.` at either end.
 fn encode(text: &str) -> String {
-    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     let mut safe = utf8_percent_encode(text, UNSAFE).to_string();
     if safe.ends_with('.') {
         safe.replace_range(safe.len() - 1.., "%2E");

@@ -68,14 +68,8 @@ pub(super) fn news(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<News>> {
         let Some(NodePath { root, inside }) = NodePath::of(&path) else {
             continue;
         };
-        let before = NodeFiles {
-            objects,
-            tree: objects.dir(old, &path)?,
-        };
-        let after = NodeFiles {
-            objects,
-            tree: entry.and_then(Entry::as_dir),
-        };
+        let before = NodeFiles::at(objects, objects.dir(old, &path)?);
+        let after = NodeFiles::at(objects, entry.and_then(Entry::as_dir));
         let known = before.log_files(Log::Receipts)?;
         let newest = known
             .last()
@@ -122,13 +116,10 @@ pub fn has_receipts(objects: &Objects, tree: Oid, delta: &Edits) -> Result<bool>
             continue;
         };
         let mut is_there = false;
-        for file in (NodeFiles {
-            objects,
-            tree: objects.dir(tree, path)?,
-        })
-        .log_files(Log::Receipts)?
-        .iter()
-        .rev()
+        for file in NodeFiles::at(objects, objects.dir(tree, path)?)
+            .log_files(Log::Receipts)?
+            .iter()
+            .rev()
         {
             is_there =
                 is_there || memchr::memmem::find(&objects.read(file.entry.id)?, newest).is_some();

@@ -101,7 +101,8 @@ pub fn in_parallel<T: Sync, R: Send, E: Send>(
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
         let spawn = |chunk| {
-            let (objects, run) = (objects.clone(), &run);
+            let objects = objects.clone();
+            let run = &run;
             scope.spawn(move || run(&objects, chunk))
         };
         let workers: Vec<_> = items

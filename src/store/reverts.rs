@@ -136,11 +136,7 @@ impl Reverts {
         let (present, _) = store.node(dir)?.ledger()?;
         let mut found = Vec::<Receipt>::new();
         for before in changes {
-            let (ledger, _) = NodeFiles {
-                objects: store.objects(),
-                tree: *before,
-            }
-            .ledger()?;
+            let (ledger, _) = NodeFiles::at(store.objects(), *before).ledger()?;
             let Some(tip) = ledger.tips().first().copied() else {
                 continue;
             };

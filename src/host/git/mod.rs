@@ -145,7 +145,8 @@ impl Repo {
     fn new(opened: gix::Result<gix::Repository>) -> Result<Self> {
         let gix = opened.map_err(|error| Error::NoRepository(error.to_string()))?;
         let real = |path: &Path| path.canonicalize().map_err(Error::io(path));
-        let (git_dir, common_dir) = (real(gix.git_dir())?, real(gix.common_dir())?);
+        let git_dir = real(gix.git_dir())?;
+        let common_dir = real(gix.common_dir())?;
         if gix.git_dir_trust() != gix::sec::Trust::Full {
             return Err(Error::Untrusted(git_dir));
         }

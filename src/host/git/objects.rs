@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use gix::objs::{Exists, Find, FindHeader, Kind};
+use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::tree::Tree;
@@ -41,6 +42,7 @@ const MAX_KEPT_BYTES: usize = 8 << 20;
 type Blobs = HashMap<Oid, Arc<Vec<u8>>>;
 type Built = (Kind, Arc<Vec<u8>>);
 
+#[derive(Default)]
 struct Shared {
     dir: PathBuf,
     hash: gix::hash::Kind,
@@ -55,10 +57,6 @@ struct Shared {
     reserve: Mutex<Option<std::fs::File>>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Objects {
     pub(super) fn open(
         dir: PathBuf,
@@ -69,11 +67,7 @@ impl Objects {
             dir,
             hash,
             promisor,
-            memory: Mutex::default(),
-            trees: Mutex::default(),
-            blobs: Mutex::default(),
-            expected: Mutex::default(),
-            reserve: Mutex::default(),
+            ..Shared::default()
         };
         Ok(Self {
             disk: open_disk(&shared)?.into(),
@@ -84,7 +78,10 @@ impl Objects {
     /// The objects of another directory, with a copy of what we have in memory.
     pub(super) fn fork(&self, dir: PathBuf) -> Result<Self> {
         let fork = Self::open(dir, self.shared.hash, self.shared.promisor.clone())?;
-        lock(&fork.shared.memory).clone_from(&lock(&self.shared.memory));
+        fork.shared
+            .memory
+            .lock()
+            .clone_from(&self.shared.memory.lock());
         Ok(fork)
     }
 
@@ -122,7 +119,7 @@ impl Objects {
         }
         if id.0.is_empty_tree() {
             return Ok(Some(Arc::default()));
-        } else if let Some(bytes) = lock(&self.shared.blobs).0.get(&id) {
+        } else if let Some(bytes) = self.shared.blobs.lock().0.get(&id) {
             return Ok(Some(bytes.clone()));
         }
         let mut buffer = Vec::new();
@@ -146,7 +143,7 @@ impl Objects {
             return Ok(None);
         }
         let bytes = self.read(id)?;
-        let (blobs, size) = &mut *lock(&self.shared.blobs);
+        let (blobs, size) = &mut *self.shared.blobs.lock();
         if *size + bytes.len() <= MAX_KEPT_BYTES && blobs.insert(id, bytes.clone()).is_none() {
             *size += bytes.len();
         }
@@ -167,12 +164,13 @@ impl Objects {
 
     /// Has the next fetch of a partial clone bring these along.
     pub fn expect(&self, ids: impl IntoIterator<Item = Oid>) {
-        lock(&self.shared.expected).extend(ids);
+        self.shared.expected.lock().extend(ids);
     }
 
     /// Sets some disk space aside until `release_space`. Fails if packs cannot be written.
     pub fn reserve_space(&self) -> Result<()> {
-        let (mut reserve, dir) = (lock(&self.shared.reserve), self.pack_dir());
+        let mut reserve = self.shared.reserve.lock();
+        let dir = self.pack_dir();
         if reserve.is_none() {
             let file = std::fs::create_dir_all(&dir).and_then(|()| tempfile::tempfile_in(&dir));
             let filled = file.and_then(|mut file| file.write_all(&vec![1; RESERVE]).map(|()| file));
@@ -182,7 +180,7 @@ impl Objects {
     }
 
     pub fn release_space(&self) {
-        lock(&self.shared.reserve).take();
+        self.shared.reserve.lock().take();
     }
 
     /// Has a partial clone fetch those of these that it lacks, in one batch. gix never does.
@@ -191,7 +189,7 @@ impl Objects {
             return Ok(());
         };
         // Held to the end, so that two threads do not fetch the same objects.
-        let mut expected = lock(&self.shared.expected);
+        let mut expected = self.shared.expected.lock();
         let is_missing = |id: &Oid| self.built(*id).is_none() && !self.disk.borrow().exists(&id.0);
         let mut missing: BTreeSet<_> = ids.into_iter().filter(is_missing).collect();
         if missing.is_empty() {
@@ -252,11 +250,11 @@ impl Objects {
     }
 
     pub(super) fn tree(&self, id: Oid) -> Result<Arc<Tree>> {
-        if let Some(tree) = lock(&self.shared.trees).get(&id) {
+        if let Some(tree) = self.shared.trees.lock().get(&id) {
             return Ok(tree.clone());
         }
         let tree = Arc::new(Tree::parse(&self.read(id)?, self.shared.hash)?);
-        let mut trees = lock(&self.shared.trees);
+        let mut trees = self.shared.trees.lock();
         // The few wide trees are the ones worth keeping.
         if trees.len() >= 512 {
             trees.retain(|_, tree| tree.len() > 64);
@@ -281,7 +279,10 @@ impl Objects {
     pub(super) fn put(&self, kind: Kind, mut bytes: Vec<u8>) -> Result<Oid> {
         bytes.shrink_to_fit();
         let id = Oid(gix::objs::compute_hash(self.shared.hash, kind, &bytes).map_err(Error::read)?);
-        lock(&self.shared.memory).insert(id, (kind, Arc::new(bytes)));
+        self.shared
+            .memory
+            .lock()
+            .insert(id, (kind, Arc::new(bytes)));
         Ok(id)
     }
 
@@ -290,12 +291,12 @@ impl Objects {
     }
 
     pub(super) fn built(&self, id: Oid) -> Option<Built> {
-        lock(&self.shared.memory).get(&id).cloned()
+        self.shared.memory.lock().get(&id).cloned()
     }
 
     /// Frees objects that are now on disk.
     pub(super) fn forget(&self, ids: impl Iterator<Item = Oid>) {
-        let mut memory = lock(&self.shared.memory);
+        let mut memory = self.shared.memory.lock();
         ids.for_each(|id| drop(memory.remove(&id)));
     }
 }
@@ -320,7 +321,7 @@ fn open_disk(shared: &Shared) -> Result<gix::odb::Handle> {
 
 impl fmt::Display for Oid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.pad(&self.0.to_string())
     }
 }
 

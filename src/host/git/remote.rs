@@ -92,10 +92,8 @@ impl Repo {
             )
             .may_prompt()
             .output()?;
-        let (stdout, stderr) = (
-            String::from_utf8_lossy(&output.stdout),
-            String::from_utf8_lossy(&output.stderr),
-        );
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let stderr = String::from_utf8_lossy(&output.stderr);
         let rejections: Vec<_> = stdout
             .lines()
             .filter(|line| line.starts_with('!'))
@@ -189,9 +187,6 @@ impl Repo {
         self.git
             .command(["rev-list", "--topo-order", "--ignore-missing"])
             .args(range)
-            .text()?
-            .lines()
-            .map(str::parse)
-            .collect()
+            .ids()
     }
 }

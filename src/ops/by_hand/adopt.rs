@@ -12,14 +12,14 @@ use crate::pass::{
     Adopted, Error, Outcome, Result, Row, adopt_page, adopt_withheld, likenesses, moved_facets,
     semantic_diff,
 };
-use crate::pure::compile::{Code, FileSlot};
+use crate::pure::compile::{Code, FileSlot, paging};
 use crate::pure::glob::Glob;
 use crate::pure::id::{BlobId, Digest, Slot};
 use crate::pure::ledger::{Cost, Files, Key, Source, Standing, Status, Wake};
 use crate::pure::plan::{self, Deferral, Hold, Position, Verdict};
 use crate::pure::text;
 use crate::pure::truth::{self, Evidence, Packed, Texts, Truth, json};
-use crate::store::{self, NodeFiles, Owners, Published, merge};
+use crate::store::{self, NodeFiles, Owners, Published, merge, trust};
 
 impl ByHand<'_> {
     /// Of a whole family, instances that have neither a truth nor a file are left to render.
@@ -85,14 +85,15 @@ impl ByHand<'_> {
 
     /// The files under the node's `publish` globs that nobody owns, by the key of the instance that they go with.
     fn unowned(&mut self, mount: &Mount) -> Result<HashMap<String, Vec<String>>> {
-        let (intent, mut found) = (mount.intent(), HashMap::<_, Vec<_>>::default());
+        let intent = mount.intent();
+        let mut found = HashMap::<_, Vec<_>>::default();
         if intent.runtime.publish.is_empty() {
             return Ok(found);
         }
         let owners = Owners::read(&self.store)?;
         if intent.runtime.by_block {
             for member in self.reader.expand(mount.clone(), &self.store)? {
-                if let Ok((_, target)) = crate::pure::compile::paging::paths(intent, member.key())
+                if let Ok((_, target)) = paging::paths(intent, member.key())
                     && owners.of(&target).is_empty()
                     && store::never_published(&target, self.store.root, mount.graph.nodes())
                         .is_none()
@@ -184,11 +185,9 @@ impl ByHand<'_> {
 
     fn adopt_one(&mut self, mount: &Mount, found: Vec<String>) -> Result<()> {
         let standing = self.ready(mount)?;
-        let (intent, now, objects) = (
-            mount.intent(),
-            self.context.settings.now(),
-            self.store.objects(),
-        );
+        let intent = mount.intent();
+        let now = self.context.settings.now();
+        let objects = self.store.objects();
         let path = format!("{}/{}", self.store.root.node(&mount.dir), store::TRUTH);
         let refused =
             |why: String| Error::Refused(format!("{} cannot be adopted: {why}", mount.name));
@@ -259,12 +258,12 @@ impl ByHand<'_> {
             .map(|named| merge::find_published(&self.store, &mount.dir, named))
             .transpose()?
             .flatten();
-        let prior = NodeFiles {
+        let prior = NodeFiles::at(
             objects,
-            tree: prior
+            prior
                 .map(|prior| objects.edit(None, &prior.edits()))
                 .transpose()?,
-        }
+        )
         .packed_truth()?;
         let before = prior
             .as_ref()
@@ -309,7 +308,7 @@ impl ByHand<'_> {
             Verdict::Current
                 if standing.flaw.is_none()
                     && outputs == standing.files
-                    && !crate::store::trust::lacks_our_word(self.store.repo, files)? =>
+                    && !trust::lacks_our_word(self.store.repo, files)? =>
             {
                 return Ok(());
             }

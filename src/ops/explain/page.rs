@@ -208,7 +208,7 @@ fn state(store: &Snapshot, dir: &NodeDir, intent: &Intent, changes: &Changes) ->
         };
         html += &format!(
             "<h3>Changed in {:.7}</h3><pre>{}</pre>",
-            commit.to_string(),
+            commit,
             diff.lines(200, 20).iter().map(line).collect::<String>()
         );
     }

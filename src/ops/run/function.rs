@@ -87,7 +87,7 @@ pub fn subject(context: &Context, graph: &Arc<Graph>, tree: Oid, given: &str) ->
         .filter(|_| !store::is_contract(given) || !Path::new(given).exists())
         .transpose()
         .map_err(|why| Error::Refused(format!("{why}; {}", Handle::HOW)))?;
-    let mut installed = Installed::new(context, graph::lock(&store, &mut watched)?);
+    let mut installed = Installed::new(context, graph::lock(&mut watched)?);
     shelf.add_dependencies(handle.as_ref(), &mut installed)?;
     let library = shelf.library();
     let Some(id) = library.named(&wanted) else {
@@ -171,11 +171,7 @@ pub fn uncalled(context: &Context, graph: &Graph, tree: Oid) -> Result<Vec<Strin
         .iter()
         .filter(|source| source.kind != "test")
     {
-        if let Some(bytes) = context
-            .repo
-            .objects
-            .file(tree, &context.root.path(&source.path))?
-        {
+        if let Some(bytes) = context.root_file(tree, &source.path)? {
             shelf.add(&source.path, bytes);
         }
     }

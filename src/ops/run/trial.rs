@@ -95,11 +95,7 @@ pub fn supplied_names(
 ) -> Result<Option<Vec<String>>> {
     let mut names = Vec::new();
     for node in nodes.iter().filter(|node| node.fed_by_events) {
-        let bytes = context
-            .repo
-            .objects
-            .file(tree, &context.root.path(&node.path))?
-            .unwrap_or_default();
+        let bytes = context.root_file(tree, &node.path)?.unwrap_or_default();
         let draft = compile::draft(&node.path, &bytes);
         let supplied = draft.supplied_to(&node.name);
         if supplied.is_empty() || node.gateway || !node.routes.is_empty() {

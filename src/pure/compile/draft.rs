@@ -198,15 +198,11 @@ pub fn draft(path: &str, bytes: &[u8]) -> Draft {
 }
 
 fn callable(contract: &Contract, broken: bool, report: &mut Report) -> Callable {
-    let (mut intent, earlier) = (
-        stub(contract, contract.name.as_str().into(), report).intent,
-        report.diagnostics.len(),
-    );
+    let mut intent = stub(contract, contract.name.as_str().into(), report).intent;
+    let earlier = report.diagnostics.len();
     read_runtime(contract, &mut intent, report);
-    let (routine, is_pattern) = (
-        Routine::read(contract, report),
-        contract.kind == Kind::Pattern,
-    );
+    let routine = Routine::read(contract, report);
+    let is_pattern = contract.kind == Kind::Pattern;
     let owed = routine
         .returns
         .iter()
@@ -307,9 +303,8 @@ fn check_readable(contract: &Contract, report: &mut Report) {
 
 /// The contract's name if a node can have it, or else one made from it.
 fn usable_name(contract: &Contract, report: &mut Report) -> NodeName {
-    let (name, reserved) = (&contract.name, |c: char| {
-        c == '@' || c == '#' || c.is_control()
-    });
+    let name = &contract.name;
+    let reserved = |c: char| c == '@' || c == '#' || c.is_control();
     let fault = if name.trim().is_empty() {
         "is empty"
     } else if name.contains(reserved) {

@@ -177,7 +177,8 @@ fn order_editors(intents: &mut [Intent], producers: &mut [Vec<usize>]) {
             .filter(|slot| it.edits(slot))
             .cloned()
             .collect();
-        let (name, globs) = (it.name.clone(), it.runtime.edit.clone());
+        let name = it.name.clone();
+        let globs = it.runtime.edit.clone();
         let meets = |slot: &FileSlot, glob: &str| {
             Doubt::Likely.overlap(&slot.glob, glob)
                 && !slot.except.iter().any(|except| Glob(except).covers(glob))

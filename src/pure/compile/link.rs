@@ -11,7 +11,7 @@ use super::{
     Diagnostic, Draft, Edge, FileSlot, Intent, Library, Lock, Lowering, OpenNeed, Scope, Scripted,
     cycles, families, schedule,
 };
-use crate::pure::id::{Facet, NodeName};
+use crate::pure::id::{Digest, Facet, NodeName};
 
 /// What linking needs to know about the world.
 pub struct Project<'a> {
@@ -129,8 +129,9 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
 
 /// The first node of each name, sorted; and each later one, after the first of its name.
 fn distinct<'a>(drafts: &[&'a Draft]) -> (Vec<&'a Node>, Vec<(&'a Node, &'a Node)>) {
-    let (mut nodes, mut twins, mut firsts) =
-        (Vec::new(), Vec::new(), HashMap::with_capacity(drafts.len()));
+    let mut nodes = Vec::new();
+    let mut twins = Vec::new();
+    let mut firsts = HashMap::with_capacity(drafts.len());
     for node in drafts
         .iter()
         .filter(|draft| !super::is_foreign(&draft.path))
@@ -195,7 +196,9 @@ impl Graph<'_> {
             );
             self.intents[kept].diagnostics.push(said);
         }
-        let (nodes, mut firsts, mut told) = (self.index.nodes, HashMap::new(), HashSet::new());
+        let nodes = self.index.nodes;
+        let mut firsts = HashMap::new();
+        let mut told = HashSet::new();
         for (node, id) in nodes
             .iter()
             .enumerate()
@@ -289,8 +292,8 @@ impl Graph<'_> {
                             continue;
                         }
                         self.connect(node, producer, facet, Some(need), rule, need.words.clone());
-                        let (name, facets) =
-                            (index.name(producer), || index.nodes[producer].facets());
+                        let name = index.name(producer);
+                        let facets = || index.nodes[producer].facets();
                         if rule == wire::EACH_MEMBER {
                             let message = format!(
                                 "no node declares this need, so it is taken to come from `{name}`"
@@ -419,7 +422,8 @@ impl Graph<'_> {
     }
 
     fn emit(&mut self, gateway: usize) {
-        let (index, node) = (self.index, self.index.nodes[gateway]);
+        let index = self.index;
+        let node = self.index.nodes[gateway];
         for (name, place) in &node.emits {
             match index.node(name) {
                 Some(target) if node.facets().next().is_none() => {
@@ -540,7 +544,7 @@ fn finish(intent: &mut Intent, node: &Node, library: &mut Library, project: &Pro
             .collect();
         match all.is_empty() {
             true => intent.contract_fingerprint,
-            false => crate::pure::id::Digest::of(format!(
+            false => Digest::of(format!(
                 "{}\0{}",
                 intent.contract_fingerprint,
                 all.join("\0")
@@ -603,7 +607,7 @@ fn link_check(intent: &mut Intent, place: &Place, project: &Project) {
     if parts.is_empty() {
         return;
     }
-    let scripts = crate::pure::id::Digest::of(parts.join("\0"));
+    let scripts = Digest::of(parts.join("\0"));
     intent.runtime.check_scripts = Some(scripts);
     // The first release ran no check. A node that it compiled keeps its fingerprint until one of these files changes.
     let is_as_before = (project.promoted)(&intent.name).is_some_and(|old| {
@@ -612,7 +616,7 @@ fn link_check(intent: &mut Intent, place: &Place, project: &Project) {
     });
     if !is_as_before {
         intent.contract_fingerprint =
-            crate::pure::id::Digest::of(format!("{}\0{scripts}", intent.contract_fingerprint));
+            Digest::of(format!("{}\0{scripts}", intent.contract_fingerprint));
     }
 }
 
@@ -625,10 +629,8 @@ fn follow_calls(
 ) -> Vec<String> {
     let own = library.mount(intent, routine);
     let reach = library.reach(own);
-    let (called, foreign) = (
-        || reach[1..].iter().map(|id| &library[*id]),
-        library.foreign(&reach),
-    );
+    let called = || reach[1..].iter().map(|id| &library[*id]);
+    let foreign = library.foreign(&reach);
     intent
         .diagnostics
         .extend(library[own].diagnostics.iter().cloned());

@@ -25,7 +25,8 @@ pub(super) fn cut(tokens: &[Token]) -> (Vec<Token>, Option<String>) {
             .take_while(|token| token.is(LEAD))
             .count();
         let start = (at - length..at).find(|start| !tokens[*start].is(":|to|the"))?;
-        let (lead, pin) = (&tokens[start..at], &tokens[at]);
+        let lead = &tokens[start..at];
+        let pin = &tokens[at];
         let is_hex = pin.text.len() >= 7 && pin.text.bytes().all(|byte| byte.is_ascii_hexdigit());
         let is_pin = pin.text.to_lowercase().starts_with(PREFIX)
             || (says(lead, "revision|rev|pinned") && is_hex)
@@ -113,7 +114,8 @@ pub(super) fn with_asked_facets(nodes: &[&Node]) -> BTreeMap<usize, Node> {
         if node.intent.runtime.follow.is_none() || node.facets().next().is_some() {
             continue;
         }
-        let (name, mut asked) = (node.intent.name.as_str(), BTreeSet::new());
+        let name = node.intent.name.as_str();
+        let mut asked = BTreeSet::new();
         for need in nodes
             .iter()
             .flat_map(|other| &other.needs)

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::Shortage;
-use crate::pure::id::{Facet, NodeName};
+use crate::pure::id::{Facet, Instant, NodeName};
 use crate::pure::ledger::Flaw;
 use crate::pure::text::{list, shell_word};
 
@@ -64,7 +64,7 @@ pub enum Deferral {
         "its paid renders keep setting a `valid_until` under an hour away (next render: {0}, or now with `--retry`); \
          if you want that pace, write it under `### Continuity`, as in \"every 15 minutes\""
     )]
-    Hasty(crate::pure::id::Instant),
+    Hasty(Instant),
     #[error("{0}")]
     Blocked(Blocked),
     #[error(
@@ -154,7 +154,8 @@ pub enum Damaged {
 
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (path, name) = (&self.path, shell_word(self.node.as_str()));
+        let path = &self.path;
+        let name = shell_word(self.node.as_str());
         match &self.what {
             Damaged::Flaw(Flaw::BadLine {
                 file,

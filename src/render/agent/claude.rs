@@ -11,7 +11,7 @@ use crate::host::settings::{Agent, Settings};
 use crate::pure::ledger::Tokens;
 use crate::pure::text;
 use crate::render::process::End;
-use crate::render::{Attempt, Render};
+use crate::render::{Attempt, Render, installed};
 
 const LOGIN: &str = "set ANTHROPIC_API_KEY, or run `claude` and log in";
 const MAX_TURNS: &str = "200";
@@ -140,8 +140,8 @@ fn too_old(render: &Render) -> Option<String> {
 
 /// How to get a key accepted. `--restricted` hides the user's settings, and a helper in them.
 fn login(settings: &Settings) -> String {
-    let file = crate::render::installed::settings_dir(&Agent::Claude, settings)
-        .map(|dir| dir.join("settings.json"));
+    let file =
+        installed::settings_dir(&Agent::Claude, settings).map(|dir| dir.join("settings.json"));
     let own =
         file.and_then(|file| crate::pure::truth::json::parse(&std::fs::read(file).ok()?).ok());
     if own.is_some_and(|own| own["apiKeyHelper"].is_string()) {

@@ -9,7 +9,7 @@ use super::stream::{self, Account};
 use crate::host::settings::{Agent, Settings};
 use crate::pure::ledger::Tokens;
 use crate::render::process::End;
-use crate::render::{Attempt, Render};
+use crate::render::{Attempt, Render, installed};
 
 const LOGIN: &str = "set CODEX_API_KEY, or run `codex login`";
 /// Its events count tokens only when the whole run has ended well. This part of its log counts each request's.
@@ -136,7 +136,7 @@ pub(super) fn run(render: &Render, prompt: &str) -> (Attempt, Option<Trouble>) {
 }
 
 fn codex_file(settings: &Settings, name: &str) -> Option<PathBuf> {
-    Some(crate::render::installed::settings_dir(&Agent::Codex, settings)?.join(name))
+    Some(installed::settings_dir(&Agent::Codex, settings)?.join(name))
 }
 
 /// Where the user has Codex keep its login, if that may be the system's keyring.

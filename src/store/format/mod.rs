@@ -16,8 +16,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::pure::compile::{
-    Allowed, Diagnostic, Edge, FileSlot, Intent, Invariant, Lowered, Lowering, OpenNeed,
-    Requirement, Runtime, Scripted, Timing,
+    Allowed, Diagnostic, Edge, Fetch, FileSlot, Follow, Intent, Invariant, Lowered, Lowering,
+    OpenNeed, Pace, Requirement, Runtime, Scripted, Timing,
 };
 use crate::pure::id::{Digest, NodeId, NodeName};
 use crate::pure::ledger::Cost;
@@ -86,7 +86,7 @@ struct Node {
     fed_by_events: bool,
     timing: Timing,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    paces: Vec<crate::pure::compile::Pace>,
+    paces: Vec<Pace>,
     canonicalizer: Canonicalizer,
     postconditions: Vec<Postcondition>,
     #[serde(with = "StoredRuntime")]
@@ -133,9 +133,9 @@ struct StoredRuntime {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     check_scripts: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    fetch: Option<crate::pure::compile::Fetch>,
+    fetch: Option<Fetch>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    follow: Option<crate::pure::compile::Follow>,
+    follow: Option<Follow>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     wakes_on_schedule: bool,
 }
