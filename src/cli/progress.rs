@@ -68,7 +68,7 @@ impl<'a> Progress<'a> {
             row.outcome,
             Outcome::Failed | Outcome::Held | Outcome::Deferred
         );
-        if ui.quiet && !needs_attention {
+        if ui.quiet && (row.was_told || !needs_attention) {
             return;
         }
         if let (Outcome::Deferred, (family, Some(_))) =
@@ -134,6 +134,9 @@ impl<'a> Progress<'a> {
             self.print(|| ui.put_off(&format!("{} more of {family}", count - MAX_DEFERRED)));
         }
         drop(self);
+        if !report.news.is_empty() {
+            ui.line(report.news.join("\n").trim_end());
+        }
         for problem in &report.problems {
             ui.alert(problem);
         }

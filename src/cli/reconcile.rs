@@ -68,7 +68,8 @@ pub struct PassArgs {
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let context = args.pass.open(global)?;
+    let mut context = args.pass.open(global)?;
+    context.settings.prints_news = ui.quiet && !ui.json;
     let nodes = (!args.nodes.is_empty())
         .then(|| args.nodes.iter().map(|name| name.as_str().into()).collect());
     let request = args.pass.limit(&Request {
@@ -151,8 +152,9 @@ impl PassArgs {
         let (report, destination): (_, &dyn Destination) = match &remote {
             Some(remote) => match remote.reconcile(progress, request, self.wait) {
                 Err(sync::Error::NewSettings(upstream)) => {
-                    let context = self.over(super::open::with_settings_of(context, upstream)?)?;
-                    return self.pass(&context, request, progress);
+                    let mut anew = self.over(super::open::with_settings_of(context, upstream)?)?;
+                    anew.settings.prints_news = context.settings.prints_news;
+                    return self.pass(&anew, request, progress);
                 }
                 report => (report?, remote),
             },

@@ -67,6 +67,10 @@ pub struct Settings {
     pub author: Option<Author>,
     /// Whether this clone carries out the actions that renders list.
     pub act: bool,
+    /// The shell line that gets a pass's news on standard input.
+    pub notify: Option<String>,
+    /// The pass prints its news and no trouble that it has told before, as `-q` does for cron's mail.
+    pub prints_news: bool,
     /// Whose word a producer's truth needs.
     pub signers: Option<Signers>,
     /// The value of [`WITHIN`] for this repository's renders.
@@ -284,6 +288,8 @@ impl Settings {
             act: from
                 .read("prose.act", "OPENPROSE_ACT", BOOLEAN, boolean)?
                 .unwrap_or(repo.config_flag("prose.act")),
+            notify: from.text("prose.notify", "OPENPROSE_NOTIFY"),
+            prints_news: false,
             signers: repo
                 .config_path("prose.signers")
                 .map(|path| {
@@ -323,6 +329,8 @@ impl Settings {
             branch: None,
             to: None,
             act: false,
+            notify: None,
+            prints_news: false,
             signers: None,
             promote: Promote::Rules,
             // What a test records is paid from the tape's budget, which has the day's caps.
@@ -371,6 +379,11 @@ impl Settings {
     /// Whether a pass asks the agent about contracts by itself.
     pub fn pass_lowers(&self) -> bool {
         self.promote == Promote::All && self.lowers()
+    }
+
+    /// Whether anyone is told a pass's news.
+    pub fn has_listener(&self) -> bool {
+        self.notify.is_some() || self.prints_news
     }
 
     pub fn lowers(&self) -> bool {

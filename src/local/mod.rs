@@ -22,6 +22,7 @@ mod seen;
 mod sent;
 mod side;
 mod spenders;
+mod told;
 mod uncommitted;
 mod view_cache;
 
@@ -43,6 +44,7 @@ pub use scratch_files::{ScratchFiles, create_file, replace_file};
 pub use seen::Seen;
 pub use sent::{SentNote, Tries};
 pub use side::Side;
+pub use told::{KeptRecord, Teller, Told};
 pub use uncommitted::Uncommitted;
 pub use view_cache::{Sight, ViewCache};
 

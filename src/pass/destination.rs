@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::Ready;
 use crate::graph::Mount;
-use crate::local::{Branch, Context};
+use crate::host::git::Oid;
+use crate::local::{Branch, Context, Teller};
 use crate::pure::ledger::Action;
 use crate::store;
 
@@ -25,6 +26,21 @@ pub trait Destination {
 
     /// A commit holds something that was paid for, or the outcome of this action.
     fn landed(&self, _action: Option<(&Mount, &Action)>) {}
+
+    /// The record of news that runners share, as it was last fetched.
+    fn shared_news(&self) -> store::Result<Option<Oid>> {
+        Ok(None)
+    }
+
+    /// Keeps other runners from telling the news until this pass ends.
+    fn claim_news(&self) -> Teller {
+        Teller::Us
+    }
+
+    /// Replaces the record that runners share, and says whether it did.
+    fn share_news(&self, _record: Oid) -> bool {
+        false
+    }
 }
 
 /// Work whose result would be lost if the destination did not take it.

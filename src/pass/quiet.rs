@@ -10,7 +10,7 @@ use super::{Request, Result};
 use crate::graph::Graph;
 use crate::host::git::Oid;
 use crate::host::settings::Settings;
-use crate::local::{Branch, Cache, Context, Inbox, PassLock};
+use crate::local::{Branch, Cache, Context, Inbox, PassLock, Told};
 use crate::pure::compile::Intent;
 use crate::pure::glob::Glob;
 use crate::store::{self, Snapshot, Watched};
@@ -89,6 +89,7 @@ pub(super) fn holds(context: &Context, request: &Request) -> Result<bool> {
     if asks_more
         || !still_holds(&store, &context.settings, request)?
         || PassLock::has_marks(context)
+        || (context.settings.has_listener() && !Told::of(context).is_caught_up(store.tree)?)
     {
         return Ok(false);
     }

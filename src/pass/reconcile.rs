@@ -21,7 +21,7 @@ impl Pass<'_> {
                 while pass.act(std::mem::take(&mut retrying))?.was_overtaken {
                     pass.rounds(&requests.iter().map(Request::again).collect::<Vec<_>>())?;
                 }
-                Ok::<_, Error>(())
+                pass.tell_news(requests).map(drop)
             })?;
         }
         Ok(self.report)
@@ -78,6 +78,7 @@ impl Pass<'_> {
 
     /// Goes round until a round ends with the branch where it left it.
     pub fn rounds(&mut self, requests: &[Request]) -> Result<()> {
+        self.note_old_news(requests)?;
         let mut requests = requests.to_vec();
         requests
             .iter()

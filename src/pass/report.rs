@@ -28,6 +28,8 @@ pub struct Report {
     pub action_failed: bool,
     /// With `--propose`, the address of the pull request that is open.
     pub pull_request: Option<String>,
+    /// With `-q`: the items of news that no row tells.
+    pub news: Vec<String>,
     pub handed_over: bool,
     pub interrupted: bool,
 }
@@ -70,6 +72,12 @@ pub struct Row {
     /// Its last attempt failed, whatever it is to do next.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stands_failed: bool,
+    /// It is about one of the node's actions, and not about the node.
+    #[serde(skip)]
+    pub is_action: bool,
+    /// An earlier pass has told of this trouble, so `-q` does not.
+    #[serde(skip)]
+    pub was_told: bool,
     #[serde(skip)]
     pub due: Option<Due>,
     #[serde(skip)]
@@ -136,6 +144,8 @@ impl Row {
             stderr_tail: String::new(),
             next_due: None,
             stands_failed: false,
+            is_action: false,
+            was_told: false,
             due: None,
             deferral: None,
             refs: Vec::new(),

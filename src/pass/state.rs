@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Destination, Observer, Report, Row};
 use crate::graph::Mount;
+use crate::host::git::Oid;
 use crate::host::settings::Agent;
 use crate::local::{Context, DailySpend};
 use crate::pure::id::{NodeDir, NodeName};
@@ -23,6 +24,10 @@ pub struct Pass<'a> {
     pub(super) has_begun: bool,
     /// The nodes that the last round left with actions to carry out.
     pub(super) unsent: Vec<Mount>,
+    /// If anyone is told its news: the commit that the pass began at.
+    pub(super) began_at: Option<Oid>,
+    /// The nodes that an earlier pass has told to be failed or held.
+    pub(super) known_troubles: BTreeSet<NodeName>,
 }
 
 /// What a pass knows of its agent.
@@ -55,10 +60,13 @@ impl<'a> Pass<'a> {
             in_the_way: BTreeSet::new(),
             has_begun: false,
             unsent: Vec::new(),
+            began_at: None,
+            known_troubles: BTreeSet::new(),
         }
     }
 
-    pub(super) fn tell(&mut self, row: Row) {
+    pub(super) fn tell(&mut self, mut row: Row) {
+        row.was_told = row.is_bad() && !row.is_action && self.known_troubles.contains(&row.node);
         self.observer.row(&row);
         self.report.rows.push(row);
     }

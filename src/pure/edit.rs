@@ -91,6 +91,16 @@ pub fn unified(old: &[u8], new: &[u8]) -> Option<String> {
     )
 }
 
+/// The lines of `new` that are neither blank nor left from `old`.
+pub fn added_lines(old: &str, new: &str) -> Vec<String> {
+    let diff = TextDiff::configure().timeout(MAX_TIME).diff_lines(old, new);
+    diff.iter_all_changes()
+        .filter(|change| change.tag() == similar::ChangeTag::Insert)
+        .map(|change| change.value().trim_end().to_owned())
+        .filter(|line| !line.is_empty())
+        .collect()
+}
+
 /// Both sides' changes to a text, line by line, unless they touch the same lines.
 pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     let merged = similar::TextMerge::from_lines(text(base)?, text(ours)?, text(theirs)?);

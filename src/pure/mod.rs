@@ -11,6 +11,7 @@ pub mod ledger;
 pub mod live;
 pub mod merge;
 pub mod name;
+pub mod news;
 pub mod plan;
 pub mod price;
 pub mod script;

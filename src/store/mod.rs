@@ -23,6 +23,7 @@ mod snapshot;
 mod traces;
 mod transaction;
 pub mod trust;
+mod versions;
 mod watched;
 
 pub use changes::{
@@ -42,6 +43,7 @@ pub use sketch::Sketch;
 pub use snapshot::Snapshot;
 pub use traces::Traces;
 pub use transaction::{TRAILER, Transaction, make_commit, write_commit};
+pub use versions::Version;
 pub use watched::{Listing, MAX_RECORDED, Watched};
 
 use crate::host::git::{self, Objects};

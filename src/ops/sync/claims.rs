@@ -11,7 +11,7 @@ use super::error::{Error, Result};
 use super::link::{CLAIMS, Link, Tips};
 use crate::graph::Mount;
 use crate::host::git::{Oid, Push, Pushed};
-use crate::local::Context;
+use crate::local::{Context, Teller};
 use crate::pass::Ready;
 use crate::pure::id::{Digest, Instant};
 use crate::pure::ledger::Action;
@@ -208,6 +208,29 @@ impl Claims {
             return Ok(Claimed::No("another runner has just carried it out"));
         }
         Ok(Claimed::Yes)
+    }
+
+    /// Claims the telling of the news, and fetches the record of what others have told.
+    pub fn claim_news(&mut self, link: &Link) -> Result<Teller> {
+        let hash = format!("news-{}", link.news_name());
+        if self.is_unsupported {
+            return Ok(Teller::Each);
+        } else if !self.held.contains_key(&hash) {
+            if self.is_taken(link, &hash) {
+                return Ok(Teller::Another);
+            }
+            match self.take(link, &[(hash, Duration::ZERO)])? {
+                Claimed::Yes => {}
+                Claimed::No(_) => return Ok(Teller::Another),
+                Claimed::Unsupported => return Ok(Teller::Each),
+            }
+        }
+        // Against a record that was made from later state, ours would look like news.
+        if link.pushed.get() == Some(link.fetched_tips()?.state) {
+            Ok(Teller::Us)
+        } else {
+            Ok(Teller::Behind)
+        }
     }
 
     /// Says whether we hold a claim on the action.

@@ -5,12 +5,15 @@ use std::cell::Cell;
 use super::error::{Error, Result};
 use crate::host::git::{self, Oid, Push, Pushed};
 use crate::local::{Branch, CommitLock, Context, Kept, Side};
+use crate::pure::id::Digest;
 use crate::store;
 
 pub const CLAIMS: &str = "refs/prose/claim/";
 /// Where a remote keeps the renders that its branch refused, and where we fetch them to.
 pub const SHARED_KEPT: &str = "refs/prose/kept/shared/";
 pub const FETCHED_KEPT: &str = "refs/prose/kept/remote/";
+/// Where a remote keeps each root's record of the news that was told.
+pub const NEWS: &str = "refs/prose/news/";
 /// The steps by which a shallow clone fetches history.
 const DEPTHS: [&str; 3] = ["--deepen=300", "--deepen=1000", "--unshallow"];
 
@@ -74,6 +77,9 @@ impl<'a> Link<'a> {
         ];
         refspecs.extend(self.branch.side.iter().flat_map(|side| side.refspecs(repo)));
         refspecs.push(format!("+{CLAIMS}*:{}*", self.fetched("claim/")));
+        if self.context.settings.notify.is_some() {
+            refspecs.push(format!("+{NEWS}*:{}*", self.fetched("news/")));
+        }
         let fetched = repo.fetch(&self.name, options, &refspecs);
         fetched.map_err(|error| self.unreachable(error))
     }
@@ -106,6 +112,11 @@ impl<'a> Link<'a> {
 
     pub fn fetched(&self, name: &str) -> String {
         Side::fetched(&self.context.repo, name)
+    }
+
+    /// The name of the record of news for this root and upstream, under [`NEWS`].
+    pub fn news_name(&self) -> String {
+        Digest::of(format!("{} {}", self.upstream, self.context.root.dir)).short()
     }
 
     /// The upstream, and the branch that gets the state. A side branch that is not there yet stands at the upstream.

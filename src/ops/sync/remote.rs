@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::claims::{Claimed, Claiming, Claims};
 use super::error::{Error, Result};
-use super::link::Link;
+use super::link::{Link, NEWS};
 use crate::graph::Mount;
-use crate::host::git::{Oid, Pushed};
+use crate::host::git::{Oid, Push, Pushed};
 use crate::host::shared_config;
-use crate::local::{Branch, Context, PassLock};
+use crate::local::{Branch, Context, PassLock, Teller};
 use crate::pass::{self, Destination, Observer, Pass, Report, Request, Work};
 use crate::pure::ledger::Action;
 use crate::pure::plan::Deferral;
@@ -18,6 +18,8 @@ use crate::store::{self, Reverts};
 
 /// Each lost race means that another runner got on, so many may be lost in good health.
 const MAX_PUSHES: u32 = 30;
+/// If the remote keeps moving, the news is left to a later pass.
+const MAX_TRIES_TO_TELL: u32 = 3;
 
 pub struct Remote<'a> {
     pub(super) link: Link<'a>,
@@ -133,6 +135,18 @@ impl<'a> Remote<'a> {
     }
 
     pub(super) fn work(&self, pass: &mut Pass, requests: &[Request]) -> Result<()> {
+        let mut requests = requests.to_vec();
+        for _ in 0..MAX_TRIES_TO_TELL {
+            self.render_and_push(pass, &requests)?;
+            if pass.tell_news(&requests)? != Teller::Behind {
+                break;
+            }
+            requests = requests.iter().map(Request::again).collect();
+        }
+        Ok(())
+    }
+
+    fn render_and_push(&self, pass: &mut Pass, requests: &[Request]) -> Result<()> {
         // Failed actions are retried in one turn only, however many this takes.
         let mut first_requests = requests;
         let mut requests = requests.to_vec();
@@ -303,6 +317,29 @@ impl Destination for Remote<'_> {
 
     fn deepen(&self) -> bool {
         self.link.deepen_in_place()
+    }
+
+    fn shared_news(&self) -> store::Result<Option<Oid>> {
+        let name = format!("news/{}", self.link.news_name());
+        Ok(self.link.context.repo.resolve(&self.link.fetched(&name))?)
+    }
+
+    fn claim_news(&self) -> Teller {
+        let claimed = self.claims.borrow_mut().claim_news(&self.link);
+        claimed.unwrap_or_else(|error| {
+            self.refusal.borrow_mut().get_or_insert(error);
+            Teller::Another
+        })
+    }
+
+    /// If the push fails, this clone's own record still knows what was told.
+    fn share_news(&self, record: Oid) -> bool {
+        let name = format!("{NEWS}{}", self.link.news_name());
+        let Ok(there) = self.shared_news() else {
+            return false;
+        };
+        let push = Push::replacing(name, there, Some(record));
+        matches!(self.link.send(&[push]), Ok(Pushed::Done))
     }
 
     /// A runner can vanish at any moment, and a claim can expire. If a push fails here, the one at the end sorts it out.

@@ -368,7 +368,10 @@ impl Sender<'_, '_> {
 
     fn tell(&mut self, row: Row) {
         self.pass.report.action_failed |= row.outcome == Outcome::Failed;
-        self.pass.tell(row);
+        self.pass.tell(Row {
+            is_action: true,
+            ..row
+        });
     }
 }
 

@@ -1,9 +1,11 @@
 //! Turns what a server sent into a truth: a page's text, a feed's items, or JSON.
 
+mod changes;
 mod charset;
 mod feed;
 mod html;
 
+pub use changes::changes;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 use url::Url;

@@ -8,6 +8,7 @@ pub mod failures;
 pub mod families;
 pub mod files;
 pub mod history;
+pub mod news;
 pub mod quiet;
 pub mod renders;
 pub mod views;

@@ -1,0 +1,159 @@
+//! What changed at a watched address, as lines for a person or a model: `-` before what was, and `+` before what is.
+
+use std::time::Duration;
+
+use similar::{DiffTag, TextDiff};
+
+use crate::pure::text;
+use crate::pure::truth::{self, Change, Kind, Part};
+
+const MAX_TIME: Duration = Duration::from_secs(1);
+/// Of a longer line, only so much is shown, from shortly before where its two versions part.
+const MAX_LINE_CHARS: usize = 900;
+const LEAD_CHARS: usize = 100;
+/// Of an item that is new in a feed.
+const MAX_ITEM_CHARS: usize = 400;
+
+/// The lines for two truths. Changed text comes with the heading above it, and with `context` lines on each side.
+pub fn changes(old: Part, new: Part, context: usize) -> Vec<String> {
+    let mut lines = Lines {
+        lines: Vec::new(),
+        context,
+    };
+    let items = new.get("item");
+    truth::changes(old, new, &mut |change| lines.add(&change, items));
+    lines.lines
+}
+
+struct Lines {
+    lines: Vec<String>,
+    context: usize,
+}
+
+impl Lines {
+    fn add(&mut self, change: &Change, items: Option<Part>) {
+        let Change { path, old, new } = *change;
+        let id = path.strip_prefix("item.");
+        match (old.map(Part::kind), new.map(Part::kind)) {
+            (Some(Kind::Text(old)), Some(Kind::Text(new)))
+                if path == "text" || old.contains('\n') || new.contains('\n') =>
+            {
+                self.lines
+                    .extend((path != "text").then(|| format!("{}:", label(path, items))));
+                self.diff(&text_lines(old), &text_lines(new));
+            }
+            (Some(Kind::List), Some(Kind::List)) => {
+                let [old, new] = [old, new].map(|list| {
+                    let items = list.into_iter().flat_map(Part::items);
+                    items.map(json).collect::<Vec<_>>()
+                });
+                self.lines.push(format!("{}:", label(path, items)));
+                self.diff(&old, &new);
+            }
+            (None, Some(Kind::Object)) if id.is_some() => self.new_item(new.unwrap_or_default()),
+            _ => {
+                let label = label(path, items);
+                let [old, new] = [old, new].map(|side| side.map(json));
+                let skipped = old.as_ref().zip(new.as_ref());
+                let skipped = skipped.map_or(0, |(old, new)| lead_to_skip(old, new));
+                for (sign, value) in [('-', old), ('+', new)] {
+                    let line =
+                        |value: String| format!("{sign} {label}: {}", window(&value, skipped));
+                    self.lines.extend(value.map(line));
+                }
+            }
+        }
+    }
+
+    fn new_item(&mut self, item: Part) {
+        let field = |name: &str| item.get(name)?.as_str().filter(|text| !text.is_empty());
+        let title = field("title").or_else(|| field("name"));
+        let address = field("html_url").or_else(|| field("url"));
+        let body = field("text").or_else(|| field("body"));
+        let mut parts: Vec<_> = title
+            .into_iter()
+            .chain(address)
+            .map(str::to_owned)
+            .collect();
+        match (title, body) {
+            (_, Some(body)) => parts.push(text::excerpt(body, MAX_ITEM_CHARS)),
+            (None, None) => parts.push(json(item)),
+            (Some(_), None) => {}
+        }
+        let line = |part: &String| format!("+ {}", window(part, 0));
+        self.lines.extend(parts.iter().map(line));
+    }
+
+    fn diff(&mut self, old: &[String], new: &[String]) {
+        let [old, new] = [old, new].map(|side| side.iter().map(String::as_str).collect::<Vec<_>>());
+        let diff = TextDiff::configure()
+            .timeout(MAX_TIME)
+            .diff_slices(&old, &new);
+        let mut shown_to = 0;
+        for group in diff.grouped_ops(self.context) {
+            let start = group.first().map_or(0, |op| op.new_range().start);
+            let skipped = new.get(shown_to..start).unwrap_or_default();
+            let heading = skipped.iter().rfind(|line| line.starts_with('#'));
+            self.lines.extend(heading.map(|line| window(line, 0)));
+            for op in group {
+                let (tag, was, is) = op.as_tag_tuple();
+                shown_to = is.end;
+                if tag == DiffTag::Equal {
+                    let unchanged = |line: &&str| format!("  {}", window(line, 0));
+                    self.lines.extend(new[is].iter().map(unchanged));
+                } else {
+                    self.side('-', &old[was.clone()], &new[is.clone()]);
+                    self.side('+', &new[is], &old[was]);
+                }
+            }
+        }
+    }
+
+    /// One side of a run of changed lines.
+    fn side(&mut self, sign: char, lines: &[&str], others: &[&str]) {
+        for (at, line) in lines.iter().enumerate() {
+            let skipped = others.get(at).map_or(0, |other| lead_to_skip(line, other));
+            self.lines.push(format!("{sign} {}", window(line, skipped)));
+        }
+    }
+}
+
+/// A path in the truth, with an item's title in place of its id.
+fn label(path: &str, items: Option<Part>) -> String {
+    let titled = || {
+        let (id, field) = path.strip_prefix("item.")?.rsplit_once('.')?;
+        let title = items?.get(id)?.get("title")?.as_str()?;
+        (!title.is_empty()).then(|| format!("{field} of \"{}\"", text::excerpt(title, 80)))
+    };
+    titled().unwrap_or_else(|| path.strip_prefix("data.").unwrap_or(path).to_owned())
+}
+
+fn text_lines(text: &str) -> Vec<String> {
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    lines.map(str::to_owned).collect()
+}
+
+fn json(value: Part) -> String {
+    serde_json::to_string(&value).unwrap_or_default()
+}
+
+/// How many characters to skip of two versions of a line, so that their first difference shows.
+fn lead_to_skip(one: &str, other: &str) -> usize {
+    let pairs = one.chars().zip(other.chars());
+    let same = pairs.take_while(|(a, b)| a == b).count();
+    if same + LEAD_CHARS < MAX_LINE_CHARS {
+        0
+    } else {
+        same - LEAD_CHARS
+    }
+}
+
+fn window(line: &str, skipped: usize) -> String {
+    let rest: String = line
+        .chars()
+        .skip(skipped)
+        .take(MAX_LINE_CHARS + 1)
+        .collect();
+    let mark = if skipped > 0 { "…" } else { "" };
+    format!("{mark}{}", text::cut(&rest, MAX_LINE_CHARS))
+}
