@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Agreed, Graph, RULES, forme};
 use crate::host::git::{Entry, File};
 use crate::local::{Answers, Cache};
-use crate::pure::compile::{self, Draft, Intent, Lowered, Project};
+use crate::pure::compile::{self, Draft, Intent, Lowered, Program, Project};
 use crate::pure::contract::MAX_BYTES;
 use crate::pure::id::{Digest, NodeName, Token};
 use crate::pure::ledger::{Cost, Key};
@@ -138,13 +138,25 @@ impl Compiler {
             script: &script,
             matches: &Watched::matches,
             local_zone: &local_zone,
-            promoted: &|name| previous?.get(name.as_str()).cloned(),
+            promoted: &|node| same_node(previous?, node).cloned(),
             lowering: &lowering,
         };
-        let mut program = compile::link(
-            &drafts.iter().map(|draft| &**draft).collect::<Vec<_>>(),
-            &project,
-        );
+        let mut program = link(&drafts, &project);
+        // An earlier release recorded no essences, so they are worked out from the contracts that it compiled.
+        if let Some(previous) = previous.filter(|graph| graph.is_from_the_past())
+            && program.nodes.iter().any(|node| is_edited(previous, node))
+        {
+            let spent = cost.borrow().clone();
+            let earlier = Graph::of(link(&drafts_when_promoted(store)?, &project));
+            let promoted = |node: &Intent| {
+                let old = same_node(previous, node)?;
+                let read_today = same_node(&earlier, node)
+                    .filter(|it| it.contract_fingerprint == old.contract_fingerprint);
+                Some(read_today.unwrap_or(old).clone())
+            };
+            program = link(&drafts, &Project { promoted: &promoted, ..project });
+            *cost.borrow_mut() = spent;
+        }
         failure.take().map_or(Ok(()), Err)?;
         if let Some(previous) = previous {
             super::new_readings::hold(&mut program, previous, &self.agreed, store)?;
@@ -170,6 +182,41 @@ impl Compiler {
                 .last_key()
                 .is_some_and(|last| last.inputs == key.inputs))
     }
+}
+
+fn link(drafts: &[Arc<Draft>], project: &Project) -> Program {
+    compile::link(&Vec::from_iter(drafts.iter().map(|draft| &**draft)), project)
+}
+
+/// The node of a graph that has this one's name, or else its id.
+fn same_node<'g>(graph: &'g Graph, node: &Intent) -> Option<&'g Intent> {
+    graph.get(node.name.as_str()).or_else(|| {
+        let id = node.id.as_ref()?;
+        graph.nodes().iter().find(|old| old.id.as_ref() == Some(id))
+    })
+}
+
+fn is_edited(previous: &Graph, node: &Intent) -> bool {
+    same_node(previous, node).is_some_and(|old| old.contract_fingerprint != node.contract_fingerprint)
+}
+
+/// The contracts of the last commit that changed `@forme`. A shallow clone may have only later ones.
+fn drafts_when_promoted(store: &Snapshot) -> Result<Vec<Arc<Draft>>> {
+    let Some(base) = store.base else {
+        return Ok(Vec::new());
+    };
+    let forme = format!(":(top,literal){}", store.root.node(&NodeName::forme().dir()));
+    let last = store.repo.git.command(["rev-list", "-1", &base.to_string(), "--", &forme]);
+    let Ok(commit) = last.text()?.trim().parse() else {
+        return Ok(Vec::new());
+    };
+    let tree = store.objects().commit(commit)?.tree;
+    let mut contracts = store.root.contracts(store.objects(), tree)?;
+    contracts.retain(|file| file.entry.is_file());
+    for File { path, .. } in &mut contracts {
+        *path = store.root.inside(path).unwrap_or(path).to_owned();
+    }
+    drafts(store, &contracts, false)
 }
 
 /// What an agent has lowered on every side of a fork in `@forme`'s ledger.

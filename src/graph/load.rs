@@ -264,7 +264,7 @@ fn unpromoted(mut graph: Graph, previous: Option<&Graph>, restraint: Option<&str
         let promoted = previous.and_then(|old| old.get(node.name.as_str()));
         match (
             promoted.filter(|old| {
-                old.contract_fingerprint == node.contract_fingerprint
+                old.wording() == node.wording()
                     && old.id == node.id
                     && old.edges == node.edges
             }),
@@ -303,6 +303,7 @@ fn with_stand_ins(mut graph: Graph, stand_ins: &[(NodeName, String)]) -> Graph {
             name: name.clone(),
             id: node.id.clone(),
             contract_fingerprint: Digest::of(&command),
+            essence: None,
             canonicalizer: node.canonicalizer.clone(),
             runtime: Runtime {
                 command: Some(command),

@@ -37,7 +37,7 @@ pub(super) fn hold(
         let Some(old) = previous.get(new.name.as_str()) else {
             continue;
         };
-        if is_agreed || old.contract_fingerprint != new.contract_fingerprint {
+        if is_agreed || old.wording() != new.wording() {
             continue;
         }
         let standing_hold = old

@@ -98,6 +98,8 @@ impl Slot {
     pub const MERGED: &'static str = "@merged";
     /// In the key of an instance that has handed its files over. Its token is the receipt that took them.
     pub const RENAMED: &'static str = "@renamed";
+    /// In the key of a page by block that other globs have moved. Its token is the hash of the page's path.
+    pub const PLACE: &'static str = "@place";
     pub const CLOCK: &'static str = "@clock";
 
     /// The producer and facet of a subscription.

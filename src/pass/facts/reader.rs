@@ -13,8 +13,9 @@ use crate::graph::{self, Graph, Mount};
 use crate::host::git::{File, Oid};
 use crate::local::Context;
 use crate::pass::{Error, Result};
-use crate::pure::compile::{Edge, Scope, overlap};
-use crate::pure::id::{Digest, Facet, NodeName, Token};
+use crate::pure::compile::{Edge, FileSlot, Scope, overlap, paging};
+use crate::pure::glob::Glob;
+use crate::pure::id::{Digest, Facet, NodeDir, NodeName, Slot, Token};
 use crate::pure::ledger::Standing;
 use crate::pure::plan::Hold;
 use crate::render::perform::Callables;
@@ -151,6 +152,11 @@ impl<'a> Reader<'a> {
         let intent = mount.intent();
         let key = mount.key().unwrap_or_default();
         let mut inputs = self.file_inputs(mount, store)?;
+        if intent.runtime.by_block
+            && let Some(place) = new_place(mount, &*store.standing(&mount.dir)?)
+        {
+            inputs.tokens.insert(Slot::PLACE.into(), Some(place));
+        }
         for pathspec in &intent.logs {
             let standing = store.standing(&mount.dir)?;
             let commits = Commits::read(
@@ -242,6 +248,12 @@ impl<'a> Reader<'a> {
         if intent.edits(slot) {
             let owners = store::Owners::read(store)?;
             listing = listing.without(&|path| !owners.of(path).is_empty()).into();
+        }
+        if intent.runtime.by_block && slot.each {
+            let published = published_by_others(mount, slot, store)?;
+            if !published.is_empty() && !listing.files.iter().all(|it| published.contains(&it.path)) {
+                listing = listing.without(&|path| published.contains(path)).into();
+            }
         }
         self.listings.insert((mount.index, place), listing.clone());
         Ok(listing)
@@ -439,6 +451,38 @@ impl<'a> Reader<'a> {
         )
     }))
     }
+}
+
+/// The files of the other jobs that may publish where this slot looks.
+fn published_by_others(mount: &Mount, slot: &FileSlot, store: &Snapshot) -> Result<HashSet<String>> {
+    let is_in_sight = |glob: &String| {
+        overlap(glob, &slot.glob) && !slot.except.iter().any(|except| Glob(except).covers(glob))
+    };
+    let mut published = HashSet::default();
+    for (index, job) in mount.graph.nodes().iter().enumerate() {
+        if index == mount.index || !job.runtime.publish.iter().any(is_in_sight) {
+            continue;
+        }
+        let own = job.name.dir();
+        let is_of_job = |dir: &&NodeDir| NodeName::split(dir.as_str()).0 == own.as_str();
+        let rendered_now = store.changed_dirs().filter(is_of_job).cloned();
+        for dir in actions::dirs(store, &Mount::of(&mount.graph, index))?.into_iter().chain(rendered_now) {
+            published.extend(store.standing(&dir)?.files.keys().cloned());
+        }
+    }
+    Ok(published)
+}
+
+/// The path of a page by block, once other globs have put it elsewhere than it was published.
+fn new_place(mount: &Mount, standing: &Standing) -> Option<Token> {
+    let intent = mount.intent();
+    let last = standing.last_key()?;
+    let is_noted = last.inputs.contains_key(Slot::PLACE);
+    if !is_noted && (last.contract != intent.contract_fingerprint || standing.files.is_empty()) {
+        return None;
+    }
+    let (_, target) = paging::paths(intent, mount.key()).ok()?;
+    (is_noted || !standing.files.contains_key(&target)).then(|| Token::of(Digest::of(target)))
 }
 
 fn token(facet: &Facet, producer: &Standing) -> Option<Token> {

@@ -10,12 +10,12 @@ use super::library::Callable;
 use super::need::Need;
 use super::routine::Routine;
 use super::{
-    Diagnostic, FileSlot, Intent, Runtime, Source, Timing, headings, maintains, requires, runtime,
+    Diagnostic, FileSlot, Intent, Runtime, Source, Timing, fingerprint, headings, maintains, requires, runtime,
     shell, timing, words,
 };
-use crate::pure::contract::{self, Block, BlockKind, Contract, Kind, Problem};
+use crate::pure::contract::{self, Block, Contract, Kind, Problem};
 use crate::pure::id::{Digest, Facet, NodeName};
-use crate::pure::truth::{Canonicalizer, FacetRules, json};
+use crate::pure::truth::{Canonicalizer, FacetRules};
 
 const MAX_DIR_BYTES: usize = 180;
 
@@ -341,7 +341,9 @@ fn stub(contract: &Contract, name: NodeName, report: &Report) -> Node {
         id: contract.id.as_deref().map(Into::into),
         gateway: contract.kind == Kind::Gateway,
         path: report.path.to_owned(),
-        contract_fingerprint: fingerprint(contract),
+        contract_fingerprint: fingerprint::wording(contract),
+        essence: Some(fingerprint::essence(contract)),
+        wording: None,
         edges: Vec::new(),
         files: Vec::new(),
         logs: Vec::new(),
@@ -366,7 +368,7 @@ fn stub(contract: &Contract, name: NodeName, report: &Report) -> Node {
         errors: Vec::new(),
         asking_errors: Vec::new(),
         provisional: false,
-        basis: basis(contract),
+        basis: fingerprint::basis(contract),
         lowering: None,
         open_needs: Vec::new(),
         diagnostics: Vec::new(),
@@ -477,11 +479,10 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
 
 fn read_runtime(contract: &Contract, intent: &mut Intent, report: &mut Report) {
     intent.runtime = runtime::read(contract, report);
-    if let Some(command) = &intent.runtime.command {
-        intent.named_files = shell::named_files(command);
+    if let Some(command) = intent.runtime.command.clone() {
+        intent.named_files = shell::named_files(&command);
         // White space counts in a command even where it has no backticks.
-        intent.contract_fingerprint =
-            Digest::of(format!("{}{command}", intent.contract_fingerprint));
+        intent.cover(&command);
     }
     intent.environment = runtime::requirements(contract, "environment");
     intent.tools = runtime::requirements(contract, "tools");
@@ -499,70 +500,4 @@ pub fn alone(path: &str, text: &str) -> Option<Intent> {
         .nodes
         .pop()
         .map(|node| node.intent)
-}
-
-/// Covers what the contract says, and not how it is laid out or what it is called.
-fn fingerprint(contract: &Contract) -> Digest {
-    let mut hasher = blake3::Hasher::new();
-    add(&mut hasher, "kind", contract.kind.as_str());
-    let mut front = contract.front.clone();
-    front.retain(|key, _| {
-        !matches!(
-            key.as_str(),
-            "name" | "id" | "version" | "kind" | "description"
-        )
-    });
-    hasher.update(&json::canonical(&front.into()));
-    add_blocks(&mut hasher, &contract.preamble);
-    finish(hasher, contract, |name| name != "description")
-}
-
-fn basis(contract: &Contract) -> Digest {
-    let sections = [
-        "requires",
-        "maintains",
-        "facets",
-        "postconditions",
-        "continuity",
-        "schedule",
-    ];
-    finish(blake3::Hasher::new(), contract, |name| {
-        sections.contains(&name)
-    })
-}
-
-fn finish(
-    mut hasher: blake3::Hasher,
-    contract: &Contract,
-    counts: impl Fn(&str) -> bool,
-) -> Digest {
-    for section in contract
-        .sections
-        .iter()
-        .filter(|section| counts(&section.name))
-    {
-        add(&mut hasher, "section", &section.name);
-        add_blocks(&mut hasher, &section.blocks);
-    }
-    hasher.finalize().into()
-}
-
-fn add(hasher: &mut blake3::Hasher, tag: &str, text: &str) {
-    hasher
-        .update(format!("{tag} {}\n", text.len()).as_bytes())
-        .update(text.as_bytes());
-}
-
-fn add_blocks(hasher: &mut blake3::Hasher, blocks: &[Block]) {
-    for block in blocks {
-        match &block.kind {
-            BlockKind::Paragraph | BlockKind::Html => add(hasher, "text", ""),
-            BlockKind::Bullet => add(hasher, "bullet", ""),
-            BlockKind::Heading(level) => add(hasher, "heading", &level.to_string()),
-            BlockKind::Code { info } => add(hasher, "code", info),
-        }
-        add(hasher, "says", &block.normal());
-        add_blocks(hasher, &block.children);
-        add(hasher, "end", "");
-    }
 }

@@ -128,6 +128,7 @@ pub fn order_publishers(intents: &mut [Intent], producers: &mut [Vec<usize>]) {
     let mut precautions = Vec::new();
     order_editors(intents, producers);
     for (node, intent) in intents.iter_mut().enumerate() {
+        let by_block = intent.runtime.by_block;
         let is_edited: Vec<_> = intent.files.iter().map(|slot| intent.edits(slot)).collect();
         for (slot, is_edited) in intent.files.iter_mut().zip(is_edited) {
             for (publisher, name, glob) in &published {
@@ -143,6 +144,9 @@ pub fn order_publishers(intents: &mut [Intent], producers: &mut [Vec<usize>]) {
                     }
                 } else if is_edited {
                     // A published file is never an editor's member, so there is nothing to wait for.
+                } else if by_block && slot.each && !Glob(glob).covers(&slot.glob) {
+                    // Two languages may each publish among the other's sources, which neither then reads.
+                    precautions.push((node, *publisher, name));
                 } else if Doubt::Plainly.overlap(&slot.glob, glob) {
                     intent.after.push(name.clone());
                     producers[node].push(*publisher);

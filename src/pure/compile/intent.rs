@@ -18,7 +18,12 @@ pub struct Intent {
     pub gateway: bool,
     /// The contract's file, relative to the root.
     pub path: String,
+    /// What its renders are keyed by: the hash of all that the contract said when its `essence` last changed.
     pub contract_fingerprint: Digest,
+    /// The hash of only what can change a result, if that is another.
+    pub essence: Option<Digest>,
+    /// The hash of all that the contract says now, if that is another.
+    pub wording: Option<Digest>,
     /// Sorted, each once.
     pub edges: Vec<Edge>,
     pub files: Vec<FileSlot>,
@@ -173,6 +178,20 @@ pub struct Requirement {
 }
 
 impl Intent {
+    pub fn essence(&self) -> Digest {
+        self.essence.unwrap_or(self.contract_fingerprint)
+    }
+
+    pub fn wording(&self) -> Digest {
+        self.wording.unwrap_or(self.contract_fingerprint)
+    }
+
+    /// While it is compiled, makes its hashes cover one more thing that can change a result.
+    pub(super) fn cover(&mut self, more: &str) {
+        self.essence = Some(Digest::of(format!("{}{more}", self.essence())));
+        self.contract_fingerprint = Digest::of(format!("{}{more}", self.contract_fingerprint));
+    }
+
     /// Whether the slot has members that their instances may edit.
     pub fn edits(&self, slot: &FileSlot) -> bool {
         slot.each

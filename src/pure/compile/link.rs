@@ -21,7 +21,7 @@ pub struct Project<'a> {
     /// The IANA zone that "local time" means for a node.
     pub local_zone: &'a dyn Fn(&NodeName) -> String,
     /// A node as it was last promoted.
-    pub promoted: &'a dyn Fn(&NodeName) -> Option<Intent>,
+    pub promoted: &'a dyn Fn(&Intent) -> Option<Intent>,
     /// What an agent has decided about a node.
     pub lowering: &'a dyn Fn(&Intent) -> Option<Lowering>,
     pub lock: &'a Lock,
@@ -390,11 +390,10 @@ impl Graph<'_> {
                 Err(_) => self.lowered_edges(node, place).unwrap_or_default(),
             };
             let mismatch = |(producer, _): &(usize, Facet)| {
-                super::revision::mismatch(
-                    pin,
-                    index.name(*producer),
-                    self.intents[*producer].contract_fingerprint,
-                )
+                let name = index.name(*producer);
+                let intent = &self.intents[*producer];
+                super::revision::mismatch(pin, name, intent.wording())?;
+                super::revision::mismatch(pin, name, intent.contract_fingerprint)
             };
             if let Some((message, current)) = edges.iter().find_map(mismatch) {
                 let help = format!(
@@ -514,7 +513,7 @@ fn finish(intent: &mut Intent, node: &Node, library: &mut Library, project: &Pro
             .unwrap_or("UTC".to_owned());
     }
     super::lowering::apply(intent, &node.place);
-    let parts = node
+    let called = node
         .routine
         .as_ref()
         .map(|routine| follow_calls(intent, routine, library, project.lock))
@@ -532,37 +531,41 @@ fn finish(intent: &mut Intent, node: &Node, library: &mut Library, project: &Pro
             help,
         ));
     }
-    let with_files = |has_outputs: bool| {
-        let named = intent
-            .named_files
-            .iter()
-            .filter(|path| has_outputs || !intent.runtime.names_output(path));
-        let all: Vec<_> = parts
-            .iter()
-            .cloned()
-            .chain(named.filter_map(|path| script_part(intent, path, project)))
-            .collect();
-        match all.is_empty() {
-            true => intent.contract_fingerprint,
-            false => Digest::of(format!(
-                "{}\0{}",
-                intent.contract_fingerprint,
-                all.join("\0")
-            )),
-        }
+    let promoted = (project.promoted)(intent);
+    let with_files = |own: Digest, calls: &[String], files: &[String]| {
+        let scripts = files.iter().filter_map(|path| script_part(intent, path, project));
+        let all = Vec::from_iter(calls.iter().cloned().chain(scripts));
+        if all.is_empty() { own } else { Digest::of(format!("{own}\0{}", all.join("\0"))) }
     };
+    let mut scripts = intent.named_files.clone();
+    scripts.retain(|path| !intent.runtime.names_output(path));
+    let essence = with_files(intent.essence(), &called.essences, &scripts);
+    let mut wording = with_files(intent.contract_fingerprint, &called.wordings, &scripts);
     // The first release took a command's own output for a script. A node that it compiled keeps that fingerprint.
-    let has_outputs = intent
-        .named_files
-        .iter()
-        .any(|path| intent.runtime.names_output(path))
-        && (project.promoted)(&intent.name)
-            .is_some_and(|old| old.contract_fingerprint == with_files(true));
-    intent.contract_fingerprint = with_files(has_outputs);
-    link_check(intent, &node.place, project);
+    if let Some(old) = promoted.as_ref().filter(|_| scripts != intent.named_files) {
+        let first = with_files(intent.contract_fingerprint, &called.wordings, &intent.named_files);
+        if first == old.contract_fingerprint {
+            wording = first;
+        }
+    }
+    intent.contract_fingerprint = wording;
+    intent.essence = Some(essence);
+    link_check(intent, &node.place, promoted.as_ref(), project);
+    keep_fingerprint(intent, promoted.as_ref());
     intent
         .diagnostics
         .sort_by_key(|diagnostic| (std::cmp::Reverse(diagnostic.severity), diagnostic.line));
+}
+
+/// A node keeps the fingerprint that it was promoted with for as long as nothing changes that can change a result.
+fn keep_fingerprint(intent: &mut Intent, promoted: Option<&Intent>) {
+    let wording = intent.contract_fingerprint;
+    let essence = intent.essence();
+    let same = promoted.filter(|old| old.essence() == essence);
+    let kept = same.map_or(wording, |old| old.contract_fingerprint);
+    intent.contract_fingerprint = kept;
+    intent.essence = (essence != kept).then_some(essence);
+    intent.wording = (wording != kept).then_some(wording);
 }
 
 /// What a named file adds to a fingerprint. One that the node watches is in its key already.
@@ -576,7 +579,7 @@ fn script_part(intent: &Intent, path: &str, project: &Project) -> Option<String>
 }
 
 /// Adds the files that `check` names to the node's own, and to its fingerprint.
-fn link_check(intent: &mut Intent, place: &Place, project: &Project) {
+fn link_check(intent: &mut Intent, place: &Place, promoted: Option<&Intent>, project: &Project) {
     let Some(check) = &intent.runtime.check else {
         return;
     };
@@ -610,14 +613,22 @@ fn link_check(intent: &mut Intent, place: &Place, project: &Project) {
     let scripts = Digest::of(parts.join("\0"));
     intent.runtime.check_scripts = Some(scripts);
     // The first release ran no check. A node that it compiled keeps its fingerprint until one of these files changes.
-    let is_as_before = (project.promoted)(&intent.name).is_some_and(|old| {
+    let is_as_before = promoted.is_some_and(|old| {
         old.contract_fingerprint == intent.contract_fingerprint
             && (old.runtime.check.is_none() || old.runtime.check_scripts == Some(scripts))
     });
-    if !is_as_before {
-        intent.contract_fingerprint =
-            Digest::of(format!("{}\0{scripts}", intent.contract_fingerprint));
+    let without = intent.contract_fingerprint;
+    intent.cover(&format!("\0{scripts}"));
+    if is_as_before {
+        intent.contract_fingerprint = without;
     }
+}
+
+/// What a node's calls add to each of its two hashes.
+#[derive(Default)]
+struct Called {
+    wordings: Vec<String>,
+    essences: Vec<String>,
 }
 
 /// Notes what a node calls, and returns what that adds to its fingerprint.
@@ -626,7 +637,7 @@ fn follow_calls(
     routine: &super::routine::Routine,
     library: &mut Library,
     lock: &Lock,
-) -> Vec<String> {
+) -> Called {
     let own = library.mount(intent, routine);
     let reach = library.reach(own);
     let called = || reach[1..].iter().map(|id| &library[*id]);
@@ -683,19 +694,19 @@ fn follow_calls(
             Scripted::ByCommands
         };
     }
-    let mut parts: Vec<_> = called()
-        .map(|unit| {
-            format!(
-                "call\0{}\0{}",
-                unit.it.intent.name, unit.it.intent.contract_fingerprint
-            )
-        })
-        .collect();
-    parts.extend(
-        foreign
-            .iter()
-            .map(|handle| format!("dependency\0{handle}\0{}", lock.closure(&handle.origin))),
-    );
-    parts.sort_unstable();
-    parts
+    let parts = |hash: fn(&Intent) -> Digest| {
+        let mut parts = Vec::new();
+        for callee in called().map(|unit| &unit.it.intent) {
+            parts.push(format!("call\0{}\0{}", callee.name, hash(callee)));
+        }
+        for handle in &foreign {
+            parts.push(format!("dependency\0{handle}\0{}", lock.closure(&handle.origin)));
+        }
+        parts.sort_unstable();
+        parts
+    };
+    Called {
+        wordings: parts(Intent::wording),
+        essences: parts(Intent::essence),
+    }
 }

@@ -159,10 +159,7 @@ impl Lowering {
         intent.diagnostics.retain(|found| !is_answered(found));
         intent.provisional &= self.refused.is_some() && self.digest().is_none();
         if let Some(digest) = self.digest() {
-            intent.contract_fingerprint = Digest::of(format!(
-                "{}\0lowered\0{digest}",
-                intent.contract_fingerprint
-            ));
+            intent.cover(&format!("\0lowered\0{digest}"));
         }
     }
 

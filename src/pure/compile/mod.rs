@@ -12,6 +12,7 @@ mod duration;
 mod families;
 mod fetch;
 mod fields;
+mod fingerprint;
 mod handle;
 mod headings;
 mod index;

@@ -140,15 +140,9 @@ pub(super) fn with_asked_facets(nodes: &[&Node]) -> BTreeMap<usize, Node> {
         if !asked.is_empty() {
             let mut node = Node::clone(node);
             // A new facet has no fingerprint until the next render, which is free.
-            let Intent {
-                contract_fingerprint,
-                canonicalizer,
-                ..
-            } = &mut node.intent;
             let names = Vec::from_iter(asked);
-            *contract_fingerprint =
-                Digest::of(format!("{contract_fingerprint}\0{}", names.join("\0")));
-            canonicalizer.facets = names
+            node.intent.cover(&format!("\0{}", names.join("\0")));
+            node.intent.canonicalizer.facets = names
                 .into_iter()
                 .map(|it| FacetRules {
                     name: it.into(),

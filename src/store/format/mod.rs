@@ -77,6 +77,10 @@ struct Node {
     gateway: bool,
     path: String,
     contract_fingerprint: Digest,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    essence: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    wording: Option<Digest>,
     edges: Vec<Edge>,
     #[serde(serialize_with = "write_list", deserialize_with = "read_list")]
     files: Vec<FileSlot>,
