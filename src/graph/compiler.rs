@@ -154,7 +154,13 @@ impl Compiler {
                     .filter(|it| it.contract_fingerprint == old.contract_fingerprint);
                 Some(read_today.unwrap_or(old).clone())
             };
-            program = link(&drafts, &Project { promoted: &promoted, ..project });
+            program = link(
+                &drafts,
+                &Project {
+                    promoted: &promoted,
+                    ..project
+                },
+            );
             *cost.borrow_mut() = spent;
         }
         failure.take().map_or(Ok(()), Err)?;
@@ -185,7 +191,10 @@ impl Compiler {
 }
 
 fn link(drafts: &[Arc<Draft>], project: &Project) -> Program {
-    compile::link(&Vec::from_iter(drafts.iter().map(|draft| &**draft)), project)
+    compile::link(
+        &Vec::from_iter(drafts.iter().map(|draft| &**draft)),
+        project,
+    )
 }
 
 /// The node of a graph that has this one's name, or else its id.
@@ -197,7 +206,8 @@ fn same_node<'g>(graph: &'g Graph, node: &Intent) -> Option<&'g Intent> {
 }
 
 fn is_edited(previous: &Graph, node: &Intent) -> bool {
-    same_node(previous, node).is_some_and(|old| old.contract_fingerprint != node.contract_fingerprint)
+    same_node(previous, node)
+        .is_some_and(|old| old.contract_fingerprint != node.contract_fingerprint)
 }
 
 /// The contracts of the last commit that changed `@forme`. A shallow clone may have only later ones.
@@ -205,8 +215,14 @@ fn drafts_when_promoted(store: &Snapshot) -> Result<Vec<Arc<Draft>>> {
     let Some(base) = store.base else {
         return Ok(Vec::new());
     };
-    let forme = format!(":(top,literal){}", store.root.node(&NodeName::forme().dir()));
-    let last = store.repo.git.command(["rev-list", "-1", &base.to_string(), "--", &forme]);
+    let forme = format!(
+        ":(top,literal){}",
+        store.root.node(&NodeName::forme().dir())
+    );
+    let last = store
+        .repo
+        .git
+        .command(["rev-list", "-1", &base.to_string(), "--", &forme]);
     let Ok(commit) = last.text()?.trim().parse() else {
         return Ok(Vec::new());
     };

@@ -264,9 +264,7 @@ fn unpromoted(mut graph: Graph, previous: Option<&Graph>, restraint: Option<&str
         let promoted = previous.and_then(|old| old.get(node.name.as_str()));
         match (
             promoted.filter(|old| {
-                old.wording() == node.wording()
-                    && old.id == node.id
-                    && old.edges == node.edges
+                old.wording() == node.wording() && old.id == node.id && old.edges == node.edges
             }),
             restraint,
         ) {

@@ -36,5 +36,6 @@ pub use tally::moved_facets;
 pub use ways::job::{Job, Made, Stakes, changed_files, semantic_diff};
 pub use ways::ready::Ready;
 pub use ways::recall::{Adopted, adopt_page};
+pub use ways::revisions::Revisions;
 
 pub use crate::graph::{Error, Result};

@@ -488,6 +488,7 @@ impl<'p, 'a> Round<'p, 'a> {
         if !transaction.has_changes() {
             if saves_caches {
                 local::save_standings(&transaction)?;
+                walk.memories.save(context, &transaction)?;
             }
             if let Some(walks) = walk.sources.reader.watched.walks_to_save() {
                 context.cache().save("globs", walks);

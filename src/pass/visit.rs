@@ -47,6 +47,9 @@ impl Walk<'_> {
 
     /// Visits the next contract whose producers have all had their turns. False if there is none just now.
     pub fn step(&mut self, store: &mut Overlay) -> Result<bool> {
+        if let Some(page) = self.memories.resumed() {
+            return self.visit(store, page).map(|()| true);
+        }
         let Some(mount) = self.turns.next().map(|index| Mount::of(&self.graph, index)) else {
             return Ok(false);
         };
@@ -203,7 +206,9 @@ impl Walk<'_> {
                     } = &mut self.sources;
                     let task =
                         Task::new(context, mount.clone(), standing, inputs, due, reader, store);
-                    let ready = match task.and_then(|task| Ready::new(context, task, store)) {
+                    let ready = match task
+                        .and_then(|task| Ready::among(context, task, &mut self.memories, store))
+                    {
                         Err(Error::Held(why)) => break self.hold(store, &mount, why),
                         other => other?,
                     };
@@ -317,6 +322,9 @@ impl Walk<'_> {
             }
             (Way::Render, _) => {
                 if self.purpose == Purpose::Pass {
+                    if self.memories.wait(&mount, &ready.way.lenders()) {
+                        return Ok(false);
+                    }
                     let unrecorded = self.sources.kept()?.unrecorded(store, &mount.dir)?;
                     if let Some(last) = unrecorded.last() {
                         let kept = self.sources.kept()?.files_of(last)?;

@@ -9,6 +9,7 @@ use super::facts::sources::Sources;
 use super::facts::turns::Turns;
 use super::scope::Scope;
 use super::tally::Tally;
+use super::ways::memory::Memories;
 use super::{Inputs, Outcome, Ready, Result, Row};
 use crate::graph::{Graph, Mount};
 use crate::local::Context;
@@ -40,6 +41,7 @@ pub(super) struct Walk<'a> {
     pub needs_another_round: bool,
     pub purpose: Purpose,
     pub turns: Turns,
+    pub memories: Memories,
 }
 
 impl<'a> Walk<'a> {
@@ -62,6 +64,7 @@ impl<'a> Walk<'a> {
             needs_another_round: false,
             purpose,
             turns: Turns::default(),
+            memories: Memories::default(),
         }
     }
 
@@ -234,6 +237,7 @@ impl<'a> Walk<'a> {
         };
         self.turns
             .end(mount, turn, turn == Turn::Held && has_truth());
+        self.memories.end(mount);
         self.tally.standing.extend(row);
     }
 

@@ -9,8 +9,8 @@ use super::ByHand;
 use crate::graph::{Agreed, Loading, Mount};
 use crate::local;
 use crate::pass::{
-    Adopted, Error, Outcome, Result, Row, adopt_page, adopt_withheld, likenesses, moved_facets,
-    semantic_diff,
+    Adopted, Error, Outcome, Result, Revisions, Row, adopt_page, adopt_withheld, likenesses,
+    moved_facets, semantic_diff,
 };
 use crate::pure::compile::{Code, FileSlot, paging};
 use crate::pure::glob::Glob;
@@ -41,6 +41,7 @@ impl ByHand<'_> {
             )));
         }
         local::load_standings(&self.store)?;
+        let mut revisions = Revisions::default();
         let mut unowned = self.unowned(&named)?;
         for mount in self.reader.expand(named.clone(), &self.store)? {
             let found = unowned
@@ -55,7 +56,7 @@ impl ByHand<'_> {
                 || !found.is_empty()
                 || self.store.node(&mount.dir)?.truth_id()?.is_some()
             {
-                self.adopt_one(&mount, found)?;
+                self.adopt_one(&mount, found, &mut revisions)?;
             }
         }
         Ok(())
@@ -183,7 +184,12 @@ impl ByHand<'_> {
         ))
     }
 
-    fn adopt_one(&mut self, mount: &Mount, found: Vec<String>) -> Result<()> {
+    fn adopt_one(
+        &mut self,
+        mount: &Mount,
+        found: Vec<String>,
+        revisions: &mut Revisions,
+    ) -> Result<()> {
         let standing = self.ready(mount)?;
         let intent = mount.intent();
         let now = self.context.settings.now();
@@ -326,6 +332,7 @@ impl ByHand<'_> {
                 predecessor.as_ref(),
                 &key,
                 &inputs,
+                revisions,
                 &self.store,
             )
             .map_err(|error| match error {

@@ -251,7 +251,8 @@ impl<'a> Reader<'a> {
         }
         if intent.runtime.by_block && slot.each {
             let published = published_by_others(mount, slot, store)?;
-            if !published.is_empty() && !listing.files.iter().all(|it| published.contains(&it.path)) {
+            if !published.is_empty() && !listing.files.iter().all(|it| published.contains(&it.path))
+            {
                 listing = listing.without(&|path| published.contains(path)).into();
             }
         }
@@ -454,7 +455,11 @@ impl<'a> Reader<'a> {
 }
 
 /// The files of the other jobs that may publish where this slot looks.
-fn published_by_others(mount: &Mount, slot: &FileSlot, store: &Snapshot) -> Result<HashSet<String>> {
+fn published_by_others(
+    mount: &Mount,
+    slot: &FileSlot,
+    store: &Snapshot,
+) -> Result<HashSet<String>> {
     let is_in_sight = |glob: &String| {
         overlap(glob, &slot.glob) && !slot.except.iter().any(|except| Glob(except).covers(glob))
     };
@@ -466,7 +471,10 @@ fn published_by_others(mount: &Mount, slot: &FileSlot, store: &Snapshot) -> Resu
         let own = job.name.dir();
         let is_of_job = |dir: &&NodeDir| NodeName::split(dir.as_str()).0 == own.as_str();
         let rendered_now = store.changed_dirs().filter(is_of_job).cloned();
-        for dir in actions::dirs(store, &Mount::of(&mount.graph, index))?.into_iter().chain(rendered_now) {
+        for dir in actions::dirs(store, &Mount::of(&mount.graph, index))?
+            .into_iter()
+            .chain(rendered_now)
+        {
             published.extend(store.standing(&dir)?.files.keys().cloned());
         }
     }

@@ -11,7 +11,7 @@ use crate::host::git::{File, join};
 use crate::pass::Result;
 
 use crate::pure::compile::paging;
-use crate::pure::id::{Digest, Instant, Slot, Token};
+use crate::pure::id::{Digest, Instant, NodeDir, Slot, Token};
 use crate::pure::ledger::{Cost, Files, Key, Receipt, Source, Standing, Status, Wake};
 use crate::store::{History, Listing, Looked, Overlay, Owners, Sketch, Snapshot, Watched};
 
@@ -257,22 +257,7 @@ pub fn departed(family: &Mount, members: &[Mount], store: &Snapshot) -> Result<V
         if standing.flaw.is_some() || is_newcomer(&standing) {
             continue;
         }
-        // A directory's name may be cut short, but one of the slots spells out the key.
-        let slots = standing
-            .last_key()
-            .into_iter()
-            .flat_map(|key| key.inputs.keys());
-        let keys = slots.flat_map(|slot| {
-            let after_colon = slot.as_str().split_once(':').map(|(_, key)| key);
-            let of_producer = slot
-                .as_str()
-                .split_once('@')
-                .and_then(|(_, rest)| Some(rest.rsplit_once('#')?.0));
-            after_colon.into_iter().chain(of_producer)
-        });
-        let mount = keys
-            .map(|key| family.instance(key))
-            .find(|mount| mount.dir == dir);
+        let mount = instance_in(family, &dir, &standing);
         left.extend(mount.map(|mount| Predecessor {
             mount,
             files: standing.files.clone(),
@@ -282,6 +267,25 @@ pub fn departed(family: &Mount, members: &[Mount], store: &Snapshot) -> Result<V
     }
     left.sort_by_key(|old| Reverse(old.standing.rendered.as_ref().map(|last| last.as_of)));
     Ok(left)
+}
+
+/// The instance that has rendered in this directory.
+pub fn instance_in(family: &Mount, dir: &NodeDir, standing: &Standing) -> Option<Mount> {
+    // A directory's name may be cut short, but one of the slots spells out the key.
+    let slots = standing
+        .last_key()
+        .into_iter()
+        .flat_map(|key| key.inputs.keys());
+    let keys = slots.flat_map(|slot| {
+        let after_colon = slot.as_str().split_once(':').map(|(_, key)| key);
+        let of_producer = slot
+            .as_str()
+            .split_once('@')
+            .and_then(|(_, rest)| Some(rest.rsplit_once('#')?.0));
+        after_colon.into_iter().chain(of_producer)
+    });
+    keys.map(|key| family.instance(key))
+        .find(|mount| mount.dir == *dir)
 }
 
 /// The sketch of the file that an instance last read.

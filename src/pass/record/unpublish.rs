@@ -5,8 +5,9 @@
 use foldhash::HashSet;
 
 use crate::graph::Mount;
+use crate::host::git::Entry;
 use crate::pass::facts::names::origin;
-use crate::pass::facts::succession::{departed, is_newcomer};
+use crate::pass::facts::succession::{Predecessor, departed, is_newcomer};
 use crate::pass::walk::Walk;
 use crate::pass::{Outcome, Result, Row};
 use crate::pure::ledger::{Source, Standing, Wake};
@@ -54,7 +55,7 @@ impl Walk<'_> {
         }
         let mut files = Vec::new();
         for (path, hash) in &standing.files {
-            if let Some(entry) = store.unpublished(&instance.dir, *hash)?
+            if let Some(entry) = store.unpublished_page(&instance.dir, *hash)?
                 && Owners::default()
                     .in_the_way(store, path, &|_| false)?
                     .is_none()
@@ -86,8 +87,9 @@ impl Walk<'_> {
         let mut leaving = Vec::new();
         for old in departed(family, &members, store)? {
             // A file that a narrower glob only leaves out was not deleted.
-            if !store.own_files(&old.files)?.is_empty()
-                && self.sources.reader.watched.file(old.key())?.is_none()
+            if self.sources.reader.watched.file(old.key())?.is_none()
+                && (!store.own_files(&old.files)?.is_empty()
+                    || deleted_page(&old, store)?.is_some())
             {
                 leaving.push(old);
             }
@@ -116,6 +118,15 @@ impl Walk<'_> {
             .filter(|old| !renamed.contains(&old.mount.dir))
         {
             let dir = &old.mount.dir;
+            if let Some((path, page)) = deleted_page(old, store)? {
+                if !self.must_wait(store, &old.mount, &[])? {
+                    store.keep_deleted_page(dir, page)?;
+                    let summary =
+                        format!("remembered {path}, which was deleted with {}", old.key());
+                    self.note_move(store, &old.mount, &old.standing, summary)?;
+                }
+                continue;
+            }
             let mut files = old.files.clone();
             for (path, hash) in &old.files {
                 // A file that is there though it was unpublished is one that a person has put back.
@@ -180,6 +191,22 @@ impl Walk<'_> {
             .push(Row::because(&instance.name, Outcome::Skipped, summary));
         Ok(())
     }
+}
+
+/// The last version of a page by block that a person deleted, if the state lacks it and this clone's history has it.
+fn deleted_page<'p>(old: &'p Predecessor, store: &Overlay) -> Result<Option<(&'p str, Entry)>> {
+    let Some(path) = old
+        .files
+        .keys()
+        .next()
+        .filter(|_| old.mount.intent().runtime.by_block)
+    else {
+        return Ok(None);
+    };
+    if store.project_file(path)?.is_some() || store.has_unpublished(&old.mount.dir)? {
+        return Ok(None);
+    }
+    Ok(store.last_version(path)?.map(|page| (path.as_str(), page)))
 }
 
 /// Unpublishing leaves a receipt that is no render, which spares a look at the directories of most instances.

@@ -2,13 +2,16 @@
 //! `runner` gives each `job` a thread.
 
 mod bundle;
+mod holder;
 mod ignored;
 pub mod job;
+pub mod memory;
 mod merged;
 mod other_repository;
 mod page;
 pub mod ready;
 pub mod recall;
+pub mod revisions;
 pub mod runner;
 mod script;
 pub mod way;

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use foldhash::HashMap;
 use serde_json::Value;
 
+use super::memory::{Memories, Seeker};
 use super::recall::{Paths, Rate, Recalled, Record};
 use super::way::{Given, Left, Ran, Way};
 use crate::host::git::{Objects, join};
@@ -11,8 +13,8 @@ use crate::local::Context;
 use crate::pass::facts::task::Target;
 use crate::pass::report::Blocks;
 use crate::pass::{Result, Task};
-use crate::pure::blocks::{Answers, Ask, Authors, Page, Plan, Site, Slugs};
-use crate::pure::id::{Digest, Slot};
+use crate::pure::blocks::{Answers, Ask, Authors, Key, Known, Page, Plan, Site, Slugs};
+use crate::pure::id::{Digest, NodeDir, Slot};
 use crate::pure::ledger::{Cost, Tokens};
 
 use crate::pure::truth::json;
@@ -34,9 +36,18 @@ struct Paged {
     journal: PathBuf,
     /// Tells the answers that are wanted now from those given under another contract, or before a `trigger`.
     occasion: Digest,
+    /// The results that the page knows. Those that its next version lacks are retired.
+    known: Vec<Known>,
+    /// The blocks that other pages of this pass are about to ask for, and those pages.
+    lent: HashMap<Key, NodeDir>,
 }
 
-pub fn offer(context: &Context, task: &mut Task, store: &Snapshot) -> Result<Option<Box<dyn Way>>> {
+pub fn offer(
+    context: &Context,
+    task: &mut Task,
+    memories: &mut Memories,
+    store: &Snapshot,
+) -> Result<Option<Box<dyn Way>>> {
     if !task.mount.intent().runtime.by_block {
         return Ok(None);
     }
@@ -48,7 +59,7 @@ pub fn offer(context: &Context, task: &mut Task, store: &Snapshot) -> Result<Opt
     let source = paths.cut_source(&store.objects().read(file.entry.id)?)?;
     let predecessor = task.predecessor.as_ref();
     let mut recalled = Recalled::read(context, mount, predecessor, &paths, &source, store)?;
-    let lacks_history = !recalled.catch_up(mount, &source, file.entry.id, store)?;
+    let mut lacks_history = !recalled.catch_up(mount, &source, file.entry.id, store)?;
     let new = Record::of(
         mount,
         &due.key,
@@ -69,21 +80,43 @@ pub fn offer(context: &Context, task: &mut Task, store: &Snapshot) -> Result<Opt
         .as_ref()
         .is_some_and(|old| old.source != new.source);
     let is_kicked = kicks.iter().any(Option::is_some) && !(is_rejected && is_behind);
-    let is_stale = is_kicked || !recalled.was_made_as(&new);
-    let spares = recalled.spares(
-        &new,
-        if is_kicked || is_rejected {
-            Authors::People
-        } else {
-            Authors::All
-        },
-    );
+    let is_as_made = recalled.was_made_as(&new);
+    let is_stale = is_kicked || !is_as_made;
+    let authors = if is_kicked || is_rejected {
+        Authors::People
+    } else {
+        Authors::All
+    };
+    let spares = recalled.spares(&new, authors);
+    let mut known = recalled.known(&source, Some(file.entry.id), new.context, store)?;
+    known.retain(|known| is_as_made || known.rank().is_persons);
     let occasion = Digest::of(json::line(&(new.context, kicks)));
     let is_taken = store.project_file(&paths.target)?.is_some();
     let is_given =
         is_taken && recalled.is_given && Owners::read(store)?.of(&paths.target).is_empty();
     let site = site(&source, &paths, store)?;
-    let plan = Plan::new(source, recalled.page, &recalled.memory, spares, is_stale);
+    let mut plan = Plan::new(source, recalled.page, &recalled.memory, spares, is_stale);
+    let seeker = Seeker {
+        mount,
+        predecessor: predecessor.map(|old| &old.mount.dir),
+        context: new.context,
+        authors,
+    };
+    let mut usable = known.clone();
+    usable.retain(|known| authors == Authors::All || known.rank().is_persons);
+    plan.relink(&usable);
+    let found = memories.find(context, &seeker, &plan, store)?;
+    plan.recall(&usable, &found.known);
+    lacks_history |= found.lacks_history;
+    memories.begin(&mount.dir);
+    let mut lent = HashMap::default();
+    for ask in plan.asks.iter().filter(|_| authors == Authors::All) {
+        lent.extend(
+            memories
+                .claim(&seeker, plan.words_of(ask))
+                .map(|lender| (ask.key, lender)),
+        );
+    }
     let journal = context.call_journal(&mount.dir);
     let given = if is_given {
         store.project_hash(&paths.target)?
@@ -107,6 +140,8 @@ pub fn offer(context: &Context, task: &mut Task, store: &Snapshot) -> Result<Opt
         paths,
         new,
         occasion,
+        known,
+        lent,
     })))
 }
 
@@ -127,9 +162,16 @@ impl Paged {
             .collect()
     }
 
+    /// Those of them that no other page is about to ask for.
+    fn to_buy(&self) -> Vec<&Ask> {
+        let mut asks = self.unbought();
+        asks.retain(|ask| !self.lent.contains_key(&ask.key));
+        asks
+    }
+
     fn count(&self) -> Blocks {
         Blocks {
-            asked: self.unbought().len(),
+            asked: self.to_buy().len(),
             total: self.plan.blocks(),
         }
     }
@@ -187,6 +229,7 @@ impl Paged {
         if let Outcome::Rendered(output, cost) = &mut outcome {
             output.summary = Some(self.count().describe(true));
             output.warnings.extend(warnings);
+            new.memory.retire(&self.known);
             if cost.provider != Cost::SPLICE {
                 new.rate = cost.is_paid().then(|| Rate::new(cost.tokens, &asks));
             }
@@ -199,18 +242,26 @@ impl Paged {
 
 impl Way for Paged {
     fn is_free(&self) -> bool {
-        self.plan.asks.iter().all(|ask| self.bought(ask).is_some())
+        self.to_buy().is_empty()
+    }
+
+    fn lenders(&self) -> Vec<NodeDir> {
+        let lenders = self
+            .unbought()
+            .into_iter()
+            .filter_map(|ask| self.lent.get(&ask.key));
+        lenders.cloned().collect()
     }
 
     /// At the rate of the blocks that were last paid for.
     fn estimate(&self, _: &Task) -> Option<Tokens> {
         let rate = self.new.rate.filter(|_| !self.is_free())?;
-        Some(rate.of(&self.unbought()))
+        Some(rate.of(&self.to_buy()))
     }
 
     /// The prompt, a token for three bytes of text, and more to answer in.
     fn likely_tokens(&self) -> Option<Tokens> {
-        let asks = self.unbought();
+        let asks = self.to_buy();
         let bytes: u64 = asks.iter().map(|ask| ask.text.len() as u64).sum();
         Some(Tokens::billed(1000 + bytes / 3, bytes / 2, 0, 0))
     }

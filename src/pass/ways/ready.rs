@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use super::memory::Memories;
 use super::way::{OnePiece, Way};
 use super::{merged, other_repository, page, script};
 use crate::host::settings::{Agent, Settings};
@@ -12,16 +13,7 @@ use crate::pure::ledger::Tokens;
 use crate::pure::plan::{Amount, Budget, Forecast, Want};
 use crate::store::Snapshot;
 
-/// Returns a way to render if it is for this task, and notes in the task what it has learned.
-type Offer = fn(&Context, &mut Task, &Snapshot) -> Result<Option<Box<dyn Way>>>;
-
-/// The first offer is taken. A task that gets none is rendered in one piece.
-const WAYS: [Offer; 4] = [
-    merged::offer,
-    page::offer,
-    script::offer,
-    other_repository::offer,
-];
+type Offer<'a> = dyn FnMut(&mut Task) -> Result<Option<Box<dyn Way>>> + 'a;
 
 /// The tokens of a conversation of a few turns.
 const LIKELY_INPUT: u64 = 30_000;
@@ -42,10 +34,27 @@ impl Deref for Ready {
 }
 
 impl Ready {
-    /// Chooses from the history that this clone has now.
-    pub fn new(context: &Context, mut task: Task, store: &Snapshot) -> Result<Self> {
-        for offer in WAYS {
-            if let Some(way) = offer(context, &mut task, store)? {
+    /// For a node that renders alone.
+    pub fn new(context: &Context, task: Task, store: &Snapshot) -> Result<Self> {
+        Self::among(context, task, &mut Memories::default(), store)
+    }
+
+    /// Chooses from the history that this clone has now. Each way is offered the task, and notes in it what it learns.
+    /// The first that is for it is taken. A task that none is for is rendered in one piece.
+    pub fn among(
+        context: &Context,
+        mut task: Task,
+        memories: &mut Memories,
+        store: &Snapshot,
+    ) -> Result<Self> {
+        let offers: [&mut Offer; 4] = [
+            &mut |task| merged::offer(context, task, store),
+            &mut |task| page::offer(context, task, memories, store),
+            &mut |task| script::offer(context, task, store),
+            &mut |task| other_repository::offer(context, task, store),
+        ];
+        for offer in offers {
+            if let Some(way) = offer(&mut task)? {
                 return Ok(Self { task, way });
             }
         }

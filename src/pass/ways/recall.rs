@@ -6,15 +6,16 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::revisions::Revisions;
 use crate::graph::Mount;
 use crate::host::git::{File, Objects, Oid, join};
 use crate::local::Context;
 use crate::pass::facts::succession::Predecessor;
 use crate::pass::facts::task::unfit;
 use crate::pass::{Inputs, Result};
-use crate::pure::blocks::{Ask, Authors, MAX_PAGE_BYTES, Memory, Page, Spares};
+use crate::pure::blocks::{Ask, Authors, Dating, MAX_PAGE_BYTES, Memory, Page, Spares};
 use crate::pure::compile::paging;
-use crate::pure::id::{Digest, NodeDir, Slot};
+use crate::pure::id::{BlobId, Digest, NodeDir, Slot};
 use crate::pure::ledger::{Files, Key, Tokens};
 use crate::pure::text;
 use crate::pure::truth::json;
@@ -73,20 +74,30 @@ pub struct Recalled {
     /// Of the record, and after a merge of the other sides' records.
     contexts: Vec<Digest>,
     /// The pages that merges have set aside.
-    others: Vec<OtherPage>,
+    pub others: Vec<OtherPage>,
     /// Where the two files are now, and where they were before a rename.
     places: Vec<Paths>,
     /// The page is to go to another path than the one that it was published at.
     has_moved: bool,
-    /// The node has published a page.
-    is_held: bool,
+    /// The page that the node, or its predecessor, has published.
+    pub held: Option<Held>,
+    /// Of the file that is `page`, if there is one.
+    pub hash: Option<Digest>,
     /// A person committed the page for a source that was new, or moved it to where it is now to be published.
     pub is_given: bool,
 }
 
-struct OtherPage {
-    record: Record,
-    page: Page,
+/// A page as a receipt names it.
+pub struct Held {
+    pub dir: NodeDir,
+    pub path: String,
+    pub hash: Digest,
+    pub blob: Option<BlobId>,
+}
+
+pub struct OtherPage {
+    pub record: Record,
+    pub page: Page,
     /// The version that it shares with the published page.
     base: Page,
 }
@@ -105,21 +116,26 @@ struct JointEdit {
 }
 
 impl Paths {
+    pub fn named(mount: &Mount) -> Result<Self> {
+        let (source, target) = paging::paths(mount.intent(), mount.key()).map_err(unfit)?;
+        let section = paging::section(mount.intent(), mount.key());
+        Ok(Self {
+            source,
+            target,
+            section,
+        })
+    }
+
     /// Also returns the source's file.
     pub fn of<'i>(mount: &Mount, inputs: &'i Inputs) -> Result<(Self, &'i File)> {
-        let (source, target) = paging::paths(mount.intent(), mount.key()).map_err(unfit)?;
-        let Some(file) = inputs.files().find(|file| file.path == source) else {
-            return Err(unfit(format!("its source `{source}` is not committed")));
+        let paths = Self::named(mount)?;
+        let Some(file) = inputs.files().find(|file| file.path == paths.source) else {
+            return Err(unfit(format!(
+                "its source `{}` is not committed",
+                paths.source
+            )));
         };
-        let section = paging::section(mount.intent(), mount.key());
-        Ok((
-            Self {
-                source,
-                target,
-                section,
-            },
-            file,
-        ))
+        Ok((paths, file))
     }
 
     /// Cuts a version of the source.
@@ -148,7 +164,12 @@ fn page_text<'b>(bytes: &'b [u8], path: &str) -> Result<&'b str> {
 }
 
 /// An earlier version of a page. It is empty if there was none, or if it cannot be cut.
-fn earlier_page(objects: &Objects, id: Option<Oid>, memory: &Memory, path: &str) -> Result<Page> {
+pub fn earlier_page(
+    objects: &Objects,
+    id: Option<Oid>,
+    memory: &Memory,
+    path: &str,
+) -> Result<Page> {
     let bytes = id
         .map(|id| objects.read(id))
         .transpose()?
@@ -172,7 +193,7 @@ impl Record {
             .filter(|listing| matches!(&listing.files[..], [only] if only.path == source.path));
         let own: Vec<_> = own
             .map(|listing| listing.slot.as_str())
-            .chain([Slot::EVENTS, Slot::CLOCK])
+            .chain([Slot::EVENTS, Slot::CLOCK, Slot::PLACE])
             .collect();
         // A slot's name may hold the instance's key, which a rename changes.
         let others = key
@@ -303,6 +324,7 @@ impl Recalled {
         let own = store.standing(&mount.dir)?;
         let mut held = page_among(&own.files, &paths.target);
         let mut holder = own.clone();
+        let mut dir = &mount.dir;
         let mut asides = store.node(&mount.dir)?.asides(&Aside::Page)?;
         if let Some(old) = predecessor
             && let Ok((source, target)) = paging::paths(old.mount.intent(), old.mount.key())
@@ -314,6 +336,7 @@ impl Recalled {
             asides.extend(store.node(&old.mount.dir)?.asides(&Aside::Page)?);
             held = Some((target.clone(), hash));
             holder = old.standing.clone();
+            dir = &old.mount.dir;
             places.push(Paths {
                 source,
                 target,
@@ -349,9 +372,11 @@ impl Recalled {
             .unwrap_or_default();
 
         let mut text = String::new();
+        let mut hash = None;
         for Paths { target, .. } in &places {
             if let Some(entry) = store.project_file(target)?.filter(|entry| entry.is_file()) {
                 text = page_text(&store.objects().read(entry.id)?, target)?.to_owned();
+                hash = Some(Digest::of(&text));
             }
         }
         let page = memory.read(&text, &paths.source);
@@ -384,6 +409,12 @@ impl Recalled {
             }
             others.push(other);
         }
+        let held = held.map(|(path, hash)| Held {
+            dir: dir.clone(),
+            blob: holder.blobs.get(&path).cloned(),
+            path,
+            hash,
+        });
         Ok(Self {
             record,
             replaced,
@@ -394,7 +425,8 @@ impl Recalled {
             others,
             places,
             has_moved,
-            is_held,
+            held,
+            hash,
             is_given,
         })
     }
@@ -411,7 +443,15 @@ impl Recalled {
             .as_ref()
             .filter(|_| has_only_moved)
             .map_or(new.context, |old| old.context);
-        !self.contexts.is_empty() && self.contexts.iter().all(|it| *it == old)
+        self.is_made_under(old)
+    }
+
+    pub fn is_made_under(&self, context: Digest) -> bool {
+        !self.contexts.is_empty() && self.contexts.iter().all(|it| *it == context)
+    }
+
+    pub fn source_path(&self) -> &str {
+        &self.places[0].source
     }
 
     /// The results of the pages that merges have set aside. A model's count only under the contract that made them.
@@ -439,7 +479,7 @@ impl Recalled {
     ) -> Result<bool> {
         let recorded = self.record.as_ref().map(|record| record.source.clone());
         if recorded == Some(blob.to_string())
-            || (recorded.is_none() && (self.is_held || self.page.blocks() == 0))
+            || (recorded.is_none() && (self.held.is_some() || self.page.blocks() == 0))
         {
             return Ok(true);
         } else if !self.memory.may_hold_given(source, &self.page) {
@@ -565,25 +605,68 @@ pub struct Adopted {
     /// The source's path, and the lines at which it has blocks with no counterpart.
     source: String,
     missing: Vec<usize>,
+    /// The lines at which it has blocks that changed after their translations.
+    newer: Vec<usize>,
     /// The page lacks something that the source has, or the other way round.
     pub is_incomplete: bool,
 }
 
 impl Adopted {
     pub fn describe_missing(&self) -> Option<String> {
-        let places: Vec<_> = self
-            .missing
-            .iter()
-            .map(|line| format!("{}:{line}", self.source))
-            .collect();
-        let count = text::count(places.len(), "block");
-        (!places.is_empty()).then(|| {
-            format!(
-                "the next pass asks for {count} with no counterpart: {}",
-                text::list(&places, 20)
-            )
-        })
+        let describe = |lines: &[usize], what: &str| {
+            let places = Vec::from_iter(lines.iter().map(|line| format!("{}:{line}", self.source)));
+            let count = text::count(places.len(), "block");
+            (!places.is_empty()).then(|| format!("{count} {what}: {}", text::list(&places, 20)))
+        };
+        let missing = describe(&self.missing, "with no counterpart");
+        let newer = describe(&self.newer, "that changed after the translation");
+        let all = Vec::from_iter(missing.into_iter().chain(newer));
+        (!all.is_empty()).then(|| format!("the next pass asks for {}", all.join(", and ")))
     }
+}
+
+/// Finds the version of the source beside which each block of the page was written. False if this shallow clone ends
+/// before some were.
+fn date(
+    dating: &mut Dating,
+    paths: &Paths,
+    memory: &Memory,
+    revisions: &mut Revisions,
+    store: &Snapshot,
+) -> Result<bool> {
+    let objects = store.objects();
+    let from_top = |path| join(&store.root.project, path);
+    let mut names = vec![from_top(&paths.source)];
+    let mut has_old_names = false;
+    for revision in revisions.of(store, &from_top(&paths.target))? {
+        if dating.is_done() {
+            break;
+        }
+        let commit = objects.commit(revision.commit)?;
+        if let Some(parent) = commit.parents.first()
+            && objects.commit_if_here(*parent)?.is_none()
+        {
+            return Ok(false);
+        }
+        if !has_old_names && objects.entry(commit.tree, &names[0])?.is_none() {
+            has_old_names = true;
+            let earlier = revisions.of(store, &names[0])?;
+            names.extend(earlier.into_iter().map(|revision| revision.path));
+            names.dedup();
+        }
+        let mut bytes = None;
+        for name in &names {
+            if bytes.is_none() {
+                bytes = objects.file(commit.tree, name)?;
+            }
+        }
+        let source = paths.cut_source(&bytes.unwrap_or_default());
+        let source = source.unwrap_or_else(|_| Page::cut("", ""));
+        let before = earlier_page(objects, revision.before, memory, &paths.source)?;
+        let after = earlier_page(objects, revision.after, memory, &paths.source)?;
+        dating.take(&source, &before, &after);
+    }
+    Ok(true)
 }
 
 /// Takes the committed page as the result of this key. [`crate::pass::Error::Held`] says why it cannot be.
@@ -593,6 +676,7 @@ pub fn adopt_page(
     predecessor: Option<&Predecessor>,
     key: &Key,
     inputs: &Inputs,
+    revisions: &mut Revisions,
     store: &Snapshot,
 ) -> Result<Adopted> {
     let (paths, file) = Paths::of(mount, inputs)?;
@@ -603,7 +687,20 @@ pub fn adopt_page(
         page,
         ..
     } = Recalled::read(context, mount, predecessor, &paths, &source, store)?;
+    let before = memory.clone();
     memory.accept(&source, &page);
+    let mut newer = Vec::new();
+    // A page that a render wrote for this very source has nothing to date.
+    if !before.covers(&source) {
+        let mut dating = Dating::new(&source, &page);
+        if !date(&mut dating, &paths, &memory, revisions, store)? && record.is_none() {
+            return Err(unfit(format!(
+                "this shallow clone cannot tell whether `{}` is older than its source; run `git fetch --unshallow`",
+                paths.target
+            )));
+        }
+        newer = dating.correct(&mut memory, &before);
+    }
     let mut new = Record::of(mount, key, inputs, file, record.as_ref(), store)?;
     let written = store.project_hash(&paths.target)?;
     let held = page_among(&store.standing(&mount.dir)?.files, &paths.target);
@@ -612,7 +709,9 @@ pub fn adopt_page(
         .transpose()?
         .flatten();
     new.written = written.or(elsewhere).unwrap_or(new.written);
-    let missing = memory.missing(&source);
+    let mut missing = memory.missing(&source);
+    newer.retain(|line| missing.contains(line));
+    missing.retain(|line| !newer.contains(line));
     let is_incomplete = !memory.covers(&source) || (written.is_none() && elsewhere.is_some());
     new.memory = memory;
     let calls = Memo::new(new.context, &[], None, false)
@@ -623,6 +722,7 @@ pub fn adopt_page(
         traces,
         source: paths.source,
         missing,
+        newer,
         is_incomplete,
     })
 }

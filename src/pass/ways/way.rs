@@ -18,7 +18,7 @@ use crate::pass::{Error, Result, Task};
 use crate::pure::compile::Scripted;
 use crate::pure::edit::{self, Correction};
 use crate::pure::glob;
-use crate::pure::id::{Digest, Instant};
+use crate::pure::id::{Digest, Instant, NodeDir};
 use crate::pure::ledger::{Event, Tokens};
 use crate::pure::plan::Budget;
 use crate::pure::truth::{Packed, Part, json};
@@ -40,6 +40,11 @@ pub trait Way: Send {
     /// What it would cost, going by the text that it must ask for.
     fn likely_tokens(&self) -> Option<Tokens> {
         None
+    }
+
+    /// The nodes that are about to buy some of what it needs. It is offered again once their turns have ended.
+    fn lenders(&self) -> Vec<NodeDir> {
+        Vec::new()
     }
 
     fn blocks(&self) -> Option<Blocks> {

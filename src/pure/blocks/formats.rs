@@ -103,7 +103,7 @@ impl Plan {
         let earlier = ask.was.as_ref().map_or("", |was| &was.result);
         match hosts::added(&answer, &format!("{}\n\n{earlier}", ask.text)) {
             Some(address) => Err(Refusal::Address(text::cut(&address, 100).into())),
-            None => Ok(answer),
+            None => Ok(self.source.format.localize(ask, answer)),
         }
     }
 
@@ -116,7 +116,11 @@ impl Plan {
         let links = repairs.map(|(old, new)| (new, old)).collect();
         Spliced {
             text: with_addresses(&text, path, &site.addresses),
-            memory: Memory { pieces, links },
+            memory: Memory {
+                pieces,
+                links,
+                retired: Vec::new(),
+            },
         }
     }
 

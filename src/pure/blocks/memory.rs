@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::align::{ALIKE, Pairs};
 use super::likeness::{Sample, Traits, kinship};
-use super::page::{Key, Kind, Page, Piece};
+use super::page::{Format, Key, Kind, Page, Piece};
 
 /// A piece that holds this much of a result's sample is a part of that result.
 const PART_SHARE: f32 = 0.16;
@@ -23,6 +23,29 @@ pub struct Memory {
     /// Each address that was repaired, with the source's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) links: BTreeMap<String, String>,
+    /// The results of blocks that have left the page, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) retired: Vec<Known>,
+}
+
+/// A block's result. A change here is a change of the state format.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Known {
+    #[serde(flatten)]
+    pub(super) entry: Entry,
+    pub(super) result: String,
+    /// The later parts of a result that a person split, with their markers.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) rest: String,
+    /// The blocks after this one that a person joined to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) joined: Vec<Entry>,
+    /// It is in a published page.
+    #[serde(skip)]
+    pub(super) is_live: bool,
+    /// Of the page that it was read from.
+    #[serde(skip)]
+    pub(super) format: Option<Format>,
 }
 
 /// A piece of the source, a piece of the page, or one of each.
@@ -55,6 +78,13 @@ pub(super) struct Entry {
     /// What a person did, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edit: Option<Edit>,
+    /// How often people have corrected their own result, wherever it stood. It tells the later of two corrections.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub revision: u32,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,6 +132,7 @@ impl Entry {
             page: None,
             sample: Sample::default(),
             edit,
+            revision: 0,
         }
     }
 
@@ -130,7 +161,7 @@ impl Entry {
     }
 
     /// Becomes another entry, but keeps its own place in the source's order.
-    fn replace(&mut self, mut other: Self) {
+    pub fn replace(&mut self, mut other: Self) {
         other.place = self.place;
         other.sorted = self.sorted;
         *self = other;
@@ -413,6 +444,9 @@ impl Memory {
             link.is_fresh = entry.page != Some(page.pieces[at].key);
             if link.is_fresh {
                 link.entry = link.entry.showing(&page.pieces[parts.start]);
+                if entry.edit == Some(Edit::Corrected) {
+                    link.entry.revision = entry.revision.saturating_add(1);
+                }
                 link.entry.edit.get_or_insert(Edit::Corrected);
                 link.kept_share = entry.sample.share_in(&traits[at], None);
             }

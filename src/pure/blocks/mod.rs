@@ -2,27 +2,34 @@
 //!
 //! [`Page::cut`] cuts a page into pieces. A [`Memory`] lines the published page up with the source that it was made
 //! from. A [`Plan`] says which blocks of today's source must be asked for, checks the answers, and splices them in.
-//! Only `formats` calls the code of a format, such as `markdown`.
+//! What it lacks may be [`Known`] from another page of the job, or from a block that the page once had.
+//! Only `formats` and `targets` call the code of a format, such as `markdown`.
 
 mod align;
 mod answer;
+mod dating;
 mod doubt;
 mod formats;
 mod hosts;
 mod inline;
+mod known;
 mod likeness;
 mod markdown;
 mod memory;
 mod order;
 mod page;
 mod plan;
+mod recalling;
 mod spare;
+mod targets;
 #[cfg(test)]
 mod tests;
 
 pub use answer::Answers;
+pub use dating::Dating;
+pub use known::{Contents, Rank};
 pub use markdown::{Code, Site, Slugs, container, opens_indented};
-pub use memory::Memory;
+pub use memory::{Known, Memory};
 pub use page::{Key, MAX_PAGE_BYTES, Page};
 pub use plan::{Ask, Plan};
 pub use spare::{Authors, Spares};

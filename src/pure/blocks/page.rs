@@ -64,6 +64,13 @@ pub(super) enum Quoting {
     Double,
 }
 
+/// Where a text says what a link leads to.
+pub(super) struct Target {
+    pub span: Range<usize>,
+    /// It names a definition elsewhere in the page.
+    pub is_label: bool,
+}
+
 /// How closely a piece is bound to the one before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Bond {
@@ -100,6 +107,22 @@ impl Format {
             Self::Mdx
         } else {
             Self::Markdown
+        }
+    }
+}
+
+impl Target {
+    pub fn address(span: Range<usize>) -> Self {
+        Self {
+            span,
+            is_label: false,
+        }
+    }
+
+    pub fn label(span: Range<usize>) -> Self {
+        Self {
+            span,
+            is_label: true,
         }
     }
 }
@@ -143,6 +166,10 @@ impl Key {
             }
         }
         Self::of_bytes(words.trim_end())
+    }
+
+    pub fn number(self) -> u64 {
+        self.0
     }
 
     pub(super) fn under(self, heading: Self) -> Self {
@@ -199,18 +226,6 @@ impl Page {
         self.pieces.iter().filter(|piece| piece.is_block).count()
     }
 
-    /// The key and the length of each distinct block.
-    pub fn sizes(&self) -> Vec<(Key, u64)> {
-        let mut seen = HashSet::default();
-        let distinct = self
-            .pieces
-            .iter()
-            .filter(|piece| piece.is_block && seen.insert(piece.key));
-        distinct
-            .map(|piece| (piece.key, piece.text.len() as u64))
-            .collect()
-    }
-
     pub(super) fn gap(&self, piece: &Piece) -> &str {
         &self.text[piece.gap.clone()]
     }
@@ -248,7 +263,7 @@ impl Page {
         self.pieces.iter().map(|piece| Some(piece.key)).collect()
     }
 
-    pub(super) fn key_set(&self) -> HashSet<Key> {
+    pub fn key_set(&self) -> HashSet<Key> {
         self.pieces.iter().map(|piece| piece.key).collect()
     }
 

@@ -10,8 +10,8 @@ use super::library::Callable;
 use super::need::Need;
 use super::routine::Routine;
 use super::{
-    Diagnostic, FileSlot, Intent, Runtime, Source, Timing, fingerprint, headings, maintains, requires, runtime,
-    shell, timing, words,
+    Diagnostic, FileSlot, Intent, Runtime, Source, Timing, fingerprint, headings, maintains,
+    requires, runtime, shell, timing, words,
 };
 use crate::pure::contract::{self, Block, Contract, Kind, Problem};
 use crate::pure::id::{Digest, Facet, NodeName};

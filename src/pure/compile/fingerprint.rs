@@ -38,7 +38,14 @@ pub(super) fn essence(contract: &Contract) -> Digest {
 
 /// Covers the sections that an agent's lowering rests on.
 pub(super) fn basis(contract: &Contract) -> Digest {
-    let names = ["requires", "maintains", "facets", "postconditions", "continuity", "schedule"];
+    let names = [
+        "requires",
+        "maintains",
+        "facets",
+        "postconditions",
+        "continuity",
+        "schedule",
+    ];
     let mut hasher = blake3::Hasher::new();
     for section in &contract.sections {
         if names.contains(&section.name.as_str()) {
@@ -49,7 +56,10 @@ pub(super) fn basis(contract: &Contract) -> Digest {
 }
 
 fn said(contract: &Contract) -> impl Iterator<Item = &Section> {
-    contract.sections.iter().filter(|section| section.name != "description")
+    contract
+        .sections
+        .iter()
+        .filter(|section| section.name != "description")
 }
 
 fn is_limit(block: &Block) -> bool {
@@ -112,7 +122,8 @@ fn opening(contract: &Contract) -> blake3::Hasher {
     let mut hasher = blake3::Hasher::new();
     add(&mut hasher, "kind", contract.kind.as_str());
     let mut front = contract.front.clone();
-    front.retain(|key, _| !["name", "id", "version", "kind", "description"].contains(&key.as_str()));
+    front
+        .retain(|key, _| !["name", "id", "version", "kind", "description"].contains(&key.as_str()));
     hasher.update(&json::canonical(&front.into()));
     add_blocks(&mut hasher, &contract.preamble);
     hasher

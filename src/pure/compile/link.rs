@@ -533,9 +533,15 @@ fn finish(intent: &mut Intent, node: &Node, library: &mut Library, project: &Pro
     }
     let promoted = (project.promoted)(intent);
     let with_files = |own: Digest, calls: &[String], files: &[String]| {
-        let scripts = files.iter().filter_map(|path| script_part(intent, path, project));
+        let scripts = files
+            .iter()
+            .filter_map(|path| script_part(intent, path, project));
         let all = Vec::from_iter(calls.iter().cloned().chain(scripts));
-        if all.is_empty() { own } else { Digest::of(format!("{own}\0{}", all.join("\0"))) }
+        if all.is_empty() {
+            own
+        } else {
+            Digest::of(format!("{own}\0{}", all.join("\0")))
+        }
     };
     let mut scripts = intent.named_files.clone();
     scripts.retain(|path| !intent.runtime.names_output(path));
@@ -543,7 +549,11 @@ fn finish(intent: &mut Intent, node: &Node, library: &mut Library, project: &Pro
     let mut wording = with_files(intent.contract_fingerprint, &called.wordings, &scripts);
     // The first release took a command's own output for a script. A node that it compiled keeps that fingerprint.
     if let Some(old) = promoted.as_ref().filter(|_| scripts != intent.named_files) {
-        let first = with_files(intent.contract_fingerprint, &called.wordings, &intent.named_files);
+        let first = with_files(
+            intent.contract_fingerprint,
+            &called.wordings,
+            &intent.named_files,
+        );
         if first == old.contract_fingerprint {
             wording = first;
         }
@@ -700,7 +710,10 @@ fn follow_calls(
             parts.push(format!("call\0{}\0{}", callee.name, hash(callee)));
         }
         for handle in &foreign {
-            parts.push(format!("dependency\0{handle}\0{}", lock.closure(&handle.origin)));
+            parts.push(format!(
+                "dependency\0{handle}\0{}",
+                lock.closure(&handle.origin)
+            ));
         }
         parts.sort_unstable();
         parts

@@ -7,6 +7,8 @@ use crate::pure::ledger::Files;
 use crate::store::{Result, Snapshot, outputs};
 
 const DIR: &str = "unpublished";
+/// A page by block as it last was, if a person deleted it along with its source.
+const DELETED: &str = "unpublished/deleted";
 
 fn place(hash: Digest) -> String {
     format!("{DIR}/{}", hash.hex())
@@ -23,6 +25,15 @@ impl Snapshot<'_> {
         let is_intact = outputs::hash(self.objects(), entry)? == Some(hash);
         Ok(entry.filter(|_| is_intact))
     }
+
+    /// The same, or else the page that a person deleted.
+    pub fn unpublished_page(&self, dir: &NodeDir, hash: Digest) -> Result<Option<Entry>> {
+        let deleted = self
+            .node(dir)?
+            .entry(DELETED)?
+            .filter(|entry| entry.is_file());
+        Ok(self.unpublished(dir, hash)?.or(deleted))
+    }
 }
 
 impl Overlay<'_> {
@@ -34,6 +45,11 @@ impl Overlay<'_> {
             self.set_project_file(path, None);
         }
         self.edit_node(dir, &edits).map(drop)
+    }
+
+    pub fn keep_deleted_page(&mut self, dir: &NodeDir, page: Entry) -> Result<()> {
+        self.edit_node(dir, &[(DELETED.to_owned(), Some(page))].into())
+            .map(drop)
     }
 
     /// Puts these files back into the project, and forgets all that was unpublished.

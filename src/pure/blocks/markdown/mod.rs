@@ -6,6 +6,7 @@ mod front;
 mod layout;
 mod line;
 mod links;
+mod targets;
 mod verbatim;
 mod write;
 
@@ -14,5 +15,6 @@ pub use cut::cut;
 pub use layout::{arrange, uneven_rows};
 pub use line::{container, opens_indented};
 pub use links::{Site, Slugs, replace_addresses};
+pub use targets::targets;
 pub use verbatim::Code;
 pub use write::write;

@@ -263,6 +263,7 @@ impl<'a> Writer<'a> {
         let shown = &page.pieces[*first];
         entry.sample = old.entry.sample.clone();
         entry.edit = old.entry.edit;
+        entry.revision = old.entry.revision;
         entry.guided = old.entry.guided;
         // A split result keeps its parts only where they would still be read as they are.
         let keeps_parts = rest.is_empty()

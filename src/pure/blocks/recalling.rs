@@ -1,0 +1,234 @@
+//! Before a block is asked for, its result is looked for among those that the page and the rest of its job know.
+
+use foldhash::{HashMap, HashSet};
+
+use super::doubt::Doubt;
+use super::likeness::Sample;
+use super::memory::{Entry, Known};
+use super::page::{Key, Kind, Page, Piece, Quoting};
+use super::plan::{Action, Ask, Old, Plan};
+
+/// Parts a result from its later parts while their targets are rewritten. No page holds it.
+const PARTING: char = '\0';
+
+/// A block that has no result in its own place.
+pub struct Missing {
+    pub key: Key,
+    /// Names it whatever its links lead to.
+    pub words: Key,
+    place: usize,
+}
+
+/// A known result, with the targets of the block that it is for.
+struct Fitted<'k> {
+    known: &'k Known,
+    result: String,
+    rest: String,
+}
+
+impl Plan {
+    /// Names a block that is asked for, whatever its links lead to.
+    pub fn words_of(&self, ask: &Ask) -> Key {
+        self.source.format.words_key(ask.key, &ask.text)
+    }
+
+    /// Keeps the result of each block in which only targets changed. `own` are the results that this page knows.
+    pub fn relink(&mut self, own: &[Known]) {
+        let format = self.source.format;
+        let mut relinked = self.missing();
+        relinked.retain(|missing| {
+            let old = self.steps[missing.place]
+                .old
+                .map(|old| &self.olds[old].entry);
+            old.and_then(|old| Some((old.source?, &old.text)))
+                .is_some_and(|(key, text)| {
+                    key != missing.key && format.words_key(key, text) == missing.words
+                })
+        });
+        self.take_known(&relinked, own, &[]);
+        let is_settled = |place: usize| {
+            self.steps[place].action != Action::Ask && relinked.iter().any(|it| it.place == place)
+        };
+        self.doubts
+            .retain(|(doubt, place)| *doubt != Doubt::Beside || !is_settled(*place));
+    }
+
+    /// In the order of the source.
+    pub fn missing(&self) -> Vec<Missing> {
+        let mut missing = Vec::new();
+        for (place, piece) in self.source.pieces.iter().enumerate() {
+            if self.steps[place].action == Action::Ask {
+                let words = self.source.format.words_key(piece.key, &piece.text);
+                missing.push(Missing {
+                    key: piece.key,
+                    words,
+                    place,
+                });
+            }
+        }
+        missing
+    }
+
+    pub fn can_use(&self, missing: &Missing, known: &Known) -> bool {
+        self.fit(missing, known).is_some()
+    }
+
+    /// Takes the best known result for each block that is missing. Of equals, the page's own wins, and then the first.
+    pub fn recall(&mut self, own: &[Known], others: &[Known]) {
+        self.take_known(&self.missing(), own, others);
+    }
+
+    fn take_known(&mut self, missing: &[Missing], own: &[Known], others: &[Known]) {
+        if missing.is_empty() {
+            return;
+        }
+        let mut by_words: HashMap<_, Vec<_>> = HashMap::default();
+        for (list, is_own) in [(own, true), (others, false)] {
+            for known in list {
+                by_words
+                    .entry(known.words())
+                    .or_default()
+                    .push((known, is_own));
+            }
+        }
+        // The plan had these results, and asks so that a person's work is seen beside them.
+        let mut passed_over = HashSet::default();
+        for known in own.iter().filter(|known| known.is_live) {
+            passed_over.extend(known.joined.iter().map(|entry| entry.source));
+            if self.may_keep(&known.entry) {
+                passed_over.insert(known.entry.source);
+            }
+        }
+        for missing in missing {
+            let step = self.steps[missing.place];
+            if step.action != Action::Ask || passed_over.contains(&Some(missing.key)) {
+                continue;
+            }
+            let replaced = step.old.and_then(|old| self.olds[old].entry.source);
+            let mut found = by_words
+                .get(&Some(missing.words))
+                .cloned()
+                .unwrap_or_default();
+            found.sort_by_key(|(known, is_own)| {
+                let rank = known.rank();
+                let source = known.entry.source;
+                let is_exact = source == Some(missing.key);
+                let nearness = (*is_own, rank.is_live, source == replaced);
+                std::cmp::Reverse((rank.is_persons, rank.revision, is_exact, nearness))
+            });
+            if let Some(fitted) = found.iter().find_map(|(known, _)| self.fit(missing, known)) {
+                self.put(missing.place, fitted);
+            }
+        }
+        self.asks.clear();
+        self.list_asks();
+    }
+
+    /// Whether a result was made in a way that still holds.
+    fn may_keep(&self, _entry: &Entry) -> bool {
+        true
+    }
+
+    fn fit<'k>(&self, missing: &Missing, known: &'k Known) -> Option<Fitted<'k>> {
+        let Known { entry, joined, .. } = known;
+        let format = self.source.format;
+        let piece = &self.source.pieces[missing.place];
+        let follows = |(member, place): (&Entry, usize)| {
+            let next = self.source.pieces.get(place);
+            next.is_some_and(|next| member.source == Some(next.key) && next.kind.is_running_text())
+                && self.steps[place].action == Action::Ask
+        };
+        if !self.may_keep(entry) || !joined.iter().zip(missing.place + 1..).all(follows) {
+            return None;
+        }
+        let mut whole = format!("{}{PARTING}{}", known.result, known.rest);
+        if entry.source != Some(piece.key) {
+            whole = format.retarget(&whole, &entry.text, &piece.text)?;
+        }
+        let (result, rest) = whole.split_once(PARTING)?;
+        let is_running = entry.kind.is_running_text() && piece.kind.is_running_text();
+        // What is sound in a paragraph may break a cell, and what is sound in Markdown may break MDX.
+        if known.format != Some(format) || (entry.kind != piece.kind && !is_running) {
+            let ask = self.asks.iter().find(|ask| ask.key == piece.key)?;
+            let ask = Ask {
+                kind: piece.kind,
+                ..ask.clone()
+            };
+            if !rest.is_empty() || self.check(&ask, result).is_err() {
+                return None;
+            }
+        }
+        Some(Fitted {
+            known,
+            result: result.to_owned(),
+            rest: rest.to_owned(),
+        })
+    }
+
+    /// Adds a result to the old page, and keeps it for this piece of the source.
+    fn put(
+        &mut self,
+        place: usize,
+        Fitted {
+            known,
+            result,
+            rest,
+        }: Fitted,
+    ) {
+        let pieces = &self.source.pieces;
+        let first = self.page.push_text(&result, &pieces[place]);
+        if !rest.is_empty() {
+            self.page.append(&Page::cut(&rest, ""));
+        }
+        let kept = self.olds.len();
+        let joined = Vec::from_iter(kept + 1..=kept + known.joined.len());
+        let old = |entry: Entry| Old {
+            entry,
+            result: Vec::new(),
+            before: Vec::new(),
+            added: Vec::new(),
+            leader: (!joined.is_empty()).then_some(kept),
+            joined: Vec::new(),
+        };
+        self.olds.push(Old {
+            result: Vec::from_iter(first..self.page.pieces.len()),
+            joined: joined.clone(),
+            ..old(Entry {
+                sample: Sample::of(&result),
+                ..known.entry.clone()
+            })
+        });
+        self.steps[place].action = Action::Keep(kept);
+        for (member, place) in known.joined.iter().zip(place + 1..) {
+            self.steps[place].action = Action::Omit;
+            self.steps[place].old = Some(self.olds.len());
+            self.olds.push(old(Entry::of_source(
+                &self.source,
+                &pieces[place],
+                member.edit,
+            )));
+        }
+    }
+}
+
+impl Page {
+    /// Adds the result of a piece of the source as a plain paragraph, and returns its place.
+    fn push_text(&mut self, text: &str, of: &Piece) -> usize {
+        let start = self.text.len();
+        self.text.extend(["\n\n", text]);
+        let end = self.text.len();
+        self.pieces.push(Piece {
+            kind: Kind::Paragraph,
+            gap: start..start + 2,
+            body: start + 2..end,
+            end,
+            text: text.to_owned(),
+            key: Key::of_words(text),
+            indent: String::new(),
+            quoting: Quoting::None,
+            id: None,
+            ..of.clone()
+        });
+        self.pieces.len() - 1
+    }
+}
