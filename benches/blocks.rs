@@ -25,23 +25,48 @@ fn contents(request: &Value) -> impl Iterator<Item = &str> {
         .map(|message| message["content"].as_str().unwrap())
 }
 
-/// Marks each block, so that a result is about as long as its source.
+/// Puts an accent on each vowel that a reader sees, so that a result is as long as its source and no echo of it.
+fn accented(text: &str) -> String {
+    let mut result = String::new();
+    let mut rest = text;
+    while let Some(next) = rest.chars().next() {
+        let ticks = &rest[..rest.len() - rest.trim_start_matches('`').len()];
+        let markup = [
+            (ticks, ticks),
+            ("<code>", "</code>"),
+            ("<", ">"),
+            ("](", ")"),
+            ("][", "]"),
+            ("[^", "]"),
+            ("{", "}"),
+            ("http", " "),
+        ];
+        let length = markup.iter().find_map(|(open, close)| {
+            let inside = rest.strip_prefix(open).filter(|_| !open.is_empty())?;
+            let end = inside.find(close).map(|at| open.len() + at + close.len());
+            end.or((*close == " ").then_some(rest.len()))
+        });
+        // An icon, an entity and a format code run to the next space.
+        let is_sign =
+            ":&%".contains(next) && rest[1..].starts_with(|c: char| c.is_ascii_lowercase());
+        let length = length.or(is_sign.then(|| rest.find(' ').unwrap_or(rest.len())));
+        match (length, "aeiou".find(next)) {
+            (None, Some(vowel)) => result.extend("áéíóú".chars().nth(vowel)),
+            _ => result += &rest[..length.unwrap_or(next.len_utf8())],
+        }
+        rest = &rest[length.unwrap_or(next.len_utf8())..];
+    }
+    result
+}
+
 fn translator(request: &Value) -> Answer {
-    let blocks = contents(request)
-        .last()
-        .unwrap()
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let result = |block: Value| {
-        (
-            block["id"].as_str().unwrap().to_owned(),
-            format!("«{}»", block["text"].as_str().unwrap()),
-        )
-    };
-    completion(
-        json!({ "content": blocks.map(result).collect::<Value>().to_string() }),
-        "stop",
-    )
+    let lines = contents(request).last().unwrap().lines();
+    let mut results = json!({});
+    for line in lines.filter(|line| line.starts_with(r#"{"id""#)) {
+        let block: Value = serde_json::from_str(line).unwrap();
+        results[block["id"].as_str().unwrap()] = accented(block["text"].as_str().unwrap()).into();
+    }
+    completion(json!({ "content": results.to_string() }), "stop")
 }
 
 #[derive(Default)]
@@ -70,6 +95,23 @@ impl Bill {
         );
         cost
     }
+}
+
+/// Commits the contract that `add translate` writes, but with its pages under `translated/` and no side branch.
+fn add_translate(repo: &Repo, pages: &str) {
+    const CONTRACT: &str = ".agents/prose/src/translate-fr.prose.md";
+    repo.prose(&["add", "translate", "--to", "fr", "--from", pages]);
+    let _ = std::fs::remove_file(repo.dir.join(".agents/prose/prose.config"));
+    let written = std::fs::read_to_string(repo.dir.join(CONTRACT)).unwrap();
+    let publish = written
+        .lines()
+        .find(|line| line.starts_with("- `publish`"))
+        .unwrap();
+    repo.write(
+        CONTRACT,
+        written.replace(publish, "- `publish`: `translated/**`"),
+    );
+    repo.commit();
 }
 
 /// Replays the repository or bundle that `MANUAL` names, whose pages are under `PAGES`, or else `docs/en`.
@@ -101,7 +143,7 @@ pub fn replay() {
             .count()
     };
     let target = |page: &str| page.replacen(&pages, "translated", 1);
-    repo.write("src/translate.prose.md", contract(&pages));
+    repo.write("README.md", "A manual.\n");
     repo.commit();
     repo.git(&[
         "fetch",
@@ -136,6 +178,9 @@ pub fn replay() {
             .filter(|path| path.ends_with(".md") || path.ends_with(".mdx"));
         let edited: Vec<_> = edited.map(|page| (page, length(&target(page)))).collect();
         repo.git(&["commit", "-qm", "edit", "--allow-empty"]);
+        if number == 0 {
+            add_translate(&repo, &pages);
+        }
         let variables = [
             ("OPENPROSE_AGENT", "openai"),
             ("OPENAI_BASE_URL", &mock.address),
@@ -209,4 +254,49 @@ pub fn cut() {
             repo.prose(&["reconcile", "--dry-run"])
         });
     }
+}
+
+/// A pass after one edit in a job of 100,000 blocks, which looks the new block up in all of them.
+pub fn edit() {
+    const PAGES: usize = 1000;
+    let page = |page: usize, version: usize| {
+        let block =
+            |n| format!("Part {n} of page {page} says what [the table](t{n}.md) leaves out.\n\n");
+        format!(
+            "{}Version {version} of page {page}.\n",
+            String::from_iter((1..100).map(block))
+        )
+    };
+    let repo = Repo::new();
+    let mock = Mock::start(translator);
+    let pass = |repo: &Repo| {
+        let variables = [
+            ("OPENPROSE_AGENT", "openai"),
+            ("OPENAI_BASE_URL", &mock.address),
+            ("OPENPROSE_MAX_RENDERS", "100000"),
+        ];
+        time(
+            repo.prose_command()
+                .arg("reconcile")
+                .envs(variables)
+                .stderr(Stdio::null()),
+        )
+    };
+    let edit_and_pass = |repo: &Repo, version: usize| {
+        repo.write("en/0.md", page(0, version));
+        repo.commit();
+        pass(repo)
+    };
+    repo.write("src/translate.prose.md", contract("en"));
+    for number in 0..PAGES {
+        repo.write(&format!("en/{number}.md"), page(number, 0));
+    }
+    repo.commit();
+    pass(&repo);
+    measure("one edit among 100,000 blocks", 9, |run| {
+        edit_and_pass(&repo, run + 1)
+    });
+    measure("the same in a new clone of one commit", 5, |_| {
+        edit_and_pass(&repo.clone_as("shallow", &["--depth=1"]), 100)
+    });
 }

@@ -34,6 +34,7 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("agent", agent::run),
     ("conversation", conversation::run),
     ("blocks", blocks::replay),
+    ("memory", blocks::edit),
     ("cut", blocks::cut),
     ("edits", edits::run),
     ("events", events::run),

@@ -33,6 +33,7 @@ pub use request::Request;
 pub use state::{AgentState, Pass};
 pub use survey::{Survey, suppose, survey};
 pub use tally::moved_facets;
+pub use ways::holder::remembers_corrections;
 pub use ways::job::{Job, Made, Stakes, changed_files, semantic_diff};
 pub use ways::ready::Ready;
 pub use ways::recall::{Adopted, adopt_page};

@@ -43,6 +43,13 @@ impl ByHand<'_> {
                     .map(|(member, _)| member.dir),
             );
         }
+        for (dir, _) in self.store.dirs()? {
+            if !live.contains(&dir)
+                && pass::remembers_corrections(self.context, &graph, &dir, &self.store)?
+            {
+                live.insert(dir);
+            }
+        }
         let gone: Vec<NodeDir> = self
             .store
             .dirs()?

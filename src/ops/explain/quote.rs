@@ -81,14 +81,14 @@ pub struct Quoted {
 struct Seen {
     tokens: BTreeMap<Slot, Option<Token>>,
     blobs: HashSet<Oid>,
-    /// For a node by block, the keys of its source's blocks.
-    blocks: HashSet<blocks::Key>,
 }
 
 /// One contract, over all the commits.
 #[derive(Default)]
 struct Course {
     seen: HashMap<NodeName, Seen>,
+    /// For a job by block, the blocks that any of its pages has had, by the tokens of the other inputs at that time.
+    known: HashMap<Vec<Option<Token>>, HashSet<blocks::Key>>,
     /// For each commit that woke any, the keys of the instances. A node that is no family has the empty key.
     woken: BTreeMap<usize, BTreeSet<String>>,
     bytes: u64,
@@ -227,7 +227,18 @@ impl Quote {
                     .standing(&mount.dir)
                     .is_ok_and(|it| it.rendered.is_none())
             };
-            let (first, first_bytes) = replay.step(mount, &mut Course::default(), None, &is_new)?;
+            let mut next = Course::default();
+            let is_by_block = mount.intent().runtime.by_block;
+            if is_by_block
+                && replay
+                    .reader
+                    .expand(mount.clone(), &store)?
+                    .iter()
+                    .any(is_new)
+            {
+                replay.step(mount, &mut next, None, &|page| !is_new(page))?;
+            }
+            let (first, first_bytes) = replay.step(mount, &mut next, None, &is_new)?;
             let intent = mount.intent();
             let course = &courses[mount.index];
             let [renders, in_the_long_run] = [(0, 1), (1, repeats)].map(|(span, times)| {
@@ -382,12 +393,7 @@ impl Replay<'_> {
         }
         let mounts = self.reader.expand(contract.clone(), self.store)?;
         let present: HashSet<_> = mounts.iter().map(|mount| &mount.name).collect();
-        // A member that is new may be one of these under another name.
-        let gone: Vec<_> = course
-            .seen
-            .extract_if(|name, _| !present.contains(name))
-            .map(|(_, seen)| seen)
-            .collect();
+        course.seen.retain(|name, _| present.contains(name));
         for mount in mounts.iter().filter(|mount| is_wanted(mount)) {
             let key = mount.key().unwrap_or_default().to_owned();
             if !is_all && !members.contains(&key) {
@@ -399,7 +405,7 @@ impl Replay<'_> {
                 continue;
             }
             let (seen, sent) = match intent.runtime.by_block {
-                true => self.by_block(mount, &inputs, last, &gone)?,
+                true => self.by_block(mount, &inputs, course)?,
                 false => self.whole(&inputs, last)?,
             };
             course.seen.insert(mount.name.clone(), seen);
@@ -421,20 +427,18 @@ impl Replay<'_> {
         let seen = Seen {
             tokens: inputs.tokens.clone(),
             blobs,
-            ..Seen::default()
         };
         Ok((seen, Some(inputs.size(self.store.objects(), &is_new)?)))
     }
 
-    /// A render is sent the blocks that are new to it. With none, no process starts.
+    /// A render is sent the blocks that are new to its job. With none, no process starts.
     fn by_block(
         &mut self,
         mount: &Mount,
         inputs: &Inputs,
-        last: Option<&Seen>,
-        gone: &[Seen],
+        course: &mut Course,
     ) -> Result<(Seen, Option<u64>)> {
-        let mut seen = Seen {
+        let seen = Seen {
             tokens: inputs.tokens.clone(),
             ..Seen::default()
         };
@@ -455,23 +459,16 @@ impl Replay<'_> {
             .cloned()
             .map_or_else(|| cut(self.store.objects(), file), Ok)?;
         self.cuts.insert(name, asks.clone());
-        seen.blocks = asks.iter().map(|(key, _)| *key).collect();
-        let shared = |old: &&Seen| old.blocks.intersection(&seen.blocks).count();
-        let renamed = || {
-            gone.iter()
-                .max_by_key(shared)
-                .filter(|old| shared(old) * 2 >= seen.blocks.len())
-        };
-        let is_stale = |last: &Seen| {
-            seen.tokens
-                .iter()
-                .any(|(slot, it)| *slot != listing.slot && last.tokens.get(slot) != Some(it))
-        };
-        let known = last.or_else(renamed).filter(|last| !is_stale(last));
-        let new: Vec<_> = asks
+        let others = seen
+            .tokens
             .iter()
-            .filter(|(key, _)| known.is_none_or(|last| !last.blocks.contains(key)))
-            .collect();
+            .filter(|(slot, _)| **slot != listing.slot);
+        let known = course
+            .known
+            .entry(others.map(|(_, token)| token.clone()).collect())
+            .or_default();
+        let new = Vec::from_iter(asks.iter().filter(|(key, _)| !known.contains(key)));
+        known.extend(new.iter().map(|(key, _)| *key));
         let sent = (!new.is_empty()).then(|| new.iter().map(|(_, size)| size).sum());
         Ok((seen, sent))
     }

@@ -96,6 +96,7 @@ impl Task {
         };
         let mut receipt = self.mount.receipt(&self.standing, now, wake);
         receipt.set_key(self.due.key.clone());
+        receipt.wording = self.mount.intent().wording;
         receipt
     }
 

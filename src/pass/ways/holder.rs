@@ -1,14 +1,17 @@
 //! All the results that one page knows: those that it has, and those that it has had.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::recall::{Paths, Recalled, Record, earlier_page};
-use crate::graph::Mount;
+use crate::graph::{Graph, Mount};
 use crate::host::git::Oid;
 use crate::local::Context;
+use crate::pass::facts::succession::instance_in;
 use crate::pass::{Error, Result};
 use crate::pure::blocks::{Key, Known, Page};
-use crate::pure::id::Digest;
+use crate::pure::id::{Digest, NodeDir};
 use crate::render::perform::Memo;
 use crate::store::Snapshot;
 
@@ -81,6 +84,27 @@ impl Holder {
             .flatten()
             .map(|at| (*at, &self.known[*at]))
     }
+}
+
+/// Whether this is the directory of a page by block that has left the project, and has a result that a person wrote.
+pub fn remembers_corrections(
+    context: &Context,
+    graph: &Arc<Graph>,
+    dir: &NodeDir,
+    store: &Snapshot,
+) -> Result<bool> {
+    let standing = store.standing(dir)?;
+    if !store.has_unpublished(dir)? || !store.own_files(&standing.files)?.is_empty() {
+        return Ok(false);
+    }
+    let mut jobs = Mount::all(graph).filter(|job| job.is_family() && job.intent().runtime.by_block);
+    let Some(page) = jobs.find_map(|job| instance_in(&job, dir, &standing)) else {
+        return Ok(false);
+    };
+    // No record has this context, so only people's results count.
+    Ok(!Holder::read(context, &page, Digest::of(""), store)?
+        .known
+        .is_empty())
 }
 
 impl Recalled {

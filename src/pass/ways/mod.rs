@@ -2,7 +2,7 @@
 //! `runner` gives each `job` a thread.
 
 mod bundle;
-mod holder;
+pub mod holder;
 mod ignored;
 pub mod job;
 pub mod memory;

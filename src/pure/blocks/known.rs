@@ -116,11 +116,6 @@ impl Known {
         }
     }
 
-    /// The block's text and its result, if a person wrote that.
-    pub fn correction(&self) -> Option<(&str, &str)> {
-        self.entry.edit.map(|_| (&*self.entry.text, &*self.result))
-    }
-
     /// Names its block whatever the block's links lead to.
     pub fn words(&self) -> Option<Key> {
         Some(self.format?.words_key(self.entry.source?, &self.entry.text))

@@ -28,6 +28,9 @@ pub struct Receipt {
     pub status: Status,
     pub wake: Wake,
     pub contract_fingerprint: Digest,
+    /// For an attempt, the hash of all that the contract said, if its limits or globs were edited since that fingerprint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Digest>,
     pub input_fingerprints: BTreeMap<Slot, Option<Token>>,
     pub fingerprints: Fingerprints,
     pub world_model: Option<Digest>,
@@ -259,6 +262,7 @@ impl Receipt {
             as_of,
             status: Status::Skipped,
             contract_fingerprint: key.contract,
+            wording: None,
             input_fingerprints: key.inputs,
             fingerprints: Fingerprints::new(),
             world_model: None,

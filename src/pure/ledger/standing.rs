@@ -80,6 +80,8 @@ pub struct Failure {
     /// When this run of failures began.
     pub since: Instant,
     pub key: Key,
+    /// The hash of all that its contract said. Other limits may let it pass.
+    pub wording: Digest,
     /// Failures in a row with nothing but the clock moving.
     pub count: u32,
     pub paid_in_a_row: u32,
@@ -194,6 +196,7 @@ impl Standing {
                 };
                 self.failure = Some(Box::new(Failure {
                     as_of: receipt.as_of,
+                    wording: receipt.wording.unwrap_or(key.contract),
                     since: last.map_or(receipt.as_of, |last| last.since),
                     count: last
                         .filter(|last| last.key.same_but_for_clock(&key))

@@ -100,6 +100,7 @@ pub fn compare(position: &Position) -> Verdict {
         .failure
         .as_ref()
         .filter(|failure| !position.retry && failure.key.same_but_for_clock(&key))
+        .filter(|failure| failure.wording == intent.wording())
     {
         let retry_at =
             retry_at(intent, failure, &clock).map(|at| at.max(failure.retry_after.unwrap_or(at)));

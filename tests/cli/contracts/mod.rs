@@ -5,6 +5,7 @@ pub mod dependencies;
 pub mod globs;
 pub mod graph;
 pub mod headings;
+pub mod limits;
 pub mod lowering;
 pub mod readings;
 pub mod sections;

@@ -153,3 +153,17 @@ fn a_function_still_has_its_memory() {
         .ok()
         .says("The kettle is in the shed.");
 }
+
+#[test]
+fn a_new_limit_and_a_new_glob_buy_nothing_even_before_the_first_pass() {
+    const CONTRACT: &str = ".agents/prose/src/translate-fr.prose.md";
+    let room = original();
+    room.replace(CONTRACT, "- `by`", "- `timeout`: 20m\n- `by`");
+    room.replace(
+        CONTRACT,
+        ": a page",
+        ": a page\n- `!docs/en/drafts/**`: not ready",
+    );
+    room.commit();
+    room.pass(&[]);
+}

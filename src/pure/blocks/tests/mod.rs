@@ -1,5 +1,6 @@
 mod dialects;
 mod edits;
+mod job;
 mod merges;
 mod moves;
 mod properties;
