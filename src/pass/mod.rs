@@ -33,10 +33,11 @@ pub use request::Request;
 pub use state::{AgentState, Pass};
 pub use survey::{Survey, suppose, survey};
 pub use tally::moved_facets;
+pub use ways::adoption::{Adopted, adopt_page};
 pub use ways::holder::remembers_corrections;
 pub use ways::job::{Job, Made, Stakes, changed_files, semantic_diff};
+pub use ways::memory::remembered_blocks;
 pub use ways::ready::Ready;
-pub use ways::recall::{Adopted, adopt_page};
 pub use ways::revisions::Revisions;
 
 pub use crate::graph::{Error, Result};

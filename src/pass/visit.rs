@@ -273,9 +273,15 @@ impl Walk<'_> {
     fn obtain(&mut self, store: &mut Overlay, mut ready: Ready) -> Result<bool> {
         let mount = ready.mount.clone();
         let lacks = ready.lacking(&self.sources.context.settings);
-        let (mut means, kept) = self
-            .sources
-            .means(store, &ready, lacks, &self.turns, self.now)?;
+        let (mut means, mut kept) =
+            self.sources
+                .means(store, &ready, lacks, &self.turns, self.now)?;
+        if let Some(attempt) = kept.as_mut().filter(|it| it.published.is_some()) {
+            match ready.way.restorable(attempt.traces, store.objects())? {
+                Some(traces) => attempt.traces = traces,
+                None => means.kept = None,
+            }
+        }
         if self.scope.retries(&mount) {
             means.doomed = means.doomed.filter(|_| ready.target.is_some());
         }

@@ -90,6 +90,12 @@ pub(super) fn last_before_deletion(
 }
 
 impl<'a> Snapshot<'a> {
+    /// The versions of a project's file in the commits that lead to this one. No commit that was dropped is among them.
+    pub fn source_versions(&self, path: &str) -> History<'a> {
+        let path = join(&self.root.project, path);
+        History::of(self.objects(), path, self.base, MAX_COMMITS)
+    }
+
     /// The versions of a path, also in commits that a rebase or a sync replaced.
     fn versions(&self, path: String, max_commits: usize) -> Result<History<'a>> {
         let rebased = self.repo.resolve("ORIG_HEAD").unwrap_or_default();

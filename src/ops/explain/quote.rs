@@ -89,6 +89,8 @@ struct Course {
     seen: HashMap<NodeName, Seen>,
     /// For a job by block, the blocks that any of its pages has had, by the tokens of the other inputs at that time.
     known: HashMap<Vec<Option<Token>>, HashSet<blocks::Key>>,
+    /// The numbers of the blocks that its state has results for, when the next pass is counted.
+    remembered: HashSet<u64>,
     /// For each commit that woke any, the keys of the instances. A node that is no family has the empty key.
     woken: BTreeMap<usize, BTreeSet<String>>,
     bytes: u64,
@@ -228,15 +230,8 @@ impl Quote {
                     .is_ok_and(|it| it.rendered.is_none())
             };
             let mut next = Course::default();
-            let is_by_block = mount.intent().runtime.by_block;
-            if is_by_block
-                && replay
-                    .reader
-                    .expand(mount.clone(), &store)?
-                    .iter()
-                    .any(is_new)
-            {
-                replay.step(mount, &mut next, None, &|page| !is_new(page))?;
+            if mount.intent().runtime.by_block {
+                next.remembered = crate::pass::remembered_blocks(context, mount, &store)?;
             }
             let (first, first_bytes) = replay.step(mount, &mut next, None, &is_new)?;
             let intent = mount.intent();
@@ -467,7 +462,8 @@ impl Replay<'_> {
             .known
             .entry(others.map(|(_, token)| token.clone()).collect())
             .or_default();
-        let new = Vec::from_iter(asks.iter().filter(|(key, _)| !known.contains(key)));
+        let mut new = Vec::from_iter(asks.iter());
+        new.retain(|(key, _)| !known.contains(key) && !course.remembered.contains(&key.number()));
         known.extend(new.iter().map(|(key, _)| *key));
         let sent = (!new.is_empty()).then(|| new.iter().map(|(_, size)| size).sum());
         Ok((seen, sent))

@@ -8,11 +8,14 @@ use foldhash::HashSet;
 
 use crate::graph::{self, Graph, Mount};
 use crate::local::Context;
+use crate::pass::ways::recall::Record;
 use crate::pass::{Error, Outcome, Pass, Reader, Result, Row};
 use crate::pure::compile::Severity;
 use crate::pure::id::{NodeDir, NodeName, Slot};
 use crate::pure::ledger::{Key, Receipt, Source, Wake};
 use crate::pure::text;
+use crate::render::perform::Memo;
+use crate::store::merge::{Aside, OtherSide};
 use crate::store::{self, Overlay, Snapshot};
 
 pub const WITHDRAWN: &str = "its source is gone, so the render that waited is withdrawn";
@@ -196,11 +199,37 @@ impl Proposal {
         if self.receipts.iter().any(|it| !it.actions.is_empty()) {
             receipt.rejects = self.ids();
         }
+        self.set_page_aside(store, source)?;
         for path in self.touched(source)? {
             store.set_project_file(&path, source.project_file(&path)?);
         }
         WITHDRAWN.clone_into(&mut receipt.semantic_diff.summary);
         self.take_back(store, source, receipt)
+    }
+
+    /// Keeps a page by block for its job's memory, unless its source was only in a commit that has been dropped.
+    fn set_page_aside(&self, store: &mut Overlay, source: &Snapshot) -> Result<()> {
+        let state = store.node(&self.dir)?;
+        let record = state.calls()?.and_then(|it| Memo::page::<Record>(&it));
+        let member = self
+            .last_render()
+            .and_then(|it| NodeName::split(it.node.as_str()).1);
+        let page = store.own_files(&store.standing(&self.dir)?.files)?.pop();
+        let (Some(record), Some(member), Some(page)) = (record, member, page) else {
+            return Ok(());
+        };
+        let mut versions = store.source_versions(member);
+        while let Some((_, version)) = versions.next()? {
+            if version.id.to_string() == record.source {
+                let other = OtherSide {
+                    state: state.tree,
+                    base: source.project_file(&page.path)?.map(|entry| entry.id),
+                    files: [(page.path, Some(page.entry))].into(),
+                };
+                return Ok(store.set_aside(&self.dir, &Aside::Page, &other)?);
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,19 +1,18 @@
-//! All the results that one page knows: those that it has, and those that it has had.
+//! A page of a job as the other pages see it: the results that it can lend them.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::recall::{Paths, Recalled, Record, earlier_page};
+use super::recall::{Paths, Recalled};
 use crate::graph::{Graph, Mount};
-use crate::host::git::Oid;
 use crate::local::Context;
 use crate::pass::facts::succession::instance_in;
 use crate::pass::{Error, Result};
-use crate::pure::blocks::{Key, Known, Page};
-use crate::pure::id::{Digest, NodeDir};
-use crate::render::perform::Memo;
+use crate::pure::blocks::{Authors, Key, Known};
+use crate::pure::id::{Digest, NodeDir, NodeName};
 use crate::store::Snapshot;
+use crate::store::merge::Aside;
 
 /// Another page of the job, as one that lacks a block sees it.
 #[derive(Default)]
@@ -58,10 +57,12 @@ impl Holder {
         if let Some(blob) = blob {
             lacks_history = !recalled.catch_up(mount, &source, blob, store)?;
         }
-        let mut known = recalled.known(&source, blob, wanted, store)?;
-        if !recalled.is_made_under(wanted) {
-            known.retain(|known| known.rank().is_persons);
-        }
+        let authors = if recalled.is_made_under(wanted) {
+            Authors::All
+        } else {
+            Authors::People
+        };
+        let mut known = recalled.known(&source, blob, authors, wanted, store)?;
         known.retain(|known| !known.is_untranslated());
         let mut places: HashMap<_, Vec<_>> = HashMap::default();
         for (at, known) in known.iter().enumerate() {
@@ -93,12 +94,16 @@ pub fn remembers_corrections(
     dir: &NodeDir,
     store: &Snapshot,
 ) -> Result<bool> {
-    let standing = store.standing(dir)?;
-    if !store.has_unpublished(dir)? || !store.own_files(&standing.files)?.is_empty() {
+    let is_kept = store.has_unpublished(dir)? || !store.node(dir)?.asides(&Aside::Page)?.is_empty();
+    if !is_kept || !store.own_files(&store.standing(dir)?.files)?.is_empty() {
         return Ok(false);
     }
-    let mut jobs = Mount::all(graph).filter(|job| job.is_family() && job.intent().runtime.by_block);
-    let Some(page) = jobs.find_map(|job| instance_in(&job, dir, &standing)) else {
+    let is_its_job = |job: &Mount| NodeName::split(dir.as_str()).0 == job.dir.as_str();
+    let job = Mount::all(graph).find(is_its_job);
+    let Some(job) = job.filter(|job| job.is_family() && job.intent().runtime.by_block) else {
+        return Ok(false);
+    };
+    let Some(page) = page_in(&job, dir, store)? else {
         return Ok(false);
     };
     // No record has this context, so only people's results count.
@@ -107,80 +112,13 @@ pub fn remembers_corrections(
         .is_empty())
 }
 
-impl Recalled {
-    /// Newest first. `blob` is that of today's source. Of the pages that merges set aside, a model's results are
-    /// left out unless they were made under `wanted`.
-    pub fn known(
-        &self,
-        source: &Page,
-        blob: Option<Oid>,
-        wanted: Digest,
-        store: &Snapshot,
-    ) -> Result<Vec<Known>> {
-        let counts =
-            |record: &Record, known: &Known| known.rank().is_persons || record.context == wanted;
-        let mut all = self.memory.results(&self.page);
-        for other in &self.others {
-            let results = other.record.memory.results(&other.page).into_iter();
-            all.extend(results.filter(|known| counts(&other.record, known)));
-        }
-        if let Some(record) = &self.record
-            && blob.is_none_or(|blob| blob.to_string() != record.source)
-            && let Some(earlier) = self.earlier_version(record, store)?
-        {
-            // A person took these out of the page, along with their source.
-            let page = earlier_page(
-                store.objects(),
-                Some(earlier),
-                &record.memory,
-                self.source_path(),
-            )?;
-            let mut standing = source.key_set();
-            standing.extend(all.iter().filter_map(Known::source));
-            let gone = record.memory.results(&page).into_iter();
-            all.extend(
-                gone.filter(|known| known.source().is_some_and(|key| !standing.contains(&key)))
-                    .map(Known::retire),
-            );
-        }
-        all.extend(self.memory.retired(&self.page));
-        // After a merge or a rename there are several records.
-        let several = self
-            .calls
-            .iter()
-            .filter(|_| self.calls.len() > 1 || self.record.is_none());
-        let records = several.filter_map(|calls| Memo::page::<Record>(calls));
-        for record in records.chain(self.others.iter().map(|other| other.record.clone())) {
-            all.extend(
-                record
-                    .memory
-                    .retired(&self.page)
-                    .filter(|known| counts(&record, known)),
-            );
-        }
-        Ok(all)
+/// The page of a job that has this directory. One whose only render was taken back is named by its receipts alone.
+pub fn page_in(job: &Mount, dir: &NodeDir, store: &Snapshot) -> Result<Option<Mount>> {
+    if let found @ Some(_) = instance_in(job, dir, &*store.standing(dir)?) {
+        return Ok(found);
     }
-
-    /// The page as it was before a person changed or deleted it, or before it was unpublished, if this clone has that.
-    fn earlier_version(&self, record: &Record, store: &Snapshot) -> Result<Option<Oid>> {
-        let Some(held) = self
-            .held
-            .as_ref()
-            .filter(|_| self.hash != Some(record.written))
-        else {
-            return Ok(None);
-        };
-        let mut found = None;
-        if self.hash.is_none() {
-            found = store.unpublished_page(&held.dir, held.hash)?;
-            if found.is_none() {
-                found = store.last_version(&held.path)?;
-            }
-        }
-        let id = match found {
-            Some(entry) => Some(entry.id),
-            None => store.written(&held.path, held.hash, held.blob.as_ref())?,
-        };
-        Ok(id.filter(|id| store.objects().read(*id).is_ok()))
-    }
+    let (ledger, _) = store.node(dir)?.ledger()?;
+    let names = ledger.receipts().iter().map(|it| it.node.as_str());
+    let mut pages = names.filter_map(|name| Some(job.instance(NodeName::split(name).1?)));
+    Ok(pages.find(|page| page.dir == *dir))
 }

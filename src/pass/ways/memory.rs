@@ -10,15 +10,15 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use super::holder::Holder;
+use super::holder::{Holder, page_in};
 use crate::graph::Mount;
 use crate::host::git::Oid;
 use crate::local::Context;
 use crate::pass::Result;
-use crate::pass::facts::succession::instance_in;
 use crate::pure::blocks::{Authors, Contents, Key, Known, Plan, Rank};
 use crate::pure::compile::paging;
 use crate::pure::id::{Digest, NodeDir, NodeName};
+use crate::store::merge::Aside;
 use crate::store::{self, NodeFiles, Snapshot, in_parallel};
 
 /// Of the pages that have a block as their records say, so many with a usable result are read, best first.
@@ -80,9 +80,15 @@ struct Indexed {
 #[derive(Serialize, Deserialize)]
 struct Listing {
     key: String,
+    /// `None` if pages are set aside, whose results only reading them can rank.
+    record: Option<Recorded>,
+    blocks: Vec<(u64, Rank)>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Recorded {
     context: Digest,
     written: Digest,
-    blocks: Vec<(u64, Rank)>,
 }
 
 impl Memories {
@@ -110,8 +116,7 @@ impl Memories {
                 let holder = index.read(context, place, seeker.context, store)?;
                 let mut is_of_use = false;
                 for (at, known) in holder.with_words(missing.words) {
-                    let counts = known.rank().is_persons || seeker.authors == Authors::All;
-                    if counts && plan.can_use(missing, known) {
+                    if seeker.authors.include(known) && plan.can_use(missing, known) {
                         found.lacks_history |= holder.lacks_history && known.rank().is_persons;
                         chosen.insert((index.pages[place].dir.clone(), at), known.clone());
                         is_of_use = true;
@@ -206,6 +211,12 @@ impl Memories {
     }
 }
 
+/// The numbers of the blocks that a job's pages have results for, or have retired.
+pub fn remembered_blocks(context: &Context, job: &Mount, store: &Snapshot) -> Result<HashSet<u64>> {
+    let index = Index::load(context, job, store)?;
+    Ok(index.blocks.iter().map(|(number, ..)| *number).collect())
+}
+
 fn cache_name(mount: &Mount) -> String {
     format!(
         "blocks-{}",
@@ -259,7 +270,7 @@ impl Index {
             .iter()
             .filter(|(_, tree)| !listings.contains_key(tree))
         {
-            let mount = instance_in(&self.family, dir, &*store.standing(dir)?);
+            let mount = page_in(&self.family, dir, store)?;
             unknown.extend(mount.and_then(|mount| Some((*tree, mount.key()?.to_owned()))));
         }
         self.unsaved += unknown.len();
@@ -267,12 +278,7 @@ impl Index {
             store.objects(),
             &unknown,
             |objects, (tree, key)| -> store::Result<_> {
-                let calls = NodeFiles {
-                    objects,
-                    tree: Some(*tree),
-                }
-                .calls()?;
-                Ok((*tree, calls.and_then(|calls| Listing::of(&calls, key))))
+                Ok((*tree, Listing::of(NodeFiles::at(objects, *tree), key)?))
             },
         )?;
         listings.extend(read);
@@ -320,10 +326,8 @@ impl Index {
                 if is_own || self.places.get(&page.dir) != Some(&place) {
                     continue;
                 }
-                let is_current = page
-                    .listing
-                    .as_ref()
-                    .is_some_and(|it| it.context == seeker.context);
+                let record = page.listing.as_ref().and_then(|it| it.record);
+                let is_current = record.is_some_and(|it| it.context == seeker.context);
                 let is_edited = page.is_edited(&self.family, store)?;
                 if is_edited || rank.is_persons || (is_current && seeker.authors == Authors::All) {
                     ranked.push((
@@ -373,8 +377,11 @@ impl Indexed {
         if let Some(known) = self.is_edited {
             return Ok(known);
         }
-        let Some(Listing { key, written, .. }) = &self.listing else {
+        let Some(Listing { key, record, .. }) = &self.listing else {
             return Ok(false);
+        };
+        let Some(Recorded { written, .. }) = record else {
+            return Ok(true);
         };
         let standing = store.standing(&self.dir)?;
         let target = paging::paths(family.intent(), Some(key))
@@ -395,18 +402,29 @@ impl Indexed {
 }
 
 impl Listing {
-    fn of(calls: &[u8], key: &str) -> Option<Self> {
+    fn of(files: NodeFiles, key: &str) -> store::Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Calls<'a> {
             #[serde(borrow)]
             page: Contents<'a>,
         }
-        let Calls { page } = serde_json::from_slice(calls).ok()?;
-        Some(Self {
+        let asides = files.asides(&Aside::Page)?;
+        let mut listing = Self {
             key: key.to_owned(),
-            context: page.context,
-            written: page.written,
-            blocks: page.list(key),
-        })
+            record: None,
+            blocks: Vec::new(),
+        };
+        for files in asides.iter().chain([&files]) {
+            let calls = files.calls()?.unwrap_or_default();
+            let Ok(Calls { page }) = serde_json::from_slice(&calls) else {
+                continue;
+            };
+            listing.blocks.extend(page.list(key));
+            listing.record = asides.is_empty().then_some(Recorded {
+                context: page.context,
+                written: page.written,
+            });
+        }
+        Ok((!listing.blocks.is_empty()).then_some(listing))
     }
 }

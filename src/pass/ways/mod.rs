@@ -1,16 +1,19 @@
 //! The ways to render. Each is one file that implements [`way::Way`], and has a line in the list in `ready`.
 //! `runner` gives each `job` a thread.
 
+pub mod adoption;
 mod bundle;
 pub mod holder;
 mod ignored;
 pub mod job;
+mod joint_edits;
 pub mod memory;
 mod merged;
 mod other_repository;
 mod page;
 pub mod ready;
 pub mod recall;
+mod results;
 pub mod revisions;
 pub mod runner;
 mod script;

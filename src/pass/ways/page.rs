@@ -88,8 +88,15 @@ pub fn offer(
         Authors::All
     };
     let spares = recalled.spares(&new, authors);
-    let mut known = recalled.known(&source, Some(file.entry.id), new.context, store)?;
-    known.retain(|known| is_as_made || known.rank().is_persons);
+    let own = if is_stale {
+        Authors::People
+    } else {
+        Authors::All
+    };
+    let mut known = recalled.known(&source, Some(file.entry.id), own, new.context, store)?;
+    let mut usable = known.clone();
+    usable.retain(|known| authors.include(known));
+    recalled.forget_dropped(&mut known, store)?;
     let occasion = Digest::of(json::line(&(new.context, kicks)));
     let is_taken = store.project_file(&paths.target)?.is_some();
     let is_given =
@@ -102,8 +109,6 @@ pub fn offer(
         context: new.context,
         authors,
     };
-    let mut usable = known.clone();
-    usable.retain(|known| authors == Authors::All || known.rank().is_persons);
     plan.relink(&usable);
     let found = memories.find(context, &seeker, &plan, store)?;
     plan.recall(&usable, &found.known);
@@ -251,6 +256,25 @@ impl Way for Paged {
             .into_iter()
             .filter_map(|ask| self.lent.get(&ask.key));
         lenders.cloned().collect()
+    }
+
+    /// An earlier page is restored with all that the job has learnt since, and never in place of a correction.
+    fn restorable(&self, traces: Traces, objects: &Objects) -> Result<Option<Traces>> {
+        let calls = traces.calls.map(|id| objects.read(id)).transpose()?;
+        let Some(mut record) = calls.and_then(|calls| Memo::page::<Record>(&calls)) else {
+            return Ok(Some(traces));
+        };
+        let before = json::to_value(&record);
+        if !record.memory.go_back_from(&self.known) {
+            return Ok(None);
+        }
+        let after = json::to_value(&record);
+        if after == before || record.context != self.new.context {
+            return Ok(Some(traces));
+        }
+        let memo = Memo::new(self.occasion, &[], None, false).with_page(Some(after));
+        let traces = Traces::store(objects, memo.file(false), &Default::default())?;
+        Ok(Some(traces))
     }
 
     /// At the rate of the blocks that were last paid for.

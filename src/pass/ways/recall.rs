@@ -1,31 +1,25 @@
 //! What the state and history say of a page that is written by block: how it lines up with its source.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::revisions::Revisions;
 use crate::graph::Mount;
-use crate::host::git::{File, Objects, Oid, join};
+use crate::host::git::{File, Objects, Oid};
 use crate::local::Context;
 use crate::pass::facts::succession::Predecessor;
 use crate::pass::facts::task::unfit;
 use crate::pass::{Inputs, Result};
-use crate::pure::blocks::{Ask, Authors, Dating, MAX_PAGE_BYTES, Memory, Page, Spares};
+use crate::pure::blocks::{Ask, Authors, MAX_PAGE_BYTES, Memory, Page, Spares};
 use crate::pure::compile::paging;
 use crate::pure::id::{BlobId, Digest, NodeDir, Slot};
 use crate::pure::ledger::{Files, Key, Tokens};
-use crate::pure::text;
 use crate::pure::truth::json;
 use crate::pure::view::View;
 use crate::render::perform::Memo;
 use crate::store::merge::Aside;
-use crate::store::{NodeFiles, Snapshot, TRAILER, Traces, trust};
+use crate::store::{NodeFiles, Snapshot, trust};
 
-/// A source may have been edited long before the next pass.
-const MAX_COMMITS: usize = 10_000;
 /// About what a request holds besides its blocks.
 const REQUEST_BYTES: u64 = 300;
 
@@ -76,7 +70,7 @@ pub struct Recalled {
     /// The pages that merges have set aside.
     pub others: Vec<OtherPage>,
     /// Where the two files are now, and where they were before a rename.
-    places: Vec<Paths>,
+    pub places: Vec<Paths>,
     /// The page is to go to another path than the one that it was published at.
     has_moved: bool,
     /// The page that the node, or its predecessor, has published.
@@ -85,6 +79,8 @@ pub struct Recalled {
     pub hash: Option<Digest>,
     /// A person committed the page for a source that was new, or moved it to where it is now to be published.
     pub is_given: bool,
+    /// A person rejected its last render, which may be among the `others`.
+    pub is_rejected: bool,
 }
 
 /// A page as a receipt names it.
@@ -100,19 +96,6 @@ pub struct OtherPage {
     pub page: Page,
     /// The version that it shares with the published page.
     base: Page,
-}
-
-/// The blobs of the two files in one commit.
-#[derive(Clone, Copy)]
-struct Version {
-    source: Option<Oid>,
-    page: Option<Oid>,
-}
-
-/// A person's commit that changed both the source and the page.
-struct JointEdit {
-    before: Version,
-    after: Version,
 }
 
 impl Paths {
@@ -259,7 +242,7 @@ fn size(asks: &[&Ask]) -> u64 {
 }
 
 /// The file that is a node's page: the target, or else its only file, as after a change of `publish`.
-fn page_among(files: &Files, target: &str) -> Option<(String, Digest)> {
+pub fn page_among(files: &Files, target: &str) -> Option<(String, Digest)> {
     let only = || {
         files
             .first_key_value()
@@ -428,6 +411,7 @@ impl Recalled {
             held,
             hash,
             is_given,
+            is_rejected: own.rejected.is_some(),
         })
     }
 
@@ -467,262 +451,4 @@ impl Recalled {
         }
         spares
     }
-
-    /// Takes in the results that people committed together with their edits of the source. False if this shallow clone
-    /// cannot tell whether they did.
-    pub fn catch_up(
-        &mut self,
-        mount: &Mount,
-        source: &Page,
-        blob: Oid,
-        store: &Snapshot,
-    ) -> Result<bool> {
-        let recorded = self.record.as_ref().map(|record| record.source.clone());
-        if recorded == Some(blob.to_string())
-            || (recorded.is_none() && (self.held.is_some() || self.page.blocks() == 0))
-        {
-            return Ok(true);
-        } else if !self.memory.may_hold_given(source, &self.page) {
-            return Ok(true);
-        }
-        let Some(mut edits) = self.joint_edits(mount, store)? else {
-            return Ok(false);
-        };
-        let cut = |memory: &Memory, version: Version| -> Result<[Page; 2]> {
-            let paths = &self.places[0];
-            let objects = store.objects();
-            let source = version.source.map(|id| objects.read(id)).transpose()?;
-            let source = source.and_then(|bytes| paths.cut_source(&bytes).ok());
-            let page = earlier_page(objects, version.page, memory, &paths.source)?;
-            Ok([source.unwrap_or_else(|| Page::cut("", "")), page])
-        };
-        if recorded.is_none() {
-            // A copy of the source is no translation.
-            let is_first = |edit: &mut JointEdit| edit.before.source.or(edit.before.page).is_none();
-            let first = edits
-                .pop_if(is_first)
-                .filter(|first| first.after.page != first.after.source);
-            let Some(first) = first else { return Ok(true) };
-            let [source, page] = cut(&self.memory, first.after)?;
-            self.memory.accept(&source, &page);
-            self.is_given = true;
-        }
-        let mut given = Vec::new();
-        for JointEdit { before, after } in edits {
-            let [old_source, old_page] = cut(&self.memory, before)?;
-            let [new_source, new_page] = cut(&self.memory, after)?;
-            given.extend(
-                self.memory
-                    .given([&old_source, &new_source], [&old_page, &new_page]),
-            );
-        }
-        self.memory.take_given(source, &self.page, given);
-        Ok(true)
-    }
-
-    /// Those since the record was made, or else since the contract was written, newest first. `None` if this shallow
-    /// clone ends before then.
-    fn joint_edits(&self, mount: &Mount, store: &Snapshot) -> Result<Option<Vec<JointEdit>>> {
-        let objects = store.objects();
-        let contract = store.root.path(&mount.intent().path);
-        let mut queue = VecDeque::from_iter(store.base);
-        let mut seen = HashSet::default();
-        let mut edits = Vec::new();
-        while let Some(id) = queue.pop_front().filter(|_| seen.len() < MAX_COMMITS) {
-            let commit = objects.commit(id)?;
-            let after = self.version(commit.tree, store)?;
-            let is_recorded = |id: Oid| {
-                self.record
-                    .as_ref()
-                    .is_some_and(|record| id.to_string() == record.source)
-            };
-            if after.source.is_none_or(is_recorded) {
-                continue;
-            }
-            let mut parents = Vec::new();
-            let mut is_cut_off = false;
-            for id in &commit.parents {
-                match objects.commit_if_here(*id)? {
-                    Some(it)
-                        if self.record.is_none()
-                            && objects.entry(it.tree, &contract)?.is_none() => {}
-                    Some(parent) => parents.push((*id, self.version(parent.tree, store)?)),
-                    None => is_cut_off = true,
-                }
-            }
-            if let Some(same) = parents
-                .iter()
-                .find(|(_, before)| before.source == after.source)
-            {
-                parents = vec![*same];
-            } else if is_cut_off {
-                return Ok(None);
-            } else if let ([(_, before)], [_]) = (&parents[..], &commit.parents[..]) {
-                let is_persons = !commit.message.contains(TRAILER);
-                edits.extend(
-                    (is_persons && before.page != after.page).then_some(JointEdit {
-                        before: *before,
-                        after,
-                    }),
-                );
-            }
-            queue.extend(
-                parents
-                    .iter()
-                    .map(|(id, _)| *id)
-                    .filter(|id| seen.insert(*id)),
-            );
-        }
-        Ok(Some(edits))
-    }
-
-    fn version(&self, tree: Oid, store: &Snapshot) -> Result<Version> {
-        let mut version = Version {
-            source: None,
-            page: None,
-        };
-        let blob = |tree: Oid, path: &str| -> Result<Option<Oid>> {
-            let entry = store
-                .objects()
-                .entry(tree, &join(&store.root.project, path))?;
-            Ok(entry.filter(|entry| entry.is_file()).map(|entry| entry.id))
-        };
-        for Paths { source, target, .. } in &self.places {
-            // Another file may have taken the source's old name.
-            let found = blob(tree, source)?;
-            if found.is_some() && (version.source.is_none() || found != blob(store.tree, source)?) {
-                version.source = found;
-            }
-            version.page = blob(tree, target)?.or(version.page);
-        }
-        Ok(version)
-    }
-}
-
-/// A page that `adopt` has lined up with its source.
-pub struct Adopted {
-    pub traces: Traces,
-    /// The source's path, and the lines at which it has blocks with no counterpart.
-    source: String,
-    missing: Vec<usize>,
-    /// The lines at which it has blocks that changed after their translations.
-    newer: Vec<usize>,
-    /// The page lacks something that the source has, or the other way round.
-    pub is_incomplete: bool,
-}
-
-impl Adopted {
-    pub fn describe_missing(&self) -> Option<String> {
-        let describe = |lines: &[usize], what: &str| {
-            let places = Vec::from_iter(lines.iter().map(|line| format!("{}:{line}", self.source)));
-            let count = text::count(places.len(), "block");
-            (!places.is_empty()).then(|| format!("{count} {what}: {}", text::list(&places, 20)))
-        };
-        let missing = describe(&self.missing, "with no counterpart");
-        let newer = describe(&self.newer, "that changed after the translation");
-        let all = Vec::from_iter(missing.into_iter().chain(newer));
-        (!all.is_empty()).then(|| format!("the next pass asks for {}", all.join(", and ")))
-    }
-}
-
-/// Finds the version of the source beside which each block of the page was written. False if this shallow clone ends
-/// before some were.
-fn date(
-    dating: &mut Dating,
-    paths: &Paths,
-    memory: &Memory,
-    revisions: &mut Revisions,
-    store: &Snapshot,
-) -> Result<bool> {
-    let objects = store.objects();
-    let from_top = |path| join(&store.root.project, path);
-    let mut names = vec![from_top(&paths.source)];
-    let mut has_old_names = false;
-    for revision in revisions.of(store, &from_top(&paths.target))? {
-        if dating.is_done() {
-            break;
-        }
-        let commit = objects.commit(revision.commit)?;
-        if let Some(parent) = commit.parents.first()
-            && objects.commit_if_here(*parent)?.is_none()
-        {
-            return Ok(false);
-        }
-        if !has_old_names && objects.entry(commit.tree, &names[0])?.is_none() {
-            has_old_names = true;
-            let earlier = revisions.of(store, &names[0])?;
-            names.extend(earlier.into_iter().map(|revision| revision.path));
-            names.dedup();
-        }
-        let mut bytes = None;
-        for name in &names {
-            if bytes.is_none() {
-                bytes = objects.file(commit.tree, name)?;
-            }
-        }
-        let source = paths.cut_source(&bytes.unwrap_or_default());
-        let source = source.unwrap_or_else(|_| Page::cut("", ""));
-        let before = earlier_page(objects, revision.before, memory, &paths.source)?;
-        let after = earlier_page(objects, revision.after, memory, &paths.source)?;
-        dating.take(&source, &before, &after);
-    }
-    Ok(true)
-}
-
-/// Takes the committed page as the result of this key. [`crate::pass::Error::Held`] says why it cannot be.
-pub fn adopt_page(
-    context: &Context,
-    mount: &Mount,
-    predecessor: Option<&Predecessor>,
-    key: &Key,
-    inputs: &Inputs,
-    revisions: &mut Revisions,
-    store: &Snapshot,
-) -> Result<Adopted> {
-    let (paths, file) = Paths::of(mount, inputs)?;
-    let source = paths.cut_source(&store.objects().read(file.entry.id)?)?;
-    let Recalled {
-        record,
-        mut memory,
-        page,
-        ..
-    } = Recalled::read(context, mount, predecessor, &paths, &source, store)?;
-    let before = memory.clone();
-    memory.accept(&source, &page);
-    let mut newer = Vec::new();
-    // A page that a render wrote for this very source has nothing to date.
-    if !before.covers(&source) {
-        let mut dating = Dating::new(&source, &page);
-        if !date(&mut dating, &paths, &memory, revisions, store)? && record.is_none() {
-            return Err(unfit(format!(
-                "this shallow clone cannot tell whether `{}` is older than its source; run `git fetch --unshallow`",
-                paths.target
-            )));
-        }
-        newer = dating.correct(&mut memory, &before);
-    }
-    let mut new = Record::of(mount, key, inputs, file, record.as_ref(), store)?;
-    let written = store.project_hash(&paths.target)?;
-    let held = page_among(&store.standing(&mount.dir)?.files, &paths.target);
-    let elsewhere = held
-        .map(|(path, _)| store.project_hash(&path))
-        .transpose()?
-        .flatten();
-    new.written = written.or(elsewhere).unwrap_or(new.written);
-    let mut missing = memory.missing(&source);
-    newer.retain(|line| missing.contains(line));
-    missing.retain(|line| !newer.contains(line));
-    let is_incomplete = !memory.covers(&source) || (written.is_none() && elsewhere.is_some());
-    new.memory = memory;
-    let calls = Memo::new(new.context, &[], None, false)
-        .with_page(Some(json::to_value(&new)))
-        .file(true);
-    let traces = Traces::store(store.objects(), calls, &Default::default())?;
-    Ok(Adopted {
-        traces,
-        source: paths.source,
-        missing,
-        newer,
-        is_incomplete,
-    })
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::bundle::Bundle;
 use super::ignored::Ignored;
+use crate::host::git::Objects;
 use crate::host::settings::Settings;
 use crate::local::Context;
 
@@ -45,6 +46,11 @@ pub trait Way: Send {
     /// The nodes that are about to buy some of what it needs. It is offered again once their turns have ended.
     fn lenders(&self) -> Vec<NodeDir> {
         Vec::new()
+    }
+
+    /// What to restore an earlier render with, which left these traces. `None` if the node must render instead.
+    fn restorable(&self, traces: Traces, _objects: &Objects) -> Result<Option<Traces>> {
+        Ok(Some(traces))
     }
 
     fn blocks(&self) -> Option<Blocks> {

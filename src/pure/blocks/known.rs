@@ -170,6 +170,26 @@ impl Memory {
         })
     }
 
+    /// The keys of the pieces that it stands for, or has retired.
+    pub fn all_sources(&self) -> HashSet<Key> {
+        let retired = self.retired.iter().map(|known| &known.entry);
+        let entries = self.pieces.iter().chain(retired);
+        entries.filter_map(|entry| entry.source).collect()
+    }
+
+    /// Makes an earlier memory of a page retire what the page has known since. False if that would hide a
+    /// person's result for a block that the earlier memory has.
+    pub fn go_back_from(&mut self, known: &[Known]) -> bool {
+        self.retire(&[known, &self.retired].concat());
+        let standing = HashSet::from_iter(self.pieces.iter().map(|entry| entry.source));
+        let is_hidden = |now: &Known| {
+            let is_it = |it: &Known| it.entry.source == now.entry.source && it.result == now.result;
+            standing.contains(&now.entry.source) && self.retired.iter().any(is_it)
+        };
+        let mut corrections = known.iter().filter(|it| it.is_live && it.rank().is_persons);
+        !corrections.any(is_hidden)
+    }
+
     /// Keeps, of the results that a page had, those that it no longer has. They come newest first.
     pub fn retire(&mut self, had: &[Known]) {
         let mut live: HashMap<Option<Key>, Vec<&Entry>> = HashMap::default();

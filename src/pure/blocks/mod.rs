@@ -29,7 +29,7 @@ pub use answer::Answers;
 pub use dating::Dating;
 pub use known::{Contents, Rank};
 pub use markdown::{Code, Site, Slugs, container, opens_indented};
-pub use memory::{Known, Memory};
+pub use memory::{Given, Known, Memory};
 pub use page::{Key, MAX_PAGE_BYTES, Page};
 pub use plan::{Ask, Plan};
 pub use spare::{Authors, Spares};

@@ -95,9 +95,7 @@ impl Plan {
         let mut passed_over = HashSet::default();
         for known in own.iter().filter(|known| known.is_live) {
             passed_over.extend(known.joined.iter().map(|entry| entry.source));
-            if self.may_keep(&known.entry) {
-                passed_over.insert(known.entry.source);
-            }
+            passed_over.insert(known.entry.source);
         }
         for missing in missing {
             let step = self.steps[missing.place];
@@ -124,11 +122,6 @@ impl Plan {
         self.list_asks();
     }
 
-    /// Whether a result was made in a way that still holds.
-    fn may_keep(&self, _entry: &Entry) -> bool {
-        true
-    }
-
     fn fit<'k>(&self, missing: &Missing, known: &'k Known) -> Option<Fitted<'k>> {
         let Known { entry, joined, .. } = known;
         let format = self.source.format;
@@ -138,7 +131,7 @@ impl Plan {
             next.is_some_and(|next| member.source == Some(next.key) && next.kind.is_running_text())
                 && self.steps[place].action == Action::Ask
         };
-        if !self.may_keep(entry) || !joined.iter().zip(missing.place + 1..).all(follows) {
+        if !joined.iter().zip(missing.place + 1..).all(follows) {
             return None;
         }
         let mut whole = format!("{}{PARTING}{}", known.result, known.rest);

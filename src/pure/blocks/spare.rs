@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::doubt::Doubt;
-use super::memory::Memory;
+use super::memory::{Known, Memory};
 use super::order::{Ranks, inverse};
 use super::page::{Key, Page, Piece, plain};
 use super::plan::{Action, Plan, Step};
@@ -46,6 +46,12 @@ enum Claim {
 
 /// The pieces of a page, by their keys.
 type Index<'a> = HashMap<Key, Vec<&'a Piece>>;
+
+impl Authors {
+    pub fn include(self, known: &Known) -> bool {
+        self == Self::All || known.rank().is_persons
+    }
+}
 
 impl Spares {
     /// Adds a page that `memory` lines up. `base` is the version that it and the published page both come from.

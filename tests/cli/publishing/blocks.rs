@@ -2,6 +2,7 @@
 
 mod conflicts;
 mod memory;
+mod waiting;
 
 use serde_json::{Value, json};
 
@@ -94,9 +95,11 @@ fn only_new_text_is_asked_for_and_every_command_says_how_much() {
     room.prose("why tr").says("asked for 1 of 5 blocks");
     room.prose(&format!("diff {NODE}"))
         .says("+«Wait four minutes.»");
-    assert!(
-        !room.git(&["grep", "-h", "", "--", "state"]).contains('«'),
-        "the page is the only copy of its results"
+    let state = room.git(&["grep", "-h", "", "--", "state"]);
+    assert_eq!(
+        state.matches('«').count(),
+        1,
+        "state has only what was retired"
     );
     room.assert_sound();
 }
@@ -274,7 +277,11 @@ fn a_later_correction_that_has_the_old_link_is_no_translation_of_the_new() {
     let room = translated();
     edit(&room, "en/a.md", "table.md", "chart.md");
     edit(&room, "fr/a.md", "«See", "«Voir");
-    assert_eq!(pass(&room), ["See [the table](chart.md)."]);
+    assert!(pass(&room).is_empty());
+    assert!(
+        room.read("fr/a.md")
+            .contains("«Voir [the table](chart.md).»")
+    );
 }
 
 #[test]

@@ -129,6 +129,16 @@ fn a_models_result_from_under_another_contract_or_before_a_trigger_is_not_used()
 }
 
 #[test]
+fn a_trigger_forgets_what_a_model_had_retired() {
+    let room = translated();
+    edit(&room, "en/a.md", HOT, "");
+    pass(&room);
+    room.try_git(&["grep", "Drink it hot"]).ok();
+    room.prose(&format!("trigger {NODE}")).ok();
+    room.try_git(&["grep", "Drink it hot"]).exits(1);
+}
+
+#[test]
 fn the_translation_of_a_replacement_is_not_taken_for_a_correction_of_what_moved_away() {
     let room = translated();
     room.replace("en/a.md", "Drink it hot.", "Add some milk.");

@@ -179,6 +179,7 @@ impl World {
 
     pub(super) fn drop_commit(&mut self) -> Option<()> {
         self.move_branch(MAIN, self.git.parent(self.own_tip()?)?);
+        self.expected.rewind(&self.sources());
         self.did("drop", "the last commit of main");
         Some(())
     }
@@ -193,6 +194,7 @@ impl World {
         );
         self.git.set_tip(MAIN, new);
         self.authored.push(new);
+        self.expected.rewind(&self.sources());
         self.did("amend", "the commit before with that edit");
         Some(())
     }

@@ -78,7 +78,7 @@ impl Work {
 pub struct Expected {
     /// In tokens, of which each block costs one.
     pub spent: usize,
-    /// The texts that have a translation, and have been in the source at every pass since.
+    /// The texts that the job has had a translation for, and must still know.
     pub bought: BTreeSet<String>,
     /// The requests that showed the agent a person's correction.
     shown: BTreeSet<Request>,
@@ -102,7 +102,7 @@ impl Expected {
     pub fn take_back(&mut self, name: &str, source: &str, kept: &Pages) {
         self.verdicts.insert((name.to_owned(), source.to_owned()));
         self.bought
-            .retain(|text| !source.contains(text) || has(kept, text));
+            .retain(|text| has(kept, text) || (!source.contains(text) && has(&self.seen, text)));
     }
 
     pub fn lift(&mut self, name: &str, source: &str) {
@@ -114,36 +114,15 @@ impl Expected {
             .contains(&(name.to_owned(), source.to_owned()))
     }
 
-    /// The product has seen these sources, and need not remember what they lack.
+    /// The product has seen these sources.
     pub fn meet(&mut self, sources: &Pages) {
-        for (name, old) in std::mem::take(&mut self.seen) {
-            let Some(new_name) = home(sources, &old).filter(|new_name| **new_name != name) else {
-                continue;
-            };
-            // A page that was both renamed and much rewritten may count as a new one.
-            let new = blocks(&sources[new_name]);
-            let same = new.iter().filter(|text| old.contains(*text)).count();
-            if same * 3 < new.len().max(blocks(&old).len()) * 2 {
-                let is_elsewhere = |text: &str| home(sources, text) != Some(new_name);
-                self.bought.retain(|text| is_elsewhere(text));
-                self.work.retain(|work| is_elsewhere(&work.text));
-            }
-        }
-        self.bought.retain(|text| has(sources, text));
         self.work.retain(|work| work.has_ground(sources));
         self.seen = sources.clone();
     }
 
-    /// A command that renders nothing has seen these sources, and may have withdrawn the render of a page that is gone.
-    pub fn glimpse(&mut self, sources: &Pages) {
-        for gone in self
-            .seen
-            .values()
-            .filter(|page| home(sources, page).is_none())
-        {
-            self.bought.retain(|text| !gone.contains(text));
-            self.work.retain(|work| !gone.contains(&work.text));
-        }
+    /// History or state was taken back, and with it what was remembered of the texts that these sources lack.
+    pub fn rewind(&mut self, sources: &Pages) {
+        self.bought.retain(|text| has(sources, text));
     }
 
     /// A block is asked for again only to show the agent a correction of its older version.

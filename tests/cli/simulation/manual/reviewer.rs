@@ -209,7 +209,6 @@ impl World {
         if self.way.has_runners {
             desk.git(&["push", "-q", "origin", "main"]);
         }
-        self.expected.glimpse(&self.sources());
         Some(())
     }
 
@@ -238,9 +237,7 @@ impl World {
         }
         require(output);
         self.expected.take_back(&name, &source, &landed);
-        if again.is_empty() {
-            self.expected.glimpse(&self.sources());
-        } else {
+        if !again.is_empty() {
             // The pass that follows also judges what was asked for just now.
             self.expected.lift(&name, &source);
             self.pass();
