@@ -80,6 +80,8 @@ pub struct Expected {
     pub spent: usize,
     /// The texts that the job has had a translation for, and must still know.
     pub bought: BTreeSet<String>,
+    /// Those of them that a pass has found gone from the source.
+    retired: BTreeSet<String>,
     /// The requests that showed the agent a person's correction.
     shown: BTreeSet<Request>,
     pub work: BTreeSet<Work>,
@@ -116,6 +118,23 @@ impl Expected {
 
     /// The product has seen these sources.
     pub fn meet(&mut self, sources: &Pages) {
+        for (name, old) in std::mem::take(&mut self.seen) {
+            let Some(new_name) = home(sources, &old).filter(|new_name| **new_name != name) else {
+                continue;
+            };
+            // A page that was both renamed and much rewritten may count as a new one, which gets only results.
+            let new = blocks(&sources[new_name]);
+            let same = new.iter().filter(|text| old.contains(*text)).count();
+            if same * 3 < new.len().max(blocks(&old).len()) * 2 {
+                self.work.retain(|work| {
+                    let follows =
+                        matches!(work.deed, Deed::Corrected(_)) && has(sources, &work.text);
+                    follows || home(sources, &work.text) != Some(new_name)
+                });
+            }
+        }
+        let gone = self.bought.iter().filter(|text| !has(sources, text));
+        self.retired.extend(gone.cloned());
         self.work.retain(|work| work.has_ground(sources));
         self.seen = sources.clone();
     }
@@ -171,7 +190,7 @@ impl Expected {
             if is_kept {
                 continue;
             }
-            if !self.was_passed_on(&work) {
+            if !self.was_passed_on(&work) && !self.has_gone_back(&work) {
                 fail("lost", format!("{work}, and fr/{name} is\n{page}"));
             }
             self.work.remove(&work);
@@ -188,11 +207,20 @@ impl Expected {
             .any(|request| request.was.contains(mark) && request.text != work.text)
     }
 
+    /// A correction is retired when its block goes back to a version that the job remembers.
+    fn has_gone_back(&self, work: &Work) -> bool {
+        let is_back = |text: &String| topic(text) == topic(&work.text) && has(&self.seen, text);
+        matches!(work.deed, Deed::Corrected(_))
+            && !has(&self.seen, &work.text)
+            && self.retired.iter().any(is_back)
+    }
+
     /// Takes in what happened in a clone since it parted from this history at `base`.
     pub fn join(&mut self, base: &Self, theirs: &Self) {
         self.spent += theirs.spent - base.spent;
         self.bought = merged(&base.bought, &self.bought, &theirs.bought);
         self.work = merged(&base.work, &self.work, &theirs.work);
+        self.retired.extend(theirs.retired.iter().cloned());
         self.shown.extend(theirs.shown.iter().cloned());
     }
 }
