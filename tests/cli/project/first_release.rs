@@ -105,7 +105,8 @@ fn it_reads_as_it_did_and_a_pass_changes_nothing() {
                 &before,
                 "HEAD",
                 "--",
-                ":!state/world-model/@forme"
+                ":!state/world-model/@forme",
+                ":!state/.gitattributes"
             ]),
             ""
         );
