@@ -156,6 +156,10 @@ impl Paged {
     }
 
     fn bought(&self, ask: &Ask) -> Option<&str> {
+        // This is asked many times for each block, and naming a call takes a hash.
+        if self.memo.is_empty() {
+            return None;
+        }
         self.memo.peek(self.call(ask))?.as_str()
     }
 

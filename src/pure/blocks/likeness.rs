@@ -122,12 +122,14 @@ impl<'a> Traits<'a> {
 
     /// From 0 to 1, for two texts in one language.
     pub fn likeness(&self, other: &Self) -> f32 {
-        let share = |of: &Self, within: &Self| {
-            let sample = &of.grams()[..of.grams().len().min(2 * SAMPLES)];
-            sample.iter().filter(|gram| within.has(**gram)).count() as f32
-                / sample.len().max(1) as f32
-        };
-        (share(self, other) + share(other, self)) / 2.0
+        let ours = self.grams();
+        let theirs = other.grams();
+        (share_of_lowest(ours, theirs) + share_of_lowest(theirs, ours)) / 2.0
+    }
+
+    /// Whether both have code, addresses, tags or numbers, and the same ones.
+    pub fn has_constants_of(&self, other: &Self) -> bool {
+        !self.constants().is_empty() && self.constants() == other.constants()
     }
 
     /// From 0 to 1, for a text and what may be its translation.
@@ -145,6 +147,22 @@ impl<'a> Traits<'a> {
         let length = lengths[0].min(lengths[1]) as f32 / lengths[0].max(lengths[1]) as f32;
         0.45 * constants + 0.3 * length + 0.25 * self.likeness(other)
     }
+}
+
+/// The share of one text's lowest hashes that another has. Both lists are sorted, so one walk along them tells.
+fn share_of_lowest(of: &[u16], within: &[u16]) -> f32 {
+    let length = of.len().min(2 * SAMPLES);
+    let mut here = 0;
+    let mut there = 0;
+    let mut shared = 0;
+    while here < length && there < within.len() {
+        let ours = of[here];
+        let theirs = within[there];
+        shared += usize::from(ours == theirs);
+        here += usize::from(ours <= theirs);
+        there += usize::from(ours >= theirs);
+    }
+    shared as f32 / length.max(1) as f32
 }
 
 /// Whether a piece of one kind can stand for one of the other, and how well.

@@ -485,6 +485,15 @@ impl Memory {
             };
             Some(fit + 3.0 * share + shape)
         });
+        // One block has gone and another has come elsewhere, with many of its letters or with all of its code and links.
+        pairs.add_alike(&|here, there| {
+            let entry = &self.pieces[here];
+            entry.page?;
+            kinship(entry.kind, page.pieces[there].kind).filter(|_| entry.kind != Kind::Cell)?;
+            let share = entry.sample.share_in(&traits[there], None);
+            let is_it = share >= 2.0 * PART_SHARE || sources[here].has_constants_of(&traits[there]);
+            is_it.then_some(ALIKE + share)
+        });
         pairs
     }
 }

@@ -6,7 +6,7 @@ use super::doubt::Doubt;
 use super::likeness::Sample;
 use super::memory::{Entry, Known};
 use super::page::{Key, Kind, Page, Piece, Quoting};
-use super::plan::{Action, Ask, Old, Plan};
+use super::plan::{Action, Ask, Old, Plan, Step};
 
 /// Parts a result from its later parts while their targets are rewritten. No page holds it.
 const PARTING: char = '\0';
@@ -35,7 +35,7 @@ impl Plan {
     /// Keeps the result of each block in which only targets changed. `own` are the results that this page knows.
     pub fn relink(&mut self, own: &[Known]) {
         let format = self.source.format;
-        let mut relinked = self.missing();
+        let mut relinked = self.missing_where(|step| step.old.is_some());
         relinked.retain(|missing| {
             let old = self.steps[missing.place]
                 .old
@@ -55,9 +55,13 @@ impl Plan {
 
     /// In the order of the source.
     pub fn missing(&self) -> Vec<Missing> {
+        self.missing_where(|_| true)
+    }
+
+    fn missing_where(&self, is_wanted: impl Fn(&Step) -> bool) -> Vec<Missing> {
         let mut missing = Vec::new();
         for (place, piece) in self.source.pieces.iter().enumerate() {
-            if self.steps[place].action == Action::Ask {
+            if self.steps[place].action == Action::Ask && is_wanted(&self.steps[place]) {
                 let words = self.source.format.words_key(piece.key, &piece.text);
                 missing.push(Missing {
                     key: piece.key,
@@ -75,7 +79,9 @@ impl Plan {
 
     /// Takes the best known result for each block that is missing. Of equals, the page's own wins, and then the first.
     pub fn recall(&mut self, own: &[Known], others: &[Known]) {
-        self.take_known(&self.missing(), own, others);
+        if !own.is_empty() || !others.is_empty() {
+            self.take_known(&self.missing(), own, others);
+        }
     }
 
     fn take_known(&mut self, missing: &[Missing], own: &[Known], others: &[Known]) {

@@ -85,6 +85,11 @@ impl Memo {
         Self { journal, ..self }
     }
 
+    /// Whether it has no earlier result to reuse.
+    pub fn is_empty(&self) -> bool {
+        self.old.is_empty()
+    }
+
     pub fn peek(&self, id: Digest) -> Option<&Value> {
         self.old.get(&id).map(|entry| &entry.value)
     }

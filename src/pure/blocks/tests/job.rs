@@ -156,6 +156,8 @@ fn what_a_person_split_or_joined_moves_whole() {
     let text = "Warm the kettle gently.\n\nPour the boiling water.\n\nDrink it hot, with milk or with lemon.\n";
     let theirs = "⟦Warm the kettle gently.⟧ ⟦Pour the boiling water.⟧\n\n⟦Drink it hot,\n\n- with milk or with lemon.⟧\n";
     let mut job = Job::new(&[&format!("Intro.\n\n{text}"), "Other.\n"]);
+    job.0[0].correct("gently.⟧\n\n", "gently.⟧ ");
+    job.pass(&[&format!("Intro.\n\n{text}"), "Other.\n"]);
     job.0[0].page = format!("⟦Intro.⟧\n\n{theirs}");
     for _ in 0..2 {
         assert_eq!(

@@ -148,6 +148,32 @@ fn a_block_that_is_moved_and_corrected_at_once_is_still_its_sources() {
 }
 
 #[test]
+fn a_block_that_is_moved_and_much_rewritten_does_not_appear_twice() {
+    for theirs in [
+        "⟦Boil the water in the kettle⟧, and never leave the kitchen while it is heating up there.",
+        "Slowly bring the water in the kettle to a simmer.",
+        "Faites chauffer `pot`.",
+    ] {
+        let rest = "Wait for a while.\n\nSee what the table says.\n";
+        let mut desk = Desk::new(&format!("Boil the water in the kettle `pot`.\n\n{rest}"));
+        desk.page = format!("{}\n{theirs}\n", rendered(rest));
+        let asks = desk.edit("water", "milk").render_with(false, &mark);
+        assert_eq!(asks[0].was.as_ref().unwrap().result, theirs);
+        let expected = format!("{rest}\nBoil the milk in the kettle `pot`.\n");
+        assert_eq!(desk.page, rendered(&expected));
+    }
+}
+
+#[test]
+fn a_note_is_not_taken_for_a_block_that_was_deleted_elsewhere() {
+    let rest = "Wait for a while.\n\nSee what the table says.\n";
+    let mut desk = Desk::new(&format!("Boil the water in the kettle.\n\n{rest}"));
+    desk.page = format!("{}\nThe translator prefers coffee.\n", rendered(rest));
+    desk.edit("water", "milk").render();
+    assert!(desk.page.ends_with("The translator prefers coffee.\n"));
+}
+
+#[test]
 fn a_persons_note_stays_where_they_move_it() {
     let mut desk = Desk::new("Boil.\n\nWait.\n");
     desk.correct("Boil.⟧", "Boil.⟧\n\nUne note.").render();
