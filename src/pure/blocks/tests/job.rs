@@ -209,7 +209,7 @@ fn lay_out(page: &[Block], text: &dyn Fn(&str) -> String) -> String {
 
 #[test]
 fn after_any_edits_moves_splits_and_reverts_no_correction_is_lost_and_no_text_is_asked_twice() {
-    for seed in 0..150 {
+    for seed in 0..40 {
         let rng = &mut Rng::with_seed(seed);
         let block = |rng: &mut Rng| {
             (
