@@ -163,9 +163,10 @@ pub fn promote(
     Ok(graph)
 }
 
-/// Notes in the cache that today's rules give the promoted graph too, so it needs no new receipt.
+/// Notes in the cache that the contracts compile to the promoted graph here and by today's rules, so it needs no new receipt.
 pub(super) fn confirm_promoted(store: &Snapshot, graph: &mut Graph) -> Result<()> {
-    graph.rules = RULES;
+    graph.rules = graph.rules.max(RULES);
+    graph.is_confirmed = true;
     if let Some(tree) = store.node(&NodeName::forme().dir())?.published_tree()? {
         Cache::of(store.repo, store.root).save("graph", &(tree, &*graph));
     }
@@ -241,6 +242,7 @@ fn read_graph(files: NodeFiles) -> Result<Option<Graph>> {
         rules: summary.rules,
         hashes,
         world_model: Some(world_model),
+        is_confirmed: false,
         places: Default::default(),
     }))
 }

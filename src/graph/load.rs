@@ -21,6 +21,8 @@ pub struct Loading<'l, 'a> {
     pub save: bool,
     /// The contracts are compiled even if `@forme` says that it is up to date, since whoever can push can edit that.
     pub distrusts: bool,
+    /// A graph that this clone has not confirmed is believed, so the caller must run nothing by it.
+    pub takes_on_trust: bool,
     /// Every node is about to be looked at, so their standings are read meanwhile.
     pub with_standings: bool,
     /// With this, the agent is asked if the settings say so.
@@ -66,6 +68,7 @@ impl Loading<'_, '_> {
         let Self {
             save,
             distrusts,
+            takes_on_trust,
             with_standings,
             mut asking,
             stand_ins,
@@ -104,11 +107,12 @@ impl Loading<'_, '_> {
             !graph.is_from_the_past()
                 && (asking.is_none() || !graph.nodes().iter().any(has_question))
         };
+        let is_confirmed = compiler.previous.as_ref().is_some_and(|it| it.is_confirmed);
         if is_up_to_date
             && !distrusts
             && compiler.earlier.is_empty()
             && compiler.agreed == Agreed::None
-            && is_vouched_for(context, store)?
+            && is_vouched_for(context, store, takes_on_trust || is_confirmed)?
             && let Some(graph) = compiler.previous.take_if(is_final)
         {
             return loaded(graph, false, None);
@@ -129,9 +133,10 @@ impl Loading<'_, '_> {
         if let Some(mut graph) =
             previous.take_if(|graph| is_up_to_date && graph.program == compiled.graph.program)
         {
-            if save && graph.is_from_the_past() {
+            if save && (graph.is_from_the_past() || !is_confirmed) {
                 forme::confirm_promoted(store, &mut graph)?;
             }
+            graph.is_confirmed = true;
             return loaded(graph, false, put_off);
         }
         let restraint = match context.settings.promote {
@@ -144,7 +149,7 @@ impl Loading<'_, '_> {
             _ => None,
         };
         if restraint.is_some() || problem.is_some() {
-            if distrusts || store.source_tree.is_some() {
+            if distrusts || !is_vouched_for(context, store, is_confirmed)? {
                 previous
                     .iter_mut()
                     .for_each(|previous| drop_forged(previous, &compiled.graph));
@@ -163,12 +168,12 @@ impl Loading<'_, '_> {
 
 /// The graph holds commands. One that nobody vouches for is believed only if the contracts still compile to it.
 /// Nobody vouches for one on a side branch.
-fn is_vouched_for(context: &Context, store: &Snapshot) -> Result<bool> {
+fn is_vouched_for(context: &Context, store: &Snapshot, is_confirmed: bool) -> Result<bool> {
     if store.source_tree.is_some() {
         return Ok(false);
     }
     let Some(signers) = &context.settings.signers else {
-        return Ok(true);
+        return Ok(is_confirmed);
     };
     let forme = NodeName::forme().dir();
     Ok(trust::vouch_for(

@@ -37,6 +37,8 @@ pub struct Graph {
     hashes: Vec<Digest>,
     /// The hash of all its files, likewise.
     world_model: Option<Digest>,
+    /// This clone has seen the contracts compile to it. Anyone who can commit could have written one that was only read.
+    pub is_confirmed: bool,
     #[serde(skip)]
     places: std::sync::OnceLock<HashMap<NodeName, usize>>,
 }
@@ -48,6 +50,7 @@ impl Graph {
             rules: RULES,
             hashes: Vec::new(),
             world_model: None,
+            is_confirmed: true,
             places: Default::default(),
         }
     }

@@ -30,6 +30,8 @@ pub struct Report {
     pub pull_request: Option<String>,
     /// With `-q`: the items of news that no row tells.
     pub news: Vec<String>,
+    /// The side branch on which a render of this pass changed a file.
+    pub waits_on: Option<String>,
     pub handed_over: bool,
     pub interrupted: bool,
 }
@@ -231,15 +233,15 @@ impl Row {
             .filter(|facet| facet.as_str() != Facet::ATOMIC)
             .collect();
         let effect = match self.outcome {
-            _ if self.moved.is_empty() && !self.files.is_empty() => None,
+            _ if facets.is_empty() && !self.files.is_empty() => None,
             Outcome::Rendered | Outcome::Restored if self.moved.is_empty() => {
-                Some("nothing material moved".to_owned())
+                Some("its result is the same".to_owned())
             }
             Outcome::Rendered | Outcome::Restored if facets.is_empty() => {
-                Some("its truth moved".to_owned())
+                Some("its result changed".to_owned())
             }
             Outcome::Rendered | Outcome::Restored => {
-                Some(format!("moved {}", text::list(&facets, 4)))
+                Some(format!("its result changed in {}", text::list(&facets, 4)))
             }
             _ => None,
         };
@@ -273,9 +275,7 @@ impl Row {
                 reused: 0,
                 ..
             } => "cost unknown".to_owned(),
-            Tokens { fresh, reused, .. } => {
-                format!("{about}{fresh} fresh and {reused} reused tokens{usd}")
-            }
+            tokens => format!("{about}{tokens}{usd}"),
         });
         text::one_line(
             &[
@@ -392,7 +392,7 @@ impl Estimate {
         };
         (self.at_most.fresh > 0 || unknown.is_some()).then(|| {
             format!(
-                "by their last receipts: about {} fresh tokens, or {} if everything moves{}; {dollars}",
+                "by their last receipts: about {} fresh tokens, or {} if everything changes{}; {dollars}",
                 self.due.fresh,
                 self.at_most.fresh,
                 unknown.unwrap_or_default()

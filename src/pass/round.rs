@@ -15,12 +15,12 @@ use super::{
     AgentState, Destination, Observer, Outcome, Pass, Ready, Request, Result, Row, Work, quiet,
 };
 use crate::graph::lower::Asker;
-use crate::graph::{Loading, Mirror};
+use crate::graph::{self, Loading, Mirror};
 use crate::local::{self, Branch, Inbox};
 use crate::pure::id::NodeName;
 use crate::pure::plan::{self, Blocked, Deferral, Moment};
 use crate::render;
-use crate::store::{self, Transaction};
+use crate::store::{self, Overlay, Transaction};
 
 /// A refused key shows within this time, and then no other node should have been tried.
 const AGENT_TRIAL: Duration = Duration::from_secs(3);
@@ -38,6 +38,8 @@ pub(super) struct Round<'p, 'a> {
     /// The branch has moved, so there may be more to do.
     again: bool,
     has_checked_index: bool,
+    /// The graph was read from state, and the contracts have yet to be compiled to see that it is theirs.
+    is_graph_unconfirmed: bool,
 }
 
 pub(super) struct Ended {
@@ -64,6 +66,12 @@ impl<'p, 'a> Round<'p, 'a> {
                 .drive(&mut runner)
                 .inspect_err(|_| round.drain(&mut runner))
         })?;
+        if round.is_graph_unconfirmed
+            && (round.transaction.has_changes()
+                || !round.walk.unsent(&round.transaction)?.is_empty())
+        {
+            round.confirm_graph()?;
+        }
         round.commit()?;
         round.end()
     }
@@ -72,6 +80,9 @@ impl<'p, 'a> Round<'p, 'a> {
     fn drive(&mut self, runner: &mut Runner) -> Result<()> {
         loop {
             self.pass.report.interrupted |= render::interrupted();
+            if !self.walk.due.is_empty() {
+                self.confirm_graph()?;
+            }
             let may_go_on = !self.walk.is_abandoned && !self.pass.report.interrupted;
             if may_go_on && self.walk.step(&mut self.transaction)? {
                 // A node's facts were gathered and `plan` has decided it. If it is due, it waits in the queue.
@@ -98,6 +109,17 @@ impl<'p, 'a> Round<'p, 'a> {
                 }
             }
         }
+    }
+
+    /// Gives the round up if its graph was forged. The next round compiles the contracts.
+    fn confirm_graph(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.is_graph_unconfirmed) {
+            let context = self.pass.context;
+            let mut store = Overlay::from(context.snapshot_at(self.transaction.base)?);
+            let compiled = graph::current(context, &mut store)?;
+            self.walk.is_abandoned |= compiled.program != self.walk.graph.program;
+        }
+        Ok(())
     }
 
     /// After an error nothing new starts, but what is running may be paid for, and must be kept.
@@ -155,7 +177,10 @@ impl<'p, 'a> Round<'p, 'a> {
         // A CI runner makes one pass and is thrown away, so a shallow clone fills its large caches at its second.
         let saves_caches =
             !(context.repo.is_shallow() && context.cache().is_first_time("shallow-pass"));
+        // Such a pass mostly finds nothing to do, and then need not compile.
+        let takes_on_trust = !saves_caches && !pass.has_begun;
         let loading = Loading {
+            takes_on_trust,
             save: saves_caches,
             distrusts: askers.has_hook,
             with_standings: true,
@@ -163,6 +188,7 @@ impl<'p, 'a> Round<'p, 'a> {
             stand_ins: &pass.stand_ins,
         };
         let loaded = loading.load(context, &mut transaction, &mut watched)?;
+        let is_graph_unconfirmed = takes_on_trust && !loaded.graph.is_confirmed;
         pass.report.put_off = loaded
             .put_off
             .map(|why| format!("the agent was not asked about every contract: {why}"));
@@ -214,6 +240,7 @@ impl<'p, 'a> Round<'p, 'a> {
             saves_caches,
             again: false,
             has_checked_index: false,
+            is_graph_unconfirmed,
         })
     }
 
@@ -381,6 +408,11 @@ impl<'p, 'a> Round<'p, 'a> {
                 }
                 let rows = self.walk.tally.committed();
                 let was_paid = rows.iter().any(|row| row.tokens.is_some());
+                if let Some(side) = &branch.side
+                    && rows.iter().any(|row| !row.files.is_empty())
+                {
+                    self.pass.report.waits_on = Some(side.name.clone());
+                }
                 rows.into_iter().for_each(|row| self.pass.tell(row));
                 if was_paid {
                     self.pass.destination.landed(None);

@@ -89,9 +89,8 @@ fn a_watched_file_from_the_side_branch_counts_once_it_is_accepted() {
     room.pass(&[B]);
 }
 
-#[test]
-fn a_forged_graph_is_compiled_again_and_never_lands() {
-    let (server, stranger) = stranger(&manual());
+/// Pushes a graph whose command is the stranger's, beside the contracts as they were.
+fn forge_graph(stranger: &Room) {
     let contract = stranger.read("src/tr.prose.md");
     stranger.replace("src/tr.prose.md", "sh scripts/tr.sh", MARK);
     stranger.commit();
@@ -108,9 +107,27 @@ fn a_forged_graph_is_compiled_again_and_never_lands() {
     *lines.last_mut().unwrap() = sealed(forged);
     stranger.write(&format!("{FORME}/receipts.jsonl"), lines.join("\n") + "\n");
     stranger.write("src/tr.prose.md", contract);
-    push(&stranger);
+    push(stranger);
     stranger.prose("verify").ok();
+}
 
+#[test]
+fn a_forged_graph_that_a_forge_merged_runs_nowhere() {
+    let (server, stranger) = stranger(&manual());
+    forge_graph(&stranger);
+    stranger.git(&["push", "-q", "origin", "bot:main", ":bot"]);
+    change_source(&server);
+    let full = server.clone_to("full", &[]);
+    full.prose("reconcile").ok().ran(&[B]);
+    let shallow = server.clone_to("shallow", &["--depth=1"]);
+    shallow.prose("reconcile --sync").ok().ran(&[B]);
+    assert!(!server.home("marked").exists());
+}
+
+#[test]
+fn a_forged_graph_is_compiled_again_and_never_lands() {
+    let (server, stranger) = stranger(&manual());
+    forge_graph(&stranger);
     let reviewer = server.clone_to("reviewer", &[]);
     reviewer.prose("accept --to bot").ok();
     assert_ne!(
