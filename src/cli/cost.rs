@@ -47,7 +47,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&json!({ "by": args.by, "since": since, "rows": rows.iter().map(row).collect::<Vec<_>>(), "total": total, "noisy": noisy }));
         return Ok(Exit::Ok);
     }
-    ui.line("       fresh       reused          usd  renders  moved nothing  failed");
+    ui.line("       fresh       reused          usd  renders  no change  failed");
     for (
         key,
         Sum {
@@ -61,7 +61,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     ) in rows.iter().chain([&("total".to_owned(), total)])
     {
         ui.line(&format!(
-            "{:>12} {:>12} {usd:>12} {renders:>8} {moved_nothing:>14} {failed:>7}  {}",
+            "{:>12} {:>12} {usd:>12} {renders:>8} {moved_nothing:>10} {failed:>7}  {}",
             tokens.fresh,
             tokens.reused,
             one_line(key)

@@ -120,10 +120,7 @@ pub fn describe(receipt: &Receipt) -> String {
     let tokens = receipt.cost.tokens;
     let cost = match receipt.cost.is_paid() {
         true if receipt.cost.unknown => ", cost unknown".to_owned(),
-        true => format!(
-            ", {} fresh and {} reused tokens",
-            tokens.fresh, tokens.reused
-        ),
+        true => format!(", {tokens}"),
         false => String::new(),
     };
     let node = text::one_line(receipt.node.as_str());

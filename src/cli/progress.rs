@@ -170,12 +170,16 @@ impl<'a> Progress<'a> {
                 cost.unwrap_or_default()
             )),
             None if report.rows.is_empty() && Exit::of(report) == Exit::Ok => {
-                ui.done("nothing moved")
+                ui.done("nothing to do")
             }
             None => {}
         }
         if let Some(url) = &report.pull_request {
             ui.done(&format!("waiting for review at {url}"));
+        } else if let Some(branch) = &report.waits_on {
+            ui.done(&format!(
+                "the work waits on the branch `{branch}`: `git prose review` shows it, and `git prose accept` lands it"
+            ));
         }
         Exit::of(report)
     }

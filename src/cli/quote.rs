@@ -6,6 +6,7 @@ use super::ui::Ui;
 use crate::local::Context;
 use crate::ops::explain::{Quote, Start};
 use crate::pure::id::Instant;
+use crate::pure::price::Dollars;
 use crate::pure::text::{count, one_line};
 
 /// Say what the contracts in the work tree would cost, by laying them over past commits
@@ -52,23 +53,30 @@ pub fn start(context: &Context, since: Option<&str>) -> Result<Start> {
 }
 
 pub fn lines(quote: &Quote) -> Vec<String> {
-    let commits = count(quote.commits, "commit");
-    let days = count(quote.days, "day");
-    let title = if quote.commits == 0 {
-        "\nWith no history to go by:".to_owned()
-    } else {
-        format!("\nOver the last {commits}, in {days}:")
-    };
-    let mut lines = vec![title, "   first pass            since then".to_owned()];
-    lines.push("renders       usd  renders    KB sent    a month".to_owned());
+    let mut lines = vec![String::new()];
     for it in &quote.nodes {
-        let renders = format!("{}{}", if it.is_exact { "" } else { "≤" }, it.renders);
-        let sent = it.bytes.div_ceil(1000);
         let node = one_line(it.node.as_str());
-        lines.push(format!(
-            "{:>7} {:>9} {renders:>8} {sent:>10} {:>10}  {node}",
-            it.first, it.first_usd, it.usd_per_month
-        ));
+        if it.first > 0 {
+            let renders = count(it.first, "render");
+            lines.push(format!(
+                "{node}: the first pass is {renders}{}.",
+                price(it.first_usd, "")
+            ));
+        }
+        if quote.commits > 0 {
+            lines.push(format!(
+                "{node}: the last {}, in {}, would have caused {}{} and sent {} KB{}.",
+                count(quote.commits, "commit"),
+                count(quote.days, "day"),
+                if it.is_exact { "" } else { "at most " },
+                count(it.renders, "render"),
+                it.bytes.div_ceil(1000),
+                price(it.usd_per_month, " a month"),
+            ));
+        }
+    }
+    if quote.commits == 0 {
+        lines.push("There is no history yet to show what later passes will cost.".to_owned());
     }
     lines.extend(quote.held.iter().map(|it| {
         one_line(&format!("{} is held, and not quoted: {}", it.node, it.why)).to_string()
@@ -89,4 +97,12 @@ pub fn lines(quote: &Quote) -> Vec<String> {
         }),
     );
     lines
+}
+
+fn price(usd: Dollars, period: &str) -> String {
+    match usd {
+        _ if usd.is_partial => String::new(),
+        _ if usd == Dollars::default() => ", for nothing".to_owned(),
+        _ => format!(", for about {usd}{period}"),
+    }
 }

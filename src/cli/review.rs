@@ -144,10 +144,10 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             .flat_map(FileDiff::lines)
             .for_each(|line| ui.line(&format!("  {line}")));
     }
-    let nodes = text::count(count, "node");
+    let changes = text::count(count, "change");
     let source = review.source;
     ui.note(&format!(
-        "{nodes} waiting: `git prose accept` lands all on `{source}`, and `git prose reject NODE` drops one"
+        "{changes} waiting: `git prose accept` lands all on `{source}`, and `git prose reject NODE` drops one"
     ));
     Ok(Exit::Ok)
 }
@@ -162,7 +162,7 @@ pub fn accept(args: &Accept, global: &Global, ui: &Ui) -> Result {
             let what = if nodes.is_empty() {
                 format!("`{}`", review.branch)
             } else {
-                text::count(nodes.len(), "node")
+                text::count(nodes.len(), "change")
             };
             format!("accepted {what} on `{}` in {:.7}", review.source, id)
         }

@@ -73,11 +73,11 @@ fn describe(why: &Why) -> Vec<String> {
                     }
                 ),
                 "commit" => format!("{slot} has new commits, up to {refs}"),
-                "member" => format!("{refs} moved, or left its family"),
+                "member" => format!("{refs} changed, or left its family"),
                 "instant" => format!("its clock came due at {refs}"),
                 "valid_until" => format!("a valid_until passed at {refs}"),
                 "adopted" => "a person adopted it".to_owned(),
-                _ => format!("{slot} moved: {refs}"),
+                _ => format!("{slot} changed: {refs}"),
             };
             lines.push(format!("{indent}  <- {}", one_line(&said)));
         }

@@ -62,11 +62,11 @@ impl Run {
 
     /// `vm.log.md`.
     pub fn log(&self) -> String {
-        let tokens = |Tokens { fresh, reused, .. }: Tokens| {
-            if fresh + reused == 0 {
+        let tokens = |tokens: Tokens| {
+            if tokens.fresh + tokens.reused == 0 {
                 String::new()
             } else {
-                format!(" ({fresh} fresh and {reused} reused tokens)")
+                format!(" ({tokens})")
             }
         };
         let calls = self.calls.iter().zip(1..).map(|(it, number)| {

@@ -95,7 +95,7 @@ impl<'a> Walk<'a> {
                 self.end(store, mount, Turn::Waiting, row);
             }
             Verdict::BackOff(retry_at) => {
-                let when = retry_at.map_or("an input moves".to_owned(), |at| at.to_string());
+                let when = retry_at.map_or("an input changes".to_owned(), |at| at.to_string());
                 let why = standing
                     .failure
                     .as_ref()
@@ -151,7 +151,7 @@ impl<'a> Walk<'a> {
                     {
                         turn = Turn::Due;
                         row.outcome = Outcome::Maybe;
-                        row.reason = Some(format!("it renders if `{producer}` moves"));
+                        row.reason = Some(format!("it renders if `{producer}` changes"));
                         if standing
                             .rendered
                             .as_ref()
@@ -260,7 +260,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-pub const POSTPONED: &str = "an input has moved, and it waits for its schedule";
+pub const POSTPONED: &str = "an input has changed, and it waits for its schedule";
 
 pub fn rejected(mount: &Mount) -> String {
     let name = text::shell_word(mount.name.as_str());

@@ -258,11 +258,7 @@ impl std::ops::AddAssign for Bill {
 
 impl fmt::Display for Bill {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "{} fresh and {} reused tokens, {}",
-            self.tokens.fresh, self.tokens.reused, self.usd
-        )
+        write!(f, "{}, {}", self.tokens, self.usd)
     }
 }
 

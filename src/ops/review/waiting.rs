@@ -183,7 +183,7 @@ impl Waiting {
             Some(key) if key.contract != last.contract_fingerprint => {
                 "its contract changed".to_owned()
             }
-            Some(_) if causes.is_empty() => "an input moved".to_owned(),
+            Some(_) if causes.is_empty() => "an input changed".to_owned(),
             Some(_) => format!("{} changed", text::list(&causes, 5)),
         };
         let dropped: BTreeSet<_> = renders

@@ -130,7 +130,7 @@ impl Causes {
                         .take(MAX_LISTED)
                         .map(|name| text::cut(name.as_str(), 1000).into_owned()),
                 );
-                words.push(format!("{} moved", text::list(&changed, 3)));
+                words.push(format!("{} changed", text::list(&changed, 3)));
                 instances.insert(slot.clone(), changed);
             } else if let Some((producer, facet)) = producer_of(slot, task) {
                 let receipt = producer
@@ -139,9 +139,9 @@ impl Causes {
                     .map(|(id, _)| id.to_string());
                 refs.extend(receipt.filter(|id| refs.last() != Some(id)));
                 words.push(if facet == Facet::ATOMIC {
-                    format!("{} moved", producer.mount.name)
+                    format!("{} changed", producer.mount.name)
                 } else {
-                    format!("{slot} moved")
+                    format!("{slot} changed")
                 });
             }
         }

@@ -419,7 +419,7 @@ impl Walk<'_> {
                     source: *source,
                     refs,
                 },
-                "it was due, and nothing had moved".to_owned(),
+                "it was due, and nothing had changed".to_owned(),
             ));
             key = Some(idle);
         }
@@ -440,7 +440,7 @@ impl Walk<'_> {
         let is_named =
             self.scope.named.remove(&mount.name) && !self.scope.already_told.contains(&mount.name);
         if is_named && skips.is_empty() && matches!(verdict, Verdict::Current | Verdict::Rejected) {
-            let why = "nothing moved; `git prose trigger` renders it regardless";
+            let why = "nothing changed; `git prose trigger` renders it regardless";
             skips.push((Wake::by(Source::External, "manual"), why.to_owned()));
         }
         if is_named && skips.is_empty() && matches!(verdict, Verdict::Postponed) {

@@ -39,6 +39,16 @@ pub struct Tokens {
     pub cache_write: u64,
 }
 
+impl std::fmt::Display for Tokens {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} tokens", self.fresh)?;
+        if self.reused > 0 {
+            write!(f, " and {} cached", self.reused)?;
+        }
+        Ok(())
+    }
+}
+
 impl Cost {
     /// The provider of a lapse.
     pub const LAPSE: &'static str = "clock";

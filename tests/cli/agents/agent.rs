@@ -29,7 +29,7 @@ fn the_prompt_comes_on_standard_input_and_the_report_goes_into_the_receipt() {
         r#"sed "s|${{PROSE_OUT%/*}}|<workspace>|" >"$HOME/prompt"; {}"#,
         report(said)
     ));
-    room.pass(&["writer"]).says("70 fresh and 30 reused");
+    room.pass(&["writer"]).says("70 tokens and 30 cached");
     let receipt = room.last_receipt("writer");
     assert_eq!(
         receipt["cost"],

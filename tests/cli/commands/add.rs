@@ -324,7 +324,7 @@ fn a_watch_and_a_workflow_are_written_from_what_is_given() {
         ("watch 'https://example.com/`x`'", "backtick"),
         ("watch http://", "no web address"),
         ("watch 'https://example.com/a b'", "%20"),
-        ("watch https://example.com --select a:hover", "`:hover`"),
+        ("watch https://example.com --select a:hover", "`a:hover`"),
         ("watch https://example.com --name -", "begin with a letter"),
         ("docs --pages shelf", "matches no file"),
         ("wiki --to fr", "takes no `--to`"),

@@ -109,7 +109,7 @@ fn three_paid_failures_wait_for_an_input() {
     room.prose("reconcile")
         .exits(1)
         .ran(&[])
-        .says("an input moves");
+        .says("an input changes");
     room.prose("reconcile --retry").exits(1).ran(&["copy"]);
     room.commit_file("data.json", "other nonsense");
     room.prose("reconcile").exits(1).ran(&["copy"]);

@@ -21,7 +21,7 @@ fn at_rest() -> Room {
 fn a_quiet_pass_needs_no_other_program() {
     let room = at_rest();
     let alone = room.with_env("PATH", "");
-    let is_quiet = |room: &Room| assert_eq!(room.prose("reconcile").ok().stdout, "nothing moved\n");
+    let is_quiet = |room: &Room| assert_eq!(room.prose("reconcile").ok().stdout, "nothing to do\n");
     is_quiet(&alone);
     room.commit_file("unwatched.txt", "");
     is_quiet(&alone);

@@ -173,7 +173,7 @@ fn a_changed_page_is_a_change_though_the_truth_is_the_same() {
         0
     );
     room.commit_file("en/a.md", "Two\n");
-    room.pass(&[PAGE]).says("nothing material moved");
+    room.pass(&[PAGE]).says("its result is the same");
     room.prose(&format!("diff {PAGE}"))
         .ok()
         .says("-ONE")

@@ -67,7 +67,7 @@ fn a_pass_leaves_the_source_alone_until_its_work_is_accepted() {
         ["ONE", "TWO"]
     );
     room.prose("review")
-        .says("en/a.md changed; 10 fresh")
+        .says("en/a.md changed; 10 tokens")
         .says("-ONE")
         .says("+TWO");
     let tip = room.git(&["rev-parse", "bot"]);
@@ -80,7 +80,7 @@ fn a_pass_leaves_the_source_alone_until_its_work_is_accepted() {
     room.prose("accept").exits(3).says("fr/a.md");
     room.git(&["checkout", "fr/a.md"]);
     let head = room.head();
-    room.prose("accept").ok().says("accepted 1 node");
+    room.prose("accept").ok().says("accepted 1 change");
     assert_eq!(room.git(&["rev-parse", "HEAD~"]), head);
     assert!(room.read("fr/a.md").starts_with("TWO") && waiting(&room).is_empty());
     room.assert_quiet();
