@@ -180,7 +180,7 @@ fn review_counts_a_restored_render_once_and_names_a_page_whose_source_is_gone() 
     room.pass(&[]);
     room.commit_file("en/a.md", "two\n");
     room.pass(&[]);
-    room.prose("review").says("; 10 fresh");
+    room.prose("review").says("; 10 tokens");
     room.commit_file("en/draft.md", "draft\n");
     room.pass(&["tr@en/draft.md"]);
     room.git(&["reset", "-q", "--hard", "HEAD~"]);
