@@ -319,11 +319,19 @@ impl Predecessor {
         else {
             return Ok(());
         };
-        if let Some(&hash) = self.files.get(&old)
-            && store.project_file(&old)?.is_none()
+        // If the globs have changed too, they no longer tell where the page was.
+        let only = self
+            .files
+            .first_key_value()
+            .filter(|_| self.files.len() == 1);
+        if let Some((path, &hash)) = self.files.get_key_value(&old).or(only)
+            && store.project_file(path)?.is_none()
             && store.project_file(&new)?.is_some()
             && Owners::read(store)?.of(&new).is_empty()
         {
+            if *path != old {
+                self.files.clear();
+            }
             self.files.insert(new, hash);
         }
         Ok(())

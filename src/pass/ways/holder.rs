@@ -57,11 +57,7 @@ impl Holder {
         if let Some(blob) = blob {
             lacks_history = !recalled.catch_up(mount, &source, blob, store)?;
         }
-        let authors = if recalled.is_made_under(wanted) {
-            Authors::All
-        } else {
-            Authors::People
-        };
+        let authors = Authors::people_if(!recalled.is_made_under(wanted));
         let mut known = recalled.known(&source, blob, authors, wanted, store)?;
         known.retain(|known| !known.is_untranslated());
         let mut places: HashMap<_, Vec<_>> = HashMap::default();

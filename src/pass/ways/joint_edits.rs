@@ -122,7 +122,9 @@ impl Recalled {
             let after = self.version(commit.tree, store)?;
             let is_recorded =
                 |id: Oid| record.is_some_and(|record| id.to_string() == record.source);
-            if after.source.is_none_or(is_recorded) {
+            // Between two renames, the source has a name that no pass has seen.
+            let is_unborn = after.source.is_none() && (record.is_none() || self.places.len() == 1);
+            if is_unborn || after.source.is_some_and(is_recorded) {
                 continue;
             }
             let mut parents = Vec::new();

@@ -82,17 +82,9 @@ pub fn offer(
     let is_kicked = kicks.iter().any(Option::is_some) && !(is_rejected && is_behind);
     let is_as_made = recalled.was_made_as(&new);
     let is_stale = is_kicked || !is_as_made;
-    let authors = if is_kicked || is_rejected {
-        Authors::People
-    } else {
-        Authors::All
-    };
-    let spares = recalled.spares(&new, authors);
-    let own = if is_stale {
-        Authors::People
-    } else {
-        Authors::All
-    };
+    let authors = Authors::people_if(kicks.iter().any(Option::is_some));
+    let spares = recalled.spares(&new, Authors::people_if(is_kicked || is_rejected));
+    let own = Authors::people_if(is_stale);
     let mut known = recalled.known(&source, Some(file.entry.id), own, new.context, store)?;
     let mut usable = known.clone();
     usable.retain(|known| authors.include(known));

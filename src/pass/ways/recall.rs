@@ -11,7 +11,7 @@ use crate::pass::facts::succession::Predecessor;
 use crate::pass::facts::task::unfit;
 use crate::pass::{Inputs, Result};
 use crate::pure::blocks::{Ask, Authors, MAX_PAGE_BYTES, Memory, Page, Spares};
-use crate::pure::compile::paging;
+use crate::pure::compile::{self, paging};
 use crate::pure::id::{BlobId, Digest, NodeDir, Slot};
 use crate::pure::ledger::{Files, Key, Tokens};
 use crate::pure::truth::json;
@@ -30,6 +30,9 @@ pub struct Record {
     pub context: Digest,
     /// The same, but for where the contract publishes.
     terms: Digest,
+    /// The same, but also for all in the contract that cannot change a result. The second release recorded none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    essence: Option<Digest>,
     /// The source's blob.
     pub source: String,
     /// The hash of the page.
@@ -199,7 +202,10 @@ impl Record {
         {
             scripts.push(store.project_file(path)?.map(|entry| entry.id.to_string()));
         }
+        let essence = compile::alone(&intent.path, &contract)
+            .map(|bare| Digest::of(json::line(&(bare.essence(), &scripts, &others))));
         Ok(Self {
+            essence,
             context: Digest::of(json::line(&(key.contract, &others))),
             terms: Digest::of(json::line(&(contract, scripts, &others))),
             source: source.entry.id.to_string(),
@@ -418,10 +424,9 @@ impl Recalled {
     /// Whether the page was made under the contract and the other inputs that this record is for.
     pub fn was_made_as(&self, new: &Record) -> bool {
         let has_only_moved = self.has_moved
-            && self
-                .record
-                .as_ref()
-                .is_some_and(|old| old.terms == new.terms);
+            && self.record.as_ref().is_some_and(|old| {
+                old.terms == new.terms || (old.essence.is_some() && old.essence == new.essence)
+            });
         let old = self
             .record
             .as_ref()

@@ -13,8 +13,8 @@ pub struct Dating<'a> {
     undated: HashSet<Key>,
     /// Of each version of the source that a block was written beside, the keys.
     sources: Vec<HashSet<Key>>,
-    /// For each block, the place of that version, and what the block stood for in it.
-    dated: HashMap<Key, (usize, Option<Entry>)>,
+    /// For each block, the place of that version, and what the block and its twins stood for in it.
+    dated: HashMap<Key, (usize, Vec<Entry>)>,
 }
 
 impl<'a> Dating<'a> {
@@ -44,19 +44,24 @@ impl<'a> Dating<'a> {
         }
         let mut then = Memory::default();
         then.accept(source, after);
-        let mut entries = HashMap::default();
+        let mut entries: HashMap<_, Vec<_>> = HashMap::default();
         for entry in then
             .pieces
             .into_iter()
             .filter(|entry| entry.source.is_some())
         {
-            entries.entry(entry.page).or_insert(entry);
+            entries.entry(entry.page).or_default().push(entry);
         }
         for piece in &after.pieces {
             let key = after.format.words_key(piece.key, &piece.text);
             if written.remove(&key) {
-                self.dated
-                    .insert(key, (self.sources.len(), entries.remove(&Some(piece.key))));
+                self.dated.insert(
+                    key,
+                    (
+                        self.sources.len(),
+                        entries.remove(&Some(piece.key)).unwrap_or_default(),
+                    ),
+                );
             }
         }
         self.sources.push(source.key_set());
@@ -88,8 +93,10 @@ impl<'a> Dating<'a> {
                 .source
                 .is_some_and(|key| !self.sources[*version].contains(&key));
             newer.extend(entry.source.filter(|_| is_newer));
-            match then {
-                Some(then) if is_newer || twins.len() == 1 => {
+            // A twin that the source has lost is no addition of the translator's, unless they made more twins than it had.
+            let is_left_over = entry.source.is_none() && twins.len() <= then.len();
+            match then.first() {
+                Some(then) if is_newer || is_left_over || twins.len() == 1 => {
                     entry.replace(then.clone().showing(piece))
                 }
                 // A translator's note stands where the source has since gained a block.

@@ -393,7 +393,11 @@ impl Memory {
 
     /// Whether the page stands for every piece of this source, and for no other.
     pub fn covers(&self, source: &Page) -> bool {
-        self.sources() == source.key_set()
+        let mut ours = Vec::from_iter(self.pieces.iter().filter_map(|entry| entry.source));
+        let mut wanted = Vec::from_iter(source.pieces.iter().map(|piece| piece.key));
+        ours.sort_unstable();
+        wanted.sort_unstable();
+        ours == wanted
     }
 
     /// Finds each entry in the page, and makes entries for what people have added.

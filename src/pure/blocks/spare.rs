@@ -48,6 +48,14 @@ enum Claim {
 type Index<'a> = HashMap<Key, Vec<&'a Piece>>;
 
 impl Authors {
+    pub fn people_if(are_models_out: bool) -> Self {
+        if are_models_out {
+            Self::People
+        } else {
+            Self::All
+        }
+    }
+
     pub fn include(self, known: &Known) -> bool {
         self == Self::All || known.rank().is_persons
     }

@@ -216,3 +216,16 @@ fn a_shallow_clone_waits_for_the_commit_that_may_have_brought_a_translation() {
     assert!(texts(&shallow).is_empty() && shallow.read("fr/a.md").contains("Servez froid."));
     assert_eq!(shallow.status("tr")["state"], "current");
 }
+
+#[test]
+fn a_translation_that_came_with_its_source_stands_after_two_renames() {
+    let room = translated();
+    room.replace("en/a.md", "Drink it hot.", "Serve it cold.");
+    edit(&room, "fr/a.md", "«Drink it hot.»", "Servez froid.");
+    for [old, new] in [["en/a.md", "en/b.md"], ["en/b.md", "en/c.md"]] {
+        room.git(&["mv", old, new]);
+        room.commit();
+    }
+    assert!(pass(&room).is_empty());
+    assert!(room.read("fr/c.md").ends_with("Servez froid.\n"));
+}

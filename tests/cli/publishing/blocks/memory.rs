@@ -220,6 +220,44 @@ fn other_globs_buy_nothing_and_move_the_pages_that_they_place_elsewhere() {
 }
 
 #[test]
+fn a_manual_that_moves_under_new_globs_and_limits_buys_nothing() {
+    for moved in ["en", "en fr"] {
+        let room = corrected();
+        edit(
+            &room,
+            "src/tr.prose.md",
+            "- `by`",
+            "- `timeout`: 9m\n- `by`",
+        );
+        room.pass(&[]);
+        room.sh(&format!("mkdir site && git mv {moved} site")).ok();
+        room.replace("src/tr.prose.md", "en/**", "site/en/**");
+        edit(&room, "src/tr.prose.md", "fr/**", "site/fr/**");
+        assert_eq!(pass(&room), NOTHING);
+        assert!(room.read("site/fr/a.md").contains(THEIRS) && !room.exists("fr/a.md"));
+        room.assert_quiet();
+        room.assert_sound();
+    }
+}
+
+#[test]
+fn adopt_drops_a_repeated_block_that_the_source_has_lost_since() {
+    let room = Room::new();
+    let page = |example: &str| format!("# A\n\n{example}\n\n`a`\n\n# B\n\n{example}\n\n`b`\n");
+    room.write("en/a.md", page("For instance:"));
+    room.commit_file("fr/a.md", page("Par exemple :"));
+    edit(&room, "en/a.md", "\n# B\n\nFor instance:\n\n`b`\n", "");
+    let node = room.node("tr").requires("each `en/**/*.md`");
+    node.runtime("publish", "fr/**")
+        .runtime("by", "block")
+        .render(MARK);
+    room.commit();
+    room.prose("adopt tr").ok();
+    room.pass(&[]);
+    assert_eq!(room.read("fr/a.md"), "# A\n\nPar exemple :\n\n`a`\n");
+}
+
+#[test]
 fn two_languages_among_their_sources_do_not_translate_each_other() {
     let room = Room::new();
     room.write_home("asked", "");

@@ -45,6 +45,14 @@ fn a_correction_outlasts_the_rejection_of_a_page_that_never_landed() {
 }
 
 #[test]
+fn a_rejected_page_that_changes_again_takes_what_other_pages_have() {
+    let room = reviewed();
+    room.prose("reject tr@en/b.md").ok();
+    edit(&room, "en/b.md", "Grind the beans.", "Boil the water.");
+    assert_eq!(pass(&room), ["Coffee"]);
+}
+
+#[test]
 fn a_page_that_was_withdrawn_is_remembered_with_its_correction() {
     for path in ["b.md", "c.md"] {
         let room = reviewed();
