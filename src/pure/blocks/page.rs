@@ -255,6 +255,7 @@ impl Page {
     pub(super) fn line_end(&self) -> &'static str {
         match self.text.split_once('\n') {
             Some((first, _)) if first.ends_with('\r') => "\r\n",
+            None if self.text.contains('\r') => "\r",
             _ => "\n",
         }
     }
@@ -313,8 +314,7 @@ impl Page {
         let mut counted = 0;
         let mut numbers = Vec::new();
         for piece in &self.pieces {
-            line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[counted..piece.body.start])
-                .count();
+            line += line_ends(&self.text[counted..piece.body.start]);
             counted = piece.body.start;
             numbers.push(line);
         }
@@ -335,7 +335,25 @@ impl Piece {
 
 /// Whether a gap has a blank line.
 pub(super) fn is_wide(gap: &str) -> bool {
-    gap.matches('\n').count() > 1
+    line_ends(gap) > 1
+}
+
+/// A line ends with LF, with CRLF, or with a bare CR.
+pub(super) fn line_ends(text: &str) -> usize {
+    let bytes = text.as_bytes();
+    let ends = memchr::memchr2_iter(b'\n', b'\r', bytes);
+    ends.filter(|at| !bytes[*at..].starts_with(b"\r\n")).count()
+}
+
+/// The text with LF for each bare CR, so that every byte keeps its place.
+pub(super) fn without_bare_returns(text: &str) -> Cow<'_, str> {
+    let mut plain = Cow::Borrowed(text);
+    for at in memchr::memchr_iter(b'\r', text.as_bytes()) {
+        if !text[at..].starts_with("\r\n") {
+            plain.to_mut().replace_range(at..=at, "\n");
+        }
+    }
+    plain
 }
 
 /// Markers, but for the style of their bullets.

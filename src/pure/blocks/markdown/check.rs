@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::cut::cut;
 use super::line::{self, Tag};
+use super::marks::{self, Marks};
 use crate::pure::blocks::answer::Refusal;
 use crate::pure::blocks::inline::{self, Class, Scanner};
 use crate::pure::blocks::page::{Format, Key, Kind, Page};
@@ -22,6 +23,13 @@ const WORDED: [&str; 7] = [
     "placeholder",
 ];
 
+/// What shows that a tag or a shortcode is a link.
+const LINKING: [&str; 4] = ["href=", "src=", "link ", "ref "];
+
+type Atom = (Class, String);
+/// How many more of each atom a text has than its result.
+type Difference = BTreeMap<Atom, i64>;
+
 /// The answer as it will be written, or what is wrong with it.
 pub fn check(source: &Page, ask: &Ask, answer: &str) -> Result<String, Refusal> {
     let lines = answer.trim_ascii().lines().map(str::trim_ascii_start);
@@ -34,12 +42,10 @@ pub fn check(source: &Page, ask: &Ask, answer: &str) -> Result<String, Refusal> 
     } else if answer.contains(is_control) {
         return Err(Refusal::Control);
     }
-    let mut counts: BTreeMap<(Class, String), i64> = BTreeMap::new();
-    for (text, sign) in [(&ask.text, 1), (&answer, -1)] {
-        for atom in Scanner::new(text).atoms(&source.labels) {
-            let normal = normal(atom.class, &text[atom.span]);
-            *counts.entry((atom.class, normal)).or_default() += sign;
-        }
+    let answer = marks::mend(&ask.text, answer);
+    let mut counts = difference(source, &ask.text, &answer);
+    if let Some(was) = &ask.was {
+        allow_chosen(&mut counts, &difference(source, &was.text, &was.result));
     }
     let mut faults = Vec::new();
     for ((class, atom), count) in counts {
@@ -62,7 +68,7 @@ pub fn check(source: &Page, ask: &Ask, answer: &str) -> Result<String, Refusal> 
         return Err(Refusal::Form(
             "MDX would read its `<` or `{` as code, so write `\\<` or `\\{`",
         ));
-    } else if let Some(why) = misshapen(ask, &answer) {
+    } else if let Some(why) = misshapen(ask, &answer).or_else(|| unmarked(ask, &answer)) {
         return Err(Refusal::Form(why));
     }
     let format = if is_mdx {
@@ -77,6 +83,79 @@ pub fn check(source: &Page, ask: &Ask, answer: &str) -> Result<String, Refusal> 
         return Err(Refusal::LiveCode(code.to_string()));
     }
     Ok(answer)
+}
+
+fn difference(source: &Page, text: &str, result: &str) -> Difference {
+    let mut counts = Difference::new();
+    for (text, sign) in [(text, 1), (result, -1)] {
+        for atom in Scanner::new(text).atoms(&source.labels) {
+            let normal = normal(atom.class, &text[atom.span]);
+            *counts.entry((atom.class, normal)).or_default() += sign;
+        }
+    }
+    counts
+}
+
+/// Takes out of an answer's difference what a person chose in the earlier result, whose difference is `chosen`.
+/// Their code spans and tags may stay. So may their links, but a link of the source goes only for one of theirs.
+fn allow_chosen(counts: &mut Difference, chosen: &Difference) {
+    // How often the two both lack an atom, or with a sign of -1 both add it.
+    let shared = |atom: &Atom, count: i64, sign: i64| {
+        chosen
+            .get(atom)
+            .map_or(0, |earlier| (earlier * sign).min(count * sign).max(0))
+    };
+    let links = |sign: i64| -> i64 {
+        let links = counts.iter().filter(|(atom, _)| is_link(atom));
+        links.map(|(atom, count)| shared(atom, *count, sign)).sum()
+    };
+    let replaced = links(1).min(links(-1));
+    let extra: i64 = chosen
+        .iter()
+        .filter(|(atom, _)| is_link(atom))
+        .map(|(_, count)| -count)
+        .sum();
+    for (sign, mut allowed) in [(1, replaced), (-1, replaced + extra.max(0))] {
+        for (atom, count) in counts.iter_mut() {
+            let mut taken = shared(atom, *count, sign);
+            if is_link(atom) {
+                taken = taken.min(allowed);
+                allowed -= taken;
+            } else if atom.0 == Class::Placeholder {
+                continue;
+            }
+            *count -= sign * taken;
+        }
+    }
+}
+
+fn is_link((class, atom): &Atom) -> bool {
+    match class {
+        Class::Target | Class::Address | Class::Label => true,
+        Class::Tag | Class::Placeholder => LINKING.iter().any(|mark| atom.contains(mark)),
+        Class::Code => false,
+    }
+}
+
+/// What is wrong with an answer's emphasis or hard breaks. It may lack as many as a person took out of the earlier result.
+fn unmarked(ask: &Ask, answer: &str) -> Option<&'static str> {
+    let wanted = Marks::of(&ask.text);
+    let found = Marks::of(answer);
+    let was = ask
+        .was
+        .as_ref()
+        .map(|was| [Marks::of(&was.text), Marks::of(&was.result)]);
+    let [before, after] = was.unwrap_or_default();
+    let is_marked = wanted.emphases > 0 || answer.contains("**");
+    if is_marked && found.stars > wanted.stars {
+        Some("readers would see its `*`; close each mark, with a space outside it and none inside")
+    } else if found.emphases + before.emphases.saturating_sub(after.emphases) < wanted.emphases {
+        Some("it lacks some of the source's emphasis")
+    } else if found.breaks + before.breaks.saturating_sub(after.breaks) < wanted.breaks {
+        Some("it lacks a hard line break; end that line with two spaces")
+    } else {
+        None
+    }
 }
 
 /// How many tags close something other than what was opened last. One that nothing closes, as `<br>`, opens nothing.

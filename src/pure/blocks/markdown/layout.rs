@@ -157,3 +157,18 @@ pub fn uneven_rows(page: &Page) -> Vec<usize> {
     }
     uneven
 }
+
+/// The place of the cell at the top of this cell's column, unless it is that.
+pub fn column_heading(page: &Page, cell: usize, rows: &[usize]) -> Option<usize> {
+    let is_rule = |at: usize| {
+        page.pieces
+            .get(at)
+            .is_some_and(|it| line::is_table_rule(&it.text))
+    };
+    let row_end = (cell..rows.len()).find(|at| rows[*at] != rows[cell]);
+    let rule = (0..cell)
+        .rev()
+        .find(|at| page.pieces[*at].kind != Kind::Cell)?;
+    let top = rows[rule.checked_sub(1)?] + cell - rows[cell];
+    (is_rule(rule) && top < rule && !row_end.is_some_and(is_rule)).then_some(top)
+}

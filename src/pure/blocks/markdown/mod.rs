@@ -6,13 +6,14 @@ mod front;
 mod layout;
 mod line;
 mod links;
+mod marks;
 mod targets;
 mod verbatim;
 mod write;
 
 pub use check::check;
 pub use cut::cut;
-pub use layout::{arrange, uneven_rows};
+pub use layout::{arrange, column_heading, uneven_rows};
 pub use line::{container, opens_indented};
 pub use links::{Site, Slugs, replace_addresses};
 pub use targets::targets;

@@ -6,7 +6,7 @@ use crate::pure::blocks::answer::Answers;
 use crate::pure::blocks::inline;
 use crate::pure::blocks::likeness::Sample;
 use crate::pure::blocks::memory::{Edit, Entry};
-use crate::pure::blocks::page::{Key, Kind, Page, Piece, Quoting, is_wide, plain};
+use crate::pure::blocks::page::{Key, Kind, Page, Piece, Quoting, is_wide, line_ends, plain};
 use crate::pure::blocks::plan::{Action, Old, Plan, Step};
 
 struct Writer<'a> {
@@ -169,7 +169,7 @@ impl<'a> Writer<'a> {
 
     /// Writes the markers that open a piece. A cell may have gained or lost the first place in its row.
     fn head(&mut self, piece: &Piece, head: &str) {
-        let is_first = self.row.take().is_some() || self.text.ends_with('\n');
+        let is_first = self.row.take().is_some() || self.text.ends_with(['\n', '\r']);
         if piece.kind != Kind::Cell {
             return self.text += head;
         } else if !is_first && !self.text.trim_end().ends_with('|') {
@@ -208,7 +208,7 @@ impl<'a> Writer<'a> {
             self.push_lines(page.gap(&page.pieces[place]));
         } else if piece.gap.start == 0 {
             self.push_lines("\n\n");
-        } else if is_wide(gap) || (gap.contains('\n') && piece.kind != Kind::Paragraph) {
+        } else if is_wide(gap) || (line_ends(gap) > 0 && piece.kind != Kind::Paragraph) {
             self.text += gap;
         } else {
             self.text
@@ -333,7 +333,7 @@ impl<'a> Writer<'a> {
             let own = shown.filter(|shown| is_alike(shown) && shown.id.is_some());
             tail = own
                 .map(|shown| page.tail(shown))
-                .filter(|own| own.contains('\n') == tail.contains('\n'))
+                .filter(|own| line_ends(own) == line_ends(tail))
                 .unwrap_or(tail);
             self.text
                 .extend(anchor.filter(|anchor| !tail.contains(anchor)));
@@ -353,8 +353,10 @@ impl<'a> Writer<'a> {
 
     /// Writes text of the old page with the source's line ends.
     fn push_lines(&mut self, text: &str) {
-        if text.contains('\n') {
-            self.text += &text.replace("\r\n", "\n").replace('\n', self.line_end);
+        if line_ends(text) > 0 {
+            self.text += &text
+                .replace("\r\n", "\n")
+                .replace(['\n', '\r'], self.line_end);
         } else {
             self.text += text;
         }

@@ -564,10 +564,15 @@ fn a_heading_keeps_the_anchor_of_its_source() {
         };
         for _ in 0..2 {
             desk.render_with(false, &|text| {
-                if text == "Set" { "Fixé" } else { "Neuf `old`" }.to_owned()
+                if text == "Set" {
+                    "Fixé"
+                } else {
+                    "*Neuf* `old`"
+                }
+                .to_owned()
             });
             let expected = format!(
-                "# Neuf `old`<a id=\"{first}\"></a>\n\n## Neuf `old`<a id=\"{second}\"></a>\n\n## Fixé {{#set}}\n"
+                "# *Neuf* `old`<a id=\"{first}\"></a>\n\n## *Neuf* `old`<a id=\"{second}\"></a>\n\n## Fixé {{#set}}\n"
             );
             assert_eq!(desk.page, expected);
         }

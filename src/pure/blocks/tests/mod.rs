@@ -1,6 +1,7 @@
 mod dialects;
 mod edits;
 mod job;
+mod marks;
 mod merges;
 mod moves;
 mod properties;

@@ -3,6 +3,7 @@
 //! A CommonMark parser would not do: it reads an admonition's indented text as code, and a container's marker as part
 //! of the paragraph beside it.
 
+mod definitions;
 mod tags;
 
 use std::ops::Range;
@@ -12,7 +13,7 @@ use foldhash::HashSet;
 use super::line::{self, Tag, last_tag};
 use super::{front, links};
 use crate::pure::blocks::inline::{self, Scanner};
-use crate::pure::blocks::page::{Format, Key, Kind, Page, Piece, Quoting};
+use crate::pure::blocks::page::{Format, Key, Kind, Page, Piece, Quoting, without_bare_returns};
 
 /// Markers that are nested deeper are read as text.
 const MAX_DEPTH: usize = 32;
@@ -65,7 +66,8 @@ struct Cutter<'a> {
 }
 
 pub fn cut(text: &str, format: Format) -> Page {
-    let mut cutter = Cutter::new(text, format);
+    let plain = without_bare_returns(text);
+    let mut cutter = Cutter::new(&plain, format);
     cutter.front_matter();
     let front = cutter.pieces.len();
     cutter
@@ -452,6 +454,9 @@ impl<'a> Cutter<'a> {
             self.containers.push(Container::Indented(cursor.column + 4));
         } else if let Some(title) = line::container(rest) {
             self.container(&rest[..3], title, cursor);
+        } else if let Some((label, lines)) = self.wrapped_definition(cursor) {
+            self.labels.insert(inline::normal_label(&label));
+            self.number += lines - 1;
         } else if let Some((label, address)) =
             line::definition(rest).filter(|_| self.open.is_none())
         {
