@@ -72,6 +72,9 @@ pub fn promote(
     let mut edits = Edits::new();
     let mut changed = Vec::new();
     for node in &graph.program.nodes {
+        if node.runtime.by_block {
+            store.mark_as_generated(node);
+        }
         let same = previous.and_then(|old| {
             old.position(node.name.as_str())
                 .filter(|at| old.nodes()[*at] == *node)

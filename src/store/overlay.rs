@@ -6,6 +6,7 @@ use std::ops::Deref;
 
 use super::{Log, Published, Result, Snapshot};
 use crate::host::git::{Edits, Entry, Oid};
+use crate::pure::compile::Intent;
 use crate::pure::id::NodeDir;
 use crate::pure::ledger::{Event, Receipt, Standing};
 use crate::pure::truth::json;
@@ -57,6 +58,16 @@ impl Overlay<'_> {
         }
         receipt.sign(Some(self.repo.sign(&receipt.id.to_string())?));
         Ok(json::line(receipt))
+    }
+
+    /// Has a forge fold away a job's truths too, since they hold nothing to read.
+    pub fn mark_as_generated(&mut self, job: &Intent) {
+        let instances = if job.family { "@*" } else { "" };
+        let dir = job.name.dir();
+        let line = format!("world-model/{dir}{instances}/** linguist-generated gitlab-generated");
+        if !self.changes.attributes.contains(&line) {
+            self.snapshot.changes.attributes.push(line);
+        }
     }
 
     /// Seals a receipt and appends it, together with the truth that it names if that is new.

@@ -36,6 +36,8 @@ pub(super) struct Changes {
     pub others: Edits,
     /// Those among them that people own, and may be changing too.
     pub edited: std::collections::BTreeSet<String>,
+    /// Lines that `state/.gitattributes` must have besides the usual ones.
+    pub attributes: Vec<String>,
 }
 
 /// The standings that have been read, each by the id of its node's directory, and so never stale.
@@ -65,6 +67,17 @@ impl<'a> Snapshot<'a> {
             index: OnceCell::new(),
             truths: RefCell::default(),
         })
+    }
+
+    /// On a side branch, the state of its source, without history.
+    pub fn source(&self) -> Result<Option<Self>> {
+        let Some(tree) = self.source_tree else {
+            return Ok(None);
+        };
+        let mut source = Self::at(self.repo, self.root, None)?;
+        source.tree = tree;
+        source.world = self.objects().dir(tree, &self.root.world())?;
+        Ok(Some(source))
     }
 
     pub fn objects(&self) -> &'a Objects {

@@ -20,10 +20,10 @@ const ATTRIBUTES: [&str; 11] = [
     "**/published/** merge=binary",
     "**/calls/** merge=binary",
     "agents/** merge=binary",
-    "receipts.jsonl linguist-generated gitlab-generated",
-    "events.jsonl linguist-generated gitlab-generated",
-    "watched.txt linguist-generated gitlab-generated",
-    "world-model/@forme/** linguist-generated gitlab-generated",
+    ".gitattributes merge=union",
+    "* linguist-generated gitlab-generated",
+    "world-model/*/published/** -linguist-generated -gitlab-generated",
+    "world-model/@forme/published/** linguist-generated gitlab-generated",
 ];
 
 #[must_use = "its changes are lost unless a branch commits it"]
@@ -74,6 +74,7 @@ impl<'a> Transaction<'a> {
         let lacking: String = ATTRIBUTES
             .iter()
             .copied()
+            .chain(self.changes.attributes.iter().map(String::as_str))
             .filter(|line| !has(line))
             .flat_map(|line| [line, "\n"])
             .collect();

@@ -156,10 +156,7 @@ fn a_request_is_opened_edited_and_closed_only_as_what_waits_changes() {
             team.body()
         );
         let generated = team.server.git(&["show", "bot:state/.gitattributes"]);
-        assert!(
-            generated.contains("receipts.jsonl linguist-generated"),
-            "{generated}"
-        );
+        assert!(generated.contains("\n* linguist-generated"), "{generated}");
         team.push("notes", "unrelated");
         team.propose().ok().ran(&[]);
         team.assert_wrote(&[]);
