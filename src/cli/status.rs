@@ -8,7 +8,7 @@ use super::ui::Ui;
 use crate::local::Branch;
 use crate::ops::explain::{self, Overview, Summary};
 use crate::ops::{by_hand, review};
-use crate::pass::{self, FailedAction};
+use crate::pass::{self, Doubt, FailedAction};
 use crate::pure::compile::{self, Severity};
 use crate::pure::text;
 
@@ -21,7 +21,7 @@ Example:
   git prose status
   git prose status --check -q      for a monitor")]
 pub struct Args {
-    /// Exit 1 if a node is failed, held or overdue (behind its inputs, or five minutes behind its clock), or a page has outlived its source
+    /// Exit 1 if a node is failed, held or overdue (behind its inputs, or five minutes behind its clock), a page has outlived its source, or a translated block is in doubt
     #[arg(long)]
     check: bool,
 }
@@ -54,6 +54,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .collect();
     let strays = by_hand::strays(&context, &store, &graph)?;
     let failed_actions = pass::failed_actions(&store, &graph)?;
+    let doubts = Doubt::all(&graph, &store)?;
     let recent = || {
         let dirs = super::log::all(&store)?;
         super::log::newest(&store, dirs, Some(RECENT))
@@ -72,6 +73,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         let mut value = json!({ "nodes": nodes, "edges": edges, "triggers": triggers, "diagnostics": diagnostics, "files": strays, "receipts": recent });
         if !failed_actions.is_empty() {
             value["failed_actions"] = json!(failed_actions);
+        }
+        if !doubts.is_empty() {
+            value["doubts"] = json!(doubts);
         }
         ui.value(&value);
     } else {
@@ -102,6 +106,13 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 ),
             );
         }
+        if !doubts.is_empty() && !ui.quiet {
+            ui.line("\nIn doubt (edit the block, or `git prose adopt JOB` if it is right)");
+        }
+        let indent = if ui.quiet { "" } else { "  " };
+        doubts
+            .iter()
+            .for_each(|doubt| ui.line(&format!("{indent}{doubt}")));
         if ui.quiet {
             strays
                 .iter()
@@ -145,6 +156,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         args.check
             && (nodes.iter().any(Summary::needs_attention)
                 || !problems.is_empty()
-                || has_stale_page),
+                || has_stale_page
+                || !doubts.is_empty()),
     ))
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cache, Result};
 use crate::host::git::{File, Oid};
+use crate::pure::blocks::Glossary;
 use crate::pure::id::Digest;
 use crate::pure::view::{self, Doubt, Mentions, Seen, View};
 use crate::store::{Snapshot, in_parallel};
@@ -68,6 +69,8 @@ struct Known {
     rules: u32,
     view_cache: HashMap<Kind, HashMap<Oid, Sight>>,
     mentions: HashMap<(Kind, Oid), Arc<Mentions>>,
+    /// By the glossaries that they are from, the terms that pages hold.
+    terms: HashMap<Vec<Oid>, HashMap<Oid, Arc<Mentions>>>,
 }
 
 #[derive(Default)]
@@ -77,6 +80,7 @@ pub struct ViewCache {
     used: HashSet<Oid>,
     /// How many entries the cache lacks.
     unsaved: usize,
+    glossaries: HashMap<Vec<Oid>, Glossary>,
 }
 
 fn kind(view: &View, file: &File) -> Kind {
@@ -92,7 +96,8 @@ impl Known {
     }
 
     fn len(&self) -> usize {
-        self.view_cache.values().map(HashMap::len).sum::<usize>() + self.mentions.len()
+        let sights: usize = self.view_cache.values().map(HashMap::len).sum();
+        sights + self.mentions.len() + self.terms.values().map(HashMap::len).sum::<usize>()
     }
 }
 
@@ -175,11 +180,63 @@ impl ViewCache {
         Ok(mentions)
     }
 
+    /// The terms of these glossaries that a page holds. A glossary that cannot be read has none.
+    pub fn terms(
+        &mut self,
+        store: &Snapshot,
+        glossaries: &[File],
+        page: &File,
+    ) -> Result<Arc<Mentions>> {
+        self.used.insert(page.entry.id);
+        let ids = Vec::from_iter(glossaries.iter().map(|file| file.entry.id));
+        if let Some(known) = self
+            .known(store)
+            .terms
+            .get(&ids)
+            .and_then(|pages| pages.get(&page.entry.id))
+        {
+            return Ok(known.clone());
+        }
+        let objects = store.objects();
+        if !self.glossaries.contains_key(&ids) {
+            let mut glossary = Glossary::default();
+            for id in &ids {
+                glossary.extend(
+                    Glossary::read(&String::from_utf8_lossy(&objects.read(*id)?))
+                        .unwrap_or_default(),
+                );
+            }
+            self.glossaries.insert(ids.clone(), glossary);
+        }
+        let glossary = &self.glossaries[&ids];
+        if glossary.is_empty() || objects.size(page.entry.id)? > view::MAX_BYTES as u64 {
+            return Ok(Arc::default());
+        }
+        let held = Arc::new(Mentions::of_terms(
+            glossary,
+            &page.path,
+            &objects.read(page.entry.id)?,
+        ));
+        self.known(store)
+            .terms
+            .entry(ids)
+            .or_default()
+            .insert(page.entry.id, held.clone());
+        self.unsaved += 1;
+        Ok(held)
+    }
+
     /// `saw_all` says that every node was looked at, so that what was not used is no longer needed.
     pub fn save(&mut self, cache: &Cache, saw_all: bool) {
         let Some(known) = &mut self.known else { return };
         let is_bloated = saw_all && known.len() > self.used.len() * 3 + SPARE;
         if is_bloated {
+            known
+                .terms
+                .retain(|ids, _| ids.iter().all(|id| self.used.contains(id)));
+            for pages in known.terms.values_mut() {
+                pages.retain(|blob, _| self.used.contains(blob));
+            }
             known
                 .view_cache
                 .values_mut()

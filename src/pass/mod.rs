@@ -34,6 +34,7 @@ pub use state::{AgentState, Pass};
 pub use survey::{Survey, suppose, survey};
 pub use tally::moved_facets;
 pub use ways::adoption::{Adopted, adopt_page};
+pub use ways::doubts::{Doubt, WrittenPage};
 pub use ways::holder::remembers_corrections;
 pub use ways::job::{Job, Made, Stakes, changed_files, semantic_diff};
 pub use ways::memory::remembered_blocks;

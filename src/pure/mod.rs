@@ -7,6 +7,7 @@ pub mod edit;
 pub mod glob;
 pub mod id;
 pub mod inert;
+pub mod language;
 pub mod ledger;
 pub mod live;
 pub mod merge;

@@ -1,27 +1,27 @@
 //! A render by block: asks for the blocks in requests that a reply can hold, checks each answer, and gates the page.
 
+mod answers;
 mod prompt;
+mod request;
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use self::answers::Turn;
+pub use self::request::MAX_BYTES;
+use self::request::{Batch, Item, Refused, batches};
 use super::output::vetting;
 use super::report::Report;
 use super::{
     Attempt, Cause, Fault, Order, Outcome, Output, Render, Stop, Workspace, agent, grants, replay,
 };
 use crate::host::tape::{Recording, Tape};
-use crate::pure::blocks::{Answers, Ask, Plan};
+use crate::pure::blocks::{Answers, Ask, Corrections, Plan};
 use crate::pure::glob;
 use crate::pure::id::Digest;
 use crate::pure::ledger::Cost;
 use crate::pure::live::{Format, LiveCode};
 use crate::pure::text::{self, Objection};
 use crate::pure::truth::{Truth, json};
-
-/// The most text in one request: about 3,000 tokens of English, which some languages take three times as many to say.
-const MAX_BYTES: usize = 12_000;
-const MAX_BLOCKS: usize = 200;
 
 pub struct BlockOrder<'a> {
     pub plan: &'a Plan,
@@ -30,6 +30,8 @@ pub struct BlockOrder<'a> {
     /// The blocks that have no answer yet.
     pub asks: &'a [&'a Ask],
     pub answers: &'a mut Answers,
+    /// What people wrote, of which a request shows a few as examples.
+    pub corrections: &'a Corrections,
     /// Keeps the answers of one request, so that they are not bought again.
     pub note: &'a mut Note<'a>,
     /// Makes the page.
@@ -37,22 +39,6 @@ pub struct BlockOrder<'a> {
 }
 
 pub type Note<'a> = dyn FnMut(&[(&Ask, &str)]) -> std::io::Result<()> + 'a;
-
-/// A block as `PROSE_BLOCKS` has it.
-#[derive(Serialize)]
-struct Item<'a> {
-    id: String,
-    #[serde(flatten)]
-    ask: &'a Ask,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    refused: Option<Refused>,
-}
-
-#[derive(Serialize)]
-struct Refused {
-    result: Option<String>,
-    reason: String,
-}
 
 struct Asker<'a> {
     render: &'a Render<'a>,
@@ -199,16 +185,17 @@ impl Asker<'_> {
                 id: format!("b{}", place + 1),
                 ask,
                 refused,
+                doubted: None,
             });
         }
         // A reply may have failed by its length, so the second requests are smaller.
-        for limit in [MAX_BYTES, MAX_BYTES / 2] {
+        for (limit, turn) in [(MAX_BYTES, Turn::First), (MAX_BYTES / 2, Turn::Last)] {
             let mut failed = Vec::new();
             for batch in batches(waiting, limit) {
                 let reply = self.request(blocks, &batch)?;
-                failed.extend(self.take(blocks, batch, reply)?);
+                failed.extend(answers::take(self.render, blocks, batch, &reply, turn)?);
             }
-            waiting = failed;
+            waiting = answers::judge_page(blocks, failed, turn)?;
         }
         let describe = |item: &Item| {
             let reason = item.refused.as_ref().map_or("", |refused| &refused.reason);
@@ -226,62 +213,6 @@ impl Asker<'_> {
         Err(Stop::failed("block_invalid", message))
     }
 
-    /// Keeps the answers that pass, and returns the blocks that have none.
-    fn take<'i>(
-        &self,
-        blocks: &mut BlockOrder,
-        batch: Vec<Item<'i>>,
-        reply: Result<Truth, Objection>,
-    ) -> Result<Vec<Item<'i>>, Stop> {
-        let mut passed = Vec::new();
-        let mut failed = Vec::new();
-        for item in batch {
-            let answer = reply
-                .as_ref()
-                .map(|reply| reply.get(&item.id).and_then(Value::as_str));
-            let checked = match answer {
-                Err(why) => Err(why.to_string()),
-                Ok(None) => Err("the reply has no text under its id".to_owned()),
-                Ok(Some(answer)) => match self.render.environment.secrets.find(answer.as_bytes()) {
-                    Some(name) => {
-                        let message = format!(
-                            "an answer holds the value of {name}; leave it out, since pages are committed"
-                        );
-                        return Err(Stop::failed("secret", message));
-                    }
-                    None => blocks
-                        .plan
-                        .check(item.ask, answer)
-                        .map_err(|why| why.to_string()),
-                },
-            };
-            match checked {
-                Ok(result) => passed.push((item.ask, result)),
-                Err(reason) => {
-                    let result = answer
-                        .ok()
-                        .flatten()
-                        .map(|answer| text::cut(answer, MAX_BYTES).into_owned());
-                    failed.push(Item {
-                        refused: Some(Refused { result, reason }),
-                        ..item
-                    });
-                }
-            }
-        }
-        (blocks.note)(
-            &passed
-                .iter()
-                .map(|(ask, result)| (*ask, result.as_str()))
-                .collect::<Vec<_>>(),
-        )
-        .map_err(unwritable)?;
-        blocks
-            .answers
-            .extend(passed.into_iter().map(|(ask, result)| (ask.key, result)));
-        Ok(failed)
-    }
-
     /// The answers to one request. The inner error is a reply that cannot be read, which is worth asking for again.
     fn request(
         &mut self,
@@ -295,8 +226,8 @@ impl Asker<'_> {
             ..
         } = self.render;
         let is_agent = order.intent.runtime.command.is_none();
-        let file = json::line(&json!({ "path": blocks.source, "blocks": batch }));
-        let key = Digest::of([order.key.hex().as_bytes(), &file].concat());
+        let batch = Batch::new(blocks, batch);
+        let key = batch.key(order.key);
         let tape = order.settings.tape.as_deref().filter(|_| is_agent);
         if let Some(recording) = tape.and_then(|tape| tape.play(key)) {
             return self.play(recording);
@@ -312,9 +243,9 @@ impl Asker<'_> {
         let truth = workspace.out().join("truth.json");
         let _ = std::fs::remove_file(&truth);
         workspace
-            .put(&workspace.blocks(), &file, false)
+            .put(&workspace.blocks(), &batch.file(), false)
             .map_err(unwritable)?;
-        let attempt = self.attempt(blocks, batch)?;
+        let attempt = self.attempt(blocks, &batch)?;
         let cost = attempt
             .report
             .cost(is_agent, |text| self.render.scrub(text));
@@ -335,7 +266,7 @@ impl Asker<'_> {
         Ok(reply)
     }
 
-    fn attempt(&self, blocks: &BlockOrder, batch: &[Item]) -> Result<Attempt, Stop> {
+    fn attempt(&self, blocks: &BlockOrder, batch: &Batch) -> Result<Attempt, Stop> {
         let Order {
             intent, settings, ..
         } = self.render.order;
@@ -415,20 +346,4 @@ impl Asker<'_> {
             );
         }
     }
-}
-
-fn batches(items: Vec<Item>, limit: usize) -> Vec<Vec<Item>> {
-    let mut batches: Vec<Vec<Item>> = Vec::new();
-    let mut bytes = 0;
-    for item in items {
-        bytes += item.ask.text.len();
-        match batches.last_mut() {
-            Some(batch) if bytes <= limit && batch.len() < MAX_BLOCKS => batch.push(item),
-            _ => {
-                bytes = item.ask.text.len();
-                batches.push(vec![item]);
-            }
-        }
-    }
-    batches
 }

@@ -33,7 +33,7 @@ use std::time::Duration;
 
 pub use action::{Delivery, act};
 pub use allowance::Allowance;
-pub use blocks::{BlockOrder, by_block};
+pub use blocks::{BlockOrder, MAX_BYTES as MAX_BLOCK_BYTES, by_block};
 pub use follow::{Followed, Unfollowed, follow};
 pub use grants::{Grants, lacking};
 pub use notify::notify;

@@ -300,7 +300,7 @@ fn occasion(render: &Render) -> String {
 }
 
 /// Why a person rejected the last render.
-pub(super) fn review(render: &Render) -> String {
+fn review(render: &Render) -> String {
     let said = |text: &str| {
         format!("\n# A reviewer rejected your last version\n\nHeed what they said:\n\n{text}\n")
     };

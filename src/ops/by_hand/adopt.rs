@@ -9,7 +9,7 @@ use super::ByHand;
 use crate::graph::{Agreed, Loading, Mount};
 use crate::local;
 use crate::pass::{
-    Adopted, Error, Outcome, Result, Revisions, Row, adopt_page, adopt_withheld, likenesses,
+    Adopted, Doubt, Error, Outcome, Result, Revisions, Row, adopt_page, adopt_withheld, likenesses,
     moved_facets, semantic_diff,
 };
 use crate::pure::compile::{Code, FileSlot, paging};
@@ -314,6 +314,7 @@ impl ByHand<'_> {
             Verdict::Current
                 if standing.flaw.is_none()
                     && outputs == standing.files
+                    && Doubt::of(&mount.dir, &self.store)?.is_empty()
                     && !trust::lacks_our_word(self.store.repo, files)? =>
             {
                 return Ok(());

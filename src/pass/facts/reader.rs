@@ -18,6 +18,7 @@ use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, Facet, NodeDir, NodeName, Slot, Token};
 use crate::pure::ledger::Standing;
 use crate::pure::plan::Hold;
+use crate::pure::view::View;
 use crate::render::perform::Callables;
 use crate::store::{self, Commits, Listing, Snapshot, Watched};
 
@@ -126,15 +127,17 @@ impl<'a> Reader<'a> {
             while inputs.tokens.contains_key(&listing.slot) {
                 Arc::make_mut(&mut listing).slot = format!("{} as {view}", listing.slot).into();
             }
-            let page = if slot.named {
-                self.watched.file(key)?
-            } else {
-                None
+            let path = match view {
+                View::Terms if intent.runtime.by_block => paging::paths(intent, mount.key())
+                    .ok()
+                    .map(|(source, _)| source),
+                View::Terms => mount.key().filter(|_| !slot.each).map(str::to_owned),
+                _ => slot.named.then(|| key.to_owned()),
             };
-            let page = page.map(|entry| File {
-                path: key.to_owned(),
-                entry,
-            });
+            let page = match path {
+                Some(path) => self.watched.file(&path)?.map(|entry| File { path, entry }),
+                None => None,
+            };
             let viewed = self
                 .viewer
                 .view(store, slot, view, listing.clone(), page.as_ref())?;

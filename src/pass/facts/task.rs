@@ -35,6 +35,8 @@ pub struct Task {
     pub keeps_edits: bool,
     /// Only commits that this shallow clone lacks can say what a person did to its files.
     pub lacks_history: bool,
+    /// What a person said as they rejected a render.
+    pub review: Option<String>,
 }
 
 /// A file that code puts together, so that its path is known before anything is bought.
@@ -77,6 +79,7 @@ impl Task {
             target: None,
             keeps_edits: false,
             lacks_history: false,
+            review: standing.rejected.as_ref().and_then(|it| it.review.clone()),
             callables,
             predecessor,
             mount,

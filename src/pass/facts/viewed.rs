@@ -51,9 +51,13 @@ impl Viewer {
         };
         self.shared
             .insert(name, (listing.clone(), view_cache.clone()));
-        let page = page
-            .map(|page| self.view_cache.mentions(store, page))
-            .transpose()?;
+        let page = match page {
+            Some(page) if *view == View::Terms => {
+                Some(self.view_cache.terms(store, &listing.files, page)?)
+            }
+            Some(page) => Some(self.view_cache.mentions(store, page)?),
+            None => None,
+        };
         Ok(Viewed {
             listing,
             view: view.clone(),
@@ -121,7 +125,7 @@ impl Viewer {
                         .entry(doubt.to_string())
                         .or_default()
                         .push(&file.path),
-                    Ok((_, 0)) if view.selects() => empty.push(&file.path),
+                    Ok((_, 0)) if view.selects() && *view != View::Terms => empty.push(&file.path),
                     Ok(_) => {}
                 }
             }

@@ -1,5 +1,6 @@
 //! `adopt` of a page by block: lines it up with its source, and vouches only for blocks that are no older than theirs.
 
+use super::brief;
 use super::recall::{Paths, Recalled, Record, earlier_page, page_among};
 use super::revisions::Revisions;
 use crate::graph::Mount;
@@ -117,6 +118,7 @@ pub fn adopt_page(
         }
         newer = dating.correct(&mut memory, &before);
     }
+    memory.settle(&brief::read(mount, inputs, store)?.glossary);
     let mut new = Record::of(mount, key, inputs, file, record.as_ref(), store)?;
     let written = store.project_hash(&paths.target)?;
     let held = page_among(&store.standing(&mount.dir)?.files, &paths.target);

@@ -17,7 +17,7 @@ use crate::store::merge::Aside;
 /// Another page of the job, as one that lacks a block sees it.
 #[derive(Default)]
 pub struct Holder {
-    known: Vec<Known>,
+    pub known: Vec<Known>,
     /// The places in `known`, by the words of their blocks.
     places: HashMap<Key, Vec<usize>>,
     /// Only commits that this shallow clone lacks can say which source a person's text in it is for.

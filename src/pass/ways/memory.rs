@@ -23,6 +23,8 @@ use crate::store::{self, NodeFiles, Snapshot, in_parallel};
 
 /// Of the pages that have a block as their records say, so many with a usable result are read, best first.
 const MAX_READ: usize = 3;
+/// A request takes its examples from so many of the pages that people have corrected, the nearest by name.
+const MAX_CORRECTED: usize = 32;
 
 /// The memories of the jobs by block, for one round.
 #[derive(Default)]
@@ -64,6 +66,8 @@ struct Index {
     blocks: BTreeSet<(u64, usize, Rank)>,
     /// The pages whose turns have ended since they were indexed.
     ended: Vec<NodeDir>,
+    /// The places of the pages that people have corrected, in the order of their names. Listed when first needed.
+    corrected: Option<Vec<usize>>,
     unsaved: usize,
 }
 
@@ -127,6 +131,30 @@ impl Memories {
         }
         found.known = chosen.into_values().collect();
         Ok(found)
+    }
+
+    /// Other pages of the job in which people wrote results, for a request to take its examples from.
+    pub fn corrected_pages(
+        &mut self,
+        context: &Context,
+        seeker: &Seeker,
+        store: &Snapshot,
+    ) -> Result<Vec<Arc<Holder>>> {
+        if seeker.mount.key().is_none() {
+            return Ok(Vec::new());
+        }
+        let index = self.index(context, seeker.mount, store)?;
+        if index.corrected.is_none() {
+            index.corrected = Some(index.list_corrected(store)?);
+        }
+        let all = index.corrected.as_deref().unwrap_or_default();
+        let own = &seeker.mount.dir;
+        let middle = all.partition_point(|place| index.pages[*place].dir < *own);
+        let end = all.len().min(MAX_CORRECTED.max(middle + MAX_CORRECTED / 2));
+        let mut near = all[end.saturating_sub(MAX_CORRECTED)..end].to_vec();
+        near.retain(|place| index.pages[*place].dir != *own);
+        let read = |place| index.read(context, place, seeker.context, store);
+        near.into_iter().map(read).collect()
     }
 
     fn index(&mut self, context: &Context, mount: &Mount, store: &Snapshot) -> Result<&mut Index> {
@@ -243,10 +271,25 @@ impl Index {
             places: HashMap::default(),
             blocks: BTreeSet::new(),
             ended,
+            corrected: None,
             unsaved: 0,
         };
         index.add(trees, cached.into_iter().collect(), store)?;
         Ok(index)
+    }
+
+    fn list_corrected(&mut self, store: &Snapshot) -> Result<Vec<usize>> {
+        let mut corrected = Vec::new();
+        for &place in self.places.values() {
+            let page = &mut self.pages[place];
+            let mut listed = page.listing.iter().flat_map(|listing| &listing.blocks);
+            let is_recorded = listed.any(|(_, rank)| rank.is_persons);
+            if is_recorded || page.is_edited(&self.family, store)? {
+                corrected.push(place);
+            }
+        }
+        corrected.sort_by_key(|place| &self.pages[*place].dir);
+        Ok(corrected)
     }
 
     fn refresh(&mut self, store: &Snapshot) -> Result<()> {

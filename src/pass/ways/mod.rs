@@ -2,7 +2,9 @@
 //! `runner` gives each `job` a thread.
 
 pub mod adoption;
+mod brief;
 mod bundle;
+pub mod doubts;
 pub mod holder;
 mod ignored;
 pub mod job;

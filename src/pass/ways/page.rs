@@ -1,22 +1,28 @@
 //! A node with `by: block`: its source and its target, what must be asked, and its render.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::brief;
+use super::holder::Holder;
 use super::memory::{Memories, Seeker};
 use super::recall::{Paths, Rate, Recalled, Record};
 use super::way::{Given, Left, Ran, Way};
 use crate::host::git::{Objects, join};
 use crate::local::Context;
-use crate::pass::facts::task::Target;
+use crate::pass::facts::task::{Target, unfit};
 use crate::pass::report::Blocks;
 use crate::pass::{Result, Task};
-use crate::pure::blocks::{Answers, Ask, Authors, Key, Known, Page, Plan, Site, Slugs};
+use crate::pure::blocks::{
+    Answers, Ask, Authors, Doubted, Key, Known, Memory, Page, Plan, Site, Slugs,
+};
 use crate::pure::id::{Digest, NodeDir, Slot};
 use crate::pure::ledger::{Cost, Tokens};
 
+use crate::pure::text;
 use crate::pure::truth::json;
 use crate::render::perform::Memo;
 use crate::render::{self, BlockOrder, Order, Outcome, Workspace};
@@ -40,6 +46,8 @@ struct Paged {
     known: Vec<Known>,
     /// The blocks that other pages of this pass are about to ask for, and those pages.
     lent: HashMap<Key, NodeDir>,
+    /// Other pages that have corrections to show as examples.
+    corrected: Vec<Arc<Holder>>,
 }
 
 pub fn offer(
@@ -95,6 +103,7 @@ pub fn offer(
         is_taken && recalled.is_given && Owners::read(store)?.of(&paths.target).is_empty();
     let site = site(&source, &paths, store)?;
     let mut plan = Plan::new(source, recalled.page, &recalled.memory, spares, is_stale);
+    plan.heed(brief::read(mount, inputs, store)?);
     let seeker = Seeker {
         mount,
         predecessor: predecessor.map(|old| &old.mount.dir),
@@ -105,6 +114,12 @@ pub fn offer(
     let found = memories.find(context, &seeker, &plan, store)?;
     plan.recall(&usable, &found.known);
     lacks_history |= found.lacks_history;
+    refuse_long_block(&plan, &paths.source)?;
+    let review = brief::review_note(mount, store)?;
+    let mut corrected = Vec::new();
+    if !plan.asks.is_empty() {
+        corrected = memories.corrected_pages(context, &seeker, store)?;
+    }
     memories.begin(&mount.dir);
     let mut lent = HashMap::default();
     for ask in plan.asks.iter().filter(|_| authors == Authors::All) {
@@ -127,6 +142,7 @@ pub fn offer(
     });
     task.keeps_edits = true;
     task.lacks_history = lacks_history;
+    task.review = review;
     task.own = store.own_files(&task.held_files())?;
     Ok(Some(Box::new(Paged {
         memo: Memo::new(occasion, &recalled.calls, Some(journal.clone()), false),
@@ -139,12 +155,31 @@ pub fn offer(
         occasion,
         known,
         lent,
+        corrected,
     })))
 }
 
+/// Holds the node before anything is bought for a page that could never be finished.
+fn refuse_long_block(plan: &Plan, source: &str) -> Result<()> {
+    let limit = render::MAX_BLOCK_BYTES;
+    match plan.asks.iter().find(|ask| ask.text.len() > limit) {
+        Some(ask) => Err(unfit(format!(
+            "the block at {source}:{} has {} bytes, past the limit of {limit} for one request; split it with a blank line",
+            ask.line,
+            ask.text.len()
+        ))),
+        None => Ok(()),
+    }
+}
+
 impl Paged {
+    /// Names an answer. One that was made with other terms is another.
     fn call(&self, ask: &Ask) -> Digest {
-        Digest::of(json::line(&(self.occasion, ask.key)))
+        let mut name = json::line(&(self.occasion, ask.key));
+        for term in self.plan.brief.glossary.keys(&ask.text) {
+            name.extend(json::line(&term));
+        }
+        Digest::of(name)
     }
 
     fn bought(&self, ask: &Ask) -> Option<&str> {
@@ -177,6 +212,24 @@ impl Paged {
         }
     }
 
+    /// A warning of the answers that are published in doubt.
+    fn doubted(
+        &self,
+        order: &Order,
+        memory: &Memory,
+        page: &str,
+        answers: &Answers,
+    ) -> Option<String> {
+        let mut doubts = memory.doubts(page, &self.paths.source);
+        doubts.retain(|doubt| doubt.is_among(answers));
+        let describe =
+            |doubt: &Doubted| format!("{}:{}: {}", self.paths.target, doubt.line, doubt.reason);
+        let doubts = Vec::from_iter(doubts.iter().map(describe));
+        let node = text::shell_word(order.node.as_str());
+        let next = format!("edit what is wrong, or run `git prose adopt {node}` if all is right");
+        (!doubts.is_empty()).then(|| format!("in doubt: {}; {next}", text::list(&doubts, 3)))
+    }
+
     fn render(&self, workspace: &Workspace, order: &Order, objects: &Objects) -> Result<Ran> {
         let mut memo = self.memo.clone().noting_in(Some(self.journal.clone()));
         let known = self
@@ -188,12 +241,16 @@ impl Paged {
         let asks = self.unbought();
         let mut new = self.new.clone();
         let mut warnings = Vec::new();
+        let others = self.corrected.iter().flat_map(|page| &page.known);
+        let examples = self.known.iter().chain(others);
+        let corrections = examples.filter(|_| !asks.is_empty()).collect();
         let mut block_order = BlockOrder {
             plan: &self.plan,
             source: &self.paths.source,
             target: &self.paths.target,
             asks: &asks,
             answers: &mut answers,
+            corrections: &corrections,
             note: &mut |passed| {
                 memo.note_all(
                     "block",
@@ -209,6 +266,7 @@ impl Paged {
                 warnings =
                     self.plan
                         .warnings(&spliced.text, &self.paths.source, &self.paths.target);
+                warnings.extend(self.doubted(order, &new.memory, &spliced.text, answers));
                 spliced.text
             },
         };

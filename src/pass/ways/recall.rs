@@ -177,7 +177,13 @@ impl Record {
             .listings
             .iter()
             .filter(|listing| matches!(&listing.files[..], [only] if only.path == source.path));
+        // Each block is compared with the terms that it holds.
+        let glossaries = inputs
+            .views
+            .iter()
+            .filter(|viewed| viewed.view == View::Terms);
         let own: Vec<_> = own
+            .chain(glossaries.map(|viewed| &viewed.listing))
             .map(|listing| listing.slot.as_str())
             .chain([Slot::EVENTS, Slot::CLOCK, Slot::PLACE])
             .collect();

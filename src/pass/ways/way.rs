@@ -237,7 +237,7 @@ impl Given<'_> {
             "contract": self.workspace.contract().to_string_lossy(),
             "wake": { "source": due.source, "refs": self.causes.refs },
             "moved": detail.moved(&self.bundle.producers)?,
-            "review": self.task.standing.rejected.as_ref().and_then(|rejected| rejected.review.as_ref()),
+            "review": self.task.review,
             "edited": edited.collect::<Vec<_>>(),
             "facets": intent.canonicalizer.facets.iter().map(|facet| &facet.name).collect::<Vec<_>>(),
             "attest": attest.map(|condition| json!({ "id": condition.id, "text": condition.text })).collect::<Vec<_>>(),

@@ -27,6 +27,13 @@ impl Page {
         }
     }
 
+    /// The place of the cell at the top of this cell's column, unless it is that. `rows` are the page's.
+    pub(super) fn column_heading(&self, cell: usize, rows: &[usize]) -> Option<usize> {
+        match self.format {
+            Format::Markdown | Format::Mdx => markdown::column_heading(self, cell, rows),
+        }
+    }
+
     /// Both sides' changes to a page, as git would merge them if no block ran over several lines.
     pub fn merge(versions: [&[u8]; 3], path: &str) -> Option<Vec<u8>> {
         let [base, ours, theirs] = versions.map(|bytes| unwrapped(bytes, path));
@@ -109,9 +116,10 @@ impl Plan {
 
     /// A block that has no answer keeps the source's text. `path` is the page's.
     pub fn splice(&self, answers: &Answers, site: &Site, path: &str) -> Spliced {
-        let (text, pieces) = match self.source.format {
+        let (text, mut pieces) = match self.source.format {
             Format::Markdown | Format::Mdx => markdown::write(self, answers, site.slugs),
         };
+        self.mark(&mut pieces, answers);
         let repairs = site.addresses.clone().into_iter();
         let links = repairs.map(|(old, new)| (new, old)).collect();
         Spliced {

@@ -78,9 +78,24 @@ pub(super) struct Entry {
     /// What a person did, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edit: Option<Edit>,
+    /// The glossary's terms that a model's result was made with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub terms: Vec<Key>,
+    /// It counts only while there is no `edit`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Mark>,
     /// How often people have corrected their own result, wherever it stood. It tells the later of two corrections.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub revision: u32,
+}
+
+/// The mark in state of a result that was published in doubt.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Mark {
+    pub reason: String,
+    /// It was made on a side branch, so a person who lands it has settled it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub proposed: bool,
 }
 
 fn is_zero(count: &u32) -> bool {
@@ -133,6 +148,8 @@ impl Entry {
             sample: Sample::default(),
             edit,
             revision: 0,
+            terms: Vec::new(),
+            doubt: None,
         }
     }
 

@@ -7,6 +7,8 @@
 
 mod align;
 mod answer;
+mod content;
+mod context;
 mod dating;
 mod doubt;
 mod formats;
@@ -20,16 +22,21 @@ mod order;
 mod page;
 mod plan;
 mod recalling;
+mod review;
 mod spare;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod untranslated;
 
 pub use answer::Answers;
+pub use content::{Brief, Glossary, Landing, Norms, Suspicion, Term};
+pub use context::{Corrections, Hint, Role};
 pub use dating::Dating;
 pub use known::{Contents, Rank};
 pub use markdown::{Code, Site, Slugs, container, opens_indented};
 pub use memory::{Given, Known, Memory};
 pub use page::{Key, MAX_PAGE_BYTES, Page};
 pub use plan::{Ask, Plan};
+pub use review::{Change, Doubted};
 pub use spare::{Authors, Spares};

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::align::Pairs;
+use super::content::Brief;
 use super::doubt::Doubt;
 use super::likeness::{Traits, kinship};
 use super::memory::{Edit, Entry, Link, Memory, in_source_order};
@@ -27,6 +28,7 @@ pub struct Plan {
     pub(super) order: Vec<usize>,
     /// Where people's work may not come through as they meant it, by the places of the source's pieces.
     pub(super) doubts: Vec<(Doubt, usize)>,
+    pub brief: Brief,
     /// Each text once, in the order of the source.
     pub asks: Vec<Ask>,
 }
@@ -108,6 +110,7 @@ impl Plan {
             olds: Vec::new(),
             opening: Vec::new(),
             doubts: Vec::new(),
+            brief: Brief::default(),
             asks: Vec::new(),
         };
         // A page that was emptied is written afresh, as one that was deleted is.
@@ -116,6 +119,23 @@ impl Plan {
         }
         plan.choose_steps(is_stale);
         plan
+    }
+
+    /// Takes the job's brief, and asks again for a model's results that were made without a term of it.
+    pub fn heed(&mut self, brief: Brief) {
+        self.brief = brief;
+        if self.brief.glossary.is_empty() {
+            return;
+        }
+        for step in &mut self.steps {
+            if let Action::Keep(old) = step.action
+                && !self.brief.allows(&self.olds[old].entry)
+            {
+                step.action = Action::Ask;
+            }
+        }
+        self.asks.clear();
+        self.list_asks();
     }
 
     /// How many blocks the source has.

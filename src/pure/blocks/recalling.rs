@@ -101,7 +101,9 @@ impl Plan {
         let mut passed_over = HashSet::default();
         for known in own.iter().filter(|known| known.is_live) {
             passed_over.extend(known.joined.iter().map(|entry| entry.source));
-            passed_over.insert(known.entry.source);
+            if self.brief.allows(&known.entry) {
+                passed_over.insert(known.entry.source);
+            }
         }
         for missing in missing {
             let step = self.steps[missing.place];
@@ -137,7 +139,7 @@ impl Plan {
             next.is_some_and(|next| member.source == Some(next.key) && next.kind.is_running_text())
                 && self.steps[place].action == Action::Ask
         };
-        if !joined.iter().zip(missing.place + 1..).all(follows) {
+        if !self.brief.allows(entry) || !joined.iter().zip(missing.place + 1..).all(follows) {
             return None;
         }
         let mut whole = format!("{}{PARTING}{}", known.result, known.rest);

@@ -96,6 +96,7 @@ impl Code {
     pub const SLOT_EMPTY: Self = Self::warning("slot_empty");
     pub const VIEW_IGNORED: Self = Self::warning("view_ignored");
     pub const VIEW_SUGGESTED: Self = Self::warning("view_suggested");
+    pub const LANGUAGE_MISSING: Self = Self::warning("language_missing");
     pub const NEED_PARTIAL: Self = Self::hold("need_partial");
     pub const NEED_WIDE: Self = Self::warning("need_wide");
     pub const FAMILY_SUGGESTED: Self = Self::warning("family_suggested");

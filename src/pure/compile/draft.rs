@@ -449,6 +449,7 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
     (intent.canonicalizer, intent.postconditions) =
         (maintains.canonicalizer, maintains.postconditions);
     runtime::check_by_block(contract, intent, report);
+    super::language::read(contract, intent, report);
     for block in contract
         .blocks("emits")
         .filter(|block| intent.gateway && block.is_prose())

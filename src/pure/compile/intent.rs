@@ -139,6 +139,8 @@ pub struct Runtime {
     pub edit: Vec<String>,
     /// `by: block`.
     pub by_block: bool,
+    /// The code of the language that a job by block writes.
+    pub language: Option<String>,
     /// A shell line that must pass on what the render left.
     pub check: Option<String>,
     /// Covers the committed files that only `check` names, if there are any.

@@ -18,6 +18,7 @@ mod headings;
 mod index;
 mod instance;
 mod intent;
+mod language;
 mod library;
 mod link;
 mod lowering;

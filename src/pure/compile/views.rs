@@ -11,7 +11,7 @@ use crate::pure::contract::Block;
 use crate::pure::view::{NoView, View};
 
 const VIEWS: &str =
-    "the views are `code`, `api`, `prose`, `section TITLE`, `data` and `data $.PATH`";
+    "the views are `code`, `api`, `prose`, `section TITLE`, `data`, `data $.PATH` and `terms`";
 const NARROWED: &str = "write \"`lib/**/*.py` as `api`, only what this page names\" beside a need that starts with \"each\"";
 
 /// A glob that is read through a view.
@@ -120,7 +120,7 @@ fn view_in_english(tokens: &[Token], glob: &str) -> Option<View> {
         .map_or(&[][..], |head| &head[..])
         && path.is_code()
         && word.is("as")
-        && name.is("api|code|prose|data")
+        && name.is("api|code|prose|data|terms")
     {
         return View::parse(&name.text)
             .ok()

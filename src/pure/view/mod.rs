@@ -4,6 +4,7 @@ mod data;
 mod language;
 mod outline;
 mod prose;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -22,7 +23,7 @@ use crate::pure::text;
 /// A larger file counts byte for byte.
 pub const MAX_BYTES: usize = 4 << 20;
 /// Raise it whenever a rule, a query or a grammar changes. Only the cache goes by it.
-pub const RULES: u32 = 3;
+pub const RULES: u32 = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -33,6 +34,8 @@ pub enum View {
     Section(String),
     /// With a JSONPath, or the whole value.
     Data(Option<String>),
+    /// A glossary, narrowed to the terms that the node's page holds.
+    Terms,
 }
 
 /// Why a code span is not a view.
@@ -105,7 +108,7 @@ struct Piece {
 pub struct Mentions(BTreeSet<String>);
 
 impl View {
-    pub const NAMES: [&str; 5] = ["code", "api", "prose", "section", "data"];
+    pub const NAMES: [&str; 6] = ["code", "api", "prose", "section", "data", "terms"];
 
     pub fn parse(text: &str) -> Result<Self, NoView> {
         let (name, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
@@ -113,6 +116,7 @@ impl View {
             ("code", "") => Ok(Self::Code),
             ("api", "") => Ok(Self::Api),
             ("prose", "") => Ok(Self::Prose),
+            ("terms", "") => Ok(Self::Terms),
             ("section", "") => Err(NoView::NoTitle),
             ("section", title) => Ok(Self::Section(title.to_owned())),
             ("data", "") => Ok(Self::Data(None)),
@@ -125,7 +129,10 @@ impl View {
 
     /// Whether a render gets only what counts, and not the file.
     pub fn selects(&self) -> bool {
-        matches!(self, Self::Api | Self::Section(_) | Self::Data(Some(_)))
+        matches!(
+            self,
+            Self::Api | Self::Section(_) | Self::Data(Some(_)) | Self::Terms
+        )
     }
 
     pub fn reads_code(&self) -> bool {
@@ -139,6 +146,7 @@ impl View {
             Self::Prose | Self::Section(_) if prose::is_mdx(path) => Some("mdx"),
             Self::Prose | Self::Section(_) => prose::is_markdown(path).then_some("markdown"),
             Self::Data(_) => data::Format::of(path).map(data::Format::name),
+            Self::Terms => Some("terms"),
         }
     }
 
@@ -151,6 +159,7 @@ impl View {
                 &text,
                 *self == Self::Api,
             ),
+            Self::Terms => terms::see(&text),
             Self::Prose => Ok(prose::see(&text, path, None)),
             Self::Section(title) => Ok(prose::see(&text, path, Some(title))),
             Self::Data(query) => data::see(
@@ -168,6 +177,7 @@ impl fmt::Display for View {
             Self::Code => f.write_str("code"),
             Self::Api => f.write_str("api"),
             Self::Prose => f.write_str("prose"),
+            Self::Terms => f.write_str("terms"),
             Self::Section(title) => write!(f, "section {title}"),
             Self::Data(None) => f.write_str("data"),
             Self::Data(Some(path)) => write!(f, "data {path}"),

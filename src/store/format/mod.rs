@@ -133,6 +133,8 @@ struct StoredRuntime {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     by_block: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    language: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     check: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     check_scripts: Option<Digest>,

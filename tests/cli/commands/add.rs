@@ -54,7 +54,7 @@ fn add(room: &Room, args: &str) {
 }
 
 const BLOCKS: &str = r#"sed 's/.*"blocks":\[//; s/{"id":/\n/g' "$PROSE_BLOCKS" | sed -n 's/^\("[^"]*"\),.*"text":\("[^"]*"\),"under".*/\1:\2/p' |
-paste -sd, | sed 's/.*/{&}/' > "$PROSE_OUT/truth.json""#;
+paste -sd, | sed 's/.*/{&}/; s/ to fetch a.*shelf/ pour lire une page du rayon/' > "$PROSE_OUT/truth.json""#;
 
 #[test]
 fn a_translation_is_quoted_as_a_replay_would_go() {
@@ -237,7 +237,7 @@ fn a_directory_is_a_translation_only_if_it_mirrors_the_manual() {
     ];
     let paths = pages.map(|page| format!("docs/{page}.md"));
     let room = project(&Vec::from_iter(
-        paths.iter().map(|path| (path.as_str(), "Text.\n")),
+        paths.iter().map(|path| (path.as_str(), path.as_str())),
     ));
     room.prose("add translate --to it")
         .ok()
@@ -281,7 +281,7 @@ fn settings_and_regions_show_the_source() {
 #[test]
 fn new_translations_stand_beside_their_pages_if_the_old_ones_do() {
     let room = project(
-        &["docs/a.md", "docs/a.fr.md", "docs/b.mdx", "docs/c.en.md"].map(|path| (path, "Text.\n")),
+        &["docs/a.md", "docs/a.fr.md", "docs/b.mdx", "docs/c.en.md"].map(|path| (path, path)),
     );
     room.agent(BLOCKS);
     room.prose("add translate --to fr,de")

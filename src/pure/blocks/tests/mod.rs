@@ -1,3 +1,6 @@
+mod content;
+mod context;
+mod corpus;
 mod dialects;
 mod edits;
 mod job;

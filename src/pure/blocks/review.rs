@@ -1,0 +1,169 @@
+//! What a person should read of a page: the results that are in doubt, and each change beside its source.
+
+use serde::Serialize;
+
+use super::align::Pairs;
+use super::answer::Answers;
+use super::content::{Glossary, Landing};
+use super::likeness::{Traits, kinship};
+use super::memory::{Entry, Mark, Memory};
+use super::page::{Key, Page};
+use super::plan::{Action, Plan};
+
+/// A result that is in doubt, and that no person has edited.
+#[derive(Serialize)]
+pub struct Doubted {
+    /// In the published page.
+    pub line: usize,
+    pub reason: String,
+    pub source: String,
+    pub result: String,
+    #[serde(skip)]
+    pub landing: Landing,
+    /// Of its source and its result.
+    #[serde(skip)]
+    keys: [Option<Key>; 2],
+}
+
+/// A piece that one version of a page has, and another lacks or has otherwise.
+#[derive(Serialize)]
+pub struct Change {
+    /// In the new page, or in the old if the piece has gone.
+    pub line: usize,
+    /// Only a block has one.
+    pub source: Option<String>,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+impl Doubted {
+    pub fn is_among(&self, answers: &Answers) -> bool {
+        self.keys[0].is_some_and(|source| answers.contains_key(&source))
+    }
+}
+
+impl Plan {
+    /// Notes in the entries of a model's results the terms that they were made with, and what is in doubt.
+    pub(super) fn mark(&self, entries: &mut [Entry], answers: &Answers) {
+        let mut marks = foldhash::HashMap::default();
+        for (piece, step) in self.source.pieces.iter().zip(&self.steps) {
+            match (step.action, answers.get(&piece.key)) {
+                (Action::Ask, Some(answer)) => {
+                    let proposed = self.brief.landing == Landing::Proposed;
+                    let suspicion = self.brief.suspect(&piece.text, answer);
+                    let doubt = suspicion.map(|why| Mark {
+                        reason: why.to_string(),
+                        proposed,
+                    });
+                    marks.insert(piece.key, (self.brief.glossary.keys(&piece.text), doubt));
+                }
+                (Action::Keep(old), _) if self.olds[old].entry.edit.is_none() => {
+                    let Entry { terms, doubt, .. } = &self.olds[old].entry;
+                    marks
+                        .entry(piece.key)
+                        .or_insert((terms.clone(), doubt.clone()));
+                }
+                _ => {}
+            }
+        }
+        for entry in entries.iter_mut().filter(|entry| entry.edit.is_none()) {
+            if let Some((terms, doubt)) = entry.source.and_then(|key| marks.get(&key)) {
+                entry.terms.clone_from(terms);
+                entry.doubt.clone_from(doubt);
+            }
+        }
+    }
+}
+
+impl Memory {
+    /// The doubts that stand in the published page, whose text this is.
+    pub fn doubts(&self, text: &str, path: &str) -> Vec<Doubted> {
+        if self.pieces.iter().all(|entry| entry.doubt.is_none()) {
+            return Vec::new();
+        }
+        let page = self.read(text, path);
+        let lines = page.line_numbers();
+        let mut doubts = Vec::new();
+        for link in self.line_up(&page) {
+            let entry = link.entry;
+            if let (Some(mark), Some(at), None) = (entry.doubt, link.at, entry.edit) {
+                doubts.push(Doubted {
+                    line: lines[at],
+                    reason: mark.reason,
+                    source: entry.text,
+                    result: page.pieces[at].text.clone(),
+                    landing: if mark.proposed {
+                        Landing::Proposed
+                    } else {
+                        Landing::Direct
+                    },
+                    keys: [entry.source, entry.page],
+                });
+            }
+        }
+        doubts.sort_by_key(|doubt| doubt.line);
+        doubts
+    }
+
+    /// Whether it has this very result for this very block.
+    pub fn has(&self, doubted: &Doubted) -> bool {
+        self.pieces
+            .iter()
+            .any(|entry| [entry.source, entry.page] == doubted.keys)
+    }
+
+    /// Takes every result as sound, and as made with these terms.
+    pub fn settle(&mut self, glossary: &Glossary) {
+        for entry in &mut self.pieces {
+            entry.doubt = None;
+            if entry.edit.is_none() {
+                entry.terms = glossary.keys(&entry.text);
+            }
+        }
+    }
+
+    /// What differs between two versions of the page. This memory is the new one's, and `before` the old one's.
+    /// A result that stayed while its source changed is a change too.
+    pub fn changes(&self, before: &Self, [old, new]: [&str; 2], path: &str) -> Vec<Change> {
+        let mut entries = foldhash::HashMap::default();
+        for link in self.line_up(&self.read(new, path)) {
+            entries.extend(link.at.map(|at| (at, link.entry)));
+        }
+        let known: foldhash::HashSet<_> = before.pieces.iter().map(|it| it.source).collect();
+        let old = Page::cut(old, path);
+        let new = Page::cut(new, path);
+        let old_traits = Traits::of_all(&old.pieces);
+        let new_traits = Traits::of_all(&new.pieces);
+        let pairs = Pairs::in_order(&old.keys(), &new.keys(), &|here, there| {
+            let fit = kinship(old.pieces[here].kind, new.pieces[there].kind)?;
+            Some(fit + 3.0 * old_traits[here].likeness(&new_traits[there]))
+        });
+        let shown = |page: &Page, at: usize| page.whole(&page.pieces[at]).trim_end().to_owned();
+        let mut changes = Vec::new();
+        for (at, line) in new.line_numbers().into_iter().enumerate() {
+            let entry = entries.get(&at).filter(|entry| !entry.text.is_empty());
+            let change = Change {
+                line,
+                source: entry.map(|entry| entry.text.clone()),
+                old: pairs.right[at].map(|earlier| shown(&old, earlier)),
+                new: Some(shown(&new, at)),
+            };
+            let has_new_source = entry.is_some_and(|entry| !known.contains(&entry.source));
+            if change.old != change.new || (has_new_source && !known.is_empty()) {
+                changes.push(change);
+            }
+        }
+        for (at, line) in old.line_numbers().into_iter().enumerate() {
+            if pairs.left[at].is_none() {
+                changes.push(Change {
+                    line,
+                    source: None,
+                    old: Some(shown(&old, at)),
+                    new: None,
+                });
+            }
+        }
+        changes.sort_by_key(|change| change.line);
+        changes
+    }
+}
