@@ -7,7 +7,6 @@ use super::error::{Error, Exit, Result};
 use super::reconcile::{PassArgs, serve_marks};
 use super::ui::Ui;
 use crate::local::{Branch, Context, Delivery, Inbox, PassLock};
-use crate::ops::explain::Diff;
 use crate::ops::review::{self, Rejection, Review};
 use crate::ops::sync::Remote;
 use crate::pass::{self, Outcome, Request};
@@ -96,7 +95,15 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         return Ok(Exit::Ok);
     }
     let count = review.nodes.len();
-    for it in review.nodes {
+    let doubts = review.doubt_lines();
+    if !doubts.is_empty() {
+        ui.labelled(
+            "doubted",
+            "read these first; `git prose accept` settles them",
+        );
+        doubts.iter().for_each(|line| ui.line(&format!("  {line}")));
+    }
+    for it in &review.nodes {
         let bill = (it.tokens != Tokens::default()).then(|| {
             format!(
                 "; {}",
@@ -127,12 +134,17 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 one_line(&action.to_string())
             ));
         }
-        let diff = Diff {
-            material: it.material,
-            published: it.diffs,
-            ..Diff::default()
-        };
-        diff.lines(2000, usize::MAX)
+        if let Some(page) = it.new_page() {
+            let file = format!("{}:{}", review.branch, page.full_path);
+            let line = format!(
+                "{}: {}; `git show {}`",
+                page.path,
+                page.counts(),
+                text::shell_word(&file)
+            );
+            ui.line(&format!("  {}", one_line(&line)));
+        }
+        it.lines()
             .iter()
             .for_each(|line| ui.line(&format!("  {line}")));
     }

@@ -109,6 +109,16 @@ impl Forge {
         }
     }
 
+    /// The address under which it shows the files of the request's branch.
+    pub fn files_url(&self) -> String {
+        let Project { host, path } = &self.project;
+        let branch = Vec::from_iter(self.head.split('/').map(encode)).join("/");
+        match self.kind {
+            Kind::GitHub => format!("https://{host}/{path}/blob/{branch}"),
+            Kind::GitLab => format!("https://{host}/{path}/-/blob/{branch}"),
+        }
+    }
+
     /// A shell line that opens the request by hand.
     pub fn by_hand(&self) -> String {
         let head = text::shell_word(&self.head);

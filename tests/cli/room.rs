@@ -16,6 +16,7 @@ use std::rc::Rc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+pub use self::node::Node;
 pub use self::output::Output;
 pub(crate) use self::output::snapshot;
 

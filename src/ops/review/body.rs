@@ -4,8 +4,10 @@
 
 use std::collections::BTreeSet;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::page::PageReview;
 use super::waiting::{Review, Waiting};
-use crate::ops::explain::Diff;
 use crate::pure::edit::FileDiff;
 use crate::pure::id::Digest;
 use crate::pure::ledger::Tokens;
@@ -20,6 +22,8 @@ const MAX_HELD: usize = 4000;
 const MAX_BLOCK: usize = 20_000;
 /// Room for the lines that say what was left out.
 const SLACK: usize = 200;
+
+const NOT_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_');
 
 /// A request's body, as a forge has it.
 pub struct Body<'a> {
@@ -131,7 +135,25 @@ fn describe(review: &Review, room: usize) -> String {
         );
         text += "The other lines are in this branch's history.\n";
     }
-    let mut sections: Vec<_> = review.nodes.iter().map(Section::of).collect();
+    let mut sections = Vec::new();
+    let doubts = review.doubt_lines();
+    if !doubts.is_empty() {
+        let summary = "\n### In doubt\n\nRead these first. Merging settles them.\n".to_owned();
+        sections.push(Section {
+            summary,
+            diff: doubts,
+        });
+    }
+    let mut new_pages = Vec::new();
+    for node in &review.nodes {
+        match node
+            .new_page()
+            .filter(|_| node.actions.is_empty() && node.lines().is_empty())
+        {
+            Some(page) => new_pages.push(Section::of_new_page(page, review)),
+            None => sections.push(Section::of(node, review)),
+        }
+    }
     if !review.other_files.is_empty() {
         let diff = review
             .other_files
@@ -143,7 +165,24 @@ fn describe(review: &Review, room: usize) -> String {
             diff,
         });
     }
+    if let Some(first) = new_pages.first_mut() {
+        first.summary.insert_str(0, "\n### New pages\n\n");
+    }
+    let to_read = sections.len();
+    sections.extend(new_pages);
     let mut room = room.saturating_sub(text.len());
+    // However many pages are new, they leave room for the doubts.
+    let reserved = sections[..to_read]
+        .iter()
+        .flat_map(|it| &it.diff)
+        .map(|line| line.len() + 20)
+        .sum::<usize>();
+    let reserved = if to_read < sections.len() {
+        reserved.min(room / 2)
+    } else {
+        0
+    };
+    room -= reserved;
     let mut shown = 0;
     while let Some(left) = sections
         .get(shown)
@@ -152,9 +191,13 @@ fn describe(review: &Review, room: usize) -> String {
         room = left;
         shown += 1;
     }
+    room += reserved;
     let mut is_whole = shown == sections.len();
     for (place, section) in sections[..shown].iter().enumerate() {
-        let (block, is_all) = block(&section.diff, MAX_BLOCK.min(room / (shown - place)));
+        let (block, is_all) = block(
+            &section.diff,
+            MAX_BLOCK.min(room / shown.min(to_read).saturating_sub(place).max(1)),
+        );
         room -= block.len();
         is_whole &= is_all;
         text += &section.summary;
@@ -171,7 +214,15 @@ fn describe(review: &Review, room: usize) -> String {
 }
 
 impl Section {
-    fn of(node: &Waiting) -> Self {
+    fn of_new_page(page: &PageReview, review: &Review) -> Self {
+        let summary = format!("- {}\n", new_page(page, review));
+        Self {
+            summary,
+            diff: Vec::new(),
+        }
+    }
+
+    fn of(node: &Waiting, review: &Review) -> Self {
         let bill = cost(Bill {
             tokens: node.tokens,
             usd: node.usd,
@@ -181,6 +232,9 @@ impl Section {
             code(node.node.as_str()),
             code(&node.cause)
         );
+        if let Some(page) = node.new_page() {
+            summary += &format!("\n{}\n", new_page(page, review));
+        }
         if !node.dropped_edits.is_empty() {
             let paths = code(&text::list(&node.dropped_edits, 10));
             summary += &format!("\n**It dropped a person's edit** to {paths}.\n");
@@ -195,15 +249,20 @@ impl Section {
             let arguments = serde_json::to_string(&action.arguments).unwrap_or_default();
             format!("action {action}: {arguments}")
         });
-        let diff = Diff {
-            material: node.material.clone(),
-            published: node.diffs.clone(),
-            ..Diff::default()
-        };
         Self {
             summary,
-            diff: actions.chain(diff.lines(2000, usize::MAX)).collect(),
+            diff: actions.chain(node.lines()).collect(),
         }
+    }
+}
+
+/// A link to it, and its counts.
+fn new_page(page: &PageReview, review: &Review) -> String {
+    let name = code(&page.path);
+    let path = utf8_percent_encode(&page.full_path, NOT_IN_PATH);
+    match &review.files_url {
+        Some(files) => format!("[{name}]({files}/{path}): {}", page.counts()),
+        None => format!("{name}: {}", page.counts()),
     }
 }
 
@@ -296,6 +355,7 @@ mod tests {
             summary: String::new(),
             files: Vec::new(),
             diffs: vec![FileDiff::of("page.md", None, Some(page.as_bytes()))],
+            page: None,
             material: Default::default(),
             actions: Vec::new(),
             dropped_edits: Vec::new(),

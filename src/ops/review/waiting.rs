@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::page::{PageReview, doubt_lines};
 use crate::graph::{self, Graph, Mount};
 use crate::local::Branch;
 use crate::ops::by_hand::{Straying, strays};
@@ -30,6 +31,9 @@ pub struct Review {
     /// The nodes that `accept` left out, because the source of what they rendered is gone.
     #[serde(skip)]
     pub withdrawn: Vec<NodeName>,
+    /// The address under which a forge shows the side branch's files.
+    #[serde(skip)]
+    pub files_url: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -39,6 +43,9 @@ pub struct Waiting {
     pub summary: String,
     pub files: Vec<String>,
     pub diffs: Vec<FileDiff>,
+    /// Set for a page by block.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<PageReview>,
     pub material: Changes,
     pub actions: Vec<Action>,
     /// The files in which a render did not keep a person's change.
@@ -110,6 +117,12 @@ impl Review {
         Ok(review)
     }
 
+    /// The results that are in doubt, each beside its source.
+    pub fn doubt_lines(&self) -> Vec<String> {
+        let pages = self.nodes.iter().filter_map(|node| node.page.as_ref());
+        Vec::from_iter(pages.flat_map(|page| &page.doubts).flat_map(doubt_lines))
+    }
+
     /// Nothing waits that a person need read.
     pub fn is_empty(&self) -> bool {
         self.nodes.is_empty() && self.other_files.is_empty() && self.set_aside.is_empty()
@@ -117,6 +130,24 @@ impl Review {
 }
 
 impl Waiting {
+    /// What it changed. A page by block is shown by its blocks, and a new one not at all.
+    pub fn lines(&self) -> Vec<String> {
+        let mut published = self.diffs.clone();
+        published.retain(|diff| self.page.as_ref().is_none_or(|page| page.path != diff.path));
+        let diff = Diff {
+            material: self.material.clone(),
+            published,
+            ..Diff::default()
+        };
+        let mut lines = diff.lines(2000, usize::MAX);
+        lines.extend(self.page.iter().flat_map(PageReview::lines));
+        lines
+    }
+
+    pub fn new_page(&self) -> Option<&PageReview> {
+        self.page.as_ref().filter(|page| page.is_new)
+    }
+
     fn of(
         branch: &Branch,
         graph: &Arc<Graph>,
@@ -167,7 +198,10 @@ impl Waiting {
             material.leave_out("files");
         }
         let actions: Vec<_> = listed.iter().map(|(action, _)| action.clone()).collect();
-        if diffs.is_empty() && material.is_empty() && diff.files.is_empty() && actions.is_empty() {
+        let page = PageReview::of(dir, source, store)?;
+        let has_changed =
+            page.is_some() || !diffs.is_empty() || !material.is_empty() || !diff.files.is_empty();
+        if !has_changed && actions.is_empty() {
             return Ok(None);
         }
         let refs: BTreeSet<_> = renders
@@ -201,6 +235,7 @@ impl Waiting {
             summary: last.semantic_diff.summary.clone(),
             files: diffs.iter().map(|diff| diff.path.clone()).collect(),
             diffs,
+            page,
             material,
             actions,
             dropped_edits: dropped.into_iter().collect(),

@@ -42,7 +42,8 @@ impl Remote<'_> {
                 link.take_verdict(pass, request)?;
             }
             self.work(pass, &requests)?;
-            let review = Review::of(&link.branch)?;
+            let mut review = Review::of(&link.branch)?;
+            review.files_url = Some(forge.files_url());
             found = forge.find();
             // A person may have closed or merged it while the pass ran.
             let is_decided = matches!(&found, Ok(Some(it))

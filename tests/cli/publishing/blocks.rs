@@ -1,6 +1,7 @@
 //! `by: block`: only new text is bought, and people's edits stay.
 
 mod conflicts;
+mod content;
 mod memory;
 mod waiting;
 
