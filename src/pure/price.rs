@@ -128,16 +128,13 @@ impl Prices {
 
     /// The models whose output costs more than this one's, the dearest first.
     pub fn dearer_than(&self, model: Option<&str>) -> Vec<&str> {
-        let output = |model: Option<&str>| self.find(model).unwrap_or_default().output;
-        let mut dearer: Vec<_> = self
-            .0
-            .iter()
-            .chain(&*SHIPPED)
-            .map(|(name, _)| name.as_str())
-            .collect();
-        dearer.retain(|name| output(Some(name)) > output(model));
-        dearer.sort_by(|a, b| output(Some(b)).total_cmp(&output(Some(a))));
-        dearer
+        let own = self.find(model).unwrap_or_default().output;
+        let is_overridden = |name: &str| self.0.iter().any(|(it, _)| it.eq_ignore_ascii_case(name));
+        let shipped = SHIPPED.iter().filter(|(name, _)| !is_overridden(name));
+        let mut dearer = Vec::from_iter(self.0.iter().chain(shipped));
+        dearer.retain(|(_, price)| price.output > own);
+        dearer.sort_by(|(_, a), (_, b)| b.output.total_cmp(&a.output));
+        dearer.into_iter().map(|(name, _)| name.as_str()).collect()
     }
 
     /// For a cap, under which nothing may count as free: a model with no price gets the dearest that the
