@@ -103,7 +103,10 @@ def story(tool, address):
     run([update], {"edit": -1})
     assert "+THREE" in mock.requests[0]["body"]
 
-    mock.requests[0]["state"] = "closed"
+    mock.requests[0] |= {"state": "closed", "closer": mock.BOT}
+    assert "rejects" not in run([update]) and mock.requests[0]["state"] == "open"
+
+    mock.requests[0] |= {"state": "closed", "closer": mock.PERSON}
     sh("git branch -D bot", server)
     assert "rejects shout" in run([], {"closed": 0}) and page() == "ONE"
     run([])

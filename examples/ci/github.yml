@@ -1,14 +1,15 @@
 # Save as .github/workflows/prose.yml, and set these repository variables:
 #   GIT_PROSE_URL, GIT_PROSE_SHA256   the address of a release's Linux binary, and its hash
 #   GIT_PROSE_SOURCE                  or else the git URL to compile it from
-#   PROSE_AGENT, PROSE_MODEL          such as anthropic or openai, with its key as a secret
+#   PROSE_AGENT, PROSE_MODEL          anthropic or openai, with its key as a secret; and a model, if not its default
 # Under Settings, Actions, General, allow GitHub Actions to create pull requests.
 # To commit straight to the branch instead, drop `--to prose --propose`.
 name: prose
 
 on:
+  # Each run is billed at least a minute. When a job's clock changes, `git prose cron --ci` prints these lines anew.
   schedule:
-    - cron: "*/15 * * * *" # `git prose cron` says what suits your clocks; GitHub's finest is 5 minutes
+    - cron: "38 4 * * *"
   push:
     branches: [main, master] # a push made with the job's own token starts no further run
   workflow_dispatch:
@@ -16,6 +17,7 @@ on:
 permissions:
   contents: write # state commits, and claims under refs/prose/
   pull-requests: write
+  issues: read # to see whether a person or a bot closed the pull request
 
 # One run at a time. Cancelling one would throw away renders that are being paid for.
 concurrency:
@@ -26,16 +28,12 @@ jobs:
   reconcile:
     runs-on: ubuntu-latest
     timeout-minutes: 60
-    strategy:
-      fail-fast: false
-      matrix:
-        runner: [1, 2, 3] # they share the renders; one is enough for a small root
     env:
       SOURCE: ${{ vars.GIT_PROSE_SOURCE }}
       URL: ${{ vars.GIT_PROSE_URL }}
       OPENPROSE_AUTHOR: git-prose <git-prose@noreply.invalid>
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           ref: ${{ github.ref_name }}
 
@@ -58,7 +56,7 @@ jobs:
           echo "rev=$rev" >>"$GITHUB_OUTPUT"
 
       # Saved at once, since a cache is otherwise kept only by a job that succeeds.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         id: cache
         if: env.URL == ''
         with:
@@ -69,19 +67,19 @@ jobs:
         env:
           REV: ${{ steps.source.outputs.rev }}
         run: cargo install --locked --git "$SOURCE" --rev "$REV" git-prose
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         if: env.URL == '' && steps.cache.outputs.cache-hit != 'true'
         with:
           path: ~/.cargo/bin/git-prose
           key: ${{ steps.cache.outputs.cache-primary-key }}
 
-      # Exit 3 means that work was left to another runner, or to a later run.
+      # Exit 3 means that work was left to a later run.
       - name: Reconcile
         env:
           GH_TOKEN: ${{ github.token }} # a pull request opened with this token starts no other workflow
           OPENPROSE_AGENT: ${{ vars.PROSE_AGENT }}
           OPENPROSE_DEFAULT_MODEL: ${{ vars.PROSE_MODEL }}
-          OPENPROSE_MAX_TOKENS_PER_DAY: 2m
+          OPENPROSE_MAX_RENDERS: 1000 # the next run may be a day away, and the cap of 2M tokens a day still holds
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-        run: git prose reconcile --sync --claim --to prose --propose || [ $? -eq 3 ]
+        run: git prose reconcile --sync --to prose --propose || [ $? -eq 3 ]

@@ -1,13 +1,16 @@
-# Add to .gitlab-ci.yml, create a pipeline schedule, and set these CI/CD variables:
+# Add to .gitlab-ci.yml, and create a pipeline schedule in UTC for each of these lines, as `git prose cron --ci` prints them:
+#   38 4 * * *
+# Set these CI/CD variables:
 #   GIT_PROSE_URL, GIT_PROSE_SHA256   the address of a release's Linux binary, and its hash
 #   GIT_PROSE_SOURCE   or else the git URL to compile it from
-#   PROSE_PUSH_TOKEN   a project access token with the Developer role and the scopes api and write_repository; masked
+#   PROSE_PUSH_TOKEN   a project access token with the Developer role and the scopes api and write_repository; masked.
+#                      On GitLab.com those need a paid plan. A personal access token with the same scopes works too.
 #   OPENPROSE_AGENT, OPENPROSE_DEFAULT_MODEL   such as anthropic or openai, with its key as a masked variable
 # To commit straight to the default branch, drop `--to prose --propose`, and let the token push there.
 prose:
   image: rust:1.95-trixie
   variables:
-    OPENPROSE_MAX_TOKENS_PER_DAY: 2m
+    OPENPROSE_MAX_RENDERS: "1000" # the next run may be a day away, and the cap of 2M tokens a day still holds
   resource_group: prose
   interruptible: false
   timeout: 1h
@@ -39,5 +42,5 @@ prose:
     - git config "branch.$CI_DEFAULT_BRANCH.remote" origin
     - git config "branch.$CI_DEFAULT_BRANCH.merge" "refs/heads/$CI_DEFAULT_BRANCH"
     - git config prose.author "git-prose <git-prose@noreply.invalid>"
-    # Exit 3 means that work was left to another runner, or to a later run.
-    - git prose reconcile --sync --claim --to prose --propose || [ $? -eq 3 ]
+    # Exit 3 means that work was left to a later run.
+    - git prose reconcile --sync --to prose --propose || [ $? -eq 3 ]

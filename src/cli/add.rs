@@ -1,12 +1,16 @@
 //! `add`.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::host::shared_config;
+use crate::local::Context;
 use crate::ops::add::{self, Job, Values};
+use crate::ops::cron::Runs;
 use crate::ops::explain::Quote;
 use crate::ops::merge;
 use crate::pure::text::{self, shell_word};
@@ -182,8 +186,25 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .iter()
         .flat_map(super::quote::lines)
         .for_each(|line| ui.done(&line));
+    check_workflow(&context, &top, ui)?;
     ui.done(&format!("\nNext:\n  {}", next.join("\n  ")));
     Ok(Exit::Ok)
+}
+
+/// A workflow that `add ci` wrote earlier does not know of a new job's clock.
+fn check_workflow(context: &Context, top: &Path, ui: &Ui) -> Result<()> {
+    const PATH: &str = ".github/workflows/prose.yml";
+    let Ok(workflow) = std::fs::read_to_string(top.join(PATH)) else {
+        return Ok(());
+    };
+    let runs = Runs::needed(context)?;
+    if runs.has_clock() && !runs.lines().iter().all(|line| workflow.contains(line)) {
+        ui.warn(&format!(
+            "the schedule in {PATH} is not the one that the jobs' clocks need; `git prose cron --ci` prints that"
+        ));
+    }
+    runs.warning().iter().for_each(|warning| ui.warn(warning));
+    Ok(())
 }
 
 fn list(ui: &Ui) -> Result {

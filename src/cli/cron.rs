@@ -9,7 +9,7 @@ use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::graph;
 use crate::local::Context;
-use crate::ops::cron::{Job, Timer};
+use crate::ops::cron::{self, Job, Runs, Timer};
 use crate::ops::launch::Launch;
 use crate::pure::id::Digest;
 
@@ -28,10 +28,22 @@ pub struct Args {
     /// Print a systemd service and timer instead
     #[arg(long)]
     systemd: bool,
+    /// Print the schedule for a GitHub workflow or a GitLab pipeline instead
+    #[arg(long, conflicts_with = "systemd")]
+    ci: bool,
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open()?;
+    if args.ci {
+        let runs = Runs::needed(&context)?;
+        ui.data(&json!({ "schedules": runs.lines() }));
+        if !ui.json {
+            runs.for_github().iter().for_each(|item| ui.line(item));
+        }
+        runs.warning().iter().for_each(|warning| ui.warn(warning));
+        return Ok(Exit::Ok);
+    }
     let timer = timer(&context)?;
     let launch = Launch::current()?;
     let repo = &context.repo;
@@ -93,19 +105,7 @@ fn timer(context: &Context) -> Result<Timer> {
     let mut store = context.overlay()?;
     store.base.ok_or(crate::store::Error::Unborn)?;
     let graph = graph::current(context, &mut store)?;
-    let mut expiring = None;
-    for node in graph.nodes() {
-        // Before the first render, only the contract can tell.
-        let contract = context
-            .root_file(store.tree, &node.path)?
-            .unwrap_or_default();
-        if memchr::memmem::find(&contract, b"valid_until").is_some()
-            || !store.standing(&node.name.dir())?.expiries.is_empty()
-        {
-            expiring = Some(node);
-            break;
-        }
-    }
+    let expiring = cron::expiring(context, &store, graph.nodes(), store.tree)?;
     Ok(Timer::suiting(
         graph.nodes(),
         expiring,

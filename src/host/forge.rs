@@ -31,6 +31,15 @@ pub enum Error {
     Missing(&'static str),
     #[error("`{tool}` failed ({why}); check its login with `{tool} auth status`")]
     Failed { tool: &'static str, why: String },
+    #[error(
+        "GitHub does not let this workflow open one; in the repository's Settings, under Actions, General, turn on \
+         \"Allow GitHub Actions to create and approve pull requests\""
+    )]
+    ActionsMayNotOpen,
+    #[error(
+        "GitHub says that the token lacks a permission; give it `pull-requests: write` and `issues: read`"
+    )]
+    LacksPermission,
 }
 
 type Result<T> = std::result::Result<T, Error>;
@@ -292,6 +301,11 @@ impl Forge {
     }
 
     fn failed(&self, why: &str) -> Error {
+        if why.contains("GitHub Actions is not permitted to create") {
+            return Error::ActionsMayNotOpen;
+        } else if why.contains("Resource not accessible by") {
+            return Error::LacksPermission;
+        }
         Error::Failed {
             tool: self.tool(),
             why: text::excerpt(why, 400),

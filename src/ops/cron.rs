@@ -1,9 +1,15 @@
 //! The timer that suits a root's clocks, written for cron or for systemd.
 
+mod runs;
+
+pub use self::runs::Runs;
+use crate::host::git::Oid;
+use crate::local::Context;
 use crate::ops::launch::sh_quote;
 use crate::pure::compile::Intent;
 use crate::pure::id::Instant;
 use crate::pure::text::one_line;
+use crate::store::{self, Snapshot};
 
 /// In minutes. Each divides a quarter of an hour, as does every zone's offset, so the timer fires at the
 /// same instants in any zone and season. Nothing coarser would keep up with the retries of a failure.
@@ -104,6 +110,25 @@ impl Timer {
             self.why, self.minutes
         )
     }
+}
+
+/// A node whose facts carry a `valid_until`. `tree` holds the contracts.
+pub fn expiring<'a>(
+    context: &Context,
+    store: &Snapshot,
+    nodes: &'a [Intent],
+    tree: Oid,
+) -> store::Result<Option<&'a Intent>> {
+    for node in nodes {
+        // Before the first render, only the contract can tell.
+        let contract = context.root_file(tree, &node.path)?.unwrap_or_default();
+        if memchr::memmem::find(&contract, b"valid_until").is_some()
+            || !store.standing(&node.name.dir())?.expiries.is_empty()
+        {
+            return Ok(Some(node));
+        }
+    }
+    Ok(None)
 }
 
 /// The longest step that is never late for an instant by more than a fifth of the gap to the next.

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::Values;
 use crate::host::git::join;
 use crate::local::Context;
+use crate::ops::cron::Runs;
 use crate::ops::examples::globs;
 use crate::pure::compile::{normal_glob, parse_duration};
 use crate::pure::glob::{self, Glob};
@@ -366,6 +367,9 @@ impl Project<'_> {
             (!root.project.is_empty()).then(|| ("inner_root", shell_word(&root.dir).to_string())),
         );
         if let Some((_, forge)) = forge {
+            let runs = Runs::needed(self.context).map_err(|error| error.to_string())?;
+            values.insert("github_schedule", runs.for_github().join("\n    "));
+            values.insert("gitlab_schedule", runs.lines().join("\n#   "));
             // A pipeline that is there already must include ours.
             let has_pipeline = self.top.join(".gitlab-ci.yml").exists();
             let file = if has_pipeline {

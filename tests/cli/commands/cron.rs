@@ -88,3 +88,63 @@ fn systemd_gets_its_own_quoting_and_a_line_break_is_refused() {
         .exits(2)
         .says("rename the directory");
 }
+
+#[test]
+fn a_workflow_runs_when_a_clock_needs_it_and_else_once_a_day() {
+    for (section, text, lines) in [
+        ("Maintains", "No clock.", &["38 4 * * *"][..]),
+        (
+            "Maintains",
+            "Each fact has a `valid_until`.",
+            &["3 * * * *"],
+        ),
+        (
+            "Continuity",
+            "- self-driven: every 6 hours",
+            &["3 0,6,12,18 * * *"],
+        ),
+        ("Continuity", "- self-driven: every 7 days", &["3 0 * * *"]),
+        (
+            "Continuity",
+            "- self-driven: every 20 minutes",
+            &["3,23,43 * * * *"],
+        ),
+        ("Schedule", "- `7 9 * * 1` Europe/Berlin", &["13 7,8 * * *"]),
+        (
+            "Schedule",
+            "- `0 9 * * *` UTC\n- `30 17 * * *` UTC",
+            &["3 9 * * *", "33 17 * * *"],
+        ),
+    ] {
+        let room = Room::new();
+        room.node("job").section(section, text).render("echo {}");
+        let added = room.prose("add ci --forge github").ok();
+        assert_eq!(
+            added.stderr.contains("2000 free"),
+            text.contains("20 minutes")
+        );
+        let items: String = lines
+            .iter()
+            .map(|line| format!("    - cron: \"{line}\"\n"))
+            .collect();
+        let workflow = room.read(".github/workflows/prose.yml");
+        assert!(
+            workflow.contains(&format!("schedule:\n{items}  push:")),
+            "{workflow}"
+        );
+    }
+}
+
+#[test]
+fn a_job_whose_clock_the_workflow_lacks_says_so() {
+    let room = Room::new();
+    room.node("job").render("echo {}");
+    room.prose("add ci --forge github").ok();
+    room.commit();
+    room.prose("add watch https://example.org/news --every 6h")
+        .ok()
+        .says("git prose cron --ci");
+    room.prose("cron --ci")
+        .ok()
+        .says("- cron: \"3 0,6,12,18 * * *\"");
+}

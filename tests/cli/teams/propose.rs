@@ -285,6 +285,18 @@ fn a_tool_that_refuses_or_is_missing_loses_nothing() {
 }
 
 #[test]
+fn a_workflow_that_may_not_open_a_request_is_told_the_setting() {
+    let team = Team::new("gh");
+    team.push("en/a.md", "two\n");
+    let refusal =
+        "gh: GitHub Actions is not permitted to create or approve pull requests. (HTTP 403)";
+    team.server.write_home("refusal", refusal);
+    team.propose()
+        .exits(1)
+        .says("Settings, under Actions, General");
+}
+
+#[test]
 fn a_remote_that_names_no_forge_says_what_to_set() {
     let team = Team::new("gh");
     team.push("en/a.md", "two\n");
