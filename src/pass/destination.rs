@@ -27,6 +27,9 @@ pub trait Destination {
     /// A commit holds something that was paid for, or the outcome of this action.
     fn landed(&self, _action: Option<(&Mount, &Action)>) {}
 
+    /// Called about twice a second while renders run.
+    fn tick(&self) {}
+
     /// The record of news that runners share, as it was last fetched.
     fn shared_news(&self) -> store::Result<Option<Oid>> {
         Ok(None)

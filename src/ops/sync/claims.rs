@@ -1,6 +1,6 @@
 //! Runners share the work through the git server, where creating a ref has one winner.
 //!
-//! One push claims as many renders as may run at once. They are released when the pass ends. Under `--claim`, work goes
+//! One push claims a batch of renders, as `pace` sizes it. They are released when the pass ends. Under `--claim`, work goes
 //! in waves instead: claim, render, then publish and release in one atomic push. An action is claimed likewise, and is
 //! released only once its outcome is pushed.
 
@@ -9,10 +9,12 @@ use std::time::Duration;
 
 use super::error::{Error, Result};
 use super::link::{CLAIMS, Link, Tips};
+use super::pace::Batches;
 use crate::graph::Mount;
 use crate::host::git::{Oid, Push, Pushed};
 use crate::local::{Context, Teller};
 use crate::pass::Ready;
+use crate::pure::glob;
 use crate::pure::id::{Digest, Instant};
 use crate::pure::ledger::Action;
 use crate::render;
@@ -20,6 +22,9 @@ use crate::store::Snapshot;
 
 /// A wave must also be committed and pushed, and runners' clocks differ.
 const MARGIN: i64 = 5 * Instant::MINUTE;
+/// After so many lost races for a batch, a render is claimed alone.
+const MAX_RACES: usize = 3;
+const MOVED: &str = "its state or its inputs have moved on the remote";
 const TAKEN: &str = "another runner has claimed it";
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -57,12 +62,20 @@ pub(super) struct Claims {
     tips: Option<Tips>,
     more: bool,
     is_unsupported: bool,
+    batches: Batches,
+    /// The most renders in this batch or wave, unless more can run at once.
+    batch_size: usize,
+    /// Tells our claims from those of others.
+    runner: String,
+    /// The other runners whose claims this pass has seen.
+    rivals: BTreeSet<String>,
 }
 
 impl Claims {
     pub fn new(claiming: Claiming) -> Self {
         Self {
             claiming,
+            runner: format!("{:032x}", nonce()),
             ..Self::default()
         }
     }
@@ -88,6 +101,12 @@ impl Claims {
         // One of ours may have expired and been taken over.
         self.held
             .retain(|hash, id| self.there.get(hash) == Some(id));
+        for claim in BTreeSet::from_iter(self.there.values().copied()) {
+            let runner = field(link, claim, "Runner").filter(|runner| *runner != self.runner);
+            if self.is_live(link, claim) {
+                self.rivals.extend(runner);
+            }
+        }
         Ok(())
     }
 
@@ -101,7 +120,7 @@ impl Claims {
         more || !self.held.is_empty()
     }
 
-    /// Claims a render, and with it the next ones in the queue that could run beside it.
+    /// Claims a render, and with it the next ones in the queue.
     pub fn claim(
         &mut self,
         link: &Link,
@@ -109,68 +128,112 @@ impl Claims {
         queue: &VecDeque<Ready>,
     ) -> Result<Claimed> {
         let hash = render_hash(link, ready);
-        let jobs = link.context.settings.jobs;
         if self.is_unsupported {
             return Ok(Claimed::Unsupported);
-        } else if self.held.contains_key(&hash) {
-            // It was claimed along with another.
-        } else if self.tried.contains(&hash) {
-            return Ok(Claimed::No("this runner tried, and could not render it"));
-        } else if self.is_taken(link, &hash) {
-            return Ok(Claimed::No(TAKEN));
-        } else if self.go_in_waves() && self.held.len() >= jobs {
-            return Ok(Claimed::No("it waits for this runner's next turn"));
-        } else {
-            // A render of a person's unpushed commit could not be pushed, so it is not claimed either.
-            if link.branch.side.is_none() {
-                link.unpushed()?;
-            }
-            let room = if self.go_in_waves() {
-                jobs - self.held.len()
-            } else {
-                jobs
-            };
-            let deadline = render::deadline(ready.mount.intent());
-            let mut batch = vec![(hash.clone(), deadline)];
-            for next in queue
-                .iter()
-                .filter(|next| self.go_in_waves() || !next.is_known_free())
-            {
-                if batch.len() >= room {
-                    break;
-                }
-                let hash = render_hash(link, next);
-                if !self.held.contains_key(&hash)
-                    && !self.tried.contains(&hash)
-                    && !self.is_taken(link, &hash)
-                {
-                    // It may have to wait for the first to end.
-                    batch.push((
-                        hash,
-                        deadline.saturating_add(render::deadline(next.mount.intent())),
-                    ));
-                }
-            }
-            let mut claimed = self.take(link, &batch)?;
-            if batch.len() > 1 && matches!(claimed, Claimed::No(_)) {
-                claimed = self.take(link, &batch[..1])?;
-            }
+        } else if !self.covers(link, &hash, ready) {
+            let claimed = self.claim_batch(link, ready, queue)?;
             if !matches!(claimed, Claimed::Yes) {
                 return Ok(claimed);
             }
         }
         // Another runner may have published this render, and released its claim, since we last looked.
-        if self.has_moved(link, &ready.mount)? {
+        if touches(link, &self.moved_paths(link)?, &ready.mount) {
             self.more = true;
-            if self.go_in_waves() {
-                self.give_up(link, &hash)?;
-            }
-            return Ok(Claimed::No(
-                "its state or its inputs have moved on the remote",
-            ));
+            return Ok(Claimed::No(MOVED));
         }
+        self.batches.note_started();
         self.started.insert(hash);
         Ok(Claimed::Yes)
+    }
+
+    /// Whether we hold a claim that outlasts the render. One at the end of a slow batch may not.
+    fn covers(&self, link: &Link, hash: &str, ready: &Ready) -> bool {
+        let now = link.context.settings.now();
+        let needed = plus(now, render::deadline(ready.mount.intent())).plus(MARGIN / 2);
+        let expires = self.held.get(hash).and_then(|claim| expiry(link, *claim));
+        expires >= Some(needed)
+    }
+
+    fn claim_batch(
+        &mut self,
+        link: &Link,
+        ready: &Ready,
+        queue: &VecDeque<Ready>,
+    ) -> Result<Claimed> {
+        let hash = render_hash(link, ready);
+        let settings = &link.context.settings;
+        let at_once = if ready.only_waits(settings) {
+            settings.jobs_with_waiting
+        } else {
+            settings.jobs
+        };
+        let in_wave = if self.go_in_waves() {
+            self.held.len()
+        } else {
+            0
+        };
+        let is_new = !self.held.contains_key(&hash);
+        if is_new && self.tried.contains(&hash) {
+            return Ok(Claimed::No("this runner tried, and could not render it"));
+        }
+        for races in 0..=MAX_RACES {
+            if !self.held.contains_key(&hash) && self.is_taken(link, &hash) {
+                break;
+            } else if is_new && in_wave >= self.batch_size.max(at_once) {
+                return Ok(Claimed::No("it waits for this runner's next turn"));
+            }
+            let moved = self.moved_paths(link)?;
+            if touches(link, &moved, &ready.mount) {
+                self.more = true;
+                return Ok(Claimed::No(MOVED));
+            }
+            // A render of a person's unpushed commit could not be pushed, so it is not claimed either.
+            if link.branch.side.is_none() {
+                link.unpushed()?;
+            }
+            if races == 0 && in_wave == 0 {
+                self.batch_size = self.batches.next_size(std::time::Instant::now());
+            }
+            let size = self.batch_size.min(self.share(queue)).max(at_once);
+            let room = if races < MAX_RACES {
+                size.saturating_sub(in_wave + 1)
+            } else {
+                0
+            };
+            let deadline = render::deadline(ready.mount.intent());
+            let mut batch = vec![(hash.clone(), deadline)];
+            for next in queue {
+                if batch.len() > room {
+                    break;
+                } else if self.wants(link, next) && !touches(link, &moved, &next.mount) {
+                    // It may have to wait for the first to end.
+                    let time = deadline.saturating_add(render::deadline(next.mount.intent()));
+                    batch.push((render_hash(link, next), time));
+                }
+            }
+            match self.take(link, &batch)? {
+                Claimed::No(_) => link.fetch(&[]).and_then(|()| self.look(link))?,
+                claimed => return Ok(claimed),
+            }
+        }
+        Ok(Claimed::No(TAKEN))
+    }
+
+    /// Our part of the renders that are due, among the runners that are at work.
+    fn share(&self, queue: &VecDeque<Ready>) -> usize {
+        (queue.len() + 1).div_ceil(self.rivals.len() + 1)
+    }
+
+    /// Whether a render that waits should be claimed, or have its claim renewed.
+    fn wants(&self, link: &Link, next: &Ready) -> bool {
+        if !self.go_in_waves() && next.is_known_free() {
+            return false;
+        }
+        let hash = render_hash(link, next);
+        if self.held.contains_key(&hash) {
+            return !self.covers(link, &hash, next);
+        }
+        !self.tried.contains(&hash) && !self.is_taken(link, &hash)
     }
 
     pub fn claim_action(
@@ -262,25 +325,23 @@ impl Claims {
         let Context { repo, settings, .. } = link.context;
         let now = settings.now();
         let mut claims = BTreeMap::new();
+        let mut by_deadline = BTreeMap::new();
         for (hash, deadline) in batch {
-            let expires = now
-                .plus(i64::try_from(deadline.as_secs()).unwrap_or(i64::MAX))
-                .plus(MARGIN);
-            // Pushing an object that is there already succeeds, so no two claims may be alike.
-            let message = format!(
-                "A claim by git-prose\n\nExpires: {expires}\nNonce: {:032x}\n",
-                nonce()
-            );
-            let commit = repo.commit(
-                repo.objects.edit(None, &Default::default())?,
-                &[],
-                &message,
-                now.unix(),
-            )?;
-            claims.insert(hash.clone(), commit);
+            if !by_deadline.contains_key(deadline) {
+                // Pushing an object that is there already succeeds, so no two pushes may have the same.
+                let message = format!(
+                    "A claim by git-prose\n\nExpires: {}\nRunner: {}\nNonce: {:032x}\n",
+                    plus(now, *deadline).plus(MARGIN),
+                    self.runner,
+                    nonce()
+                );
+                let empty = repo.objects.edit(None, &Default::default())?;
+                by_deadline.insert(deadline, repo.commit(empty, &[], &message, now.unix())?);
+            }
+            claims.insert(hash.clone(), by_deadline[deadline]);
         }
-        repo.objects.persist(claims.values().copied())?;
-        let ours: Vec<_> = claims
+        repo.objects.persist(by_deadline.into_values())?;
+        let ours: BTreeSet<_> = claims
             .values()
             .chain(self.held.values())
             .chain(self.orphaned.iter().take(1000))
@@ -322,62 +383,29 @@ impl Claims {
     }
 
     fn is_live(&self, link: &Link, claim: Oid) -> bool {
-        let message = link
-            .context
-            .repo
-            .objects
-            .commit(claim)
-            .map(|commit| commit.message)
-            .unwrap_or_default();
-        let expires = message
-            .lines()
-            .find_map(|line| line.strip_prefix("Expires: ")?.parse::<Instant>().ok());
-        !self.orphaned.contains(&claim)
-            && expires.is_some_and(|expires| link.context.settings.now() < expires)
+        !self.orphaned.contains(&claim) && expiry(link, claim) > Some(link.context.settings.now())
     }
 
-    /// Whether anything that the node's key is made of has changed since the wave began.
-    fn has_moved(&self, link: &Link, mount: &Mount) -> Result<bool> {
-        let Context { repo, root, .. } = link.context;
+    /// The paths that have changed on the remote since the wave began.
+    fn moved_paths(&self, link: &Link) -> Result<Vec<String>> {
+        let repo = &link.context.repo;
         let after = link.fetched_tips()?;
-        let Some(before) = self.tips else {
-            return Ok(true);
-        };
+        let before = self.tips.unwrap_or(after);
+        let mut paths = Vec::new();
         // Nothing has been fetched since our own push.
         if before.upstream != after.upstream && repo.reaches(before.upstream, after.upstream)? {
-            return Ok(false);
+            return Ok(paths);
         }
-        let intent = mount.intent();
-        let producers = intent
-            .upstream()
-            .flat_map(|name| ["/", "@"].map(|end| root.node(&name.dir()) + end));
-        let own: Vec<_> = producers.chain([root.node(&mount.dir) + "/"]).collect();
-        // The other instances of a family publish beside this one all the time.
-        let is_output = |path: &str| {
-            root.in_project(path).is_some_and(|path| {
-                intent
-                    .runtime
-                    .publish
-                    .iter()
-                    .any(|glob| crate::pure::glob::Glob(glob).matches(path))
-            })
-        };
         for (old, new) in [
             (before.upstream, after.upstream),
             (before.state, after.state),
         ] {
-            let changed = repo.objects.changed_paths(
+            paths.extend(repo.objects.changed_paths(
                 repo.objects.commit(old)?.tree,
                 repo.objects.commit(new)?.tree,
-            )?;
-            if changed.iter().any(|path| {
-                !(root.is_state(path) || is_output(path))
-                    || own.iter().any(|dir| path.starts_with(dir))
-            }) {
-                return Ok(true);
-            }
+            )?);
         }
-        Ok(false)
+        Ok(paths)
     }
 
     pub fn releases(&self) -> Vec<Push> {
@@ -416,6 +444,40 @@ impl Claims {
             }
         }
     }
+}
+
+/// Whether any of these paths may be a part of the node's key.
+fn touches(link: &Link, paths: &[String], mount: &Mount) -> bool {
+    let root = &link.context.root;
+    let intent = mount.intent();
+    let producers = intent
+        .upstream()
+        .flat_map(|name| ["/", "@"].map(|end| root.node(&name.dir()) + end));
+    let own: Vec<_> = producers.chain([root.node(&mount.dir) + "/"]).collect();
+    // The other instances of a family publish beside this one all the time.
+    let is_output = |path: &str| {
+        root.in_project(path)
+            .is_some_and(|path| glob::any_matches(&intent.runtime.publish, path))
+    };
+    paths.iter().any(|path| {
+        !(root.is_state(path) || is_output(path)) || own.iter().any(|dir| path.starts_with(dir))
+    })
+}
+
+/// A line `NAME: VALUE` of a claim.
+fn field(link: &Link, claim: Oid, name: &str) -> Option<String> {
+    let message = link.context.repo.objects.commit(claim).ok()?.message;
+    let mut fields = message.lines().filter_map(|line| line.split_once(": "));
+    let (_, value) = fields.find(|(found, _)| *found == name)?;
+    Some(value.to_owned())
+}
+
+fn expiry(link: &Link, claim: Oid) -> Option<Instant> {
+    field(link, claim, "Expires")?.parse().ok()
+}
+
+fn plus(now: Instant, time: Duration) -> Instant {
+    now.plus(i64::try_from(time.as_secs()).unwrap_or(i64::MAX))
 }
 
 fn hash(link: &Link, mount: &Mount, work: &str) -> String {

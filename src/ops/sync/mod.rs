@@ -5,6 +5,7 @@ mod catch_up;
 mod claims;
 mod error;
 mod link;
+mod pace;
 mod probe;
 mod propose;
 mod remote;

@@ -1,12 +1,13 @@
 //! A remote as a pass's destination: it checks that work can be pushed before that starts, and pushes what was paid for
-//! as soon as it is committed.
+//! soon after it is committed.
 
 use std::cell::{Cell, RefCell};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::claims::{Claimed, Claiming, Claims};
 use super::error::{Error, Result};
 use super::link::{Link, NEWS};
+use super::pace::EarlyPushes;
 use crate::graph::Mount;
 use crate::host::git::{Oid, Push, Pushed};
 use crate::host::shared_config;
@@ -27,7 +28,8 @@ pub struct Remote<'a> {
     /// Why the remote takes no pushes, once some work has had reason to ask.
     refusal: RefCell<Option<Error>>,
     has_probed: Cell<bool>,
-    pushes_early: Cell<bool>,
+    /// `None` once one of them has failed.
+    early_pushes: RefCell<Option<EarlyPushes>>,
     /// Whether a deeper history showed a revert that the round had not seen, once a render has had reason to look.
     missed_revert: Cell<Option<bool>>,
 }
@@ -39,7 +41,7 @@ impl<'a> Remote<'a> {
             claims: Claims::new(claiming).into(),
             refusal: RefCell::default(),
             has_probed: Cell::new(false),
-            pushes_early: Cell::new(true),
+            early_pushes: Some(EarlyPushes::from_now()).into(),
             missed_revert: Cell::default(),
         })
     }
@@ -115,6 +117,10 @@ impl<'a> Remote<'a> {
 
     fn follow(&self) -> Result<()> {
         self.link.follow()?;
+        if self.works_in_waves() {
+            self.early_pushes
+                .replace(Some(EarlyPushes::for_wave(Instant::now())));
+        }
         self.claims.borrow_mut().begin_wave(&self.link)
     }
 
@@ -352,13 +358,22 @@ impl Destination for Remote<'_> {
             {
                 let _ = self.push();
             }
-        } else if self.pushes_early.get()
-            && !self.works_in_waves()
+        } else {
+            if let Some(early) = &mut *self.early_pushes.borrow_mut() {
+                early.is_owed = true;
+            }
+            self.tick();
+        }
+    }
+
+    fn tick(&self) {
+        let mut early = self.early_pushes.borrow_mut();
+        if early.as_mut().is_some_and(|it| it.take(Instant::now()))
             && let Ok(Some(push)) = self.link.unpushed()
         {
             match (push.new, self.link.send(&[push])) {
                 (tip, Ok(Pushed::Done)) => drop(self.note_pushed(tip)),
-                _ => self.pushes_early.set(false),
+                _ => *early = None,
             }
         }
     }

@@ -203,10 +203,10 @@ fn a_server_that_refuses_claims_stops_only_a_pass_that_requires_them() {
 }
 
 #[test]
-fn one_push_claims_as_many_renders_as_run_at_once() {
+fn a_push_claims_as_many_renders_as_run_at_once_and_then_more_if_they_are_quick() {
     for flags in ["--sync", "--sync --claim"] {
         let room = Room::new();
-        (0..8).for_each(|n| room.node(&format!("job-{n}")).render("echo {}"));
+        (0..12).for_each(|n| room.node(&format!("job-{n}")).render("echo {}"));
         room.commit();
         let server = room.clone_to("server", &["--bare"]);
         super::set_hook(
@@ -218,14 +218,39 @@ fn one_push_claims_as_many_renders_as_run_at_once() {
             .clone_to("runner", &[])
             .prose(&format!("reconcile {flags} -j 4"))
             .ok();
-        assert_eq!(output.renders.len(), 8);
+        assert_eq!(output.renders.len(), 12);
         let claimed = server.read_home("claimed");
         assert_eq!(
             claimed
                 .lines()
                 .filter(|count| *count != "0")
                 .collect::<Vec<_>>(),
-            ["4", "4"]
+            ["4", "8"]
         );
     }
+}
+
+#[test]
+fn a_runner_claims_no_more_than_its_share_beside_another() {
+    let room = Room::new();
+    (0..9).for_each(|n| {
+        room.node(&format!("job-{n}"))
+            .render(if n == 0 { "stall; echo {}" } else { "echo {}" })
+    });
+    room.commit();
+    let server = room.clone_to("server", &["--bare"]);
+    let one = server.clone_to("one", &[]);
+    let first = one.start_stalled(CLAIM, "job-0");
+    let count = r#"grep -c '^0* .* refs/prose/claim/' >>"$HOME/claimed"; true"#;
+    super::set_hook(&server, "pre-receive", count);
+    let second = server.clone_to("two", &[]).prose(CLAIM).exits(3);
+    assert_eq!(second.renders.len(), 8);
+    let claimed = server.read_home("claimed");
+    let most = claimed
+        .lines()
+        .map(|count| count.parse::<usize>().unwrap())
+        .max();
+    assert_eq!(most, Some(4));
+    one.release();
+    first.wait();
 }
