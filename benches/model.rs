@@ -32,8 +32,12 @@ impl Mock {
         std::thread::spawn(move || {
             for stream in listener.incoming() {
                 let mut reader = BufReader::new(stream.unwrap());
-                let lines = reader.by_ref().lines().map(Result::unwrap);
-                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+                let mut head = read_head(&mut reader);
+                // It stands in for a proxy too.
+                if head[0].starts_with("CONNECT") {
+                    write!(reader.get_mut(), "HTTP/1.1 200 OK\r\n\r\n").unwrap();
+                    head = read_head(&mut reader);
+                }
                 let length = head
                     .iter()
                     .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
@@ -68,6 +72,11 @@ impl Mock {
     pub fn take(&self) -> Vec<Exchange> {
         std::mem::take(&mut self.exchanges.lock().unwrap())
     }
+}
+
+fn read_head(reader: &mut impl BufRead) -> Vec<String> {
+    let lines = reader.lines().map(Result::unwrap);
+    lines.take_while(|line| !line.is_empty()).collect()
 }
 
 /// A chat completion that cost 45 fresh tokens and 60 reused ones.

@@ -20,6 +20,7 @@ const DEFAULT_TOKENS_PER_DAY: u64 = 2_000_000;
 const DEFAULT_TOKENS_PER_RENDER: u64 = 500_000;
 const DEFAULT_RENDERS: u64 = 50;
 const DEFAULT_JOBS_WITH_WAITING: usize = 16;
+const DEFAULT_OPENAI_MODEL: &str = "gpt-6.2-sol";
 
 #[derive(Clone)]
 pub struct Settings {
@@ -345,7 +346,11 @@ impl Settings {
     /// The model that this clone's agent is asked for. Claude Code knows a family's name, such as `sonnet`, and so may
     /// an agent that is a command, or a server for which the user has priced that name.
     pub fn model_for<'a>(&'a self, intent: &'a Intent) -> Option<&'a str> {
-        let usual = self.model.as_deref();
+        let default = || {
+            self.default_model()
+                .filter(|_| intent.runtime.command.is_none())
+        };
+        let usual = self.model.as_deref().or_else(default);
         let named = intent.runtime.model.as_deref().or(usual)?;
         let Some(newest) = newest_claude(named).filter(|_| self.prices.find(Some(named)).is_none())
         else {
@@ -359,6 +364,17 @@ impl Settings {
             Some(Agent::OpenAi) => usual.or(Some(named)),
             Some(Agent::Codex) => usual,
             _ => Some(named),
+        }
+    }
+
+    /// Another server that speaks OpenAI's format has models of its own, so it gets none.
+    fn default_model(&self) -> Option<&'static str> {
+        match self.agent {
+            Some(Agent::Anthropic) => newest_claude("sonnet"),
+            Some(Agent::OpenAi) if self.var("OPENAI_BASE_URL").is_none() => {
+                Some(DEFAULT_OPENAI_MODEL)
+            }
+            _ => None,
         }
     }
 

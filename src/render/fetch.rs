@@ -8,7 +8,7 @@ use serde_json::Value;
 use ureq::http::{HeaderMap, HeaderValue, StatusCode};
 use url::Url;
 
-use super::http::{self, MAX_REPLY_MIB};
+use super::http::{self, Deadline, MAX_REPLY_MIB};
 use super::{Cause, Fault, Outcome, Render, Stop, pause};
 use crate::pure::compile::Fetch;
 use crate::pure::id::{Digest, Instant};
@@ -217,7 +217,7 @@ fn get_patiently(render: &Render, url: &Url, headers: &[(String, String)]) -> Re
     match retry_after(render, reply.status, &reply.headers) {
         Some(wait) if wait <= MAX_PAUSE && wait < render.time_left() => {
             pause(wait);
-            http::may_go_on(render)?;
+            Deadline::of(render).check()?;
             get(render, url, headers)
         }
         _ => Ok(reply),
@@ -225,7 +225,10 @@ fn get_patiently(render: &Render, url: &Url, headers: &[(String, String)]) -> Re
 }
 
 fn get(render: &Render, url: &Url, headers: &[(String, String)]) -> Result<Reply, Stop> {
-    let mut request = http::client(url.as_str(), render.order.settings).get(url.as_str());
+    let client = http::client(url.as_str(), render.order.settings);
+    let mut request = client
+        .map_err(|why| Stop::Missing(why.0))?
+        .get(url.as_str());
     if !headers
         .iter()
         .any(|(name, _)| name.eq_ignore_ascii_case("accept-encoding"))
@@ -239,20 +242,24 @@ fn get(render: &Render, url: &Url, headers: &[(String, String)]) -> Result<Reply
         .config()
         .timeout_global(Some(render.time_left() + Duration::from_secs(1)))
         .build();
-    let reply = http::in_time(render, move || -> Result<Reply, ureq::Error> {
-        let (head, body) = request.call()?.into_parts();
-        let mut bytes = Vec::new();
-        if head.status.is_success() {
-            body.into_reader()
-                .take(MAX_BYTES + 1)
-                .read_to_end(&mut bytes)?;
-        }
-        Ok(Reply {
-            status: head.status,
-            headers: head.headers,
-            body: bytes,
-        })
-    })?;
+    let reply = http::in_time(
+        Deadline::of(render),
+        Duration::ZERO,
+        move || -> Result<Reply, ureq::Error> {
+            let (head, body) = request.call()?.into_parts();
+            let mut bytes = Vec::new();
+            if head.status.is_success() {
+                body.into_reader()
+                    .take(MAX_BYTES + 1)
+                    .read_to_end(&mut bytes)?;
+            }
+            Ok(Reply {
+                status: head.status,
+                headers: head.headers,
+                body: bytes,
+            })
+        },
+    )?;
     let reply = reply.unwrap_or(Err(ureq::Error::ConnectionFailed));
     reply.map_err(|error| {
         let is_unknown = error.to_string().contains("UnknownIssuer");
@@ -303,7 +310,7 @@ fn unpack(mut body: Vec<u8>, encoding: Option<String>) -> Result<Vec<u8>, Stop> 
 fn read(render: &Render, fetch: &Fetch, document: Document) -> Result<Value, Stop> {
     let fetch = fetch.clone();
     let prior = json::to_value(&render.order.prior);
-    match http::in_time(render, move || {
+    match http::in_time(Deadline::of(render), Duration::ZERO, move || {
         web::truth(&fetch.url, fetch.select.as_deref(), &document, &prior)
     })? {
         Some(Ok(truth)) => Ok(truth.into()),

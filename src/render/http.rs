@@ -1,18 +1,60 @@
 //! What requests to a provider and those of `fetch` share: certificates, proxies and the deadline.
 
+mod proxy;
+
 use std::path::Path;
 use std::sync::{Arc, OnceLock, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::host::settings::Settings;
-use crate::render::process::End;
+use crate::pure::text::Objection;
 use crate::render::{Render, Stop, interrupted};
 
 pub(super) const MAX_REPLY_MIB: u64 = 16;
 
-pub(super) fn client(url: &str, settings: &Settings) -> ureq::Agent {
+/// When a render's time is up.
+#[derive(Clone, Copy)]
+pub(super) struct Deadline {
+    pub started: Instant,
+    allowed: Duration,
+}
+
+impl Deadline {
+    pub fn of(render: &Render) -> Self {
+        Self {
+            started: render.started,
+            allowed: super::deadline(render.order.intent),
+        }
+    }
+
+    pub fn left(self) -> Duration {
+        self.allowed.saturating_sub(self.started.elapsed())
+    }
+
+    /// Fails after a Ctrl-C, and once the time is up.
+    pub fn check(self) -> Result<(), Stop> {
+        if interrupted() {
+            Err(Stop::Interrupted)
+        } else if self.left().is_zero() {
+            Err(self.missed())
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn missed(self) -> Stop {
+        let seconds = self.allowed.as_secs();
+        let next = "raise `timeout` under `### Runtime` if it needs more";
+        Stop::failed(
+            "timeout",
+            format!("the render took longer than {seconds}s; {next}"),
+        )
+    }
+}
+
+pub(super) fn client(url: &str, settings: &Settings) -> Result<ureq::Agent, Objection> {
     let uri = url.parse::<ureq::http::Uri>().unwrap_or_default();
     #[expect(
         deprecated,
@@ -24,19 +66,14 @@ pub(super) fn client(url: &str, settings: &Settings) -> ureq::Agent {
         static ROOTS: OnceLock<RootCerts> = OnceLock::new();
         tls = tls.root_certs(ROOTS.get_or_init(|| roots(settings)).clone());
     }
-    let is_local = matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
     let config = ureq::Agent::config_builder()
         .http_status_as_error(false)
         .max_redirects(0)
         .tls_config(tls.build())
-        .proxy(if is_local {
-            None
-        } else {
-            ureq::Proxy::try_from_env()
-        })
+        .proxy(proxy::for_address(&uri, |name| settings.var(name))?)
         .timeout_connect(Some(Duration::from_secs(15)))
         .user_agent(concat!("git-prose/", env!("CARGO_PKG_VERSION")));
-    config.build().into()
+    Ok(config.build().into())
 }
 
 /// The certificates that the variables name, or else the system's. A system that has none gets Mozilla's.
@@ -62,30 +99,25 @@ fn roots(settings: &Settings) -> RootCerts {
         .into()
 }
 
-/// Does the work on a thread that is left behind at the deadline or at a Ctrl-C. None if the thread died.
+/// Does the work on a thread that is left behind at the deadline, or `grace` after a Ctrl-C. None if the thread died.
 pub(super) fn in_time<T: Send + 'static>(
-    render: &Render,
+    deadline: Deadline,
+    grace: Duration,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<Option<T>, Stop> {
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || drop(sender.send(work())));
+    let mut interrupted_at = None;
     loop {
         match receiver.recv_timeout(Duration::from_millis(50)) {
             Ok(result) => return Ok(Some(result)),
-            Err(mpsc::RecvTimeoutError::Timeout) => may_go_on(render)?,
+            Err(mpsc::RecvTimeoutError::Timeout) => match deadline.check() {
+                Err(Stop::Interrupted)
+                    if interrupted_at.get_or_insert_with(Instant::now).elapsed() < grace => {}
+                other => other?,
+            },
             Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(None),
         }
-    }
-}
-
-/// Fails after a Ctrl-C, and at the deadline.
-pub(super) fn may_go_on(render: &Render) -> Result<(), Stop> {
-    if interrupted() {
-        Err(Stop::Interrupted)
-    } else if render.time_left().is_zero() {
-        render.stop_for(&End::TimedOut).map_or(Ok(()), Err)
-    } else {
-        Ok(())
     }
 }
 

@@ -1,8 +1,9 @@
 //! Holds one render to its own cap, and to the budget that it shares with the others.
 
-use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::{Allowance, Cause, Fault, Stop, pause};
 use crate::pure::ledger::{Cost, Reason, Tokens};
@@ -11,12 +12,18 @@ use crate::pure::plan::{Amount, Budget, Grant, Shortage, Want};
 pub(super) struct Meter<'a> {
     budget: &'a Budget,
     model: Option<&'a str>,
-    /// A model that has answered in its place, and costs more.
-    dearer: RefCell<Option<String>>,
     cap: Arc<Allowance>,
-    spent: Cell<Tokens>,
+    /// The requests of one page run side by side.
+    reading: Mutex<Reading>,
+}
+
+#[derive(Default)]
+struct Reading {
+    spent: Tokens,
     /// What was spent before the agent's tool was last started.
-    earlier: Cell<Tokens>,
+    earlier: Tokens,
+    /// A model that has answered in place of the one that was asked for, and costs more.
+    dearer: Option<String>,
 }
 
 /// Room for one request. If it is dropped, nothing was billed.
@@ -38,16 +45,16 @@ impl<'a> Meter<'a> {
         Self {
             budget,
             model,
-            dearer: RefCell::default(),
             cap,
-            spent: Cell::default(),
-            earlier: Cell::default(),
+            reading: Mutex::default(),
         }
     }
 
     /// Comes before each attempt of an agent.
     pub fn begin(&self) -> Result<(), Stop> {
-        self.earlier.set(self.spent.get());
+        let mut reading = self.reading.lock();
+        reading.earlier = reading.spent;
+        drop(reading);
         if self.cap.left() <= 0 {
             return Err(self.at_cap());
         }
@@ -61,7 +68,7 @@ impl<'a> Meter<'a> {
 
     /// The same, for a further request of a render that has spent this much in all.
     pub fn begin_after(&self, total: Tokens) -> Result<(), Stop> {
-        self.reach(total, None);
+        self.reach(&mut self.reading.lock(), total, None);
         self.begin()
     }
 
@@ -106,8 +113,10 @@ impl<'a> Meter<'a> {
 
     /// Takes in all that an agent's tool has spent since it was started, and says if it must be stopped.
     pub fn observe(&self, mut so_far: Tokens) -> Result<(), Stop> {
-        so_far += self.earlier.get();
-        self.reach(so_far, None);
+        let mut reading = self.reading.lock();
+        so_far += reading.earlier;
+        self.reach(&mut reading, so_far, None);
+        drop(reading);
         if self.cap.left() < 0 {
             return Err(self.at_cap());
         }
@@ -119,13 +128,14 @@ impl<'a> Meter<'a> {
     /// Puts the render's whole cost in the place of what was drawn for it so far.
     pub fn close(&self, cost: &Cost) {
         if cost.is_paid() {
-            self.cap.count(self.spent.get().fresh, cost.tokens.fresh);
+            let reading = self.reading.lock();
+            self.cap.count(reading.spent.fresh, cost.tokens.fresh);
             let priced = cost
                 .model
                 .as_deref()
                 .filter(|model| self.budget.prices.find(Some(model)).is_some());
             self.budget.draw(
-                self.budget.amount(priced.or(self.model), cost.tokens) - self.drawn(),
+                self.budget.amount(priced.or(self.model), cost.tokens) - self.drawn(&reading),
                 None,
             );
             self.budget.note(cost);
@@ -141,30 +151,24 @@ impl<'a> Meter<'a> {
                 .find(model)
                 .map(|price| price.of(Tokens::billed(1, 1, 0, 0)))
         };
-        if price(model) > price(self.billed_model().as_deref()) {
-            let before = self.drawn();
-            self.dearer.replace(model.map(str::to_owned));
-            self.budget.draw(self.drawn() - before, None);
+        let mut reading = self.reading.lock();
+        if price(model) > price(reading.dearer.as_deref().or(self.model)) {
+            let before = self.drawn(&reading);
+            reading.dearer = model.map(str::to_owned);
+            self.budget.draw(self.drawn(&reading) - before, None);
         }
     }
 
-    fn billed_model(&self) -> Option<String> {
-        self.dearer
-            .borrow()
-            .as_deref()
-            .or(self.model)
-            .map(str::to_owned)
+    fn drawn(&self, reading: &Reading) -> Amount {
+        let billed_model = reading.dearer.as_deref().or(self.model);
+        self.budget.amount(billed_model, reading.spent)
     }
 
-    fn drawn(&self) -> Amount {
-        self.budget
-            .amount(self.billed_model().as_deref(), self.spent.get())
-    }
-
-    fn reach(&self, total: Tokens, reserved: Option<Amount>) {
-        let before = self.drawn();
-        self.cap.count(self.spent.replace(total).fresh, total.fresh);
-        self.budget.draw(self.drawn() - before, reserved);
+    fn reach(&self, reading: &mut Reading, total: Tokens, reserved: Option<Amount>) {
+        let before = self.drawn(reading);
+        self.cap.count(reading.spent.fresh, total.fresh);
+        reading.spent = total;
+        self.budget.draw(self.drawn(reading) - before, reserved);
     }
 
     fn at_cap(&self) -> Stop {
@@ -172,16 +176,20 @@ impl<'a> Meter<'a> {
     }
 
     fn short(&self, why: &Shortage) -> Stop {
-        let room = self.budget.room(self.model, self.drawn());
+        let room = self
+            .budget
+            .room(self.model, self.drawn(&self.reading.lock()));
         Stop::Failed(Fault::new(Reason::BUDGET, why.to_string()).because(Cause::Budget { room }))
     }
 }
 
 impl Reservation<'_> {
     pub fn settle(mut self, billed: Tokens) {
-        let mut total = self.meter.spent.get();
+        let meter = self.meter;
+        let mut reading = meter.reading.lock();
+        let mut total = reading.spent;
         total += billed;
-        self.meter.reach(total, self.amount.take());
+        meter.reach(&mut reading, total, self.amount.take());
     }
 
     /// Why the render ends, if the model wrote all that it was allowed and had not finished.

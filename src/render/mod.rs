@@ -525,7 +525,7 @@ impl Render<'_> {
     }
 
     fn time_left(&self) -> Duration {
-        deadline(self.order.intent).saturating_sub(self.started.elapsed())
+        http::Deadline::of(self).left()
     }
 
     /// Runs a shell line that speaks the render protocol.
@@ -570,13 +570,7 @@ impl Render<'_> {
                 "exit_status",
                 format!("the render was ended by signal {signal}"),
             ),
-            End::TimedOut => failed(
-                "timeout",
-                format!(
-                    "the render took longer than {}s; raise `timeout` under `### Runtime` if it needs more",
-                    deadline(self.order.intent).as_secs()
-                ),
-            ),
+            End::TimedOut => Some(http::Deadline::of(self).missed()),
             End::Interrupted => Some(Stop::Interrupted),
             End::NotStarted(why) => Some(Stop::Missing(why.clone())),
         }

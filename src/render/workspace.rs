@@ -64,8 +64,8 @@ pub struct Workspace<'a> {
 impl Scratch {
     pub fn new() -> io::Result<Self> {
         let mut private = tempfile::Builder::new();
-        let in_memory = in_memory();
-        let place = in_memory.map_or_else(std::env::temp_dir, Path::to_owned);
+        let place = runtime_dir().unwrap_or_else(std::env::temp_dir);
+        let is_in_memory = is_in_memory(&place);
         let dir = private
             .prefix("git-prose-")
             .permissions(PermissionsExt::from_mode(0o700))
@@ -93,11 +93,11 @@ impl Scratch {
                 std::iter::from_fn(next).for_each(|dir| drop(std::fs::remove_dir_all(dir)))
             })
         };
-        let sweepers = (0..if in_memory.is_some() { 0 } else { SWEEPERS })
+        let sweepers = (0..if is_in_memory { 0 } else { SWEEPERS })
             .map(sweeper)
             .collect::<io::Result<_>>()?;
         Ok(Self {
-            litter: in_memory.is_none().then_some(litter),
+            litter: (!is_in_memory).then_some(litter),
             sweepers,
             transcripts: Transcripts::default(),
             rulebook: Rulebook::default(),
@@ -155,22 +155,28 @@ impl Scratch {
     }
 }
 
-/// A file system in memory, if `TMPDIR` names no place and this one can hold and run whatever `/tmp` could.
+/// The login's own directory, which is in memory, if `TMPDIR` names no place and it can hold and run whatever `/tmp`
+/// could. `/dev/shm` will not do, since every render may write there.
 #[cfg(target_os = "linux")]
-fn in_memory() -> Option<&'static Path> {
+fn runtime_dir() -> Option<PathBuf> {
     const MIN_FREE_BYTES: u64 = 2 << 30;
-    let dir = Path::new("/dev/shm");
-    let disk = rustix::fs::statvfs(dir).ok()?;
+    let dir = PathBuf::from(std::env::var_os("XDG_RUNTIME_DIR")?);
+    let disk = rustix::fs::statvfs(&dir).ok()?;
     let will_do = std::env::var_os("TMPDIR").is_none()
         && !disk.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC)
         && disk.f_bavail.saturating_mul(disk.f_frsize) >= MIN_FREE_BYTES
-        && rustix::fs::access(dir, rustix::fs::Access::WRITE_OK).is_ok();
+        && rustix::fs::access(&dir, rustix::fs::Access::WRITE_OK).is_ok();
     will_do.then_some(dir)
 }
 
 #[cfg(not(target_os = "linux"))]
-fn in_memory() -> Option<&'static Path> {
+fn runtime_dir() -> Option<PathBuf> {
     None
+}
+
+fn is_in_memory(dir: &Path) -> bool {
+    const TMPFS_MAGIC: i128 = 0x0102_1994;
+    rustix::fs::statfs(dir).is_ok_and(|disk| i128::from(disk.f_type) == TMPFS_MAGIC)
 }
 
 impl Drop for Scratch {

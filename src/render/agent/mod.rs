@@ -9,6 +9,7 @@ use std::time::Duration;
 
 pub(super) use builtin::Traffic;
 
+use super::http::Deadline;
 use super::prompt::Prompt;
 use super::report::Report;
 use super::workspace::Originals;
@@ -110,7 +111,7 @@ fn run(agent: &Agent, render: &Render, prompt: &Prompt) -> Attempt {
         Agent::Codex => codex::run,
     };
     let mut attempt = Attempt::default();
-    let ended = patiently(render, || {
+    let ended = patiently(Deadline::of(render), || {
         let trouble;
         (attempt, trouble) = run(render, &prompt.text());
         match trouble {
@@ -123,7 +124,10 @@ fn run(agent: &Agent, render: &Render, prompt: &Prompt) -> Attempt {
 }
 
 /// Tries until it works, the tries are used up, or the wait would pass the deadline.
-fn patiently<T>(render: &Render, mut once: impl FnMut() -> Result<T, Trouble>) -> Result<T, Stop> {
+fn patiently<T>(
+    deadline: Deadline,
+    mut once: impl FnMut() -> Result<T, Trouble>,
+) -> Result<T, Stop> {
     let mut waits = BACK_OFF.into_iter();
     loop {
         let (why, asked) = match once() {
@@ -134,7 +138,7 @@ fn patiently<T>(render: &Render, mut once: impl FnMut() -> Result<T, Trouble>) -
         let wait = waits
             .next()
             .map(|wait| asked.unwrap_or(wait))
-            .filter(|wait| *wait < render.time_left());
+            .filter(|wait| *wait < deadline.left());
         if !super::pause(wait.ok_or(Stop::Missing(format!("{why}; try again later")))?) {
             return Err(Stop::Interrupted);
         }
@@ -178,7 +182,7 @@ impl Trouble {
                 "{said}; check the server's address and `prose.model`"
             )),
             402 => Self::missing(said),
-            408 | 429 | 500.. => Self::Busy(said, None),
+            408 | 409 | 429 | 500.. => Self::Busy(said, None),
             _ => Self::failed("agent_error", said),
         }
     }

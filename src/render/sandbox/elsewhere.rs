@@ -1,7 +1,7 @@
 //! Stands in for `landlocked.rs` on systems that have no Landlock.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::readable::Grant;
 
@@ -17,7 +17,11 @@ impl ReadRules {
     }
 }
 
-pub(super) fn confine<'a>(_: &ReadRules, _: impl Iterator<Item = &'a PathBuf>) -> io::Result<()> {
+pub(super) fn confine<'a>(
+    _: &ReadRules,
+    _: impl Iterator<Item = &'a PathBuf>,
+    _: Option<&Path>,
+) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

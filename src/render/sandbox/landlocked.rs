@@ -3,7 +3,7 @@
 use std::ffi::{CStr, OsStr};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use landlock::{
@@ -62,9 +62,12 @@ impl ReadRules {
 pub(super) fn confine<'a>(
     reads: &ReadRules,
     writable: impl Iterator<Item = &'a PathBuf>,
+    shared_memory: Option<&Path>,
 ) -> io::Result<()> {
     let reads = reads.0.try_clone()?;
     let writes = AccessFs::from_write(ABI::V3);
+    let on_files =
+        AccessFs::MakeReg | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::RemoveFile;
     let restrict = || {
         let rules = Ruleset::default()
             .handle_access(writes)?
@@ -72,6 +75,7 @@ pub(super) fn confine<'a>(
             .create()?;
         rules
             .add_rules(path_beneath_rules(writable, writes))?
+            .add_rules(path_beneath_rules(shared_memory, on_files))?
             .restrict_self()?;
         reads.restrict_self()
     };

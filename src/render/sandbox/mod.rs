@@ -22,6 +22,8 @@ use crate::host::settings::{Agent, Settings};
 
 /// Writing to these stores nothing. Agents run shell commands in a terminal of their own.
 const DEVICES: [&str; 4] = ["/dev/null", "/dev/zero", "/dev/ptmx", "/dev/pts"];
+/// POSIX semaphores and shared memory are files here, and Python's `multiprocessing` does not start without them.
+const SHARED_MEMORY: &str = "/dev/shm";
 /// Variables that may name private places outside the home directory.
 const PRIVATE_VARIABLES: [&str; 5] = [
     "XDG_CONFIG_HOME",
@@ -115,7 +117,10 @@ impl<'a> Sandbox<'a> {
             }
         }
         let writable = rules.writable.iter().chain([&self.workspace.dir]);
-        let start = || landlocked::confine(&rules.reads, writable).and_then(|()| command.spawn());
+        let start = || {
+            landlocked::confine(&rules.reads, writable, rules.shared_memory.as_deref())?;
+            command.spawn()
+        };
         std::thread::scope(|scope| {
             let confined = std::thread::Builder::new().spawn_scoped(scope, start)?;
             confined
@@ -226,7 +231,14 @@ impl Rules {
             .then(|| write_git_config(scratch, settings))
             .transpose()?;
         writable.extend(DEVICES.map(PathBuf::from));
+        // A rule covers all that is below its path, which must not be other renders' workspaces or what is closed.
+        let holds_more = |dir: &PathBuf| {
+            let mut kept_out = homes.iter().chain(&settings.reach.private);
+            scratch.starts_with(dir) || kept_out.any(|path| path.starts_with(dir))
+        };
+        let shared_memory = Path::new(SHARED_MEMORY).canonicalize().ok();
         Ok(Self {
+            shared_memory: shared_memory.filter(|dir| !holds_more(dir)),
             reads: ReadRules::new(&readable.grants())?,
             writable,
             git_config,

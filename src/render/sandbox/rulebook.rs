@@ -17,6 +17,8 @@ pub(super) struct Rules {
     pub(super) reads: ReadRules,
     /// Beside the workspace.
     pub(super) writable: Vec<PathBuf>,
+    /// Where it may make, write and remove plain files.
+    pub(super) shared_memory: Option<PathBuf>,
     /// Stands in for the user's git settings. git stops if it is denied those, or a file or key that they name.
     pub(super) git_config: Option<PathBuf>,
 }

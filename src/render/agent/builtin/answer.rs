@@ -67,16 +67,29 @@ fn report_properties(render: &Render) -> Value {
     properties
 }
 
-/// Some servers leave a model's reasoning at the start of its text.
-fn past_thinking(reply: &str) -> &str {
-    let thinking = reply
-        .trim_start()
-        .strip_prefix("<think>")
-        .and_then(|rest| rest.split_once("</think>"));
-    thinking.map_or(reply, |(_, rest)| rest).trim()
+/// Some servers leave a model's reasoning at the start of its text. Where the prompt opens it, only its end is tagged.
+pub(super) fn past_thinking(reply: &str) -> &str {
+    const END: &str = "</think>";
+    let reply = reply.trim();
+    if reply.starts_with("<think>") {
+        return reply.split_once(END).map_or("", |(_, rest)| rest).trim();
+    }
+    // An answer may quote the tag in a string, which holds neither a line break nor a bare quote.
+    let is_outside_string = |at: &usize| {
+        let rest = &reply[at + END.len()..];
+        let next = rest.trim_start_matches(' ');
+        *at == 0
+            || reply[..*at].ends_with('\n')
+            || ["\n", "\r", "{\"", "{\n", "```json\n"]
+                .iter()
+                .any(|start| next.starts_with(start))
+    };
+    let mut ends = reply.match_indices(END).map(|(at, _)| at);
+    let end = ends.find(is_outside_string);
+    end.map_or(reply, |at| reply[at + END.len()..].trim())
 }
 
-/// The object in a reply that has words around it. Messages takes no schema that would forbid those.
+/// The object in a reply that has words around it.
 pub(super) fn object_in(reply: &str) -> &str {
     let reply = past_thinking(reply);
     reply

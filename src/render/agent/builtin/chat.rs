@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::dialect::{Dialect, SchemaUse};
 use super::wire::{
-    Call, CallResult, Conversation, Dialect, Ending, FILTERED, Reply, SchemaUse, Tool, Usage, Wire,
-    count, list, string,
+    Call, CallResult, Conversation, Ending, FILTERED, Reply, Tool, Usage, Wire, count, list, string,
 };
 
 pub(super) struct Chat;
@@ -15,8 +15,13 @@ impl Wire for Chat {
     }
 
     fn request(&self, conversation: &Conversation, dialect: &Dialect, output: u64) -> Value {
+        let content = if dialect.marks_prefix {
+            conversation.marked_system("text")
+        } else {
+            conversation.system().into()
+        };
         // When its context is full, Ollama drops the oldest messages but keeps this one.
-        let system = json!({ "role": "system", "content": conversation.system() });
+        let system = json!({ "role": "system", "content": content });
         let messages: Vec<_> = [&system].into_iter().chain(&conversation.items).collect();
         let limit = if dialect.says_max_completion_tokens {
             "max_completion_tokens"
@@ -26,6 +31,13 @@ impl Wire for Chat {
         let mut body = json!({ "messages": messages, limit: output });
         if !conversation.tools.is_empty() {
             body["tools"] = conversation.tools.iter().map(tool).collect();
+        }
+        // Without tools no request follows, and to write all of this one to the cache costs extra.
+        if dialect.marks_prefix && conversation.tools.is_empty() {
+            body["prompt_cache_options"] = json!({ "mode": "explicit" });
+        }
+        if dialect.asks_for_low_effort {
+            body["reasoning_effort"] = "low".into();
         }
         if let Some(schema) = &conversation.schema
             && dialect.schema != SchemaUse::Omitted

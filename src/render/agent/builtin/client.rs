@@ -6,14 +6,17 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::complaint::Complaint;
-use super::http::{self, MAX_REPLY_MIB, Response};
+use super::dialect::{Dialect, Remedy};
+use super::http::{self, Deadline, MAX_REPLY_MIB, Response};
 use super::provider::Provider;
-use super::traffic::Lane;
-use super::wire::{Conversation, Dialect, Ending, Reply, Usage, Wire};
-use crate::pure::text;
+use super::traffic::Traffic;
+use super::wire::{Conversation, Ending, Reply, Usage, Wire};
+use crate::host::settings::Settings;
+use crate::pure::text::{self, Objection};
 use crate::pure::truth::json;
 use crate::render::agent::{Trouble, patiently};
-use crate::render::{Attempt, Render, Stop, pause};
+use crate::render::meter::Meter;
+use crate::render::{Attempt, Render, Stop};
 
 /// Of a reply that is longer, the transcript keeps only the start.
 const MAX_RECORDED: usize = 256 << 10;
@@ -21,15 +24,24 @@ const MAX_RECORDED: usize = 256 << 10;
 /// Responses refuses a lower limit on output, and no answer would fit in one.
 const MIN_OUTPUT: u64 = 16;
 
+/// All that a request needs of its render. Threads can share it.
+#[derive(Clone, Copy)]
+pub(in crate::render) struct Caller<'a> {
+    settings: &'a Settings,
+    model: Option<&'a str>,
+    meter: &'a Meter<'a>,
+    traffic: &'a Traffic,
+    deadline: Deadline,
+}
+
 pub(super) struct Client<'a> {
-    render: &'a Render<'a>,
+    caller: Caller<'a>,
     provider: Provider,
-    http: ureq::Agent,
-    dialect: Dialect,
+    http: Result<ureq::Agent, Objection>,
+    /// For what the server refused because of this conversation's length. Other renders need not heed that.
+    own_remedies: Vec<Remedy>,
     /// The conversation's latest request that was answered.
     latest: Option<Answered>,
-    /// The most that a reply is likely to need, where that is known.
-    pub likely_output: Option<u64>,
     /// A request has got no reply, and has been sent again.
     has_lost_one: bool,
     /// What has been spent and said so far.
@@ -62,28 +74,46 @@ enum Bill {
     Unknown,
 }
 
+impl<'a> Caller<'a> {
+    pub fn of(render: &'a Render<'a>) -> Self {
+        Self {
+            settings: render.order.settings,
+            model: render.model(),
+            meter: &render.meter,
+            traffic: &render.workspace.scratch.traffic,
+            deadline: Deadline::of(render),
+        }
+    }
+}
+
 impl<'a> Client<'a> {
-    pub fn new(render: &'a Render<'a>) -> Self {
-        let provider = Provider::of(render.order.settings);
+    pub fn new(caller: Caller<'a>) -> Self {
+        let provider = Provider::of(caller.settings);
         let mut attempt = Attempt::default();
         attempt.report.provider = Some(provider.name.to_owned());
-        attempt.report.model = render.model().map(str::to_owned);
-        let http = http::client(&provider.url, render.order.settings);
+        attempt.report.model = caller.model.map(str::to_owned);
         if provider.is_hosted {
             // A provider's own address answers with the model that is asked for.
-            render.meter.answered_by(render.model());
+            caller.meter.answered_by(caller.model);
         }
-        let dialect = provider.dialect();
         Self {
-            render,
-            dialect,
+            caller,
+            http: http::client(&provider.url, caller.settings),
             provider,
-            http,
+            own_remedies: Vec::new(),
             latest: None,
-            likely_output: None,
             has_lost_one: false,
             attempt,
         }
+    }
+
+    /// What the server has said in this pass, if it takes no tools.
+    pub fn refusal_of_tools(&self) -> Option<String> {
+        let remedies = self.caller.traffic.remedies(self.caller.model);
+        remedies.into_iter().find_map(|remedy| match remedy {
+            Remedy::NoTools(why) => Some(why),
+            _ => None,
+        })
     }
 
     pub fn wire(&self) -> &'static dyn Wire {
@@ -94,8 +124,9 @@ impl<'a> Client<'a> {
     pub fn ask(&mut self, conversation: &Conversation) -> Result<Reply, Stop> {
         if conversation.items.len() == 1 {
             self.latest = None;
+            self.own_remedies.clear();
         }
-        patiently(self.render, || {
+        patiently(self.caller.deadline, || {
             loop {
                 if let Some(reply) = self.once(conversation)? {
                     return Ok(reply);
@@ -104,35 +135,35 @@ impl<'a> Client<'a> {
         })
     }
 
-    /// Waits until the provider takes one more request.
-    fn lane(&self) -> Result<Lane<'a>, Stop> {
-        let traffic = &self.render.workspace.scratch.traffic;
-        loop {
-            http::may_go_on(self.render)?;
-            if traffic.loses_requests() {
-                let address = self.provider.address_variable;
-                return Err(Stop::Missing(format!(
-                    "the server at {address} takes requests and does not reply"
-                )));
-            } else if let Some(lane) = traffic.enter() {
-                return Ok(lane);
-            }
-            pause(Duration::from_millis(20));
+    fn dialect(&self, conversation: &Conversation) -> Dialect {
+        let Caller { model, traffic, .. } = self.caller;
+        let schema = conversation.schema_hash();
+        let mut dialect = self.provider.dialect(model, conversation);
+        for remedy in traffic.remedies(model).iter().chain(&self.own_remedies) {
+            dialect.apply(remedy, schema);
         }
+        dialect
     }
 
     /// `None` if it is to be asked again at once: in another dialect, with more room, or among fewer requests.
     fn once(&mut self, conversation: &Conversation) -> Result<Option<Reply>, Trouble> {
-        let render = self.render;
-        let traffic = &render.workspace.scratch.traffic;
-        let lane = self.lane()?;
-        let likely = self.likely_output.filter(|_| !traffic.needs_long_replies());
-        let wanted = likely.map_or(self.dialect.output, |likely| {
-            likely.min(self.dialect.output)
-        });
+        let Caller {
+            settings,
+            meter,
+            traffic,
+            deadline,
+            ..
+        } = self.caller;
+        let time_left = || deadline.check().map(|()| deadline.left());
+        let lane = traffic.enter(settings.jobs_with_waiting, deadline.started, time_left)?;
+        let dialect = self.dialect(conversation);
+        let likely = conversation
+            .likely_output
+            .filter(|_| !traffic.needs_long_replies());
+        let wanted = likely.map_or(dialect.output, |likely| likely.min(dialect.output));
         // No token is shorter than a byte.
         let bytes = self
-            .request(conversation, self.dialect.output)
+            .request(conversation, &dialect, wanted)
             .to_string()
             .len() as u64;
         let since = |latest: Answered| {
@@ -141,18 +172,18 @@ impl<'a> Client<'a> {
                 .saturating_add(bytes.saturating_sub(latest.bytes))
         };
         let input = self.latest.map_or(bytes, since).min(bytes);
-        let reservation = render.meter.reserve(input, wanted)?;
+        let reservation = meter.reserve(input, wanted)?;
         let output = reservation.output;
         if output < MIN_OUTPUT {
             return Err(Trouble::Stop(reservation.cut_short()));
         }
 
-        let request = self.request(conversation, output);
+        let request = self.request(conversation, &dialect, output);
         match self.latest {
             Some(latest) => self.record(json!({ "sent": conversation.items.get(latest.items..) })),
             None => self.record(json!({ "sent": request })),
         }
-        let (mut exchange, bill) = self.exchange(request.to_string());
+        let (mut exchange, bill) = self.exchange(request.to_string(), Duration::ZERO);
         let usage = match bill {
             Bill::Nothing => Usage::default(),
             Bill::Reported(usage) => usage,
@@ -177,7 +208,7 @@ impl<'a> Client<'a> {
             let is_cut_off = matches!(reply.ending, Ending::CutOff);
             // A reply that ends far below our limit has met one of the model's own.
             let outgrew_guess =
-                output == wanted && wanted < self.dialect.output && usage.output > output / 2;
+                output == wanted && wanted < dialect.output && usage.output > output / 2;
             gets_more_room = is_cut_off && (reservation.is_cautious || outgrew_guess);
             if !gets_more_room {
                 let items = conversation.items.len() + reply.echo.len();
@@ -195,9 +226,7 @@ impl<'a> Client<'a> {
         }
         if usage.total() > 0 || gets_more_room {
             if !matches!(exchange, Exchange::Lost(_)) {
-                render
-                    .meter
-                    .answered_by(self.attempt.report.model.as_deref());
+                meter.answered_by(self.attempt.report.model.as_deref());
             }
             reservation.settle(usage.tokens());
             *self.attempt.report.tokens.get_or_insert_default() += usage.tokens();
@@ -205,27 +234,27 @@ impl<'a> Client<'a> {
         match exchange {
             Exchange::Replied(_) if gets_more_room => Ok(None),
             Exchange::Replied(reply) => Ok(Some(reply)),
-            Exchange::Complained(complaint, _)
-                if complaint.adapt(&mut self.dialect, conversation, output) =>
-            {
-                Ok(None)
-            }
             Exchange::Complained(complaint, retry_after) => {
-                match complaint.trouble(&self.provider, retry_after) {
-                    // The pass's own haste uses up none of the render's tries. The lane is held, so others wait too.
-                    Trouble::Busy(why, wait) if complaint.is_too_many() && lane.narrow() => {
-                        let wait = wait.unwrap_or(Duration::from_millis(500));
-                        if wait >= render.time_left() {
-                            return Err(Trouble::Busy(why, Some(wait)));
-                        }
-                        pause(wait);
-                        Ok(None)
-                    }
-                    trouble => Err(trouble),
+                if let Some(remedy) = complaint.remedy(&dialect, conversation.schema_hash(), output)
+                {
+                    self.heed(remedy, &complaint);
+                    return Ok(None);
                 }
+                let trouble = complaint.trouble(&self.provider, retry_after);
+                match &trouble {
+                    Trouble::Busy(why, wait) if complaint.is_too_many() => {
+                        lane.refused(why.clone(), *wait);
+                        return Ok(None);
+                    }
+                    Trouble::Stop(Stop::Failed(fault)) if complaint.rules_out_tools() => {
+                        self.heed(Remedy::NoTools(fault.message.clone()), &complaint);
+                    }
+                    _ => {}
+                }
+                Err(trouble)
             }
             Exchange::Lost(why) => {
-                lane.lost();
+                lane.lost(self.provider.address_variable);
                 // Each try may be billed, so there is only one more. A connection that was kept open may have gone stale.
                 if std::mem::replace(&mut self.has_lost_one, true) {
                     return Err(Trouble::missing(format!(
@@ -238,16 +267,28 @@ impl<'a> Client<'a> {
         }
     }
 
-    fn request(&self, conversation: &Conversation, output: u64) -> Value {
-        let mut request = self.wire().request(conversation, &self.dialect, output);
-        if let Some(model) = self.render.model() {
+    fn heed(&mut self, remedy: Remedy, complaint: &Complaint) {
+        if complaint.is_about_length() {
+            self.own_remedies.push(remedy);
+        } else {
+            self.caller.traffic.remember(self.caller.model, remedy);
+        }
+    }
+
+    fn request(&self, conversation: &Conversation, dialect: &Dialect, output: u64) -> Value {
+        let mut request = self.wire().request(conversation, dialect, output);
+        if let Some(model) = self.caller.model {
             request["model"] = model.into();
         }
         request
     }
 
-    fn exchange(&mut self, request: String) -> (Exchange, Bill) {
-        match http::post(&self.http, &self.provider, self.render, request) {
+    fn exchange(&mut self, request: String, grace: Duration) -> (Exchange, Bill) {
+        let http = match &self.http {
+            Ok(http) => http,
+            Err(why) => return (Exchange::Broke(Trouble::missing(&why.0)), Bill::Nothing),
+        };
+        match http::post(http, &self.provider, self.caller.deadline, grace, request) {
             Ok(Ok(response)) => self.read(response),
             Ok(Err(error)) => {
                 self.record(json!({ "error": error.to_string() }));

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::dialect::{Dialect, Remedy, SchemaUse, WANTED_OUTPUT};
 use super::http::seconds;
 use super::provider::Provider;
-use super::wire::{Conversation, Dialect, SchemaUse, list, string};
+use super::wire::{list, string};
+use crate::pure::id::Digest;
 use crate::pure::text;
 use crate::render::agent::Trouble;
 use crate::render::{Cause, Fault, Stop};
@@ -24,6 +26,14 @@ const NO_CREDIT: [&str; 8] = [
     "spend_limit_exceeded",
     "usage_limit_exceeded",
     "spend_limit_reached",
+];
+
+/// The codes of a failed response that another try would only pay for again.
+const LASTING: [&str; 4] = [
+    "invalid_prompt",
+    "data_residency_mismatch",
+    "bio_policy",
+    "misalignment_policy_violation",
 ];
 
 pub(super) struct Complaint {
@@ -55,7 +65,8 @@ impl Complaint {
         {
             _ if !is_ok => status,
             Some(code @ 400..600) => code as u16,
-            _ if error["code"] == "invalid_prompt" => 400,
+            _ if error["code"] == "rate_limit_exceeded" => 429,
+            _ if LASTING.contains(&string(&error["code"])) => 400,
             _ => 502,
         };
         let message = error["message"].as_str().or(error.as_str()).unwrap_or(text);
@@ -80,10 +91,24 @@ impl Complaint {
         self.status == 413 || (self.status == 429 && self.mentions(&["request too large"]))
     }
 
-    /// Changes the dialect if the server refused a part of it, and says whether it did. `output` was the request's limit.
-    pub fn adapt(&self, dialect: &mut Dialect, conversation: &Conversation, output: u64) -> bool {
+    /// Whether a shorter request might not have been refused.
+    pub fn is_about_length(&self) -> bool {
+        self.is_too_large() || self.mentions(&["context"])
+    }
+
+    /// Whether the model takes no tools in any request.
+    pub fn rules_out_tools(&self) -> bool {
+        self.mentions(&[
+            "not support tool",
+            "support tool use",
+            "tools param requires",
+        ])
+    }
+
+    /// What to change, if the server refused a part of the dialect. `schema` and `output` are those of the request.
+    pub fn remedy(&self, dialect: &Dialect, schema: Option<Digest>, output: u64) -> Option<Remedy> {
         if !matches!(self.status, 400 | 422) && !self.is_too_large() {
-            return false;
+            return None;
         }
         let limits = [
             "max_tokens",
@@ -91,25 +116,43 @@ impl Complaint {
             "max_output_tokens",
             "maximum context length",
         ];
-        let has_schema = conversation.schema.is_some() && dialect.schema != SchemaUse::Omitted;
+        let efforts = ["effort", "output_config:", "'reasoning'", "thinking"];
+        let schemas = [
+            "schema",
+            "strict",
+            "response_format",
+            "text.format",
+            "output_config",
+            "output format",
+            "structured output",
+        ];
+        let mut halves = std::iter::successors(Some(WANTED_OUTPUT), |most| Some(most / 2))
+            .take_while(|most| *most >= MIN_OUTPUT);
         if !dialect.says_max_completion_tokens && self.mentions(&["use 'max_completion_tokens'"]) {
-            dialect.says_max_completion_tokens = true;
-        } else if output / 2 >= MIN_OUTPUT && (self.mentions(&limits) || self.is_too_large()) {
-            dialect.output = output / 2;
-        } else if has_schema && self.mentions(&["schema", "strict", "response_format"]) {
-            dialect.schema = if dialect.schema == SchemaUse::Strict {
-                SchemaUse::Loose
-            } else {
-                SchemaUse::Omitted
-            };
+            Some(Remedy::SayMaxCompletionTokens)
+        } else if dialect.marks_prefix && self.mentions(&["prompt_cache"]) {
+            Some(Remedy::NoPrefixMark)
+        } else if dialect.asks_for_low_effort && self.mentions(&efforts) {
+            Some(Remedy::NoEffort)
+        } else if (self.mentions(&limits) || self.is_too_large())
+            && let Some(less) = halves.find(|most| *most < output)
+        {
+            Some(Remedy::LimitOutput(less))
+        } else if let Some(schema) = schema
+            && self.mentions(&schemas)
+        {
+            match dialect.schema {
+                SchemaUse::Strict => Some(Remedy::Schema(schema, SchemaUse::Loose)),
+                SchemaUse::Loose => Some(Remedy::Schema(schema, SchemaUse::Omitted)),
+                SchemaUse::Omitted => None,
+            }
         } else if dialect.asks_for_reasoning
             && self.mentions(&["encrypted content is not supported"])
         {
-            dialect.asks_for_reasoning = false;
+            Some(Remedy::NoReasoning)
         } else {
-            return false;
+            None
         }
-        true
     }
 
     pub fn trouble(&self, provider: &Provider, retry_after: Option<Duration>) -> Trouble {

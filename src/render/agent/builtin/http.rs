@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::provider::Provider;
-pub(super) use crate::render::http::{MAX_REPLY_MIB, client, may_go_on, seconds};
+use crate::render::Stop;
+pub(super) use crate::render::http::{Deadline, MAX_REPLY_MIB, client, seconds};
 use crate::render::http::{in_time, retry_after};
-use crate::render::{Render, Stop};
 
 pub(super) struct Response {
     pub status: u16,
@@ -13,11 +13,12 @@ pub(super) struct Response {
     pub body: Result<Vec<u8>, ureq::Error>,
 }
 
-/// The deadline and a Ctrl-C are the outer error.
+/// The deadline is the outer error, and so is a Ctrl-C if no reply comes within `grace` of it.
 pub(super) fn post(
     client: &ureq::Agent,
     provider: &Provider,
-    render: &Render,
+    deadline: Deadline,
+    grace: Duration,
     body: String,
 ) -> Result<Result<Response, ureq::Error>, Stop> {
     let mut request = client.post(&provider.url).content_type("application/json");
@@ -26,12 +27,12 @@ pub(super) fn post(
     }
     let request = request
         .config()
-        .timeout_global(Some(render.time_left() + Duration::from_secs(1)))
+        .timeout_global(Some(deadline.left() + Duration::from_secs(1)))
         .build();
-    let response = in_time(render, move || {
+    let response = in_time(deadline, grace, move || {
         request.send(body).map(|mut response| Response {
             status: response.status().as_u16(),
-            retry_after: retry_after(response.headers(), jiff::Timestamp::now()),
+            retry_after: wait_asked_for(response.headers()),
             body: response
                 .body_mut()
                 .with_config()
@@ -40,4 +41,10 @@ pub(super) fn post(
         })
     })?;
     Ok(response.unwrap_or(Err(ureq::Error::ConnectionFailed)))
+}
+
+/// OpenAI and Azure give it in milliseconds too, and both SDKs read that first.
+fn wait_asked_for(headers: &ureq::http::HeaderMap) -> Option<Duration> {
+    let exact = || Some(seconds(headers.get("retry-after-ms")?.to_str().ok()?)? / 1000);
+    exact().or_else(|| retry_after(headers, jiff::Timestamp::now()))
 }

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::dialect::{Dialect, SchemaUse};
 use super::wire::{
-    Call, CallResult, Conversation, Dialect, Ending, Reply, Tool, Usage, Wire, count, string,
+    Call, CallResult, Conversation, Ending, Reply, Tool, Usage, Wire, count, string,
 };
 
 pub(super) struct Messages;
@@ -13,8 +14,7 @@ impl Wire for Messages {
         "/v1/messages"
     }
 
-    /// The reply's schema is not sent, since this format takes only schemas that name every key.
-    fn request(&self, conversation: &Conversation, _: &Dialect, output: u64) -> Value {
+    fn request(&self, conversation: &Conversation, dialect: &Dialect, output: u64) -> Value {
         let mark = json!({ "type": "ephemeral" });
         let system = json!([
             { "type": "text", "text": conversation.standing, "cache_control": mark },
@@ -33,6 +33,14 @@ impl Wire for Messages {
             }
         }
         body["messages"] = messages.into();
+        if let Some(schema) = &conversation.schema
+            && dialect.schema == SchemaUse::Strict
+        {
+            body["output_config"]["format"] = json!({ "type": "json_schema", "schema": schema });
+        }
+        if dialect.asks_for_low_effort {
+            body["output_config"]["effort"] = "low".into();
+        }
         body
     }
 

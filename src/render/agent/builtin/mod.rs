@@ -4,6 +4,7 @@ mod answer;
 mod chat;
 mod client;
 mod complaint;
+mod dialect;
 mod http;
 mod messages;
 mod opening;
@@ -17,7 +18,7 @@ mod wire;
 pub(super) use provider::lacking;
 pub use traffic::Traffic;
 
-use self::client::Client;
+use self::client::{Caller, Client};
 use self::opening::Opening;
 use self::tools::Toolbox;
 use self::wire::{Conversation, Ending, Reply};
@@ -44,7 +45,7 @@ pub(super) fn attempt(render: &Render, prompt: &Prompt) -> Attempt {
     let mut session = Session {
         render,
         prompt,
-        client: Client::new(render),
+        client: Client::new(Caller::of(render)),
     };
     let ended = match render.order.settings.openai_tools {
         _ if let Some(request) = &prompt.blocks => session.blocks(request),
@@ -88,6 +89,7 @@ impl Session<'_> {
                 Vec::new()
             },
             schema: (hands == Hands::None).then(|| answer::schema(self.render)),
+            likely_output: None,
         }
     }
 
@@ -126,13 +128,18 @@ impl Session<'_> {
             items: vec![self.client.wire().user(&self.prompt.findings)],
             tools: Vec::new(),
             schema: Some(request.schema.clone()),
+            likely_output: Some(request.output),
         };
-        self.client.likely_output = Some(request.output);
         let reply = complete(self.client.ask(&conversation)?)?;
         answer::take_any(self.render, answer::object_in(&reply.text)).map_err(Stop::Failed)
     }
 
     fn with_tools(&mut self) -> Result<(), Stop> {
+        let runs_programs = !self.render.grants.programs.is_empty();
+        let may_do_without = !runs_programs && self.render.order.settings.openai_tools.is_none();
+        if may_do_without && let Some(why) = self.client.refusal_of_tools() {
+            return self.do_without(&why);
+        }
         let mut opening = Opening::small(self.render);
         let mut conversation = self.conversation(Hands::Tools, &opening);
         let mut first = self.client.ask(&conversation);
@@ -141,8 +148,6 @@ impl Session<'_> {
             conversation = self.conversation(Hands::Tools, &opening);
             first = self.client.ask(&conversation);
         }
-        let runs_programs = !self.render.grants.programs.is_empty();
-        let may_do_without = !runs_programs && self.render.order.settings.openai_tools.is_none();
         let mut reply = match first {
             Err(Stop::Failed(fault)) if fault.cause == Cause::ToolsRefused && may_do_without => {
                 return self.do_without(&fault.message);

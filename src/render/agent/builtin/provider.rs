@@ -1,14 +1,15 @@
 //! Where the built-in agent's requests go, and in which wire format.
 
 use super::chat::Chat;
+use super::dialect::{self, Dialect, SchemaUse, WANTED_OUTPUT};
 use super::messages::Messages;
 use super::responses::Responses;
-use super::wire::{Dialect, SchemaUse, Wire};
+use super::wire::{Conversation, Wire};
 use crate::host::settings::{Agent, OpenAiApi, Settings};
 use crate::pure::compile::Intent;
 
-/// Each half of this lies just under a limit that models have, such as 16,384 or 8,192.
-const WANTED_OUTPUT: u64 = 32_000;
+/// Anthropic expects a longer reply to take over ten minutes, and its SDK refuses to wait for one that is not streamed.
+const MAX_UNSTREAMED_OUTPUT: u64 = 21_333;
 
 pub(super) struct Provider {
     pub name: &'static str,
@@ -78,18 +79,31 @@ impl Provider {
         }
     }
 
-    /// How the first request is put.
-    pub fn dialect(&self) -> Dialect {
+    /// How a request is put until the server refuses some of it.
+    pub fn dialect(&self, model: Option<&str>, conversation: &Conversation) -> Dialect {
+        let model = model.unwrap_or_default();
+        let is_anthropic = self.name == "anthropic";
+        // Anthropic takes only a schema that names and requires every key, and OpenAI calls no other strict.
+        let schema = if conversation.is_for_blocks() {
+            SchemaUse::Strict
+        } else if is_anthropic {
+            SchemaUse::Omitted
+        } else if self.is_hosted {
+            SchemaUse::Loose
+        } else {
+            SchemaUse::Strict
+        };
         Dialect {
-            output: WANTED_OUTPUT,
-            says_max_completion_tokens: self.is_hosted,
-            // OpenAI calls a schema strict only if it names and requires every key.
-            schema: if self.is_hosted {
-                SchemaUse::Loose
+            output: if is_anthropic {
+                MAX_UNSTREAMED_OUTPUT
             } else {
-                SchemaUse::Strict
+                WANTED_OUTPUT
             },
+            says_max_completion_tokens: self.is_hosted,
+            schema,
             asks_for_reasoning: true,
+            marks_prefix: dialect::needs_prefix_mark(model),
+            asks_for_low_effort: conversation.is_for_blocks() && dialect::thinks_by_default(model),
         }
     }
 }
@@ -108,7 +122,7 @@ pub(in crate::render::agent) fn lacking(intent: &Intent, settings: &Settings) ->
             .iter()
             .find(|tool| !tool.optional && tool.name.starts_with(kind))
     };
-    let has_model = intent.runtime.model.is_some() || settings.model.is_some();
+    let has_model = settings.model_for(intent).is_some();
     if let Some(tool) = needed("mcp:").or_else(|| {
         intent
             .tools
@@ -130,7 +144,7 @@ pub(in crate::render::agent) fn lacking(intent: &Intent, settings: &Settings) ->
         Some(format!(
             "the variable {key_variable} is not set; export it, or set {address_variable} for another server"
         ))
-    } else if !has_model && (is_hosted || settings.agent == Some(Agent::Anthropic)) {
+    } else if !has_model && is_hosted {
         Some("no model is named; set `prose.model` with `git config`".to_owned())
     } else {
         None

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::dialect::{Dialect, SchemaUse};
 use super::wire::{
-    Call, CallResult, Conversation, Dialect, Ending, FILTERED, Reply, SchemaUse, Tool, Usage, Wire,
-    count, list, string,
+    Call, CallResult, Conversation, Ending, FILTERED, Reply, Tool, Usage, Wire, count, list, string,
 };
 
 pub(super) struct Responses;
@@ -15,12 +15,24 @@ impl Wire for Responses {
     }
 
     fn request(&self, conversation: &Conversation, dialect: &Dialect, output: u64) -> Value {
-        let mut body = json!({
-            "instructions": conversation.system(),
-            "input": conversation.items,
-            "max_output_tokens": output,
-            "store": false,
-        });
+        let mut body = json!({ "max_output_tokens": output, "store": false });
+        let mut input = Vec::new();
+        // `instructions` is plain text, and cannot hold a mark.
+        if dialect.marks_prefix {
+            let content = conversation.marked_system("input_text");
+            input.push(json!({ "role": "developer", "content": content }));
+        } else {
+            body["instructions"] = conversation.system().into();
+        }
+        input.extend_from_slice(&conversation.items);
+        body["input"] = input.into();
+        // Without tools no request follows, and to write all of this one to the cache costs extra.
+        if dialect.marks_prefix && conversation.tools.is_empty() {
+            body["prompt_cache_options"] = json!({ "mode": "explicit" });
+        }
+        if dialect.asks_for_low_effort {
+            body["reasoning"] = json!({ "effort": "low" });
+        }
         if !conversation.tools.is_empty() {
             body["tools"] = conversation.tools.iter().map(tool).collect();
             if dialect.asks_for_reasoning {
@@ -64,7 +76,11 @@ impl Wire for Responses {
             name: string(&call["name"]).to_owned(),
             arguments: call["arguments"].clone(),
         });
-        let text = parts().map(|part| string(&part["text"])).collect();
+        let text = of_type("message")
+            .filter(|message| message["phase"] != "commentary")
+            .flat_map(|message| list(&message["content"]))
+            .map(|part| string(&part["text"]))
+            .collect();
         Some(Reply {
             text,
             calls: calls.collect(),

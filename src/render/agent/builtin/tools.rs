@@ -130,15 +130,16 @@ impl<'a> Toolbox<'a> {
         let mut bytes = 0;
         let mut has_failed = false;
         for call in calls {
-            let result = if bytes > MAX_RESULT_BYTES || http::may_go_on(self.render).is_err() {
-                Err(refusal("this reply made too many calls"))
-            } else if call.name == "finish" && has_failed {
-                Err(refusal(
-                    "another call in this reply failed; mend that, and call `finish` again",
-                ))
-            } else {
-                self.call(&call)
-            };
+            let result =
+                if bytes > MAX_RESULT_BYTES || http::Deadline::of(self.render).check().is_err() {
+                    Err(refusal("this reply made too many calls"))
+                } else if call.name == "finish" && has_failed {
+                    Err(refusal(
+                        "another call in this reply failed; mend that, and call `finish` again",
+                    ))
+                } else {
+                    self.call(&call)
+                };
             let is_error = result.is_err();
             let text = result.unwrap_or_else(|Refusal { message, is_denial }| {
                 if is_denial {

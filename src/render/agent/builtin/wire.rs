@@ -1,7 +1,9 @@
 //! What the three wire formats have in common: a conversation goes out, and a reply comes back.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::dialect::Dialect;
+use crate::pure::id::Digest;
 use crate::pure::ledger::Tokens;
 
 pub(super) trait Wire {
@@ -33,11 +35,31 @@ pub(super) struct Conversation {
     pub tools: Vec<Tool>,
     /// A JSON Schema for the reply's text.
     pub schema: Option<Value>,
+    /// Set in a request for blocks: the most tokens that its reply is likely to need.
+    pub likely_output: Option<u64>,
 }
 
 impl Conversation {
     pub fn system(&self) -> String {
         format!("{}{}", self.standing, self.occasion)
+    }
+
+    /// The same in OpenAI's parts of type `kind`, with the end of what requests share marked for the cache.
+    pub fn marked_system(&self, kind: &str) -> Value {
+        let mark = json!({ "mode": "explicit" });
+        json!([
+            { "type": kind, "text": self.standing, "prompt_cache_breakpoint": mark },
+            { "type": kind, "text": self.occasion },
+        ])
+    }
+
+    /// Its schema then names and requires every key, and its work needs little thought.
+    pub fn is_for_blocks(&self) -> bool {
+        self.likely_output.is_some()
+    }
+
+    pub fn schema_hash(&self) -> Option<Digest> {
+        Some(Digest::of(self.schema.as_ref()?.to_string()))
     }
 }
 
@@ -45,23 +67,6 @@ pub(super) struct Tool {
     pub name: &'static str,
     pub description: &'static str,
     pub parameters: Value,
-}
-
-/// The parts of a request on which servers disagree. A server that refuses one is asked again in another way.
-pub(super) struct Dialect {
-    /// The most that the model may write in one reply, where the budget allows it.
-    pub output: u64,
-    /// OpenAI wants `max_completion_tokens`. Some other servers ignore that, and know only `max_tokens`.
-    pub says_max_completion_tokens: bool,
-    pub schema: SchemaUse,
-    pub asks_for_reasoning: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum SchemaUse {
-    Strict,
-    Loose,
-    Omitted,
 }
 
 pub(super) struct Reply {

@@ -231,7 +231,7 @@ fn manual(mock: &Mock, pages: usize) -> Room {
         .runtime("publish", "fr/**")
         .runtime("by", "block")
         .by_agent();
-    (0..pages).for_each(|page| room.write(&format!("en/p{page}.md"), "Tea.\n"));
+    (0..pages).for_each(|page| room.write(&format!("en/p{page}.md"), format!("Tea {page}.\n")));
     room.commit();
     room
 }

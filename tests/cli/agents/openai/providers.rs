@@ -405,7 +405,7 @@ fn an_unknown_model_defers_only_the_work_that_names_it() {
 fn a_familys_name_is_resolved_for_anthropic() {
     let answer = json!([{"type": "text", "text": "{\"truth\": {\"n\": 7}}"}]);
     for (usual, sent) in [
-        ("m", "claude-sonnet-5-5"),
+        ("m", "claude-sonnet-5-6"),
         ("claude-sonnet-4-6", "claude-sonnet-4-6"),
     ] {
         let (room, mock) = serving_messages(vec![message("end_turn", &answer)]);
@@ -415,4 +415,70 @@ fn a_familys_name_is_resolved_for_anthropic() {
         room.prose("reconcile --max-cost 5").ok();
         assert_eq!(super::bodies(&mock)[0]["model"], sent);
     }
+}
+
+#[test]
+fn anthropic_has_a_default_model_and_is_asked_for_no_more_than_it_sends_unstreamed() {
+    let answer = json!([{"type": "text", "text": "{\"truth\": {\"n\": 7}}"}]);
+    let (room, mock) = serving_messages(vec![message("end_turn", &answer)]);
+    room.set_env("OPENPROSE_DEFAULT_MODEL", "");
+    room.prose("reconcile --max-cost 5").ok();
+    let sent = bodies(&mock).remove(0);
+    assert_eq!(sent["model"], "claude-sonnet-5-6");
+    assert_eq!(sent["max_tokens"], 21_333);
+}
+
+#[test]
+fn commentary_and_reasoning_are_no_part_of_the_answer() {
+    let truth = r#"{"truth": {"n": "</think> ends it"}}"#;
+    let said = |phase: &str, text: &str| json!({"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]});
+    let draft = r#"{"truth": {"n": 1}}"#;
+    let phases = json!([said("commentary", draft), said("final_answer", truth)]);
+    for (api, answer) in [
+        ("responses", response("completed", &phases)),
+        (
+            "chat",
+            says(&format!("Perhaps {draft}.\n</think>\n\n{truth}")),
+        ),
+        ("chat", says(truth)),
+    ] {
+        let (room, _) = serving(vec![answer]);
+        room.set_env("OPENPROSE_OPENAI_API", api);
+        room.prose("reconcile").ok();
+        assert_eq!(room.truth("job")["n"], "</think> ends it");
+    }
+}
+
+#[test]
+fn what_a_server_refused_is_not_sent_again_in_the_pass() {
+    let mock = super::Mock::start(|request| {
+        if request.to_string().contains("prompt_cache") {
+            bad_request("prompt_cache_breakpoint is not supported on this model")
+        } else if request["max_tokens"] == 32_000 {
+            bad_request("max_tokens is too large: 32000")
+        } else if request["tools"].is_array() {
+            bad_request("gpt-6-sol does not support tools")
+        } else {
+            says(r#"{"truth": {"n": 7}}"#)
+        }
+    });
+    let room = super::room_for(&mock).with_env("OPENPROSE_DEFAULT_MODEL", "gpt-6-sol");
+    (0..3).for_each(|number| room.node(&format!("n{number}")).by_agent());
+    room.commit();
+    room.prose("reconcile -j1").ok();
+    assert_eq!(mock.take().len(), 3 + 3);
+}
+
+#[test]
+fn a_proxy_may_be_named_in_an_untracked_env_file() {
+    let (room, mock) = serving(vec![finishes()]);
+    room.set_env("OPENAI_BASE_URL", "http://model.invalid/v1");
+    room.write(".env", "all_proxy=socks5://127.0.0.1:1\n");
+    room.prose("reconcile")
+        .exits(3)
+        .says("all_proxy names no HTTP");
+    let proxies = format!("https_proxy=127.0.0.1:1\nhttp_proxy={}\n", mock.address);
+    room.write(".env", format!("{proxies}NO_PROXY='a.test, b.test'\n"));
+    room.prose("reconcile").ok();
+    assert_eq!(room.truth("job")["n"], 7);
 }

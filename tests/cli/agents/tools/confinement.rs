@@ -270,6 +270,16 @@ fn allow_write_may_name_what_does_not_exist_yet() {
 }
 
 #[test]
+fn the_files_of_posix_semaphores_can_be_made_unless_workspaces_lie_among_them() {
+    let Some(room) = closed() else { return };
+    let make = "s=$(mktemp /dev/shm/sem.XXXXXX) && echo 1 >$s && ln $s $s.2 && rm $s $s.2";
+    assert_eq!(printed(&room, make), "");
+    let workspaces = tempfile::tempdir_in("/dev/shm").unwrap();
+    room.set_env("TMPDIR", workspaces.path().to_str().unwrap());
+    assert!(printed(&room, "touch $PROSE_OUT/../../other").contains("denied"));
+}
+
+#[test]
 fn a_render_reaches_no_other_process_by_signal_or_abstract_socket() {
     let Some(room) = closed() else { return };
     let release = room.sh("uname -r").stdout;
