@@ -159,12 +159,15 @@ impl<'a> Remote<'a> {
         loop {
             self.follow()?;
             self.check_settings()?;
+            let mut was_shallow = self.link.context.repo.is_shallow();
             pass.rounds(&requests)?;
             if self.missed_revert.get() == Some(true) {
                 self.missed_revert.set(Some(false));
                 pass.rounds(&requests)?;
             }
-            while pass.report.lacks_history() && self.link.deepen()? {
+            // Another node's render may have fetched the rest of history, after this one was deferred.
+            while pass.report.lacks_history() && (self.link.deepen()? || was_shallow) {
+                was_shallow = false;
                 pass.rounds(&requests)?;
             }
             // The next wave will know only that these were tried.

@@ -229,3 +229,17 @@ fn a_translation_that_came_with_its_source_stands_after_two_renames() {
     assert!(pass(&room).is_empty());
     assert!(room.read("fr/c.md").ends_with("Servez froid.\n"));
 }
+
+#[test]
+fn a_page_that_waits_for_history_goes_on_when_another_has_fetched_it() {
+    let room = translated();
+    room.commit_file("en/b.md", "Coffee.\n");
+    pass(&room);
+    room.write("en/b.md", "Cocoa.\n");
+    room.replace("en/a.md", "Drink it hot.", "Serve it cold.");
+    edit(&room, "fr/a.md", "«Drink it hot.»", "Servez froid.");
+    let server = room.clone_to("server", &["--bare"]);
+    let shallow = server.clone_to("shallow", &["--depth=1"]);
+    shallow.prose("reconcile --sync").ok();
+    assert_eq!(texts(&shallow), ["Cocoa."]);
+}
