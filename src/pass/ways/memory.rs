@@ -23,8 +23,12 @@ use crate::store::{self, NodeFiles, Snapshot, in_parallel};
 
 /// Of the pages that have a block as their records say, so many with a usable result are read, best first.
 const MAX_READ: usize = 3;
+/// A page that would wait behind more pages than this, one after another, asks for their blocks itself.
+const MAX_AHEAD: usize = 8;
 /// A request takes its examples from so many of the pages that people have corrected, the nearest by name.
 const MAX_CORRECTED: usize = 32;
+/// No further one is read once the index lists so much of them, since each is cut and lined up.
+const MAX_CORRECTED_BLOCKS: usize = 2000;
 
 /// The memories of the jobs by block, for one round.
 #[derive(Default)]
@@ -38,6 +42,8 @@ pub struct Memories {
     /// Each page that has had to wait, and for how many pages it still does.
     waiting: Vec<(Mount, usize)>,
     has_waited: HashSet<NodeDir>,
+    /// How many renders must end, one after another, before a page has all that it is lent.
+    ahead: HashMap<NodeDir, usize>,
     resumed: VecDeque<Mount>,
 }
 
@@ -150,9 +156,19 @@ impl Memories {
         let all = index.corrected.as_deref().unwrap_or_default();
         let own = &seeker.mount.dir;
         let middle = all.partition_point(|place| index.pages[*place].dir < *own);
-        let end = all.len().min(MAX_CORRECTED.max(middle + MAX_CORRECTED / 2));
-        let mut near = all[end.saturating_sub(MAX_CORRECTED)..end].to_vec();
-        near.retain(|place| index.pages[*place].dir != *own);
+        let mut nearest = Vec::from_iter(0..all.len());
+        nearest.sort_by_key(|at| at.abs_diff(middle));
+        let mut near = Vec::new();
+        let mut blocks = 0;
+        for place in nearest.into_iter().map(|at| all[at]) {
+            let page = &index.pages[place];
+            if near.len() == MAX_CORRECTED || blocks >= MAX_CORRECTED_BLOCKS {
+                break;
+            } else if page.dir != *own {
+                blocks += page.listing.as_ref().map_or(0, |it| it.blocks.len());
+                near.push(place);
+            }
+        }
         let read = |place| index.read(context, place, seeker.context, store);
         near.into_iter().map(read).collect()
     }
@@ -183,7 +199,13 @@ impl Memories {
         if !self.busy.contains_key(claimant) {
             claimant.clone_from(dir);
         }
-        (claimant != dir && !self.has_waited.contains(dir)).then(|| claimant.clone())
+        let ahead = 1 + self.ahead.get(claimant).unwrap_or(&0);
+        if claimant == dir || ahead > MAX_AHEAD || self.has_waited.contains(dir) {
+            return None;
+        }
+        let own = self.ahead.entry(dir.clone()).or_default();
+        *own = ahead.max(*own);
+        Some(claimant.clone())
     }
 
     /// Puts a page's turn off until those of its lenders have ended. False if it has none to wait for.

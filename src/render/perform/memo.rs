@@ -74,7 +74,11 @@ impl Memo {
 
     /// The `page` of a committed file.
     pub fn page<T: DeserializeOwned>(file: &[u8]) -> Option<T> {
-        serde_json::from_value(serde_json::from_slice::<File>(file).ok()?.page?).ok()
+        #[derive(Deserialize)]
+        struct Part<T> {
+            page: T,
+        }
+        Some(serde_json::from_slice::<Part<T>>(file).ok()?.page)
     }
 
     pub fn with_page(self, page: Option<Value>) -> Self {

@@ -85,6 +85,20 @@ fn text_that_several_pages_gain_at_once_is_bought_once() {
 }
 
 #[test]
+fn a_chain_of_pages_that_share_blocks_is_not_rendered_one_by_one() {
+    let room = translated();
+    for page in 10..22 {
+        let text = format!("Part {page}.\n\nPart {}.\n", page + 1);
+        room.write(&format!("en/p{page}.md"), text);
+    }
+    room.commit();
+    room.prose("reconcile -j 1").ok();
+    let asked = texts(&room);
+    assert_eq!(asked.len(), 13);
+    assert_eq!(asked[2..4], ["Part 19.", "Part 20."]);
+}
+
+#[test]
 fn a_page_asks_for_itself_if_the_one_that_it_waited_for_fails() {
     let room = translated();
     room.write_home("spoil", "s/broken.md/cassé.md/");
