@@ -18,7 +18,8 @@ pub(super) fn wording(contract: &Contract) -> Digest {
     hasher.finalize().into()
 }
 
-/// The same without `timeout`, `max_tokens` and the globs that choose members. With none of those, the two are equal.
+/// The same without `timeout`, `max_tokens`, glossaries and the globs that choose members. With none of those, the two
+/// are equal.
 pub(super) fn essence(contract: &Contract) -> Digest {
     let has_members = contract.blocks("requires").any(chooses_members);
     let mut hasher = opening(contract);
@@ -26,8 +27,11 @@ pub(super) fn essence(contract: &Contract) -> Digest {
         let mut blocks = section.blocks.clone();
         if section.name == "runtime" {
             blocks.retain(|block| !is_limit(block));
-        } else if section.name == "requires" && has_members {
-            blocks = without_member_globs(blocks);
+        } else if section.name == "requires" {
+            blocks.retain(|block| !is_glossary(block));
+            if has_members {
+                blocks = without_member_globs(blocks);
+            }
         }
         if !blocks.is_empty() || section.blocks.is_empty() {
             add_section(&mut hasher, section, &blocks);
@@ -69,6 +73,15 @@ fn is_limit(block: &Block) -> bool {
     // The whole entry may be in one code span.
     let key = key.split(':').next().unwrap_or(key).to_lowercase();
     block.children.is_empty() && ["timeout", "max_tokens"].contains(&key.as_str())
+}
+
+/// A need that says no more than "`glossary.txt` as `terms`". Its terms ask again for the blocks that hold them.
+fn is_glossary(block: &Block) -> bool {
+    let is_named = matches!(
+        &words::tokens(&block.text)[..],
+        [path, word, view] if path.is_code() && word.is("as") && view.text == "terms"
+    );
+    is_named && block.is_prose() && block.children.is_empty()
 }
 
 fn chooses_members(block: &Block) -> bool {

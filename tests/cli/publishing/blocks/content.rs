@@ -75,6 +75,18 @@ fn a_term_wakes_only_its_pages_and_buys_only_a_models_blocks() {
 }
 
 #[test]
+fn a_job_that_gains_a_glossary_buys_only_the_blocks_with_its_terms() {
+    let room = marking("Fill the kettle.\n\nWait.\n", "s/kettle/pot/");
+    let contract = room.read("src/tr.prose.md");
+    edit(&room, "src/tr.prose.md", "- `terms.txt` as `terms`\n", "");
+    pass(&room);
+    room.write("terms.txt", "kettle = pot\n");
+    room.commit_file("src/tr.prose.md", contract);
+    assert_eq!(pass(&room), ["Fill the kettle."]);
+    room.assert_quiet();
+}
+
+#[test]
 fn a_doubt_stands_in_every_clone_until_a_person_edits_or_adopts() {
     let room = marking(KEYS, "s/45/90/");
     room.prose("reconcile")
