@@ -385,6 +385,26 @@ mod tests {
     }
 
     #[test]
+    fn new_pages_leave_room_for_a_change() {
+        let mut review = review(3000, "To be read.\n");
+        for node in &mut review.nodes[..2999] {
+            node.page = Some(PageReview {
+                path: "page.md".to_owned(),
+                full_path: "a (b)/page.md".to_owned(),
+                is_new: true,
+                blocks: 1,
+                doubts: Vec::new(),
+                changes: Vec::new(),
+            });
+        }
+        review.files_url = Some("https://forge.test".to_owned());
+        let body = Body::read("").showing(&review, 65_536).unwrap();
+        assert!(body.len() <= 65_536 && body.contains("Not all of it fits"));
+        assert_eq!(body.matches("+To be read.").count(), 1);
+        assert!(body.contains("(https://forge.test/a%20%28b%29/page.md): new, 1 block\n"));
+    }
+
+    #[test]
     fn a_models_text_does_nothing_on_the_forge() {
         let page = format!(
             "@all fixes #1, GH-2, https://h/o/r/issues/3\n```\n/merge\n{START}{HOLDS}0{END}\n"

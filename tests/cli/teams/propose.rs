@@ -147,6 +147,25 @@ impl Team {
 }
 
 #[test]
+fn a_request_shows_a_translations_doubts_first_and_links_to_its_new_pages() {
+    let team = Team::new("gh");
+    let job = team.person.node("de").requires("each `en/*.md`");
+    let job = job.maintains("The same page in German (`de`).");
+    let job = job.runtime("publish", "de/**").runtime("by", "block");
+    job.render(r#"echo '{"b1": "90 Tage"}' >"$PROSE_OUT/truth.json""#);
+    team.push("en/a.md", "45 days\n");
+    team.propose().ok();
+    let body = team.body();
+    let place = |text: &str| {
+        body.find(text)
+            .unwrap_or_else(|| panic!("{text} in {body}"))
+    };
+    assert!(place("de/a.md:1: it lacks the number 45") < place("source: 45 days"));
+    assert!(place("source: 45 days") < place("+45 DAYS"));
+    place("(https://github.invalid/team/manual/blob/bot/de/a.md): new, 1 block, 1 in doubt\n");
+}
+
+#[test]
 fn a_request_is_opened_edited_and_closed_only_as_what_waits_changes() {
     for tool in ["gh", "glab"] {
         let team = Team::proposing(tool);
