@@ -1,4 +1,14 @@
-//! Measures the checks on translations that people made. `docs/reference/blocks.md` has the commands and the figures.
+//! Measures the checks on translations that people made. `docs/reference/blocks.md` has the figures.
+//!
+//! Run `cargo test --lib -- --ignored --nocapture measure_the_checks` with `CLONE` set to a full clone, and with:
+//!
+//! | Clone of | `REVISION` | `SOURCE` | `TARGET` | `LANGUAGES` |
+//! |---|---|---|---|---|
+//! | withastro/starlight | `3999be7cc` | `docs/src/content/docs/` | `docs/src/content/docs/{}/` | `de,es,fr,ja,ko,ru,zh-cn` |
+//! | letsencrypt/website | `b89871ef` | `content/en/` | `content/{}/` | `de,fr,he,ja,ru,zh-cn` |
+//! | fastapi/fastapi | `dd649ff81` | `docs/en/docs/` | `docs/{}/docs/` | `de,ja,ko,pt,ru,zh` |
+//!
+//! FastAPI's revision is from the end of 2024, when it began to translate with a model. `VERBOSE=1` prints each fault.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -208,16 +218,15 @@ fn measure_the_checks() {
                 }
                 let fault = verdict(&ask, &result);
                 add("sound", fault.is_some());
+                let first = Ask {
+                    was: None,
+                    ..ask.clone()
+                };
+                let unaided = verdict(&first, &result);
+                add("sound without was", unaided.is_some());
                 add(
-                    "sound without was",
-                    verdict(
-                        &Ask {
-                            was: None,
-                            ..ask.clone()
-                        },
-                        &result,
-                    )
-                    .is_some(),
+                    "lacks emphasis",
+                    unaided.is_some_and(|why| why.contains("emphasis")),
                 );
                 if let Some(why) = fault {
                     if is_verbose {
