@@ -5,7 +5,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::model::{Answer, Mock, completion};
-use crate::repo::{Repo, measure, time};
+use crate::repo::{Repo, binary, measure, time};
 
 /// Output is priced at this many times input.
 const OUTPUT_PRICE: usize = 5;
@@ -59,14 +59,24 @@ fn accented(text: &str) -> String {
     result
 }
 
-fn translator(request: &Value) -> Answer {
+pub fn translator(request: &Value) -> Answer {
     let lines = contents(request).last().unwrap().lines();
-    let mut results = json!({});
+    let mut by_id = json!({});
+    let mut list = Vec::new();
     for line in lines.filter(|line| line.starts_with(r#"{"id""#)) {
         let block: Value = serde_json::from_str(line).unwrap();
-        results[block["id"].as_str().unwrap()] = accented(block["text"].as_str().unwrap()).into();
+        let result = accented(block["text"].as_str().unwrap());
+        list.push(json!({ "id": block["id"], "result": result }));
+        by_id[block["id"].as_str().unwrap()] = result.into();
     }
-    completion(json!({ "content": results.to_string() }), "stop")
+    // Version 0.2 asks for the results by their ids.
+    let wants_list = request["response_format"].to_string().contains("results");
+    let reply = if wants_list {
+        json!({ "results": list })
+    } else {
+        by_id
+    };
+    completion(json!({ "content": reply.to_string() }), "stop")
 }
 
 #[derive(Default)]
@@ -98,9 +108,12 @@ impl Bill {
 }
 
 /// Commits the contract that `add translate` writes, but with its pages under `translated/` and no side branch.
-fn add_translate(repo: &Repo, pages: &str) {
+pub fn add_translate(repo: &Repo, binary: &str, pages: &str) {
     const CONTRACT: &str = ".agents/prose/src/translate-fr.prose.md";
-    repo.prose(&["add", "translate", "--to", "fr", "--from", pages]);
+    time(
+        repo.command(binary)
+            .args(["add", "translate", "--to", "fr", "--from", pages]),
+    );
     let _ = std::fs::remove_file(repo.dir.join(".agents/prose/prose.config"));
     let written = std::fs::read_to_string(repo.dir.join(CONTRACT)).unwrap();
     let publish = written
@@ -179,7 +192,7 @@ pub fn replay() {
         let edited: Vec<_> = edited.map(|page| (page, length(&target(page)))).collect();
         repo.git(&["commit", "-qm", "edit", "--allow-empty"]);
         if number == 0 {
-            add_translate(&repo, &pages);
+            add_translate(&repo, &binary(), &pages);
         }
         let variables = [
             ("OPENPROSE_AGENT", "openai"),

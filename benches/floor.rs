@@ -42,6 +42,7 @@ pub fn cold_pass(nodes: usize, has_work_tree: bool) -> Timed {
     });
     Timed {
         ms: started.elapsed().as_secs_f64() * 1e3,
+        cpu_ms: 0.0,
         peak_mib: 0.0,
     }
 }

@@ -15,7 +15,9 @@ mod history;
 mod hook;
 mod model;
 mod ninja;
+mod provider;
 mod quiet;
+mod release;
 mod repo;
 mod scale;
 mod scripts;
@@ -25,6 +27,10 @@ mod views;
 
 const SCENARIOS: &[(&str, fn())] = &[
     ("ninja", ninja::run),
+    ("release", release::run),
+    ("first", provider::first),
+    ("growth", provider::growth),
+    ("cap", provider::cap),
     ("age", scale::age),
     ("size", scale::size),
     ("quiet", quiet::run),

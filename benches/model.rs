@@ -1,6 +1,7 @@
 //! A mock provider on loopback that keeps what it is asked, and a careful scripted model. The tests use both too.
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -22,55 +23,76 @@ pub struct Mock {
 }
 
 impl Mock {
+    /// It answers one request at a time.
     pub fn start(mut answer: impl FnMut(&Value) -> Answer + Send + 'static) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let mock = Self {
-            address: format!("http://{}", listener.local_addr().unwrap()),
-            exchanges: Arc::default(),
-        };
-        let exchanges = mock.exchanges.clone();
-        std::thread::spawn(move || {
-            for stream in listener.incoming() {
-                let mut reader = BufReader::new(stream.unwrap());
-                let mut head = read_head(&mut reader);
-                // It stands in for a proxy too.
-                if head[0].starts_with("CONNECT") {
-                    write!(reader.get_mut(), "HTTP/1.1 200 OK\r\n\r\n").unwrap();
-                    head = read_head(&mut reader);
-                }
-                let length = head
-                    .iter()
-                    .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
-                    .unwrap();
-                let body = serde_json::from_reader(reader.by_ref().take(length)).unwrap();
-                let (status, reply) = answer(&body);
-                exchanges.lock().unwrap().push(Exchange {
-                    head,
-                    body,
-                    reply: reply.clone(),
-                });
-                let mut stream = reader.into_inner();
-                match status {
-                    "hang" => std::mem::forget(stream),
-                    "drop" => drop(stream),
-                    "endless" => {
-                        write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n").unwrap();
-                        while stream.write_all(reply.as_bytes()).is_ok() {}
-                    }
-                    _ => write!(
-                        stream,
-                        "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n{reply}"
-                    )
-                    .unwrap(),
-                }
-            }
+        let exchanges = Arc::<Mutex<Vec<_>>>::default();
+        let kept = exchanges.clone();
+        let address = listen(move |stream| serve(stream, &mut answer, Some(&kept)));
+        Self { address, exchanges }
+    }
+
+    /// It answers each request on a thread of its own, and keeps none.
+    pub fn side_by_side(answer: impl Fn(&Value) -> Answer + Send + Sync + 'static) -> Self {
+        let answer = Arc::new(answer);
+        let address = listen(move |stream| {
+            let answer = answer.clone();
+            std::thread::spawn(move || serve(stream, &*answer, None));
         });
-        mock
+        Self {
+            address,
+            exchanges: Arc::default(),
+        }
     }
 
     /// The exchanges since this was last called.
     pub fn take(&self) -> Vec<Exchange> {
         std::mem::take(&mut self.exchanges.lock().unwrap())
+    }
+}
+
+/// Returns the address.
+fn listen(take: impl FnMut(TcpStream) + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().map(Result::unwrap).for_each(take));
+    address
+}
+
+fn serve(
+    stream: TcpStream,
+    answer: impl FnOnce(&Value) -> Answer,
+    kept: Option<&Mutex<Vec<Exchange>>>,
+) {
+    let mut reader = BufReader::new(stream);
+    let mut head = read_head(&mut reader);
+    // It stands in for a proxy too.
+    if head[0].starts_with("CONNECT") {
+        write!(reader.get_mut(), "HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        head = read_head(&mut reader);
+    }
+    let length = head
+        .iter()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
+        .unwrap();
+    let body = serde_json::from_reader(reader.by_ref().take(length)).unwrap();
+    let (status, reply) = answer(&body);
+    if let Some(kept) = kept {
+        let reply = reply.clone();
+        kept.lock().unwrap().push(Exchange { head, body, reply });
+    }
+    let mut stream = reader.into_inner();
+    match status {
+        "hang" => std::mem::forget(stream),
+        "drop" => drop(stream),
+        "endless" => {
+            write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n").unwrap();
+            while stream.write_all(reply.as_bytes()).is_ok() {}
+        }
+        _ => write!(
+            stream,
+            "HTTP/1.1 {status}\r\nconnection: close\r\n\r\n{reply}"
+        )
+        .unwrap(),
     }
 }
 

@@ -15,7 +15,14 @@ pub struct Repo {
 #[derive(Clone, Copy)]
 pub struct Timed {
     pub ms: f64,
+    /// Of the process and its children.
+    pub cpu_ms: f64,
     pub peak_mib: f64,
+}
+
+pub struct Binary {
+    pub name: &'static str,
+    pub path: String,
 }
 
 impl Repo {
@@ -117,11 +124,17 @@ impl Repo {
 }
 
 /// Runs a command that must succeed.
+pub fn time(command: &mut Command) -> Timed {
+    let (timed, status) = run_for_status(command);
+    assert_eq!(status, 0, "{command:?}");
+    timed
+}
+
 #[expect(
     clippy::zombie_processes,
     reason = "wait4 reaps it, and unlike `wait` gives its peak memory"
 )]
-pub fn time(command: &mut Command) -> Timed {
+pub fn run_for_status(command: &mut Command) -> (Timed, i32) {
     let started = Instant::now();
     let child = command
         .spawn()
@@ -134,16 +147,18 @@ pub fn time(command: &mut Command) -> Timed {
         usage
     };
     let ms = started.elapsed().as_secs_f64() * 1e3;
-    assert_eq!(status, 0, "{command:?}");
-    Timed {
+    let in_ms = |time: libc::timeval| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3;
+    let timed = Timed {
         ms,
+        cpu_ms: in_ms(usage.ru_utime) + in_ms(usage.ru_stime),
         peak_mib: usage.ru_maxrss as f64
             / if cfg!(target_os = "macos") {
                 1024.0 * 1024.0
             } else {
                 1024.0
             },
-    }
+    };
+    (timed, status)
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
@@ -183,7 +198,20 @@ pub fn compare(
     );
 }
 
+/// The one that `RELEASED` names, if any, and then ours.
+pub fn binaries() -> Vec<Binary> {
+    let released = std::env::var("RELEASED").ok().map(|path| Binary {
+        name: "released",
+        path,
+    });
+    let ours = Binary {
+        name: "ours",
+        path: binary(),
+    };
+    released.into_iter().chain([ours]).collect()
+}
+
 /// `GIT_PROSE` names another build to measure, such as an earlier release.
-fn binary() -> String {
+pub fn binary() -> String {
     std::env::var("GIT_PROSE").unwrap_or_else(|_| env!("CARGO_BIN_EXE_git-prose").to_owned())
 }

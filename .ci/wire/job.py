@@ -26,6 +26,19 @@ CONTRACT = """### Requires
 
 One word for the review: "happy" or "unhappy".
 """
+BY_BLOCK = """### Requires
+
+- `./review.md`: a customer's review
+
+### Maintains
+
+The same page, in capitals.
+
+### Runtime
+
+- `publish`: `loud.md`
+- `by`: `block`
+"""
 
 
 @dataclass
@@ -46,13 +59,13 @@ class Pass:
         return self.receipt.get("cost", {}).get("tokens", {})
 
 
-def reconcile(binary: str, wire: str, url: str, **variables: str) -> Pass:
+def reconcile(binary: str, wire: str, url: str, by_block: bool = False, **variables: str) -> Pass:
     """Renders the contract once, in a new repository, with a dummy key and an empty home."""
     with tempfile.TemporaryDirectory() as top:
         repo = Path(top, "repo")
         (repo / "src").mkdir(parents=True)
-        (repo / "review.txt").write_text(REVIEW)
-        (repo / "src/mood.prose.md").write_text(CONTRACT)
+        (repo / ("review.md" if by_block else "review.txt")).write_text(REVIEW)
+        (repo / "src/mood.prose.md").write_text(BY_BLOCK if by_block else CONTRACT)
         env = {"PATH": os.environ["PATH"], "HOME": top, "OPENPROSE_DEFAULT_MODEL": "test-model", **variables}
         if wire == "messages":
             env |= {"OPENPROSE_AGENT": "anthropic", "ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY}

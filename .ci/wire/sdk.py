@@ -35,7 +35,11 @@ SCRIPTS = {
         Turn(calls={"finish": ANSWER}),
     ],
     "without tools": [Turn("I cannot call tools."), Turn(json.dumps(ANSWER))],
+    "blocks": [Turn(json.dumps({"results": [{"id": "b1", "result": REVIEW.upper()}]}))],
 }
+# The name of a current model adds marks for the cache, and a low effort for blocks.
+CURRENT = {"chat": "gpt-6-sol", "responses": "gpt-6-sol", "messages": "claude-sonnet-5-5"}
+ADDED = {"chat": ["prompt_cache_breakpoint", "reasoning_effort"], "responses": ["prompt_cache_options", "effort"], "messages": ["format", "effort"]}
 
 
 def chat(turn: Turn, number: int) -> Json:
@@ -56,7 +60,7 @@ def responses(turn: Turn, number: int) -> Json:
     output: list[Json] = [{"type": "reasoning", "id": f"rs_{number}", "summary": [], "encrypted_content": "opaque"}]
     if turn.text:
         content = [{"type": "output_text", "text": turn.text, "annotations": [], "logprobs": []}]
-        output.append({"type": "message", "id": f"msg_{number}", "role": "assistant", "status": "completed", "content": content})
+        output.append({"type": "message", "id": f"msg_{number}", "role": "assistant", "status": "completed", "phase": "commentary" if turn.calls else "final_answer", "content": content})
     for name, arguments in turn.calls.items():
         ids = {"id": f"fc_{number}_{name}", "call_id": f"call_{number}_{name}"}
         output.append({"type": "function_call", **ids, "name": name, "arguments": json.dumps(arguments), "status": "completed"})
@@ -93,7 +97,7 @@ def headers(request: Request) -> dict[str, str]:
     return {name: request.headers[name] for name in HEADERS if name in request.headers}
 
 
-def check(wire: str, name: str, script: list[Turn]) -> bool:
+def check(wire: str, name: str, script: list[Turn], model: str) -> bool:
     write = {"chat": chat, "responses": responses, "messages": messages}[wire]
     replies = [write(turn, number) for number, turn in enumerate(script)]
     requests: list[Request] = []
@@ -103,7 +107,7 @@ def check(wire: str, name: str, script: list[Turn]) -> bool:
         return 200, replies[min(len(requests), len(replies)) - 1]
 
     with serving(answer) as url:
-        ended = reconcile(sys.argv[1], wire, url)
+        ended = reconcile(sys.argv[1], wire, url, by_block=name == "blocks", OPENPROSE_DEFAULT_MODEL=model)
         ours = list(requests)
         if ended.exit != 0 or len(ours) != len(script):
             return report(f"{wire} {name}", [f"exit {ended.exit} after {len(ours)} requests", ended.said])
@@ -118,13 +122,14 @@ def check(wire: str, name: str, script: list[Turn]) -> bool:
         "a stray key would not be noticed": bool(faults(stray, REQUESTS[wire])),
         f"the path is {last.path}, and the SDK's {theirs.path}": last.path == theirs.path,
         f"the headers are {headers(last)}, and the SDK's {headers(theirs)}": headers(last) == headers(theirs),
+        f"it lacks one of {ADDED[wire]}": (name, model) != ("blocks", CURRENT[wire]) or all(f'"{key}"' in json.dumps(last.body) for key in ADDED[wire]),
         "the model never saw the review": REVIEW in json.dumps(last.body),
         f"tokens {ended.tokens()}": (ended.tokens()["fresh"], ended.tokens()["reused"]) == (110 * len(script), 40 * len(script)),
     }
-    return report(f"{wire} {name}", wrong + [what for what, holds in checks.items() if not holds], f"({len(ours)} requests)")
+    return report(f"{wire} {name}, {model}", wrong + [what for what, holds in checks.items() if not holds], f"({len(ours)} requests)")
 
 
 if __name__ == "__main__":
     print(f"openai {openai.__version__}, anthropic {anthropic.__version__}")
-    results = [check(wire, name, script) for wire in FORMATS for name, script in SCRIPTS.items()]
+    results = [check(wire, name, script, model) for wire in FORMATS for name, script in SCRIPTS.items() for model in ("test-model", CURRENT[wire])]
     sys.exit(0 if all(results) else 1)

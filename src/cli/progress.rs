@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::IsTerminal;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -13,11 +13,19 @@ use crate::graph::lower::Asker;
 use crate::pass::{Observer, Outcome, Report, Row};
 use crate::pure::compile::{Diagnostic, Severity};
 use crate::pure::id::NodeName;
+use crate::pure::plan::Headway;
 use crate::pure::text;
 use crate::store::Root;
 
 const MAX_DIAGNOSTICS: usize = 20;
 const MAX_DEFERRED: usize = 3;
+/// Without a terminal, a pass of so many paid renders says how far it is: first after this time, and then at that interval.
+const LONG_PASS: usize = 10;
+const FIRST_NOTE: Duration = Duration::from_secs(5);
+const NOTE_INTERVAL: Duration = Duration::from_secs(15);
+
+const BAR: &str = "{spinner} [{pos}/{len}] {elapsed} {wide_msg}";
+const PAID_BAR: &str = "{spinner} {prefix}  {wide_msg}";
 
 pub struct Progress<'a> {
     ui: &'a Ui,
@@ -26,6 +34,11 @@ pub struct Progress<'a> {
     /// A note that is being worked out beside the pass, and comes before all else.
     first: Cell<Option<JoinHandle<Option<String>>>>,
     running: Vec<String>,
+    /// When the first render began.
+    began: Option<Instant>,
+    /// How long after that the next note of progress is due.
+    next_note: Duration,
+    has_said_stopping: bool,
     diagnostics: usize,
     /// How many instances of each family were deferred.
     deferred: std::collections::BTreeMap<String, usize>,
@@ -39,6 +52,9 @@ impl<'a> Progress<'a> {
             bar: None,
             first: Cell::default(),
             running: Vec::new(),
+            began: None,
+            next_note: FIRST_NOTE,
+            has_said_stopping: false,
             diagnostics: 0,
             deferred: Default::default(),
         }
@@ -188,10 +204,9 @@ impl<'a> Progress<'a> {
 impl Observer for Progress<'_> {
     fn started(&mut self, node: &NodeName, queued: usize) {
         self.settle_note();
+        self.began.get_or_insert_with(Instant::now);
         if self.bar.is_none() && !self.ui.quiet && std::io::stderr().is_terminal() {
-            let style =
-                ProgressStyle::with_template("{spinner} [{pos}/{len}] {elapsed} {wide_msg}")
-                    .unwrap_or(ProgressStyle::default_bar());
+            let style = ProgressStyle::with_template(BAR).unwrap_or(ProgressStyle::default_bar());
             self.bar
                 .insert(ProgressBar::new(1).with_style(style))
                 .enable_steady_tick(Duration::from_millis(120));
@@ -209,6 +224,28 @@ impl Observer for Progress<'_> {
                 .retain(|name| *name != text::one_line(node.as_str()));
             bar.inc(1);
             bar.set_message(self.running.join(", "));
+        }
+    }
+
+    fn advanced(&mut self, headway: Headway, noun: &str) {
+        let elapsed = self.began.map_or(Duration::ZERO, |began| began.elapsed());
+        if crate::render::interrupted() {
+            if self.bar.is_some() && !std::mem::replace(&mut self.has_said_stopping, true) {
+                let note = "stopping, and keeping the replies that are on their way; Ctrl-C again drops them";
+                self.print(|| self.ui.note(note));
+            }
+        } else if let Some(bar) = &self.bar {
+            if bar.prefix().is_empty()
+                && let Ok(style) = ProgressStyle::with_template(PAID_BAR)
+            {
+                bar.set_style(style);
+            }
+            bar.set_prefix(describe(headway, noun, elapsed));
+        } else if elapsed >= self.next_note
+            && headway.done + headway.running + headway.queued >= LONG_PASS
+        {
+            self.next_note = elapsed + NOTE_INTERVAL;
+            self.print(|| self.ui.note(&describe(headway, noun, elapsed)));
         }
     }
 
@@ -239,6 +276,31 @@ impl Observer for Progress<'_> {
     }
 }
 
+/// As in "40 of 150 pages, 210000 tokens, $1.20, about 3 minutes left".
+fn describe(headway: Headway, noun: &str, elapsed: Duration) -> String {
+    let Headway {
+        done,
+        running,
+        queued,
+        tokens,
+        usd,
+    } = headway;
+    let all = text::count(done + running + queued, noun);
+    let mut parts = vec![format!("{done} of {all}"), format!("{tokens} tokens")];
+    parts.extend(usd.map(|usd| usd.to_string()));
+    if done > 0 {
+        // A render that runs is taken to be half done.
+        let half = running as f64 / 2.0;
+        let seconds = elapsed.as_secs_f64() * (queued as f64 + half) / (done as f64 + half);
+        let left = match seconds.ceil() as usize {
+            seconds @ ..90 => text::count(seconds, "second"),
+            seconds => text::count(seconds.div_ceil(60), "minute"),
+        };
+        parts.push(format!("about {left} left"));
+    }
+    parts.join(", ")
+}
+
 impl Asker for Progress<'_> {
     fn begin(&mut self, node: &NodeName, queued: usize) -> Result<(), String> {
         self.started(node, queued);
@@ -254,5 +316,26 @@ impl Drop for Progress<'_> {
     fn drop(&mut self) {
         self.settle_note();
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn progress_gives_the_pages_the_spend_and_the_time_left() {
+        let usd = Some(crate::pure::price::Dollars::exactly(1.2));
+        let headway = Headway {
+            done: 32,
+            running: 16,
+            queued: 112,
+            tokens: 210_000,
+            usd,
+        };
+        assert_eq!(
+            describe(headway, "page", Duration::from_secs(60)),
+            "32 of 160 pages, 210000 tokens, $1.20, about 3 minutes left"
+        );
     }
 }

@@ -9,7 +9,7 @@ use crate::host::settings::Settings;
 use crate::pure::compile::{Diagnostic, Intent};
 use crate::pure::id::{Facet, Instant, NodeName};
 use crate::pure::ledger::{Action, Standing, Tokens};
-use crate::pure::plan::{Deferral, Due};
+use crate::pure::plan::{Deferral, Due, Headway};
 use crate::pure::price::{Bill, Dollars};
 use crate::pure::text;
 
@@ -119,6 +119,8 @@ pub enum Outcome {
 pub trait Observer {
     fn started(&mut self, _node: &NodeName, _known: usize) {}
     fn finished(&mut self, _node: &NodeName) {}
+    /// Called about twice a second while paid renders run. `noun` is what each of them makes.
+    fn advanced(&mut self, _headway: Headway, _noun: &str) {}
     fn row(&mut self, _row: &Row) {}
     fn warn(&mut self, _text: &str) {}
     fn diagnostic(&mut self, _diagnostic: &Diagnostic) {}

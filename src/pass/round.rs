@@ -24,6 +24,8 @@ use crate::store::{self, Overlay, Transaction};
 
 /// A refused key shows within this time, and then no other node should have been tried.
 const AGENT_TRIAL: Duration = Duration::from_secs(3);
+/// The same where no program has to start first.
+const PROVIDER_TRIAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Round<'p, 'a> {
     pass: &'p mut Pass<'a>,
@@ -38,6 +40,7 @@ pub(super) struct Round<'p, 'a> {
     /// The branch has moved, so there may be more to do.
     again: bool,
     has_checked_index: bool,
+    pays_only_for_pages: bool,
     /// The graph was read from state, and the contracts have yet to be compiled to see that it is theirs.
     is_graph_unconfirmed: bool,
 }
@@ -107,7 +110,23 @@ impl<'p, 'a> Round<'p, 'a> {
                 if self.walk.tally.wants_commit() {
                     self.commit()?;
                 }
+                self.tick();
             }
+        }
+    }
+
+    /// Lets the destination and the observer act while renders run.
+    fn tick(&mut self) {
+        self.pass.destination.tick();
+        let budget = &self.pass.daily_spend.budget;
+        let queued = self.walk.due.len() + self.walk.memories.pages_waiting();
+        if let Some(headway) = budget.headway(queued) {
+            let noun = if self.pays_only_for_pages {
+                "page"
+            } else {
+                "job"
+            };
+            self.pass.observer.advanced(headway, noun);
         }
     }
 
@@ -240,6 +259,7 @@ impl<'p, 'a> Round<'p, 'a> {
             saves_caches,
             again: false,
             has_checked_index: false,
+            pays_only_for_pages: true,
             is_graph_unconfirmed,
         })
     }
@@ -247,7 +267,12 @@ impl<'p, 'a> Round<'p, 'a> {
     /// The next render in the queue, unless it should wait for those that are running to learn if it may start at all.
     fn next_due(&mut self) -> Result<Option<Ready>> {
         if let Some(next) = self.walk.due.front().filter(|next| next.is_paid()) {
-            let is_on_trial = matches!(self.pass.agent, AgentState::Untried(Some(since)) if since.elapsed() < AGENT_TRIAL);
+            let trial = if next.only_waits(&self.pass.context.settings) {
+                PROVIDER_TRIAL
+            } else {
+                AGENT_TRIAL
+            };
+            let is_on_trial = matches!(self.pass.agent, AgentState::Untried(Some(since)) if since.elapsed() < trial);
             if (next.needs_agent() && is_on_trial)
                 || self
                     .pass
@@ -331,6 +356,7 @@ impl<'p, 'a> Round<'p, 'a> {
             observer.warn(&warning);
         }
         if ready.is_paid() {
+            self.pays_only_for_pages &= ready.way.blocks().is_some();
             daily_spend.budget.start(
                 &ready.mount.name,
                 ready.forecast(&daily_spend.budget, &context.settings),

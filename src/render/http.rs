@@ -2,6 +2,7 @@
 
 mod proxy;
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -97,6 +98,15 @@ fn roots(settings: &Settings) -> RootCerts {
         .iter()
         .map(|der| Certificate::from_der(der).to_owned())
         .into()
+}
+
+/// How long a reply that is paid for is awaited after a Ctrl-C. A person can press it again, but CI soon kills a job.
+pub fn grace() -> Duration {
+    Duration::from_secs(if std::io::stderr().is_terminal() {
+        30
+    } else {
+        5
+    })
 }
 
 /// Does the work on a thread that is left behind at the deadline, or `grace` after a Ctrl-C. None if the thread died.

@@ -8,6 +8,7 @@ mod check;
 mod corrections;
 mod environment;
 mod fetch;
+mod fits;
 mod follow;
 mod grants;
 mod http;
@@ -174,6 +175,8 @@ enum Cause {
     NoModel,
     /// The provider refused a request as too long for the model's context.
     TooLong,
+    /// The reply reached a limit on its length.
+    CutOff,
     /// A server asked to be left alone until then.
     RetryAfter(Instant),
     Other,

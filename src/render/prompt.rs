@@ -79,8 +79,6 @@ pub(super) struct Prompt {
 pub(super) struct Request {
     /// The rules, the contract and the other inputs.
     pub standing: String,
-    /// A JSON Schema for the reply.
-    pub schema: serde_json::Value,
     /// Where an agent that is another program leaves its answer.
     pub hand_in: String,
     /// The tokens that a reply is likely to need at most.

@@ -10,6 +10,7 @@ use std::sync::{Arc, mpsc};
 
 use parking_lot::Mutex;
 
+use super::fits::Fits;
 use super::sandbox::rulebook::Rulebook;
 use super::transcript::Transcripts;
 use crate::host::disk;
@@ -40,6 +41,7 @@ pub struct Scratch {
     /// What the provider said of each model that it does not offer.
     pub(super) refused_models: Mutex<foldhash::HashMap<String, String>>,
     pub(super) traffic: super::agent::Traffic,
+    pub(super) fits: Fits,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,11 +105,17 @@ impl Scratch {
             rulebook: Rulebook::default(),
             refused_models: Mutex::default(),
             traffic: Default::default(),
+            fits: Fits::default(),
             dir: real,
             made: AtomicUsize::new(0),
             reaper,
             groups: Mutex::new((Vec::new(), list)),
         })
+    }
+
+    /// How many requests the provider takes at once, if it has said that there were too many.
+    pub fn providers_limit(&self) -> Option<usize> {
+        self.traffic.width()
     }
 
     pub fn workspace(&self) -> io::Result<Workspace<'_>> {

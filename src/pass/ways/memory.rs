@@ -241,6 +241,13 @@ impl Memories {
         }
     }
 
+    pub fn pages_waiting(&self) -> usize {
+        self.waiting
+            .iter()
+            .filter(|(_, lenders)| *lenders > 0)
+            .count()
+    }
+
     /// A page that waited, and can now have its turn.
     pub fn resumed(&mut self) -> Option<Mount> {
         self.resumed.pop_front()

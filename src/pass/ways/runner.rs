@@ -53,6 +53,11 @@ impl<'scope, 'env> Runner<'scope, 'env> {
 
     pub fn has_room_for(&self, ready: &Ready) -> bool {
         let settings = &self.context.settings;
+        // A render's time runs while it waits for its turn at the provider, so few should wait.
+        let limit = self.scratch.get().and_then(Scratch::providers_limit);
+        if ready.only_waits(settings) && limit.is_some_and(|limit| self.waiting >= 2 * limit) {
+            return false;
+        }
         let has_a_core = ready.only_waits(settings) || self.running - self.waiting < settings.jobs;
         has_a_core && self.running < settings.jobs_with_waiting
     }

@@ -160,6 +160,19 @@ pub struct Want<'a> {
     pub had: Option<u64>,
 }
 
+/// How far the paid renders of a pass have come.
+#[derive(Clone, Copy)]
+pub struct Headway {
+    pub done: usize,
+    pub running: usize,
+    /// Those that have yet to start, as far as the cap on renders allows.
+    pub queued: usize,
+    /// Fresh ones, down to the last request of the renders under way.
+    pub tokens: u64,
+    /// Known once a render has ended, if its model has a price.
+    pub usd: Option<Dollars>,
+}
+
 /// The answer to a request for room.
 pub enum Grant {
     Reserved(Room),
@@ -314,6 +327,24 @@ impl Budget {
 
     pub fn bill(&self) -> Bill {
         self.books.lock().bill
+    }
+
+    /// `None` while no paid render runs.
+    pub fn headway(&self, queued: usize) -> Option<Headway> {
+        let books = &*self.books.lock();
+        let done = books.renders as usize;
+        let running = books.running.len();
+        let allowed = self
+            .max_renders(books)
+            .map_or(usize::MAX, |max| max as usize);
+        let is_priced = done > 0 && !books.bill.usd.is_partial;
+        (running > 0).then(|| Headway {
+            done,
+            running,
+            queued: queued.min(allowed.saturating_sub(done + running)),
+            tokens: books.drawn.tokens as u64,
+            usd: is_priced.then(|| Dollars::exactly(books.drawn.usd)),
+        })
     }
 
     /// Draws what was spent, and frees what was reserved for it.

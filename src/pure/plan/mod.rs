@@ -12,7 +12,7 @@ mod tests;
 mod turn;
 
 pub use budget::{
-    Amount, Budget, Cap, Caps, Forecast, Grant, Neighbours, Others, Share, Shortage, Want,
+    Amount, Budget, Cap, Caps, Forecast, Grant, Headway, Neighbours, Others, Share, Shortage, Want,
 };
 pub use clock::{Clock, lapse};
 pub use compare::{Due, Position, Verdict, compare};

@@ -3,11 +3,12 @@
 mod builtin;
 mod claude;
 mod codex;
+pub(super) mod results;
 mod stream;
 
 use std::time::Duration;
 
-pub(super) use builtin::Traffic;
+pub(super) use builtin::{Caller, Traffic, ask_for_blocks};
 
 use super::http::Deadline;
 use super::prompt::Prompt;
@@ -61,11 +62,7 @@ enum Trouble {
     Stop(Stop),
 }
 
-/// A model that the provider has refused is not asked for again in this pass.
 pub(super) fn attempt(agent: &Agent, render: &Render, prompt: &Prompt) -> Attempt {
-    let refused = &render.workspace.scratch.refused_models;
-    let model = render.model().unwrap_or_default();
-    let intent = render.order.intent;
     // Of a render by block, only the answers are taken.
     if prompt.blocks.is_none() {
         render
@@ -73,11 +70,30 @@ pub(super) fn attempt(agent: &Agent, render: &Render, prompt: &Prompt) -> Attemp
             .originals
             .get_or_init(|| Originals::in_workspace(render.workspace));
     }
-    let known = refused.lock().get(model).cloned();
-    let mut attempt = match known {
-        Some(said) => Attempt::unstarted(no_model(said)),
-        None => run(agent, render, prompt),
-    };
+    known_refusal(render).unwrap_or_else(|| {
+        let mut attempt = run(agent, render, prompt);
+        explain_refusal(render, &mut attempt);
+        attempt
+    })
+}
+
+/// A model that the provider has refused is not asked for again in this pass.
+pub(super) fn known_refusal(render: &Render) -> Option<Attempt> {
+    let refused = &render.workspace.scratch.refused_models;
+    let said = refused
+        .lock()
+        .get(render.model().unwrap_or_default())?
+        .clone();
+    let mut attempt = Attempt::unstarted(no_model(said));
+    explain_refusal(render, &mut attempt);
+    Some(attempt)
+}
+
+/// If the provider has refused the model, notes that for the pass, and says where the model is named.
+pub(super) fn explain_refusal(render: &Render, attempt: &mut Attempt) {
+    let refused = &render.workspace.scratch.refused_models;
+    let model = render.model().unwrap_or_default();
+    let intent = render.order.intent;
     if let Some(Stop::Failed(Fault {
         cause: Cause::NoModel,
         message,
@@ -96,7 +112,6 @@ pub(super) fn attempt(agent: &Agent, render: &Render, prompt: &Prompt) -> Attemp
             *message += "; check `prose.model`";
         }
     }
-    attempt
 }
 
 fn no_model(said: String) -> Stop {

@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::BlockOrder;
 use super::request::{Batch, Context, Item};
@@ -25,7 +25,7 @@ const THINKING: u64 = 4096;
 
 const RULES: &str = "\
 You get blocks of a Markdown page. Do to each block's `text` what the contract asks. Answer with one JSON object: \
-{\"<id>\": \"<result>\"}.
+{\"results\": [{\"id\": \"<id>\", \"result\": \"<result>\"}]}.
 - Keep code spans, link targets, tags and placeholders exactly. A result is one block, with no `#` or list marker.
 - `under` is the heading above. `was` is the block's earlier text and result: change that result only as far as the \
 text changed.
@@ -35,14 +35,10 @@ text changed.
 pub(super) fn of(render: &Render, blocks: &BlockOrder, request: &Batch) -> Result<Prompt, Fault> {
     let inputs = inputs(render, blocks)?;
     let contract = instructions(render.order.contract, &inputs);
-    let standing = format!("{RULES}\n<contract>\n{contract}\n</contract>\n{inputs}");
+    let standing = as_context(&format!(
+        "{RULES}\n<contract>\n{contract}\n</contract>\n{inputs}"
+    ));
     let batch = request.blocks;
-    let ids: Vec<_> = batch.iter().map(|item| &item.id).collect();
-    let properties: Value = ids
-        .iter()
-        .map(|id| (id.as_str(), json!({ "type": "string" })))
-        .collect();
-    let schema = json!({ "type": "object", "properties": properties, "required": ids, "additionalProperties": false });
     let truth = render.workspace.out().join("truth.json");
     let hand_in = format!(
         "\nWrite the object to {}, and change no other file.\n",
@@ -90,13 +86,17 @@ pub(super) fn of(render: &Render, blocks: &BlockOrder, request: &Batch) -> Resul
     Ok(Prompt::for_blocks(
         Request {
             standing,
-            schema,
             hand_in,
             output,
         },
         occasion,
         lines,
     ))
+}
+
+/// Only a block's line may begin as one does.
+pub(super) fn as_context(text: &str) -> String {
+    text.replace("\n{\"id\"", "\n {\"id\"")
 }
 
 /// The contract without what only code reads. `### Requires` stays if it has other inputs to explain.

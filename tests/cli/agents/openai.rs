@@ -1,5 +1,6 @@
 //! The built-in agent, against a server on loopback that plays a script.
 
+mod blocks;
 mod caps;
 mod conversation;
 mod live_code;

@@ -494,13 +494,9 @@ fn a_page_that_cannot_be_cut_is_held_by_name() {
 #[test]
 fn the_built_in_agent_makes_one_request_without_tools_and_a_test_replays_it() {
     let mock = Mock::start(|request| {
-        let ids = request["response_format"]["json_schema"]["schema"]["required"]
-            .as_array()
-            .unwrap();
-        let answers: Value = ids
-            .iter()
-            .map(|id| (id.as_str().unwrap(), "Du thé."))
-            .collect();
+        let asked = request["messages"][1]["content"].as_str().unwrap().lines();
+        let result = |id| json!({"id": format!("b{id}"), "result": "Du thé."});
+        let answers = json!({"results": Value::from_iter((1..=asked.count()).map(result))});
         completion(json!({"content": answers.to_string()}), "stop")
     });
     let room = Room::new();

@@ -6,6 +6,7 @@ use super::paths::plain_path;
 use super::wire::{list, string};
 use crate::host::disk::files_under;
 use crate::pure::truth::{Truth, json};
+use crate::render::agent::results;
 use crate::render::{Fault, Render, perform};
 
 /// The parameters of `finish`.
@@ -90,7 +91,7 @@ pub(super) fn past_thinking(reply: &str) -> &str {
 }
 
 /// The object in a reply that has words around it.
-pub(super) fn object_in(reply: &str) -> &str {
+fn object_in(reply: &str) -> &str {
     let reply = past_thinking(reply);
     reply
         .find('{')
@@ -158,11 +159,6 @@ pub(super) fn take(render: &Render, reply: &str) -> Result<(), Fault> {
             "the model wrote no truth, and its reply has no key of the prior one".to_owned(),
         ));
     }
-    take_any(render, reply)
-}
-
-/// The same, where any object will do.
-pub(super) fn take_any(render: &Render, reply: &str) -> Result<(), Fault> {
     if reply.trim().is_empty() {
         return Err(Fault::new(
             "truth_missing",
@@ -177,6 +173,17 @@ pub(super) fn take_any(render: &Render, reply: &str) -> Result<(), Fault> {
         json!({ "truth": value })
     };
     write(render, &answer)
+}
+
+/// The object in a reply to a request for blocks. Of one that is malformed, the results before the fault count.
+pub(super) fn for_blocks(reply: &str) -> Result<Truth, Fault> {
+    json::parse_truth(object_in(reply).as_bytes()).or_else(|error| {
+        let results = results::before_break(past_thinking(reply));
+        if results.is_empty() {
+            return Err(invalid(format!("the reply {error}")));
+        }
+        Ok(results)
+    })
 }
 
 /// Leaves an answer in the workspace as the render protocol has it.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::answer::past_thinking;
 use super::complaint::Complaint;
 use super::dialect::{Dialect, Remedy};
 use super::http::{self, Deadline, MAX_REPLY_MIB, Response};
@@ -13,8 +14,8 @@ use super::traffic::Traffic;
 use super::wire::{Conversation, Ending, Reply, Usage, Wire};
 use crate::host::settings::Settings;
 use crate::pure::text::{self, Objection};
-use crate::pure::truth::json;
-use crate::render::agent::{Trouble, patiently};
+use crate::pure::truth::{Truth, json};
+use crate::render::agent::{Trouble, patiently, results};
 use crate::render::meter::Meter;
 use crate::render::{Attempt, Render, Stop};
 
@@ -44,6 +45,8 @@ pub(super) struct Client<'a> {
     latest: Option<Answered>,
     /// A request has got no reply, and has been sent again.
     has_lost_one: bool,
+    /// The whole results in the latest reply about blocks that was cut off.
+    pub before_cut: Truth,
     /// What has been spent and said so far.
     pub attempt: Attempt,
 }
@@ -103,6 +106,7 @@ impl<'a> Client<'a> {
             own_remedies: Vec::new(),
             latest: None,
             has_lost_one: false,
+            before_cut: Truth::new(),
             attempt,
         }
     }
@@ -183,7 +187,13 @@ impl<'a> Client<'a> {
             Some(latest) => self.record(json!({ "sent": conversation.items.get(latest.items..) })),
             None => self.record(json!({ "sent": request })),
         }
-        let (mut exchange, bill) = self.exchange(request.to_string(), Duration::ZERO);
+        // Results for blocks are kept as they come, so their reply is worth waiting for after a Ctrl-C.
+        let grace = if conversation.is_for_blocks() {
+            http::grace()
+        } else {
+            Duration::ZERO
+        };
+        let (mut exchange, bill) = self.exchange(request.to_string(), grace);
         let usage = match bill {
             Bill::Nothing => Usage::default(),
             Bill::Reported(usage) => usage,
@@ -206,6 +216,9 @@ impl<'a> Client<'a> {
                 .stderr
                 .extend(format!("{}\n", reply.text).bytes());
             let is_cut_off = matches!(reply.ending, Ending::CutOff);
+            if is_cut_off && conversation.is_for_blocks() {
+                self.before_cut = results::before_break(past_thinking(&reply.text));
+            }
             // A reply that ends far below our limit has met one of the model's own.
             let outgrew_guess =
                 output == wanted && wanted < dialect.output && usage.output > output / 2;
@@ -232,7 +245,8 @@ impl<'a> Client<'a> {
             *self.attempt.report.tokens.get_or_insert_default() += usage.tokens();
         }
         match exchange {
-            Exchange::Replied(_) if gets_more_room => Ok(None),
+            // The blocks that have results must not be asked for again.
+            Exchange::Replied(_) if gets_more_room && self.before_cut.is_empty() => Ok(None),
             Exchange::Replied(reply) => Ok(Some(reply)),
             Exchange::Complained(complaint, retry_after) => {
                 if let Some(remedy) = complaint.remedy(&dialect, conversation.schema_hash(), output)

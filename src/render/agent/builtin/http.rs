@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::provider::Provider;
 use crate::render::Stop;
-pub(super) use crate::render::http::{Deadline, MAX_REPLY_MIB, client, seconds};
+pub(super) use crate::render::http::{Deadline, MAX_REPLY_MIB, client, grace, seconds};
 use crate::render::http::{in_time, retry_after};
 
 pub(super) struct Response {

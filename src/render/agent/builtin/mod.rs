@@ -15,14 +15,17 @@ mod tools;
 mod traffic;
 mod wire;
 
+pub(in crate::render) use client::Caller;
 pub(super) use provider::lacking;
 pub use traffic::Traffic;
 
-use self::client::{Caller, Client};
+use self::client::Client;
 use self::opening::Opening;
 use self::tools::Toolbox;
 use self::wire::{Conversation, Ending, Reply};
-use crate::render::prompt::{Hands, Prompt, Request};
+use super::results;
+use crate::pure::truth::json;
+use crate::render::prompt::{Hands, Prompt};
 use crate::render::{Attempt, Cause, Fault, Render, Stop};
 
 const MAX_TURNS: usize = 60;
@@ -48,13 +51,33 @@ pub(super) fn attempt(render: &Render, prompt: &Prompt) -> Attempt {
         client: Client::new(Caller::of(render)),
     };
     let ended = match render.order.settings.openai_tools {
-        _ if let Some(request) = &prompt.blocks => session.blocks(request),
         Some(false) => session.without_tools(),
         _ => session.with_tools(),
     };
     let mut attempt = session.client.attempt;
     attempt.report.nothing_ran = !attempt.report.has_spent();
     attempt.conclude(render, ended.err())
+}
+
+/// One request for some blocks, on any thread. The attempt's `stdout` holds the results that came, even if it was stopped.
+pub(in crate::render) fn ask_for_blocks(caller: Caller, prompt: &Prompt) -> Attempt {
+    let mut client = Client::new(caller);
+    let request = prompt.blocks.as_ref();
+    let conversation = Conversation {
+        standing: request.map(|it| it.standing.clone()).unwrap_or_default(),
+        occasion: prompt.occasion.clone(),
+        items: vec![client.wire().user(&prompt.findings)],
+        tools: Vec::new(),
+        schema: Some(results::schema()),
+        likely_output: request.map(|request| request.output),
+    };
+    let reply = client.ask(&conversation).and_then(complete);
+    let read = reply.and_then(|reply| answer::for_blocks(&reply.text).map_err(Stop::Failed));
+    let mut attempt = client.attempt;
+    attempt.stdout = json::line(read.as_ref().unwrap_or(&client.before_cut));
+    attempt.stop = read.err();
+    attempt.report.nothing_ran = !attempt.report.has_spent();
+    attempt
 }
 
 fn failed<T>(code: &str, message: impl Into<String>) -> Result<T, Stop> {
@@ -65,10 +88,12 @@ fn failed<T>(code: &str, message: impl Into<String>) -> Result<T, Stop> {
 fn complete(reply: Reply) -> Result<Reply, Stop> {
     match reply.ending {
         Ending::Complete => Ok(reply),
-        Ending::CutOff => failed(
-            "reply_invalid",
-            "the reply was cut off at the model's limit; ask for a smaller truth",
-        ),
+        Ending::CutOff => {
+            let message = "the reply was cut off at the model's limit; ask for a smaller truth";
+            Err(Fault::new("reply_invalid", message)
+                .because(Cause::CutOff)
+                .into())
+        }
         Ending::Refused(why) => failed("refusal", why),
     }
 }
@@ -118,20 +143,6 @@ impl Session<'_> {
         }
         conversation.items.push(self.client.wire().user(reminder));
         complete(self.client.ask(conversation)?)
-    }
-
-    /// One request for some blocks, and one reply that holds their results.
-    fn blocks(&mut self, request: &Request) -> Result<(), Stop> {
-        let conversation = Conversation {
-            standing: request.standing.clone(),
-            occasion: self.prompt.occasion.clone(),
-            items: vec![self.client.wire().user(&self.prompt.findings)],
-            tools: Vec::new(),
-            schema: Some(request.schema.clone()),
-            likely_output: Some(request.output),
-        };
-        let reply = complete(self.client.ask(&conversation)?)?;
-        answer::take_any(self.render, answer::object_in(&reply.text)).map_err(Stop::Failed)
     }
 
     fn with_tools(&mut self) -> Result<(), Stop> {

@@ -115,7 +115,6 @@ impl Traffic {
     }
 
     /// How many requests may be under way, once the provider has said that there were too many.
-    #[cfg(test)]
     pub fn width(&self) -> Option<usize> {
         self.state.lock().narrowed.map(|it| it.width)
     }

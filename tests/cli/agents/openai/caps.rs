@@ -255,7 +255,7 @@ fn requests_for_blocks_run_side_by_side_under_a_cap_that_they_cannot_pass() {
             sent.extend(mock.take());
             sent.len() > at_once
         });
-        running.signal(rustix::process::Signal::INT);
+        running.signal(rustix::process::Signal::KILL);
         sent.extend(mock.take());
         assert_eq!(sent.len(), 1 + at_once, "{pass}");
         assert!(
