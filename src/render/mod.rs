@@ -430,7 +430,7 @@ impl Render<'_> {
                 Fault::new(Reason::UNAVAILABLE, why)
             }
             Err(Stop::Interrupted) if attempt.report.has_spent() => {
-                Fault::new("interrupted", "the pass was interrupted")
+                Fault::new(Reason::INTERRUPTED, "the pass was interrupted")
             }
             Err(Stop::Missing(why)) if is_agent => {
                 return Outcome::AgentUnavailable(self.explain(&why, &attempt.stderr));

@@ -168,6 +168,7 @@ impl Reason {
     pub const BUDGET: &'static str = "budget";
     /// The code of a render that was paid for in part when its provider stopped answering.
     pub const UNAVAILABLE: &'static str = "unavailable";
+    pub const INTERRUPTED: &'static str = "interrupted";
     /// The code of a render that reached its own cap.
     pub const TOKEN_LIMIT: &'static str = "token_limit";
 

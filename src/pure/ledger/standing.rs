@@ -106,6 +106,8 @@ pub enum Cause {
     /// Its provider stopped answering, which is no fault of its own either.
     Provider,
     Other,
+    /// A Ctrl-C stopped it. It counts as a paid failure, since a job's time limit may do the same in each run.
+    Interrupted,
 }
 
 /// Why a node's files cannot be taken as they stand.
@@ -192,6 +194,7 @@ impl Standing {
                     Some(Reason::OUTPUT_INVALID) => Cause::Output,
                     Some(Reason::BUDGET) => Cause::Budget,
                     Some(Reason::UNAVAILABLE) => Cause::Provider,
+                    Some(Reason::INTERRUPTED) => Cause::Interrupted,
                     _ => Cause::Other,
                 };
                 self.failure = Some(Box::new(Failure {

@@ -219,6 +219,9 @@ fn retry_at(intent: &Intent, failure: &Failure, clock: &Clock) -> Option<Instant
     {
         return clock.next(failure.as_of.plus(Instant::DAY - 1));
     }
+    if failure.cause == Cause::Interrupted {
+        return Some(failure.as_of);
+    }
     let next_tick = clock
         .next(failure.as_of)
         .filter(|_| failure.paid_in_a_row == 0);

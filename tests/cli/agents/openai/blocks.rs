@@ -61,10 +61,7 @@ fn the_requests_of_one_page_go_side_by_side() {
     let room = manual(&mock, &[80]);
     room.prose("reconcile --max-tokens 200k").ok();
     assert_eq!(room.read("fr/p0.md"), room.read("en/p0.md").to_uppercase());
-    assert_eq!(
-        room.last_receipt("tr@p0.md")["cost"]["tokens"]["fresh"],
-        3 * 45
-    );
+    assert_eq!(room.prose("cost --json").json()["total"]["fresh"], 3 * 45);
 }
 
 #[test]
