@@ -1,5 +1,7 @@
 //! The commits that changed a file, back through its renames. git is asked once for each directory.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::HashMap;
 
 use crate::host::git::Oid;
@@ -88,7 +90,7 @@ impl Revisions {
 
     /// The rename by which a commit made a file, if it was one.
     fn rename(&mut self, store: &Snapshot, made: &Revision) -> Result<Option<Revision>> {
-        if !self.renames.contains_key(&made.commit) {
+        if let Entry::Vacant(room) = self.renames.entry(made.commit) {
             let commit = made.commit.to_string();
             let diff = store.repo.git.command([
                 "diff-tree",
@@ -102,7 +104,7 @@ impl Revisions {
             let renames = parse(diff.records()?)
                 .into_iter()
                 .map(|it| (it.path.clone(), it));
-            self.renames.insert(made.commit, renames.collect());
+            room.insert(renames.collect());
         }
         Ok(self.renames[&made.commit].get(&made.path).cloned())
     }
