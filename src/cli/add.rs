@@ -41,9 +41,21 @@ pub struct Args {
     /// For docs: the pages
     #[arg(long, value_name = "GLOB")]
     pages: Option<String>,
+    /// For changelog: the file, even if a tool seems to write it
+    #[arg(long, value_name = "PATH")]
+    file: Option<String>,
     /// For watch: the part that counts, as a CSS selector or a JSONPath
     #[arg(long, value_name = "CSS")]
     select: Option<String>,
+    /// For watch: the parts that do not count, as a CSS selector or a JSONPath
+    #[arg(long, value_name = "CSS")]
+    ignore: Option<String>,
+    /// For watch: the text that does not count, as a regular expression
+    #[arg(long, value_name = "PATTERN")]
+    ignore_text: Option<String>,
+    /// For watch: where each link leads counts too
+    #[arg(long)]
+    links: bool,
     /// For watch: how often to look [default: 6h]
     #[arg(long, value_name = "TIME")]
     every: Option<String>,
@@ -67,6 +79,10 @@ impl Args {
             ("code", &self.code),
             ("pages", &self.pages),
             ("select", &self.select),
+            ("ignore", &self.ignore),
+            ("ignore-text", &self.ignore_text),
+            ("links", &self.links.then(|| "true".to_owned())),
+            ("file", &self.file),
             ("every", &self.every),
             ("digest", &self.digest),
             ("name", &self.name),

@@ -15,7 +15,7 @@ use crate::store::{Root, Snapshot};
 
 /// Postcard does not describe itself, so a file is read only by the release that wrote it.
 /// Raise the number whenever a cached type changes between releases.
-const WRITER: &str = concat!("git-prose ", env!("CARGO_PKG_VERSION"), " cache 5");
+const WRITER: &str = concat!("git-prose ", env!("CARGO_PKG_VERSION"), " cache 6");
 
 pub struct Cache {
     pub dir: PathBuf,

@@ -22,6 +22,8 @@ struct Quiet {
     tree: Oid,
     /// Set if some node reads history, which can move while the tree does not.
     commit: Option<Oid>,
+    /// The same holds for the tags.
+    tags: Option<crate::pure::id::Digest>,
     /// No clock is due, and none looks wrong, in this span.
     span: Span,
     /// The globs and scripts that any node reads. `None` if a change anywhere could matter.
@@ -70,6 +72,7 @@ pub(super) fn leave(
             commit: store
                 .base
                 .filter(|_| graph.nodes().iter().any(|node| !node.logs.is_empty())),
+            tags: walk.sources.reader.tags_stamp,
             span,
             watched,
             unsent,
@@ -114,6 +117,7 @@ fn still_holds(store: &Snapshot, settings: &Settings, request: &Request) -> Resu
         || quiet
             .commit
             .is_some_and(|commit| Some(commit) != store.base)
+        || (quiet.tags.is_some() && quiet.tags != Some(store.repo.tags_stamp()?))
         || quiet.span.from.is_some_and(|from| now < from)
         || quiet.span.until.is_some_and(|until| until <= now)
     {

@@ -184,6 +184,8 @@ impl Facet {
     pub const ATOMIC: &'static str = "@atomic";
     /// A truth with its projections, byte for byte.
     pub const FILES: &'static str = "@files";
+    /// When a watched address last changed back to what its reader had seen.
+    pub const RETURNED: &'static str = "@returned";
 
     /// `email` for the family `email:<id>`.
     pub fn family(&self) -> Option<&str> {

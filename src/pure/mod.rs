@@ -1,6 +1,7 @@
 //! Text to values, and values to verdicts. Nothing here does I/O or reads a clock.
 
 pub mod blocks;
+pub mod changelog;
 pub mod compile;
 pub mod contract;
 pub mod edit;

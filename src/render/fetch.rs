@@ -13,7 +13,7 @@ use super::{Cause, Fault, Outcome, Render, Stop, pause};
 use crate::pure::compile::Fetch;
 use crate::pure::id::{Digest, Instant};
 use crate::pure::truth::json;
-use crate::pure::web::{self, Document};
+use crate::pure::web::{self, Cookies, Document, Earlier, Kind, Reading};
 
 const MAX_BYTES: u64 = MAX_REPLY_MIB << 20;
 const MAX_REDIRECTS: usize = 10;
@@ -29,6 +29,9 @@ struct Validators {
     basis: Digest,
     etag: Option<String>,
     last_modified: Option<String>,
+    /// For a truth with `text`, which a page and plain text both give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kind: Option<Kind>,
 }
 
 struct Reply {
@@ -49,10 +52,12 @@ pub(super) fn from_fixture(render: &Render, fetch: &Fetch) -> Option<Outcome> {
         other => json::line(&other),
     };
     let document = Document {
+        url: fetch.url.clone(),
         content_type: "; charset=utf-8".to_owned(),
         bytes,
     };
-    Some(render.judge_read("fetch", read(render, fetch, document)))
+    let read = read(render, fetch, document, None);
+    Some(render.judge_read("fetch", read.map(|read| read.truth.into())))
 }
 
 /// Messages name only the host, since a redirect's path may hold a token.
@@ -67,6 +72,9 @@ fn download(render: &Render, fetch: &Fetch) -> Result<Value, Stop> {
     let own_headers = headers(render, fetch)?;
     let stored = std::fs::read(render.workspace.prior().join(VALIDATORS)).unwrap_or_default();
     let stored: Option<Validators> = serde_json::from_slice(&stored).ok();
+    let known_kind = stored.as_ref().and_then(|it| it.kind);
+    let may_be_conditional = has_looked_today(render);
+    let mut cookies = Cookies::default();
     let mut url = first.clone();
     for _ in 0..=MAX_REDIRECTS {
         let mut sent = if is_same_host(&first, &url) {
@@ -74,9 +82,10 @@ fn download(render: &Render, fetch: &Fetch) -> Result<Value, Stop> {
         } else {
             Vec::new()
         };
+        add_cookies(&mut sent, cookies.pairs(&url));
         let validators = stored
             .as_ref()
-            .filter(|it| it.basis == basis(render, &url, prior));
+            .filter(|it| may_be_conditional && it.basis == basis(render, &url, prior));
         if let Some(Validators {
             etag,
             last_modified,
@@ -109,10 +118,15 @@ fn download(render: &Render, fetch: &Fetch) -> Result<Value, Stop> {
         } else if status.is_success() {
             let bytes = unpack(body, header("content-encoding"))?;
             let document = Document {
+                url: url.to_string(),
                 content_type: header("content-type").unwrap_or_default(),
                 bytes,
             };
-            let truth = read(render, fetch, document)?;
+            let web::Read { truth, kind } = read(render, fetch, document, known_kind)?;
+            let truth = Value::from(truth);
+            // To begin noting the kind of an unchanged reply would wake whoever reads this node's files.
+            let notes_kind =
+                truth.get("text").is_some() && (known_kind.is_some() || truth != *prior);
             let basis = basis(render, &url, &truth);
             keep(
                 render,
@@ -120,6 +134,7 @@ fn download(render: &Render, fetch: &Fetch) -> Result<Value, Stop> {
                     basis,
                     etag: header("etag"),
                     last_modified: header("last-modified"),
+                    kind: notes_kind.then_some(kind),
                 },
             )?;
             return Ok(truth);
@@ -127,6 +142,9 @@ fn download(render: &Render, fetch: &Fetch) -> Result<Value, Stop> {
         let Some(location) = header("location").filter(|_| status.is_redirection()) else {
             return Err(refusal(render, &url, status, &headers));
         };
+        for cookie in headers.get_all("set-cookie") {
+            cookies.set(&url, cookie.to_str().unwrap_or_default());
+        }
         let next = url
             .join(&location)
             .ok()
@@ -142,6 +160,23 @@ fn download(render: &Render, fetch: &Fetch) -> Result<Value, Stop> {
         "fetch_failed",
         format!("{} redirects more than {MAX_REDIRECTS} times", host(&first)),
     ))
+}
+
+/// A server may answer "not modified" wrongly for ever, so the first request of each day is unconditional.
+fn has_looked_today(render: &Render) -> bool {
+    let day = |instant: Instant| instant.unix().div_euclid(Instant::DAY);
+    let description = render.description();
+    let last = description["last"]["as_of"].as_str();
+    last.and_then(|last| last.parse().ok()).map(day) == Some(day(render.order.now))
+}
+
+/// A request has one `Cookie` header, so those of the contract go into it too.
+fn add_cookies(headers: &mut Vec<(String, String)>, mut pairs: Vec<String>) {
+    let own = headers.extract_if(.., |(name, _)| name.eq_ignore_ascii_case("cookie"));
+    pairs.extend(own.map(|(_, value)| value));
+    if !pairs.is_empty() {
+        headers.push(("Cookie".to_owned(), pairs.join("; ")));
+    }
 }
 
 /// The same scheme, host and port, or the same host's step from http to https.
@@ -181,7 +216,8 @@ fn basis(render: &Render, url: &Url, truth: &Value) -> Digest {
 }
 
 fn keep(render: &Render, validators: &Validators) -> Result<(), Stop> {
-    if validators.etag.is_none() && validators.last_modified.is_none() {
+    if validators.etag.is_none() && validators.last_modified.is_none() && validators.kind.is_none()
+    {
         return Ok(());
     }
     render.put_document(VALIDATORS, validators)
@@ -307,13 +343,35 @@ fn unpack(mut body: Vec<u8>, encoding: Option<String>) -> Result<Vec<u8>, Stop> 
 }
 
 /// The deadline holds for parsing too.
-fn read(render: &Render, fetch: &Fetch, document: Document) -> Result<Value, Stop> {
-    let fetch = fetch.clone();
-    let prior = json::to_value(&render.order.prior);
+fn read(
+    render: &Render,
+    fetch: &Fetch,
+    document: Document,
+    known_kind: Option<Kind>,
+) -> Result<web::Read, Stop> {
+    let url = fetch.url.clone();
+    let facets = &render.order.intent.canonicalizer.facets;
+    let mut reading = Reading::default();
+    reading.select.clone_from(&fetch.select);
+    reading.links_from = web::address(&document.url).filter(|_| fetch.links);
+    reading.wants_items = facets.iter().any(|facet| facet.key() == "item");
+    let parts = fetch.ignore.iter().try_for_each(|it| reading.ignore(it));
+    let patterns = fetch
+        .ignore_text
+        .iter()
+        .try_for_each(|it| reading.ignore_text(it));
+    parts
+        .and(patterns)
+        .map_err(|why| Stop::failed("fetch_select", why.0))?;
+    let earlier = Earlier {
+        truth: json::to_value(&render.order.prior),
+        kind: known_kind,
+        is_binding: render.description()["last"]["is_same_contract"] == true,
+    };
     match http::in_time(Deadline::of(render), Duration::ZERO, move || {
-        web::truth(&fetch.url, fetch.select.as_deref(), &document, &prior)
+        web::read(&url, &reading, &document, &earlier)
     })? {
-        Some(Ok(truth)) => Ok(truth.into()),
+        Some(Ok(read)) => Ok(read),
         Some(Err(error)) => Err(Stop::failed(error.code(), error.to_string())),
         None => Err(Stop::failed(
             "fetch_unreadable",

@@ -366,6 +366,13 @@ impl<'a> NodeFiles<'a> {
         {
             last.key.inputs.insert(Slot::MERGED.into(), None);
         }
+        if let (Some(rules), Some((_, taken_at))) = (&standing.member_rules, standing.fingerprinted)
+            && let Some(truth) = self.packed_truth()?
+        {
+            let mut all = rules.apply(&truth, taken_at).fingerprints;
+            all.append(&mut standing.fingerprints);
+            standing.fingerprints = all;
+        }
         standing.events = events.len();
         standing.latest_event = latest_event;
         if world_model.is_none()

@@ -91,6 +91,7 @@ impl Overlay<'_> {
         let follows_tip = receipt.prev == standing.tip.map(|(id, _)| id);
         if standing.flaw.is_none()
             && follows_tip
+            && receipt.member_rules.is_none()
             && self.node(dir)?.entry(super::node::ASIDE)?.is_none()
         {
             standing.advance(receipt);

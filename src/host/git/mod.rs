@@ -18,6 +18,7 @@ mod refs;
 mod remote;
 mod repack;
 mod signing;
+mod tags;
 mod tree;
 mod version;
 
@@ -35,6 +36,7 @@ pub use ref_update::RefUpdate;
 pub use refs::{PRIVATE, RefEdit};
 pub use remote::{Push, Pushed};
 pub use signing::Signers;
+pub use tags::{FETCHED_TAGS, Tag};
 pub use tree::{Edits, Entry, File, Mode};
 
 #[derive(Debug, thiserror::Error)]

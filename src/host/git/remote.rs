@@ -43,21 +43,27 @@ impl Repo {
 
     /// Fetches by refspec, pruning what the remote no longer has. A shallow clone stays shallow.
     pub fn fetch(&self, remote: &str, options: &[&str], refspecs: &[String]) -> Result<()> {
+        self.fetch_with_tags(remote, &[options, &["--no-tags"]].concat(), refspecs)
+    }
+
+    /// The same, with the tags of the commits that this clone then has. git replaces no tag that is here already.
+    pub fn fetch_with_tags(
+        &self,
+        remote: &str,
+        options: &[&str],
+        refspecs: &[String],
+    ) -> Result<()> {
         let fetch = [
             "fetch",
             "-q",
             "--prune",
-            "--no-tags",
+            // `fetch.pruneTags` would otherwise delete the user's unpushed tags.
+            "--no-prune-tags",
             "--no-write-fetch-head",
             "--no-recurse-submodules",
             "--no-auto-maintenance",
         ];
-        // `fetch.pruneTags` would otherwise delete the user's unpushed tags.
-        let call = self
-            .networked()
-            .args(["-c", "fetch.pruneTags=false"])
-            .args(fetch)
-            .args(options);
+        let call = self.networked().args(fetch).args(options);
         call.args(["--", remote])
             .args(refspecs)
             .may_prompt()

@@ -11,7 +11,6 @@ use crate::ops::examples::globs;
 use crate::pure::compile::{normal_glob, parse_duration};
 use crate::pure::glob::{self, Glob};
 use crate::pure::text::{self, Objection, shell_word};
-use crate::pure::view::View;
 use crate::pure::web;
 
 /// The tests that stand among the code.
@@ -104,40 +103,7 @@ impl Project<'_> {
 
     /// The changelog, and the history that it follows: that of the code, or else all of it.
     fn changes(&self, values: &mut Values) -> Result<(), Objection> {
-        let rank = |path: &str| {
-            let path = path.to_lowercase().replace(['-', '_'], "");
-            let (dir, name) = path.rsplit_once('/').unwrap_or(("", &path));
-            let (stem, ending) = name.split_once('.').unwrap_or((name, ""));
-            // In a manual, a page of history or news is seldom a changelog.
-            let stems = ["changelog", "changes", "releasenotes", "history", "news"];
-            let stem = stems
-                .iter()
-                .position(|it| *it == stem)
-                .filter(|place| dir.is_empty() || *place < 3)?;
-            let dir = ["", "docs", "doc"].iter().position(|it| *it == dir)?;
-            Some((
-                dir,
-                stem,
-                ["md", "markdown", "rst", "txt", ""]
-                    .iter()
-                    .position(|it| *it == ending)?,
-            ))
-        };
-        let found = self
-            .paths
-            .iter()
-            .filter_map(|path| Some((rank(path)?, path.as_str())))
-            .min();
-        let changelog = found.map_or("CHANGELOG.md", |(_, path)| path);
-        let view = if View::Prose.format(changelog).is_some() {
-            " as `section Unreleased`"
-        } else {
-            ""
-        };
-        values.extend([
-            ("changelog", changelog.to_owned()),
-            ("view", view.to_owned()),
-        ]);
+        self.changelog(values)?;
         self.code(values)?;
         let log = values
             .get("code_dirs")
@@ -280,6 +246,13 @@ impl Project<'_> {
         }
         if let Some(select) = self.given.get("select") {
             web::check_select(select)?;
+        }
+        let mut reading = web::Reading::default();
+        if let Some(selector) = self.given.get("ignore") {
+            reading.ignore(selector)?;
+        }
+        if let Some(pattern) = self.given.get("ignore-text") {
+            reading.ignore_text(pattern)?;
         }
         let every = values.entry("every").or_insert("6h".to_owned());
         parse_duration(every).ok_or(format!(

@@ -1,5 +1,6 @@
 //! `add`: fills in a job's templates with what the repository shows. A job is a folder under `examples/jobs/`.
 
+mod changelog;
 mod find;
 mod manual;
 

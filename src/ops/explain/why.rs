@@ -352,7 +352,11 @@ impl<'r> Walk<'_, 'r> {
                     Facet::FILES => receipt.world_model,
                     _ => receipt.fingerprints.get(facet).copied(),
                 };
-                let has_token = |receipt: &Receipt| gave(receipt).map(Token::of).as_ref() == token;
+                // A receipt that lists no token for the facet is known by being cited.
+                let is_cited =
+                    |it: &Receipt| gave(it).is_none() && refs.contains(&it.id.to_string());
+                let has_token =
+                    |it: &Receipt| gave(it).map(Token::of).as_ref() == token || is_cited(it);
                 match self.origin(&producer.into(), at, &has_token)? {
                     Some(lead) => {
                         merge(&mut leads, slot, lead);

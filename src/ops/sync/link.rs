@@ -80,7 +80,16 @@ impl<'a> Link<'a> {
         if self.context.settings.notify.is_some() {
             refspecs.push(format!("+{NEWS}*:{}*", self.fetched("news/")));
         }
-        let fetched = repo.fetch(&self.name, options, &refspecs);
+        // Either value of `tagOpt` keeps git from fetching just the tags that are new.
+        let fetched = if repo
+            .config(&format!("remote.{}.tagOpt", self.name))
+            .is_some()
+        {
+            refspecs.push(format!("+refs/tags/*:{}*", git::FETCHED_TAGS));
+            repo.fetch(&self.name, options, &refspecs)
+        } else {
+            repo.fetch_with_tags(&self.name, options, &refspecs)
+        };
         fetched.map_err(|error| self.unreachable(error))
     }
 

@@ -7,8 +7,9 @@ use super::viewed::Viewed;
 use crate::graph::Mount;
 use crate::host::git::{File, Objects, Oid};
 use crate::pass::Result;
+use crate::pure::compile::Intent;
 use crate::pure::id::{Facet, NodeName, Slot, Token};
-use crate::pure::ledger::Standing;
+use crate::pure::ledger::{Key, Standing};
 use crate::pure::text;
 use crate::pure::truth::Packed;
 use crate::store::{self, Commits, Listing, Sketch, Snapshot};
@@ -92,6 +93,27 @@ impl Inputs {
             .find(|viewed| viewed.listing.slot == *slot)
     }
 
+    /// A changelog renders once for each release, and a rejection names only the last of those keys. While nothing else
+    /// has moved, this takes that key, so that none of them is bought again.
+    pub(super) fn heed_rejection(&mut self, intent: &Intent, standing: &Standing) {
+        let is_at_rest = standing.pending.is_empty() && intent.clocks().next().is_none();
+        let Some(rejected) = standing.rejected.as_ref().filter(|_| is_at_rest) else {
+            return;
+        };
+        let mut last = Key {
+            contract: intent.contract_fingerprint,
+            inputs: self.tokens.clone(),
+        };
+        let logs = self.logs.iter().filter(|log| log.has_more);
+        last.inputs.extend(logs.flat_map(Commits::final_tokens));
+        let events = standing.last_key().and_then(|key| key.token(Slot::EVENTS));
+        last.inputs
+            .extend(events.map(|token| (Slot::EVENTS.into(), Some(token.clone()))));
+        if rejected.key == last {
+            self.tokens = last.inputs;
+        }
+    }
+
     /// Whether this shallow clone lacks commits that the node reads.
     pub fn lacks_history(&self) -> bool {
         self.logs.iter().any(|commits| commits.new.is_none())
@@ -150,6 +172,7 @@ impl Inputs {
                 &mount.intent().runtime.publish,
                 commits.token.as_ref(),
             )?;
+            text += &commits.tags.note();
         }
         Ok((!text.is_empty())
             .then(|| store.objects().put_blob(text))

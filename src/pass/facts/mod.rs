@@ -9,6 +9,7 @@ mod publish;
 pub mod reader;
 mod returning;
 pub mod sources;
+pub mod steps;
 pub mod succession;
 pub mod task;
 pub mod turns;

@@ -116,6 +116,10 @@ impl Causes {
                     commits.new.as_ref().map_or(0, Vec::len),
                     "commit",
                 ));
+            } else if let Some(commits) = inputs.logs.iter().find(|it| it.tags.slot == *slot) {
+                let names = commits.tags.new_names();
+                refs.extend(names.iter().map(ToString::to_string));
+                words.push(format!("{} was tagged", text::list(&names, 3)));
             } else if let Some(roll) = inputs
                 .producers
                 .iter()
@@ -140,6 +144,8 @@ impl Causes {
                 refs.extend(receipt.filter(|id| refs.last() != Some(id)));
                 words.push(if facet == Facet::ATOMIC {
                     format!("{} changed", producer.mount.name)
+                } else if facet == Facet::RETURNED {
+                    format!("{} changed and changed back", producer.mount.name)
                 } else {
                     format!("{slot} changed")
                 });
@@ -275,6 +281,9 @@ pub fn lacks_old_sides(task: &Task, store: &Snapshot) -> Result<bool> {
     if !store.repo.is_shallow() {
         return Ok(false);
     }
+    if super::steps::lacks_any(&task.inputs, &task.standing, store)? {
+        return Ok(true);
+    }
     let objects = store.objects();
     for listing in task
         .inputs
@@ -338,6 +347,14 @@ impl Detail<'_> {
                 }
             } else if let Some(commits) = inputs.logs.iter().find(|commits| commits.slot == *slot) {
                 entry["commits"] = commits.describe(self.objects, self.root)?;
+                entry["last_release"] = json!(commits.tags.last_release);
+            } else if let Some(commits) = inputs.logs.iter().find(|it| it.tags.slot == *slot) {
+                entry["tags"] = json!(commits.tags.new_names());
+                // The commits of a release come here while later ones wait.
+                entry["commits"] = match due.moved.contains(&commits.slot) {
+                    true => json!([]),
+                    false => commits.describe(self.objects, self.root)?,
+                };
             } else if let Some(instances) = self.causes.instances.get(slot) {
                 entry["instances"] = json!(instances);
             } else if let Some(((producer, facet), from)) = producer_of(slot, self.task)
@@ -426,7 +443,7 @@ impl Detail<'_> {
         let Some((_, taken_at)) = producer
             .standing
             .fingerprinted
-            .filter(|_| facet != Facet::FILES)
+            .filter(|_| ![Facet::FILES, Facet::RETURNED].contains(&facet))
         else {
             return Ok(Value::Null);
         };

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::inputs::{Inputs, Producer, Roll};
 use super::succession::{self, Predecessor, Renames};
 use super::viewed::Viewer;
-use super::{actions, names};
+use super::{actions, names, steps};
 use crate::graph::{self, Graph, Mount};
 use crate::host::git::{File, Oid};
 use crate::local::Context;
@@ -28,6 +28,8 @@ const MAX_INSTANCES: usize = 100_000;
 pub struct Reader<'a> {
     pub watched: Watched<'a>,
     pub viewer: Viewer,
+    /// What the tags were before any were read, if some node reads history.
+    pub tags_stamp: Option<Digest>,
     members: HashMap<usize, Arc<Vec<Mount>>>,
     rolls: HashMap<(usize, Facet), Arc<Roll>>,
     /// For publishers and families, by node and slot.
@@ -45,6 +47,7 @@ impl<'a> Reader<'a> {
         Self {
             watched,
             viewer: Viewer::default(),
+            tags_stamp: None,
             members,
             rolls,
             listings,
@@ -162,16 +165,23 @@ impl<'a> Reader<'a> {
         }
         for pathspec in &intent.logs {
             let standing = store.standing(&mount.dir)?;
+            if self.tags_stamp.is_none() {
+                self.tags_stamp = Some(store.repo.tags_stamp()?);
+            }
             let commits = Commits::read(
                 store,
                 pathspec,
                 &intent.runtime.publish,
+                mount.key().filter(|_| intent.keeps_a_changelog()),
                 &standing,
                 store.node(&mount.dir)?,
             )?;
             inputs
                 .tokens
                 .insert(commits.slot.clone(), commits.token.clone());
+            if let Some(token) = commits.tags.token.clone() {
+                inputs.tokens.insert(commits.tags.slot.clone(), Some(token));
+            }
             inputs.logs.push(commits);
         }
         for edges in intent.edges.chunk_by(|a, b| {
@@ -218,6 +228,12 @@ impl<'a> Reader<'a> {
                 producer.facets.push(facet);
             }
             inputs.producers.push(producer);
+        }
+        if inputs.logs.iter().any(|log| log.has_more) {
+            inputs.heed_rejection(intent, &*store.standing(&mount.dir)?);
+        }
+        if intent.runtime.wakes_on_schedule {
+            steps::note_returns(&mut inputs, &*store.standing(&mount.dir)?, store)?;
         }
         Ok(inputs)
     }

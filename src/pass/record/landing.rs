@@ -58,7 +58,9 @@ fn note_inputs(
         ..left
     });
     reader.watched.apply(vec![(edit.path.clone(), left)])?;
-    let inputs = reader.inputs(&task.mount, store)?;
+    let mut inputs = reader.inputs(&task.mount, store)?;
+    // A tag may have been made while it rendered, and is for the next render.
+    inputs.logs.clone_from(&task.inputs.logs);
     published.watched = inputs.record(&task.mount, store)?;
     let is_of_files = |slot: &Slot| inputs.listing(slot).is_some();
     edit.inputs = inputs.tokens.clone();

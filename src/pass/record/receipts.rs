@@ -233,6 +233,8 @@ impl Walk<'_> {
         } = &mut self.sources;
         super::landing::append(context, store, &reader.watched, task, attempt)?;
         let receipt = &attempt.receipt;
+        self.needs_another_round |=
+            receipt.is_render() && task.inputs.logs.iter().any(|log| log.has_more);
         publishing
             .unseen
             .extend(receipt.edit.iter().map(|edit| edit.path.clone()));

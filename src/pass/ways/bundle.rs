@@ -8,6 +8,7 @@ use foldhash::HashSet;
 
 use crate::host::git::{self, File, Filters, Git, LFS_POINTER, Mode, Objects, Oid};
 use crate::pass::facts::inputs::{Producer, only};
+use crate::pass::facts::steps::{Step, steps};
 use crate::pass::facts::succession::Predecessor;
 use crate::pass::facts::viewed::selections;
 use crate::pass::{Error, Result, Task};
@@ -35,6 +36,8 @@ pub struct Bundle {
     pub producers: Vec<Option<Oid>>,
     /// For each producer, its truth if part of that is left out, or else the directories of its instances.
     parts: Vec<(Option<Packed>, Vec<Option<Oid>>)>,
+    /// Each change at the addresses that it reads, since its last render.
+    pub steps: Vec<Step>,
     scripts: Vec<File>,
     functions: Vec<File>,
 }
@@ -86,6 +89,7 @@ impl Bundle {
                 .tree,
             producers,
             parts,
+            steps: steps(&task.inputs, &task.standing, store)?,
             scripts: task.scripts(watched)?,
             functions,
         })

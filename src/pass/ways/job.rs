@@ -17,7 +17,7 @@ use crate::pure::ledger::{
 };
 use crate::pure::plan::{Budget, Deferral};
 use crate::pure::text;
-use crate::pure::truth::{self, Fingerprints, Material, Packed};
+use crate::pure::truth::{self, Canonicalizer, Fingerprints, Material, Packed};
 use crate::render::{self, Scratch, Written};
 use crate::store::{Published, Root, Snapshot, Traces, Watched};
 
@@ -61,6 +61,7 @@ pub struct Rendered {
     pub files: Files,
     pub edit: Option<MemberEdit>,
     pub fingerprints: Fingerprints,
+    pub member_rules: Option<Box<Canonicalizer>>,
     pub diff: SemanticDiff,
     pub actions: Vec<crate::pure::ledger::Action>,
     pub cost: Cost,
@@ -86,6 +87,7 @@ impl Rendered {
         receipt.cost = self.cost;
         receipt.semantic_diff = self.diff;
         receipt.fingerprints = self.fingerprints;
+        receipt.member_rules = self.member_rules;
         receipt.world_model = Some(self.published.world_model);
         receipt.consumed = events.to_vec();
         receipt.files = self.files;
@@ -217,7 +219,9 @@ impl Job {
         diff.summary = output.summary.unwrap_or(diff.summary);
         diff.dropped_edits = output.dropped_edits;
         let fingerprints = output.material.fingerprints;
+        let has_many_items = intent.runtime.is_built_in() && fingerprints.len() > MAX_LISTED;
         Ok(Made::Rendered(Box::new(Rendered {
+            member_rules: has_many_items.then(|| intent.canonicalizer.clone().into()),
             published,
             files,
             edit,

@@ -19,4 +19,5 @@ mod results;
 pub mod revisions;
 pub mod runner;
 mod script;
+mod section;
 pub mod way;

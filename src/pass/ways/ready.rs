@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use super::memory::Memories;
 use super::way::{OnePiece, Way};
-use super::{merged, other_repository, page, script};
+use super::{merged, other_repository, page, script, section};
 use crate::host::settings::{Agent, Settings};
 use crate::local::Context;
 use crate::pass::Result;
@@ -47,8 +47,9 @@ impl Ready {
         memories: &mut Memories,
         store: &Snapshot,
     ) -> Result<Self> {
-        let offers: [&mut Offer; 4] = [
+        let offers: [&mut Offer; 5] = [
             &mut |task| merged::offer(context, task, store),
+            &mut |task| Ok(section::offer(task)),
             &mut |task| page::offer(context, task, memories, store),
             &mut |task| script::offer(context, task, store),
             &mut |task| other_repository::offer(context, task, store),

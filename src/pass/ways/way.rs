@@ -232,7 +232,7 @@ impl Given<'_> {
                 .and_then(|plain| edit::unified(plain, &it.edited));
             json!({ "path": it.path, "diff": diff })
         });
-        let rest = json!({
+        let mut rest = json!({
             "node": mount.name,
             "contract": self.workspace.contract().to_string_lossy(),
             "wake": { "source": due.source, "refs": self.causes.refs },
@@ -242,6 +242,13 @@ impl Given<'_> {
             "facets": intent.canonicalizer.facets.iter().map(|facet| &facet.name).collect::<Vec<_>>(),
             "attest": attest.map(|condition| json!({ "id": condition.id, "text": condition.text })).collect::<Vec<_>>(),
         });
+        if !self.bundle.steps.is_empty() {
+            rest["steps"] = json!(self.bundle.steps);
+        }
+        if let Some(last) = &self.task.standing.rendered {
+            let is_same_contract = !due.contract_moved;
+            rest["last"] = json!({ "as_of": last.as_of, "is_same_contract": is_same_contract });
+        }
         // An agent reads the files, and would pay for this list too.
         let mut functions = None;
         if intent.runtime.command.is_some()

@@ -93,6 +93,7 @@ impl Code {
     pub const LOWERING_STALE: Self = Self::hold("lowering_stale");
     pub const LOWERING_REFUSED: Self = Self::warning("lowering_refused");
     pub const SPLIT_SUGGESTED: Self = Self::info("split_suggested");
+    pub const ADDRESS_UNREAD: Self = Self::warning("address_unread");
     pub const SLOT_EMPTY: Self = Self::warning("slot_empty");
     pub const VIEW_IGNORED: Self = Self::warning("view_ignored");
     pub const VIEW_SUGGESTED: Self = Self::warning("view_suggested");

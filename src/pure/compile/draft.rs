@@ -446,6 +446,9 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
             );
         }
     }
+    intent.runtime.section = runtime::section(contract, &intent.runtime, report);
+    let has_needs = !requires.needs.is_empty() || requires.from_caller;
+    super::fetch::check_addresses(contract, intent, has_needs, report);
     (intent.canonicalizer, intent.postconditions) =
         (maintains.canonicalizer, maintains.postconditions);
     runtime::check_by_block(contract, intent, report);

@@ -1,14 +1,15 @@
-//! Reads `fetch`, `select` and `header` under `### Runtime`.
+//! Reads `fetch`, and the keys that go with it, under `### Runtime`.
 //!
 //! These keys were once passed over, so a node that has another way to render keeps that way, with a warning.
 
 use super::diagnostic::{Code, Report};
 use super::runtime::entries;
-use super::{Fetch, Intent, Timing};
+use super::{Fetch, Intent, Timing, words};
 use crate::pure::contract::Contract;
+use crate::pure::text;
 use crate::pure::text::Objection;
 use crate::pure::truth::Canonicalizer;
-use crate::pure::{text, web};
+use crate::pure::web::{self, Reading};
 
 const EXAMPLE: &str = "write \"- `fetch`: `https://example.com/page`\"";
 
@@ -20,7 +21,7 @@ pub fn read(
 ) {
     let fetches = entries(contract, "fetch");
     let Some(&(block, url)) = fetches.first() else {
-        for key in ["select", "header"] {
+        for key in ["select", "header", "ignore_text"] {
             for (block, _) in entries(contract, key) {
                 report.say(
                     block,
@@ -62,8 +63,46 @@ pub fn read(
         url: url.to_owned(),
         select,
         headers,
+        ignore: ignored(contract, "ignore", Reading::ignore, report),
+        ignore_text: ignored(contract, "ignore_text", Reading::ignore_text, report),
+        links: counts_links(contract, report),
     });
     intent.runtime.record_changes |= entries(contract, "record").is_empty();
+}
+
+/// The values of a key that may be repeated, each of which `check` must take.
+fn ignored(
+    contract: &Contract,
+    key: &str,
+    check: fn(&mut Reading, &str) -> Result<(), Objection>,
+    report: &mut Report,
+) -> Vec<String> {
+    let mut values = Vec::new();
+    for (block, value) in entries(contract, key) {
+        if let Err(Objection(why)) = check(&mut Reading::default(), value) {
+            let help = "write \"- `ignore`: `.ads`\" for a part, or \"- `ignore_text`: `Updated .*`\" for a pattern";
+            report.say(block, Code::RUNTIME_INVALID, why, help);
+        }
+        values.push(value.to_owned());
+    }
+    values
+}
+
+fn counts_links(contract: &Contract, report: &mut Report) -> bool {
+    let Some(&(block, value)) = entries(contract, "links").first() else {
+        return false;
+    };
+    let value = value.to_lowercase();
+    if !["true", "yes", "false", "no"].contains(&&*value) {
+        let help = "write \"- `links`: `true`\"";
+        report.say(
+            block,
+            Code::RUNTIME_INVALID,
+            "`links` is neither true nor false",
+            help,
+        );
+    }
+    ["true", "yes"].contains(&&*value)
 }
 
 /// Why the built-in render cannot be this node's, and what to do about it.
@@ -143,13 +182,64 @@ pub fn poll_by_default(intent: &mut Intent) {
     }
 }
 
+/// Tells of `fetch` where a contract's English names an address that its agent has no way to read. If the node has no
+/// other source, it is held, since the agent could only make its truth up.
+pub fn check_addresses(contract: &Contract, intent: &Intent, has_needs: bool, report: &mut Report) {
+    const SECTIONS: [&str; 5] = [
+        "goal",
+        "maintains",
+        "continuity",
+        "strategies",
+        "description",
+    ];
+    const VERBS: &str = "fetch|fetches|download|downloads|visit|visits|poll|polls|scrape|scrapes|watch|watches|monitor|monitors";
+    let has_means = !intent.needs_agent()
+        || !intent.tools.is_empty()
+        || !intent.skills.is_empty()
+        || ["execution", "receives"]
+            .iter()
+            .any(|it| contract.blocks(it).next().is_some());
+    if has_means {
+        return;
+    }
+    let has_source = has_needs
+        || !intent.files.is_empty()
+        || !intent.logs.is_empty()
+        || !intent.routes.is_empty()
+        || (intent.gateway && intent.timing == Timing::default())
+        || super::timing::is_external(contract);
+    let blocks = SECTIONS.iter().flat_map(|name| contract.blocks(name));
+    for block in blocks.filter(|block| block.is_prose()) {
+        let Some(url) = address_in(&block.text) else {
+            continue;
+        };
+        let code = match has_source {
+            false => Code::ADDRESS_UNREAD.holding(),
+            true if words::says(&words::tokens(&block.text), VERBS) => Code::ADDRESS_UNREAD,
+            true => continue,
+        };
+        let help = format!(
+            "to watch it for nothing, write \"- `fetch`: `{url}`\" under `### Runtime` of a node of its own, and require that node; \
+             or let the agent browse, with \"- `web`\" under `### Tools`"
+        );
+        return report.say(
+            block,
+            code,
+            format!("nothing fetches {url} for this job"),
+            help,
+        );
+    }
+}
+
+fn address_in(words: &str) -> Option<&str> {
+    let start = words.find("https://").or_else(|| words.find("http://"))?;
+    let url = words[start..].split([' ', '\n', '`', '>', ')']).next()?;
+    Some(url.trim_end_matches(['.', ',', ':', ';']))
+}
+
 /// For a need that no rule could read: the contract to write, if the need holds an address.
 pub fn help_for_need(words: &str) -> Option<String> {
-    let start = words.find("https://").or_else(|| words.find("http://"))?;
-    let url = words[start..]
-        .split([' ', '`', '>', ')'])
-        .next()?
-        .trim_end_matches(['.', ',', ':', ';']);
+    let url = address_in(words)?;
     Some(format!(
         "an address needs a node of its own. Write this as `site.prose.md`, and require \"the whole truth of `site`\":\n\n\
          ---\nname: site\nkind: gateway\n---\n\n### Maintains\n\nWhat the page says.\n\n\

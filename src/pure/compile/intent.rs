@@ -137,6 +137,8 @@ pub struct Runtime {
     pub publish: Vec<String>,
     /// The globs of the members that their instances may change.
     pub edit: Vec<String>,
+    /// The title of the one section of its member that an instance may change.
+    pub section: Option<String>,
     /// `by: block`.
     pub by_block: bool,
     /// The code of the language that a job by block writes.
@@ -160,6 +162,12 @@ pub struct Fetch {
     pub select: Option<String>,
     /// Names and values as written, with each `$NAME` still in place.
     pub headers: Vec<(String, String)>,
+    /// The CSS selectors and JSONPaths of what does not count.
+    pub ignore: Vec<String>,
+    /// The same as regular expressions.
+    pub ignore_text: Vec<String>,
+    /// Where each link leads counts too.
+    pub links: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -202,6 +210,12 @@ impl Intent {
                 .edit
                 .iter()
                 .any(|glob| super::overlap(glob, &slot.glob))
+    }
+
+    /// Whether it writes the unreleased section of its member from commits, so that code files the entries by release.
+    pub fn keeps_a_changelog(&self) -> bool {
+        let section = self.runtime.section.as_deref();
+        !self.logs.is_empty() && section.is_some_and(crate::pure::changelog::is_unreleased)
     }
 
     /// The nodes that must have their turn before it. One may come more than once.

@@ -18,6 +18,7 @@ const KEYS: &[&str] = &[
     "fetch",
     "select",
     "header",
+    "ignore_text",
     "wake",
     "follow",
     "revision",
@@ -164,7 +165,8 @@ pub fn read(contract: &Contract, report: &mut Report) -> Runtime {
             "record" if word.eq_ignore_ascii_case("all") => {}
             "record" => invalid("is neither `changes` nor `all`", "changes"),
             // These depend on the rest of the contract, and are read once that is known.
-            "fetch" | "select" | "header" | "wake" | "follow" | "revision" => continue,
+            "fetch" | "select" | "header" | "ignore" | "ignore_text" | "links" | "section"
+            | "wake" | "follow" | "revision" => continue,
             other => {
                 if let Some(known) = meant_key(other, code.is_some() || literal) {
                     let message =
@@ -261,6 +263,29 @@ pub fn entries<'a>(contract: &'a Contract, wanted: &str) -> Vec<(&'a Block, &'a 
         .filter(|block| block.is_prose())
         .filter_map(entry)
         .collect()
+}
+
+/// Reads `section`, which confines an `edit`. Without one, the key may be a remark.
+pub fn section(contract: &Contract, runtime: &Runtime, report: &mut Report) -> Option<String> {
+    let given = entries(contract, "section");
+    let &(block, title) = given.first().filter(|_| !runtime.edit.is_empty())?;
+    let title = title.trim_matches(['#', ' ', '"']);
+    let why = if title.is_empty() || given.len() > 1 {
+        "takes the title of one heading"
+    } else if runtime.by_block || contract.blocks("execution").next().is_some() {
+        "cannot confine a script or `by: block`"
+    } else {
+        return Some(title.to_owned());
+    };
+    let help =
+        "write \"- `section`: `Unreleased`\" in a contract that an agent or a `command` renders";
+    report.say(
+        block,
+        Code::RUNTIME_INVALID,
+        format!("`section` {why}"),
+        help,
+    );
+    None
 }
 
 /// Reads `wake`.

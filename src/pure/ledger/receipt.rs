@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Cost;
-use crate::pure::id::{BlobId, Digest, EventId, Instant, NodeId, NodeName, Slot, Token};
-use crate::pure::truth::{Fingerprints, Kind, Packed, json};
+use crate::pure::id::{BlobId, Digest, EventId, Facet, Instant, NodeId, NodeName, Slot, Token};
+use crate::pure::truth::{Canonicalizer, Fingerprints, Kind, Packed, json};
 
 const VERSION: u64 = 1;
 
@@ -33,6 +33,9 @@ pub struct Receipt {
     pub wording: Option<Digest>,
     pub input_fingerprints: BTreeMap<Slot, Option<Token>>,
     pub fingerprints: Fingerprints,
+    /// If set, the stored `fingerprints` leave out the members of facets, whose tokens these rules give from the truth.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member_rules: Option<Box<Canonicalizer>>,
     pub world_model: Option<Digest>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: Files,
@@ -266,6 +269,7 @@ impl Receipt {
             wording: None,
             input_fingerprints: key.inputs,
             fingerprints: Fingerprints::new(),
+            member_rules: None,
             world_model: None,
             files: Files::new(),
             blobs: BTreeMap::new(),
@@ -289,6 +293,11 @@ impl Receipt {
     /// Gives it its id, and returns its line, unsigned.
     pub fn seal(&mut self) -> Vec<u8> {
         self.sign(None);
+        if let Some(rules) = &self.member_rules {
+            let is_declared = |name: &Facet| rules.facets.iter().any(|it| it.name == *name);
+            self.fingerprints
+                .retain(|name, _| name.as_str() == Facet::ATOMIC || is_declared(name));
+        }
         self.wake.refs.truncate(MAX_LISTED);
         self.semantic_diff.paths.truncate(MAX_LISTED);
         self.semantic_diff.files.truncate(MAX_LISTED);

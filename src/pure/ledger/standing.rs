@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Event, Key, Reason, Receipt, Status, Tokens, Wake};
 use crate::pure::id::{BlobId, Digest, EventId, Instant, NodeId, NodeName, Slot};
-use crate::pure::truth::Fingerprints;
+use crate::pure::truth::{Canonicalizer, Fingerprints};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Standing {
@@ -12,6 +12,8 @@ pub struct Standing {
     pub tip: Option<(Digest, Instant)>,
     pub node_id: Option<NodeId>,
     pub fingerprints: Fingerprints,
+    /// Set if its receipts leave the members out of those, which must then be read from the truth.
+    pub member_rules: Option<Box<Canonicalizer>>,
     pub world_model: Option<Digest>,
     pub files: super::Files,
     /// The versions that its last render left, unless that was before 0.3.
@@ -132,6 +134,7 @@ impl Standing {
         self.tip = Some((receipt.id, receipt.as_of));
         self.node_id.clone_from(&receipt.node_id);
         self.fingerprints.clone_from(&receipt.fingerprints);
+        self.member_rules.clone_from(&receipt.member_rules);
         self.world_model = receipt.world_model;
         self.has_actions |= !receipt.actions.is_empty();
         self.files.clone_from(&receipt.files);
@@ -287,6 +290,7 @@ impl Standing {
         let mut receipt = Receipt::draft(node.clone(), node_id.cloned(), as_of, key, wake);
         receipt.prev = self.tip.map(|(id, _)| id);
         receipt.fingerprints = self.fingerprints.clone();
+        receipt.member_rules.clone_from(&self.member_rules);
         receipt.world_model = self.world_model;
         receipt.files.clone_from(&self.files);
         receipt

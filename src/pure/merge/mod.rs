@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::pure::blocks::Page;
-use crate::pure::edit;
+use crate::pure::{changelog, edit};
 
 /// Where the versions of files are kept.
 pub trait Blobs {
@@ -62,6 +62,8 @@ pub struct Rules {
     pub by_block: bool,
     /// A check or a postcondition reads them, so lines may not be mixed without asking it.
     pub is_judged: bool,
+    /// Its entries are merged one by one, each under its own heading.
+    pub is_changelog: bool,
 }
 
 /// New versions, by the paths that the files have now on the side that stands.
@@ -254,6 +256,8 @@ impl<Id: Copy + PartialEq, B: Blobs<Id = Id>> Merge<'_, B> {
             let now = file.and_then(|file| file.now);
             let mix = if is_by_block && *is_on_render {
                 Mix::Conflict
+            } else if !is_one_render && let Some(merged) = self.mix_entries(*change, now)? {
+                Mix::Lines(merged)
             } else {
                 self.mix(path, *change, now)?
             };
@@ -282,6 +286,23 @@ impl<Id: Copy + PartialEq, B: Blobs<Id = Id>> Merge<'_, B> {
             }
         }
         Ok(carried)
+    }
+
+    /// Makes a person's change to a changelog that renders have changed too.
+    fn mix_entries(
+        &self,
+        change: Change<Id>,
+        rendered: Option<Id>,
+    ) -> Result<Option<Id>, Needs<Id>> {
+        if !self.rules.is_changelog || [change.from, change.to].contains(&rendered) {
+            return Ok(None);
+        }
+        let texts = self.read_all(change, rendered)?;
+        Ok(texts.and_then(|texts| {
+            let [base, by_person, rendered] = texts.each_ref().map(|it| str::from_utf8(it).ok());
+            let merged = changelog::carry(base?, by_person?, rendered?)?;
+            self.blobs.write(merged.into())
+        }))
     }
 
     /// Makes a change to another version of its file, as git would. A block of a page counts as one line.

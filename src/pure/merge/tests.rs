@@ -96,6 +96,7 @@ impl World {
         Self {
             store,
             rules: Rules {
+                is_changelog: false,
                 by_block: rng.bool(),
                 is_judged: rng.u8(..4) == 0,
             },

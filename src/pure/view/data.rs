@@ -132,7 +132,18 @@ fn yaml(source: &str) -> Result<Value, Objection> {
     if let Some(line) = source.lines().position(has_tag) {
         return Err(format!("line {} may have a tag", line + 1).into());
     }
-    let options = serde_saphyr::options! { strict_booleans: true };
+    // The parser's own limits suit a file of settings. Only what aliases may repeat needs one below the file's size.
+    let most = 4 * super::MAX_BYTES;
+    let budget = serde_saphyr::budget! {
+        max_events: most,
+        max_nodes: most,
+        max_documents: most,
+        max_aliases: most,
+        max_anchors: most,
+        max_merge_keys: most,
+        enforce_alias_anchor_ratio: false,
+    };
+    let options = serde_saphyr::options! { strict_booleans: true, budget: budget };
     let documents = serde_saphyr::from_multiple_with_options(source, options);
     let mut documents: Vec<Value> =
         documents.map_err(|error| error.without_snippet().to_string())?;

@@ -1120,3 +1120,9 @@ fn only_the_code_in_an_admonition_is_a_mention() {
     );
     assert_eq!(Vec::from_iter(page.0), ["Client", "post"]);
 }
+
+#[test]
+fn yaml_of_many_values_is_read() {
+    let many = format!("a: [{}]", "0,".repeat(260_000));
+    assert_eq!(see("data", "a.yaml", &many).parts[0].name, "$.a");
+}

@@ -1,11 +1,13 @@
 //! What changed at a watched address, as lines for a person or a model: `-` before what was, and `+` before what is.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
 
+use super::items::ID_FIELDS;
 use crate::pure::text;
-use crate::pure::truth::{self, Change, Kind, Part};
+use crate::pure::truth::{self, Change, Kind, Packed, Part};
 
 const MAX_TIME: Duration = Duration::from_secs(1);
 /// Of a longer line, only so much is shown, from shortly before where its two versions part.
@@ -42,6 +44,21 @@ impl Lines {
                     .extend((path != "text").then(|| format!("{}:", label(path, items))));
                 self.diff(&text_lines(old), &text_lines(new));
             }
+            (Some(Kind::List), Some(Kind::List))
+                if let Some((old, new)) = old.and_then(by_id).zip(new.and_then(by_id)) =>
+            {
+                truth::changes(old.part(), new.part(), &mut |change| {
+                    let path = &format!("{path}.{}", change.path);
+                    match change {
+                        Change {
+                            old: None,
+                            new: Some(item),
+                            ..
+                        } if new.part().get(change.path).is_some() => self.new_item(item),
+                        _ => self.add(&Change { path, ..change }, items),
+                    }
+                });
+            }
             (Some(Kind::List), Some(Kind::List)) => {
                 let [old, new] = [old, new].map(|list| {
                     let items = list.into_iter().flat_map(Part::items);
@@ -75,10 +92,10 @@ impl Lines {
             .chain(address)
             .map(str::to_owned)
             .collect();
-        match (title, body) {
-            (_, Some(body)) => parts.push(text::excerpt(body, MAX_ITEM_CHARS)),
-            (None, None) => parts.push(json(item)),
-            (Some(_), None) => {}
+        match body {
+            Some(body) => parts.push(text::excerpt(body, MAX_ITEM_CHARS)),
+            None if item.get("published").is_some() => {}
+            None => parts.push(text::excerpt(&json(item), MAX_ITEM_CHARS)),
         }
         let line = |part: &String| format!("+ {}", window(part, 0));
         self.lines.extend(parts.iter().map(line));
@@ -116,6 +133,21 @@ impl Lines {
             self.lines.push(format!("{sign} {}", window(line, skipped)));
         }
     }
+}
+
+/// A list as an object, if each of its items has an id of its own.
+fn by_id(list: Part) -> Option<Packed> {
+    let mut items = BTreeMap::new();
+    for item in list.items() {
+        let id = ID_FIELDS.iter().find_map(|field| item.get(field))?;
+        let id = id.as_str().map_or_else(|| json(id), str::to_owned);
+        if items.insert(id, item).is_some() {
+            return None;
+        }
+    }
+    Some(Packed::object(
+        items.iter().map(|(id, item)| (id.as_str(), *item)),
+    ))
 }
 
 /// A path in the truth, with an item's title in place of its id.

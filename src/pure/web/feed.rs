@@ -1,14 +1,10 @@
 //! RSS, Atom and JSON Feed as an object of items by id.
 
 use feed_rs::model::Entry;
-use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
-use super::{Error, html};
-use crate::pure::truth::{Truth, json};
-
-/// Items that have left the feed are kept, newest first, while they fit in this.
-const MAX_KEPT_BYTES: usize = 8 << 20;
+use super::{Error, Reading, html, items};
+use crate::pure::truth::json;
 
 /// Atom 0.3 and RSS 0.90 are read as their successors.
 const OLD_NAMESPACES: [(&str, &str); 2] = [
@@ -52,16 +48,54 @@ fn from_root(mut text: &str) -> &str {
     }
 }
 
-/// The feed's items, and those of `known` that it no longer lists.
-pub fn items(text: &str, url: &str, known: &Value) -> Result<Value, Error> {
+/// The feed's items, and those of `known` that it no longer lists. `answered` is where redirects from `asked` ended.
+pub fn items(
+    text: &str,
+    [answered, asked]: [&str; 2],
+    reading: &Reading,
+    known: &Value,
+) -> Result<Value, Error> {
+    // The parser calls a description plain in RSS 1.0, where it is as often HTML as in later versions.
+    let summaries = if root(text).eq_ignore_ascii_case("rdf:rdf") {
+        Summaries::Html
+    } else {
+        Summaries::AsDeclared
+    };
     let text = if text.starts_with('{') {
         tidy_json(text)?
     } else {
         tidy(text)?
     };
+    let listed = entries(&text, answered)?;
+    let mut read: Vec<_> = listed
+        .iter()
+        .map(|it| item(it, reading, summaries))
+        .collect();
+    // Version 0.2 read links from `asked`, and every summary as HTML. An item that is known so has not changed.
+    let is_known = |(id, item): &(String, Value)| known.get(id) == Some(item);
+    if known.is_object() && !read.iter().all(is_known) {
+        let from_asked = (answered != asked).then(|| entries(&text, asked));
+        let entries = from_asked.transpose()?.unwrap_or(listed);
+        for (read, entry) in read.iter_mut().zip(&entries) {
+            let as_once_read = item(entry, reading, Summaries::Html);
+            if !is_known(read) && is_known(&as_once_read) {
+                *read = as_once_read;
+            }
+        }
+    }
+    Ok(items::keyed(read, known))
+}
+
+#[derive(Clone, Copy)]
+enum Summaries {
+    AsDeclared,
+    Html,
+}
+
+fn entries(text: &str, base: &str) -> Result<Vec<Entry>, Error> {
     // The parser would make up a random id for an item that has none.
     let parser = feed_rs::parser::Builder::new()
-        .base_uri(Some(url))
+        .base_uri(Some(base))
         .id_generator(|_, _, _| String::new())
         .build();
     let feed = parser
@@ -72,95 +106,16 @@ pub fn items(text: &str, url: &str, known: &Value) -> Result<Value, Error> {
             "its items are in a place or a namespace that is not known".to_owned(),
         ));
     }
-    let mut items = by_id(feed.entries.iter().map(item).collect(), known);
-    let mut gone: Vec<_> = known
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(id, _)| !items.contains_key(*id))
-        .collect();
-    gone.sort_by_key(|&(_, item)| std::cmp::Reverse(item["published"].as_str()));
-    let mut bytes = 0;
-    for (id, item) in gone {
-        bytes += json::line(item).len();
-        if bytes > MAX_KEPT_BYTES {
-            break;
-        }
-        items.insert(id.clone(), item.clone());
-    }
-    Ok(items.into())
-}
-
-/// Of the items that share an id, as those with one link and no guid do, all but one get a hash after it. Each keeps the
-/// key that it has in `known`, whichever of the others are still listed.
-fn by_id(mut listed: Vec<(String, Value)>, known: &Value) -> Truth {
-    // Which of two items keeps an id that they share must not depend on their order.
-    listed.sort_by_cached_key(|(id, item)| {
-        (
-            item["published"].to_string(),
-            json::canonical(item),
-            id.clone(),
-        )
-    });
-    listed.dedup();
-    let mut ids = HashSet::default();
-    let mut shared: HashSet<_> = listed
-        .iter()
-        .map(|(id, _)| id.as_str())
-        .filter(|id| !ids.insert(*id))
-        .collect();
-    let mut olds = Vec::new();
-    for (key, item) in known.as_object().into_iter().flatten() {
-        let is_hash =
-            |text: &str| text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let id = key
-            .rsplit_once('-')
-            .filter(|(_, hash)| is_hash(hash) && !ids.contains(&**key))
-            .map(|(id, _)| id);
-        shared.extend(id);
-        olds.push((id.unwrap_or(key), key, item));
-    }
-    olds.retain(|(id, ..)| shared.contains(id));
-    let mut items = Truth::new();
-    let mut waiting: Vec<_> = listed.iter().collect();
-    // An item is known by all of it, or else by its title and date.
-    let likenesses: [fn(&Value) -> String; 2] = [
-        |item| json::digest(item).to_string(),
-        |item| format!("{}{}", item["title"], item["published"]),
-    ];
-    for likeness in likenesses {
-        let free = olds.iter().filter(|(_, key, _)| !items.contains_key(*key));
-        let mut keys: HashMap<_, _> = free
-            .map(|(id, key, item)| ((*id, likeness(item)), *key))
-            .collect();
-        waiting.retain(|(id, item)| {
-            let key = keys.remove(&(id.as_str(), likeness(item)));
-            key.map(|key| items.insert(key.clone(), item.clone()))
-                .is_none()
-        });
-    }
-    for (id, item) in waiting {
-        let is_taken =
-            shared.contains(&**id) && (items.contains_key(id) || known.get(id).is_some());
-        items.insert(
-            if is_taken {
-                format!("{id}-{}", json::digest(item).short())
-            } else {
-                id.clone()
-            },
-            item.clone(),
-        );
-    }
-    items
+    Ok(feed.entries)
 }
 
 /// An item and its id. The time of its last update is left out, since many feeds move that on every request.
-fn item(entry: &Entry) -> (String, Value) {
+fn item(entry: &Entry, reading: &Reading, summaries: Summaries) -> (String, Value) {
     let read = |media: &str, text: &str| {
         if media.contains("html") {
-            html::fragment(text)
+            reading.without_ignored_text(&html::fragment(text, reading))
         } else {
-            text.trim().to_owned()
+            reading.without_ignored_text(text.trim())
         }
     };
     let of_text = |text: &feed_rs::model::Text| read(text.content_type.as_ref(), &text.content);
@@ -168,7 +123,12 @@ fn item(entry: &Entry) -> (String, Value) {
         .content
         .as_ref()
         .and_then(|it| Some(read(it.content_type.as_ref(), it.body.as_ref()?)));
-    let summary = || entry.summary.as_ref().map(|it| html::fragment(&it.content));
+    let summary = || {
+        entry.summary.as_ref().map(|it| match summaries {
+            Summaries::AsDeclared => of_text(it),
+            Summaries::Html => read("html", &it.content),
+        })
+    };
     let of_media = || {
         entry
             .media
@@ -324,7 +284,7 @@ mod tests {
                 "<rss><channel>{}</channel></rss>",
                 posts.iter().map(item).collect::<String>()
             );
-            let now = items(&feed, "http://x/", &known).unwrap();
+            let now = items(&feed, ["http://x/"; 2], &Reading::default(), &known).unwrap();
             assert_eq!(now.as_object().unwrap().len(), count);
             assert!(
                 known

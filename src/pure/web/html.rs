@@ -1,8 +1,9 @@
-//! HTML as Markdown. No attribute reaches the text, so a link is only its words.
+//! HTML as Markdown. No attribute reaches the text, so a link is only its words unless the contract asks for links.
 
 use scraper::{ElementRef, Html, Node, Selector};
 
 use super::Error;
+use super::reading::{self, Reading};
 use crate::pure::text::{is_among, squeezed};
 
 const UNSEEN: &str = "head script style noscript template svg canvas iframe object nav";
@@ -10,21 +11,33 @@ const BLOCKS: &str = "address article aside body caption dd details dialog div d
                       form header hr legend li main option p section summary td th tr";
 /// Below this depth, only the words are kept.
 const MAX_DEPTH: usize = 150;
-/// Bounds how deep matching recurses.
-const MAX_SELECTOR_BYTES: usize = 4096;
 
 type Handle<'a> = ego_tree::NodeRef<'a, Node>;
 
 /// What `select` picks, or else the page's main content.
-pub fn page(html: &str, select: Option<&str>) -> Result<String, Error> {
-    let dom = Html::parse_document(html);
-    let find = |css: &str| Some(outermost(&selector(css)?, &dom));
-    let Some(select) = select else {
+pub fn page(html: &str, reading: &Reading) -> Result<String, Error> {
+    let mut dom = Html::parse_document(html);
+    let base = reading::css("base[href]").and_then(|base| dom.select(&base).next()?.attr("href"));
+    let links_from = reading.links_from.as_ref();
+    let based = links_from
+        .zip(base)
+        .and_then(|(url, base)| url.join(base).ok());
+    let writer = Writer {
+        skips_frame: false,
+        links_from: based.as_ref().or(links_from),
+    };
+    leave_out(&mut dom, reading);
+    let find = |css: &str| Some(outermost(&reading::css(css)?, &dom));
+    let Some(select) = &reading.select else {
         let mut mains = find("main, [role=main]").unwrap_or_default();
         mains.retain(|main| !is_hidden(main));
-        let mut text = Writer { skips_frame: false }.all(&mains);
+        let mut text = writer.all(&mains);
         if text.is_empty() {
-            text = Writer { skips_frame: true }.all(&[dom.tree.root()]);
+            text = Writer {
+                skips_frame: true,
+                ..writer
+            }
+            .all(&[dom.tree.root()]);
         }
         return if text.is_empty() {
             Err(Error::Empty)
@@ -35,7 +48,7 @@ pub fn page(html: &str, select: Option<&str>) -> Result<String, Error> {
     let picked = find(select).ok_or(Error::WrongSelect(
         "a page; write a CSS selector such as `main`",
     ))?;
-    let text = Writer { skips_frame: false }.all(&picked);
+    let text = writer.all(&picked);
     if text.is_empty() {
         Err(Error::NoMatch(select.to_owned()))
     } else {
@@ -44,15 +57,26 @@ pub fn page(html: &str, select: Option<&str>) -> Result<String, Error> {
 }
 
 /// All of a piece of HTML, such as a feed's item.
-pub fn fragment(html: &str) -> String {
-    Writer { skips_frame: false }.all(&[Html::parse_document(html).tree.root()])
+pub fn fragment(html: &str, reading: &Reading) -> String {
+    let mut dom = Html::parse_document(html);
+    leave_out(&mut dom, reading);
+    let writer = Writer {
+        skips_frame: false,
+        links_from: reading.links_from.as_ref(),
+    };
+    writer.all(&[dom.tree.root()])
 }
 
-pub fn selector(css: &str) -> Option<Selector> {
-    if css.len() > MAX_SELECTOR_BYTES {
-        return None;
+fn leave_out(dom: &mut Html, reading: &Reading) {
+    let ignored = reading.ignored_elements.iter();
+    let ignored = ignored.flat_map(|selector| outermost(selector, dom));
+    // The root element has to stay, since every search starts from it.
+    let inner = ignored.filter(|node| node.id() != dom.root_element().id());
+    for id in inner.map(|node| node.id()).collect::<Vec<_>>() {
+        if let Some(mut node) = dom.tree.get_mut(id) {
+            node.detach();
+        }
     }
-    Selector::parse(css).ok()
 }
 
 /// The elements that match, in the page's order, without those inside another that does.
@@ -96,12 +120,14 @@ fn is_hidden(node: &Handle) -> bool {
 }
 
 #[derive(Clone, Copy)]
-struct Writer {
+struct Writer<'a> {
     /// The site's header, footer and side bars are left out.
     skips_frame: bool,
+    /// Links keep their addresses, which start from this one.
+    links_from: Option<&'a url::Url>,
 }
 
-impl Writer {
+impl Writer<'_> {
     fn all(self, nodes: &[Handle]) -> String {
         let mut out = String::new();
         for node in nodes {
@@ -160,11 +186,33 @@ impl Writer {
             "sup" => self.marked(node, depth, "^", out),
             "sub" => self.marked(node, depth, "~", out),
             "code" => self.marked(node, depth, "`", out),
+            "a" => {
+                self.children(node, depth, out);
+                if let Some(target) = self.target(node) {
+                    let gap = if out.ends_with(' ') { " " } else { "" };
+                    out.truncate(out.trim_end_matches(' ').len());
+                    words(out, &format!(" <{target}>{gap}"));
+                }
+            }
             // An article's own header is content.
-            "article" | "section" => block(out, &Self { skips_frame: false }.inner(node, depth)),
+            "article" | "section" => block(
+                out,
+                &Self {
+                    skips_frame: false,
+                    ..self
+                }
+                .inner(node, depth),
+            ),
             _ if is_among(BLOCKS, name) => block(out, &self.inner(node, depth)),
             _ => self.children(node, depth, out),
         }
+    }
+
+    /// Where a link leads, unless that is within the page or is a script.
+    fn target(self, link: &Handle) -> Option<url::Url> {
+        let href = attribute(link, "href").filter(|href| !href.starts_with('#'))?;
+        let target = self.links_from?.join(&href).ok()?;
+        (!["javascript", "data"].contains(&target.scheme())).then_some(target)
     }
 
     /// Puts marks round the words, and leaves the spaces at their ends outside.
@@ -277,8 +325,13 @@ fn raw_text(node: &Handle) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::page;
-    use crate::pure::web::check_select;
+    use crate::pure::web::{Error, Reading, check_select};
+
+    fn page(html: &str, select: Option<&str>) -> Result<String, Error> {
+        let mut reading = Reading::default();
+        reading.select = select.map(str::to_owned);
+        super::page(html, &reading)
+    }
 
     #[test]
     fn a_raised_number_stays_apart_and_what_is_hidden_or_frames_the_page_does_not_count() {

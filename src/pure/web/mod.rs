@@ -2,10 +2,16 @@
 
 mod changes;
 mod charset;
+mod cookies;
 mod feed;
 mod html;
+mod items;
+mod reading;
 
 pub use changes::changes;
+pub use cookies::Cookies;
+pub use reading::Reading;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json_path::JsonPath;
 use url::Url;
@@ -15,8 +21,38 @@ use crate::pure::truth::{Truth, json};
 
 /// A reply's body, already unpacked.
 pub struct Document {
+    /// The address that answered, after any redirects.
+    pub url: String,
     pub content_type: String,
     pub bytes: Vec<u8>,
+}
+
+/// What a reply is. One of another kind than the last is most often a page that stands in for it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[strum(to_string = "a page")]
+    Page,
+    #[strum(to_string = "a feed")]
+    Feed,
+    #[strum(to_string = "JSON")]
+    Json,
+    #[strum(to_string = "plain text")]
+    Text,
+}
+
+/// What an address gave when it was last read.
+pub struct Earlier {
+    pub truth: Value,
+    /// If it was noted. The truth alone does not tell a page from plain text.
+    pub kind: Option<Kind>,
+    /// The contract is as it was then, so the reply must be of the same kind.
+    pub is_binding: bool,
+}
+
+pub struct Read {
+    pub truth: Truth,
+    pub kind: Kind,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -33,66 +69,115 @@ pub enum Error {
     Json(json::Error),
     #[error("the reply is `{0}`, and not a page, a feed, JSON or text")]
     Type(String),
+    #[error(
+        "the reply is {0}, unlike the last one, so it may be a challenge or an error; if the address has changed for good, reword the contract's `### Maintains`"
+    )]
+    OtherKind(Kind),
+    #[error(
+        "`item:<id>` needs a list, and the JSON is none; name one with `select`, such as `$.items`"
+    )]
+    NoList,
 }
 
 impl Error {
     pub fn code(&self) -> &'static str {
         match self {
-            Self::NoMatch(_) | Self::WrongSelect(_) => "fetch_select",
+            Self::NoMatch(_) | Self::WrongSelect(_) | Self::NoList => "fetch_select",
             _ => "fetch_unreadable",
         }
     }
 }
 
-/// The truth for a document. `prior` has the items that a feed may have dropped since.
-pub fn truth(
+/// The truth for a document that the contract's `url` led to.
+pub fn read(
     url: &str,
-    select: Option<&str>,
+    reading: &Reading,
     document: &Document,
-    prior: &Value,
-) -> Result<Truth, Error> {
+    earlier: &Earlier,
+) -> Result<Read, Error> {
+    let select = reading.select.as_deref();
     let content_type = document.content_type.to_ascii_lowercase();
     let media = content_type.split(';').next().unwrap_or_default().trim();
     let text = charset::decode(&document.bytes, &content_type);
     let text = text.trim_start();
-    let known = if prior["url"] == url {
-        &prior["item"]
+    let is_same_address = earlier.truth["url"] == url;
+    let known = if is_same_address {
+        &earlier.truth["item"]
     } else {
         &Value::Null
     };
-    let root = feed::root(text).to_ascii_lowercase();
-    let parsed = (text.starts_with(['{', '[']) || media.ends_with("json"))
-        .then(|| json::parse(text.as_bytes()));
-    let is_feed = ["rss", "feed", "rdf:rdf", "entry"].contains(&&*root) || root.ends_with(":feed");
-    let is_html = media.contains("html") || root == "html" || media.is_empty() && !root.is_empty();
-    let (key, value) = match parsed {
-        Some(Ok(value)) if select.is_none() && feed::is_json_feed(&value) => {
-            ("item", feed::items(text, url, known)?)
-        }
-        Some(Ok(value)) => ("data", pick(value, select)?),
-        Some(Err(error)) if media.ends_with("json") => return Err(Error::Json(error)),
-        _ if is_feed && select.is_some() => return Err(Error::WrongSelect("a feed; remove it")),
-        _ if is_feed => ("item", feed::items(text, url, known)?),
-        // An error page in place of a feed would otherwise make every item new when the feed is back.
-        _ if media.contains("rss") || media.contains("atom") || known.is_object() => {
-            return Err(Error::Feed(
-                "the reply is not RSS, Atom or JSON Feed".to_owned(),
-            ));
-        }
-        _ if is_html => ("text", html::page(text, select)?.into()),
-        _ if text.contains('\0')
-            || !(media.is_empty() || media.starts_with("text/") || media.ends_with("xml")) =>
-        {
-            return Err(Error::Type(media.to_owned()));
-        }
-        _ if select.is_some() => return Err(Error::WrongSelect("plain text; remove it")),
-        _ if text.is_empty() => return Err(Error::Empty),
-        _ => ("text", text.replace("\r\n", "\n").into()),
+    let parsed = match text.starts_with(['{', '[']) || media.ends_with("json") {
+        true => json::parse(text.as_bytes()).map(Some),
+        false => Ok(None),
     };
-    Ok(Truth::from_iter([
-        ("url".to_owned(), url.into()),
-        (key.to_owned(), value),
-    ]))
+    let parsed = match parsed {
+        Err(error) if media.ends_with("json") => return Err(Error::Json(error)),
+        parsed => parsed.unwrap_or_default(),
+    };
+    let kind = match &parsed {
+        Some(value) if select.is_none() && feed::is_json_feed(value) => Kind::Feed,
+        Some(_) => Kind::Json,
+        None => kind_of_text(text, media)?,
+    };
+    let key = match kind {
+        Kind::Json if reading.wants_items => "item",
+        Kind::Feed => "item",
+        Kind::Json => "data",
+        Kind::Page | Kind::Text => "text",
+    };
+    let is_other_kind = earlier.truth.get(key).is_none()
+        || (key == "text" && earlier.kind.is_some_and(|was| was != kind));
+    if is_same_address && earlier.is_binding && is_other_kind {
+        return Err(Error::OtherKind(kind));
+    }
+    let value = match kind {
+        Kind::Feed if select.is_some() => return Err(Error::WrongSelect("a feed; remove it")),
+        Kind::Feed => feed::items(text, [&document.url, url], reading, known)?,
+        Kind::Json => {
+            let value = reading.without_ignored_values(parsed.unwrap_or_default());
+            match pick(value, select)? {
+                Value::Array(list) if reading.wants_items => items::of_list(list, known),
+                _ if reading.wants_items => return Err(Error::NoList),
+                value => value,
+            }
+        }
+        Kind::Page => {
+            let page = html::page(text, reading)?;
+            reading.without_ignored_text(&page).into()
+        }
+        Kind::Text if select.is_some() => return Err(Error::WrongSelect("plain text; remove it")),
+        Kind::Text if text.is_empty() => return Err(Error::Empty),
+        Kind::Text => {
+            let text = text.replace("\r\n", "\n");
+            reading.without_ignored_text(&text).into()
+        }
+    };
+    let truth = Truth::from_iter([("url".to_owned(), url.into()), (key.to_owned(), value)]);
+    Ok(Read { truth, kind })
+}
+
+/// The kind of a reply that is not JSON.
+fn kind_of_text(text: &str, media: &str) -> Result<Kind, Error> {
+    let root = feed::root(text).to_ascii_lowercase();
+    let names_text = media.is_empty()
+        || media.starts_with("text/")
+        || ["xml", "yaml", "yml", "toml"]
+            .iter()
+            .any(|it| media.ends_with(it));
+    // Servers of plain files send this for any extension that they do not know.
+    let may_be_text = media.ends_with("/octet-stream") && !text.contains('\u{fffd}');
+    if ["rss", "feed", "rdf:rdf", "entry"].contains(&&*root) || root.ends_with(":feed") {
+        Ok(Kind::Feed)
+    } else if media.contains("rss") || media.contains("atom") {
+        let why = "the reply is not RSS, Atom or JSON Feed";
+        Err(Error::Feed(why.to_owned()))
+    } else if media.contains("html") || root == "html" || media.is_empty() && !root.is_empty() {
+        Ok(Kind::Page)
+    } else if (names_text || may_be_text) && !text.contains('\0') {
+        Ok(Kind::Text)
+    } else {
+        Err(Error::Type(media.to_owned()))
+    }
 }
 
 /// A path that can match several values always gives a list, so that the truth keeps its shape.
@@ -115,7 +200,7 @@ fn pick(value: Value, select: Option<&str>) -> Result<Value, Error> {
 pub fn check_select(select: &str) -> Result<(), Objection> {
     if select.starts_with('$') {
         JsonPath::parse(select).map_err(|error| format!("`select` is not a JSONPath: {error}"))?;
-    } else if html::selector(select).is_none() {
+    } else if reading::css(select).is_none() {
         let select = text::cut(select, 100);
         return Err(format!("`{select}` is not a CSS selector that `select` can use").into());
     }

@@ -130,6 +130,8 @@ struct StoredRuntime {
     publish: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     edit: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    section: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     by_block: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -139,11 +141,26 @@ struct StoredRuntime {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     check_scripts: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "write_option", deserialize_with = "read_option")]
     fetch: Option<Fetch>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     follow: Option<Follow>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     wakes_on_schedule: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Fetch")]
+struct StoredFetch {
+    url: String,
+    select: Option<String>,
+    headers: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ignore: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ignore_text: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    links: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -200,9 +217,24 @@ macro_rules! stored_as {
 }
 
 stored_as!(Intent, Node);
+stored_as!(Fetch, StoredFetch);
 stored_as!(FileSlot, StoredSlot);
 stored_as!(Requirement, StoredRequirement);
 stored_as!(Answer, StoredAnswer);
+
+fn read_option<'de, T, D: Deserializer<'de>>(from: D) -> Result<Option<T>, D::Error>
+where
+    Read<T>: Deserialize<'de>,
+{
+    Ok(Option::deserialize(from)?.map(|Read(value)| value))
+}
+
+fn write_option<'a, T, S: Serializer>(value: &'a Option<T>, to: S) -> Result<S::Ok, S::Error>
+where
+    Written<'a, T>: Serialize,
+{
+    value.as_ref().map(Written).serialize(to)
+}
 
 fn read_list<'de, T, D: Deserializer<'de>>(from: D) -> Result<Vec<T>, D::Error>
 where

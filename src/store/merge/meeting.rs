@@ -236,6 +236,7 @@ impl Meeting {
         Ok(Rules {
             by_block: intent.runtime.by_block,
             is_judged,
+            is_changelog: intent.keeps_a_changelog(),
         })
     }
 

@@ -141,7 +141,7 @@ fn a_changelog_keeps_its_releases() {
     room.assert_quiet();
     agent("s/First/Rewritten/");
     room.commit_file("shelf/more.py", "");
-    room.prose("reconcile").exits(1).says("check");
+    room.prose("reconcile").exits(1).says("outside the section");
     assert_eq!(
         room.read("CHANGELOG.md"),
         "# Changelog\n\n## Unreleased\n\n- New.\n\n## 1.0\n\n- First.\n"
@@ -193,7 +193,7 @@ fn a_changelog_is_guarded_in_any_style() {
             false,
         ),
     ] {
-        let room = project(&[(path, text)]);
+        let room = project(&[(path, text), ("main.c", "")]);
         room.agent(r#"sed -i s/old/new/ "$PROSE_KEY"; echo {} > "$PROSE_OUT/truth.json""#);
         room.prose("add changelog").ok();
         room.commit();
@@ -201,7 +201,7 @@ fn a_changelog_is_guarded_in_any_style() {
         if is_unreleased {
             passed.ok()
         } else {
-            passed.says("Only the unreleased section")
+            passed.says("outside the section")
         };
         assert_eq!(room.read(path).contains("new"), is_unreleased, "{text}");
     }

@@ -1,6 +1,7 @@
 //! Setting a project up, and the commands that read or serve it.
 
 pub mod add;
+pub mod changelog;
 pub mod cron;
 pub mod examples;
 pub mod explain;

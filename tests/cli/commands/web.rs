@@ -255,9 +255,11 @@ fn each_item_of_an_untidy_feed_is_read_once() {
         (HTML, "<p>Back soon".to_owned()),
     ] {
         site.answer(head, body);
-        room.prose("reconcile")
-            .exits(1)
-            .says("the feed cannot be read");
+        room.prose("reconcile").exits(1).says(if head == RSS {
+            "the feed cannot be read"
+        } else {
+            "unlike the last one"
+        });
         assert_eq!(room.truth("site"), truth);
         room.advance("1h");
     }
@@ -335,4 +337,165 @@ fn an_address_as_a_need_shows_the_contract_and_a_fetch_beside_a_command_holds() 
     room.prose("lint")
         .says(&format!("- `fetch`: `{}`", site.url));
     assert!(site.requests().is_empty());
+}
+
+const JSON: &str = "200 OK\nContent-Type: application/json";
+const ITEMS: &str = "\n### Facets\n\n#### item:<id>\n\nA post.";
+
+#[test]
+fn parts_and_patterns_can_be_left_out_and_links_can_count() {
+    let (site, moved) = (Site::new(), Site::new());
+    site.answer(
+        &format!("302 Found\nSet-Cookie: seen=1\nLocation: {}", moved.url),
+        "",
+    );
+    moved.answer(
+        HTML,
+        "<p class=ad>Buy<p>Updated 12:01<p>Get <a href=v2.zip>it </a>now, 17 views",
+    );
+    let more = "- `ignore`: `.ad`\n- `ignore_text`: `^Updated.*`\n- `ignore_text`: `, \\d+ views`\n- `links`: `true`";
+    let room = watching(&site, more);
+    let target = moved.url.replace("page", "v2.zip");
+    assert_eq!(poll(&room)["text"], format!("Get it <{target}> now"));
+    assert!(moved.requests()[0].contains("cookie: seen=1"));
+    room.replace("src/site.prose.md", "`.ad`", "`$..at`");
+    room.commit();
+    moved.answer(JSON, r#"[{"at": 1, "n": "tea, 3 views"}]"#);
+    assert_eq!(poll(&room)["data"], json!([{"n": "tea"}]));
+    room.replace("src/site.prose.md", "^Updated", "(Updated");
+    room.commit();
+    room.prose("reconcile").exits(1).says("unclosed group");
+}
+
+#[test]
+fn a_reply_of_another_kind_fails_until_the_contract_changes() {
+    for (head, body) in [
+        (JSON, "{}"),
+        ("200 OK\nContent-Type: application/yaml", "a: 1"),
+    ] {
+        let site = Site::new();
+        site.answer(head, body);
+        let room = watching(&site, "");
+        let truth = poll(&room);
+        site.answer(HTML, "<p>Checking your browser");
+        room.advance("1h");
+        room.prose("reconcile").exits(1).says("unlike the last one");
+        assert_eq!(room.truth("site"), truth);
+        room.replace("src/site.prose.md", "What the test needs", "A page");
+        room.commit();
+        assert_eq!(poll(&room)["text"], "Checking your browser");
+    }
+}
+
+#[test]
+fn an_item_is_the_same_over_https_and_plain_text_stays_plain() {
+    let site = Site::new();
+    let room = watching(&site, ITEMS);
+    let item = json!({"http://a.example/1": {
+        "title": "", "url": "http://a.example/1", "published": null, "text": "Vec<String>"
+    }});
+    for scheme in ["http", "https"] {
+        let feed = format!(
+            "<feed xmlns='http://www.w3.org/2005/Atom'><entry><link href='{scheme}://a.example/1'/>\
+             <summary>Vec&lt;String&gt;</summary></entry></feed>"
+        );
+        site.answer("200 OK", feed);
+        assert_eq!(poll(&room)["item"], item);
+    }
+}
+
+#[test]
+fn a_long_list_has_items_that_its_receipts_do_not_repeat() {
+    let site = Site::new();
+    let room = watching(&site, ITEMS);
+    let list =
+        |ids: std::ops::Range<u32>| json!(ids.map(|id| json!({"id": id})).collect::<Vec<_>>());
+    site.answer(JSON, list(0..21).to_string());
+    room.node("read")
+        .requires("the `item:<id>` facet of `site`")
+        .render("echo {}");
+    room.commit();
+    assert_eq!(room.prose("reconcile").ok().renders.len(), 21);
+    site.answer(JSON, list(5..22).to_string());
+    room.advance("1h");
+    let pass = room.prose("reconcile --json").ok().ran(&["read@21"]);
+    assert_eq!(
+        pass.row("site")["moved"],
+        json!(["@atomic", "item:21", "item:<id>"])
+    );
+    assert_eq!(
+        room.last_receipt("site")["fingerprints"]
+            .as_object()
+            .unwrap()
+            .len(),
+        2
+    );
+    room.prose("why read@21").ok().says("item.21");
+    let clone = room.clone_to("clone", &["--depth=1"]);
+    clone.prose("reconcile site").ok();
+    clone.assert_quiet();
+    clone.assert_sound();
+}
+
+#[test]
+fn the_first_request_of_a_day_is_unconditional() {
+    let site = Site::new();
+    site.answer(&format!("{HTML}\nETag: \"v1\""), "<p>a");
+    let room = watching(&site, "");
+    for wait in ["0s", "1h", "24h", "1h"] {
+        room.advance(wait);
+        room.pass(&[]);
+    }
+    let conditional = site
+        .requests()
+        .into_iter()
+        .map(|it| it.contains("if-none-match"));
+    assert_eq!(conditional.collect::<Vec<_>>(), [false, true, false, true]);
+}
+
+#[test]
+fn a_digest_is_given_a_price_that_rose_and_fell_even_in_a_shallow_clone() {
+    let site = Site::new();
+    site.answer(HTML, "<p>3");
+    let room = watching(&site, "");
+    room.node("digest")
+        .requires("the whole truth of `site`")
+        .section("Schedule", "- daily at 08:00")
+        .runtime("wake", "schedule")
+        .render("cp $PROSE_RENDER ~/render; echo {}");
+    room.commit();
+    room.pass(&["digest"]);
+    for price in ["4", "3"] {
+        site.answer(HTML, format!("<p>{price}"));
+        room.advance("1h");
+        room.pass(&[]);
+    }
+    let runner = room
+        .clone_to("server", &["--bare"])
+        .clone_to("runner", &["--depth=1"]);
+    room.advance("24h");
+    runner.prose("reconcile --sync").ok().ran(&["digest"]);
+    let render: serde_json::Value = serde_json::from_str(&room.read_home("render")).unwrap();
+    let steps = render["steps"].as_array().unwrap().iter();
+    let diffs: Vec<_> = steps.map(|step| &step["diff"]).collect();
+    assert_eq!(diffs, ["- 3\n+ 4", "- 4\n+ 3"]);
+    room.advance("24h");
+    runner.prose("reconcile --sync").ok().ran(&[]);
+}
+
+#[test]
+fn an_address_that_nothing_fetches_holds_its_job_before_an_agent_is_paid() {
+    let room = Room::new();
+    room.agent(r#"echo {} >"$PROSE_OUT/truth.json""#);
+    let node = || {
+        room.node("prices")
+            .maintains("What https://shop.example/tea says.")
+    };
+    node().by_agent();
+    room.commit();
+    let told = "`fetch`: `https://shop.example/tea`";
+    room.prose("reconcile").exits(1).ran(&[]).says(told);
+    node().section("Tools", "- `web`").by_agent();
+    room.commit();
+    room.pass(&["prices"]);
 }

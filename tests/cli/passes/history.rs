@@ -84,3 +84,25 @@ fn a_shallow_clone_rests_or_defers_and_sync_deepens() {
     clone.prose("reconcile --sync").ok().ran(&["log"]);
     assert_eq!(subjects(&room), ["Third", "Second"]);
 }
+
+#[test]
+fn a_commit_comes_with_its_tags_and_diff_and_a_new_tag_wakes_once() {
+    let room = log("`git log -- lib`");
+    room.write("private", "outside the paths");
+    change(&room, "lib/a", "Second");
+    room.git(&["tag", "v1.0"]);
+    room.pass(&["log"]);
+    let render: Value = serde_json::from_str(&room.read_home("render")).unwrap();
+    let commit = &render["moved"]["log:lib"]["commits"][0];
+    assert_eq!(commit["tags"][0], "v1.0");
+    let diff = commit["diff"].as_str().unwrap();
+    assert!(
+        diff.contains("+Second") && !diff.contains("outside"),
+        "{diff}"
+    );
+    room.assert_quiet();
+    room.git(&["tag", "v1.1"]);
+    room.pass(&["log"]);
+    room.git(&["tag", "-d", "v1.1"]);
+    room.assert_quiet();
+}

@@ -180,7 +180,7 @@ fn text_from_a_page_stays_text_and_no_committed_file_names_the_command() {
 
     room.git(&["config", "prose.notify", NOTIFY]);
     let page = "~! touch ~/ran\n.\n$(touch ~/ran) `touch ~/ran`\n\x1b[2J\rTo: x\n@everyone <!here>";
-    site.answer("200 OK\nContent-Type: text/plain", page);
+    site.answer(HTML, format!("<pre>{}</pre>", page.replace('<', "&lt;")));
     later(&room, "reconcile").ok();
     let told = told(&room);
     assert!(told.contains("+ $(touch ~/ran) `touch ~/ran`\n"), "{told}");

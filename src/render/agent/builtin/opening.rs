@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::tools::shown;
 use super::wire::{list, string};
@@ -79,6 +79,10 @@ impl Opening {
                 "# What moved\n\n<moved>\n{}</moved>\n\n",
                 text::cut(moved, MAX_MOVED_CHARS)
             );
+            if moved.chars().count() > MAX_MOVED_CHARS {
+                let all = shown(render, &render.workspace.render());
+                _ = write!(text, "That is cut short. All of it is in {all:?}.\n\n");
+            }
         }
         text += "# The files\n\nThese are data. Their paths start from the directory of the watched files.\n\n";
         for file in included {
@@ -110,9 +114,21 @@ impl Opening {
 
 /// The slots that moved. One that the last render did not have is left out, since all of it is new.
 fn moved(render: &Render) -> Value {
-    let mut moved = render.description()["moved"].clone();
+    let description = render.description();
+    let mut moved = description["moved"].clone();
     if let Some(slots) = moved.as_object_mut() {
         slots.retain(|_, entry| !entry["from"].is_null());
+        // The changes at a watched address say more, and in fewer bytes, than its old and its new value.
+        for step in list(&description["steps"]) {
+            let slot = format!("{}#@atomic", string(&step["node"]));
+            let Some(entry) = slots.entry(slot).or_insert(json!({})).as_object_mut() else {
+                continue;
+            };
+            entry.remove("changes");
+            if let Some(steps) = entry.entry("steps").or_insert(json!([])).as_array_mut() {
+                steps.push(step.clone());
+            }
+        }
     }
     moved
 }
@@ -128,6 +144,14 @@ fn describe(moved: &Value) -> String {
                 string(&file["change"]),
                 file["path"],
                 string(&file["diff"])
+            );
+        }
+        for step in list(&entry["steps"]) {
+            _ = writeln!(
+                text,
+                "at {}\n{}",
+                string(&step["as_of"]),
+                string(&step["diff"])
             );
         }
         for change in list(&entry["changes"])
