@@ -48,6 +48,13 @@ pub struct Attempt {
     pub traces: Traces,
 }
 
+/// An attempt as it is kept. It is only in memory until it is given to [`Kept::keep`].
+#[must_use]
+pub struct Keepsake {
+    name: String,
+    tree: Oid,
+}
+
 /// What a render starts from, beside its key.
 #[derive(Clone)]
 struct Start {
@@ -146,31 +153,16 @@ impl<'a> Kept<'a> {
         }
     }
 
-    /// Keeps an attempt that was made from `before`, and from these versions of the node's `own` files.
-    pub fn keep(
+    /// For an attempt that was made from `before`, and from these versions of the node's `own` files.
+    pub fn keepsake(
         &self,
         store: &Transaction,
         dir: &NodeDir,
         before: &Standing,
         own: &[File],
         attempt: &Attempt,
-    ) -> Result<()> {
+    ) -> Result<Keepsake> {
         let receipt = &attempt.receipt;
-        let objects = self.objects();
-        let lock = CommitLock::acquire(&self.context.repo)?;
-        let tree = self.holder().tree()?;
-        let older = objects.children(tree)?;
-        let serial = older
-            .last()
-            .and_then(|(name, _)| name.split_once('-')?.0.parse::<u64>().ok())
-            .map_or(0, |last| last + 1);
-
-        let mut edits: Edits = older
-            .iter()
-            .rev()
-            .skip(MAX_KEPT - 1)
-            .map(|(name, _)| (name.clone(), None))
-            .collect();
         let start = Start {
             world_model: before.world_model,
             own: own.to_vec(),
@@ -181,11 +173,31 @@ impl<'a> Kept<'a> {
             &start,
             (receipt.status == Status::Failed).then_some(before),
         );
-        let mark = self.node_mark(dir);
-        edits.insert(
-            format!("{serial:010}-{hash}-{mark}"),
-            Some(Entry::dir(attempt.store(store)?)),
-        );
+        Ok(Keepsake {
+            name: format!("{hash}-{}", self.node_mark(dir)),
+            tree: attempt.store(store)?,
+        })
+    }
+
+    /// Keeps these in one write, since that costs about as much for many as for one.
+    pub fn keep(&self, keepsakes: &[Keepsake]) -> Result<()> {
+        let objects = self.objects();
+        let lock = CommitLock::acquire(&self.context.repo)?;
+        let tree = self.holder().tree()?;
+        let older = objects.children(tree)?;
+        let first = older
+            .last()
+            .and_then(|(name, _)| name.split_once('-')?.0.parse::<u64>().ok())
+            .map_or(0, |last| last + 1);
+        let mut edits: Edits = older
+            .iter()
+            .rev()
+            .skip(MAX_KEPT.saturating_sub(keepsakes.len()))
+            .map(|(name, _)| (name.clone(), None))
+            .collect();
+        for (Keepsake { name, tree }, serial) in keepsakes.iter().zip(first..) {
+            edits.insert(format!("{serial:010}-{name}"), Some(Entry::dir(*tree)));
+        }
         objects.release_space();
         self.holder().set(objects.edit(tree, &edits)?, &lock)
     }

@@ -35,7 +35,7 @@ pub use context::Context;
 pub use daily_spend::DailySpend;
 pub use edited::{edited_contracts, look_later};
 pub use inbox::{Delivery, Inbox, KnownEvents, Received};
-pub use kept::{Attempt, Kept};
+pub use kept::{Attempt, Keepsake, Kept};
 pub use lock::{CommitLock, PassLock};
 pub use own_spend::OwnSpend;
 pub use remembered::Remembered;

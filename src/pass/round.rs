@@ -27,6 +27,8 @@ const AGENT_TRIAL: Duration = Duration::from_secs(3);
 /// The same where no program has to start first.
 const PROVIDER_TRIAL: Duration = Duration::from_secs(1);
 
+const TICK: Duration = Duration::from_millis(500);
+
 pub(super) struct Round<'p, 'a> {
     pass: &'p mut Pass<'a>,
     /// Where to commit. While nothing can be committed, whatever is due is deferred.
@@ -104,9 +106,7 @@ impl<'p, 'a> Round<'p, 'a> {
             } else if runner.is_idle() {
                 return Ok(());
             } else {
-                if let Some(done) = runner.wait() {
-                    self.record(done)?;
-                }
+                self.record_ended(runner)?;
                 if self.walk.tally.wants_commit() {
                     self.commit()?;
                 }
@@ -145,7 +145,7 @@ impl<'p, 'a> Round<'p, 'a> {
     fn drain(&mut self, runner: &mut Runner) {
         self.walk.is_abandoned = true;
         while !runner.is_idle() {
-            let _ = runner.wait().map(|done| self.record(done));
+            let _ = self.record_ended(runner);
         }
     }
 
@@ -380,6 +380,26 @@ impl<'p, 'a> Round<'p, 'a> {
         )
     }
 
+    /// Waits a moment for a render to end. Paid ones that have ended together are kept together.
+    fn record_ended(&mut self, runner: &mut Runner) -> Result<()> {
+        let mut recorded = Ok(());
+        let mut patience = TICK;
+        while recorded.is_ok()
+            && let Some(done) = runner.wait(patience)
+        {
+            recorded = self.record(done);
+            patience = Duration::ZERO;
+            if self.walk.unkept.is_empty() {
+                break;
+            }
+        }
+        // Each keeping writes a pack, and each pack slows every later read. The end of the pass reports a failure.
+        if self.walk.keep_recorded()? > 0 {
+            let _ = self.pass.context.repo.repack_if_due();
+        }
+        recorded
+    }
+
     /// Takes in a render that has ended.
     fn record(&mut self, done: Done) -> Result<()> {
         let Pass {
@@ -410,6 +430,7 @@ impl<'p, 'a> Round<'p, 'a> {
     }
 
     fn commit(&mut self) -> Result<()> {
+        self.walk.keep_recorded()?;
         let (Ok(branch), false) = (&self.branch, self.walk.is_abandoned) else {
             return Ok(());
         };

@@ -12,7 +12,7 @@ use super::tally::Tally;
 use super::ways::memory::Memories;
 use super::{Inputs, Outcome, Ready, Result, Row};
 use crate::graph::{Graph, Mount};
-use crate::local::Context;
+use crate::local::{Context, Keepsake};
 use crate::pure::id::Instant;
 use crate::pure::ledger::Standing;
 use crate::pure::plan::{Clock, Deferral, Hold, Turn, Verdict};
@@ -41,6 +41,10 @@ pub(super) struct Walk<'a> {
     pub needs_another_round: bool,
     pub purpose: Purpose,
     pub turns: Turns,
+    /// Paid renders that have just been recorded.
+    pub unkept: Vec<Keepsake>,
+    /// The notes of calls whose results are now in the transaction.
+    pub used_journals: Vec<std::path::PathBuf>,
     pub memories: Memories,
 }
 
@@ -64,6 +68,8 @@ impl<'a> Walk<'a> {
             needs_another_round: false,
             purpose,
             turns: Turns::default(),
+            unkept: Vec::new(),
+            used_journals: Vec::new(),
             memories: Memories::default(),
         }
     }

@@ -27,7 +27,7 @@ pub enum Recorded {
 }
 
 impl Walk<'_> {
-    /// Records a render that has ended. One that was paid for is kept first, whatever then becomes of it.
+    /// Records a render that has ended. `keep_recorded` must follow, whatever becomes of it.
     pub fn record(&mut self, store: &mut Transaction, done: Done) -> Result<Recorded> {
         let Done {
             ready,
@@ -120,9 +120,9 @@ impl Walk<'_> {
         ready.note_versions(&mut attempt, store.objects())?;
         unreviewed::note_own_code(self.sources.context, store, &attempt)?;
         if attempt.receipt.cost.is_paid() {
-            self.sources
-                .kept()?
-                .keep(store, &mount.dir, standing, &ready.own, &attempt)?;
+            let kept = self.sources.kept()?;
+            let keepsake = kept.keepsake(store, &mount.dir, standing, &ready.own, &attempt)?;
+            self.unkept.push(keepsake);
         }
         let Receipt { reason, cost, .. } = &attempt.receipt;
         let result = reason.clone().map_or(Ok(Value::Null), Err);
@@ -154,6 +154,20 @@ impl Walk<'_> {
             }
         }
         Ok(Recorded::Done)
+    }
+
+    /// Keeps the paid renders that were recorded, and returns how many. Only then may the notes of their calls go.
+    pub fn keep_recorded(&mut self) -> Result<usize> {
+        let unkept = std::mem::take(&mut self.unkept);
+        let journals = std::mem::take(&mut self.used_journals);
+        if !unkept.is_empty() {
+            self.sources.kept()?.keep(&unkept)?;
+        }
+        for journal in journals {
+            // A render that made no call has none.
+            let _ = std::fs::remove_file(journal);
+        }
+        Ok(unkept.len())
     }
 
     /// A transcript that cannot be written is only a warning.
@@ -201,7 +215,8 @@ impl Walk<'_> {
         } else {
             self.publish(store, ready, &mut attempt)?;
             if ready.way.makes_calls() || ready.target.is_some() {
-                let _ = std::fs::remove_file(self.sources.context.call_journal(&mount.dir));
+                self.used_journals
+                    .push(self.sources.context.call_journal(&mount.dir));
             }
         }
         let was_cut_short = (row.outcome == Outcome::Deferred).then(|| row.clone());
@@ -532,7 +547,7 @@ impl Done {
         {
             return Ok(false);
         }
-        kept.keep(&store, &mount.dir, standing, own, &attempt)?;
+        kept.keep(&[kept.keepsake(&store, &mount.dir, standing, own, &attempt)?])?;
         Ok(true)
     }
 }

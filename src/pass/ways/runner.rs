@@ -92,13 +92,9 @@ impl<'scope, 'env> Runner<'scope, 'env> {
         Ok(())
     }
 
-    /// Waits a moment for a render to end.
-    pub fn wait(&mut self) -> Option<Done> {
-        let done = self
-            .results
-            .1
-            .recv_timeout(Duration::from_millis(500))
-            .ok()?;
+    /// Waits at most so long for a render to end.
+    pub fn wait(&mut self, patience: Duration) -> Option<Done> {
+        let done = self.results.1.recv_timeout(patience).ok()?;
         self.running -= 1;
         let done = done.unwrap_or_else(|panic| resume_unwind(panic));
         self.waiting -= usize::from(done.ready.only_waits(&self.context.settings));
