@@ -4,6 +4,7 @@
 
 mod agent;
 mod blocks;
+mod catalogues;
 mod claims;
 mod conversation;
 mod edits;
@@ -42,6 +43,7 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("blocks", blocks::replay),
     ("memory", blocks::edit),
     ("cut", blocks::cut),
+    ("catalogue", catalogues::edit),
     ("edits", edits::run),
     ("events", events::run),
     ("truth", truth::run),

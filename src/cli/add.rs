@@ -32,8 +32,8 @@ pub struct Args {
     /// For translate: the languages, with commas between
     #[arg(long, value_name = "CODES")]
     to: Option<String>,
-    /// For translate: the directory of the manual
-    #[arg(long, value_name = "DIR")]
+    /// For translate: the directory of the manual, a catalogue, or a directory of catalogues
+    #[arg(long, value_name = "PATH")]
     from: Option<String>,
     /// For docs, wiki and changelog: the source files
     #[arg(long, value_name = "GLOB")]

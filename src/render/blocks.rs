@@ -9,7 +9,7 @@ use self::asker::Asker;
 pub use self::request::MAX_BYTES;
 use super::output::vetting;
 use super::{Attempt, Cause, Fault, Order, Outcome, Output, Render, Stop, Workspace, replay};
-use crate::pure::blocks::{Answers, Ask, Corrections, Plan};
+use crate::pure::blocks::{Answers, Ask, Corrections, Plan, Syntax};
 use crate::pure::glob;
 use crate::pure::ledger::Cost;
 use crate::pure::live::{Format, LiveCode};
@@ -87,6 +87,10 @@ fn judged(result: &mut Result<Output, Stop>) -> Option<&mut Fault> {
 
 /// Answers that are harmless one by one can make live code together, or of the text around them.
 fn vet(blocks: &mut BlockOrder, page: &str) -> Result<(), Fault> {
+    // A catalogue's strings are shown one by one, and were checked so.
+    if Syntax::of(blocks.target).is_some() {
+        return Ok(());
+    }
     let format = Format::of(blocks.target).unwrap_or(Format::Markdown);
     let live = LiveCode::of(format, page.as_bytes());
     if live.is_empty() {

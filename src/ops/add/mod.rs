@@ -1,5 +1,6 @@
 //! `add`: fills in a job's templates with what the repository shows. A job is a folder under `examples/jobs/`.
 
+mod catalogue;
 mod changelog;
 mod find;
 mod manual;
@@ -129,11 +130,19 @@ impl Job {
                 .map(|item| Some((*name, item.trim().to_owned())))
                 .collect()
         });
-        let mut added = Added::default();
+        let mut jobs = Vec::new();
         for item in items.unwrap_or(vec![None]) {
             let mut values = given.clone();
             values.extend(item);
-            project.complete(&self.needs, &mut values)?;
+            if takes("from") {
+                jobs.extend(project.translations(&self.needs, values)?);
+            } else {
+                project.complete(&self.needs, &mut values)?;
+                jobs.push(values);
+            }
+        }
+        let mut added = Added::default();
+        for values in jobs {
             if let Some(name) = self
                 .needs
                 .iter()
@@ -181,6 +190,7 @@ impl Job {
                 added.to_adopt.extend(files.first().and_then(name));
             }
             added.notes.extend(project.notes(&values));
+            added.notes.extend(values.get("note").cloned());
             added.files.extend(files);
         }
         if added

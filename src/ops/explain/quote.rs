@@ -10,7 +10,7 @@ use crate::graph::{self, Mount};
 use crate::host::git::{File, Objects, Oid, join};
 use crate::local::Context;
 use crate::pass::{Error, Inputs, Reader, Result};
-use crate::pure::blocks::{self, MAX_PAGE_BYTES, Page};
+use crate::pure::blocks::{self, Locale, Page};
 use crate::pure::compile::{FileSlot, Intent, Scope, paging};
 use crate::pure::id::{Instant, NodeName, Slot, Token};
 use crate::pure::ledger::Tokens;
@@ -328,9 +328,11 @@ fn cut(objects: &Objects, File { path, entry }: &File) -> store::Result<Cut> {
     let bytes = objects.read(entry.id)?;
     let text = str::from_utf8(&bytes)
         .ok()
-        .filter(|text| text.len() <= MAX_PAGE_BYTES)
+        .filter(|text| text.len() <= Page::max_source_bytes(path))
         .unwrap_or_default();
-    Ok(Arc::new(Page::cut(text, path).sizes()))
+    Ok(Arc::new(
+        Page::cut_source(text, path, &Locale::default()).sizes(),
+    ))
 }
 
 impl Replay<'_> {

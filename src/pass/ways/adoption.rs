@@ -96,7 +96,7 @@ pub fn adopt_page(
     revisions: &mut Revisions,
     store: &Snapshot,
 ) -> Result<Adopted> {
-    let (paths, file) = Paths::of(mount, inputs)?;
+    let (paths, file) = Paths::of(mount, inputs, store)?;
     let source = paths.cut_source(&store.objects().read(file.entry.id)?)?;
     let Recalled {
         record,
@@ -130,7 +130,9 @@ pub fn adopt_page(
     let mut missing = memory.missing(&source);
     newer.retain(|line| missing.contains(line));
     missing.retain(|line| !newer.contains(line));
-    let is_incomplete = !memory.covers(&source) || (written.is_none() && elsewhere.is_some());
+    let is_incomplete = !memory.covers(&source)
+        || memory.has_idle_flag(&page)
+        || (written.is_none() && elsewhere.is_some());
     new.memory = memory;
     let calls = Memo::new(new.context, &[], None, false)
         .with_page(Some(json::to_value(&new)))

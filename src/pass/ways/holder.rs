@@ -45,7 +45,7 @@ impl Holder {
         wanted: Digest,
         store: &Snapshot,
     ) -> Result<Self> {
-        let paths = Paths::named(mount)?;
+        let paths = Paths::named(mount, store)?;
         let blob = store
             .project_file(&paths.source)?
             .filter(|entry| entry.is_file())

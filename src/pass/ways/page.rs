@@ -63,7 +63,7 @@ pub fn offer(
     let Task {
         mount, due, inputs, ..
     } = &*task;
-    let (paths, file) = Paths::of(mount, inputs)?;
+    let (paths, file) = Paths::of(mount, inputs, store)?;
     let source = paths.cut_source(&store.objects().read(file.entry.id)?)?;
     let predecessor = task.predecessor.as_ref();
     let mut recalled = Recalled::read(context, mount, predecessor, &paths, &source, store)?;
@@ -115,6 +115,7 @@ pub fn offer(
     plan.recall(&usable, &found.known);
     lacks_history |= found.lacks_history;
     refuse_long_block(&plan, &paths.source)?;
+    refuse_unwritable(&plan, &paths)?;
     let review = brief::review_note(mount, store)?;
     let mut corrected = Vec::new();
     if !plan.asks.is_empty() {
@@ -167,6 +168,15 @@ fn refuse_long_block(plan: &Plan, source: &str) -> Result<()> {
             "the block at {source}:{} has {} bytes, past the limit of {limit} for one request; split it with a blank line",
             ask.line,
             ask.text.len()
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn refuse_unwritable(plan: &Plan, Paths { source, target, .. }: &Paths) -> Result<()> {
+    match plan.obstacle() {
+        Some(why) => Err(unfit(format!(
+            "`{target}` cannot take the layout of `{source}`: {why}"
         ))),
         None => Ok(()),
     }
@@ -366,6 +376,9 @@ fn site(source: &Page, paths: &Paths, store: &Snapshot) -> Result<Site> {
         Ok(!path.is_empty() && objects.entry(store.tree, path)?.is_some())
     };
     let mut site = Site::default();
+    if source.is_catalogue() {
+        return Ok(site);
+    }
     for moved in source.moved_addresses(&from_top, &join(project, &paths.target)) {
         if exists(&moved.beside_source)? && !exists(&moved.beside_target)? {
             site.addresses.insert(moved.address, moved.repaired);

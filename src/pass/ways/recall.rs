@@ -10,7 +10,7 @@ use crate::local::Context;
 use crate::pass::facts::succession::Predecessor;
 use crate::pass::facts::task::unfit;
 use crate::pass::{Inputs, Result};
-use crate::pure::blocks::{Ask, Authors, MAX_PAGE_BYTES, Memory, Page, Spares};
+use crate::pure::blocks::{Ask, Authors, Locale, Memory, Page, Spares, Syntax, check_format};
 use crate::pure::compile::{self, paging};
 use crate::pure::id::{BlobId, Digest, NodeDir, Slot};
 use crate::pure::ledger::{Files, Key, Tokens};
@@ -57,6 +57,7 @@ pub struct Paths {
     pub target: String,
     /// What selects a part of the source.
     section: Option<View>,
+    locale: Locale,
 }
 
 pub struct Recalled {
@@ -102,19 +103,38 @@ pub struct OtherPage {
 }
 
 impl Paths {
-    pub fn named(mount: &Mount) -> Result<Self> {
+    pub fn named(mount: &Mount, store: &Snapshot) -> Result<Self> {
         let (source, target) = paging::paths(mount.intent(), mount.key()).map_err(unfit)?;
         let section = paging::section(mount.intent(), mount.key());
+        check_format(&source).map_err(|why| {
+            unfit(format!(
+                "{why}; leave it out with a `!glob`, or drop `by: block`"
+            ))
+        })?;
+        let syntax = Syntax::of(&source);
+        if Syntax::of(&target) != syntax {
+            return Err(unfit(format!(
+                "`{source}` would be published as `{target}`, which is another format; change the ending in `publish`"
+            )));
+        }
+        let code = mount.intent().runtime.language.as_deref();
+        let mut locale = Locale::of(code.or_else(|| Locale::code_in(&target, &source)));
+        if syntax == Some(Syntax::Gettext)
+            && let Some(entry) = store.project_file(&target)?.filter(|entry| entry.is_file())
+        {
+            locale.heed_header(&String::from_utf8_lossy(&store.objects().read(entry.id)?));
+        }
         Ok(Self {
             source,
             target,
             section,
+            locale,
         })
     }
 
     /// Also returns the source's file.
-    pub fn of<'i>(mount: &Mount, inputs: &'i Inputs) -> Result<(Self, &'i File)> {
-        let paths = Self::named(mount)?;
+    pub fn of<'i>(mount: &Mount, inputs: &'i Inputs, store: &Snapshot) -> Result<(Self, &'i File)> {
+        let paths = Self::named(mount, store)?;
         let Some(file) = inputs.files().find(|file| file.path == paths.source) else {
             return Err(unfit(format!(
                 "its source `{}` is not committed",
@@ -126,21 +146,33 @@ impl Paths {
 
     /// Cuts a version of the source.
     pub fn cut_source(&self, bytes: &[u8]) -> Result<Page> {
-        let text = page_text(bytes, &self.source)?;
+        let text = page_text(bytes, &self.source, Page::max_source_bytes(&self.source))?;
         let view = self.section.as_ref();
         let seen = view.and_then(|view| view.see(&self.source, bytes).ok());
         let part = seen.map(|seen| seen.text(bytes, None));
-        Ok(Page::cut(part.as_deref().unwrap_or(text), &self.source))
+        let text = part.as_deref().unwrap_or(text);
+        readable(
+            Page::cut_source(text, &self.source, &self.locale),
+            &self.source,
+        )
+    }
+}
+
+/// A catalogue that cannot be read holds its node, so that nothing in it is overwritten.
+fn readable(page: Page, path: &str) -> Result<Page> {
+    match &page.fault {
+        Some(fault) => Err(unfit(format!("{path}:{}: {fault}", fault.line))),
+        None => Ok(page),
     }
 }
 
 /// A file that cannot be cut into blocks holds its node.
-fn page_text<'b>(bytes: &'b [u8], path: &str) -> Result<&'b str> {
+fn page_text<'b>(bytes: &'b [u8], path: &str, limit: usize) -> Result<&'b str> {
     let is_whole = "or leave it out with a `!glob`";
     match str::from_utf8(bytes) {
-        _ if bytes.len() > MAX_PAGE_BYTES => Err(unfit(format!(
+        _ if bytes.len() > limit => Err(unfit(format!(
             "`{path}` is past the limit of {} MiB for `by: block`; split it, {is_whole}",
-            MAX_PAGE_BYTES >> 20
+            limit >> 20
         ))),
         Ok(text) if !text.contains('\0') => Ok(text),
         _ => Err(unfit(format!(
@@ -160,7 +192,10 @@ pub fn earlier_page(
         .map(|id| objects.read(id))
         .transpose()?
         .unwrap_or_default();
-    Ok(memory.read(page_text(&bytes, path).unwrap_or_default(), path))
+    Ok(memory.read(
+        page_text(&bytes, path, Page::max_bytes(path)).unwrap_or_default(),
+        path,
+    ))
 }
 
 impl Record {
@@ -336,6 +371,7 @@ impl Recalled {
                 source,
                 target,
                 section: None,
+                ..paths.clone()
             });
         } else if let Some((target, _)) =
             held.as_ref().filter(|(target, _)| *target != paths.target)
@@ -370,11 +406,16 @@ impl Recalled {
         let mut hash = None;
         for Paths { target, .. } in &places {
             if let Some(entry) = store.project_file(target)?.filter(|entry| entry.is_file()) {
-                text = page_text(&store.objects().read(entry.id)?, target)?.to_owned();
+                text = page_text(
+                    &store.objects().read(entry.id)?,
+                    target,
+                    Page::max_bytes(target),
+                )?
+                .to_owned();
                 hash = Some(Digest::of(&text));
             }
         }
-        let page = memory.read(&text, &paths.source);
+        let page = readable(memory.read(&text, &paths.source), &paths.target)?;
         // A render of the whole page left no record, so what it wrote is lined up by its structure.
         if let (None, Some((path, hash))) = (&record, &held) {
             let written = store.written(path, *hash, holder.blobs.get(path))?;

@@ -27,7 +27,7 @@ pub(super) struct Pairs {
 }
 
 impl Pairs {
-    fn none(left: usize, right: usize) -> Self {
+    pub fn none(left: usize, right: usize) -> Self {
         Self {
             left: vec![None; left],
             right: vec![None; right],

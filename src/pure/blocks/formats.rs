@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::answer::{Answers, Refusal};
+use super::catalogue::{self, Locale, Syntax};
 use super::hosts;
 use super::markdown::{self, Site};
 use super::memory::Memory;
 use super::page::{Format, Key, Page};
 use super::plan::{Ask, Plan};
 use super::spare::{Authors, Spares};
-use crate::pure::{edit, text};
+use crate::pure::text::{self, Objection};
+use crate::pure::{edit, live};
 
 /// Stands for a line end inside a block. Unicode sets this character aside for such uses.
 const INNER_BREAK: &str = "\u{fdd0}";
@@ -19,11 +21,57 @@ pub struct Spliced {
     pub memory: Memory,
 }
 
+/// Refuses a file whose name shows no format that `by: block` reads.
+pub fn check_format(path: &str) -> Result<(), Objection> {
+    let is_markdown = matches!(
+        live::Format::of(path),
+        Some(live::Format::Markdown | live::Format::Mdx)
+    );
+    if is_markdown || path.ends_with(".mdoc") || Syntax::of(path).is_some() {
+        return Ok(());
+    }
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let format = name
+        .rfind('.')
+        .map_or("without an ending".to_owned(), |at| {
+            format!("in `{}`", &name[at..])
+        });
+    Err(format!(
+        "`{path}` cannot be translated by block: that reads Markdown, MDX, JSON, ARB, YAML and gettext, and no file {format}"
+    )
+    .into())
+}
+
 impl Page {
+    /// The most bytes in a source at this path.
+    pub fn max_source_bytes(path: &str) -> usize {
+        match Format::of(path) {
+            Format::Markdown | Format::Mdx => 4 << 20,
+            Format::Catalogue(_) => 16 << 20,
+        }
+    }
+
+    /// The most bytes in a translation. A catalogue's may have several times its source's plural forms.
+    pub fn max_bytes(path: &str) -> usize {
+        match Format::of(path) {
+            Format::Markdown | Format::Mdx => 4 << 20,
+            Format::Catalogue(_) => 64 << 20,
+        }
+    }
+
+    /// Cuts a text into the pieces that its translation is to have, such as the plural forms of that language.
+    pub fn cut_source(text: &str, path: &str, locale: &Locale) -> Self {
+        match Format::of(path) {
+            format @ (Format::Markdown | Format::Mdx) => markdown::cut(text, format),
+            Format::Catalogue(syntax) => catalogue::cut(text, path, syntax, Some(locale)),
+        }
+    }
+
     /// Any text can be cut. `path` tells its format.
     pub fn cut(text: &str, path: &str) -> Self {
         match Format::of(path) {
             format @ (Format::Markdown | Format::Mdx) => markdown::cut(text, format),
+            Format::Catalogue(syntax) => catalogue::cut(text, path, syntax, None),
         }
     }
 
@@ -31,11 +79,19 @@ impl Page {
     pub(super) fn column_heading(&self, cell: usize, rows: &[usize]) -> Option<usize> {
         match self.format {
             Format::Markdown | Format::Mdx => markdown::column_heading(self, cell, rows),
+            Format::Catalogue(_) => None,
         }
     }
 
     /// Both sides' changes to a page, as git would merge them if no block ran over several lines.
     pub fn merge(versions: [&[u8]; 3], path: &str) -> Option<Vec<u8>> {
+        if Syntax::of(path).is_some() {
+            // Lines that merge may still give a key twice.
+            let [base, ours, theirs] = versions;
+            let merged = edit::merge(base, ours, theirs)?;
+            let page = Self::cut(str::from_utf8(&merged).ok()?, path);
+            return page.fault.is_none().then_some(merged);
+        }
         let [base, ours, theirs] = versions.map(|bytes| unwrapped(bytes, path));
         let merged = edit::merge(base?.as_bytes(), ours?.as_bytes(), theirs?.as_bytes())?;
         let merged = String::from_utf8(merged).ok()?;
@@ -73,6 +129,7 @@ fn with_addresses(text: &str, path: &str, addresses: &BTreeMap<String, String>) 
         Format::Markdown | Format::Mdx => {
             markdown::replace_addresses(&Page::cut(text, path), addresses)
         }
+        Format::Catalogue(_) => text.to_owned(),
     }
 }
 
@@ -92,16 +149,20 @@ impl Plan {
     /// Fits what people did to the page's layout to today's source.
     fn arranged(mut self) -> Self {
         match self.source.format {
-            Format::Markdown | Format::Mdx => markdown::arrange(&mut self),
+            Format::Markdown | Format::Mdx => {
+                markdown::arrange(&mut self);
+                self.note_doubts();
+            }
+            Format::Catalogue(syntax) => catalogue::arrange(&mut self, syntax),
         }
-        self.note_doubts();
         self
     }
 
     /// The answer as it will be spliced in, or what is wrong with it.
     pub fn check(&self, ask: &Ask, answer: &str) -> Result<String, Refusal> {
-        let answer = match self.source.format {
-            Format::Markdown | Format::Mdx => markdown::check(&self.source, ask, answer)?,
+        let answer = match &ask.about {
+            None => markdown::check(&self.source, ask, answer)?,
+            Some(about) => catalogue::check(&ask.text, about, answer)?,
         };
         if Key::of_words(&answer) == ask.key {
             return Ok(answer);
@@ -116,10 +177,14 @@ impl Plan {
 
     /// A block that has no answer keeps the source's text. `path` is the page's.
     pub fn splice(&self, answers: &Answers, site: &Site, path: &str) -> Spliced {
-        let (text, mut pieces) = match self.source.format {
-            Format::Markdown | Format::Mdx => markdown::write(self, answers, site.slugs),
+        let (text, pieces) = match self.source.format {
+            Format::Markdown | Format::Mdx => {
+                let (text, mut pieces) = markdown::write(self, answers, site.slugs);
+                self.mark(&mut pieces, answers);
+                (text, pieces)
+            }
+            Format::Catalogue(_) => catalogue::write(self, answers),
         };
-        self.mark(&mut pieces, answers);
         let repairs = site.addresses.clone().into_iter();
         let links = repairs.map(|(old, new)| (new, old)).collect();
         Spliced {
@@ -129,6 +194,14 @@ impl Plan {
                 links,
                 retired: Vec::new(),
             },
+        }
+    }
+
+    /// Why the page cannot be written, whatever the answers.
+    pub fn obstacle(&self) -> Option<Objection> {
+        match self.source.format {
+            Format::Markdown | Format::Mdx => None,
+            Format::Catalogue(_) => catalogue::obstacle(self),
         }
     }
 
@@ -143,6 +216,9 @@ impl Plan {
         for (doubt, lines) in doubts {
             let lines = text::list(&Vec::from_iter(lines), 5);
             warnings.push(doubt.describe(&format!("{source}:{lines}")));
+        }
+        if self.source.is_catalogue() {
+            return warnings;
         }
         let uneven = markdown::uneven_rows(&Page::cut(page, source));
         if uneven.len() > markdown::uneven_rows(&self.source).len() {

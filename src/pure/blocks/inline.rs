@@ -285,7 +285,7 @@ pub(super) fn normal_label(label: &str) -> String {
         .to_lowercase()
 }
 
-fn address(text: &str) -> Option<usize> {
+pub(super) fn address(text: &str) -> Option<usize> {
     if !text.starts_with("http://") && !text.starts_with("https://") {
         return None;
     }

@@ -125,7 +125,7 @@ impl Known {
     pub fn is_untranslated(&self) -> bool {
         self.entry.edit.is_none()
             && self.result.split_whitespace().count() >= SENTENCE_WORDS
-            && self.entry.source == Some(Key::of_words(&self.result))
+            && self.entry.source == Some(self.entry.key_of(&self.result))
     }
 
     pub fn source(&self) -> Option<Key> {
@@ -208,7 +208,7 @@ impl Memory {
             } = known.entry;
             let standing = live.get(&source).map_or(&[][..], Vec::as_slice);
             let is_kept = if edit.is_some() {
-                let result = Key::of_words(&known.result);
+                let result = known.entry.key_of(&known.result);
                 let stands_for_it = |entry: &&Entry| {
                     entry.edit.is_some()
                         && (entry.page == Some(result) || entry.revision > revision)

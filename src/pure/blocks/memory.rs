@@ -2,6 +2,8 @@
 //!
 //! It holds the source's text, but of the page only hashes: the page itself is where results are kept.
 
+mod named;
+
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
@@ -54,10 +56,14 @@ pub(super) struct Entry {
     pub kind: Kind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Key>,
+    /// In a catalogue, what names its key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<Key>,
     /// The source's text, if it is a block.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub text: String,
     /// The source's markers before and after its text. Where the page has others, they are a person's.
+    /// In a catalogue, `head` has the source's comments.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub head: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -138,6 +144,7 @@ impl Entry {
         Self {
             kind,
             source: None,
+            name: None,
             text: String::new(),
             head: String::new(),
             tail: String::new(),
@@ -154,10 +161,12 @@ impl Entry {
     }
 
     pub fn of_source(source: &Page, piece: &Piece, edit: Option<Edit>) -> Self {
+        let comments = piece.leaf.as_ref().map(|leaf| leaf.comments());
         Self {
             source: Some(piece.key),
+            name: piece.leaf.as_ref().and(piece.id),
             text: piece.words().to_owned(),
-            head: source.head(piece).to_owned(),
+            head: comments.unwrap_or_else(|| source.head(piece).to_owned()),
             tail: source.tail(piece).to_owned(),
             ..Self::blank(piece.kind, edit)
         }
@@ -173,8 +182,19 @@ impl Entry {
 
     pub fn showing(mut self, piece: &Piece) -> Self {
         self.page = Some(piece.key);
-        self.sample = Sample::of(piece.words());
+        match piece.leaf {
+            Some(_) => self.name = piece.id,
+            None => self.sample = Sample::of(piece.words()),
+        }
         self
+    }
+
+    /// The key that a piece of the page has if it shows this text for the entry.
+    pub fn key_of(&self, result: &str) -> Key {
+        match self.name {
+            Some(name) => Key::of_bytes(result).under(name),
+            None => Key::of_words(result),
+        }
     }
 
     /// Becomes another entry, but keeps its own place in the source's order.
@@ -280,6 +300,9 @@ impl Memory {
     /// Takes in what people have done to the page, with these, newest first, as results of their newer sources.
     /// Anything else that a person changed corrects the version that it was made on.
     pub fn take_given(&mut self, source: &Page, page: &Page, mut given: Vec<Given>) {
+        if page.is_catalogue() {
+            return self.take_given_by_name(page, given);
+        }
         // What is copied, and is the same on both sides, can be nothing but the source's.
         let copies = source.pieces.iter().filter(|piece| !piece.is_block);
         given.extend(
@@ -329,6 +352,9 @@ impl Memory {
 
     /// The same for only those pieces of the source that it did not have `before`.
     fn accept_since(&mut self, source: &Page, page: &Page, before: Option<&Page>) {
+        if page.is_catalogue() {
+            return self.accept_by_name(source, page, before);
+        }
         let mut all = self.line_up(page);
         let links = in_source_order(Vec::from_iter(&mut all));
         let is_open = |link: &Link| link.is_fresh && link.entry.edit != Some(Edit::Split);
@@ -419,6 +445,9 @@ impl Memory {
 
     /// Finds each entry in the page, and makes entries for what people have added.
     pub(super) fn line_up(&self, page: &Page) -> Vec<Link> {
+        if page.is_catalogue() {
+            return self.line_up_by_name(page);
+        }
         let traits = Traits::of_all(&page.pieces);
         let pairs = self.pair(page, &traits);
         let count = page.pieces.len();

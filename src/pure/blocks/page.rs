@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use pulldown_cmark::{Event, Parser, Tag};
 use serde::{Deserialize, Serialize};
 
+use super::catalogue::{Catalogue, Fault, Leaf, Syntax};
 use crate::pure::id::Digest;
-
-pub const MAX_PAGE_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
 pub struct Page {
@@ -20,12 +20,16 @@ pub struct Page {
     /// The labels of its link definitions, in lower case.
     pub(super) labels: HashSet<String>,
     pub(super) format: Format,
+    pub(super) catalogue: Option<Arc<Catalogue>>,
+    /// Why it cannot be translated. Any text is Markdown, but a catalogue has a syntax to break.
+    pub fault: Option<Fault>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
     Markdown,
     Mdx,
+    Catalogue(Syntax),
 }
 
 /// A block, or something between blocks that is copied.
@@ -52,6 +56,8 @@ pub(super) struct Piece {
     pub opens: bool,
     /// The name that it has in every language, such as a heading's id.
     pub id: Option<Key>,
+    /// What it is in a catalogue.
+    pub leaf: Option<Arc<Leaf>>,
 }
 
 /// How a piece's text is written in its body.
@@ -89,6 +95,8 @@ pub enum Kind {
     Cell,
     Title,
     Description,
+    /// A catalogue's string, or one plural form of that.
+    String,
     /// A fence, or indented code.
     Code,
     /// Anything else that is copied.
@@ -103,7 +111,9 @@ pub struct Key(u64);
 
 impl Format {
     pub fn of(path: &str) -> Self {
-        if path.to_ascii_lowercase().ends_with(".mdx") {
+        if let Some(syntax) = Syntax::of(path) {
+            Self::Catalogue(syntax)
+        } else if path.to_ascii_lowercase().ends_with(".mdx") {
             Self::Mdx
         } else {
             Self::Markdown
@@ -221,6 +231,23 @@ impl TryFrom<String> for Key {
 }
 
 impl Page {
+    pub(super) fn without_pieces(text: &str, format: Format) -> Self {
+        Self {
+            text: text.to_owned(),
+            pieces: Vec::new(),
+            front: 0,
+            labels: HashSet::default(),
+            format,
+            catalogue: None,
+            fault: None,
+        }
+    }
+
+    /// Its pieces are paired by their names, and not by their places.
+    pub fn is_catalogue(&self) -> bool {
+        matches!(self.format, Format::Catalogue(_))
+    }
+
     /// How many blocks it has.
     pub fn blocks(&self) -> usize {
         self.pieces.iter().filter(|piece| piece.is_block).count()
@@ -326,6 +353,11 @@ impl Piece {
     /// Its text, if it is a block.
     pub fn words(&self) -> &str {
         if self.is_block { &self.text } else { "" }
+    }
+
+    /// The key of a block that is one part of its text.
+    pub fn key_of_part(&self, place: &str) -> Key {
+        self.key.under(Key::of_bytes(place))
     }
 
     pub fn continues_row(&self) -> bool {

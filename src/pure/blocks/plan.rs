@@ -1,11 +1,14 @@
 //! Decides, for each piece of today's source, whether the page has its result or a render must be asked.
 
+mod named;
+
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::align::Pairs;
+use super::catalogue::About;
 use super::content::Brief;
 use super::doubt::Doubt;
 use super::likeness::{Traits, kinship};
@@ -41,6 +44,9 @@ pub struct Ask {
     #[serde(skip)]
     pub line: usize,
     pub kind: Kind,
+    /// If it is a catalogue's.
+    #[serde(flatten)]
+    pub about: Option<About>,
     pub text: String,
     /// The headings above it.
     pub under: Vec<String>,
@@ -113,6 +119,10 @@ impl Plan {
             brief: Brief::default(),
             asks: Vec::new(),
         };
+        if plan.page.is_catalogue() {
+            plan.choose_by_name(memory, is_stale);
+            return plan;
+        }
         // A page that was emptied is written afresh, as one that was deleted is.
         if !plan.page.pieces.is_empty() {
             plan.group(memory.line_up(&plan.page));
@@ -140,7 +150,9 @@ impl Plan {
 
     /// How many blocks the source has.
     pub fn blocks(&self) -> usize {
-        self.source.blocks()
+        // An ICU message that is asked for counts once for each of its parts.
+        let asked = self.steps.iter().filter(|step| step.action == Action::Ask);
+        self.source.blocks() + self.asks.len().saturating_sub(asked.count())
     }
 
     /// Gathers each piece of the earlier source with the pieces of the page that go with it.
@@ -345,6 +357,10 @@ impl Plan {
     }
 
     pub(super) fn list_asks(&mut self) {
+        if let Some(catalogue) = &self.source.catalogue {
+            self.asks = self.strings_to_ask(catalogue);
+            return;
+        }
         let lines = self.source.line_numbers();
         let mut headings: Vec<&Piece> = Vec::new();
         let mut listed: HashMap<Key, usize> = HashMap::default();
@@ -361,6 +377,7 @@ impl Plan {
                         key: piece.key,
                         line,
                         kind: piece.kind,
+                        about: None,
                         text: piece.text.clone(),
                         under: headings.iter().map(title).collect(),
                         was,

@@ -4,10 +4,11 @@ use serde::Serialize;
 
 use super::align::Pairs;
 use super::answer::Answers;
+use super::catalogue::Syntax;
 use super::content::{Glossary, Landing};
 use super::likeness::{Traits, kinship};
 use super::memory::{Entry, Mark, Memory};
-use super::page::{Key, Page};
+use super::page::{Format, Key, Page, Piece};
 use super::plan::{Action, Plan};
 
 /// A result that is in doubt, and that no person has edited.
@@ -49,7 +50,9 @@ impl Plan {
         for (piece, step) in self.source.pieces.iter().zip(&self.steps) {
             match (step.action, answers.get(&piece.key)) {
                 (Action::Ask, Some(answer)) => {
-                    let proposed = self.brief.landing == Landing::Proposed;
+                    // In a `.po` file the flag `fuzzy` stands until a person takes it off.
+                    let is_flagged = self.source.format == Format::Catalogue(Syntax::Gettext);
+                    let proposed = self.brief.landing == Landing::Proposed && !is_flagged;
                     let suspicion = self.brief.suspect(&piece.text, answer);
                     let doubt = suspicion.map(|why| Mark {
                         reason: why.to_string(),
@@ -122,6 +125,17 @@ impl Memory {
         }
     }
 
+    /// Whether the page has the flag `fuzzy` for a doubt that is settled.
+    pub fn has_idle_flag(&self, page: &Page) -> bool {
+        let is_flagged = |piece: &&Piece| piece.leaf.as_ref().is_some_and(|leaf| leaf.is_fuzzy);
+        let flagged = page.pieces.iter().filter(is_flagged);
+        let flagged = foldhash::HashSet::from_iter(flagged.map(|piece| Some(piece.key)));
+        let is_settled = |entry: &Entry| entry.edit.is_none() && entry.doubt.is_none();
+        self.pieces
+            .iter()
+            .any(|entry| is_settled(entry) && flagged.contains(&entry.page))
+    }
+
     /// What differs between two versions of the page. This memory is the new one's, and `before` the old one's.
     /// A result that stayed while its source changed is a change too.
     pub fn changes(&self, before: &Self, [old, new]: [&str; 2], path: &str) -> Vec<Change> {
@@ -138,7 +152,10 @@ impl Memory {
             let fit = kinship(old.pieces[here].kind, new.pieces[there].kind)?;
             Some(fit + 3.0 * old_traits[here].likeness(&new_traits[there]))
         });
-        let shown = |page: &Page, at: usize| page.whole(&page.pieces[at]).trim_end().to_owned();
+        let shown = |page: &Page, at: usize| match &page.pieces[at] {
+            piece if page.is_catalogue() => piece.text.clone(),
+            piece => page.whole(piece).trim_end().to_owned(),
+        };
         let mut changes = Vec::new();
         for (at, line) in new.line_numbers().into_iter().enumerate() {
             let entry = entries.get(&at).filter(|entry| !entry.text.is_empty());

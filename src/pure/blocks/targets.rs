@@ -39,6 +39,7 @@ impl Format {
     fn linked(self, text: &str) -> Linked<'_> {
         let targets = match self {
             Self::Markdown | Self::Mdx => markdown::targets(text),
+            Self::Catalogue(_) => Vec::new(),
         };
         Linked { text, targets }
     }

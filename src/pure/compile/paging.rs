@@ -1,11 +1,13 @@
 //! Which file a node with `by: block` reads, and which it writes.
 
 use super::{FileSlot, Intent};
+use crate::pure::blocks::Syntax;
 use crate::pure::glob::Glob;
 use crate::pure::name::join;
 use crate::pure::view::View;
 
-/// The need that names the source: one with `each`, or else the first Markdown file, or else the first file.
+/// The need that names the source: one with `each`, or else the first file in the format that is published,
+/// or else the first file.
 fn source_slot<'i>(intent: &'i Intent, key: Option<&str>) -> Option<&'i FileSlot> {
     let each = || intent.files.iter().filter(|slot| slot.each);
     let of_key = key.and_then(|key| each().find(|slot| Glob(&slot.glob).matches(key)));
@@ -15,7 +17,15 @@ fn source_slot<'i>(intent: &'i Intent, key: Option<&str>) -> Option<&'i FileSlot
             .iter()
             .filter(|slot| Glob(&slot.glob).is_literal() && !Glob(&slot.glob).has_braces())
     };
+    let syntax = intent
+        .runtime
+        .publish
+        .first()
+        .and_then(|glob| Syntax::of(glob));
     let is_page = |slot: &&FileSlot| {
+        if syntax.is_some() {
+            return Syntax::of(&slot.glob) == syntax;
+        }
         [".md", ".mdx", ".markdown"]
             .iter()
             .any(|end| slot.glob.to_lowercase().ends_with(end))

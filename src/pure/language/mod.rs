@@ -3,6 +3,9 @@
 /// A row has a tag in lower case, its name in English, its own name, and its direction.
 const CLDR: &str = include_str!("cldr.tsv");
 
+/// In a path, these codes more often stand for something else, such as an edition or a kind of file.
+const AMBIGUOUS: &str = "as ba ce co cv ee ia ie ii io os ps rm sc sd se sh so ss st to ts";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Language {
     /// In English.
@@ -51,6 +54,18 @@ pub fn base(code: &str) -> Option<String> {
     parts
         .all(|part| part.len() == 2 || LONG_PARTS.contains(&part))
         .then_some(base)
+}
+
+pub fn is_english(code: &str) -> bool {
+    base(code).is_some_and(|base| base == "en")
+}
+
+/// Whether a directory or an ending with this name is most likely named after a language.
+pub fn is_likely_code(name: &str) -> bool {
+    let is_plain = |base: String| {
+        (base.len() == 2 || base == "fil") && !AMBIGUOUS.split(' ').any(|it| it == base)
+    };
+    base(name).is_some_and(is_plain) && Language::of(name).is_some()
 }
 
 #[cfg(test)]

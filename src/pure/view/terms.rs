@@ -1,7 +1,7 @@
 //! The `terms` view: the entries of a glossary, of which a page counts those that it holds.
 
 use super::{Doubt, Mentions, Part, Piece, Seen};
-use crate::pure::blocks::{Glossary, Page};
+use crate::pure::blocks::{Glossary, Locale, Page};
 use crate::pure::id::Digest;
 
 pub fn see(text: &str) -> Result<Seen, Doubt> {
@@ -34,7 +34,7 @@ pub fn see(text: &str) -> Result<Seen, Doubt> {
 impl Mentions {
     /// The terms of a glossary that a page holds.
     pub fn of_terms(glossary: &Glossary, path: &str, bytes: &[u8]) -> Self {
-        let page = Page::cut(&String::from_utf8_lossy(bytes), path);
+        let page = Page::cut_source(&String::from_utf8_lossy(bytes), path, &Locale::default());
         Self(
             glossary
                 .held_by_page(&page)

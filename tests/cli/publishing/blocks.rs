@@ -1,5 +1,6 @@
 //! `by: block`: only new text is bought, and people's edits stay.
 
+mod catalogues;
 mod conflicts;
 mod content;
 mod memory;

@@ -1,5 +1,6 @@
 //! The words that a reader sees in a block, without its code, addresses, tags and placeholders.
 
+use crate::pure::blocks::catalogue::icu;
 use crate::pure::blocks::inline;
 use crate::pure::live;
 
@@ -17,6 +18,8 @@ pub struct Words {
 
 impl Words {
     pub fn of(block: &str) -> Self {
+        let general = icu::general_parts(block);
+        let block = general.as_deref().unwrap_or(block);
         let stretches = inline::between(block).into_iter().map(|span| &block[span]);
         let text = Vec::from_iter(stretches).join(" ");
         Self::plain(if text.contains('&') {

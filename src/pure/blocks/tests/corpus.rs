@@ -114,6 +114,7 @@ fn pairs(source: &Page, page: &Page) -> Option<Vec<(Ask, String)>> {
         let text = piece.text.clone();
         (
             Ask {
+                about: None,
                 key: piece.key,
                 line: 0,
                 kind: piece.kind,

@@ -1,3 +1,4 @@
+mod catalogues;
 mod content;
 mod context;
 mod corpus;

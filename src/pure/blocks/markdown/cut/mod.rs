@@ -85,6 +85,8 @@ pub fn cut(text: &str, format: Format) -> Page {
         front,
         labels: cutter.labels,
         format,
+        catalogue: None,
+        fault: None,
     }
 }
 
@@ -658,6 +660,7 @@ impl<'a> Cutter<'a> {
             indent: String::new(),
             level: 0,
             quoting: Quoting::None,
+            leaf: None,
         });
         &mut self.pieces[place]
     }
