@@ -190,10 +190,7 @@ fn headers(render: &Render, fetch: &Fetch) -> Result<Vec<(String, String)>, Stop
     let mut headers = Vec::new();
     for (name, value) in &fetch.headers {
         let Some(value) = web::expand(value, |name| {
-            render
-                .order
-                .settings
-                .listed_text(&render.order.intent, name)
+            render.order.settings.listed_text(render.order.intent, name)
         }) else {
             continue;
         };

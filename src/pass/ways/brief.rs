@@ -57,7 +57,7 @@ pub fn review_note(mount: &Mount, store: &Snapshot) -> Result<Option<String>> {
     };
     let landed = source.node(&mount.dir)?.ledger()?.0;
     let ledger = store.node(&mount.dir)?.ledger()?.0;
-    let chain = ledger.tips().first().map(|tip| ledger.chain(*tip));
+    let chain = ledger.tips().first().map(|tip| ledger.chain(tip));
     let mut waiting = chain
         .into_iter()
         .flatten()

@@ -17,8 +17,8 @@ pub(super) fn read(page: &str, found: &mut LiveCode) {
     while let Some(next) = visible[at..].find(['{', '\\', '<']) {
         at += next;
         let rest = &page[at..];
-        if rest.starts_with('\\') {
-            at += if rest[1..].starts_with(['{', '\\', '<']) {
+        if let Some(escaped) = rest.strip_prefix('\\') {
+            at += if escaped.starts_with(['{', '\\', '<']) {
                 2
             } else {
                 1
