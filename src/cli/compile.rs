@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use super::Global;
 use super::error::{Exit, Result};
 use super::progress::Progress;
 use super::ui::Ui;
+use super::{Global, capabilities};
 use crate::graph::lower::Lower;
 use crate::graph::{self, Compiler, Graph};
 use crate::host::git::Oid;
@@ -18,7 +18,7 @@ use crate::store::Snapshot;
 /// Compile the contracts in the work tree, and show how they are wired
 ///
 /// Writes dist/manifest.next.json, and commits nothing. A pass compiles by rule by itself, so this
-/// is for seeing what it will understand.
+/// is for seeing what it will understand. It exits 1 if this machine lacks a skill or a tool that a contract lists.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
@@ -70,6 +70,20 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .program
         .all_diagnostics()
         .for_each(|diagnostic| ui.diagnostic(diagnostic, &context.root));
+    // `--check` judges the contracts, often on a machine that runs none of them.
+    let severity = if args.check {
+        Severity::Warning
+    } else {
+        Severity::Error
+    };
+    let mut lacks_a_capability = false;
+    for source in &graph.program.sources {
+        let bytes = context.root_file(tree, &source.path)?.unwrap_or_default();
+        for found in capabilities::unresolved(&source.path, &bytes, &context.settings, severity) {
+            lacks_a_capability |= found.severity == Severity::Error;
+            ui.diagnostic(&found, &context.root);
+        }
+    }
     let errors = graph
         .program
         .all_diagnostics()
@@ -112,7 +126,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ));
     }
     Ok(match put_off {
-        _ if errors > 0 || (args.check && held > 0) => Exit::Fault,
+        _ if errors > 0 || lacks_a_capability || (args.check && held > 0) => Exit::Fault,
         Some(_) => Exit::Deferred,
         None => Exit::Ok,
     })

@@ -7,14 +7,14 @@ use super::Cli;
 /// A command that is in none of these comes last, under "More".
 const GROUPS: [(&str, &str); 6] = [
     ("Start here", "add quote reconcile status examples"),
-    ("Review what a model wrote", "review accept reject"),
+    ("Review what a model wrote", "review accept reject answer"),
     (
         "See what happened, and what it cost",
         "show why diff log inspect cost plan graph report",
     ),
     (
         "Write jobs of your own",
-        "init write react lint compile promote run test install upgrade",
+        "init skill write react lint compile promote run test install upgrade",
     ),
     ("Run unattended", "hooks hook cron serve trigger preflight"),
     ("Put things right", "verify resolve adopt prune"),

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
+use super::{Global, capabilities};
 use crate::graph;
 use crate::host::settings;
 use crate::local::{self, Context};
@@ -68,6 +68,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         }
         let mut diagnostics = home.lint(None)?.1;
         diagnostics.extend(empty_globs(global, &dir)?);
+        diagnostics.extend(lacking_here(global, &home)?);
         diagnostics.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
         for mut found in diagnostics
             .into_iter()
@@ -99,6 +100,29 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         text::count(warnings, "warning")
     ));
     Ok(Exit::fault_if(errors > 0))
+}
+
+/// The skills and tools that this machine lacks. Outside a repository, they are looked for from the contracts' directory.
+fn lacking_here(global: &Global, home: &Home) -> Result<Vec<compile::Diagnostic>> {
+    let mut intents = home.shelf.drafts.iter().flat_map(|draft| draft.intents());
+    if intents.all(|it| it.tools.is_empty() && it.skills.is_empty()) {
+        return Ok(Vec::new());
+    }
+    let scratch = tempfile::tempdir().map_err(crate::host::git::Error::io("TMPDIR"))?;
+    let context = match global.open_from(Some(&home.dir)) {
+        Ok(context) => context,
+        Err(_) => global.open_apart(scratch.path(), &home.dir)?,
+    };
+    let mut all = Vec::new();
+    for (path, bytes) in &home.shelf.texts {
+        all.extend(capabilities::unresolved(
+            path,
+            bytes,
+            &context.settings,
+            Severity::Warning,
+        ));
+    }
+    Ok(all)
 }
 
 /// Only a root in a repository has files for its globs to match.

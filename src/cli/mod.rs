@@ -2,6 +2,8 @@
 
 mod add;
 mod adopt;
+mod answer;
+mod capabilities;
 mod compile;
 mod completions;
 mod cost;
@@ -35,6 +37,7 @@ mod review;
 mod run;
 mod serve;
 mod show;
+mod skill;
 mod status;
 mod test;
 mod trigger;
@@ -98,6 +101,7 @@ enum Command {
     Init(init::Args),
     Write(write::Args),
     React(react::Args),
+    Skill(skill::Args),
     Examples(examples::Args),
     Lint(lint::Args),
     Compile(compile::Args),
@@ -108,6 +112,7 @@ enum Command {
     Review(review::Args),
     Accept(review::Accept),
     Reject(review::Reject),
+    Answer(answer::Args),
     Run(run::Args),
     Inspect(inspect::Args),
     Preflight(preflight::Args),
@@ -159,6 +164,8 @@ pub fn run() -> ExitCode {
         Command::Review(args) => review::run(&args, &global, &ui),
         Command::Accept(args) => review::accept(&args, &global, &ui),
         Command::Reject(args) => review::reject(&args, &global, &ui),
+        Command::Answer(args) => answer::run(&args, &global, &ui),
+        Command::Skill(args) => skill::run(&args, &global, &ui),
         Command::Run(args) => run::run(&args, &global, &ui),
         Command::Status(args) => status::run(&args, &global, &ui),
         Command::Show(args) => show::run(&args, &global, &ui),

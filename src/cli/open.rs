@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::Global;
 use super::error::{Error, Result};
-use crate::host::git::{Oid, Repo};
+use crate::host::git::{self, Oid, Repo};
 use crate::host::settings::Settings;
 use crate::local::{Branch, Context, Side};
+use crate::pure::id::Digest;
 use crate::store::{self, Root};
 
 impl Global {
@@ -48,6 +49,34 @@ impl Global {
             }
             None => self.open(),
         }
+    }
+
+    /// For a command that needs no history. Outside a repository, the current directory or `--root` is the project.
+    pub fn open_anywhere(&self, contract: Option<&str>) -> Result<Context> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let (dir, _) = existing_part(&here.join(self.given_root()?.unwrap_or_default()));
+        let is_outside =
+            |dir: &Path| matches!(Repo::discover(dir), Err(git::Error::NoRepository(_)));
+        let opened = contract.map_or_else(|| self.open(), |it| self.open_for(it));
+        if opened.is_ok() || !is_outside(&dir) {
+            return opened;
+        }
+        // The day's spend is counted there, so it must last from one run to the next.
+        let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+        let state = state.filter(|dir| dir.is_absolute());
+        let Some(state) = state.or_else(|| Some(std::env::home_dir()?.join(".local/state"))) else {
+            return opened;
+        };
+        let name = Digest::of(dir.as_os_str().as_encoded_bytes()).short();
+        self.open_apart(&state.join("git-prose/directories").join(name), &dir)
+    }
+
+    /// `dir` as a project, whatever repository is around it.
+    pub fn open_apart(&self, git_dir: &Path, dir: &Path) -> Result<Context> {
+        let repo = Repo::apart(git_dir, dir)?;
+        let is_attached = dir.join(Root::ATTACHED).is_dir();
+        let root = Root::new(if is_attached { Root::ATTACHED } else { "" });
+        self.context(repo, root)
     }
 
     /// Where there is no root, `new` says where one is to be, given the current directory.

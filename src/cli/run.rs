@@ -10,6 +10,7 @@ use super::error::{Error, Exit, Result};
 use super::ui::Ui;
 use crate::graph::{self, Graph, Mount};
 use crate::host::git::Oid;
+use crate::host::settings;
 use crate::local::{Context, Run, ScratchFiles};
 use crate::ops::run::{
     self, Change, Function, Loan, Subject, Trial, Tried, apply, subject, supplied_names, trial,
@@ -19,12 +20,13 @@ use crate::pure::ledger::{Cost, Reason};
 use crate::pure::price::Bill;
 use crate::pure::text::{self, Objection};
 use crate::pure::truth::{Truth, json};
-use crate::render::perform::{Performed, Unfinished};
+use crate::render::perform::{Performed, TERMINAL, Unfinished};
 
 /// Call a function, or try one render of a node, from the work tree
 ///
 /// Prints the function's result or the node's truth, and commits nothing. A node reads the committed
 /// truths of its producers, after those that have none are tried, and a paid render is kept for the pass that would repeat it. `git prose inspect` shows the run again.
+/// A function needs no repository. A gate asks on the terminal.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
@@ -44,10 +46,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
-    let context = args
-        .node
-        .as_deref()
-        .map_or_else(|| global.open(), |node| global.open_for(node))?;
+    let context = global.open_anywhere(args.node.as_deref())?;
+    if std::io::stdin().is_terminal() && !settings::is_within_a_render_of(&context.repo) {
+        TERMINAL.get_or_init(|| super::answer::ask_on_the_terminal);
+    }
     if let Some(done) = run::finish_writing(&context)? {
         ui.note(&done);
     }
@@ -65,6 +67,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             args.write,
             ui,
         ),
+        Subject::Node(mount) if context.repo.is_apart => Err(Error::usage(format!(
+            "{} is a node, and only a function runs outside a repository",
+            mount.name
+        ))
+        .hint("run `git init` here")),
         Subject::Node(mount) if args.write => Err(Error::usage(format!(
             "{} is a node, and only a function takes `--write`",
             mount.name
@@ -234,6 +241,9 @@ fn call(
     let scratch = crate::render::Scratch::new().map_err(crate::pass::Error::from)?;
     let loan = Loan::new(context, &mut arguments)?;
     ui.warn_all(&loan.warnings);
+    for note in run::prepare_memory(context, plan)? {
+        ui.note(&note);
+    }
     let Performed {
         result,
         cost,
@@ -257,6 +267,10 @@ fn call(
         Err(Unfinished::Failed(reason, stderr)) => (Err(reason), stderr),
         Err(Unfinished::Deferred(why) | Unfinished::AgentUnavailable(why)) => {
             return Err(deferred(why));
+        }
+        Err(Unfinished::Asking(question)) => {
+            tell_cost(&cost, context, ui);
+            return Err(deferred(question.unanswered()));
         }
         Err(Unfinished::Interrupted) => return Err(Error::new(Exit::Interrupted, "interrupted")),
     };

@@ -9,7 +9,9 @@ use crate::local::Branch;
 use crate::ops::explain::{self, Overview, Summary};
 use crate::ops::{by_hand, review};
 use crate::pass::{self, Doubt, FailedAction};
-use crate::pure::compile::{self, Severity};
+use crate::pure::compile::{self, Edge, Severity};
+use crate::pure::id::NodeName;
+use crate::pure::ledger::{Answer, Question};
 use crate::pure::text;
 
 const RECENT: usize = 5;
@@ -26,6 +28,21 @@ pub struct Args {
     check: bool,
 }
 
+/// Its id, its text and the start of its payload.
+fn describe_question((node, question): &(NodeName, Question)) -> Vec<String> {
+    const SHOWN: usize = 40;
+    let node = text::one_line(node.as_str());
+    let asked = text::excerpt(&question.text, 1000);
+    let mut lines = vec![format!("{node} ({}): {asked}", question.id.short())];
+    let payload = super::answer::payload_lines(question);
+    let shown = Vec::from_iter(payload.iter().take(SHOWN).map(|it| text::cut(it, 400)));
+    lines.extend(shown.iter().map(|line| format!("  {line}")));
+    if shown != payload {
+        lines.push("  (`git prose status --json` has all of it)".to_owned());
+    }
+    lines
+}
+
 pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let context = global.open_to_read()?;
     super::reconcile::note_edited_contracts(&context, ui)?;
@@ -36,6 +53,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         graph,
         nodes,
         problems,
+        questions,
     } = Overview::of(&context)?;
     for problem in &problems {
         ui.alert(problem);
@@ -55,6 +73,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     let strays = by_hand::strays(&context, &store, &graph)?;
     let failed_actions = pass::failed_actions(&store, &graph)?;
     let doubts = Doubt::all(&graph, &store)?;
+    let unused = store.unused_answers(context.settings.now())?;
     let recent = || {
         let dirs = super::log::all(&store)?;
         super::log::newest(&store, dirs, Some(RECENT))
@@ -76,6 +95,13 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         }
         if !doubts.is_empty() {
             value["doubts"] = json!(doubts);
+        }
+        if !questions.is_empty() {
+            let asked = |(node, question)| json!({ "node": node, "question": question });
+            value["questions"] = questions.into_iter().map(asked).collect();
+        }
+        if !unused.is_empty() {
+            value["unused_answers"] = json!(unused);
         }
         ui.value(&value);
     } else {
@@ -119,6 +145,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 .filter(|stray| stray.is_stale)
                 .for_each(|stray| ui.line(&stray.to_string()));
         } else {
+            ui.section("Questions", questions.iter().flat_map(describe_question));
+            ui.section("Unused answers", unused.iter().map(Answer::describe_unused));
             ui.section("Published files", strays.iter().map(ToString::to_string));
             let describe_action = |failed: &FailedAction| {
                 let key = text::cut(&failed.key, 60);
@@ -129,6 +157,12 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
                 "Failed actions (`git prose reconcile --retry NODE` tries them again)",
                 failed_actions.iter().map(describe_action),
             );
+            let edges = graph.nodes().iter().flat_map(|node| {
+                let name = &node.name;
+                let reads = move |edge: &Edge| format!("{name:width$}  reads {}", edge.slot());
+                node.edges.iter().map(reads)
+            });
+            ui.section("Edges", edges);
             let triggers = triggers
                 .iter()
                 .map(|(node, trigger)| format!("{node:width$}  {trigger}"));

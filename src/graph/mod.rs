@@ -27,7 +27,7 @@ use crate::pure::compile::{Intent, Program};
 use crate::pure::id::{Digest, NodeName};
 
 /// The version of the rules. Raise it in each release whose rules compile some contract differently.
-const RULES: u32 = 3;
+const RULES: u32 = 4;
 
 #[derive(Serialize, Deserialize)]
 pub struct Graph {

@@ -3,12 +3,14 @@
 //! The new reading always replaces the old one. If it could buy a render that nobody asked for, or refuses the truth
 //! that stands, the job is held until `adopt` or `promote`.
 
+use std::collections::BTreeSet;
+
 use super::Graph;
-use crate::pure::compile::{Code, Diagnostic, FileSlot, Intent, Place, Program};
+use crate::pure::compile::{Code, Diagnostic, FileSlot, Intent, Place, Program, Scripted};
 use crate::pure::id::{Instant, NodeName};
 use crate::pure::ledger::Standing;
 use crate::pure::plan::Clock;
-use crate::pure::text::shell_word;
+use crate::pure::text::{self, shell_word};
 use crate::pure::truth::cel::Condition;
 use crate::store::{Result, Snapshot};
 
@@ -27,6 +29,7 @@ pub(super) fn hold(
     agreed: &Agreed,
     store: &Snapshot,
 ) -> Result<()> {
+    let split = split_files(program, previous, store)?;
     for at in 0..program.nodes.len() {
         let new = &program.nodes[at];
         let is_agreed = match agreed {
@@ -34,10 +37,18 @@ pub(super) fn hold(
             Agreed::Of(name) => *name == new.name,
             Agreed::All => true,
         };
-        let Some(old) = previous.get(new.name.as_str()) else {
+        let old = previous.get(new.name.as_str());
+        let is_as_it_was = old.is_some_and(|old| old.wording() == new.wording());
+        if !is_agreed && !is_as_it_was && split.contains(&new.path) {
+            let why = "a pattern instance that no script calls is now a job of its own";
+            let found = changed(new, why);
+            program.nodes[at].diagnostics.push(found);
+            continue;
+        }
+        let Some(old) = old else {
             continue;
         };
-        if is_agreed || old.wording() != new.wording() {
+        if is_agreed || !is_as_it_was {
             continue;
         }
         let standing_hold = old
@@ -54,16 +65,44 @@ pub(super) fn hold(
             && old.hold().is_none()
             && let Some(why) = reason(old, new, program, store)?
         {
-            let message = format!("this release reads the contract differently: {why}");
-            let help = format!(
-                "`git prose adopt {}` keeps its result at no cost; `git prose compile` and then `git prose promote` let it run",
-                shell_word(new.name.as_str())
-            );
-            let found = Place::quoting(1, "").say(&new.path, Code::READING_CHANGED, message, help);
+            let found = changed(new, &why);
             program.nodes[at].diagnostics.push(found);
         }
     }
     Ok(())
+}
+
+fn changed(node: &Intent, why: &str) -> Diagnostic {
+    let message = format!("this release reads the contract differently: {why}");
+    let help = format!(
+        "`git prose adopt {}` keeps its result at no cost; `git prose compile` and then `git prose promote` let it run",
+        shell_word(node.name.as_str())
+    );
+    Place::quoting(1, "").say(&node.path, Code::READING_CHANGED, message, help)
+}
+
+/// The files in which an earlier release's node has rendered, and which now hold a mounted pattern instance too.
+fn split_files(program: &Program, previous: &Graph, store: &Snapshot) -> Result<BTreeSet<String>> {
+    let mut files = BTreeSet::new();
+    if !previous.is_from_the_past() {
+        return Ok(files);
+    }
+    let is_an_instance = |node: &&Intent| {
+        node.scripted != Scripted::No && previous.get(node.name.as_str()).is_none()
+    };
+    let gained = program.nodes.iter().filter(is_an_instance);
+    let gained: BTreeSet<_> = gained.map(|node| &node.path).collect();
+    for old in previous
+        .nodes()
+        .iter()
+        .filter(|it| gained.contains(&it.path))
+    {
+        let own = old.name.dir();
+        if store.standing(&own)?.rendered.is_some() || !store.instance_dirs(&own)?.is_empty() {
+            files.insert(old.path.clone());
+        }
+    }
+    Ok(files)
 }
 
 /// Why a person must see the new reading first, if they must.
@@ -74,7 +113,12 @@ fn reason(
     store: &Snapshot,
 ) -> Result<Option<String>> {
     let has_other_needs = needs(old) != needs(new);
-    if !has_other_needs && old.timing == new.timing && old.postconditions == new.postconditions {
+    let has_other_facets = !old.canonicalizer.keys().eq(new.canonicalizer.keys());
+    if !has_other_needs
+        && !has_other_facets
+        && old.timing == new.timing
+        && old.postconditions == new.postconditions
+    {
         return Ok(None);
     }
     let is_read = program
@@ -98,6 +142,16 @@ fn reason(
                 "it is due {}, which is sooner than before",
                 timing.join(" and ")
             )));
+        }
+        if has_other_facets {
+            let truth = store.truth(store.node(&dir)?)?;
+            let facets = Vec::from_iter(new.canonicalizer.keys());
+            if is_read || facets.iter().any(|key| truth.part().get(key).is_none()) {
+                let facets = text::list(&facets, 5);
+                return Ok(Some(format!(
+                    "its result must now have the facets {facets}"
+                )));
+            }
         }
         for added in new
             .postconditions

@@ -171,7 +171,7 @@ impl<'a> Kept<'a> {
             dir,
             &receipt.key(),
             &start,
-            (receipt.status == Status::Failed).then_some(before),
+            receipt.is_unfinished().then_some(before),
         );
         Ok(Keepsake {
             name: format!("{hash}-{}", self.node_mark(dir)),
@@ -377,7 +377,7 @@ impl<'a> Kept<'a> {
             None => !self.context.repo.config_flag("prose.sign"),
         };
         let outputs = published.as_ref().and_then(|it| it.outputs);
-        let is_intact = receipt.status == Status::Failed
+        let is_intact = receipt.is_unfinished()
             || receipt.world_model == published.as_ref().map(|published| published.world_model);
         let pending: HashSet<_> = standing.pending.iter().collect();
         if !is_trusted

@@ -38,8 +38,22 @@ impl<'a> Uncommitted<'a> {
         {
             return Ok(false);
         }
+        self.is_any_under(&path)
+    }
+
+    /// The folder of a function's memory, if that has such changes, as it does after `run`.
+    pub fn in_memory(&mut self, store: &Snapshot, dir: &NodeDir) -> Result<Option<String>> {
+        let path = store.root.memory(dir);
+        let committed = store.objects().dir(store.tree, &path)?;
+        if !self.matters || store.repo.disk_equals(&path, committed)? {
+            return Ok(None);
+        }
+        Ok(self.is_any_under(&path)?.then_some(path))
+    }
+
+    fn is_any_under(&mut self, dir: &str) -> Result<bool> {
         Ok(self.paths()?.iter().any(|file| {
-            file.strip_prefix(&path)
+            file.strip_prefix(dir)
                 .is_some_and(|rest| rest.starts_with('/'))
         }))
     }

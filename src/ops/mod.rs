@@ -1,6 +1,7 @@
 //! What people ask for, each built on the pass or on the layers under it. Only `cli` imports these.
 
 pub mod add;
+pub mod answer;
 pub mod author;
 pub mod by_hand;
 pub mod cron;

@@ -8,7 +8,7 @@ use crate::host::git::Oid;
 use crate::host::settings::Settings;
 use crate::pure::compile::{Diagnostic, Intent};
 use crate::pure::id::{Facet, Instant, NodeName};
-use crate::pure::ledger::{Action, Standing, Tokens};
+use crate::pure::ledger::{Action, Gated, Standing, Tokens};
 use crate::pure::plan::{Deferral, Due, Headway};
 use crate::pure::price::{Bill, Dollars};
 use crate::pure::text;
@@ -18,6 +18,8 @@ pub struct Report {
     /// The last commit made.
     pub commit: Option<Oid>,
     pub rows: Vec<Row>,
+    /// The nodes that still wait at a question which an earlier pass asked.
+    pub asking: Vec<Row>,
     /// Spent by this pass. A restored render was paid for by another.
     pub bill: Bill,
     /// Faults that belong to no node.
@@ -64,6 +66,12 @@ pub struct Row {
     /// Those that its render listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<Action>,
+    /// The question that it waits at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Gated>,
+    /// The question whose answer its next render goes on with.
+    #[serde(skip)]
+    pub answered: Option<Gated>,
     /// Where all of a failed render's standard error is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<PathBuf>,
@@ -144,6 +152,8 @@ impl Row {
             calls: None,
             blocks: None,
             actions: Vec::new(),
+            gate: None,
+            answered: None,
             log: None,
             stderr_tail: String::new(),
             next_due: None,
@@ -161,6 +171,15 @@ impl Row {
             reason: Some(reason.into()),
             ..Self::new(node, outcome)
         }
+    }
+
+    /// Gives it the question of this gate as its reason, if there is one.
+    pub fn asking(mut self, gate: Option<Gated>) -> Self {
+        if let Some(question) = gate.as_ref().and_then(|it| it.question.as_ref()) {
+            self.reason = Some(question.describe(&self.node));
+            self.gate = gate;
+        }
+        self
     }
 
     pub fn deferred(node: &NodeName, why: Deferral) -> Self {

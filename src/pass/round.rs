@@ -540,6 +540,13 @@ impl<'p, 'a> Round<'p, 'a> {
                 walk.tally.give_up(why);
             }
         }
+        // Each is told once in a clone, and `status` goes on listing it.
+        for answer in transaction.unused_answers(walk.now)? {
+            let told = format!("answer-{}", answer.id().short());
+            if context.cache().is_first_time(&told) {
+                walk.tally.warnings.push(answer.describe_unused());
+            }
+        }
         walk.tally
             .warnings
             .iter()
@@ -554,6 +561,8 @@ impl<'p, 'a> Round<'p, 'a> {
                 .filter(|row| row.outcome == Outcome::Failed);
             let failed: HashSet<_> = failed.map(|row| row.node.clone()).collect();
             let is_news = |row: &Row| row.outcome != Outcome::Failed || !failed.contains(&row.node);
+            let asking = walk.tally.standing.extract_if(.., |row| row.gate.is_some());
+            pass.report.asking = asking.collect();
             walk.tally
                 .standing
                 .drain(..)

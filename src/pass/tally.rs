@@ -114,6 +114,7 @@ impl Tally {
             (Outcome::Rendered, "render"),
             (Outcome::Restored, "restore"),
             (Outcome::Failed, "record a failure of"),
+            (Outcome::Waiting, "record a question of"),
             (Outcome::Skipped, "update"),
         ];
         let mut phrases = verbs

@@ -176,6 +176,7 @@ impl Walk<'_> {
                         Some(Row::deferred(&mount.name, why)),
                     );
                 }
+                Step::Await(producer) => break self.await_answer(store, &mount, &producer),
                 Step::Mend => {
                     match self.mend(store, &mount, standing, &|standing| {
                         is_current(facts.position, standing)

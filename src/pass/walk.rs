@@ -13,8 +13,8 @@ use super::ways::memory::Memories;
 use super::{Inputs, Outcome, Ready, Result, Row};
 use crate::graph::{Graph, Mount};
 use crate::local::{Context, Keepsake};
-use crate::pure::id::Instant;
-use crate::pure::ledger::Standing;
+use crate::pure::id::{Instant, NodeName};
+use crate::pure::ledger::{Paused, Standing};
 use crate::pure::plan::{Clock, Deferral, Hold, Turn, Verdict};
 use crate::pure::text;
 use crate::store::{Snapshot, Watched};
@@ -121,6 +121,15 @@ impl<'a> Walk<'a> {
                     }),
                 );
             }
+            Verdict::Asking => {
+                // A side branch's tree stays the same when its source takes an answer from it.
+                if store.has_unlanded_answers().unwrap_or(true) {
+                    self.tally.at_rest = None;
+                }
+                let gate = standing.paused.as_ref().and_then(|it| it.asking());
+                let row = Row::new(&mount.name, Outcome::Waiting).asking(gate);
+                self.end(store, mount, Turn::Asking, Some(row));
+            }
             Verdict::Hasty(until) => {
                 let row = Row::deferred(&mount.name, Deferral::Hasty(*until));
                 self.end(
@@ -176,6 +185,14 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Ends the turn of a node below one that has put a question to a person.
+    pub fn await_answer(&mut self, store: &Snapshot, mount: &Mount, producer: &NodeName) {
+        let why = format!("its producer `{producer}` waits for an answer");
+        let row = Row::because(&mount.name, Outcome::Waiting, why);
+        let is_survey = self.purpose != Purpose::Pass;
+        self.end(store, mount, Turn::Asking, is_survey.then_some(row));
+    }
+
     pub fn hold(&mut self, store: &Snapshot, mount: &Mount, why: Hold) {
         self.end(
             store,
@@ -226,6 +243,7 @@ impl<'a> Walk<'a> {
                 .as_ref()
                 .is_some_and(|last| last.room.is_none()),
             due: Some(ready.due.clone()),
+            answered: ready.resumed().and_then(Paused::asking),
             blocks: ready.way.blocks(),
             ..Row::new(&ready.mount.name, outcome)
         })
@@ -233,7 +251,7 @@ impl<'a> Walk<'a> {
 
     /// Ends a node's turn, so that its subscribers can have theirs. The row says how it stands.
     pub fn end(&mut self, store: &Snapshot, mount: &Mount, turn: Turn, row: Option<Row>) {
-        if !matches!(turn, Turn::Current | Turn::Waiting) {
+        if !matches!(turn, Turn::Current | Turn::Waiting | Turn::Asking) {
             self.tally.at_rest = None;
         }
         let has_truth = || {

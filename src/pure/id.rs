@@ -100,6 +100,8 @@ impl Slot {
     pub const RENAMED: &'static str = "@renamed";
     /// In the key of a page by block that other globs have moved. Its token is the hash of the page's path.
     pub const PLACE: &'static str = "@place";
+    /// The answers to the gates of a render that had to wait.
+    pub const ANSWERS: &'static str = "@answers";
     pub const CLOCK: &'static str = "@clock";
 
     /// The producer and facet of a subscription.
@@ -118,7 +120,7 @@ impl Slot {
 
     /// Whether the world outside the graph moves it, other than by a clock.
     pub fn is_external(&self) -> bool {
-        self.as_str() == Self::EVENTS
+        [Self::EVENTS, Self::ANSWERS].contains(&self.as_str())
             || ["files:", "log:"]
                 .iter()
                 .any(|kind| self.as_str().starts_with(kind))

@@ -44,6 +44,8 @@ pub struct Mark {
 pub enum Condition {
     Failed,
     Held,
+    /// It waits for an answer to the question with this id.
+    Asks(Digest),
 }
 
 impl Condition {
@@ -51,6 +53,7 @@ impl Condition {
     pub fn ending(&self) -> Option<&'static str> {
         match self {
             Self::Failed | Self::Held => Some("works again"),
+            Self::Asks(_) => None,
         }
     }
 }

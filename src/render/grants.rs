@@ -37,7 +37,21 @@ pub fn lacking(intent: &Intent, settings: &Settings) -> Vec<String> {
     }
 }
 
+/// A skill or a tool that a contract lists, and that this machine lacks.
+pub struct Unresolved<'a> {
+    pub wanted: &'a Requirement,
+    pub is_skill: bool,
+    pub searched: Vec<PathBuf>,
+    /// What is wrong, and after a semicolon what to do about it.
+    pub lack: String,
+}
+
 impl Grants {
+    pub fn unresolved<'a>(intent: &'a Intent, settings: &Settings) -> Vec<Unresolved<'a>> {
+        let mut grants = Self::default();
+        grants.find_tools_and_skills(intent, settings)
+    }
+
     pub fn of(intent: &Intent, settings: &Settings) -> Self {
         let mut grants = Self::default();
         if intent.needs_agent() {
@@ -62,52 +76,74 @@ impl Grants {
                 ),
             );
         }
-        for wanted in &intent.tools {
-            match wanted
-                .name
-                .split_once(':')
-                .filter(|(_, name)| is_plain(name))
-            {
-                None if wanted.name.eq_ignore_ascii_case("web") => grants.web = true,
-                Some(("cli", name)) if program(name, settings).is_some() => {
-                    grants.programs.push(name.to_owned())
-                }
-                Some(("cli", _)) => grants.lack(
-                    wanted,
-                    format!("the tool {} is not on PATH; install it", wanted.name),
-                ),
-                Some(("mcp", name)) if let Some(found) = server(name, settings) => {
-                    drop(grants.servers.insert(name.to_owned(), found))
-                }
-                Some(("mcp", _)) => grants.lack(
-                    wanted,
-                    format!(
-                        "the tool {} is not set up; define it in `.mcp.json`",
-                        wanted.name
-                    ),
-                ),
-                _ => grants.lack(
-                    wanted,
-                    format!(
-                        "the tool `{}` cannot be looked for; write `cli:NAME` or `mcp:NAME`",
-                        wanted.name
-                    ),
-                ),
-            }
-        }
-        for wanted in &intent.skills {
-            match skill(&wanted.name, settings) {
-                Some(dir) => grants.skills.push((wanted.name.replace(':', "/"), dir)),
-                None => grants.lack(
-                    wanted,
-                    format!(
-                        "the skill {} is not installed; put it under `skills/` or `~/.agents/skills/`",
-                        wanted.name
-                    ),
-                ),
-            }
+        for Unresolved { wanted, lack, .. } in grants.find_tools_and_skills(intent, settings) {
+            grants.lack(wanted, lack);
         }
         grants
+    }
+
+    /// Takes those that are here, and returns the others.
+    fn find_tools_and_skills<'a>(
+        &mut self,
+        intent: &'a Intent,
+        settings: &Settings,
+    ) -> Vec<Unresolved<'a>> {
+        let mut unresolved = Vec::new();
+        for wanted in &intent.tools {
+            let tool = &wanted.name;
+            let (lack, searched) = match tool.split_once(':').filter(|(_, name)| is_plain(name)) {
+                None if tool.eq_ignore_ascii_case("web") => {
+                    self.web = true;
+                    continue;
+                }
+                Some(("cli", name)) if program(name, settings).is_some() => {
+                    self.programs.push(name.to_owned());
+                    continue;
+                }
+                Some(("mcp", name)) if let Some(found) = server(name, settings) => {
+                    self.servers.insert(name.to_owned(), found);
+                    continue;
+                }
+                Some(("cli", _)) => (
+                    format!("the tool {tool} is not on PATH; install it"),
+                    settings
+                        .env
+                        .get("PATH")
+                        .into_iter()
+                        .flat_map(std::env::split_paths)
+                        .collect(),
+                ),
+                Some(("mcp", _)) => (
+                    format!("the tool {tool} is not set up; define it in `.mcp.json`"),
+                    claude_files(settings).chain(codex_file(settings)).collect(),
+                ),
+                _ => (
+                    format!(
+                        "the tool `{tool}` cannot be looked for; write `cli:NAME` or `mcp:NAME`"
+                    ),
+                    Vec::new(),
+                ),
+            };
+            unresolved.push(Unresolved {
+                wanted,
+                is_skill: false,
+                searched,
+                lack,
+            });
+        }
+        for wanted in &intent.skills {
+            let name = &wanted.name;
+            match skill(name, settings) {
+                Some(dir) => self.skills.push((name.replace(':', "/"), dir)),
+                None => unresolved.push(Unresolved {
+                    wanted,
+                    is_skill: true,
+                    searched: skill_dirs(settings).collect(),
+                    lack: format!("the skill {name} is not installed; put it under `skills/` or `~/.agents/skills/`"),
+                }),
+            }
+        }
+        unresolved
     }
 
     pub fn without(required: Vec<String>) -> Self {
@@ -168,13 +204,24 @@ fn is_plain(name: &str) -> bool {
             .all(|c| c.is_alphanumeric() || "-_.+".contains(c))
 }
 
+/// The files in which Claude Code's servers are defined.
+fn claude_files(settings: &Settings) -> impl Iterator<Item = PathBuf> {
+    let own = settings.dirs.iter().map(|dir| dir.join(".mcp.json"));
+    own.chain(settings.home(".claude.json"))
+}
+
+fn codex_file(settings: &Settings) -> Option<PathBuf> {
+    Some(settings_dir(&Agent::Codex, settings)?.join("config.toml"))
+}
+
+fn skill_dirs(settings: &Settings) -> impl Iterator<Item = PathBuf> {
+    let homes = [".claude/skills", ".codex/skills", ".agents/skills"].into_iter();
+    let own = settings.dirs.iter().map(|dir| dir.join("skills"));
+    own.chain(homes.filter_map(|dir| settings.home(dir)))
+}
+
 fn server(name: &str, settings: &Settings) -> Option<Value> {
-    let claude = settings
-        .dirs
-        .iter()
-        .map(|dir| dir.join(".mcp.json"))
-        .chain(settings.home(".claude.json"));
-    let mut defined = claude.filter_map(|path| {
+    let mut defined = claude_files(settings).filter_map(|path| {
         Some(
             json::parse(&std::fs::read(path).ok()?).ok()?["mcpServers"]
                 .get(name)?
@@ -182,8 +229,7 @@ fn server(name: &str, settings: &Settings) -> Option<Value> {
         )
     });
     defined.next().or_else(|| {
-        let config =
-            std::fs::read_to_string(settings_dir(&Agent::Codex, settings)?.join("config.toml"));
+        let config = std::fs::read_to_string(codex_file(settings)?);
         let mut found = toml::from_str::<Value>(&config.ok()?).ok()?["mcp_servers"]
             .get(name)?
             .as_object()?
@@ -204,16 +250,8 @@ fn server(name: &str, settings: &Settings) -> Option<Value> {
 /// `space:name` may be installed under that name, as `space/name`, or as `name`.
 fn skill(name: &str, settings: &Settings) -> Option<PathBuf> {
     name.split(':').all(is_plain).then_some(())?;
-    let homes = [".claude/skills", ".codex/skills", ".agents/skills"]
-        .into_iter()
-        .filter_map(|dir| settings.home(dir));
     let spellings = [name, &name.replace(':', "/"), name.rsplit(':').next()?];
-    let places = settings
-        .dirs
-        .iter()
-        .map(|dir| dir.join("skills"))
-        .chain(homes);
-    places
+    skill_dirs(settings)
         .flat_map(|dir| spellings.map(|spelling| dir.join(spelling)))
         .find(|dir| is_skill(dir))
 }

@@ -7,6 +7,9 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use memchr::memmem;
 
+use crate::host::settings::Settings;
+use crate::pure::compile::{Intent, Requirement};
+
 /// A word of a secret's name ends in one of these.
 const SECRET_WORDS: [&str; 13] = [
     "KEY",
@@ -115,6 +118,24 @@ impl Secrets {
                 }
             })
     }
+}
+
+/// Whether a listed variable is called a secret, is named like one, or holds one.
+pub(super) fn is_secret(variable: &Requirement, value: &str, settings: &Settings) -> bool {
+    variable.secret
+        || names_a_secret(&variable.name)
+        || !url_passwords(value).is_empty()
+        || Secrets::of(&settings.env).find(value.as_bytes()).is_some()
+}
+
+/// The name of a secret of this process or this contract that is in these bytes.
+pub fn secret_in(bytes: &[u8], intent: &Intent, settings: &Settings) -> Option<String> {
+    let mut secrets = Secrets::of(&settings.env);
+    for wanted in intent.environment.iter().filter(|wanted| wanted.secret) {
+        let value = settings.listed_text(intent, &wanted.name);
+        secrets.add_declared(&wanted.name, &value.unwrap_or_default());
+    }
+    secrets.find(bytes).map(str::to_owned)
 }
 
 /// Whether a word of the name ends in one of the terms, or in its plural. In `apiKeyValue`, a capital starts a word.

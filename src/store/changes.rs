@@ -156,10 +156,12 @@ pub fn is_ours(objects: &Objects, id: Oid) -> Result<bool> {
     let Some(parent) = objects.commit_if_here(parent)? else {
         return Ok(false);
     };
-    Ok(
-        commit.parents.len() > 1
-            || changed_by_people(objects, parent.tree, commit.tree)?.is_empty(),
-    )
+    if commit.parents.len() > 1 {
+        return Ok(true);
+    }
+    // An answer is a person's change, which a review must show, but `answer` makes its commit.
+    let changed = changed_by_people(objects, parent.tree, commit.tree)?;
+    Ok(changed.iter().all(|path| path.contains(Root::ANSWERS)))
 }
 
 /// The paths, from the top, that differ between two trees and that no new receipt accounts for.

@@ -3,6 +3,7 @@
 //! A [`Snapshot`] reads the state of a commit. An [`Overlay`] lays changes over one in memory, unsigned, so that a reader can
 //! see what would follow from them. Only a [`Transaction`] signs its changes, and only it can be committed.
 
+mod answers;
 mod changes;
 mod commits;
 pub mod format;

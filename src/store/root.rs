@@ -18,6 +18,9 @@ impl Root {
     /// What holds the nodes' directories.
     pub const WORLD: &'static str = "state/world-model/";
 
+    pub const ANSWERS: &'static str = "state/answers/";
+    pub const MEMORIES: &'static str = "state/agents";
+
     pub fn new(dir: &str) -> Self {
         let holder = dir
             .strip_suffix(Self::ATTACHED)
@@ -107,8 +110,9 @@ impl Root {
         join(&self.world(), dir.as_str())
     }
 
-    pub(super) fn memory(&self, dir: &NodeDir) -> String {
-        self.path(&format!("state/agents/{dir}"))
+    /// The memory of a function, or of a node's agents.
+    pub fn memory(&self, dir: &NodeDir) -> String {
+        self.path(&format!("{}/{dir}", Self::MEMORIES))
     }
 
     /// Whether a path is state: this root's, or that of another in the same repository.

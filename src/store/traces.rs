@@ -1,4 +1,4 @@
-//! What a script leaves beside its truth: the results of its calls, and its agents' memory.
+//! What a script leaves beside its truth: the results of its calls, and the memory of its agents and functions.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use crate::pure::ledger::{self, Receipt};
 
 const CALLS: &str = "calls/calls.json";
 const MEMORY: &str = "memory";
+const FUNCTIONS: &str = "functions";
 
 #[derive(Clone, Copy, Default)]
 pub struct Traces {
@@ -18,6 +19,8 @@ pub struct Traces {
     pub calls: Option<Oid>,
     /// A tree with a directory for each agent, if any memory is to be replaced.
     pub memory: Option<Oid>,
+    /// A tree with a directory for each function whose memory its calls changed.
+    pub functions: Option<Oid>,
 }
 
 impl Traces {
@@ -38,6 +41,7 @@ impl Traces {
             memory: (!files.is_empty())
                 .then(|| objects.edit(None, &files))
                 .transpose()?,
+            functions: None,
         })
     }
 
@@ -46,6 +50,7 @@ impl Traces {
         [
             (CALLS.to_owned(), self.calls.map(Entry::file)),
             (MEMORY.to_owned(), self.memory.map(Entry::dir)),
+            (FUNCTIONS.to_owned(), self.functions.map(Entry::dir)),
         ]
         .into()
     }
@@ -54,6 +59,7 @@ impl Traces {
         Ok(Self {
             calls: files.entry(CALLS)?.map(|entry| entry.id),
             memory: files.entry(MEMORY)?.and_then(Entry::as_dir),
+            functions: files.entry(FUNCTIONS)?.and_then(Entry::as_dir),
         })
     }
 }
@@ -152,6 +158,9 @@ impl Overlay<'_> {
             )?;
             self.standings
                 .learn(dir, tree, ledger::Standing::clone(&standing));
+        }
+        for (function, memory) in self.objects().children(traces.functions)? {
+            self.set_memory(&function.into(), Some(memory))?;
         }
         traces
             .memory

@@ -107,6 +107,8 @@ pub struct Repo {
     pub git_dir: PathBuf,
     pub common_dir: PathBuf,
     pub work_dir: Option<PathBuf>,
+    /// It only stands in for a repository, in a directory that has none.
+    pub is_apart: bool,
     reftable: bool,
     /// An operation that is over, though git has not yet removed its marks.
     over: Option<&'static str>,
@@ -170,9 +172,26 @@ impl Repo {
             git_dir,
             common_dir,
             work_dir,
+            is_apart: false,
             reftable,
             over: None,
         })
+    }
+
+    /// Stands in for a repository around `work_dir`, and keeps all of its own files in `git_dir`.
+    pub fn apart(git_dir: &Path, work_dir: &Path) -> Result<Self> {
+        if !git_dir.join("info/exclude").exists() {
+            let init = ["init", "--quiet", "--bare", "--template="];
+            std::fs::create_dir_all(git_dir.join("info")).map_err(Error::io(git_dir))?;
+            Git::at(git_dir).command(init).text()?;
+            // The directory may be a home, which git must not search for files to add.
+            std::fs::write(git_dir.join("info/exclude"), "*\n").map_err(Error::io(git_dir))?;
+        }
+        let mut repo = Self::new(gix::open(git_dir))?;
+        repo.git = Git::new(&repo.git_dir, Some(work_dir));
+        repo.work_dir = Some(work_dir.to_owned());
+        repo.is_apart = true;
+        Ok(repo)
     }
 
     /// A bare repository in the empty directory `dir` that can read all of our objects, and changes nothing here.

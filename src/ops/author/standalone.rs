@@ -212,6 +212,7 @@ impl<'a> Rewrite<'a> {
                 .map(|(name, _)| (*name).to_owned())
                 .collect(),
             implied: words.into_iter().map(str::to_owned).collect(),
+            environment: Vec::new(),
             owes: Vec::new(),
             whole: None,
             is_node: false,

@@ -9,6 +9,7 @@ use crate::graph::Graph;
 use crate::local::Context;
 use crate::pass::{self, Request, Result, Row, Survey};
 use crate::pure::id::{Instant, NodeName};
+use crate::pure::ledger::Question;
 
 /// Cron may take this long to get to a due instant before a monitor should care.
 const GRACE: i64 = 5 * Instant::MINUTE;
@@ -18,6 +19,8 @@ pub struct Overview {
     /// In the order of the graph's nodes.
     pub nodes: Vec<Summary>,
     pub problems: Vec<String>,
+    /// What nodes and instances have asked a person, and is not answered yet.
+    pub questions: Vec<(NodeName, Question)>,
 }
 
 #[derive(Serialize)]
@@ -47,7 +50,9 @@ impl Overview {
             .zip(graph.nodes())
             .map(|(all, node)| Summary::fold(node, all))
             .collect();
+        let asked = |row: &Row| Some((row.node.clone(), row.gate.clone()?.question?));
         Ok(Self {
+            questions: report.rows.iter().filter_map(asked).collect(),
             graph,
             nodes,
             problems: report.problems,

@@ -16,7 +16,7 @@ use crate::pure::id::{Digest, NodeName};
 use crate::pure::ledger::{Action, Tokens};
 use crate::pure::price::Dollars;
 use crate::pure::text;
-use crate::store::{Overlay, Snapshot};
+use crate::store::{Overlay, Root, Snapshot};
 
 #[derive(Default, Serialize)]
 pub struct Review {
@@ -97,7 +97,9 @@ impl Review {
         let shown: BTreeSet<_> = review.nodes.iter().flat_map(|node| &node.files).collect();
         let objects = store.objects();
         for path in objects.changed_paths(source.tree, store.tree)? {
-            if (!store.root.is_state(&path) || crate::store::is_contract(&path))
+            // An answer to a gate counts once it is accepted, and a contract under `state/` may run.
+            let has_effect = path.contains(Root::ANSWERS) || crate::store::is_contract(&path);
+            if (!store.root.is_state(&path) || has_effect)
                 && !store
                     .root
                     .in_project(&path)

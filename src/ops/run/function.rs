@@ -260,6 +260,8 @@ impl Function {
             time,
             budget,
             run_context,
+            gates: None,
+            slots: &Default::default(),
         };
         Ok(Ok(stage.run(
             arguments,

@@ -9,9 +9,9 @@ use serde_json::Value;
 use crate::host::git::{self, Git};
 use crate::local::{self, Context, ScratchFiles};
 use crate::pass::{Error, Result};
-use crate::pure::id::Digest;
 use crate::pure::truth::Truth;
 use crate::render::perform::{Files, RunContext, is_under};
+use crate::store::Root;
 
 /// What a function was lent, and where it came from.
 #[derive(Default)]
@@ -47,8 +47,7 @@ impl Loan {
         loan.run_context.user_memory = state
             .or_else(|| settings.home(".local/state"))
             .map(|dir| dir.join("git-prose/memory"));
-        let of_root = format!("prose-memory/{:032x}", Digest::of(&root.dir).prefix());
-        loan.run_context.project_memory = Some(repo.common_dir.join(of_root));
+        loan.run_context.project_memory = root.on_disk(repo).map(|dir| dir.join(Root::MEMORIES));
         let Some(top) = &repo.work_dir else {
             return Ok(loan);
         };
@@ -80,7 +79,8 @@ impl Loan {
                 continue;
             }
             let is_renamed = RunContext::plain_path(text).is_none();
-            if !loan.add(&path, &source, source.starts_with(&runs))? {
+            let is_unlisted = repo.is_apart || source.starts_with(&runs);
+            if !loan.add(&path, &source, is_unlisted)? {
                 loan.warnings.push(format!(
                     "`{text}` is past the limit of 10,000 files and 64 MiB, so the function gets only its name"
                 ));
@@ -96,10 +96,10 @@ impl Loan {
         Ok(loan)
     }
 
-    /// False if it is too much. A folder comes without links, and without what git ignores unless it is a run.
-    fn add(&mut self, path: &str, source: &Path, is_run: bool) -> Result<bool> {
+    /// False if it is too much. A folder comes without links, and without what git ignores unless git does not list it.
+    fn add(&mut self, path: &str, source: &Path, is_unlisted: bool) -> Result<bool> {
         let mut found = Vec::new();
-        if is_run || !source.is_dir() {
+        if is_unlisted || !source.is_dir() {
             found.extend(
                 walkdir::WalkDir::new(source)
                     .into_iter()

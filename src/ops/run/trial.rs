@@ -309,6 +309,9 @@ fn try_one(
     *transcript = done.transcript;
     let mut rendered = match done.made? {
         Made::Rendered(rendered) => *rendered,
+        Made::Failed(reason, ..) if done.left.gate.is_some_and(|it| it.question.is_some()) => {
+            return Ok(Trial::Deferred(reason.message));
+        }
         Made::Failed(reason, cost, stderr) => return Ok(Trial::Failed(reason, cost, stderr)),
         Made::Deferred(why) | Made::AgentUnavailable(why) => {
             return Ok(Trial::Deferred(why.to_string()));

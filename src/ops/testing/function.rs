@@ -90,6 +90,7 @@ impl Suite<'_> {
                         Unfinished::Deferred(why) | Unfinished::AgentUnavailable(why) => {
                             (why, Vec::new())
                         }
+                        Unfinished::Asking(question) => (question.unanswered(), Vec::new()),
                         Unfinished::Interrupted => ("it was interrupted".to_owned(), Vec::new()),
                     };
                     let diff =

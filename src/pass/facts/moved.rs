@@ -65,6 +65,8 @@ impl Causes {
                         .map(ToString::to_string),
                 );
                 words.push(text::count(standing.pending.len(), "event"));
+            } else if slot.as_str() == Slot::ANSWERS {
+                words.push("an answer".to_owned());
             } else if slot.as_str() == Slot::BLOCKS {
                 words.push("its adopted page lacks parts of its source".to_owned());
             } else if slot.as_str() == Slot::PLACE {

@@ -17,7 +17,7 @@ use super::vouching::Vouched;
 use crate::graph::Mount;
 use crate::local::{Attempt, Context, Kept, Remembered, Uncommitted};
 use crate::pass::{Reader, Result};
-use crate::pure::id::{Instant, NodeDir, NodeName};
+use crate::pure::id::{Instant, NodeDir, NodeName, Slot};
 use crate::pure::ledger::{Receipt, Standing};
 use crate::pure::plan::{self, Facts, Means, Obstacle, Position, Turn, Upstream};
 use crate::pure::truth::Fingerprints;
@@ -79,7 +79,12 @@ impl<'a> Sources<'a> {
         turns: &Turns,
         now: Instant,
     ) -> Result<Gathered> {
-        let inputs = self.reader.inputs(mount, store)?;
+        let mut inputs = self.reader.inputs(mount, store)?;
+        let committed = store.standing(&mount.dir)?;
+        if let Some(paused) = &committed.paused {
+            let token = store.answers(paused.occasion.id)?.token();
+            inputs.tokens.insert(Slot::ANSWERS.into(), token);
+        }
         let producers = inputs.producers.iter();
         let producers = producers.filter_map(|it| {
             Some(Upstream::new(
@@ -89,7 +94,6 @@ impl<'a> Sources<'a> {
                 &it.facets,
             ))
         });
-        let committed = store.standing(&mount.dir)?;
         self.has_listed
             .extend(committed.has_actions.then_some(mount.index));
         let truth = || store.node(&mount.dir).and_then(|files| store.truth(files));
@@ -172,6 +176,13 @@ impl<'a> Sources<'a> {
             // Nor is a kept render restored, which would land it without its review.
             attempt = None;
             lacks = vec![why];
+        }
+        for function in task.callables.iter().flat_map(|it| it.rememberers()) {
+            if let Some(path) = self.uncommitted.in_memory(store, &function.name.dir())? {
+                lacks.push(format!(
+                    "the memory in {path} has uncommitted changes; commit or remove them"
+                ));
+            }
         }
         let means = Means {
             ends_at_revert: self.reverts(store)?.is_cut_off,

@@ -10,7 +10,7 @@ use crate::local::{Attempt, Context};
 use crate::pass::{Error, Reader, Result};
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, Instant};
-use crate::pure::ledger::{Files, Receipt, Standing, Wake};
+use crate::pure::ledger::{Files, Paused, Receipt, Standing, Wake};
 use crate::pure::plan::{Due, Hold};
 use crate::pure::text::shell_word;
 use crate::pure::truth::Texts;
@@ -101,6 +101,12 @@ impl Task {
         receipt.set_key(self.due.key.clone());
         receipt.wording = self.mount.intent().wording;
         receipt
+    }
+
+    /// The occasion that its render goes on with, if an earlier attempt at it met a gate.
+    pub fn resumed(&self) -> Option<&Paused> {
+        let paused = self.standing.paused.as_deref();
+        paused.filter(|it| it.is_resumed_by(&self.due.key))
     }
 
     /// Whether a check or a postcondition reads its files, so that lines may not be mixed without asking that.

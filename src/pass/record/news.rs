@@ -35,6 +35,10 @@ pub(super) struct Item {
 fn condition(row: &Row) -> Option<(Condition, String)> {
     let reason = row.reason.as_deref().unwrap_or_default();
     match row.outcome {
+        _ if let Some(question) = row.gate.as_ref().and_then(|it| it.question.as_ref()) => {
+            let words = format!("waits for an answer: {reason}");
+            Some((Condition::Asks(question.id), words))
+        }
         Outcome::Held => Some((Condition::Held, format!("is held: {reason}"))),
         _ if row.is_bad() => Some((Condition::Failed, format!("failed: {reason}"))),
         _ => None,
@@ -174,16 +178,19 @@ impl Newsroom<'_, '_> {
         let mut items = Vec::new();
         let mut tell = |row: &Row, words: &str| {
             let name = text::shell_word(row.node.as_str());
-            let next = format!("See: git prose why {name}");
+            let next = match row.gate {
+                Some(_) => "See: git prose status".to_owned(),
+                None => format!("See: git prose why {name}"),
+            };
             items.push(Item {
                 node: row.node.clone(),
                 text: news::item(&row.node, words, &[next]),
-                is_error: true,
+                is_error: row.gate.is_none(),
             });
         };
         // A row that only notes a join or an event says nothing of how the node stands.
         let mut latest = HashMap::default();
-        for row in &self.report.rows {
+        for row in self.report.rows.iter().chain(&self.report.asking) {
             match condition(row) {
                 Some((_, words)) if row.is_action => tell(row, &words),
                 _ if row.is_action || row.outcome == Outcome::Skipped => {}

@@ -39,6 +39,7 @@ impl Walk<'_> {
                     traces,
                     unlanded,
                     calls,
+                    gate,
                 },
         } = done;
         let Task {
@@ -117,6 +118,7 @@ impl Walk<'_> {
                 ..unlanded.unwrap_or(traces)
             };
         }
+        attempt.receipt.note_gate(gate);
         ready.note_versions(&mut attempt, store.objects())?;
         unreviewed::note_own_code(self.sources.context, store, &attempt)?;
         if attempt.receipt.cost.is_paid() {
@@ -226,6 +228,8 @@ impl Walk<'_> {
         );
         if was_cut_short.is_some() {
             self.end(store, mount, Turn::Deferred, was_cut_short);
+        } else if attempt.receipt.question().is_some() {
+            self.end(store, mount, Turn::Asking, None);
         } else if attempt.receipt.status == Status::Failed {
             self.end(store, mount, Turn::Failed, None);
         } else {
@@ -274,7 +278,7 @@ impl Walk<'_> {
         ready.note_versions(&mut attempt, store.objects())?;
         let mut causes = Causes::of(ready, store)?;
         let receipt = &mut attempt.receipt;
-        if receipt.status == Status::Failed {
+        if receipt.is_unfinished() {
             receipt.fingerprints.clone_from(&standing.fingerprints);
         } else if receipt.consumed.len() < standing.pending.len() {
             let has =
@@ -475,9 +479,10 @@ impl Walk<'_> {
         let outcome = match &receipt.reason {
             Some(reason) if reason.room.is_some() => Outcome::Deferred,
             _ if receipt.status == Status::Failed => Outcome::Failed,
+            _ if receipt.question().is_some() => Outcome::Waiting,
             _ => Outcome::Rendered,
         };
-        Row {
+        let row = Row {
             usd: receipt
                 .cost
                 .is_paid()
@@ -493,7 +498,8 @@ impl Walk<'_> {
             dropped_edits: receipt.semantic_diff.dropped_edits.clone(),
             tokens: receipt.cost.is_paid().then_some(receipt.cost.tokens),
             ..Row::new(&receipt.node, outcome)
-        }
+        };
+        row.asking(receipt.gate.as_deref().cloned())
     }
 
     /// Appends a `skipped` receipt.
@@ -519,6 +525,10 @@ impl Done {
         let (Ok(Made::Rendered(rendered)), Some(_)) = (&self.made, self.spent()) else {
             return Ok(false);
         };
+        // What is said on a terminal is not committed, so it cannot approve what a pass publishes.
+        if self.left.gate.is_some() {
+            return Ok(false);
+        }
         let Task {
             mount,
             standing,

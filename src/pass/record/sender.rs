@@ -262,6 +262,8 @@ impl Sender<'_, '_> {
         let scratch = &self.scratch;
         let tried = match (Performance {
             run_context: None,
+            gates: None,
+            slots: &Default::default(),
             callables: &callables,
             node,
             now,

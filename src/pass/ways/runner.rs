@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::job::{Done, Job};
 use crate::local::Context;
 use crate::pass::{Ready, Result};
+use crate::pure::id::NodeName;
 use crate::pure::plan::Budget;
 use crate::render::Scratch;
 
@@ -27,6 +28,8 @@ pub struct Runner<'scope, 'env> {
     /// How many of those only wait for a provider.
     waiting: usize,
     workers: usize,
+    /// The functions whose memory a running render may change. Another that calls one of them must see that.
+    remembering: Vec<NodeName>,
 }
 
 impl<'scope, 'env> Runner<'scope, 'env> {
@@ -48,6 +51,7 @@ impl<'scope, 'env> Runner<'scope, 'env> {
             running: 0,
             waiting: 0,
             workers: 0,
+            remembering: Vec::new(),
         }
     }
 
@@ -59,7 +63,8 @@ impl<'scope, 'env> Runner<'scope, 'env> {
             return false;
         }
         let has_a_core = ready.only_waits(settings) || self.running - self.waiting < settings.jobs;
-        has_a_core && self.running < settings.jobs_with_waiting
+        let must_take_turns = rememberers(ready).any(|name| self.remembering.contains(name));
+        has_a_core && self.running < settings.jobs_with_waiting && !must_take_turns
     }
 
     pub fn is_idle(&self) -> bool {
@@ -72,6 +77,7 @@ impl<'scope, 'env> Runner<'scope, 'env> {
             None => Scratch::new().map(|made| self.scratch.get_or_init(|| made))?,
         };
         self.running += 1;
+        self.remembering.extend(rememberers(&job.ready).cloned());
         self.waiting += usize::from(job.ready.only_waits(&self.context.settings));
         if self.running > self.workers {
             self.workers += 1;
@@ -98,6 +104,14 @@ impl<'scope, 'env> Runner<'scope, 'env> {
         self.running -= 1;
         let done = done.unwrap_or_else(|panic| resume_unwind(panic));
         self.waiting -= usize::from(done.ready.only_waits(&self.context.settings));
+        for name in rememberers(&done.ready) {
+            self.remembering.retain(|other| other != name);
+        }
         Some(done)
     }
+}
+
+fn rememberers(ready: &Ready) -> impl Iterator<Item = &NodeName> {
+    let functions = ready.callables.iter().flat_map(|it| it.rememberers());
+    functions.map(|function| &function.name)
 }

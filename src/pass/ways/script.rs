@@ -1,31 +1,33 @@
-//! The render of a node whose script is run by code: its variables, its memo, and the gate.
+//! The render of a node whose script is run by code: its memo, its questions, and the check of its result.
+
+mod function_memory;
+mod variables;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use self::function_memory::FunctionMemory;
 use super::recall::trusted_calls;
 use super::way::{Given, Left, Ran, Way};
 use crate::local::Context;
-use crate::pass::facts::viewed::selections;
 use crate::pass::report::Calls;
 use crate::pass::{Result, Task};
 
-use crate::pure::compile::{Edge, Scope, Scripted};
-use crate::pure::id::{Digest, Facet, Slot};
-use crate::pure::ledger::{Called, Reason};
-use crate::pure::truth::{self, Evidence, Packed, Truth, json};
-use crate::pure::view::View;
-use crate::render::perform::{
-    Callables, Memo, Memory, Performance, Performed, Unfinished, Watched,
-};
+use crate::pure::compile::Scripted;
+use crate::pure::id::{Digest, Slot};
+use crate::pure::ledger::{Answers, Called, Gated, Occasion, Reason};
+use crate::pure::truth::{self, Evidence, Packed, json};
+use crate::render::perform::{Callables, Gates, Memo, Memory, Performance, Performed, Unfinished};
 use crate::render::{self, Outcome, Output};
 use crate::store::{Snapshot, Traces};
 
 struct Script {
     callables: Arc<Callables>,
     memory: Memory,
+    functions: FunctionMemory,
     calls: Vec<Arc<Vec<u8>>>,
+    answers: Answers,
 }
 
 pub fn offer(_: &Context, task: &mut Task, _: &Snapshot) -> Result<Option<Box<dyn Way>>> {
@@ -34,10 +36,19 @@ pub fn offer(_: &Context, task: &mut Task, _: &Snapshot) -> Result<Option<Box<dy
         Some(callables) if is_promoted && callables.is_scripted() => Some(Box::new(Script {
             callables: callables.clone(),
             memory: Memory::new(),
+            functions: FunctionMemory::default(),
             calls: Vec::new(),
+            answers: Answers::default(),
         })),
         _ => None,
     })
+}
+
+/// Names a render for its gates. Two clones that start the same render find the same name.
+fn occasion_id(task: &Task) -> Digest {
+    let last = task.standing.fingerprinted.map(|(receipt, _)| receipt);
+    let new = || Digest::of(json::line(&(&task.mount.name, &task.due.key, last)));
+    task.resumed().map_or_else(new, |it| it.occasion.id)
 }
 
 impl Way for Script {
@@ -47,6 +58,8 @@ impl Way for Script {
 
     fn load(&mut self, context: &Context, task: &Task, store: &Snapshot) -> Result<()> {
         self.memory = store.memory(&task.mount.dir)?;
+        self.functions = FunctionMemory::load(&self.callables, store)?;
+        self.answers = store.answers(occasion_id(task))?;
         self.calls = trusted_calls(context, &task.mount.dir, store)?;
         Ok(())
     }
@@ -78,11 +91,27 @@ impl Way for Script {
             &kicks,
             standing.rendered.as_ref().map(|last| last.as_of),
         )));
-        let world_moved =
-            !kicks.is_empty() || due.moved.iter().any(|slot| slot.as_str() == Slot::CLOCK);
+        let resumed = given.task.resumed();
+        let occasion = Occasion {
+            id: occasion_id(given.task),
+            began: resumed.map_or(now, |it| it.occasion.began),
+        };
+        // A person approves what the calls found, however long ago that was.
+        let world_moved = resumed.is_none()
+            && (!kicks.is_empty() || due.moved.iter().any(|slot| slot.as_str() == Slot::CLOCK));
+        let lent = self.functions.lend(given)?;
+        let (mut own, slots) = given.subscriptions(&self.callables)?;
+        if let Some(now) = own.variables.get_mut("now") {
+            *now = json!(occasion.began);
+        }
         let memo = Memo::new(key, &self.calls, given.journal.clone(), world_moved);
         let stage = Performance {
-            run_context: None,
+            run_context: lent.as_ref().map(|it| &it.run_context),
+            gates: Some(Gates {
+                occasion: occasion.id,
+                answers: &self.answers,
+            }),
+            slots: &slots,
             callables: &self.callables,
             node: &mount.name,
             now,
@@ -91,7 +120,6 @@ impl Way for Script {
             time: render::deadline(intent),
             budget: given.budget,
         };
-        let (variables, watched) = given.variables(&self.callables)?;
         let Performed {
             mut result,
             cost,
@@ -101,7 +129,8 @@ impl Way for Script {
             trace,
             outbox,
             is_at_cap,
-        } = stage.run(variables, watched, memo, self.memory.clone())?;
+            answers,
+        } = stage.run(own.variables, own.files, memo, self.memory.clone())?;
         let reused = trace
             .iter()
             .filter(|it| it.outcome == Called::Reused)
@@ -186,7 +215,15 @@ impl Way for Script {
         if gated.is_err() || memory == self.memory {
             memory.clear();
         }
-        let traces = Traces::store(&bundle.objects, memo.file(gated.is_ok()), &memory)?;
+        let mut traces = Traces::store(&bundle.objects, memo.file(gated.is_ok()), &memory)?;
+        if let Some(lent) = &lent {
+            traces.functions = self.functions.changed(lent, &bundle.objects)?;
+        }
+        let mut gate = (answers.is_some() || resumed.is_some()).then(|| Gated {
+            occasion,
+            answers: answers.unwrap_or_default(),
+            question: None,
+        });
         let calls = Some(Calls {
             ran: trace.len() - reused,
             reused,
@@ -196,201 +233,21 @@ impl Way for Script {
             Err(Unfinished::Failed(reason, stderr)) => Outcome::Failed(reason, cost, stderr),
             Err(Unfinished::Deferred(why)) => Outcome::Deferred(why),
             Err(Unfinished::AgentUnavailable(why)) => Outcome::AgentUnavailable(why),
+            Err(Unfinished::Asking(question)) => {
+                let reason = Reason::new("gate", question.unanswered(), &intent.path);
+                if let Some(gate) = &mut gate {
+                    gate.question = Some(question);
+                }
+                Outcome::Failed(reason, cost, Vec::new())
+            }
             Err(Unfinished::Interrupted) => Outcome::Interrupted,
         };
         let left = Left {
             traces,
             unlanded: None,
             calls,
+            gate,
         };
         Ok(Ran { outcome, left })
-    }
-}
-
-impl Given<'_> {
-    /// The values of `Intent::variables`, and the files for its sessions. Of two with one name, the later wins.
-    fn variables(&self, callables: &Callables) -> Result<(Truth, Watched)> {
-        let Task { mount, inputs, .. } = self.task;
-        let objects = &self.bundle.objects;
-        let intent = mount.intent();
-        let mut files = Truth::new();
-        let mut commits = Vec::new();
-        let routine = &callables.library[callables.root].it.routine;
-        let mut watched = Watched::default();
-        let selections = selections(&inputs.listings, &inputs.views, objects)?;
-        for file in inputs
-            .files()
-            .filter(|_| routine.may_read("files") || callables.library[callables.root].asks())
-        {
-            let selection = selections.get(&file.path);
-            let bytes = match selection {
-                Some(Some(selection)) => selection.clone().into_bytes().into(),
-                Some(None) => continue,
-                None => self.bundle.content(
-                    &crate::host::git::join(&self.root.project, &file.path),
-                    file,
-                )?,
-            };
-            let is_json = file.path.to_lowercase().ends_with(".json")
-                || (selection.is_some() && View::Data(None).format(&file.path).is_some());
-            let parsed = is_json.then(|| json::parse(&bytes).ok()).flatten();
-            let value = parsed.unwrap_or_else(|| {
-                String::from_utf8_lossy(&bytes)
-                    .trim_start_matches('\u{feff}')
-                    .replace("\r\n", "\n")
-                    .into()
-            });
-            if callables.library[callables.root].asks() {
-                watched.add(&file.path, bytes, &value);
-            }
-            files.insert(file.path.clone(), value);
-        }
-        for log in &inputs.logs {
-            commits.extend(
-                log.describe(objects, self.root)?
-                    .as_array()
-                    .cloned()
-                    .unwrap_or_default(),
-            );
-        }
-        let always = [
-            ("inputs", json::to_value(&self.inputs)),
-            ("prior", json::to_value(&self.prior)),
-            ("events", json::to_value(&self.events)),
-            ("now", json!(self.now)),
-            ("files", files.into()),
-            ("commits", commits.into()),
-            ("key", json!(mount.key())),
-            ("outbox", json!([])),
-        ];
-        let mut all: Truth = always
-            .into_iter()
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect();
-        all.extend(intent.edges.iter().map(|edge| {
-            (
-                edge.producer.to_string(),
-                self.through(edge, &|truth| truth.clone()),
-            )
-        }));
-        let of_facets = intent
-            .edges
-            .iter()
-            .filter(|edge| !edge.field().starts_with('@'));
-        for edge in &intent.edges {
-            let Some(key) = &edge.key else { continue };
-            let sharing: Vec<_> = intent
-                .edges
-                .iter()
-                .filter(|other| other.key == edge.key)
-                .collect();
-            let value = match sharing[..] {
-                _ if sharing.len() > 1
-                    && sharing
-                        .iter()
-                        .any(|other| other.field() == key || other.producer.as_str() == key) =>
-                {
-                    continue;
-                }
-                [only] => self.taken(only),
-                _ => sharing
-                    .iter()
-                    .map(|it| {
-                        (
-                            if it.facet.as_str() == Facet::ATOMIC {
-                                it.producer.as_str()
-                            } else {
-                                it.field()
-                            },
-                            self.taken(it),
-                        )
-                    })
-                    .collect(),
-            };
-            all.insert(key.clone(), value);
-        }
-        for edge in of_facets.filter(|edge| {
-            intent
-                .edges
-                .iter()
-                .all(|other| other.key.as_deref() != Some(edge.field()) || other.key == edge.key)
-        }) {
-            all.insert(edge.field().to_owned(), self.taken(edge));
-        }
-        let payloads: Vec<Value> = self
-            .events
-            .iter()
-            .filter_map(|event| serde_json::from_str(event.payload.get()).ok())
-            .collect();
-        for name in &routine.supplied {
-            let whole = payloads
-                .iter()
-                .rfind(|payload| !payload.is_null())
-                .filter(|_| routine.supplied.len() == 1);
-            all.insert(
-                name.clone(),
-                payloads
-                    .iter()
-                    .rev()
-                    .find_map(|payload| payload.get(name))
-                    .or(whole)
-                    .cloned()
-                    .unwrap_or_default(),
-            );
-        }
-        for name in &callables.library[callables.root].checked.free {
-            let value = if routine.needed.contains(name) {
-                // A need with no edge of its own is a field of what the node subscribes to, or else all of that.
-                let taken: Vec<_> = intent.edges.iter().map(|edge| self.taken(edge)).collect();
-                let whole = if let [only] = &taken[..] {
-                    only
-                } else {
-                    &json::to_value(&self.inputs)
-                };
-                taken
-                    .iter()
-                    .find_map(|truth| truth.get(name))
-                    .unwrap_or(whole)
-                    .clone()
-            } else {
-                let is_whole = routine.whole_truth(intent) == Some(name);
-                json::to_value(&self.prior.get(name).or(is_whole.then_some(self.prior)))
-            };
-            all.insert(name.clone(), value);
-        }
-        all.retain(|name, value| {
-            routine.may_read(name)
-                || !(value.is_null() || *value == json!([]) || *value == json!({}))
-        });
-        Ok((all, watched))
-    }
-
-    /// The value that an edge subscribes to.
-    fn taken(&self, edge: &Edge) -> Value {
-        self.through(edge, &|truth| match (&edge.key, edge.field()) {
-            (Some(key), Facet::ATOMIC) if edge.rule == "unique field" => truth[key].clone(),
-            (_, Facet::ATOMIC | Facet::FILES) => truth.clone(),
-            (_, field) if edge.scope == Scope::Member => {
-                truth[field][self.task.mount.key().unwrap_or_default()].clone()
-            }
-            (_, field) => truth[field].clone(),
-        })
-    }
-
-    /// A part of a producer's truth, or for a whole family that of each instance by its key.
-    fn through(&self, edge: &Edge, part: &dyn Fn(&Value) -> Value) -> Value {
-        if edge.scope != Scope::All {
-            return part(&json::to_value(
-                &self.inputs.part().get(edge.producer.as_str()),
-            ));
-        }
-        let prefix = format!("{}@", edge.producer);
-        self.inputs
-            .part()
-            .fields()
-            .filter_map(|(name, truth)| {
-                Some((name.strip_prefix(&prefix)?, part(&json::to_value(&truth))))
-            })
-            .collect()
     }
 }

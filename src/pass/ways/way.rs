@@ -20,7 +20,7 @@ use crate::pure::compile::Scripted;
 use crate::pure::edit::{self, Correction};
 use crate::pure::glob;
 use crate::pure::id::{Digest, Instant, NodeDir};
-use crate::pure::ledger::{Event, Tokens};
+use crate::pure::ledger::{Event, Gated, Tokens};
 use crate::pure::plan::Budget;
 use crate::pure::truth::{Packed, Part, json};
 use crate::render::{self, Order, Outcome, Scratch, Workspace};
@@ -130,6 +130,8 @@ pub struct Left {
     /// The traces to leave instead, if its files are refused.
     pub unlanded: Option<Traces>,
     pub calls: Option<Calls>,
+    /// Set if its script met a gate. With a question, the failure that it ended in only means that it waits.
+    pub gate: Option<Gated>,
 }
 
 impl From<Outcome> for Ran {

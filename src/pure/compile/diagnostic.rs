@@ -68,6 +68,9 @@ impl Code {
     pub const INSTANCE_INVALID: Self = Self::error("instance_invalid");
     pub const DEPENDENCY_INVALID: Self = Self::error("dependency_invalid");
     pub const SCRIPT_TOO_DEEP: Self = Self::error("script_too_deep");
+    pub const GATE_UNSCRIPTED: Self = Self::error("gate_unscripted");
+    pub const SKILL_UNRESOLVED: Self = Self::warning("skill_unresolved");
+    pub const TOOL_UNRESOLVED: Self = Self::warning("tool_unresolved");
     pub const SCRIPT_SYNTAX: Self = Self::warning("script_syntax");
     pub const SCRIPT_NAME: Self = Self::warning("script_name");
     pub const SCRIPT_FIELD: Self = Self::hold("script_field");

@@ -40,6 +40,10 @@ pub struct Node {
     /// In lower case.
     pub title: Option<String>,
     pub fields: Vec<String>,
+    /// The gist of what `### Maintains` says, with the facet that each part is in.
+    pub statements: Vec<(String, Option<Facet>)>,
+    /// For a pattern instance, the node whose contract declares it.
+    pub host: Option<NodeName>,
     pub needs: Vec<Need>,
     /// The keys of the needs that the caller supplies.
     pub supplied: Vec<String>,
@@ -53,6 +57,10 @@ pub struct Node {
 }
 
 impl Node {
+    fn labelled_paths(&self) -> Vec<(String, Vec<String>)> {
+        self.needs.iter().filter_map(Need::labelled_paths).collect()
+    }
+
     pub fn facets(&self) -> impl Iterator<Item = &Facet> {
         self.intent
             .canonicalizer
@@ -78,6 +86,12 @@ impl Draft {
     /// Its functions and patterns.
     pub fn callables(&self) -> impl Iterator<Item = &Intent> {
         self.callables.iter().map(|it| &it.intent)
+    }
+
+    /// Its nodes, functions and patterns.
+    pub fn intents(&self) -> impl Iterator<Item = &Intent> {
+        let nodes = self.nodes.iter().map(|node| &node.intent);
+        nodes.chain(self.callables())
     }
 
     /// Whether the node is the file's own contract, and a responsibility.
@@ -110,6 +124,7 @@ impl Draft {
             }
         }
         routine.place = node.place.clone();
+        routine.labelled = node.labelled_paths();
         intent.runtime = as_called(intent.runtime);
         let broken = intent.hold().is_some() || intent.runtime.is_built_in();
         Callable {
@@ -187,12 +202,16 @@ pub fn draft(path: &str, bytes: &[u8]) -> Draft {
             continue;
         }
         let mut node = stub(contract, usable_name(contract, &mut report), &report);
+        let mut instances = Vec::new();
         if !broken {
+            let blank = node.clone();
             lower(contract, &mut node, &mut report);
+            instances = super::mounting::split(contract, &mut node, &blank);
         }
         (node.intent.provisional, node.intent.diagnostics) =
             (report.provisional, report.diagnostics);
         draft.nodes.push(node);
+        draft.nodes.append(&mut instances);
     }
     draft
 }
@@ -390,6 +409,8 @@ fn stub(contract: &Contract, name: NodeName, report: &Report) -> Node {
         place,
         title,
         fields,
+        statements: Vec::new(),
+        host: None,
         needs,
         supplied,
         one_per,
@@ -465,6 +486,7 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
     }
     (node.fields, node.needs, node.except) = (maintains.fields, requires.needs, requires.except);
     node.views = requires.views;
+    node.statements = maintains.statements;
     node.supplied.clone_from(&requires.supplied);
     node.one_per = super::families::one_per(contract, report.file);
     let needed = node
@@ -476,6 +498,7 @@ fn lower(contract: &Contract, node: &mut Node, report: &mut Report) {
         supplied: requires.supplied,
         maintained: node.fields.clone(),
         needed,
+        labelled: node.labelled_paths(),
         ..Routine::read(contract, report)
     };
     node.routine = (!routine.is_idle()).then(|| routine.into());

@@ -40,6 +40,14 @@ impl Fields {
             })
         };
         let mut top: Vec<_> = blocks.iter().filter_map(facet).collect();
+        top.extend(
+            super::facet_list::read(contract)
+                .into_iter()
+                .map(|(name, _)| Field {
+                    name,
+                    about: String::new(),
+                }),
+        );
         if top.is_empty() {
             top.extend(blocks.iter().filter_map(bullet));
         }

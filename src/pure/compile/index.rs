@@ -16,9 +16,13 @@ pub struct Index<'a> {
     owners: HashMap<&'a str, Vec<usize>>,
     facets: HashMap<(usize, &'a str), &'a Facet>,
     fields: OnceCell<HashMap<&'a str, Vec<usize>>>,
+    statements: OnceCell<HashMap<&'a str, Vec<Sayer<'a>>>>,
     near_names: OnceCell<Near<'a>>,
     near_facets: OnceCell<Near<'a>>,
 }
+
+/// A node that says something under `### Maintains`, and the facet in which it does.
+type Sayer<'a> = (usize, Option<&'a Facet>);
 
 impl<'a> Index<'a> {
     pub fn new(nodes: &'a [&'a Node]) -> Self {
@@ -54,6 +58,7 @@ impl<'a> Index<'a> {
             owners,
             facets,
             fields,
+            statements: OnceCell::new(),
             near_names,
             near_facets,
         }
@@ -104,6 +109,22 @@ impl<'a> Index<'a> {
             fields
         });
         fields.get(field).map_or(&[], Vec::as_slice)
+    }
+
+    /// Where `### Maintains` has a statement with this gist.
+    pub fn saying(&self, gist: &str) -> &[Sayer<'a>] {
+        let statements = self.statements.get_or_init(|| {
+            let mut all = HashMap::<_, Vec<_>>::new();
+            for (index, node) in self.nodes.iter().enumerate() {
+                for (gist, facet) in &node.statements {
+                    all.entry(gist.as_str())
+                        .or_default()
+                        .push((index, facet.as_ref()));
+                }
+            }
+            all
+        });
+        statements.get(gist).map_or(&[], Vec::as_slice)
     }
 
     pub fn near_name(&self, name: &str) -> Option<&'a str> {

@@ -11,7 +11,7 @@ use super::diagnostic::Code;
 use super::handle::files_for;
 use super::instance::Instance;
 use super::routine::{self, Routine};
-use super::{Diagnostic, Draft, Handle, Intent, cycles};
+use super::{Diagnostic, Draft, Handle, Intent, cycles, gates};
 use crate::pure::script::{self, Checked, Script, Signature, Surface};
 
 /// A function or a pattern, a contract of no known kind that may be one, or a responsibility that is called.
@@ -65,6 +65,8 @@ pub struct Library {
     files: HashMap<String, UnitId>,
     /// The root's responsibilities that fill a slot. Only a pattern may call them.
     slotted: HashMap<String, UnitId>,
+    /// Some unit has a gate, or names the standard library's.
+    pub(super) has_gates: bool,
 }
 
 impl std::ops::Index<UnitId> for Library {
@@ -111,6 +113,7 @@ impl Library {
             .chain(functions)
             .for_each(|id| library.resolve(id));
         library.report_cycles();
+        library.ids().for_each(|id| library.guard_gates(id));
         library
     }
 
@@ -176,7 +179,13 @@ impl Library {
             broken: false,
         }));
         self.resolve(id);
+        self.guard_gates(id);
         id
+    }
+
+    fn guard_gates(&mut self, id: UnitId) {
+        let fault = self.gate_fault(id);
+        self.units[id.0].diagnostics.extend(fault);
     }
 
     /// What a name means in the file at `from`. A dependency sees nothing of the root.
@@ -337,6 +346,7 @@ impl Library {
                 .chain(&routine.needed)
                 .cloned()
                 .collect(),
+            environment: Vec::from_iter(intent.environment.iter().map(|it| it.name.clone())),
             inputs: if it.is_node {
                 intent.variables().chain(routine.supplied.clone()).collect()
             } else {
@@ -400,6 +410,7 @@ impl Library {
                 help,
             ));
         }
+        self.has_gates |= routine.gate.is_some() || foreign.iter().any(gates::is_human_gate);
         let own = &mut self.units[id.0];
         own.diagnostics.append(diagnostics);
         (own.targets, own.mentions, own.foreign, _) = unit;
@@ -546,6 +557,12 @@ impl Unit {
     /// Whether its own script asks a model anything.
     pub fn asks(&self) -> bool {
         self.checked.asks
+    }
+
+    /// The names that a pattern's script expects from whoever calls it.
+    pub fn inputs(&self) -> impl Iterator<Item = &String> {
+        let parameters = self.it.routine.parameters.iter().map(|it| &it.name);
+        self.checked.free.iter().chain(parameters)
     }
 
     pub fn is_broken(&self) -> bool {

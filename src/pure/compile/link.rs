@@ -105,6 +105,12 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
             .iter_mut()
             .for_each(|slot| slot.except.clone_from(&node.except));
     }
+    let mut wired = super::mounting::Wired {
+        intents: &mut graph.intents,
+        producers: &mut graph.producers,
+        index: &index,
+    };
+    wired.give_instances_their_needs(&mut library);
     families::mark(&mut graph.intents, &index);
     families::order_publishers(&mut graph.intents, &mut graph.producers);
     graph.report_cycles();

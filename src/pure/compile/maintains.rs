@@ -1,10 +1,12 @@
 //! Sorts what is under `### Maintains` into facets, fields, materiality clauses and postconditions.
 
+use std::collections::HashMap;
+
 use super::diagnostic::{Code, Report};
 use super::fields::Fields;
 use super::materiality::{self, Scope};
-use super::postcondition;
 use super::words::{self, Token, phrase};
+use super::{facet_list, gist, postcondition};
 use crate::pure::contract::{self, Block, BlockKind, Contract, inline};
 use crate::pure::id::Facet;
 use crate::pure::truth::{Canonicalizer, Postcondition};
@@ -14,6 +16,8 @@ pub struct Maintains {
     pub postconditions: Vec<Postcondition>,
     /// The keys of its bullets, and the names that it lists as material.
     pub fields: Vec<String>,
+    /// The gist of what each paragraph and bullet says, with the facet that it is in.
+    pub statements: Vec<(String, Option<Facet>)>,
 }
 
 pub fn read(
@@ -30,9 +34,17 @@ pub fn read(
         scope: 0,
         checks: Vec::new(),
         fields: Vec::new(),
+        facets: Vec::new(),
+        scope_of: HashMap::new(),
+        listed: HashMap::new(),
+        statements: Vec::new(),
     };
-    let mut facets: Vec<Facet> = Vec::new();
-    let mut scope_of = std::collections::HashMap::new();
+    for (name, block) in facet_list::read(contract) {
+        let is_its_own = block.is_bullet() && words::tokens(&block.text)[0].text == name;
+        if let Some(scope) = reader.facet(name, block).filter(|_| is_its_own) {
+            reader.listed.insert(block.line, scope);
+        }
+    }
     for section in contract
         .sections
         .iter()
@@ -63,24 +75,10 @@ pub fn read(
                 continue;
             }
             if let Some(name) = name.filter(|_| group[0].kind == BlockKind::Heading(4)) {
-                if name.is_empty()
-                    || name.starts_with('@')
-                    || name.contains(|c: char| c == '#' || c.is_control())
-                {
-                    let help = "use a name that does not start with `@` and has no `#`, such as `#### summary`";
-                    reader.report.say(
-                        &group[0],
-                        Code::FACET_INVALID,
-                        format!("`{name}` cannot name a facet"),
-                        help,
-                    );
+                let Some(scope) = reader.facet(name, &group[0]) else {
                     continue;
-                }
-                reader.scope = *scope_of.entry(name).or_insert_with_key(|name| {
-                    facets.push(name.as_str().into());
-                    facets.len()
-                });
-                reader.scopes.resize_with(facets.len() + 1, Scope::default);
+                };
+                reader.scope = scope;
             }
             reader.blocks(group);
         }
@@ -89,6 +87,8 @@ pub fn read(
         scopes,
         checks,
         mut fields,
+        facets,
+        statements,
         ..
     } = reader;
     fields.extend(scopes.iter().flat_map(Scope::material_names));
@@ -96,6 +96,7 @@ pub fn read(
         canonicalizer: materiality::canonicalizer(scopes, facets),
         postconditions: checks,
         fields,
+        statements,
     }
 }
 
@@ -146,13 +147,52 @@ struct Reader<'a, 'b> {
     scope: usize,
     checks: Vec<Postcondition>,
     fields: Vec<String>,
+    facets: Vec<Facet>,
+    scope_of: HashMap<String, usize>,
+    /// The scope of each bullet that is a facet, by its line.
+    listed: HashMap<usize, usize>,
+    statements: Vec<(String, Option<Facet>)>,
 }
 
 impl Reader<'_, '_> {
+    /// Declares a facet, and returns its scope.
+    fn facet(&mut self, name: String, block: &Block) -> Option<usize> {
+        if name.is_empty()
+            || name.starts_with('@')
+            || name.contains(|c: char| c == '#' || c.is_control())
+        {
+            let help =
+                "use a name that does not start with `@` and has no `#`, such as `#### summary`";
+            let message = format!("`{name}` cannot name a facet");
+            self.report.say(block, Code::FACET_INVALID, message, help);
+            return None;
+        }
+        let scope = *self.scope_of.entry(name).or_insert_with_key(|name| {
+            self.facets.push(name.as_str().into());
+            self.facets.len()
+        });
+        self.scopes
+            .resize_with(self.facets.len() + 1, Scope::default);
+        Some(scope)
+    }
+
+    fn note_statement(&mut self, block: &Block) {
+        let facet = self.scope.checked_sub(1).map(|at| &self.facets[at]);
+        for gist in gist::of_statement(block) {
+            self.statements.push((gist, facet.cloned()));
+        }
+    }
+
     fn blocks(&mut self, mut blocks: &[Block]) {
         while let [block, rest @ ..] = blocks {
             blocks = rest;
             if !block.is_prose() {
+                continue;
+            }
+            if let Some(scope) = self.listed.remove(&block.line) {
+                let outer = std::mem::replace(&mut self.scope, scope);
+                self.blocks(std::slice::from_ref(block));
+                self.scope = outer;
                 continue;
             }
             let mut tokens = words::tokens(&block.text);
@@ -204,6 +244,7 @@ impl Reader<'_, '_> {
                 blocks = &rest[after..];
                 continue;
             }
+            self.note_statement(block);
             self.fields.extend(
                 block
                     .entry()

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::diagnostic::Place;
+use super::requires::{is_path, normal_glob};
 use super::words::{self, Kind, Token, follows, phrase, says};
+use crate::pure::view::View;
 
 /// The facts that the wiring rules ask for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +27,8 @@ pub struct Need {
     pub hedge: Option<String>,
     /// How its producer's contract fingerprint must start.
     pub revision: Option<String>,
+    /// Its words after any key, as `gist` compares them.
+    pub gist: Option<String>,
 }
 
 /// Words that may name a node or a facet.
@@ -53,6 +57,8 @@ pub struct Mention {
     pub label: bool,
     /// It is called a part of a file, as in "the `Install` section of".
     pub part: bool,
+    /// It stands where the files that a label means do: right after it, or as in "the pages under `docs/`".
+    pub labelled: bool,
 }
 
 const HEDGES: [&str; 8] = [
@@ -123,6 +129,15 @@ impl Need {
                 (this.credited, this.insists) = (true, other.insists);
             }
         }
+        if mentions.iter().any(|it| it.labelled && is_path(&it.text)) {
+            // `requires` and `views` have read these.
+            for (at, it) in mentions.iter_mut().enumerate() {
+                let is_view = it.code && follows(&kept, at, "as") && View::parse(&it.text).is_ok();
+                if is_view || it.text.starts_with('!') {
+                    it.text.clear();
+                }
+            }
+        }
         mentions
             .retain(|it| !it.text.is_empty() && (it.code || it.key || it.credited || it.marked));
         for run in kept
@@ -166,7 +181,19 @@ impl Need {
             talks_of_facets: says(&kept, "facet|facets"),
             hedge: hedge(evidence, keyed),
             revision: None,
+            gist: super::gist::of_need(&evidence[evidence.len().min(usize::from(keyed))..]),
         }
+    }
+
+    /// Its label, and the globs that it names, if it has both.
+    pub fn labelled_paths(&self) -> Option<(String, Vec<String>)> {
+        let label = self.mentions.iter().find(|it| it.label)?;
+        let paths = self
+            .mentions
+            .iter()
+            .filter(|it| it.code && !it.key && is_path(&it.text));
+        let globs = Vec::from_iter(paths.filter_map(|it| normal_glob(&it.text)));
+        (!globs.is_empty() && !is_path(&label.text)).then(|| (label.text.clone(), globs))
     }
 }
 
@@ -206,6 +233,22 @@ fn ends_clause(tokens: &[Token], at: usize) -> bool {
         token.kind == Kind::Mark
             || token.is("and|for|as|via|with|only|in|on|at|so|which|that|to|when")
     })
+}
+
+fn is_what_a_label_means(tokens: &[Token], at: usize) -> bool {
+    const FILES: &str = "file|files|folder|folders|directory|directories";
+    const CONTENTS: &str = "file|files|page|pages|code|source|sources|module|modules|document|documents|docs|notes|\
+                            settings|contents|text|everything";
+    let Some(between) = tokens.get(2..at) else {
+        return false;
+    };
+    let says_files = follows(tokens, at, FILES)
+        || follows(tokens, at, &format!("{FILES} :"))
+        || follows(tokens, at, &format!("{CONTENTS} in|under|at|matching"));
+    // In "new orders, with the schema in the file `a.json`", the file only describes what is needed.
+    let is_an_aside =
+        |it: &Token| it.is(",|;|(|—|as|see|per|with|described|defined|documented|specified");
+    between.iter().all(|it| it.is("the|both")) || (says_files && !between.iter().any(is_an_aside))
 }
 
 fn mention(tokens: &[Token], at: usize, keyed: bool) -> Mention {
@@ -264,6 +307,7 @@ fn mention(tokens: &[Token], at: usize, keyed: bool) -> Mention {
                     && phrase(tokens, at + 2, NODE_NOUNS)),
         joined: says(&tokens[at.saturating_sub(5)..at], "and|plus|with|well|&|+"),
         label: key && phrase(tokens, 1, ":|—|from|of"),
+        labelled: code && keyed && phrase(tokens, 1, ":|—") && is_what_a_label_means(tokens, at),
         part: code
             && phrase(
                 tokens,

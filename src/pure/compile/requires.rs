@@ -68,12 +68,13 @@ fn needs(section: &Section) -> Vec<(&Block, Vec<Token>, bool)> {
         ] = group
         {
             let mut tokens = vec![key(&inline::name(&heading.text)), Token::mark(":")];
-            for block in body.iter().filter(|block| block.is_prose()) {
-                tokens.extend(
-                    words::tokens(&block.text)
-                        .into_iter()
-                        .chain([Token::mark(".")]),
-                );
+            if let Some(paths) = listed_paths(body) {
+                tokens.extend(paths);
+            } else {
+                for block in body.iter().filter(|block| block.is_prose()) {
+                    tokens.extend(words::tokens(&block.text));
+                    tokens.push(Token::mark("."));
+                }
             }
             needs.push((heading, tokens, true));
         } else {
@@ -95,6 +96,21 @@ fn needs(section: &Section) -> Vec<(&Block, Vec<Token>, bool)> {
         );
     }
     needs
+}
+
+/// The bullets under a label as one list, if each starts with a path. What describes a path is left out.
+fn listed_paths(blocks: &[Block]) -> Option<Vec<Token>> {
+    let mut list = Vec::new();
+    for block in blocks {
+        let tokens = words::tokens(&block.text);
+        let item = *words::split(&tokens, ":|—|.").first()?;
+        if !block.is_bullet() || !item[0].is_code() || !is_path(&item[0].text) {
+            return None;
+        }
+        list.extend_from_slice(item);
+        list.push(Token::mark(","));
+    }
+    list.pop().map(|_| list)
 }
 
 fn key(text: &str) -> Token {
@@ -133,6 +149,15 @@ fn keyed(block: &Block) -> (&Block, Vec<Token>, bool) {
                 true,
             );
         }
+    }
+    let is_a_bare_label = keyed && tokens.len() == 2 && phrase(&tokens, 1, ":");
+    if is_a_bare_label
+        && !is_path(&tokens[0].text)
+        && !tokens[0].is("file|files")
+        && let Some(paths) = listed_paths(&block.children)
+    {
+        tokens.extend(paths);
+        return (block, tokens, keyed);
     }
     for child in block.children.iter().filter(|child| child.is_prose()) {
         tokens.extend(std::iter::once(Token::mark(".")).chain(words::tokens(&child.text)));
@@ -217,14 +242,18 @@ impl Requires {
             };
         }
         let excludes = |token: &Token| token.is_code() && token.text.starts_with('!');
-        if keyed && (is_path(&evidence[0].text) || excludes(&evidence[0])) {
+        let words = block.normal().chars().take(MAX_QUOTED_CHARS).collect();
+        let mut need = Need::read(Place::of(report.file, block), words, &evidence, keyed);
+        let has_labelled_paths = need
+            .mentions
+            .iter()
+            .any(|it| it.labelled && is_path(&it.text));
+        if has_labelled_paths || keyed && (is_path(&evidence[0].text) || excludes(&evidence[0])) {
             tokens
                 .iter()
                 .filter(|token| excludes(token))
                 .for_each(|token| self.glob(block, &token.text, report));
         }
-        let words = block.normal().chars().take(MAX_QUOTED_CHARS).collect();
-        let mut need = Need::read(Place::of(report.file, block), words, &evidence, keyed);
         let had_keys = !need.keys.is_empty();
         need.keys.retain(|key| !key.starts_with('!'));
         if !had_keys || !need.keys.is_empty() {

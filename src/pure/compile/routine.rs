@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::diagnostic::{Code, Place, Report};
 use super::parameters::{self, Parameter};
-use super::{Handle, runtime};
+use super::{Handle, gates, runtime};
 use crate::pure::contract::{self, Block, BlockKind, Contract, Kind};
 use crate::pure::script::{self, Fault, Problem, Script};
 use crate::pure::text::{self, Objection};
@@ -35,10 +35,16 @@ pub struct Routine {
     /// The words that may name an action.
     pub shaped: Vec<String>,
     pub persist: Option<Persist>,
+    /// Where it first waits for a person.
+    pub gate: Option<Place>,
+    /// Each label of a need that names files, with their globs.
+    pub labelled: Vec<(String, Vec<String>)>,
+    /// Its node is a pattern instance, and its script only calls that.
+    pub is_instance: bool,
 }
 
 /// Whose memory a function keeps between runs.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Persist {
     Project,
     User,
@@ -77,8 +83,10 @@ impl Routine {
         instances
             .iter()
             .for_each(|(instance, _)| instance.names(&mut calls));
-        let script = source(contract).filter(|(text, line)| match script::parse(text, *line) {
+        let mut gate = gates::unparsed_line(contract);
+        let mut script = source(contract).filter(|(text, line)| match script::parse(text, *line) {
             Ok(script) => {
+                gate = script.gate;
                 let uses = script.uses.iter().map(|(_, name)| (name, line));
                 for (name, line) in script
                     .called
@@ -111,6 +119,13 @@ impl Routine {
                     Vec::new()
                 }
             });
+        if script.is_none()
+            && runtime::entries(contract, "command").is_empty()
+            && let Some(text) = gates::human_gate(contract, &parameters)
+        {
+            script = Some((text, contract.name_line));
+            gate = Some(contract.name_line);
+        }
         let instances = instances
             .into_iter()
             .map(|(instance, place)| (json::to_value(&instance).to_string(), place))
@@ -126,12 +141,16 @@ impl Routine {
             calls: calls.into_iter().collect(),
             shaped: super::boundary::shaped(contract),
             persist: persist(contract),
+            gate: gate.map(|line| Place::line(report.file, line)),
             ..Self::default()
         }
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.script.is_none() && self.calls.is_empty() && self.shaped.is_empty()
+        self.script.is_none()
+            && self.gate.is_none()
+            && self.calls.is_empty()
+            && self.shaped.is_empty()
     }
 
     pub(super) fn script(&self) -> Option<Script> {
@@ -140,11 +159,16 @@ impl Routine {
             .and_then(|(text, line)| script::parse(text, *line).ok())
     }
 
+    /// The numbers of its script's lines in its file.
+    pub fn script_lines(&self) -> std::ops::Range<usize> {
+        let lines = |(text, first): &(String, usize)| *first..first + text.lines().count();
+        self.script.as_ref().map(lines).unwrap_or_default()
+    }
+
     /// False only if its script never names this variable.
     pub fn may_read(&self, name: &str) -> bool {
-        self.script
-            .as_ref()
-            .is_some_and(|(text, _)| text.contains(name))
+        let script = self.script.as_ref();
+        self.is_instance || script.is_some_and(|(text, _)| text.contains(name))
     }
 
     /// The first field above a node's facets is a name for its whole truth.
@@ -195,12 +219,19 @@ pub(super) fn explain(problem: &Problem, place: &Place, path: &str) -> super::Di
         Fault::Argument => Code::SCRIPT_ARGUMENT,
         Fault::Return => Code::SCRIPT_RETURN,
     };
-    place.say(
-        path,
-        code,
-        &problem.message,
-        "mend that to have code run this script; until then the whole contract goes to the agent",
-    )
+    let mend = match problem.kind {
+        Fault::Name if problem.message.ends_with("is not defined") => {
+            "bind it with `let`, or list it under `### Parameters`, `### Requires` or `### Environment`,"
+        }
+        Fault::Call if problem.message.starts_with("there is no function") => {
+            "write a `kind: function` contract of that name"
+        }
+        _ => "mend that",
+    };
+    let help = format!(
+        "{mend} to have code run this script; until then the whole contract goes to the agent, unless it has a gate"
+    );
+    place.say(path, code, &problem.message, help)
 }
 
 /// The fences of its script as one text, with blank lines for whatever is between them.
@@ -315,7 +346,7 @@ fn instances(contract: &Contract, report: &mut Report) -> Vec<(Declared, Place)>
 }
 
 impl Declared {
-    fn names(&self, names: &mut BTreeSet<String>) {
+    pub(super) fn names(&self, names: &mut BTreeSet<String>) {
         names.insert(self.pattern.clone());
         for value in self.with.values().flat_map(members) {
             match (value.as_str(), Self::deserialize(value)) {

@@ -31,11 +31,12 @@ pub fn is_view(tokens: &[Token], at: usize) -> bool {
 /// A need that names no view properly counts every byte, as it did before there were views, so nothing here holds a node.
 pub fn read(block: &Block, tokens: &[Token], report: &mut Report) -> Vec<Viewing> {
     let is_glob = |token: &Token| token.is_code() && is_path(&token.text);
-    let start = tokens
+    let has_label = follows(tokens, 2, ":|—") && !is_glob(&tokens[0]);
+    let opening = tokens
         .iter()
         .take(3)
-        .take_while(|token| token.is("each|file|files|:"))
-        .count();
+        .take_while(|token| token.is("each|file|files|:"));
+    let start = opening.count().max(if has_label { 2 } else { 0 });
     if !tokens.get(start).is_some_and(is_glob) {
         return Vec::new();
     }

@@ -92,6 +92,7 @@ pub fn wire_loosely(need: &Need, subscriber: usize, index: &Index) -> Option<Wir
         .or_else(|| rules.instance())
         .or_else(|| rules.emitted())
         .or_else(|| rules.each_member())
+        .or_else(|| rules.same_words())
 }
 
 /// The files and nodes that a need has in backticks, and that nothing in its contract subscribes to.
@@ -351,11 +352,22 @@ impl Rules<'_, '_> {
             .mentions
             .iter()
             .filter(|it| it.code || it.insists || it.key);
-        let (files, others): (Vec<_>, Vec<_>) = named.partition(|it| self.is_plainly_file(it));
+        let is_labelled = self.need.mentions.iter().any(|it| it.labelled);
+        // After a label, any ending will do in a path that has a folder.
+        let is_a_path = |it: &Mention| {
+            let name = it.text.rsplit_once('/').map(|(_, name)| name);
+            let is_one = it.text.starts_with("./") || name.is_some_and(is_path);
+            is_labelled && it.code && is_one && !it.text.contains(' ') && self.is_file(&it.text)
+        };
+        let (files, others): (Vec<_>, Vec<_>) =
+            named.partition(|it| self.is_plainly_file(it) || is_a_path(it));
         // In "`stock`: as described in `a.md`", the file is not what is needed.
-        let is_source = files.first()?.credited || others.iter().any(|it| it.part);
-        let is_label =
-            |it: &Mention| it.label && self.index.owners(&it.text).is_empty() && !is_path(&it.text);
+        let first = files.first()?;
+        let is_source = first.credited || first.labelled || others.iter().any(|it| it.part);
+        let is_label = |it: &Mention| {
+            let mut owners = self.index.owners(&it.text).iter();
+            it.label && owners.all(|owner| *owner == self.subscriber) && !is_path(&it.text)
+        };
         if !others
             .iter()
             .all(|it| it.part || (is_label(it) && is_source))
@@ -369,7 +381,7 @@ impl Rules<'_, '_> {
             .map(Wiring::Files)
     }
 
-    /// For a need that names a pattern instance. That runs in the render of the node that declares it.
+    /// For a need that names a pattern instance which a script calls. That runs in the render of the node that declares it.
     fn instance(&self) -> Option<Wiring> {
         let is_named = |name: &str| {
             self.need
@@ -380,7 +392,7 @@ impl Rules<'_, '_> {
         let mut hosts = self.index.nodes.iter().enumerate().flat_map(|(at, node)| {
             let instances = node.routine.iter().flat_map(|routine| routine.instances());
             instances
-                .filter(|(it, _)| is_named(&it.name))
+                .filter(|(it, _)| is_named(&it.name) && self.index.node(&it.name).is_none())
                 .map(move |(it, _)| (at, it.name))
         });
         let to = match (hosts.next()?, hosts.next()) {
@@ -469,6 +481,32 @@ impl Rules<'_, '_> {
             }),
             _ => None,
         }
+    }
+
+    /// For a need that repeats what exactly one other node says that it maintains.
+    fn same_words(&self) -> Option<Wiring> {
+        let mut sayers = self.index.saying(self.need.gist.as_ref()?).to_vec();
+        sayers.retain(|(node, _)| *node != self.subscriber);
+        let &(producer, facet) = sayers.first()?;
+        let mut keys = self.need.keys.iter();
+        let has_other_key = keys.any(|key| {
+            is_path(key)
+                || !self
+                    .index
+                    .owners(key)
+                    .iter()
+                    .all(|it| *it == self.subscriber)
+        });
+        if has_other_key || sayers.iter().any(|(node, _)| *node != producer) {
+            return None;
+        }
+        // An edge to `thread:<id>` would give the subscriber an instance for each.
+        let facet = facet.filter(|it| it.family().is_none() && !self.need.atomic);
+        let facet = facet.filter(|it| sayers.iter().all(|(_, other)| *other == Some(*it)));
+        Some(Wiring::Edges {
+            rule: "same words",
+            to: vec![(producer, facet.cloned().unwrap_or(Facet::ATOMIC.into()))],
+        })
     }
 
     /// For a need that credits no producer.
@@ -608,7 +646,9 @@ impl Rules<'_, '_> {
             .near_facet(key)
             .or_else(|| self.index.near_name(stem))
             .filter(|near| *near != key);
-        let help = near.map_or(HOW.to_owned(), |near| {
+        let or_by_events =
+            format!("{HOW}; if events bring it, write \"`{key}`: supplied by the caller\"");
+        let help = near.map_or(or_by_events, |near| {
             format!("did you mean `{near}`? Otherwise {HOW}")
         });
         unresolved(

@@ -4,6 +4,7 @@ mod action;
 mod chain;
 mod cost;
 mod event;
+mod gate;
 mod outbox;
 mod receipt;
 mod standing;
@@ -13,12 +14,13 @@ pub use action::{Acted, Action, Ending};
 pub use chain::Ledger;
 pub use cost::{Cost, Step, Tokens};
 pub use event::{Event, MAX_EVENT_BYTES, MAX_ID_BYTES};
+pub use gate::{Answer, Answers, Gated, Occasion, Question};
 pub use outbox::Outbox;
 pub use receipt::{
     BadLine, Files, Key, MAX_LISTED, MemberEdit, Reason, Receipt, SemanticDiff, Source, Status,
     Wake,
 };
-pub use standing::{Cause, Failure, Flaw, Rendered, Standing};
+pub use standing::{Cause, Failure, Flaw, Paused, Rendered, Standing};
 pub use trace::{Called, Traced};
 
 use crate::pure::id::Digest;

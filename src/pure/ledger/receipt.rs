@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Cost;
+use super::{Cost, Gated, Question};
 use crate::pure::id::{BlobId, Digest, EventId, Facet, Instant, NodeId, NodeName, Slot, Token};
 use crate::pure::truth::{Canonicalizer, Fingerprints, Kind, Packed, json};
 
@@ -52,6 +52,8 @@ pub struct Receipt {
     /// The hash of `calls/calls.json`, if this attempt left one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub calls: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Box<Gated>>,
     /// Those that the render listed and no earlier one had.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<super::Action>,
@@ -277,6 +279,7 @@ impl Receipt {
             edit: None,
             consumed: Vec::new(),
             calls: None,
+            gate: None,
             actions: Vec::new(),
             outcomes: Vec::new(),
             origin: None,
@@ -371,6 +374,26 @@ impl Receipt {
         }
     }
 
+    /// An attempt that stopped at a question has not failed.
+    pub fn note_gate(&mut self, gate: Option<Gated>) {
+        self.gate = gate.map(Box::new);
+        if let Some(question) = self.question() {
+            let asked = crate::pure::text::excerpt(&question.text, 300);
+            self.semantic_diff.summary = format!("asked \"{asked}\"");
+            self.status = Status::Skipped;
+            self.reason = None;
+        }
+    }
+
+    pub fn question(&self) -> Option<&Question> {
+        self.gate.as_ref()?.question.as_ref()
+    }
+
+    /// It records an attempt that failed, or that stopped at a question.
+    pub fn is_unfinished(&self) -> bool {
+        self.status == Status::Failed || self.question().is_some()
+    }
+
     pub fn set_key(&mut self, key: Key) {
         self.contract_fingerprint = key.contract;
         self.input_fingerprints = key.inputs;
@@ -425,6 +448,7 @@ impl Receipt {
         match self.status {
             Status::Rendered if !self.is_render() => "lapsed",
             Status::Rendered => "rendered",
+            Status::Skipped if self.question().is_some() => "asked",
             Status::Skipped if !self.outcomes.is_empty() => "acted",
             Status::Skipped if !self.rejects.is_empty() => "rejected",
             Status::Skipped => "skipped",

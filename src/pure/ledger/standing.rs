@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Key, Reason, Receipt, Status, Tokens, Wake};
+use super::{Event, Gated, Key, Occasion, Question, Reason, Receipt, Status, Tokens, Wake};
 use crate::pure::id::{BlobId, Digest, EventId, Instant, NodeId, NodeName, Slot};
 use crate::pure::truth::{Canonicalizer, Fingerprints};
 
@@ -25,6 +25,8 @@ pub struct Standing {
     pub rejected: Option<Box<Rejected>>,
     /// Set while the last attempt stands failed.
     pub failure: Option<Box<Failure>>,
+    /// Set if its last attempt met a gate, and did not render.
+    pub paused: Option<Box<Paused>>,
     /// The last due instant since its render that a `skipped` receipt has used up.
     pub used_instant: Option<Instant>,
     /// Events not yet consumed, in the order that a render gets them.
@@ -96,6 +98,50 @@ pub struct Failure {
     pub message: String,
 }
 
+/// An occasion that has met a gate, and has not rendered yet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Paused {
+    pub occasion: Occasion,
+    /// That of its last attempt.
+    pub key: Key,
+    /// The question that it waits at, as JSON, because the cache of standings cannot hold a value of any shape.
+    question: Option<String>,
+}
+
+impl Paused {
+    fn new(gated: &Gated, key: Key) -> Self {
+        let as_text =
+            |question: &Question| crate::pure::truth::json::to_value(question).to_string();
+        Self {
+            occasion: gated.occasion,
+            key,
+            question: gated.question.as_ref().map(as_text),
+        }
+    }
+
+    pub fn is_asking(&self) -> bool {
+        self.question.is_some()
+    }
+
+    /// The open question, with its occasion.
+    pub fn asking(&self) -> Option<Gated> {
+        let question = serde_json::from_str(self.question.as_ref()?).ok()?;
+        Some(Gated {
+            occasion: self.occasion,
+            answers: Vec::new(),
+            question: Some(question),
+        })
+    }
+
+    /// Whether an attempt with this key goes on with the occasion. The clock does not end an open question.
+    pub fn is_resumed_by(&self, key: &Key) -> bool {
+        let may_move = |slot: &Slot| {
+            slot.as_str() == Slot::ANSWERS || (self.is_asking() && slot.as_str() == Slot::CLOCK)
+        };
+        self.key.contract == key.contract && key.moved_since(Some(&self.key)).all(may_move)
+    }
+}
+
 /// What kind of failure it was, as far as that decides when to try again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
@@ -164,7 +210,14 @@ impl Standing {
     /// The part of `advance` that also holds for an attempt that is remembered and not committed.
     pub fn note_attempt(&mut self, receipt: &Receipt) {
         let paid = receipt.cost.is_paid();
+        if receipt.is_unfinished() {
+            let paused = |gated: &Gated| Box::new(Paused::new(gated, receipt.key()));
+            self.paused = receipt.gate.as_deref().map(paused);
+        } else if receipt.is_render() || !receipt.rejects.is_empty() {
+            self.paused = None;
+        }
         match receipt.status {
+            Status::Skipped if receipt.question().is_some() => self.failure = None,
             Status::Rendered if !receipt.is_render() => {}
             Status::Rendered => {
                 let hurried = self

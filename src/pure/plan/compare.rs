@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::clock::{self, Clock};
 use crate::pure::compile::Intent;
 use crate::pure::id::{Instant, Slot, Token};
-use crate::pure::ledger::{Cause, Event, Failure, Key, Rendered, Source, Standing};
+use crate::pure::ledger::{Cause, Event, Failure, Key, Paused, Rendered, Source, Standing};
 
 #[derive(Clone, Copy)]
 pub struct Position<'a> {
@@ -34,6 +34,8 @@ pub enum Verdict {
     CameBack,
     /// It stands failed. Without an instant, only a moved input will retry it.
     BackOff(Option<Instant>),
+    /// Its script has put a question to a person, who has not answered.
+    Asking,
     /// Its paid renders keep setting a near `valid_until`, so the next waits until this instant.
     Hasty(Instant),
     Due(Due),
@@ -78,6 +80,12 @@ pub fn compare(position: &Position) -> Verdict {
             key.inputs.insert(slot.into(), Some(token));
         }
     }
+    let paused = standing.paused.as_deref();
+    let resumed = paused.filter(|paused| paused.is_resumed_by(&key));
+    settle_answers(&mut key, resumed, standing);
+    if resumed.is_some_and(|it| it.is_asking() && it.key.same_but_for_clock(&key)) {
+        return Verdict::Asking;
+    }
     if last == Some(&key) && tick.is_none() && standing.pending.is_empty() {
         return if standing.failure.is_some() {
             Verdict::CameBack
@@ -93,7 +101,9 @@ pub fn compare(position: &Position) -> Verdict {
     {
         return Verdict::Rejected;
     }
-    if let Some(verdict) = by_schedule(position, &key, tick.map(|(_, source)| source)) {
+    if resumed.is_none()
+        && let Some(verdict) = by_schedule(position, &key, tick.map(|(_, source)| source))
+    {
         return verdict;
     }
     if let Some(failure) = standing
@@ -133,6 +143,22 @@ pub fn compare(position: &Position) -> Verdict {
     match slowed_until(position, &clock) {
         Some(until) if due.only_clock() && standing.pending.is_empty() => Verdict::Hasty(until),
         _ => Verdict::Due(due),
+    }
+}
+
+/// Answers move a key only while it goes on with their occasion. Otherwise the slot stays as it was.
+fn settle_answers(key: &mut Key, resumed: Option<&Paused>, standing: &Standing) {
+    let fresh = key.inputs.remove(Slot::ANSWERS).flatten();
+    let kept = |key: &Key| key.token(Slot::ANSWERS).cloned();
+    let is_other = |slot: &Slot| ![Slot::ANSWERS, Slot::CLOCK].contains(&slot.as_str());
+    let rejected = standing.rejected.as_ref().map(|it| &it.key);
+    let rejected = rejected.filter(|it| !key.moved_since(Some(it)).any(is_other));
+    let token = match resumed {
+        Some(paused) => fresh.or_else(|| kept(&paused.key)),
+        None => rejected.or(standing.last_key()).and_then(kept),
+    };
+    if token.is_some() {
+        key.inputs.insert(Slot::ANSWERS.into(), token);
     }
 }
 

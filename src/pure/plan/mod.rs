@@ -56,6 +56,8 @@ pub enum Step {
     /// Record the receipts that a revert dropped, though its inputs have moved since.
     Account,
     Lapse,
+    /// This producer, or one above it, has put a question to a person. Its truth may approve of older inputs.
+    Await(NodeName),
     /// Record that it was woken to no effect, and then go by the verdict.
     Skip(Verdict),
     Follow(Verdict),
@@ -79,6 +81,9 @@ pub fn decide(facts: &Facts) -> Step {
         Verdict::Due(due) if was_reverted(&due.key, facts) => Step::Reject(due.key),
         _ if !facts.reverted.is_empty() => Step::Account,
         _ if facts.has_lapsed => Step::Lapse,
+        _ if let Some(asking) = facts.producers.iter().find(|it| it.turn == Turn::Asking) => {
+            Step::Await(asking.name.clone())
+        }
         // An instant stays open while a producer is behind, since that may yet move.
         verdict @ Verdict::Idle(..) if facts.producers.iter().any(Upstream::is_behind) => {
             Step::Follow(verdict)
@@ -126,7 +131,7 @@ impl Step {
     /// Whether it leads to a receipt.
     pub fn writes(&self) -> bool {
         match self {
-            Self::Hold(_) | Self::Defer(_) => false,
+            Self::Hold(_) | Self::Defer(_) | Self::Await(_) => false,
             Self::Follow(verdict) => matches!(verdict, Verdict::Due(_)),
             _ => true,
         }

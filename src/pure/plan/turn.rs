@@ -8,6 +8,8 @@ use crate::pure::ledger::Standing;
 pub enum Turn {
     Current,
     Waiting,
+    /// It waits for a person to answer a gate: its own, or one above it.
+    Asking,
     Held,
     Failed,
     /// Its truth is known to be behind its inputs.
@@ -59,7 +61,7 @@ impl Upstream {
 impl Turn {
     /// The one that matters more to a subscriber of both.
     pub fn and(self, other: Self) -> Self {
-        [Self::Held, Self::Deferred, Self::Due]
+        [Self::Held, Self::Asking, Self::Deferred, Self::Due]
             .into_iter()
             .find(|grave| [self, other].contains(grave))
             .unwrap_or(if [self, other] == [Self::Waiting; 2] {

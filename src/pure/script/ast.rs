@@ -15,6 +15,10 @@ pub struct Script {
     pub called: Vec<(String, usize)>,
     /// Each property of an agent or a session that ProseScript lacks, and the line of its owner.
     pub passed_on: Vec<(String, usize)>,
+    /// The line of its first `gate`.
+    pub gate: Option<usize>,
+    /// The line of each `commit_world_model`, which is read as `return`.
+    pub commits: Vec<usize>,
 }
 
 pub type Body = Vec<Statement>;
@@ -83,6 +87,8 @@ pub enum Expr {
     Difference(Box<[Expr; 2]>),
     Call(Box<Call>),
     Session(Box<Session>),
+    /// A question for a person: its text, its payload, or both in that order.
+    Gate(Vec<Expr>),
     /// Where its value is used it `yields`, and `return` then ends only it.
     Do {
         body: Body,

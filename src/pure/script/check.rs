@@ -17,6 +17,8 @@ pub struct Surface<'a> {
     pub inputs: Vec<String>,
     /// Names that get a value only if the script reads them without binding them.
     pub implied: Vec<String>,
+    /// The variables under `### Environment`, which are implied too.
+    pub environment: Vec<String>,
     /// The keys that it must return.
     pub owes: Vec<String>,
     /// A name for a node's whole truth, under which it may return that.
@@ -344,6 +346,10 @@ impl Checker<'_> {
     }
 
     fn condition(&mut self, condition: &Condition) -> Result<()> {
+        let alone = condition.text.trim_start_matches('!').to_owned();
+        if self.surface.environment.contains(&alone) && self.find(&alone).is_none() {
+            self.checked.free.insert(alone);
+        }
         let is_known = |name: &str| {
             self.frames.iter().any(|frame| frame.contains_key(name))
                 || self.checked.free.contains(name)
@@ -401,7 +407,10 @@ impl Checker<'_> {
         match self.find(name).map(|found| found.keys.clone()) {
             Some(keys) if steps.is_empty() => return Ok(keys),
             Some(_) => {}
-            None if self.surface.is_pattern || self.surface.implied.contains(name) => {
+            None if self.surface.is_pattern
+                || self.surface.implied.contains(name)
+                || self.surface.environment.contains(name) =>
+            {
                 self.checked.free.insert(name.clone());
             }
             None => return self.wrong(Fault::Name, format!("`{name}` is not defined")),
@@ -418,7 +427,7 @@ impl Checker<'_> {
         match value {
             Expr::Literal(serde_json::Value::Null) => return Ok(Keys::Any),
             Expr::Literal(_) => {}
-            Expr::Text(parts) | Expr::List(parts) => parts
+            Expr::Text(parts) | Expr::List(parts) | Expr::Gate(parts) => parts
                 .iter()
                 .try_for_each(|part| self.value(part, within).map(drop))?,
             Expr::Sum(pair) | Expr::Difference(pair) => pair

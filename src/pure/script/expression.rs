@@ -83,10 +83,10 @@ impl Cursor<'_> {
             return Ok(());
         }
         let advice = match name {
-            "gate" | "assert" => "write `if …:` with a `throw` under it",
+            "gate" => super::gate::HOW,
+            "assert" => "write `if …:` with a `throw` under it",
             "exec" => "`call` a function that has a `command` under `### Runtime`",
             "import" => "install the skill under `skills/`, and name it in the agent's `skills`",
-            "write_world_model" => "write `return`",
             _ => "write `call NAME` with its arguments under it, `do BLOCK(…)`, or `session \"…\"`",
         };
         self.wrong(format!("ProseScript has no `{name} …`; {advice}"))
@@ -151,9 +151,7 @@ impl Cursor<'_> {
                     yields,
                 })
             }
-            "gate" if self.rest[4..].starts_with(" \"") => {
-                self.wrong("`gate` waits for a person, and a pass runs unattended")
-            }
+            "gate" | "await" if self.is_at_gate() => self.nested(Self::gate),
             "read_world_model" | "read_subscription" | "input"
                 if self.rest[word.len()..].starts_with('(') =>
             {
@@ -309,7 +307,7 @@ impl Cursor<'_> {
             }
         };
         self.script.called.push((target.clone(), self.line));
-        if self.word() == "with" || self.rest.starts_with(['(', '{']) {
+        if !self.word().is_empty() || self.rest.starts_with(['(', '{', '.']) {
             return self.wrong("a call's arguments go under it, as one `name: value` to a line");
         }
         let mut arguments = self.properties()?;

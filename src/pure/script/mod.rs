@@ -5,6 +5,7 @@ mod check;
 mod condition;
 mod cursor;
 mod expression;
+mod gate;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ mod tests;
 pub use ast::*;
 pub use check::{Checked, Signature, Surface, check};
 pub use condition::Condition;
+pub use gate::{calls_a_gate, may_be_a_gate};
 pub use statement::parse;
 
 /// Of blocks and brackets in the text, and of calls while it runs.

@@ -12,11 +12,17 @@ use super::{
 pub fn parse(text: &str, first_line: usize) -> Result<Script> {
     let text = format!("\n{text}");
     let mut cursor = Cursor::new(&text, first_line.saturating_sub(1));
-    let body = cursor
+    let body: Body = cursor
         .lines(None, Cursor::top_item)?
         .into_iter()
         .flatten()
         .collect();
+    let mut ends = Vec::new();
+    last_lines(&body, &mut ends);
+    if let Some(&early) = cursor.script.commits.iter().find(|it| !ends.contains(it)) {
+        cursor.line = early;
+        return cursor.wrong("a script commits its truth once, so make this its last statement");
+    }
     let Script {
         uses,
         agents,
@@ -33,6 +39,24 @@ pub fn parse(text: &str, first_line: usize) -> Result<Script> {
         body,
         ..cursor.script
     })
+}
+
+/// Adds the lines of the statements after which a body does nothing more.
+fn last_lines(body: &Body, lines: &mut Vec<usize>) {
+    let Some(last) = body.last() else { return };
+    lines.push(last.line);
+    match &last.step {
+        Step::If { arms, otherwise } => {
+            arms.iter().for_each(|(_, arm)| last_lines(arm, lines));
+            last_lines(otherwise, lines);
+        }
+        Step::Choice { options, .. } => options.iter().for_each(|(_, it)| last_lines(it, lines)),
+        Step::Try { body, catch, .. } => {
+            last_lines(body, lines);
+            catch.iter().for_each(|(_, it)| last_lines(it, lines));
+        }
+        _ => {}
+    }
 }
 
 impl Cursor<'_> {
@@ -144,6 +168,7 @@ impl Cursor<'_> {
             }
             "return" if self.at_end_of_line() => Step::Return(Expr::Literal(Value::Null)),
             "return" => Step::Return(self.expression()?),
+            "commit_world_model" | "write_world_model" => Step::Return(self.committed()?),
             "throw" => Step::Throw(
                 (!self.at_end_of_line())
                     .then(|| self.expression())
@@ -205,6 +230,25 @@ impl Cursor<'_> {
         Ok(Statement { line, step })
     }
 
+    /// The value after `commit_world_model`, with or without brackets.
+    fn committed(&mut self) -> Result<Expr> {
+        let word = self.name()?;
+        self.script.commits.push(self.line);
+        let mut values = Vec::new();
+        if self.eat("(") {
+            values = self.items(")", Self::expression)?;
+        } else if !self.at_end_of_line() {
+            values.push(self.expression()?);
+        }
+        if values.len() == 2 && values[0].as_word() == Some("self") {
+            values.remove(0);
+        }
+        match <[Expr; 1]>::try_from(values) {
+            Ok([truth]) => Ok(truth),
+            Err(_) => self.wrong(format!("`{word}` takes the new truth, as in `{word} next`")),
+        }
+    }
+
     pub fn attempt(&mut self, indent: usize) -> Result<Step> {
         let body = self.body()?;
         let mut catch = None;
@@ -258,7 +302,11 @@ impl Cursor<'_> {
             .map(|end| self.rest[..end].trim().to_owned())
             .unwrap_or_default();
         if text.is_empty() {
-            return self.wrong("expected a condition, and then `:`");
+            return self
+                .wrong("expected a condition, and then `:` with its body on the lines below");
+        } else if super::calls_a_gate(&text) {
+            let how = super::gate::HOW;
+            return self.wrong(format!("a condition cannot hold a gate; above it, {how}"));
         }
         self.advance(end.unwrap_or_default() + mark.map_or(0, str::len));
         Ok(Condition::new(text, line, mark.is_some()))
@@ -303,6 +351,8 @@ impl Cursor<'_> {
             it.over = Over::Items(self.nested(|cursor| cursor.atom(true))?);
         } else if is_open && self.keyword("until") {
             it.over = Over::Until(self.condition()?);
+        } else if is_open && self.eat("up to ") {
+            it.over = Over::Times(self.count()?);
         } else if is_open && self.keyword("while") {
             it.over = Over::While(self.condition()?);
         } else if !is_open && self.keyword("repeat") {

@@ -13,6 +13,7 @@ fn verdict(text: &str) -> String {
         inputs: vec!["in-put".into(), "xs".into()],
         owes: vec!["out".into()],
         implied: Vec::new(),
+        environment: Vec::new(),
         whole: Some("all"),
         is_node: true,
         is_pattern: false,

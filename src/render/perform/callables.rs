@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::host::settings::Settings;
 use crate::pure::compile::{
-    self, Diagnostic, Draft, Handle, Intent, Library, Origin, Requirement, UnitId,
+    self, Diagnostic, Draft, Handle, Intent, Library, Origin, Persist, Requirement, UnitId,
 };
 use crate::pure::id::Digest;
 use crate::pure::script::Expr;
@@ -254,11 +254,12 @@ impl Callables {
                 scripts.extend(found.map(|found| (path.clone(), found)));
             }
             // An agent carries out the calls of what it is given, and a pattern's are those of its instance.
-            let called = match () {
+            let mut called = match () {
                 _ if !it.intent.needs_agent() => Vec::new(),
                 _ if it.is_pattern => reach[1..].to_vec(),
                 _ => library.reach(id).split_off(1),
             };
+            called.retain(|id| library[*id].it.routine.gate.is_none());
             let mut parts: Vec<_> = called
                 .iter()
                 .map(|id| library[*id].it.intent.contract_fingerprint)
@@ -326,6 +327,16 @@ impl Callables {
 
     pub fn is_scripted(&self) -> bool {
         self.library[self.root].script.is_some()
+    }
+
+    /// The functions that it may call and that keep a memory in the project.
+    pub fn rememberers(&self) -> impl Iterator<Item = &Intent> {
+        let performers = self.library.performers(self.root).into_iter();
+        performers
+            .map(|id| &self.library[id])
+            .filter(|unit| unit.script.is_none())
+            .filter(|unit| unit.it.routine.persist == Some(Persist::Project))
+            .map(|unit| &unit.it.intent)
     }
 
     pub fn needs_agent(&self) -> bool {

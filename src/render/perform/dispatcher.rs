@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use super::leaf::{Ended, Leaf, Lost};
 use super::memo::{Entry, Memo};
+use super::passage::Passage;
 use super::{Failure, Flow, Memory, Performance, Performed, Stop, Unfinished, Watched, frame};
 use crate::pure::id::Digest;
 use crate::pure::ledger::{Called, Cost, Reason, Step, Tokens, Traced};
@@ -41,11 +42,13 @@ pub(super) struct Dispatcher<'a> {
     /// A branch that waits for its turn may now go on.
     is_stirred: Cell<bool>,
     pub outbox: RefCell<Value>,
+    pub passage: RefCell<Passage>,
+    has_gates: bool,
     books: RefCell<Books>,
     races: Cell<usize>,
     bodies: Cell<usize>,
     held: Cell<usize>,
-    started: Instant,
+    started: Cell<Instant>,
 }
 
 struct Books {
@@ -106,11 +109,13 @@ impl<'a> Dispatcher<'a> {
             is_stirred: false.into(),
             memory: memory.into(),
             outbox: RefCell::default(),
+            passage: RefCell::default(),
+            has_gates: stage.callables.library.reaches_a_gate(stage.callables.root),
             books: books.into(),
             races: 0.into(),
             bodies: 0.into(),
             held: 0.into(),
-            started: Instant::now(),
+            started: Instant::now().into(),
         }
     }
 
@@ -124,7 +129,18 @@ impl<'a> Dispatcher<'a> {
                 .map_or(Poll::Pending, |(_, answer)| Poll::Ready(answer))
         })
         .await?;
+        if self.has_gates {
+            self.passage.borrow_mut().see(&answer);
+        }
         self.grow(&answer, 0).map(|()| answer)
+    }
+
+    /// Does work whose time does not count towards the script's deadline.
+    pub fn off_the_clock<T>(&self, work: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        let result = work();
+        self.started.update(|started| started + began.elapsed());
+        result
     }
 
     fn submit(&self, leaf: Leaf, retry: Retry, cap: &Arc<Allowance>) -> Flow<Ticket<'_>> {
@@ -453,6 +469,7 @@ impl<'a> Dispatcher<'a> {
         });
         warnings.sort();
         warnings.dedup();
+        let passage = self.passage.into_inner();
         Performed {
             result,
             cost,
@@ -461,6 +478,7 @@ impl<'a> Dispatcher<'a> {
             outbox: self.outbox.into_inner(),
             trace: trace.into_values().collect(),
             warnings,
+            answers: passage.has_met_a_gate.then_some(passage.answers),
             is_at_cap: self.cap.reached().is_some(),
         }
     }
@@ -479,7 +497,7 @@ impl<'a> Dispatcher<'a> {
         let has_script = self.stage.callables.is_scripted();
         match () {
             _ if render::interrupted() => Err(Stop::Halt(Unfinished::Interrupted.into())),
-            _ if has_script && self.started.elapsed() > self.stage.time => Err(Stop::Halt(
+            _ if has_script && self.started.get().elapsed() > self.stage.time => Err(Stop::Halt(
                 self.stage.failed(Failure::new("timeout", late())).into(),
             )),
             _ => Ok(()),

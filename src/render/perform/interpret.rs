@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::dispatcher::Dispatcher;
 use super::frame::{self, Frame};
-use super::leaf::Leaf;
+use super::leaf::{Leaf, Unsealed};
 use super::{Failure, Flow, Stop, wrong};
 use crate::pure::compile::{Instance, Target, Unit, UnitId};
 use crate::pure::script::{
@@ -34,12 +34,28 @@ pub(super) struct Run<'a> {
     caught: Option<&'a Failure>,
 }
 
+/// What a node, a function or a pattern is given.
+pub(super) struct Arguments {
+    values: Truth,
+    unsealed: Unsealed,
+}
+
+impl From<Truth> for Arguments {
+    fn from(values: Truth) -> Self {
+        let unsealed = Unsealed::default();
+        Self { values, unsealed }
+    }
+}
+
 /// Carries out a node, a function or a pattern, by its script if code can run that.
 pub(super) async fn enter<'a>(
     dispatcher: &'a Dispatcher<'a>,
     id: UnitId,
     instance: Option<&Instance>,
-    mut arguments: Truth,
+    Arguments {
+        values: mut arguments,
+        unsealed,
+    }: Arguments,
     retry: Retry,
     caller: Option<Run<'_>>,
 ) -> Flow<Value> {
@@ -52,6 +68,17 @@ pub(super) async fn enter<'a>(
     {
         arguments.entry(name).or_insert(default);
     }
+    for (name, value) in dispatcher
+        .stage
+        .slot(id)
+        .iter()
+        .flat_map(|it| &it.variables)
+    {
+        let is_read = unit.script.is_some() || parameters.iter().any(|it| it.name == *name);
+        if is_read && arguments.get(name).is_none_or(Value::is_null) {
+            arguments.insert(name.clone(), value.clone());
+        }
+    }
     let (depth, cap) = &match caller {
         Some(caller) => (
             caller.deeper()?,
@@ -60,10 +87,10 @@ pub(super) async fn enter<'a>(
         None => (0, dispatcher.cap.clone()),
     };
     let Some(script) = &unit.script else {
-        return dispatcher
-            .ask(Leaf::Function(id, arguments), retry, cap)
-            .await;
+        let leaf = Leaf::Function(id, arguments, unsealed);
+        return dispatcher.ask(leaf, retry, cap).await;
     };
+    arguments.extend(dispatcher.variables_of(unit));
     let owed: Vec<_> = intent.canonicalizer.keys().collect();
     let mut tries = 0;
     let value = loop {
@@ -103,6 +130,9 @@ pub(super) async fn enter<'a>(
         }
     };
     match owed[..] {
+        _ if unit.it.routine.is_instance && !value.is_object() => {
+            Ok(serde_json::json!({ "result": value }))
+        }
         _ if unit.it.is_pattern || dispatcher.stage.callables.is_node(id) => Ok(value),
         [] if value.is_null() => Ok(Truth::new().into()),
         [] if !value.is_object() => Ok(serde_json::json!({ "result": value })),
@@ -120,6 +150,15 @@ pub(super) async fn enter<'a>(
                 .into())
             }),
     }
+}
+
+/// The variables of a mounted instance that its pattern reads. One in English may read any.
+fn inputs_of(pattern: &Unit, frame: &Frame) -> Truth {
+    if pattern.script.is_none() {
+        return frame.evidence("");
+    }
+    let value = |name: &String| Some((name.clone(), Value::clone(&*frame.find(name)?)));
+    pattern.inputs().filter_map(value).collect()
 }
 
 /// For a body that `return` ends, and nothing outside it.
@@ -297,6 +336,7 @@ impl<'a> Run<'a> {
                 Expr::Session(session) => {
                     return Box::pin(self.session(session, Vec::new(), frame)).await;
                 }
+                Expr::Gate(parts) => return self.dispatcher.gate(self.values(parts, frame).await?),
                 Expr::Do { body, yields } => {
                     let ended = self.body(body, frame).await;
                     return if *yields { yielded(ended) } else { ended };
@@ -426,20 +466,26 @@ impl<'a> Run<'a> {
             .instance
             .zip(frame.find(target))
             .map(|(instance, name)| name.as_str().and_then(|name| instance.fillers.get(name)));
-        let arguments = self.fields(arguments, frame).await?;
-        match filler.unwrap_or_else(|| self.unit.targets.get(target)) {
+        let callee = filler.unwrap_or_else(|| self.unit.targets.get(target));
+        let unsealed = self.unseal(callee, arguments, frame).await?;
+        let values = self.fields(arguments, frame).await?;
+        match callee {
             Some(Target::Function(id)) => {
+                let arguments = Arguments { values, unsealed };
                 enter(self.dispatcher, *id, None, arguments, *retry, Some(self)).await
             }
             Some(Target::Instance(instance)) => {
                 // A caller may change the config, and never who fills a slot.
                 let mut all = instance.variables.clone();
-                let slots = &self.dispatcher.stage.callables.library[instance.pattern]
-                    .it
-                    .routine
-                    .slots;
+                let pattern = &self.dispatcher.stage.callables.library[instance.pattern];
+                let slots = &pattern.it.routine.slots;
+                if self.unit.it.routine.is_instance {
+                    for (name, value) in inputs_of(pattern, frame) {
+                        all.entry(name).or_insert(value);
+                    }
+                }
                 all.extend(
-                    arguments
+                    values
                         .into_iter()
                         .filter(|(name, _)| slots.iter().all(|slot| slot.name != *name)),
                 );
@@ -447,7 +493,7 @@ impl<'a> Run<'a> {
                     self.dispatcher,
                     instance.pattern,
                     Some(instance),
-                    all,
+                    all.into(),
                     *retry,
                     Some(self),
                 )

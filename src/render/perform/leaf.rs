@@ -1,5 +1,6 @@
 //! The work that a script cannot do itself. Each leaf is a render in a workspace of its own.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,12 +12,20 @@ use crate::pure::compile::{Requirement, UnitId};
 use crate::pure::id::Digest;
 use crate::pure::ledger::{Action, Cost};
 use crate::pure::script::{Backoff, Retry};
-use crate::pure::truth::{Truth, json};
+use crate::pure::truth::{Packed, Truth, json};
 use crate::render::{self, Allowance, Order, Outcome, Question};
 
 pub(super) enum Leaf {
-    Function(UnitId, Truth),
+    /// Its secrets are no part of what it is stored under.
+    Function(UnitId, Truth, Unsealed),
     Ask(Box<Ask>),
+}
+
+/// The arguments of a call that hold secrets, and the variables that those came from.
+#[derive(Default)]
+pub(super) struct Unsealed {
+    pub arguments: Truth,
+    pub variables: Vec<Requirement>,
 }
 
 #[derive(Default, Serialize)]
@@ -74,10 +83,11 @@ impl Leaf {
     /// Covers all that its answer depends on.
     pub fn digest(&self, stage: &Performance) -> Digest {
         let what = match self {
-            Self::Function(id, arguments) => json!([
-                stage.callables.kit(*id).map(|kit| kit.fingerprint),
-                arguments
-            ]),
+            Self::Function(id, arguments, _) => {
+                let fingerprint = stage.callables.kit(*id).map(|kit| kit.fingerprint);
+                let parts = [json!(fingerprint), json!(arguments)].into_iter();
+                parts.chain(stage.slot(*id).map(|it| it.key())).collect()
+            }
             Self::Ask(ask) => json::to_value(ask),
         };
         json::digest(&what)
@@ -85,14 +95,14 @@ impl Leaf {
 
     pub fn name(&self, stage: &Performance) -> String {
         match self {
-            Self::Function(id, _) => stage.callables.library[*id].it.intent.name.to_string(),
+            Self::Function(id, ..) => stage.callables.library[*id].it.intent.name.to_string(),
             Self::Ask(ask) => format!("@{}", ask.wanted.kind()),
         }
     }
 
     pub fn needs_agent(&self, stage: &Performance) -> bool {
         match self {
-            Self::Function(id, _) => stage.callables.library[*id].it.intent.needs_agent(),
+            Self::Function(id, ..) => stage.callables.library[*id].it.intent.needs_agent(),
             Self::Ask(_) => true,
         }
     }
@@ -109,7 +119,9 @@ impl Leaf {
         let name = self.name(stage);
         let result = loop {
             let outcome = match self {
-                Self::Function(unit, arguments) => stage.call(*unit, arguments, id, cap),
+                Self::Function(unit, arguments, unsealed) => {
+                    stage.call(*unit, arguments, unsealed, id, cap)
+                }
                 Self::Ask(ask) => ask.put(stage, id, cap),
             };
             let failure = match outcome.unwrap_or_else(|error| {
@@ -158,7 +170,7 @@ impl Leaf {
                 }
                 _ if tries > retry.times || cap.reached().is_some() => {
                     break Err(Lost::Failed(match self {
-                        Self::Function(unit, _) if *unit == stage.callables.root => failure,
+                        Self::Function(unit, ..) if *unit == stage.callables.root => failure,
                         _ => Failure {
                             message: format!("{name}: {}", failure.message),
                             ..failure
@@ -200,10 +212,24 @@ impl Performance<'_> {
         &self,
         unit: UnitId,
         arguments: &Truth,
+        unsealed: &Unsealed,
         key: Digest,
         cap: &Arc<Allowance>,
     ) -> std::io::Result<Outcome> {
-        self.in_workspace(unit, arguments, key, Some(cap), |workspace, order| {
+        let mut given = Cow::Borrowed(arguments);
+        if !unsealed.arguments.is_empty() {
+            given.to_mut().extend(unsealed.arguments.clone());
+        }
+        self.in_workspace(unit, &given, key, Some(cap), |workspace, order| {
+            // The gate refuses a result that holds a secret which its contract lists.
+            let mut intent = Cow::Borrowed(order.intent);
+            for secret in &unsealed.variables {
+                intent.to_mut().environment.push(secret.clone());
+            }
+            let order = &Order {
+                intent: &intent,
+                ..*order
+            };
             let Some(run_context) = self.run_context else {
                 return Ok(render::run(workspace, order));
             };
@@ -240,6 +266,11 @@ impl Performance<'_> {
         }
         self.callables
             .put_contracts(&kit.intent.calls, &workspace)?;
+        let mut inputs = None;
+        if let Some(slot) = self.slot(unit) {
+            slot.put(&workspace)?;
+            inputs = slot.inputs().as_object().map(Packed::of_truth);
+        }
         workspace.put(&workspace.args(), &json::pretty(arguments), false)?;
         let Performance {
             now,
@@ -257,7 +288,7 @@ impl Performance<'_> {
             contract: &kit.contract,
             cause: "a call",
             prior: Default::default(),
-            inputs: Default::default(),
+            inputs: inputs.as_ref().map(Packed::part).unwrap_or_default(),
             given: &[],
             is_ignored: None,
             corrections: &[],

@@ -4,27 +4,35 @@
 mod callables;
 mod dispatcher;
 mod frame;
+mod gate;
 mod interpret;
 mod leaf;
 mod loops;
 mod memo;
+mod passage;
 mod questions;
 mod run_context;
+mod slots;
+mod variables;
 mod watched;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use callables::{Callables, Dependencies, Missing, Shelf, Source};
+pub use gate::{Gates, TERMINAL};
 pub use memo::Memo;
 pub use run_context::{Files, RunContext, is_under};
 use serde_json::Value;
+pub use slots::{Slots, Subscriptions};
 pub use watched::Watched;
+
+pub use super::secrets::secret_in;
 
 use self::dispatcher::Dispatcher;
 use crate::host::settings::Settings;
-use crate::pure::id::{Instant, NodeName};
-use crate::pure::ledger::{Cost, Reason, Traced};
+use crate::pure::id::{Digest, Instant, NodeName};
+use crate::pure::ledger::{Cost, Question, Reason, Traced};
 use crate::pure::plan::Budget;
 use crate::pure::truth::Truth;
 use crate::pure::{script, text};
@@ -41,8 +49,12 @@ pub struct Performance<'a> {
     pub scratch: &'a Scratch,
     pub time: Duration,
     pub budget: &'a Budget,
-    /// Only `run` has one.
+    /// `run` has one, and so has a pass in which a function keeps a memory.
     pub run_context: Option<&'a RunContext>,
+    /// Only a node has any.
+    pub gates: Option<Gates<'a>>,
+    /// Empty unless the node is a pattern instance.
+    pub slots: &'a Slots,
 }
 
 /// What each persistent agent remembers, by its name.
@@ -59,6 +71,8 @@ pub struct Performed {
     pub warnings: Vec<String>,
     /// The cap of the whole script has stopped a leaf.
     pub is_at_cap: bool,
+    /// Set if it met a gate: the meaning of each committed answer that it went on with.
+    pub answers: Option<Vec<Digest>>,
 }
 
 pub enum Unfinished {
@@ -66,6 +80,8 @@ pub enum Unfinished {
     Failed(Reason, Vec<u8>),
     Deferred(String),
     AgentUnavailable(String),
+    /// It has reached a gate that has no answer.
+    Asking(Question),
     Interrupted,
 }
 
@@ -107,7 +123,7 @@ impl Performance<'_> {
                 &dispatcher,
                 self.callables.root,
                 None,
-                variables,
+                variables.into(),
                 Default::default(),
                 None,
             ));

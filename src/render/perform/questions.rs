@@ -6,6 +6,7 @@ use super::frame::{self, Frame};
 use super::interpret::Run;
 use super::leaf::{Ask, Leaf, Wanted};
 use super::{Flow, wrong};
+use crate::pure::compile::Routine;
 use crate::pure::script::{Body, Condition, Expr, Retry, Session};
 use crate::pure::truth::Truth;
 
@@ -94,7 +95,7 @@ impl Run<'_> {
             .callables
             .texts
             .get(&it.intent.path)
-            .map(|bytes| String::from_utf8_lossy(bytes));
+            .map(|bytes| without_a_gate(&String::from_utf8_lossy(bytes), &it.routine));
         let context =
             json!({ "returned": whole, "prior": *frame.get("prior"), "contract": contract });
         let task = format!("Sort what `{}` returned into its facets.", it.intent.name);
@@ -230,6 +231,16 @@ impl Run<'_> {
         }
         Ok(answer["result"].take())
     }
+}
+
+/// A contract's text, without its script if that has a gate.
+fn without_a_gate(contract: &str, routine: &Routine) -> String {
+    let script = routine.script_lines();
+    let is_shown = |number: &usize| routine.gate.is_none() || !script.contains(number);
+    let lines = (1..).zip(contract.split_inclusive('\n'));
+    lines
+        .filter_map(|(number, line)| is_shown(&number).then_some(line))
+        .collect()
 }
 
 /// A tool is withheld unless `permissions` is silent about its kind, or allows that outright.

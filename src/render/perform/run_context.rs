@@ -1,4 +1,4 @@
-//! What `run` adds to a function's calls: the files that its arguments name, and memory between runs.
+//! What is added to a function's calls: its memory, and under `run` the files that its arguments name.
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
@@ -56,6 +56,11 @@ impl RunContext {
         is_plain.then(|| steps.join("/"))
     }
 
+    /// The files in the folder of one function's memory.
+    pub fn memory_in(dir: &Path) -> io::Result<Files> {
+        read(dir, |_| true)
+    }
+
     /// Adds the function's memory, and the files that this call's arguments name, to a workspace that has its scripts.
     pub(super) fn lend(
         &self,
@@ -90,7 +95,7 @@ impl RunContext {
         };
         self.put_files(workspace, &mut lent)?;
         if let Some(dir) = &lent.memory {
-            for (path, bytes) in read(dir, |_| true)? {
+            for (path, bytes) in Self::memory_in(dir)? {
                 workspace.put(&workspace.prior().join(path), &bytes, false)?;
             }
             workspace.notes.push("This function has a memory: `memory.md` among the prior documents, if an earlier call wrote it. Read it first. To remember more, write the whole of it again as `memory.md` in the output directory.");

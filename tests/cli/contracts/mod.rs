@@ -7,5 +7,6 @@ pub mod graph;
 pub mod headings;
 pub mod limits;
 pub mod lowering;
+pub mod phrasings;
 pub mod readings;
 pub mod sections;

@@ -124,3 +124,58 @@ fn a_need_on_an_instance_reads_the_node_that_declares_it() {
         (room.truth("n"), &json!([]))
     );
 }
+
+const REVIEW: &str = "---\nkind: pattern\n---\n### Slots\n- `worker`\n- `critic`\n### Delegation\n```prose\n\
+let draft = call worker\n  task: task\nlet notes = call critic\n  draft: draft\nreturn { draft, notes }\n```\n";
+const REVIEWED: &str =
+    "```yaml\n- name: reviewed\n  pattern: review\n  with: {worker: writer, critic: reviewer}\n```";
+
+#[test]
+fn an_instance_that_no_script_calls_is_a_node_with_its_slots_needs() {
+    let room = Room::new();
+    room.write("src/review.prose.md", REVIEW);
+    room.node("facts")
+        .requires("`facts.json`")
+        .render("cat facts.json");
+    room.node("writer")
+        .requires("the whole truth of `facts`")
+        .render("[ ! -e rules.json ]; input facts");
+    let reviewer = room.node("reviewer").requires("`draft`: what to judge");
+    reviewer.requires("`rules.json`").render("cat rules.json");
+    room.node("host").section("Patterns", REVIEWED).by_agent();
+    room.agent(r#"[ ! -e ../functions ]; input reviewed >"$PROSE_OUT/truth.json""#);
+    room.write("facts.json", r#"{"a": 1}"#);
+    room.commit_file("rules.json", r#"{"b": 1}"#);
+    room.prose("reconcile reviewed")
+        .ok()
+        .ran(&["facts", "writer", "reviewer"]);
+    room.commit_file("rules.json", r#"{"b": 2}"#);
+    room.prose("reconcile host").ok().ran(&["reviewer", "host"]);
+    room.commit_file("facts.json", r#"{"a": 2}"#);
+    room.prose("reconcile host")
+        .ok()
+        .ran(&["facts", "writer", "reviewer", "host"]);
+    assert_eq!(
+        room.truth("host"),
+        json!({ "draft": { "a": 2 }, "notes": { "b": 2 } })
+    );
+    room.assert_sound();
+}
+
+#[test]
+fn an_instance_of_functions_works_on_what_its_contract_requires() {
+    let room = Room::new();
+    room.write("src/review.prose.md", REVIEW);
+    room.function("writer", "task", "task")
+        .render(r#"cat "$PROSE_ARGS""#);
+    room.function("reviewer", "draft", "").render("echo '{}'");
+    let host = room
+        .node("host")
+        .requires("`task`: `task.txt`")
+        .requires("the result of `reviewed`");
+    host.section("Patterns", REVIEWED).render("input reviewed");
+    room.commit_file("task.txt", "tea");
+    room.pass(&["writer", "reviewer", "host"]);
+    assert_eq!(room.truth("reviewed")["draft"], json!({ "task": "tea" }));
+    room.assert_quiet();
+}

@@ -105,7 +105,7 @@ echo "{\"n\": $(wc -l <"$PROSE_OUT/memory.md")}""#,
     }
     room.commit();
     let clone = room.clone_to("clone", &[]);
-    assert_eq!(clone.prose("run project").ok().json()["n"], 1);
+    assert_eq!(clone.prose("run project").ok().json()["n"], 3);
     assert_eq!(clone.prose("run user").ok().json()["n"], 3);
 }
 

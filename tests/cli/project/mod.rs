@@ -4,3 +4,4 @@ pub mod first_release;
 pub mod manual;
 pub mod reference;
 pub mod second_release;
+pub mod skill;

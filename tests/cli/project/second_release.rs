@@ -167,3 +167,27 @@ fn a_new_limit_and_a_new_glob_buy_nothing_even_before_the_first_pass() {
     room.commit();
     room.pass(&[]);
 }
+
+#[test]
+fn gates_listed_facets_and_pattern_instances_buy_nothing_until_they_are_promoted() {
+    let room = Room::new();
+    let bundle = format!("{FIXTURE}/readings.bundle");
+    room.git(&["fetch", "-q", "--update-head-ok", &bundle, "+main:main"]);
+    room.git(&["reset", "-q", "--hard"]);
+    room.agent(r#"echo '{"n": 1}' >"$PROSE_OUT/truth.json""#);
+    for _ in 0..2 {
+        room.prose("reconcile").exits(1).ran(&[]);
+    }
+    for (node, state) in [
+        ("gated", "current"),
+        ("committing", "current"),
+        ("listed", "held"),
+        ("host", "held"),
+        ("twice", "held"),
+    ] {
+        assert_eq!(room.status(node)["state"], state, "{node}");
+    }
+    room.prose("compile").ok();
+    room.prose("promote").ok();
+    room.pass(&["count", "count", "host"]);
+}
