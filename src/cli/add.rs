@@ -13,6 +13,7 @@ use crate::ops::add::{self, Job, Values};
 use crate::ops::cron::Runs;
 use crate::ops::explain::Quote;
 use crate::ops::merge;
+use crate::pure::site::Setup;
 use crate::pure::text::{self, shell_word};
 use crate::store::Root;
 
@@ -183,7 +184,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
     if is_reviewed && !nodes.is_empty() {
         next.push("git prose review   # and then `git prose accept`".to_owned());
     }
-    ui.data(&json!({ "job": job.name, "created": files, "chosen": added.chosen, "notes": added.notes, "quote": quote, "next": next }));
+    ui.data(&json!({ "job": job.name, "created": files, "chosen": added.chosen, "notes": added.notes, "site": added.site, "quote": quote, "next": next }));
     ui.done(&format!("Wrote {}", text::list(&files, 20)));
     for (name, value) in &added.chosen {
         ui.done(&format!("  chose --{name} {}", shell_word(value)));
@@ -202,6 +203,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .iter()
         .flat_map(super::quote::lines)
         .for_each(|line| ui.done(&line));
+    added.site.iter().for_each(|setup| describe(setup, ui));
     check_workflow(&context, &top, ui)?;
     ui.done(&format!("\nNext:\n  {}", next.join("\n  ")));
     Ok(Exit::Ok)
@@ -221,6 +223,29 @@ fn check_workflow(context: &Context, top: &Path, ui: &Ui) -> Result<()> {
     }
     runs.warning().iter().for_each(|warning| ui.warn(warning));
     Ok(())
+}
+
+/// Says what to put in a site's settings, which `add` leaves alone.
+fn describe(setup: &Setup, ui: &Ui) {
+    for change in &setup.changes {
+        let file = &change.file;
+        let place = match &change.after {
+            _ if change.is_new => format!("create {file} with"),
+            Some(text) => format!("add to {file}, after `{}`", text::squeezed(text)),
+            None => format!("add at the end of {file}"),
+        };
+        ui.done(&format!(
+            "\nFor {}, {place}:\n{}",
+            setup.generator,
+            change.lines.join("\n")
+        ));
+    }
+    if !setup.build.is_empty() {
+        let lines = setup.build.join("\n  ");
+        ui.done(&format!(
+            "\nTo build the translation, run this after the site's own build:\n  {lines}"
+        ));
+    }
 }
 
 fn list(ui: &Ui) -> Result {

@@ -102,6 +102,8 @@ impl Slot {
     pub const PLACE: &'static str = "@place";
     /// The answers to the gates of a render that had to wait.
     pub const ANSWERS: &'static str = "@answers";
+    /// The further names under which a page by block has labels.
+    pub const LABELS: &'static str = "@labels";
     pub const CLOCK: &'static str = "@clock";
 
     /// The producer and facet of a subscription.

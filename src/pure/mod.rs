@@ -17,6 +17,7 @@ pub mod news;
 pub mod plan;
 pub mod price;
 pub mod script;
+pub mod site;
 pub mod text;
 pub mod truth;
 pub mod view;

@@ -313,7 +313,8 @@ impl Project<'_> {
             .get("publish")
             .map(|glob| format!("`{glob}`"))
             .unwrap_or_default();
-        let plain = format!("translate-{code}");
+        let part = values.get("part").map_or("", String::as_str);
+        let plain = format!("translate-{code}{part}");
         let source = values.get("catalogue").map_or("pages", String::as_str);
         let mut words = Vec::from_iter(source.split(|c: char| !c.is_ascii_alphanumeric()));
         words.retain(|word| {

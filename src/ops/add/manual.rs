@@ -1,4 +1,4 @@
-//! Finds a project's manual, the translations that it has, and where a new one goes.
+//! Finds a project's manual, and the translations that it has.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,21 +6,15 @@ use std::path::Path;
 use super::Values;
 use super::find::{Project, any_of, prefix};
 use crate::host::git::join;
-use crate::pure::compile::normal_glob;
 use crate::pure::glob::{Glob, escaped};
+use crate::pure::language::{is_english, is_likely_code};
+use crate::pure::site::{Files, Site, below};
 use crate::pure::text::{self, Objection};
 
-const LANGUAGES: &str = "ar Arabic,bn Bengali,ca Catalan,cs Czech,da Danish,de German,el Greek,en English,es Spanish,fa Persian,\
-    fi Finnish,fr French,he Hebrew,hi Hindi,hu Hungarian,id Indonesian,it Italian,ja Japanese,ko Korean,nl Dutch,\
-    no Norwegian,pl Polish,pt Portuguese,pt-br Brazilian Portuguese,ro Romanian,ru Russian,sk Slovak,sv Swedish,th Thai,tr Turkish,\
-    uk Ukrainian,vi Vietnamese,zh Simplified Chinese,zh-hant Traditional Chinese,zh-tw Traditional Chinese";
-
-/// The other languages that manuals are translated into. Codes that are also common endings of files are left out.
-const OTHER_CODES: &str = "af am az be bg bs cy eo et eu fil ga gl gu ha hr hy is ka kk km kn ku ky lo lt lv mk ml mn mr ms \
-    my nb ne nn pa si sl sq sr sw ta te tg tk tl ug ur uz yo zu";
+const ENDINGS: [&str; 3] = ["md", "mdx", "markdown"];
 
 /// The Markdown that is no part of a manual at the top of the project.
-const NOT_PAGES: &str = "{.*/**,**/*.prose.md}";
+pub(super) const NOT_PAGES: &str = "{.*/**,**/*.prose.md}";
 
 /// Pages that are about older code, and change with nearly every commit.
 const HISTORIES: [&str; 5] = [
@@ -31,45 +25,32 @@ const HISTORIES: [&str; 5] = [
     "whatsnew",
 ];
 
-#[derive(Clone, Copy, PartialEq)]
-enum Generator {
-    Docusaurus,
-    VitePress,
-    Other,
+pub(super) struct Manual {
+    pub dir: String,
+    /// The site that builds it.
+    pub site: Option<Site>,
 }
 
-struct Manual {
-    dir: String,
-    /// The directory of the generator's settings.
-    site: String,
-    generator: Generator,
-}
+impl Files for Project<'_> {
+    fn has(&self, path: &str) -> bool {
+        self.paths.iter().any(|it| below(path, it).is_some())
+    }
 
-impl Manual {
-    /// One that no generator's settings name.
-    fn plain(dir: &str) -> Self {
-        Self {
-            dir: dir.to_owned(),
-            site: String::new(),
-            generator: Generator::Other,
-        }
+    fn read(&self, path: &str) -> String {
+        let bytes = std::fs::read(self.top.join(&self.context.root.project).join(path));
+        text::of_file(&bytes.unwrap_or_default())
     }
 }
 
 impl Project<'_> {
-    fn has_pages(&self, dir: &str) -> bool {
+    pub(super) fn has_pages(&self, dir: &str) -> bool {
         self.paths
             .iter()
             .any(|path| is_page(path) && Path::new(path).starts_with(dir))
     }
 
-    fn read(&self, file: &str) -> String {
-        std::fs::read_to_string(self.top.join(&self.context.root.project).join(file))
-            .unwrap_or_default()
-    }
-
     /// The paths of the pages under a directory, from there.
-    fn pages_in(&self, dir: &str) -> BTreeSet<&str> {
+    pub(super) fn pages_in(&self, dir: &str) -> BTreeSet<&str> {
         let prefix = prefix(dir);
         self.paths
             .iter()
@@ -79,18 +60,18 @@ impl Project<'_> {
     }
 
     /// The directories in this one that have pages.
-    fn dirs_in(&self, dir: &str) -> BTreeSet<&str> {
+    pub(super) fn dirs_in(&self, dir: &str) -> BTreeSet<&str> {
         self.pages_in(dir)
             .into_iter()
             .filter_map(|page| Some(page.split_once('/')?.0))
             .collect()
     }
 
-    /// Whether at least half of the pages in a directory of the manual are named as pages of the manual are.
+    /// Whether at least half of the pages in another directory are named as pages of the manual are.
     /// Any directory may have an index, so that counts only if it is alone.
-    fn mirrors(&self, dir: &str, name: &str) -> bool {
+    pub(super) fn mirrors(&self, dir: &str, other: &str) -> bool {
         let manual = self.pages_in(dir);
-        let mut pages = self.pages_in(&join(dir, name));
+        let mut pages = self.pages_in(other);
         let is_index = |page: &str| {
             ["index.", "_index.", "readme."]
                 .iter()
@@ -102,44 +83,18 @@ impl Project<'_> {
         !pages.is_empty() && pages.intersection(&manual).count() * 2 >= pages.len()
     }
 
-    fn manual(&self) -> Option<Manual> {
-        let of_settings = |path: &String| {
-            let (site, name) = path.rsplit_once('/').unwrap_or(("", path));
-            let within = |key, usual: &str| {
-                from_site(
-                    site,
-                    &setting(&self.read(path), key).unwrap_or(usual.to_owned()),
-                )
-            };
-            let (dir, generator) = match name {
-                "mkdocs.yml" | "mkdocs.yaml" => (within("docs_dir", "docs"), Generator::Other),
-                "book.toml" => (within("src", "src"), Generator::Other),
-                _ if name.starts_with("docusaurus.config.") => {
-                    let dir = setting(&docs_options(&self.read(path)), "path")
-                        .unwrap_or("docs".to_owned());
-                    (from_site(site, &dir), Generator::Docusaurus)
-                }
-                _ => {
-                    let site = format!("/{path}")
-                        .split_once("/.vitepress/")?
-                        .0
-                        .trim_start_matches('/')
-                        .to_owned();
-                    (
-                        from_site(
-                            &site,
-                            &setting(&self.read(path), "srcDir").unwrap_or_default(),
-                        ),
-                        Generator::VitePress,
-                    )
-                }
-            };
-            Some(Manual {
-                dir: dir?,
-                site: site.to_owned(),
-                generator,
-            })
-        };
+    pub(super) fn sites(&self) -> Vec<Site> {
+        let dirs: BTreeSet<_> = self
+            .paths
+            .iter()
+            .filter_map(|it| Site::dir_shown_by(it))
+            .collect();
+        dirs.into_iter()
+            .flat_map(|dir| Site::all_in(dir, self))
+            .collect()
+    }
+
+    pub(super) fn manual(&self) -> Option<Manual> {
         let usual = [
             "docs",
             "doc",
@@ -149,7 +104,10 @@ impl Project<'_> {
             "site/content",
             "content",
         ]
-        .map(Manual::plain);
+        .map(|dir| Manual {
+            dir: dir.to_owned(),
+            site: None,
+        });
         let rank = |manual: &Manual| {
             let is_sample = manual
                 .dir
@@ -159,10 +117,14 @@ impl Project<'_> {
             (is_sample, is_translation, manual.dir.matches('/').count())
         };
         // Of two that rank the same, one that holds the whole project says less.
+        let of_site = |site: Site| Manual {
+            dir: site.pages.clone(),
+            site: Some(site),
+        };
         let configured = self
-            .paths
-            .iter()
-            .filter_map(of_settings)
+            .sites()
+            .into_iter()
+            .map(of_site)
             .filter(|it| self.has_pages(&it.dir));
         let configured = configured.min_by_key(|it| (rank(it), it.dir.is_empty()));
         let mut manual = configured
@@ -174,24 +136,32 @@ impl Project<'_> {
             .find(|name| is_english(name))
         {
             manual.dir = join(&manual.dir, english);
+            manual
+                .site
+                .iter_mut()
+                .for_each(|site| site.pages.clone_from(&manual.dir));
         }
         Some(manual)
     }
 
-    /// `md`, `mdx` or both, as the pages under a directory have them.
-    fn endings(&self, dir: &str) -> &'static str {
-        let has = |ending| {
-            self.paths
-                .iter()
-                .any(|path| path.ends_with(ending) && Path::new(path).starts_with(dir))
+    /// The endings that the pages under a directory have, and those that its site may give new ones, as a glob.
+    pub(super) fn endings(&self, dir: &str, site: Option<&Site>) -> String {
+        let pages = self.pages_in(dir);
+        let is_used = |ending: &&str| {
+            *ending == "md"
+                || (*ending == "mdx" && site.is_some_and(|site| site.profile().reads_mdx))
+                || pages.iter().any(|page| page.ends_with(*ending))
         };
-        if has(".mdx") { "{md,mdx}" } else { "md" }
+        any_of(&Vec::from_iter(
+            ENDINGS.into_iter().filter(is_used).map(str::to_owned),
+        ))
     }
 
     /// The directories of translations inside the manual's own, as a glob.
-    fn translations_in(&self, dir: &str, coming: &[&str]) -> Option<String> {
-        let is_translation =
-            |name: &&str| (is_other_language(name) || is_english(name)) && self.mirrors(dir, name);
+    pub(super) fn translations_in(&self, dir: &str, coming: &[&str]) -> Option<String> {
+        let is_translation = |name: &&str| {
+            (is_other_language(name) || is_english(name)) && self.mirrors(dir, &join(dir, name))
+        };
         let codes: BTreeSet<_> = self
             .dirs_in(dir)
             .into_iter()
@@ -206,7 +176,7 @@ impl Project<'_> {
     }
 
     /// The translations that stand beside their pages, as `a.fr.md` does beside `a.md`, as a glob.
-    fn translations_beside(&self, dir: &str, coming: &[&str]) -> Option<String> {
+    pub(super) fn translations_beside(&self, dir: &str, coming: &[&str]) -> Option<String> {
         let pages = self
             .paths
             .iter()
@@ -227,109 +197,10 @@ impl Project<'_> {
             format!(
                 "{}**/*.{codes}.{}",
                 prefix(&escaped(dir)),
-                self.endings(dir)
+                self.endings(dir, None)
             )
         };
         (!codes.is_empty()).then(|| glob(any_of(&Vec::from_iter(codes))))
-    }
-
-    pub(super) fn translation(&self, values: &mut Values) -> Result<(), Objection> {
-        let manual = match (self.given.get("from"), self.manual()) {
-            (None, None) => return Ok(()),
-            (None, Some(found)) => found,
-            (Some(dir), found) => {
-                let dir = normal_dir(dir)
-                    .filter(|it| self.has_pages(it))
-                    .ok_or(format!("`{dir}` holds no Markdown page"))?;
-                found
-                    .filter(|it| it.dir == dir)
-                    .unwrap_or(Manual::plain(&dir))
-            }
-        };
-        let Manual {
-            dir,
-            site,
-            generator,
-        } = &manual;
-        let from = if dir.is_empty() {
-            ".".to_owned()
-        } else {
-            escaped(dir)
-        };
-        values.extend([("from", from), ("endings", self.endings(dir).to_owned())]);
-        values.extend(dir.is_empty().then(|| ("not_pages", NOT_PAGES.to_owned())));
-        let Some(code) = values.get("to").cloned() else {
-            return Ok(());
-        };
-        if code.len() < 2 || !text::is_plain(&code, "-_") {
-            return Err(format!(
-                "`{code}` is no code of a language; write one such as `fr` or `pt-BR`"
-            )
-            .into());
-        }
-        let inside = join(dir, &code);
-        let is_inside = self.mirrors(dir, &code);
-        let target = if dir.split('/').any(is_english) {
-            Some(
-                dir.split('/')
-                    .map(|step| if is_english(step) { &code } else { step })
-                    .collect::<Vec<_>>()
-                    .join("/"),
-            )
-        } else if *generator == Generator::Docusaurus {
-            Some(join(
-                site,
-                &format!("i18n/{code}/docusaurus-plugin-content-docs/current"),
-            ))
-        } else if !is_inside && self.translations_beside(dir, &[]).is_some() {
-            None
-        } else if *generator == Generator::VitePress || dir.is_empty() || is_inside {
-            Some(inside.clone())
-        } else {
-            Some(join(
-                dir.rsplit_once('/').map_or("", |(parent, _)| parent),
-                &format!("i18n/{code}"),
-            ))
-        };
-        let goes_inside = target.as_ref() == Some(&inside);
-        if target.as_ref() == Some(dir) {
-            return Err(format!("`{dir}` is in that language already").into());
-        } else if goes_inside && !is_inside && self.has_pages(&inside) {
-            return Err(format!("the pages in `{inside}` do not mirror the manual's, so a translation cannot go there; move them").into());
-        }
-        let coming = |is_wanted: bool| {
-            Vec::from_iter(
-                self.given["to"]
-                    .split(',')
-                    .map(str::trim)
-                    .filter(|_| is_wanted),
-            )
-        };
-        values.extend(
-            self.translations_in(dir, &coming(goes_inside))
-                .map(|glob| ("others", glob)),
-        );
-        values.extend(
-            self.translations_beside(dir, &coming(target.is_none()))
-                .map(|glob| ("beside", glob)),
-        );
-        let beside = format!("{}**/*.{code}.{}", prefix(&escaped(dir)), self.endings(dir));
-        let publish = target
-            .as_ref()
-            .map_or(beside, |target| escaped(target) + "/**");
-        values
-            .extend((goes_inside || target.is_none()).then(|| ("among_sources", publish.clone())));
-        let name = language(&code).map_or(format!("the language `{code}`"), str::to_owned);
-        let unlike = self
-            .dirs_in(dir)
-            .into_iter()
-            .filter(|name| is_other_language(name) && !self.mirrors(dir, name));
-        let unlike: Vec<_> = unlike.map(str::to_owned).collect();
-        values.extend(
-            (!unlike.is_empty()).then(|| ("unlike", join(&escaped(dir), &any_of(&unlike)))),
-        );
-        values.extend([("publish", publish), ("language", name)]);
-        Ok(())
     }
 
     pub(super) fn pages(&self, values: &mut Values) -> Result<(), Objection> {
@@ -358,41 +229,8 @@ impl Project<'_> {
         Ok(())
     }
 
-    /// What a person should check, or must do, about the pages that were or were not taken for translations.
-    pub(super) fn notes(&self, values: &Values) -> Vec<String> {
-        let others = ["others", "beside"]
-            .into_iter()
-            .filter_map(|name| values.get(name))
-            .filter(|glob| self.has_match(glob));
-        let mut notes: Vec<_> = others
-            .map(|glob| format!("left out `{glob}` as translations"))
-            .collect();
-        notes.extend(values.get("unlike").map(|glob| {
-            format!("kept `{glob}` as sources, since their pages do not mirror the manual's")
-        }));
-        if let Some(glob) = values.get("among_sources") {
-            let is_earlier =
-                |path: &&String| Glob("**/src/{translate-*,docs}.prose.md").matches(path);
-            let excludes = |path: &String| {
-                let text = self.read(path);
-                text.split('`')
-                    .filter_map(|span| span.strip_prefix('!'))
-                    .any(|except| Glob(except).covers(glob))
-            };
-            let earlier = self
-                .paths
-                .iter()
-                .filter(is_earlier)
-                .filter(|path| !excludes(path));
-            notes.extend(earlier.map(|path| {
-                format!("add \"- `!{glob}`\" under `### Requires` in {path}, which would read those pages too")
-            }));
-        }
-        notes
-    }
-
     fn pages_under(&self, dir: &str) -> String {
-        format!("{}**/*.{}", prefix(&escaped(dir)), self.endings(dir))
+        format!("{}**/*.{}", prefix(&escaped(dir)), self.endings(dir, None))
     }
 
     /// The release notes and changelogs among these pages, as a glob. A directory of them counts as one.
@@ -425,104 +263,11 @@ impl Project<'_> {
     }
 }
 
-/// The value of a key in settings of any common format, on a line of its own or in braces.
-fn setting(text: &str, key: &str) -> Option<String> {
-    let lines = text::without_bom(text).lines().map(str::trim_start);
-    let mut entries = lines
-        .filter(|line| !line.starts_with(['#', '/', '*']))
-        .flat_map(|line| line.split(['{', ',']));
-    entries.find_map(|entry| {
-        let rest = entry
-            .trim_start_matches([' ', '"', '\''])
-            .strip_prefix(key)?;
-        let value = rest
-            .trim_start_matches([' ', '"', '\''])
-            .strip_prefix([':', '='])?
-            .trim_start();
-        let quoted = value
-            .strip_prefix(['"', '\'', '`'])
-            .and_then(|rest| rest.split(['"', '\'', '`']).next());
-        Some(quoted.or(value.split('#').next())?.trim().to_owned())
-    })
+pub(super) fn is_page(path: &str) -> bool {
+    path.rsplit_once('.')
+        .is_some_and(|(_, ending)| ENDINGS.contains(&ending))
 }
 
-/// What Docusaurus's settings say of the manual, without the objects that are nested in that.
-fn docs_options(text: &str) -> String {
-    let after = ["docs", "plugin-content-docs"]
-        .into_iter()
-        .flat_map(|name| {
-            let ends = text
-                .match_indices(name)
-                .map(|(at, name)| &text[at + name.len()..]);
-            let separator = if name == "docs" { ':' } else { ',' };
-            ends.filter_map(move |rest| {
-                rest.trim_start_matches(['"', '\''])
-                    .strip_prefix(separator)?
-                    .trim_start()
-                    .strip_prefix('{')
-            })
-        });
-    let mut depth = 1;
-    let depths = { after }.next().unwrap_or_default().chars().map(|c| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
-        (c, depth)
-    });
-    depths
-        .take_while(|(_, depth)| *depth > 0)
-        .filter(|(_, depth)| *depth == 1)
-        .map(|(c, _)| c)
-        .collect()
-}
-
-/// A directory that settings in `site` name. It may lead up, but not out of the project.
-fn from_site(site: &str, dir: &str) -> Option<String> {
-    let mut steps = Vec::new();
-    for step in site
-        .split('/')
-        .chain(dir.split('/'))
-        .filter(|step| !matches!(*step, "" | "."))
-    {
-        if step == ".." {
-            _ = steps.pop()?
-        } else {
-            steps.push(step)
-        }
-    }
-    Some(steps.join("/"))
-}
-
-fn normal_dir(text: &str) -> Option<String> {
-    normal_glob(text).map(|dir| if dir == "**" { String::new() } else { dir })
-}
-
-fn is_page(path: &str) -> bool {
-    path.ends_with(".md") || path.ends_with(".mdx")
-}
-
-/// The `pt` of `pt-BR`, if what follows it is a region or a script.
-fn base(code: &str) -> Option<String> {
-    let code = code.to_lowercase();
-    let mut parts = code.split(['-', '_']);
-    let base = parts.next()?.to_owned();
-    parts
-        .all(|part| part.len() == 2 || ["419", "hans", "hant", "latn", "cyrl"].contains(&part))
-        .then_some(base)
-}
-
-fn language(code: &str) -> Option<&'static str> {
-    let named = |code: &str| {
-        LANGUAGES
-            .split(',')
-            .find_map(|entry| entry.strip_prefix(code)?.strip_prefix(' '))
-    };
-    named(&code.to_lowercase().replace('_', "-")).or_else(|| named(&base(code)?))
-}
-
-fn is_english(code: &str) -> bool {
-    base(code).is_some_and(|base| base == "en")
-}
-
-fn is_other_language(code: &str) -> bool {
-    let is_known = |base: String| language(&base).is_some() || text::is_among(OTHER_CODES, &base);
-    base(code).is_some_and(is_known) && !is_english(code)
+pub(super) fn is_other_language(code: &str) -> bool {
+    is_likely_code(code) && !is_english(code)
 }

@@ -4,6 +4,7 @@ mod catalogue;
 mod changelog;
 mod find;
 mod manual;
+mod translation;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -16,6 +17,7 @@ use super::examples::{BUNDLE, NewFile};
 use crate::host::git::{self, Git};
 use crate::host::shared_config;
 use crate::local::Context;
+use crate::pure::site::Setup;
 use crate::pure::text::Objection;
 use crate::store;
 
@@ -67,6 +69,8 @@ pub struct Added {
     pub to_adopt: Vec<String>,
     /// What was taken for translations, and what the contracts of earlier jobs now need.
     pub notes: BTreeSet<String>,
+    /// What the site's generator needs for new languages.
+    pub site: Option<Setup>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -187,11 +191,17 @@ impl Job {
                             .to_owned(),
                     )
                 };
-                added.to_adopt.extend(files.first().and_then(name));
+                // The job that copies a site's other files comes second.
+                let adopters = 1 + usize::from(values.contains_key("has_copies"));
+                let adopters = files.iter().take(adopters);
+                added.to_adopt.extend(adopters.filter_map(name));
             }
             added.notes.extend(project.notes(&values));
             added.notes.extend(values.get("note").cloned());
             added.files.extend(files);
+            if values.contains_key("site_code") {
+                added.site = project.setup();
+            }
         }
         if added
             .files

@@ -19,6 +19,9 @@ pub fn empty_globs(
             {
                 continue;
             }
+            if awaits_other_kinds(slot, &mut watched)? {
+                continue;
+            }
             let contract = store
                 .repo
                 .objects
@@ -35,6 +38,15 @@ pub fn empty_globs(
         }
     }
     Ok(found)
+}
+
+/// Whether the need is for each file of a directory that is not left out, and the directory has only others so far.
+fn awaits_other_kinds(slot: &FileSlot, watched: &mut Watched) -> Result<bool> {
+    let unrestricted = FileSlot {
+        except: Vec::new(),
+        ..slot.clone()
+    };
+    Ok(slot.each && slot.glob.ends_with("/**/*") && !watched.list(&unrestricted)?.files.is_empty())
 }
 
 /// Whether a node that has yet to run for the first time may publish there.

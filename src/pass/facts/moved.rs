@@ -71,6 +71,8 @@ impl Causes {
                 words.push("its adopted page lacks parts of its source".to_owned());
             } else if slot.as_str() == Slot::PLACE {
                 words.push("its page belongs at another path".to_owned());
+            } else if slot.as_str() == Slot::LABELS {
+                words.push("its `labels` changed".to_owned());
             } else if slot.as_str() == Slot::MERGED {
                 words.push("a merge left blocks to take in".to_owned());
             } else if let Some(instant) = due

@@ -163,6 +163,10 @@ impl<'a> Reader<'a> {
         {
             inputs.tokens.insert(Slot::PLACE.into(), Some(place));
         }
+        if !intent.runtime.labels.is_empty() {
+            let names = Token::of(Digest::of(intent.runtime.labels.join("\n")));
+            inputs.tokens.insert(Slot::LABELS.into(), Some(names));
+        }
         for pathspec in &intent.logs {
             let standing = store.standing(&mount.dir)?;
             if self.tags_stamp.is_none() {

@@ -20,4 +20,5 @@ pub mod revisions;
 pub mod runner;
 mod script;
 mod section;
+mod site;
 pub mod way;

@@ -10,15 +10,14 @@ use super::brief;
 use super::holder::Holder;
 use super::memory::{Memories, Seeker};
 use super::recall::{Paths, Rate, Recalled, Record};
+use super::site::{self, Links};
 use super::way::{Given, Left, Ran, Way};
-use crate::host::git::{Objects, join};
+use crate::host::git::Objects;
 use crate::local::Context;
 use crate::pass::facts::task::{Target, unfit};
 use crate::pass::report::Blocks;
 use crate::pass::{Result, Task};
-use crate::pure::blocks::{
-    Answers, Ask, Authors, Doubted, Key, Known, Memory, Page, Plan, Site, Slugs,
-};
+use crate::pure::blocks::{Answers, Ask, Authors, Doubted, Key, Known, Memory, Plan};
 use crate::pure::id::{Digest, NodeDir, Slot};
 use crate::pure::ledger::{Cost, Tokens};
 
@@ -32,7 +31,7 @@ use crate::store::{Owners, Snapshot, Traces};
 struct Paged {
     paths: Paths,
     plan: Plan,
-    site: Site,
+    links: Links,
     /// The record of the page as it is published, and what that will say of the next.
     old: Option<Record>,
     new: Record,
@@ -101,7 +100,7 @@ pub fn offer(
     let is_taken = store.project_file(&paths.target)?.is_some();
     let is_given =
         is_taken && recalled.is_given && Owners::read(store)?.of(&paths.target).is_empty();
-    let site = site(&source, &paths, store)?;
+    let links = site::links(mount, &source, &paths, store)?;
     let mut plan = Plan::new(source, recalled.page, &recalled.memory, spares, is_stale);
     plan.heed(brief::read(mount, inputs, store)?);
     let seeker = Seeker {
@@ -149,7 +148,7 @@ pub fn offer(
         memo: Memo::new(occasion, &recalled.calls, Some(journal.clone()), false),
         old: recalled.replaced.or(recalled.record),
         journal,
-        site,
+        links,
         plan,
         paths,
         new,
@@ -270,7 +269,9 @@ impl Paged {
                 )
             },
             splice: &mut |answers| {
-                let spliced = self.plan.splice(answers, &self.site, &self.paths.source);
+                let spliced = self
+                    .plan
+                    .splice(answers, &self.links.repairs, &self.paths.source);
                 new.written = Digest::of(&spliced.text);
                 new.memory = spliced.memory;
                 warnings =
@@ -298,6 +299,7 @@ impl Paged {
         if let Outcome::Rendered(output, cost) = &mut outcome {
             output.summary = Some(self.count().describe(true));
             output.warnings.extend(warnings);
+            output.warnings.extend(self.links.warning.clone());
             new.memory.retire(&self.known);
             if cost.provider != Cost::SPLICE {
                 new.rate = cost.is_paid().then(|| Rate::new(cost.tokens, &asks));
@@ -365,43 +367,4 @@ impl Way for Paged {
     fn run(&self, given: &Given) -> Result<Ran> {
         given.in_workspace(|order| self.render(given.workspace, order, &given.bundle.objects))
     }
-}
-
-/// What the repairs of links need, as the commit has it.
-fn site(source: &Page, paths: &Paths, store: &Snapshot) -> Result<Site> {
-    let objects = store.objects();
-    let project = &store.root.project;
-    let from_top = join(project, &paths.source);
-    let exists = |path: &str| -> Result<bool> {
-        Ok(!path.is_empty() && objects.entry(store.tree, path)?.is_some())
-    };
-    let mut site = Site::default();
-    if source.is_catalogue() {
-        return Ok(site);
-    }
-    for moved in source.moved_addresses(&from_top, &join(project, &paths.target)) {
-        if exists(&moved.beside_source)? && !exists(&moved.beside_target)? {
-            site.addresses.insert(moved.address, moved.repaired);
-        }
-    }
-    let dirs =
-        std::iter::once("").chain(from_top.match_indices('/').map(|(at, _)| &from_top[..at]));
-    for dir in dirs {
-        let tree = objects.dir(store.tree, dir)?;
-        for (name, slugs) in [
-            ("mkdocs.yml", Slugs::MkDocs),
-            ("mkdocs.yaml", Slugs::MkDocs),
-            (".vitepress", Slugs::VitePress),
-        ] {
-            if tree
-                .map(|tree| objects.entry(tree, name))
-                .transpose()?
-                .flatten()
-                .is_some()
-            {
-                site.slugs = slugs;
-            }
-        }
-    }
-    Ok(site)
 }

@@ -58,6 +58,8 @@ pub struct Paths {
     /// What selects a part of the source.
     section: Option<View>,
     locale: Locale,
+    /// The job's further names for labels.
+    labels: Vec<String>,
 }
 
 pub struct Recalled {
@@ -129,6 +131,7 @@ impl Paths {
             target,
             section,
             locale,
+            labels: mount.intent().runtime.labels.clone(),
         })
     }
 
@@ -152,7 +155,7 @@ impl Paths {
         let part = seen.map(|seen| seen.text(bytes, None));
         let text = part.as_deref().unwrap_or(text);
         readable(
-            Page::cut_source(text, &self.source, &self.locale),
+            Page::cut_source(text, &self.source, &self.locale).with_labels(&self.labels),
             &self.source,
         )
     }
@@ -220,7 +223,7 @@ impl Record {
         let own: Vec<_> = own
             .chain(glossaries.map(|viewed| &viewed.listing))
             .map(|listing| listing.slot.as_str())
-            .chain([Slot::EVENTS, Slot::CLOCK, Slot::PLACE])
+            .chain([Slot::EVENTS, Slot::CLOCK, Slot::PLACE, Slot::LABELS])
             .collect();
         // A slot's name may hold the instance's key, which a rename changes.
         let others = key
@@ -415,6 +418,7 @@ impl Recalled {
                 hash = Some(Digest::of(&text));
             }
         }
+        memory.labels.clone_from(&paths.labels);
         let page = readable(memory.read(&text, &paths.source), &paths.target)?;
         // A render of the whole page left no record, so what it wrote is lined up by its structure.
         if let (None, Some((path, hash))) = (&record, &held) {
@@ -423,7 +427,7 @@ impl Recalled {
             let written = written
                 .as_ref()
                 .map_or(text.as_str().into(), |bytes| String::from_utf8_lossy(bytes));
-            memory.accept(source, &Page::cut(&written, &paths.source));
+            memory.accept(source, &memory.read(&written, &paths.source));
             memory.disown();
         }
         let mut contexts = Vec::from_iter(record.as_ref().map(|record| record.context));

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::answer::{Answers, Refusal};
 use super::catalogue::{self, Locale, Syntax};
 use super::hosts;
-use super::markdown::{self, Site};
+use super::markdown::{self, Repairs};
 use super::memory::Memory;
 use super::page::{Format, Key, Page};
 use super::plan::{Ask, Plan};
 use super::spare::{Authors, Spares};
+use crate::pure::site::Address;
 use crate::pure::text::{self, Objection};
 use crate::pure::{edit, live};
 
@@ -62,7 +63,7 @@ impl Page {
     /// Cuts a text into the pieces that its translation is to have, such as the plural forms of that language.
     pub fn cut_source(text: &str, path: &str, locale: &Locale) -> Self {
         match Format::of(path) {
-            format @ (Format::Markdown | Format::Mdx) => markdown::cut(text, format),
+            format @ (Format::Markdown | Format::Mdx) => markdown::cut(text, format).lifted(&[]),
             Format::Catalogue(syntax) => catalogue::cut(text, path, syntax, Some(locale)),
         }
     }
@@ -70,8 +71,16 @@ impl Page {
     /// Any text can be cut. `path` tells its format.
     pub fn cut(text: &str, path: &str) -> Self {
         match Format::of(path) {
-            format @ (Format::Markdown | Format::Mdx) => markdown::cut(text, format),
+            format @ (Format::Markdown | Format::Mdx) => markdown::cut(text, format).lifted(&[]),
             Format::Catalogue(syntax) => catalogue::cut(text, path, syntax, None),
+        }
+    }
+
+    /// The page with labels under these further names too.
+    pub fn with_labels(self, names: &[String]) -> Self {
+        match self.format {
+            Format::Markdown | Format::Mdx if !names.is_empty() => self.lifted(names),
+            _ => self,
         }
     }
 
@@ -117,19 +126,21 @@ fn unwrapped(bytes: &[u8], path: &str) -> Option<String> {
 impl Memory {
     /// Cuts the published page, with the source's addresses in place of those that were repaired.
     pub fn read(&self, text: &str, path: &str) -> Page {
-        Page::cut(&with_addresses(text, path, &self.links), path)
+        let mut page = Page::cut(text, path);
+        if !self.links.is_empty() {
+            let text = page.with_addresses(|address| self.links.get(address.text));
+            page = Page::cut(&text, path);
+        }
+        page.with_labels(&self.labels)
     }
 }
 
-fn with_addresses(text: &str, path: &str, addresses: &BTreeMap<String, String>) -> String {
-    if addresses.is_empty() {
-        return text.to_owned();
-    }
-    match Format::of(path) {
-        Format::Markdown | Format::Mdx => {
-            markdown::replace_addresses(&Page::cut(text, path), addresses)
+impl Page {
+    fn with_addresses<'n>(&self, other: impl Fn(Address) -> Option<&'n String>) -> String {
+        match self.format {
+            Format::Markdown | Format::Mdx => markdown::replace_addresses(self, other),
+            Format::Catalogue(_) => self.text.clone(),
         }
-        Format::Catalogue(_) => text.to_owned(),
     }
 }
 
@@ -176,22 +187,25 @@ impl Plan {
     }
 
     /// A block that has no answer keeps the source's text. `path` is the page's.
-    pub fn splice(&self, answers: &Answers, site: &Site, path: &str) -> Spliced {
-        let (text, pieces) = match self.source.format {
+    pub fn splice(&self, answers: &Answers, repairs: &Repairs, path: &str) -> Spliced {
+        let (mut text, pieces) = match self.source.format {
             Format::Markdown | Format::Mdx => {
-                let (text, mut pieces) = markdown::write(self, answers, site.slugs);
+                let (text, mut pieces) = markdown::write(self, answers, repairs.anchors);
                 self.mark(&mut pieces, answers);
                 (text, pieces)
             }
             Format::Catalogue(_) => catalogue::write(self, answers),
         };
-        let repairs = site.addresses.clone().into_iter();
-        let links = repairs.map(|(old, new)| (new, old)).collect();
+        let links = repairs.reversed();
+        if !links.is_empty() {
+            text = Page::cut(&text, path).with_addresses(|address| repairs.get(address));
+        }
         Spliced {
-            text: with_addresses(&text, path, &site.addresses),
+            text,
             memory: Memory {
                 pieces,
                 links,
+                labels: self.source.label_names.clone(),
                 retired: Vec::new(),
             },
         }

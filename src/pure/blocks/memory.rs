@@ -25,6 +25,9 @@ pub struct Memory {
     /// Each address that was repaired, with the source's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) links: BTreeMap<String, String>,
+    /// The job's further names for labels, by which the page is cut.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
     /// The results of blocks that have left the page, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) retired: Vec<Known>,
@@ -271,11 +274,14 @@ impl Memory {
     /// Whether a person wrote anything that may be meant for this newer source, which only history can tell.
     pub fn may_hold_given(&self, source: &Page, page: &Page) -> bool {
         let standing = source.key_set();
+        // A label that has no entry may only be older than the record of labels.
+        let is_new_label =
+            |link: &Link| link.entry.kind == Kind::Label && link.entry.source.is_none();
         !standing.is_subset(&self.sources())
             && self
                 .line_up(page)
                 .iter()
-                .any(|link| link.is_orphan(&standing))
+                .any(|link| link.is_orphan(&standing) && !is_new_label(link))
     }
 
     /// What one commit wrote in the page for what it changed in the source. Each is given as it was before and after.
@@ -510,13 +516,26 @@ impl Memory {
 
     /// Pairs the entries with the pieces of the page.
     fn pair(&self, page: &Page, traits: &[Traits]) -> Pairs {
-        let keys = Vec::from_iter(self.pieces.iter().map(|entry| entry.page));
-        let mut pairs = Pairs::of_unique(&keys, &page.keys(), page);
-        pairs.add_equal(&keys, &page.keys(), page);
+        // A label pairs only with a label, whatever its words.
+        let apart = |key: Key, kind: Kind| {
+            if kind == Kind::Label {
+                key.under(key)
+            } else {
+                key
+            }
+        };
+        let are_apart = |here: usize, there: usize| {
+            (self.pieces[here].kind == Kind::Label) != (page.pieces[there].kind == Kind::Label)
+        };
+        let keys = Vec::from_iter(self.pieces.iter().map(|it| Some(apart(it.page?, it.kind))));
+        let shown = Vec::from_iter(page.pieces.iter().map(|it| Some(apart(it.key, it.kind))));
+        let mut pairs = Pairs::of_unique(&keys, &shown, page);
+        pairs.add_equal(&keys, &shown, page);
         // A block that was both corrected and moved is known by its letters, unless they are still in its old place.
         let likeness = |here: usize, there: usize| {
             let likeness = self.pieces[here].sample.likeness(&traits[there]);
-            (likeness >= ALIKE && page.pieces[there].kind != Kind::Cell).then_some(likeness)
+            let is_cell = page.pieces[there].kind == Kind::Cell;
+            (likeness >= ALIKE && !is_cell && !are_apart(here, there)).then_some(likeness)
         };
         pairs.fill(&likeness);
         pairs.add_alike(&likeness);
@@ -524,7 +543,7 @@ impl Memory {
         pairs.fill(&|here, there| {
             let entry = &self.pieces[here];
             let piece = &page.pieces[there];
-            entry.page?;
+            entry.page.filter(|_| !are_apart(here, there))?;
             let share = entry.sample.share_in(&traits[there], None);
             let fit = kinship(entry.kind, piece.kind)
                 .or((share >= ALIKE && piece.kind.holds_text()).then_some(0.1))?;

@@ -37,7 +37,7 @@ pub use context::{Corrections, Hint, Role};
 pub use dating::Dating;
 pub use formats::check_format;
 pub use known::{Contents, Rank};
-pub use markdown::{Code, Site, Slugs, container, opens_indented};
+pub use markdown::{Code, Repairs, container, opens_indented};
 pub use memory::{Given, Known, Memory};
 pub use page::{Key, Page};
 pub use plan::{Ask, Plan};

@@ -34,11 +34,14 @@ impl Plan {
         if known.is_sorted_by_key(|(_, ranks)| ranks.theirs) {
             return;
         }
-        let units = units(&self.source, &self.order, ranks);
+        let is_label = |place: &usize| self.source.pieces[*place].kind == Kind::Label;
+        let (labels, others): (Vec<_>, Vec<_>) = self.order.iter().copied().partition(is_label);
+        let units = units(&self.source, &others, ranks);
         // Nothing enters or leaves the front matter.
-        let front = self.source.front;
+        let front = self.source.front - labels.partition_point(|it| *it < self.source.front);
         let ends = [0, front.min(1), front.saturating_sub(1), front, units.len()];
-        self.order.clear();
+        // Labels are written with their markup, wherever the order has them.
+        self.order = labels;
         for part in ends.windows(2).map(|ends| &units[ends[0]..ends[1]]) {
             for unit in merge(part) {
                 self.order.extend(&part[unit].places);

@@ -19,6 +19,8 @@ pub struct Page {
     pub(super) front: usize,
     /// The labels of its link definitions, in lower case.
     pub(super) labels: HashSet<String>,
+    /// The names of the attributes and fields that hold a [`Kind::Label`], besides the usual ones.
+    pub(super) label_names: Vec<String>,
     pub(super) format: Format,
     pub(super) catalogue: Option<Arc<Catalogue>>,
     /// Why it cannot be translated. Any text is Markdown, but a catalogue has a syntax to break.
@@ -48,6 +50,8 @@ pub(super) struct Piece {
     pub indent: String,
     /// A heading's level.
     pub level: usize,
+    /// For a label, how many places before it the piece is that holds its words.
+    pub reach: usize,
     pub quoting: Quoting,
     /// It has words, so a render is asked for it.
     pub is_block: bool,
@@ -97,6 +101,8 @@ pub enum Kind {
     Description,
     /// A catalogue's string, or one plural form of that.
     String,
+    /// Words that readers see in markup, such as the title of an admonition or the `alt` of a tag.
+    Label,
     /// A fence, or indented code.
     Code,
     /// Anything else that is copied.
@@ -237,6 +243,7 @@ impl Page {
             pieces: Vec::new(),
             front: 0,
             labels: HashSet::default(),
+            label_names: Vec::new(),
             format,
             catalogue: None,
             fault: None,
@@ -303,6 +310,12 @@ impl Page {
             first
         };
         self.pieces.iter().enumerate().map(row).collect()
+    }
+
+    /// The place of the next piece that holds bytes of the page.
+    pub(super) fn after(&self, at: usize) -> usize {
+        let later = self.pieces.iter().skip(at + 1);
+        at + 1 + later.take_while(|piece| piece.kind == Kind::Label).count()
     }
 
     pub(super) fn bond(&self, at: usize) -> Bond {

@@ -160,9 +160,11 @@ impl Plan {
         // Each piece of the page that has no source, and whether it is still the rest of the one before it.
         let mut added = BTreeMap::new();
         let mut previous = None;
+        // A label holds no bytes, so nothing is added or joined to it, and it comes and goes with its markup.
+        let is_label = |at: usize| self.page.pieces[at].kind == Kind::Label;
         for link in &links {
             let Some(at) = link.at else { continue };
-            if link.entry.source.is_none() {
+            if link.entry.source.is_none() && !is_label(at) {
                 let follows = previous.is_some_and(|previous| previous + 1 == at);
                 added.insert(at, follows && link.entry.edit == Some(Edit::Split));
             }
@@ -178,7 +180,7 @@ impl Plan {
                 self.olds[leader].leader = Some(leader);
                 self.olds[leader].joined.push(place);
             }
-            if let Some(at) = at {
+            if let Some(at) = at.filter(|at| !is_label(*at)) {
                 shown.insert(at, place);
                 latest = Some(place);
             }
@@ -318,6 +320,27 @@ impl Plan {
         &self.olds[self.olds[old].leader.unwrap_or(old)]
     }
 
+    /// The entry for a piece of the source, with what it takes over from the old piece that it keeps or replaces.
+    pub(super) fn entry(&self, place: usize) -> Entry {
+        let mut entry = Entry::of_source(&self.source, &self.source.pieces[place], None);
+        let step = self.steps[place];
+        match (step.action, step.old) {
+            (Action::Keep(kept), _) => {
+                let old = &self.olds[kept].entry;
+                entry.sample = old.sample.clone();
+                entry.edit = old.edit;
+                entry.revision = old.revision;
+                entry.guided = old.guided;
+            }
+            (Action::Ask, Some(old)) => {
+                let was = &self.leader(old).entry;
+                entry.guided = was.guided || was.edit == Some(Edit::Corrected);
+            }
+            _ => {}
+        }
+        entry
+    }
+
     /// The piece of the page whose markers stay around this piece of the source, since the source's have not changed.
     pub(super) fn frame(&self, piece: &Piece, spot: Option<usize>) -> Option<&Piece> {
         let Old { entry, result, .. } = &self.olds[spot?];
@@ -331,7 +354,11 @@ impl Plan {
 
     /// Notes where the steps undo what people did, or may have outdated it.
     pub(super) fn note_doubts(&mut self) {
-        let shape = |head: &str| plain(head).replace(|c: char| c.is_ascii_digit(), "");
+        // What a tag has in quotes may be a label.
+        let shape = |head: &str| {
+            let unquoted = String::from_iter(head.split(['"', '\'']).step_by(2));
+            plain(&unquoted).replace(|c: char| c.is_ascii_digit(), "")
+        };
         let mut follows_addition = false;
         for (place, (piece, step)) in self.source.pieces.iter().zip(&self.steps).enumerate() {
             let old = step.old.map(|old| &self.olds[old]);

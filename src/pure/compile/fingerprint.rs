@@ -26,7 +26,10 @@ pub(super) fn essence(contract: &Contract) -> Digest {
     for section in said(contract) {
         let mut blocks = section.blocks.clone();
         if section.name == "runtime" {
-            blocks.retain(|block| !is_limit(block));
+            let is_by_block = blocks.iter().any(|block| has_key(block, &["by"]));
+            blocks.retain(|block| !has_key(block, &["timeout", "max_tokens"]));
+            // More labels change no block that exists, and wake the page through a slot of their own.
+            blocks.retain(|block| !(is_by_block && has_key(block, &["labels"])));
         } else if section.name == "requires" {
             blocks.retain(|block| !is_glossary(block));
             if has_members {
@@ -66,13 +69,13 @@ fn said(contract: &Contract) -> impl Iterator<Item = &Section> {
         .filter(|section| section.name != "description")
 }
 
-fn is_limit(block: &Block) -> bool {
+fn has_key(block: &Block, keys: &[&str]) -> bool {
     let Some((key, _)) = block.entry().filter(|_| block.is_prose()) else {
         return false;
     };
     // The whole entry may be in one code span.
     let key = key.split(':').next().unwrap_or(key).to_lowercase();
-    block.children.is_empty() && ["timeout", "max_tokens"].contains(&key.as_str())
+    block.children.is_empty() && keys.contains(&key.as_str())
 }
 
 /// A need that says no more than "`glossary.txt` as `terms`". Its terms ask again for the blocks that hold them.

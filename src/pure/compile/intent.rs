@@ -143,6 +143,8 @@ pub struct Runtime {
     pub by_block: bool,
     /// The code of the language that a job by block writes.
     pub language: Option<String>,
+    /// The further attributes and fields whose values a job by block sends, sorted.
+    pub labels: Vec<String>,
     /// A shell line that must pass on what the render left.
     pub check: Option<String>,
     /// Covers the committed files that only `check` names, if there are any.

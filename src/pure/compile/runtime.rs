@@ -166,7 +166,7 @@ pub fn read(contract: &Contract, report: &mut Report) -> Runtime {
             "record" => invalid("is neither `changes` nor `all`", "changes"),
             // These depend on the rest of the contract, and are read once that is known.
             "fetch" | "select" | "header" | "ignore" | "ignore_text" | "links" | "section"
-            | "wake" | "follow" | "revision" => continue,
+            | "wake" | "follow" | "revision" | "labels" => continue,
             other => {
                 if let Some(known) = meant_key(other, code.is_some() || literal) {
                     let message =
@@ -184,6 +184,16 @@ pub fn read(contract: &Contract, report: &mut Report) -> Runtime {
         if !seen.contains(&key) {
             seen.push(key);
         }
+    }
+    if runtime.by_block {
+        for (block, _) in entries(contract, "labels") {
+            let (_, names) = block.text.split_once(':').unwrap_or_default();
+            let names = bare_globs(names).map(|name| name.trim_matches(['`', ';']));
+            runtime
+                .labels
+                .extend(names.filter(|name| !name.is_empty()).map(str::to_owned));
+        }
+        runtime.labels.sort_unstable();
     }
     runtime
 }

@@ -134,6 +134,8 @@ struct StoredRuntime {
     section: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     by_block: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    labels: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     language: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -382,6 +382,7 @@ fn each_kind_of_site_shows_where_its_pages_and_translations_go() {
             .as_array()
             .unwrap()
             .iter()
+            .filter(|it| it["node"].as_str().unwrap().starts_with("translate-"))
             .map(|it| &it["first"])
             .collect();
         assert_eq!(firsts, [1, 1], "{added}");

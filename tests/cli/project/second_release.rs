@@ -13,7 +13,7 @@ const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/secon
 /// Answers the first block, keeps what it was asked, and as a function says what it remembers.
 const AGENT: &str = r#"if [ -n "$PROSE_BLOCKS" ]; then
     cat "$PROSE_BLOCKS" >>"$HOME/asked"
-    echo '{"b1": "Faites bouillir le lait."}'
+    echo '{"b1": "Faites bouillir le lait.", "b2": "Gare à la théière"}'
 elif [ "$PROSE_NODE" = note ]; then echo "{\"said\": \"$(cat "$PROSE_PRIOR/memory.md")\"}"
 else echo '{"doubts": []}'; fi >"$PROSE_OUT/truth.json""#;
 
@@ -117,6 +117,8 @@ fn an_edit_buys_one_block_and_every_correction_stays() {
         let page = room.read("docs/fr/tea.md");
         for kept in [
             "Faites bouillir le lait.",
+            // That release sent no titles, so this one is asked for now.
+            "!!! note \"Gare à la théière\"",
             "Buvez-le chaud.",
             "Versez-le.",
             "⟦Wait four minutes.⟧",

@@ -4,6 +4,7 @@ mod catalogues;
 mod conflicts;
 mod content;
 mod memory;
+mod sites;
 mod waiting;
 
 use serde_json::{Value, json};

@@ -61,6 +61,7 @@ fn piece(leaf: &Arc<Leaf>, start: usize, is_source: bool) -> Piece {
         key: words.under(name),
         indent: String::new(),
         level: 0,
+        reach: 0,
         quoting: Quoting::None,
         is_block: if is_source {
             leaf.is_wanted

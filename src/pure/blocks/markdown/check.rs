@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::cut::cut;
+use super::labels;
 use super::line::{self, Tag};
 use super::marks::{self, Marks};
 use crate::pure::blocks::answer::Refusal;
@@ -11,17 +12,6 @@ use crate::pure::blocks::page::{Format, Key, Kind, Page};
 use crate::pure::blocks::plan::Ask;
 use crate::pure::live::{self, LiveCode};
 use crate::pure::text;
-
-/// The attributes of a tag that hold words.
-const WORDED: [&str; 7] = [
-    "text",
-    "title",
-    "alt",
-    "label",
-    "aria-label",
-    "caption",
-    "placeholder",
-];
 
 /// What shows that a tag or a shortcode is a link.
 const LINKING: [&str; 4] = ["href=", "src=", "link ", "ref "];
@@ -58,8 +48,8 @@ pub fn check(source: &Page, ask: &Ask, answer: &str) -> Result<String, Refusal> 
             ));
         }
     }
-    let is_mdx =
-        source.format == Format::Mdx && !matches!(ask.kind, Kind::Title | Kind::Description);
+    let is_mdx = source.format == Format::Mdx
+        && !matches!(ask.kind, Kind::Title | Kind::Description | Kind::Label);
     if !faults.is_empty() {
         return Err(Refusal::Atoms(text::list(&faults, 4)));
     } else if misnested(&answer) > misnested(&ask.text) {
@@ -89,7 +79,7 @@ fn difference(source: &Page, text: &str, result: &str) -> Difference {
     let mut counts = Difference::new();
     for (text, sign) in [(text, 1), (result, -1)] {
         for atom in Scanner::new(text).atoms(&source.labels) {
-            let normal = normal(atom.class, &text[atom.span]);
+            let normal = normal(source, atom.class, &text[atom.span]);
             *counts.entry((atom.class, normal)).or_default() += sign;
         }
     }
@@ -249,21 +239,16 @@ fn name(class: Class) -> &'static str {
 }
 
 /// An atom without what an answer may change in it: its wrapping, and the words in its attributes.
-fn normal(class: Class, atom: &str) -> String {
+fn normal(source: &Page, class: Class, atom: &str) -> String {
     let mut atom = atom.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
     if class == Class::Label {
         return inline::normal_label(&atom);
     } else if class != Class::Tag && !atom.starts_with("{{<") && !atom.starts_with("{{%") {
         return atom;
     }
-    for name in WORDED {
-        for quote in ['"', '\''] {
-            if let Some((before, rest)) = atom.split_once(&format!(" {name}={quote}"))
-                && let Some((_, after)) = rest.split_once(quote)
-            {
-                atom = format!("{before} {name}=\"…\"{after}");
-            }
-        }
+    let shown = labels::shown_attributes(&atom, 0..atom.len(), &source.label_names);
+    for span in Vec::from_iter(shown.into_iter().rev().map(|it| it.span)) {
+        atom.replace_range(span, "…");
     }
     atom
 }

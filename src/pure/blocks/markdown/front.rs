@@ -12,11 +12,10 @@ const MAX_VALUE_BYTES: usize = 16 << 10;
 /// A key with its value, or a line that opens or closes the front matter.
 pub(super) struct Field {
     pub span: Range<usize>,
-    pub value: Option<Value>,
+    pub value: Option<(Kind, Value)>,
 }
 
 pub(super) struct Value {
-    pub kind: Kind,
     pub body: Range<usize>,
     pub text: String,
     pub quoting: Quoting,
@@ -64,7 +63,7 @@ pub(super) fn fields(text: &str, lines: &[Range<usize>]) -> Vec<Field> {
         .count();
     let field = |(place, span): (usize, Range<usize>)| Field {
         value: if place < top {
-            value(text, span.clone(), is_toml)
+            block(text, span.clone(), is_toml)
         } else {
             None
         },
@@ -95,29 +94,39 @@ pub(super) fn names(page: &Page) -> Vec<Option<(&str, &str)>> {
     names
 }
 
-fn value(text: &str, span: Range<usize>, is_toml: bool) -> Option<Value> {
-    let field = &text[span.clone()];
-    let (name, rest) = field.split_once(if is_toml { '=' } else { ':' })?;
+/// The value of a field that is a piece of its own.
+fn block(text: &str, field: Range<usize>, is_toml: bool) -> Option<(Kind, Value)> {
+    let (name, rest) = text[field.clone()].split_once(if is_toml { '=' } else { ':' })?;
     let kind = match name.trim_end().to_ascii_lowercase().as_str() {
-        "title" if field.len() <= MAX_VALUE_BYTES => Kind::Title,
-        "description" if field.len() <= MAX_VALUE_BYTES => Kind::Description,
+        "title" => Kind::Title,
+        "description" => Kind::Description,
         _ => return None,
     };
-    let mut rest = rest.trim_ascii_start();
+    Some((
+        kind,
+        value(text, field.end - rest.len()..field.end, is_toml)?,
+    ))
+}
+
+/// What is written after a key's `:` or `=`, if that is text.
+pub(super) fn value(text: &str, span: Range<usize>, is_toml: bool) -> Option<Value> {
+    if span.len() > MAX_VALUE_BYTES {
+        return None;
+    }
+    let mut rest = text[span.clone()].trim_ascii_start();
     if !is_toml && rest.starts_with(['|', '>']) {
         let (_, lines) = rest.split_once('\n')?;
         let lines = lines.trim_start_matches(['\r', '\n']);
         rest = lines.trim_ascii_start();
         let start = span.end - rest.len();
         return Some(Value {
-            kind,
             body: start..start + rest.trim_ascii_end().len(),
             text: rest.lines().map(str::trim).collect::<Vec<_>>().join("\n"),
             quoting: Quoting::None,
             indent: lines[..lines.len() - rest.len()].to_owned(),
         });
     }
-    let decoded = decode(field, is_toml)?;
+    let decoded = decode(&text[span.clone()], is_toml)?;
     let start = span.end - rest.len();
     let mut comments = rest.match_indices(" #").map(|(at, _)| at).take(8);
     let comment = comments
@@ -130,7 +139,6 @@ fn value(text: &str, span: Range<usize>, is_toml: bool) -> Option<Value> {
     };
     let body = start..start + rest[..comment.unwrap_or(rest.len())].trim_ascii_end().len();
     Some(Value {
-        kind,
         body,
         text: decoded.trim().to_owned(),
         quoting,
@@ -138,12 +146,11 @@ fn value(text: &str, span: Range<usize>, is_toml: bool) -> Option<Value> {
     })
 }
 
-/// The value of one field, if that is text.
-fn decode(field: &str, is_toml: bool) -> Option<String> {
+fn decode(value: &str, is_toml: bool) -> Option<String> {
     let map: BTreeMap<String, serde_json::Value> = if is_toml {
-        toml::from_str(field).ok()?
+        toml::from_str(&format!("key = {value}")).ok()?
     } else {
-        serde_saphyr::from_str(field).ok()?
+        serde_saphyr::from_str(&format!("key: {value}")).ok()?
     };
     map.into_values().next()?.as_str().map(str::to_owned)
 }
@@ -157,7 +164,7 @@ pub(super) fn encode(text: &str, quoting: Quoting) -> String {
             .any(|word| text.eq_ignore_ascii_case(word));
         let is_marked = text.starts_with(|c: char| c.is_ascii() && !c.is_ascii_alphabetic())
             || line::is_option(text);
-        !is_word && !is_marked && decode(&format!("title: {text}"), false).as_deref() == Some(text)
+        !is_word && !is_marked && decode(text, false).as_deref() == Some(text)
     };
     match quoting {
         Quoting::Plain if is_one_line && is_plain() => text.to_owned(),

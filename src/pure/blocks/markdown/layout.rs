@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
-use super::{front, line};
+use super::{filling, front, line};
 use crate::pure::blocks::order::Ranks;
 use crate::pure::blocks::page::{Kind, Page};
-use crate::pure::blocks::plan::{Action, Plan, Step};
+use crate::pure::blocks::plan::{Action, Old, Plan, Step};
 
 pub fn arrange(plan: &mut Plan) {
+    filling::part_from_pieces(plan);
     complete_rows(plan);
     pass_on_additions(plan);
     settle_front_matter(plan);
     plan.keep_moves(&ranks(plan));
+    filling::follow_hosts(plan);
 }
 
 /// A row that a person removed comes back whole when one of its cells changes.
@@ -44,6 +46,7 @@ fn pass_on_additions(plan: &mut Plan) {
     let staying: HashSet<_> = plan.steps.iter().filter_map(|step| step.old).collect();
     let start = |old: usize| Some((*olds[old].result.first()?, old));
     let mut shown = Vec::from_iter((0..olds.len()).filter_map(start));
+    shown.retain(|(at, _)| plan.page.pieces[*at].kind != Kind::Label);
     shown.sort_unstable();
     let mut lost_rows: HashSet<_> = shown.iter().map(|(at, _)| rows[*at]).collect();
     for (at, _) in shown.iter().filter(|(_, old)| staying.contains(old)) {
@@ -62,7 +65,7 @@ fn pass_on_additions(plan: &mut Plan) {
         }
         let leads = |at: &mut usize| {
             (opens_row && rows[*at] == rows[first])
-                || (*at + 1 == first && plan.page.pieces[*at].opens)
+                || (plan.page.after(*at) == first && plan.page.pieces[*at].opens)
         };
         olds[old].before = earlier.extract_if(.., leads).collect();
         olds[old].added = added;
@@ -119,7 +122,8 @@ fn settle_front_matter(plan: &mut Plan) {
 /// For each piece of the source that the page shows, its places in the earlier source and in the page.
 fn ranks(plan: &Plan) -> Vec<Option<Ranks>> {
     let olds = plan.steps.iter().map(|step| step.old);
-    let olds = Vec::from_iter(olds.map(|old| old.filter(|old| !plan.olds[*old].result.is_empty())));
+    let is_shown = |old: &Old| !old.result.is_empty() && old.entry.kind != Kind::Label;
+    let olds = Vec::from_iter(olds.map(|old| old.filter(|old| is_shown(&plan.olds[*old]))));
     let mut starts = Vec::from_iter(olds.iter().flatten().map(|old| plan.olds[*old].result[0]));
     starts.sort_unstable();
     // For a `sorted` list the earlier source's order is not recorded, so it is taken to be today's.

@@ -22,8 +22,13 @@ fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|known| known == name)
 }
 
+/// Whether an element or a shortcode of this name holds code.
+pub(super) fn names_code(name: &str) -> bool {
+    is_among(name, CODE_ELEMENTS) || is_among(name, CODE_SHORTCODES)
+}
+
 /// The name in a line such as `:::{note}`.
-fn directive(line: &str) -> Option<&str> {
+pub(super) fn directive(line: &str) -> Option<&str> {
     Some(
         line.trim_start_matches(['`', '~', ':'])
             .trim_start()
@@ -325,6 +330,12 @@ pub(super) fn heading_text(mut text: &str) -> &str {
         }
     }
     text.trim_ascii_end()
+}
+
+/// The id in a heading's tail.
+pub(super) fn explicit_id(tail: &str) -> Option<&str> {
+    let (_, rest) = tail.split_once('{')?.1.split_once('#')?;
+    rest.split([' ', '}']).next()
 }
 
 /// The closing tag that a text ends with, and what comes before it.

@@ -1,13 +1,14 @@
 //! Writes the page: the source's structure, with results in place of its blocks, and what people added among them.
 
-use super::front;
-use super::links::{Anchors, Slugs};
+use super::anchors::Anchors;
+use super::{filling, front, line};
 use crate::pure::blocks::answer::Answers;
 use crate::pure::blocks::inline;
 use crate::pure::blocks::likeness::Sample;
 use crate::pure::blocks::memory::{Edit, Entry};
 use crate::pure::blocks::page::{Key, Kind, Page, Piece, Quoting, is_wide, line_ends, plain};
 use crate::pure::blocks::plan::{Action, Old, Plan, Step};
+use crate::pure::site::Anchoring;
 
 struct Writer<'a> {
     plan: &'a Plan,
@@ -42,16 +43,18 @@ struct Frame<'a> {
 }
 
 /// The page, and the entries of its memory.
-pub fn write(plan: &Plan, answers: &Answers, slugs: Slugs) -> (String, Vec<Entry>) {
+pub fn write(plan: &Plan, answers: &Answers, anchoring: Anchoring) -> (String, Vec<Entry>) {
     let source = &plan.source;
+    let mut order = plan.order.clone();
+    order.retain(|place| source.pieces[*place].kind != Kind::Label);
     let mut writer = Writer {
         plan,
         source,
         page: &plan.page,
         answers,
-        anchors: Anchors::new(slugs, source),
+        anchors: Anchors::new(anchoring, source, &plan.page),
         line_end: source.line_end(),
-        has_moves: !plan.order.is_sorted(),
+        has_moves: !order.is_sorted(),
         text: String::new(),
         entries: Vec::new(),
         waiting: plan.opening.clone(),
@@ -64,17 +67,19 @@ pub fn write(plan: &Plan, answers: &Answers, slugs: Slugs) -> (String, Vec<Entry
     }
     let rows = source.rows();
     let mut next = 0;
-    for row in plan.order.chunk_by(|one, next| rows[*one] == rows[*next]) {
+    for row in order.chunk_by(|one, next| rows[*one] == rows[*next]) {
         let first = rows[row[0]];
         writer.is_off_source |= next != first;
         writer.row = Some(&source.pieces[first]);
-        next = first + row.len();
+        next = source.after(first + row.len() - 1);
         for (place, slot) in row.iter().zip(&source.pieces[first..]) {
             writer.step(*place, slot);
         }
     }
     writer.add_waiting(None);
-    (writer.text + source.ending(), writer.entries)
+    writer.text += source.ending();
+    filling::fill(plan, answers, &mut writer.text, &mut writer.entries);
+    (writer.text, writer.entries)
 }
 
 impl<'a> Writer<'a> {
@@ -87,7 +92,7 @@ impl<'a> Writer<'a> {
         let spot = step.spot.map(|spot| &olds[spot]);
         let before = spot.map_or(&[][..], |spot| &spot.before);
         let added = spot.map_or(&[][..], |spot| &spot.added);
-        let mut entry = Entry::of_source(source, piece, None);
+        let mut entry = self.plan.entry(place);
         entry.place = self.has_moves.then_some(place);
         if step.action == Action::Omit {
             self.is_off_source = true;
@@ -110,7 +115,7 @@ impl<'a> Writer<'a> {
         for at in before {
             let added = &page.pieces[*at];
             self.head(added, page.head(added));
-            self.push_lines(&page.text[added.body.start..page.pieces[at + 1].gap.end]);
+            self.push_lines(&page.text[added.body.start..page.pieces[page.after(*at)].gap.end]);
             self.entries.push(Entry::of_page(added, Edit::Added));
         }
         self.last = shown;
@@ -120,15 +125,12 @@ impl<'a> Writer<'a> {
             Action::Ask if let Some(answer) = self.answers.get(&piece.key) => {
                 entry.page = Some(self.block(piece, frame, answer, None));
                 entry.sample = Sample::of(answer);
-                let was = step.old.map(|old| &self.plan.leader(old).entry);
-                entry.guided =
-                    was.is_some_and(|was| was.guided || was.edit == Some(Edit::Corrected));
                 self.entries.push(entry);
             }
             _ => {
                 self.head(frame.form, frame.head);
                 self.text += source.body(piece);
-                self.tail(piece, frame.tail);
+                self.anchored_tail(piece, &piece.text, frame);
                 self.entries.push(entry.showing(piece));
             }
         }
@@ -147,13 +149,23 @@ impl<'a> Writer<'a> {
         let (Some(shown), Some(spot)) = (self.plan.frame(piece, step.spot), step.spot) else {
             return ours;
         };
-        if step.action == Action::Copy && shown.key != piece.key {
+        let was = &self.plan.olds[spot].entry;
+        // The page has other words in a copy whose labels are translated.
+        let is_same =
+            shown.key == piece.key || (was.source == Some(piece.key) && was.edit.is_none());
+        if step.action == Action::Copy && !is_same {
             return ours;
         }
         let head = page.head(shown);
         let mut tail = page.tail(shown);
         if tail != ours.tail && shown.kind == Kind::Heading {
-            tail = self.anchors.without(&self.plan.olds[spot].entry.text, tail);
+            // Only a block's text is remembered.
+            let text = if is_same && !piece.is_block {
+                &piece.text
+            } else {
+                &was.text
+            };
+            tail = self.anchors.without(text, ours.tail, tail);
         }
         if plain(head) == plain(ours.head) {
             Frame { tail, ..ours }
@@ -186,7 +198,7 @@ impl<'a> Writer<'a> {
     fn gap(&mut self, piece: &Piece, place: Option<usize>) {
         let Self { source, page, .. } = *self;
         let gap = source.gap(piece);
-        let follows_last = |place: &usize| self.last.is_some_and(|last| last + 1 == *place);
+        let follows_last = |place: &usize| self.last.is_some_and(|last| page.after(last) == *place);
         // An item keeps its gap, unless that would run it into a paragraph.
         let is_listed = |place: &usize| {
             let shown = &page.pieces[*place];
@@ -225,7 +237,14 @@ impl<'a> Writer<'a> {
             next.is_none_or(|(next, place)| match place {
                 _ if next.is_front && !added.is_front => false,
                 _ if next.continues_row() => added.continues_row(),
-                Some(place) if self.waiting.last().is_some_and(|last| last + 1 == place) => true,
+                Some(place)
+                    if self
+                        .waiting
+                        .last()
+                        .is_some_and(|last| page.after(*last) == place) =>
+                {
+                    true
+                }
                 _ => is_wide(source.gap(next)) || (*at > 0 && !is_wide(page.gap(added))),
             })
         };
@@ -239,7 +258,9 @@ impl<'a> Writer<'a> {
     fn add(&mut self, at: usize, edit: Edit) {
         let Self { source, page, .. } = *self;
         let piece = &page.pieces[at];
-        if self.text.is_empty() {
+        if piece.kind == Kind::Label {
+            return;
+        } else if self.text.is_empty() {
             self.text += source.pieces.first().map_or("", |first| source.gap(first));
         } else if at == 0 {
             self.push_lines("\n\n");
@@ -261,10 +282,6 @@ impl<'a> Writer<'a> {
             return;
         };
         let shown = &page.pieces[*first];
-        entry.sample = old.entry.sample.clone();
-        entry.edit = old.entry.edit;
-        entry.revision = old.entry.revision;
-        entry.guided = old.entry.guided;
         // A split result keeps its parts only where they would still be read as they are.
         let keeps_parts = rest.is_empty()
             || (frame.form.kind.is_running_text() && frame.form.indent == shown.indent);
@@ -327,19 +344,26 @@ impl<'a> Writer<'a> {
             self.text += &result.replace('\n', &[self.line_end, &form.indent].concat());
         }
         if piece.kind == Kind::Heading && piece.id.is_none() {
-            let anchor = self.anchors.of(piece, result);
-            let anchor = anchor.map(|id| format!("<a id=\"{id}\"></a>"));
             // An id that a person gave the heading outlives a change of the source's markers.
             let own = shown.filter(|shown| is_alike(shown) && shown.id.is_some());
             tail = own
-                .map(|shown| page.tail(shown))
+                .map(|shown| self.anchors.without(&piece.text, tail, page.tail(shown)))
+                .filter(|own| line::explicit_id(own).is_some())
                 .filter(|own| line_ends(own) == line_ends(tail))
                 .unwrap_or(tail);
-            self.text
-                .extend(anchor.filter(|anchor| !tail.contains(anchor)));
         }
-        self.tail(piece, tail);
+        self.anchored_tail(piece, result, Frame { tail, ..frame });
         key
+    }
+
+    /// Writes the markers that close a piece, and for a heading its source's anchor.
+    fn anchored_tail(&mut self, piece: &Piece, result: &str, frame: Frame) {
+        let is_heading = piece.kind == Kind::Heading;
+        let anchored = is_heading.then(|| self.anchors.add(piece, result, frame.head, frame.tail));
+        match anchored.flatten() {
+            Some(tail) => self.push_lines(&tail),
+            None => self.tail(piece, frame.tail),
+        }
     }
 
     /// The source's own markers keep their line ends, however mixed those are.

@@ -82,7 +82,7 @@ text
 ~~~~
 "#;
 
-const MKDOCS: &str = r#"!!! note "A title"
+const MKDOCS: &str = r#"!!! note "⟦A title⟧"
     ⟦Indented text
     on two lines.⟧
 
@@ -90,17 +90,17 @@ const MKDOCS: &str = r#"!!! note "A title"
     x = 1
     ```
 
-    ???+ tip
+    ???+ tip "⟦Tip⟧"
 
         ⟦Nested.⟧
 
             code
 
-=== "Tab"
+=== "⟦Tab⟧"
 
     - ⟦Item⟧
 
-/// details | More
+/// details | ⟦More⟧
     type: warning
 
 ⟦Inside.⟧
@@ -120,7 +120,7 @@ one.md
     options:
       members: all
 
-*[HTML]: Hyper Text
+*[HTML]: ⟦Hyper Text⟧
 
 ⟦Term⟧
 :   ⟦Definition⟧
@@ -154,9 +154,9 @@ import A from './A.vue'
 const text = 1
 </script>
 
-## ⟦Brewing <Badge type="tip" text="new" />⟧ {#brew}
+## ⟦Brewing <Badge type="tip" text="⟦new⟧" />⟧ {#brew}
 
-::: warning Careful
+::: warning ⟦Careful⟧
 ⟦Hot.⟧
 :::
 
@@ -173,7 +173,7 @@ a()
 [[toc]]
 
 <Card
-  title="a > b"
+  title="⟦a > b⟧"
   :items="[1, 2]"
 />
 
@@ -200,7 +200,7 @@ export const Hot = ({children}) => {
 
 # ⟦Tea⟧ {/* #tea */}
 
-:::tip[Title]
+:::tip[⟦Title⟧]
 
 ⟦A tip.⟧
 
@@ -208,7 +208,7 @@ export const Hot = ({children}) => {
 
 <Tabs
   values={[
-    {label: 'A > B', value: 'a'},
+    {label: '⟦A > B⟧', value: 'a'},
   ]}>
   <TabItem value="a">
     ⟦Indented text.⟧
@@ -241,8 +241,7 @@ const MDBOOK: &str = r#"# ⟦Summary⟧
 {{#include ../a.rs:2:10}}
 {{#title A title}}
 
-<Listing number="1-1" caption="A `main` that
-is <wrapped>">
+<Listing number="1-1" caption="⟦A `main` that is <wrapped>⟧">
 
 ```rust,ignore
 {{#rustdoc_include ../a.rs}}
@@ -261,23 +260,23 @@ const HUGO: &str = r#"+++
 title = "⟦Tea⟧"
 weight = 2
 [params]
-title = "Not this"
+name = "Not this"
 +++
 
 {{< note >}}
 ⟦A note.⟧
 {{< /note >}}
 
-{{% alert title="Hot" %}}⟦On one line.⟧{{% /alert %}}
+{{% alert title="⟦Hot⟧" %}}⟦On one line.⟧{{% /alert %}}
 
 {{< tabs >}}
-    {{% tab name="A" %}}
+    {{% tab name="⟦A⟧" %}}
     ⟦Indented.⟧
     {{% /tab %}}
 {{< /tabs >}}
 
 {{< tabpane >}}
-{{< tab "Go" >}}
+{{< tab "⟦Go⟧" >}}
 package main
 {{< /tab >}}
 {{< /tabpane >}}
@@ -289,7 +288,7 @@ var text
 {{< /highlight >}}
 
 {{< figure src="a.png"
-    caption="Tea" >}}
+    caption="⟦Tea⟧" >}}
 
 ## {{% heading "whatsnext" %}}
 
@@ -305,7 +304,7 @@ const MYST: &str = r#"(tea)=
 
 % A comment.
 
-````{admonition} A title
+````{admonition} ⟦A title⟧
 :class: tip
 
 ⟦See {ref}`tea`.⟧
@@ -352,7 +351,7 @@ end
 
 ⟦R&D⟧
 
-<Card title="Tea"
+<Card title="⟦Tea⟧"
 
   icon="pot" />
 
@@ -554,14 +553,11 @@ fn a_heading_keeps_the_anchor_of_its_source() {
     ] {
         let source =
             "# What's *new* & `old`\n\n## What's *new* & `old`\n\n## Set {#set}\n".to_owned();
-        let mut desk = Desk {
-            source,
-            site: Site {
-                slugs,
-                ..Site::default()
-            },
-            ..Desk::default()
+        let anchors = Anchoring {
+            slugs,
+            ..Anchoring::default()
         };
+        let mut desk = Desk::moved(&source, anchors);
         for _ in 0..2 {
             desk.render_with(false, &|text| {
                 if text == "Set" {
@@ -581,34 +577,85 @@ fn a_heading_keeps_the_anchor_of_its_source() {
 }
 
 #[test]
-fn an_image_is_found_beside_the_source() {
-    let source = "See ![a pot](img/a%20b.png#x), not `![](img/a%20b.png#x)` or [b](b.md).\n\n<img src=\"../c.svg\">\n\n[d]: ./d.png\n";
-    let moved = Page::cut(source, "").moved_addresses("docs/en/sub/a.md", "docs/fr/sub/a.md");
-    let files: Vec<_> = moved
-        .iter()
-        .map(|it| [it.beside_source.as_str(), &it.beside_target])
-        .collect();
-    assert_eq!(
-        files[2],
-        ["docs/en/sub/img/a b.png", "docs/fr/sub/img/a b.png"]
-    );
-    let addresses = moved
-        .into_iter()
-        .map(|it| (it.address, it.repaired))
-        .collect();
-    let mut desk = Desk {
-        source: source.to_owned(),
-        site: Site {
-            addresses,
-            ..Site::default()
-        },
-        ..Desk::default()
+fn an_anchor_is_written_as_the_generator_reads_it_and_follows_its_source() {
+    let source = "# Tea\n\n## Brew it ##\n\n## Café {.wide}\n\nPour\n----\n";
+    let anchors = Anchoring {
+        slugs: Slugs::Ascii,
+        mark: Mark::Attribute,
+        skips_titles: false,
     };
+    let mut desk = Desk::moved(source, anchors);
+    let answer = |text: &str| format!("Le {text}");
+    for _ in 0..2 {
+        desk.render_with(false, &answer);
+        let expected = "# Le Tea {#tea}\n\n## Le Brew it {#brew-it}\n\n## Le Café {#cafe .wide}\n\nLe Pour {#pour}\n----\n";
+        assert_eq!(desk.page, expected);
+    }
+    desk.edit("Brew it", "Brew it well")
+        .render_with(false, &answer);
+    assert!(desk.page.contains("\n## Le Brew it well {#brew-it-well}\n"));
+
+    let mut desk = Desk::moved("## Pot\n\n## `Pot`\n", anchors);
+    desk.render_with(false, &answer);
+    assert_eq!(desk.page, "## Le Pot {#pot}\n\n## `Pot` {#pot-1}\n");
+
+    // A page that was written with tags loses them.
+    let mut desk = Desk::moved("# Tea\n\n## Brew\n", Anchoring::default());
+    desk.render_with(false, &answer);
+    desk.repairs.anchors = Anchoring {
+        skips_titles: true,
+        ..anchors
+    };
+    assert_eq!(desk.render(), [""; 0]);
+    assert_eq!(desk.page, "# Le Tea\n\n## Le Brew {#brew}\n");
+}
+
+/// Each `^` stands before an address.
+const ADDRESSES: &str = r#"---
+slug: ^tea
+hero:
+  actions:
+    - { link: ^/start/, icon: pot }
+---
+
+import A from '^./a.js'
+import B from '!!raw-loader!^../b.js?raw'
+
+<script setup>
+import { c } from "^./c"
+const text = './not-this'
+</script>
+
+See ![a pot](^img/a%20b.png#x), not `![](a.png)`, and <img src={require('^./d.png')} />.
+
+<img src="^../c.svg"> {{< figure src="^e.png" >}}
+
+Type: <code><a href="^g">G</a> [H](^h)</code>
+
+<svg><use href="^f.svg#a" /></svg>
+
+<!--@include: ^./part.md{3,}-->
+
+<<< ^./a.js{2} [name]
+
+--8<-- "^docs/a.md"
+
+```rust
+{{#include ^../a.rs:2:10}}
+\{{#include not-this.rs}}
+import A from './not-this'
+```
+
+[d]: ^./d.png
+"#;
+
+#[test]
+fn every_kind_of_address_is_repaired_and_read_back() {
+    let source = ADDRESSES.replace('^', "");
+    let mut desk = Desk::moved(&source, Anchoring::default());
     desk.render();
-    let expected = "⟦See ![a pot](../../en/sub/img/a%20b.png#x), not `![](img/a%20b.png#x)` or [b](b.md).⟧\n\n\
-                    <img src=\"../../en/c.svg\">\n\n[d]: ../../en/sub/d.png\n";
-    assert_eq!(desk.page, expected);
-    desk.site = Site::default();
+    assert_eq!(unmarked(&desk.page), ADDRESSES.replace('^', "../"));
+    desk.repairs = Repairs::default();
     assert_eq!(desk.render(), [""; 0]);
     assert_eq!(unmarked(&desk.page), source);
 }

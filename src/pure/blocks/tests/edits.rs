@@ -119,7 +119,7 @@ fn a_removed_block_stays_out_until_it_changes() {
 #[test]
 fn an_edit_to_what_is_copied_stays_until_the_source_changes_it() {
     let mut desk = Desk::new("!!! note \"Hot\"\n    Take care.\n\n```sh\nbrew # now\n```\n");
-    desk.correct("Hot", "Chaud")
+    desk.correct("⟦Hot⟧", "Chaud")
         .correct("now", "vite")
         .edit("care", "heed")
         .render();

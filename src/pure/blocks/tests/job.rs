@@ -198,7 +198,7 @@ fn a_page_keeps_a_thousand_of_a_models_retired_results_and_all_of_peoples() {
 /// The words of a block, the target of its link, and its place in `SHAPES`.
 type Block = (String, usize, usize);
 
-const SHAPES: [&str; 5] = ["@", "@", "## @ {#id}", "- @", "!!! note\n    @"];
+const SHAPES: [&str; 5] = ["@", "@", "## @ {#id}", "- @", "!!! note \"\"\n    @"];
 
 fn lay_out(page: &[Block], text: &dyn Fn(&str) -> String) -> String {
     let block = |(words, link, shape): &Block| {

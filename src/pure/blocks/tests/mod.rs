@@ -5,6 +5,7 @@ mod corpus;
 mod dialects;
 mod edits;
 mod job;
+mod labels;
 mod marks;
 mod merges;
 mod moves;
@@ -12,6 +13,7 @@ mod properties;
 mod structure;
 
 use super::*;
+use crate::pure::site::{Anchoring, Mark, Slugs};
 
 /// A source and its page, with a render that marks each block.
 #[derive(Default)]
@@ -19,7 +21,9 @@ struct Desk {
     source: String,
     page: String,
     memory: Memory,
-    site: Site,
+    repairs: Repairs,
+    /// Further names for labels.
+    labels: Vec<String>,
     /// Those of the last render.
     warnings: String,
 }
@@ -47,9 +51,19 @@ impl Desk {
         desk
     }
 
+    /// One that has not rendered yet, on whose page each address leads up a directory.
+    fn moved(source: &str, anchors: Anchoring) -> Self {
+        let page = Page::cut(source, "a.md");
+        Self {
+            source: source.to_owned(),
+            repairs: Repairs::new(&page, anchors, |it| Some(format!("../{}", it.text))),
+            ..Self::default()
+        }
+    }
+
     fn plan(&self, is_stale: bool) -> Plan {
         Plan::new(
-            Page::cut(&self.source, "a.md"),
+            Page::cut(&self.source, "a.md").with_labels(&self.labels),
             self.memory.read(&self.page, "a.md"),
             &self.memory,
             Spares::default(),
@@ -74,7 +88,7 @@ impl Desk {
             .iter()
             .map(|ask| (ask.key, checked(ask)))
             .collect();
-        let spliced = plan.splice(&answers, &self.site, "a.md");
+        let spliced = plan.splice(&answers, &self.repairs, "a.md");
         self.warnings = plan.warnings(&spliced.text, "a.md", "fr.md").concat();
         self.page = spliced.text;
         self.memory =

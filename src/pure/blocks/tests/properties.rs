@@ -37,7 +37,7 @@ fn a_render_that_changes_nothing_returns_any_page() {
             source,
             ..Desk::default()
         };
-        Page::cut(&desk.source, "").moved_addresses("en/a.md", "fr/a.md");
+        Desk::moved(&desk.source, Anchoring::default()).render_with(false, &str::to_owned);
         for _ in 0..2 {
             desk.render_with(false, &str::to_owned);
             assert_eq!(desk.page, desk.source, "seed {seed}");
@@ -61,7 +61,7 @@ const SHAPES: [&str; 8] = [
     "## @ {#id}",
     "- @",
     "> 1. @",
-    "!!! note\n    @",
+    "!!! note \"\"\n    @",
     "::: tip\n@\n:::",
     "| @ | `x` |\n|---|---|\n\n```\ncode\n```",
 ];

@@ -202,25 +202,13 @@ fn an_answer_in_mdx_opens_no_tag_or_expression() {
 
 #[test]
 fn every_address_of_an_image_is_repaired() {
-    let source = "<img src=a.png alt=x>\n\n<img alt=\"src=c.png\" srcset=\"a.png 1x, b.png 2x\">\n";
-    let moved = Page::cut(source, "").moved_addresses("en/a.md", "fr/a.md");
-    let addresses = moved
-        .into_iter()
-        .map(|it| (it.address, it.repaired))
-        .collect();
-    let mut desk = Desk {
-        source: source.to_owned(),
-        site: Site {
-            addresses,
-            ..Site::default()
-        },
-        ..Desk::default()
-    };
+    let source = "<img src=a.png alt=x>\n\n<img id=\"src=c.png\" srcset=\"a.png 1x, b.png 2x\">\n";
+    let mut desk = Desk::moved(source, Anchoring::default());
     desk.render();
     assert_eq!(
         desk.page,
         source
-            .replace("a.png", "../en/a.png")
-            .replace("b.png", "../en/b.png")
+            .replace("a.png", "../a.png")
+            .replace("b.png", "../b.png")
     );
 }

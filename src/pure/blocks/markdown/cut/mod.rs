@@ -10,8 +10,8 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
+use super::front;
 use super::line::{self, Tag, last_tag};
-use super::{front, links};
 use crate::pure::blocks::inline::{self, Scanner};
 use crate::pure::blocks::page::{Format, Key, Kind, Page, Piece, Quoting, without_bare_returns};
 
@@ -84,6 +84,7 @@ pub fn cut(text: &str, format: Format) -> Page {
         pieces: cutter.pieces,
         front,
         labels: cutter.labels,
+        label_names: Vec::new(),
         format,
         catalogue: None,
         fault: None,
@@ -136,8 +137,8 @@ impl<'a> Cutter<'a> {
         for front::Field { span, value } in front::fields(self.text, &self.lines) {
             self.number += self.lines[self.number..].partition_point(|line| line.start < span.end);
             match value {
-                Some(value) => {
-                    let piece = self.push(value.kind, span, value.body, value.text);
+                Some((kind, value)) => {
+                    let piece = self.push(kind, span, value.body, value.text);
                     piece.quoting = value.quoting;
                     piece.indent = value.indent;
                 }
@@ -649,7 +650,7 @@ impl<'a> Cutter<'a> {
         self.pieces.push(Piece {
             kind,
             gap: self.pieces.last().map_or(0, |last| last.end)..whole.start,
-            id: links::explicit_id(&self.text[body.end..whole.end]).map(Key::of_bytes),
+            id: line::explicit_id(&self.text[body.end..whole.end]).map(Key::of_bytes),
             body,
             end: whole.end,
             key,
@@ -659,6 +660,7 @@ impl<'a> Cutter<'a> {
             text,
             indent: String::new(),
             level: 0,
+            reach: 0,
             quoting: Quoting::None,
             leaf: None,
         });
