@@ -99,14 +99,21 @@ impl Run {
 impl ScratchFiles<'_> {
     /// `files` go by their paths in the envelope. Returns its id. Only the latest envelopes are kept.
     pub fn write_envelope(&self, run: &Run, files: Vec<(String, Vec<u8>)>) -> Result<String> {
+        let id = self.add_envelope(run, files)?;
+        self.prune_envelopes();
+        Ok(id)
+    }
+
+    /// The same for one of many, after which the caller prunes.
+    pub fn add_envelope(&self, run: &Run, files: Vec<(String, Vec<u8>)>) -> Result<String> {
         self.ignore(&self.root.dir, &[RUN])?;
         let runs = self.dir.join("runs");
-        let older = self.envelopes();
+        let older = self.envelope_ids();
         let time = run.as_of.timestamp().strftime("%Y%m%d-%H%M%S").to_string();
         let last = older
             .iter()
             .rev()
-            .find_map(|(id, _)| u32::from_str_radix(id.strip_prefix(&time)?.get(1..)?, 16).ok());
+            .find_map(|id| u32::from_str_radix(id.strip_prefix(&time)?.get(1..)?, 16).ok());
         std::fs::create_dir_all(&runs).map_err(Error::io(&runs))?;
         let mut ids = (last.unwrap_or(0) + 1..1 << 24).map(|serial| format!("{time}-{serial:06x}"));
         let is_taken = |made: std::io::Result<()>| {
@@ -140,34 +147,42 @@ impl ScratchFiles<'_> {
                 write(&dir.join(path), &bytes)?;
             }
         }
-        let most = if is_render { MAX_RENDERS } else { MAX_RUNS };
-        let alike = older
-            .iter()
-            .rev()
-            .filter(|(_, other)| (other.kind == Run::RENDER) == is_render);
-        alike
-            .skip(most - 1)
-            .for_each(|(id, _)| drop(std::fs::remove_dir_all(runs.join(id))));
         Ok(id)
+    }
+
+    pub fn prune_envelopes(&self) {
+        let (renders, others): (Vec<_>, Vec<_>) = self
+            .envelopes()
+            .into_iter()
+            .partition(|(_, run)| run.kind == Run::RENDER);
+        let old_renders = renders.iter().rev().skip(MAX_RENDERS);
+        for (id, _) in old_renders.chain(others.iter().rev().skip(MAX_RUNS)) {
+            // One that stays is tried again next time.
+            let _ = std::fs::remove_dir_all(self.run_dir(id));
+        }
     }
 
     /// With their ids, oldest first.
     pub fn envelopes(&self) -> Vec<(String, Run)> {
-        let all = self
+        let with_run = |id: String| read(&self.run_dir(&id)).map(|run| (id, run));
+        self.envelope_ids()
+            .into_iter()
+            .filter_map(with_run)
+            .collect()
+    }
+
+    fn envelope_ids(&self) -> Vec<String> {
+        let entries = self
             .dir
             .join("runs")
             .read_dir()
             .into_iter()
             .flatten()
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        let with_run = |id: String| read(&self.run_dir(&id)).map(|run| (id, run));
-        let mut runs: Vec<_> = all
-            .filter(|id| id.len() == 22)
-            .filter_map(with_run)
-            .collect();
-        runs.sort_by(|a, b| a.0.cmp(&b.0));
-        runs
+            .flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let mut ids = Vec::from_iter(names.filter(|id| id.len() == 22));
+        ids.sort();
+        ids
     }
 
     pub fn run_dir(&self, id: &str) -> PathBuf {

@@ -77,6 +77,7 @@ impl<'p, 'a> Round<'p, 'a> {
         {
             round.confirm_graph()?;
         }
+        round.walk.prune_transcripts(&round.transaction);
         round.commit()?;
         round.end()
     }

@@ -1,5 +1,7 @@
 //! Gives each node its turn: gathers its facts, asks `plan`, and takes the step that needs no render.
 
+use std::cmp::Reverse;
+
 use super::facts::sources::{Gathered, Sources};
 use super::facts::turns::Turns;
 use super::record::overtaken;
@@ -51,6 +53,11 @@ impl Walk<'_> {
             return self.visit(store, page).map(|()| true);
         }
         let Some(mount) = self.turns.next().map(|index| Mount::of(&self.graph, index)) else {
+            // Pages that others wait for go first, or a pass would end with a few requests one after another.
+            if self.memories.take_new_waiter() {
+                let waiters = |ready: &Ready| Reverse(self.memories.waiters(&ready.mount.dir));
+                self.due.make_contiguous().sort_by_key(waiters);
+            }
             return Ok(false);
         };
         if let Some(problem) = mount.intent().hold() {
@@ -345,7 +352,11 @@ impl Walk<'_> {
                     }
                     self.sources.expect_files(store, &ready)?;
                 }
-                self.due.push_back(ready);
+                if self.memories.waiters(&mount.dir) > 0 {
+                    self.due.push_front(ready);
+                } else {
+                    self.due.push_back(ready);
+                }
             }
         }
         Ok(false)

@@ -43,6 +43,8 @@ pub(super) struct Walk<'a> {
     pub turns: Turns,
     /// Paid renders that have just been recorded.
     pub unkept: Vec<Keepsake>,
+    /// How many this walk has written.
+    pub transcripts: usize,
     /// The notes of calls whose results are now in the transaction.
     pub used_journals: Vec<std::path::PathBuf>,
     pub memories: Memories,
@@ -69,6 +71,7 @@ impl<'a> Walk<'a> {
             purpose,
             turns: Turns::default(),
             unkept: Vec::new(),
+            transcripts: 0,
             used_journals: Vec::new(),
             memories: Memories::default(),
         }

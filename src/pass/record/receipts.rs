@@ -21,6 +21,9 @@ use crate::pure::text;
 use crate::pure::truth::Fingerprints;
 use crate::store::{Overlay, Traces, Transaction};
 
+/// Pruning reads every transcript's record, so it waits for so many more, or for the end of the round.
+const PRUNE_EVERY: usize = 50;
+
 pub enum Recorded {
     Done,
     AgentUnavailable(Deferral),
@@ -172,13 +175,23 @@ impl Walk<'_> {
         Ok(unkept.len())
     }
 
+    pub fn prune_transcripts(&self, store: &Overlay) {
+        if self.transcripts > 0 {
+            ScratchFiles::new(store.repo, store.root).prune_envelopes();
+        }
+    }
+
     /// A transcript that cannot be written is only a warning.
     fn leave_transcript(&mut self, store: &Overlay, run: &Run, transcript: Vec<u8>) {
         if transcript.is_empty() {
             return;
         }
         let files = vec![(Run::TRANSCRIPT.to_owned(), transcript)];
-        if let Err(error) = ScratchFiles::new(store.repo, store.root).write_envelope(run, files) {
+        self.transcripts += 1;
+        if self.transcripts.is_multiple_of(PRUNE_EVERY) {
+            self.prune_transcripts(store);
+        }
+        if let Err(error) = ScratchFiles::new(store.repo, store.root).add_envelope(run, files) {
             self.tally.warnings.push(format!(
                 "{}: its transcript could not be written: {error}",
                 run.subject

@@ -45,6 +45,8 @@ pub struct Memories {
     /// How many renders must end, one after another, before a page has all that it is lent.
     ahead: HashMap<NodeDir, usize>,
     resumed: VecDeque<Mount>,
+    /// A page has begun to wait since the queue was last put in order.
+    has_new_waiter: bool,
 }
 
 /// A page that lacks some blocks.
@@ -220,6 +222,7 @@ impl Memories {
         if count > 0 {
             self.waiting.push((mount.clone(), count));
             self.has_waited.insert(mount.dir.clone());
+            self.has_new_waiter = true;
         }
         count > 0
     }
@@ -239,6 +242,15 @@ impl Memories {
                 self.resumed.push_back(mount.clone());
             }
         }
+    }
+
+    /// How many pages wait for this one.
+    pub fn waiters(&self, dir: &NodeDir) -> usize {
+        self.busy.get(dir).map_or(0, Vec::len)
+    }
+
+    pub fn take_new_waiter(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_waiter)
     }
 
     pub fn pages_waiting(&self) -> usize {
