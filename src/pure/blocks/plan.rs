@@ -150,7 +150,7 @@ impl Plan {
 
     /// How many blocks the source has.
     pub fn blocks(&self) -> usize {
-        // An ICU message that is asked for counts once for each of its parts.
+        // A string that is asked for in parts counts once for each.
         let asked = self.steps.iter().filter(|step| step.action == Action::Ask);
         self.source.blocks() + self.asks.len().saturating_sub(asked.count())
     }

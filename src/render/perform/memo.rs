@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -23,12 +23,12 @@ pub(super) struct Entry {
 type Entries = BTreeMap<Digest, Entry>;
 
 #[derive(Serialize, Deserialize)]
-struct File {
+struct File<P = Value> {
     key: Digest,
     calls: Entries,
     /// For a node with `by: block`, what lines its page up with its source.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    page: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    page: Option<P>,
 }
 
 #[derive(Clone, Default)]
@@ -58,7 +58,7 @@ impl Memo {
             .rev()
             .map(|bytes| &bytes[..])
             .chain(ledger::lines(&noted).map(|(_, line)| line))
-            .filter_map(|bytes| serde_json::from_slice::<File>(bytes).ok());
+            .filter_map(|bytes| serde_json::from_slice::<File<IgnoredAny>>(bytes).ok());
         let old = files
             .filter(|file| !world_moved || file.key == key)
             .flat_map(|file| file.calls)
@@ -127,7 +127,7 @@ impl Memo {
 
     fn note_entries(&mut self, calls: Entries, is_paid: bool) -> std::io::Result<()> {
         let line = self.key.filter(|_| is_paid).map(|key| {
-            json::line(&File {
+            json::line(&File::<Value> {
                 key,
                 calls: calls.clone(),
                 page: None,

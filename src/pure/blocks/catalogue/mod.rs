@@ -16,6 +16,7 @@ mod json;
 mod language_key;
 mod leaf;
 mod locale;
+mod parts;
 mod placeholders;
 mod plurals;
 mod shapes;

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::cut::cut;
 use super::file::{Catalogue, Layout};
 use super::graft::{self, Addition, Grafter};
-use super::icu::{self, Message};
+use super::icu::Part;
 use super::leaf::{Leaf, Remark, Style, Syntax};
 use super::{gettext, json, yaml};
 use crate::pure::blocks::answer::Answers;
@@ -27,7 +27,7 @@ pub fn write(plan: &Plan, answers: &Answers) -> (String, Vec<Entry>) {
     let Some(source) = plan.source.catalogue.as_deref() else {
         return Default::default();
     };
-    let answers = with_messages(plan, source, answers);
+    let answers = assembled(plan, source, answers);
     let writer = Writer::new(plan, source, &answers);
     let mut entries = Vec::from_iter(
         plan.source
@@ -86,20 +86,15 @@ pub fn obstacle(plan: &Plan) -> Option<Objection> {
     })
 }
 
-/// The answers, and each ICU message that is put together from the answers for its parts.
-fn with_messages(plan: &Plan, source: &Catalogue, answers: &Answers) -> Answers {
+/// The answers, and each string that is put together from the answers for its parts.
+fn assembled(plan: &Plan, source: &Catalogue, answers: &Answers) -> Answers {
     let mut all = answers.clone();
     for (piece, step) in plan.source.pieces.iter().zip(&plan.steps) {
+        let answer = |part: &Part| answers.get(&piece.key_of_part(&part.place)).cloned();
         if step.action == Action::Ask
-            && icu::has_selector(&piece.text)
-            && let Ok(message) = Message::parse(&piece.text)
+            && let Some(whole) = source.assemble(&piece.text, answer)
         {
-            let mut answer =
-                |part: icu::Part| answers.get(&piece.key_of_part(&part.place)).cloned();
-            all.insert(
-                piece.key,
-                message.rebuild(source.locale.plurals, &mut answer),
-            );
+            all.insert(piece.key, whole);
         }
     }
     all

@@ -111,7 +111,7 @@ fn take(
         let edit = (piece.text != shown.text).then_some(Edit::Corrected);
         if edit.is_some() || !piece.is_block || !is_copied {
             link.entry = Entry::of_source(source, piece, edit).showing(shown);
-            written.extend(edit.and(piece.id));
+            written.extend(piece.id);
         }
     }
     let strays = links
@@ -148,7 +148,7 @@ fn is_translation(shown: &Piece, source: &Piece, format: Format) -> bool {
         .is_some_and(|leaf| !leaf.is_fuzzy && (may_be_blank || !leaf.is_blank()))
 }
 
-/// Whether it is a plural form that programs do without, and a person wrote the form that serves for it.
+/// Whether it is a plural form that programs do without, and the page has the form that serves for it.
 fn is_optional(leaf: &Leaf, written: &HashSet<Key>) -> bool {
     leaf.form.as_ref().is_some_and(|form| form.is_optional) && {
         let mut path = leaf.path.clone();

@@ -6,7 +6,6 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Action, Ask, Old, Plan, Step, Was};
 use crate::pure::blocks::align::Pairs;
-use crate::pure::blocks::catalogue::icu::{self, Message};
 use crate::pure::blocks::catalogue::{About, Catalogue};
 use crate::pure::blocks::doubt::Doubt;
 use crate::pure::blocks::likeness::Traits;
@@ -141,7 +140,7 @@ impl Plan {
         }
     }
 
-    /// Each string is a block, and so is each part of an ICU message.
+    /// Each string is a block, or else each of its parts is.
     pub(super) fn strings_to_ask(&self, source: &Catalogue) -> Vec<Ask> {
         let lines = self.source.line_numbers();
         let mut asks = Vec::new();
@@ -160,39 +159,29 @@ impl Plan {
                 under: Vec::new(),
                 was,
             };
-            let message = icu::has_selector(&piece.text).then(|| Message::parse(&piece.text));
-            let Some(Ok(message)) = message else {
+            let Some(parts) = source.parts(&piece.text) else {
                 asks.push(ask(piece.key, piece.text.clone(), about, was));
                 continue;
             };
-            let earlier = was
-                .map(|was| earlier_parts(&was, source))
-                .unwrap_or_default();
-            for part in message.parts(source.locale.plurals) {
+            let mut earlier = HashMap::default();
+            for (part, result) in was
+                .iter()
+                .flat_map(|was| source.translated_parts(&was.text, &was.result))
+            {
+                earlier.insert(
+                    part.place,
+                    Was {
+                        text: part.text,
+                        result,
+                    },
+                );
+            }
+            for part in parts {
                 let key = piece.key_of_part(&part.place);
-                let was = earlier.get(&part.place).cloned();
+                let was = earlier.remove(&part.place);
                 asks.push(ask(key, part.text.clone(), about.of_part(&part), was));
             }
         }
         asks
     }
-}
-
-/// The parts that an earlier ICU message and its result both have, by their places.
-fn earlier_parts(was: &Was, source: &Catalogue) -> HashMap<String, Was> {
-    let parts = |text: &str, plurals| {
-        let parts = Message::parse(text).map(|message| message.parts(plurals));
-        parts
-            .unwrap_or_default()
-            .into_iter()
-            .map(|part| (part.place, part.text))
-    };
-    let mut results = HashMap::from_iter(parts(&was.result, None));
-    let with_result = |(place, text): (String, String)| {
-        let result = results.remove(&place)?;
-        Some((place, Was { text, result }))
-    };
-    parts(&was.text, source.locale.plurals)
-        .filter_map(with_result)
-        .collect()
 }

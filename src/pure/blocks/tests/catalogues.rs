@@ -344,6 +344,21 @@ fn an_icu_message_is_asked_for_in_parts_and_kept_whole() {
 }
 
 #[test]
+fn docusaurus_gets_a_choice_for_each_form_of_its_language() {
+    let source =
+        r#"{"posts": {"message": "One post|{count} posts"}, "title": {"message": "Tea | {site}"}}"#;
+    let japanese = Shelf::translated("code.json", "ja", source).page;
+    assert!(japanese.contains(r#""⟦{count} posts⟧""#) && japanese.contains("⟦Tea | {site}⟧"));
+    let mut shelf = Shelf::translated("code.json", "pl", source);
+    shelf.correct("⟦One post⟧|⟦{count} posts⟧|", "Jeden wpis|{count} wpisy|");
+    let asks = shelf.edit("posts\"}", "entries\"}").render_with(&marked);
+    assert_eq!(
+        (asks.len(), &asks[1]["was"]["result"]),
+        (4, &json!("{count} wpisy"))
+    );
+}
+
+#[test]
 fn placeholders_must_survive() {
     for (source, answer, verdict) in [
         (
@@ -807,6 +822,10 @@ fn a_render_that_changes_nothing_returns_any_catalogue_but_for_its_language() {
             .source
             .replacen("\nen:", "\nde:", 1)
             .replace("Language: en", "Language: de");
+        let wanted = match shelf.path {
+            "en.po" => wanted.trim_start_matches('\u{feff}'),
+            _ => &wanted,
+        };
         for _ in 0..2 {
             shelf.render_with(&str::to_owned);
             assert_eq!(shelf.page, wanted, "seed {seed}");

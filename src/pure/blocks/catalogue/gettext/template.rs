@@ -21,7 +21,6 @@ const ORDERED: &str = "python lua go";
 /// What a file has besides its leaves.
 #[derive(Default)]
 pub struct Template {
-    has_bom: bool,
     line_end: &'static str,
     header: Option<Message>,
     /// Each message of a source, with the number of its leaves.
@@ -41,7 +40,6 @@ pub fn leaves(
     locale: Option<&Locale>,
 ) -> Result<(Template, Vec<Arc<Leaf>>), Fault> {
     let mut template = Template {
-        has_bom: text::without_bom(text).len() < text.len(),
         line_end: line_end(text),
         ending: file.ending,
         ..Template::default()
@@ -202,7 +200,8 @@ impl Template {
         old: Option<&Self>,
         locale: &Locale,
     ) -> String {
-        let mut text = String::from(if self.has_bom { "\u{feff}" } else { "" });
+        // gettext cannot read a byte-order mark, so the source's is not copied.
+        let mut text = String::new();
         let old = old.filter(|old| old.header.is_some() || !old.obsolete.is_empty());
         self.write_header(&mut text, old, locale);
         let mut names = HashSet::default();
