@@ -11,6 +11,8 @@ from marker import MARKS
 
 # Readers do not read these as the page's prose.
 SILENT = {"code", "pre", "kbd", "script", "style", "svg", "nav", "footer", "template", "select"}
+# The name of a fence's language or file, and what only a screen reader says.
+SILENT_CLASSES = {"lang", "filename", "sr-only"}
 VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
 
 
@@ -39,7 +41,8 @@ class Page(HTMLParser):
                 self.content_links.append(address)
         self.handle_data(values.get("alt", ""))
         if tag not in VOID:
-            self.open.append("nav" if "sr-only" in values.get("class", "") else tag)
+            is_silent = not SILENT_CLASSES.isdisjoint(values.get("class", "").split())
+            self.open.append("nav" if is_silent else tag)
             self.open.append(f"/{tag}")
 
     def handle_endtag(self, tag: str) -> None:

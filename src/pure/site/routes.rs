@@ -195,8 +195,14 @@ impl<'a> Routes<'a> {
         let indexes = ["index", "_index", "README"].map(|name| join(stem, name));
         for stem in [stem.to_owned()].into_iter().chain(indexes) {
             for ending in ["md", "mdx", "markdown", &format!("{own}.md")] {
-                if self.translated(&format!("{stem}.{ending}")).is_some() {
-                    return true;
+                let page = format!("{stem}.{ending}");
+                if self.translated(&page).is_some() {
+                    // Hugo finds a page that has another address by its name, in the reader's language.
+                    let front = front_matter(&self.job.read(&page));
+                    let has_own = ["slug", "url"]
+                        .iter()
+                        .any(|it| setting(&front, it).is_some());
+                    return !(has_slugs && has_own) || self.is_slug(site, url);
                 }
             }
         }

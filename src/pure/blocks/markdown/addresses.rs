@@ -1,5 +1,6 @@
 //! Where a page has addresses: of links and images, in tags, of modules and includes, and in its front matter.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -221,7 +222,12 @@ impl Finder<'_> {
     }
 
     fn inline(&mut self, part: Range<usize>, kind: Kind) {
-        for atom in Scanner::new(&self.text[part.clone()]).atoms(&self.page.labels) {
+        let mut text = Cow::Borrowed(&self.text[part.clone()]);
+        // MDX has text in a `<code>` as {`text`}, whose own braces need not pair.
+        if self.text[..part.start].ends_with("<code>") {
+            text = text.replace("{`", " `").into();
+        }
+        for atom in Scanner::new(&text).atoms(&self.page.labels) {
             let span = part.start + atom.span.start..part.start + atom.span.end;
             match atom.class {
                 Class::Target => self.add(Role::Link, span),

@@ -630,7 +630,7 @@ See ![a pot](^img/a%20b.png#x), not `![](a.png)`, and <img src={require('^./d.pn
 
 <img src="^../c.svg"> {{< figure src="^e.png" >}}
 
-Type: <code><a href="^g">G</a> [H](^h)</code>
+Type: <code><a href="^g">G</a> {`{`}[H](^h){`}`}</code>
 
 <svg><use href="^f.svg#a" /></svg>
 
