@@ -110,11 +110,15 @@ impl Tags {
         };
         let known = tags.known.iter().filter_map(|line| line.split_once(' '));
         let known = known.filter(|(_, name)| is_release(name));
-        tags.last_release = known.clone().next().map(|(_, name)| name.to_owned());
+        let is_last = |tag: &&Tag| is_release(&tag.name) && tags.known.contains(&line(tag));
+        tags.last_release = tags.all.iter().find(is_last).map(|tag| tag.name.clone());
         let floor: Vec<Oid> = known
             .filter_map(|(commit, _)| commit.parse().ok())
             .collect();
-        tags.find_new(store, head, &floor, releases.as_ref())?;
+        // A changelog also takes a release whose tag comes after a later one's, since that is free.
+        let oldest = floor.len().saturating_sub(1);
+        let from = if releases.is_some() { oldest } else { 0 };
+        tags.find_new(store, head, &floor[from..], releases.as_ref())?;
         let latest = tags.new.last().map(|it| Token::of(line(&it.tag)));
         tags.final_token = latest.or_else(|| tags.token.clone());
         if releases.is_some() {
@@ -130,7 +134,7 @@ impl Tags {
         Ok(tags)
     }
 
-    /// A tag that is older than a known release is not new: an earlier clone only lacked it.
+    /// A tag that is older than a commit of the `floor` is not new: an earlier clone only lacked it.
     fn find_new(
         &mut self,
         store: &Snapshot,

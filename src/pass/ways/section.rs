@@ -15,7 +15,7 @@ use crate::pure::truth::{Packed, Truth, json};
 use crate::render::{self, Order, Outcome};
 use crate::store::NewTag;
 
-/// The key of the truth that lists the entries which wait for a release.
+/// The key of the truth that lists the entries which may yet move.
 const ENTRIES: &str = "entries";
 /// Of a longer changelog, a render is given the open section and the latest releases.
 const MAX_SHOWN_BYTES: usize = 8 << 10;

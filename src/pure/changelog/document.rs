@@ -289,13 +289,18 @@ impl Document {
 
     /// Adds the heading of a release, above the first that is older.
     pub(super) fn add_release(&mut self, stamp: &Stamp) {
-        let Some(model) = self.released().next().or_else(|| self.section(&None)) else {
+        let numbers = version::parts(stamp.version).0;
+        let is_later = |other: &String| version::parts(other).0 > numbers;
+        let is_latest = !self.versions().first().is_some_and(is_later);
+        let before = (self.released()).find(|it| !it.version.as_ref().is_some_and(is_later));
+        let model = before.or_else(|| self.released().next());
+        let Some(model) = model.or_else(|| self.section(&None)) else {
             return;
         };
         let heading = self.release_heading(stamp, &model);
         self.insert_release(stamp.version, &heading);
         let is_link = |line: &String| line.to_lowercase().starts_with("[unreleased]:");
-        if let Some(at) = self.lines.iter().position(is_link)
+        if let Some(at) = self.lines.iter().position(is_link).filter(|_| is_latest)
             && let Some(links) = stamp.links(self.lines[at].trim_end())
         {
             self.replace(at..at + 1, &links);

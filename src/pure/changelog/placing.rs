@@ -6,16 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use super::document::{Document, Item, Place, is_same_place, words_of};
 use super::style::Stamp;
+use super::version;
 use crate::pure::edit;
 
-/// People may head several releases by hand before any is tagged.
-const RECENT_RELEASES: usize = 5;
+/// The entries of so many releases may yet move, since a heading may come before its tag, and a tag after a later one.
+const RECENT_RELEASES: usize = 3;
 /// Of the commits of one render, an entry that names none of them is tied to the newest so many.
 const MAX_COMMITS: usize = 10;
 /// Two entries that share this much of their words are one, reworded.
 const ALIKE: f64 = 0.4;
 
-/// An entry that no tagged release has yet, as the job's truth lists it.
+/// An entry that is unreleased or in a recent release, as the job's truth lists it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Traced {
@@ -62,7 +63,7 @@ fn most_like<'t>(text: &str, texts: impl Iterator<Item = &'t str>) -> Option<usi
     (best.1 >= ALIKE).then_some(best.0)
 }
 
-/// Lists the entries that wait for a release, after a render has made `written` of `given`.
+/// Lists the entries that may yet move, after a render has made `written` of `given`.
 ///
 /// `known` is the last list, and people may have reworded or moved its entries since. `commits` are those that the render
 /// was given, newest first, and `said` is what it said of its own entries.
@@ -75,16 +76,19 @@ pub fn trace(
 ) -> Vec<Traced> {
     let before = given.items(0);
     let mut lost: Vec<_> = known.iter().collect();
-    let mut traced = Vec::new();
+    let mut unchanged = Vec::new();
     let mut unknown = Vec::new();
+    let is_old = |text: &str| before.iter().any(|it| it.text == text);
     for item in written.items(RECENT_RELEASES) {
-        match lost.iter().position(|it| it.text == item.text) {
-            Some(at) => traced.push(lost.remove(at).clone()),
+        // A new entry may have the very words of a released one.
+        let is_new = item.place.is_none() && !is_old(&item.text);
+        match lost.iter().position(|it| it.text == item.text && !is_new) {
+            Some(at) => unchanged.push(lost.remove(at).clone()),
             None if item.place.is_none() => unknown.push(item.text),
             None => {}
         }
     }
-    let is_old = |text: &str| before.iter().any(|it| it.text == text);
+    let mut traced = Vec::new();
     let is_one_for_one = lost.len() == 1 && unknown.iter().filter(|it| is_old(it)).count() == 1;
     for text in unknown {
         let mut from = Vec::new();
@@ -102,6 +106,7 @@ pub fn trace(
             commits: from,
         });
     }
+    traced.append(&mut unchanged);
     traced
 }
 
@@ -130,14 +135,20 @@ pub fn close(changelog: &mut Document, traced: &mut Vec<Traced>, release: &Relea
     };
     let was_open = !changelog.has(&place) && changelog.stamp_open(&stamp);
     let as_tagged = release.changelog.items(1);
-    let mut settled = Vec::new();
     for item in changelog.items(RECENT_RELEASES) {
         let is_there = is_same_place(&item.place, &place);
-        if !is_there && item.place.is_some() {
+        let known = traced.iter().find(|it| it.text == item.text);
+        let known = known.filter(|it| !it.commits.is_empty());
+        let is_later = |other: &String| version::parts(other).0 > version::parts(release.version).0;
+        if !is_there
+            && item
+                .place
+                .as_ref()
+                .is_some_and(|other| known.is_none() || !is_later(other))
+        {
             continue;
         }
-        let known = traced.iter().find(|it| it.text == item.text);
-        let belongs = match known.filter(|it| !it.commits.is_empty()) {
+        let belongs = match known {
             Some(known) => !known.commits.iter().any(|id| (release.lacks)(id)),
             // A person who wrote it under that heading meant it.
             None if is_there && !was_open => true,
@@ -154,9 +165,14 @@ pub fn close(changelog: &mut Document, traced: &mut Vec<Traced>, release: &Relea
         if belongs != is_there {
             changelog.relocate(&item, if belongs { &place } else { &None });
         }
-        settled.extend(belongs.then_some(item.text));
     }
-    traced.retain(|it| !settled.contains(&it.text));
+    let recent = changelog.items(RECENT_RELEASES);
+    traced.retain(|it| {
+        let may_move = |item: &Item| item.place.is_none() || !it.commits.is_empty();
+        recent
+            .iter()
+            .any(|item| item.text == it.text && may_move(item))
+    });
 }
 
 /// A person's version of a changelog, with each entry that renders added to `base`, moved or removed. An entry goes under

@@ -16,7 +16,6 @@ fn released(text: &str) -> String {
         is_latest: false,
     };
     close(&mut changelog, &mut traced, &release);
-    assert!(traced.iter().all(|it| it.text.starts_with("new")));
     changelog.to_string()
 }
 

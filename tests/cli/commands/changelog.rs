@@ -101,6 +101,20 @@ fn a_branch_that_is_merged_after_a_tag_is_not_in_that_release() {
 }
 
 #[test]
+fn a_tag_that_comes_after_a_later_one_still_gets_its_entries() {
+    let room = project();
+    change(&room, "a");
+    room.pass(&[NODE]);
+    let earlier = room.head();
+    change(&room, "b");
+    room.git(&["tag", "v1.2.0"]);
+    room.pass(&[NODE]);
+    room.git(&["tag", "v1.1.0", &earlier]);
+    room.pass(&[]);
+    assert_eq!(accepted(&room), "Unreleased 1.2.0 b 1.1.0 a");
+}
+
+#[test]
 fn rejected_work_of_two_releases_is_not_bought_again() {
     let room = project();
     room.prose("accept").ok();
