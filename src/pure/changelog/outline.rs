@@ -166,6 +166,14 @@ pub fn sections(lines: &[String]) -> Vec<Section> {
             continue;
         }
         if let Some(last) = sections.last_mut() {
+            // What looked like its status has turned out to be the next heading.
+            if last
+                .status
+                .take_if(|at| *at >= heading.lines.start)
+                .is_some()
+            {
+                last.body.start = last.heading.lines.end;
+            }
             last.body.end = heading.lines.start;
         }
         let first = (heading.lines.end..lines.len()).find(|at| !is_blank(&lines[*at]));

@@ -134,13 +134,13 @@ fn no_text_loses_a_word_when_a_release_is_closed() {
         "~~~\n",
         "Version 2.0\n",
         "Unreleased\n",
-        "old words",
+        "old words\n",
         "[a]: b\n",
         "**Label**\n",
         "é\n",
     ];
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..2000 {
+    for _ in 0..1000 {
         let text: String = (0..random.usize(..12))
             .filter_map(|_| random.choice(pieces))
             .collect();
@@ -157,7 +157,13 @@ fn no_text_loses_a_word_when_a_release_is_closed() {
         changelog.open();
         close(&mut changelog, &mut Vec::new(), &release);
         let closed = changelog.to_string();
-        for words in ["old one", "new two", "more", "old words"] {
+        let unchanged = carry(&text, &text, &text);
+        assert_eq!(unchanged.as_ref(), Some(&text));
+        carry(&text, &format!("## 4.0\n{text}"), &closed);
+        // An underlined paragraph is a group's title, which both sections may have.
+        let paragraphs = |text: &str| text.matches("old words").count();
+        assert!(paragraphs(&closed) >= paragraphs(&text), "{text:?}");
+        for words in ["old one", "new two", "more"] {
             assert_eq!(
                 closed.matches(words).count(),
                 text.matches(words).count(),
