@@ -7,6 +7,7 @@ mod blocks;
 mod catalogues;
 mod claims;
 mod conversation;
+mod docs;
 mod edits;
 mod events;
 mod explain;
@@ -51,7 +52,7 @@ const SCENARIOS: &[(&str, fn())] = &[
     ("scripts", scripts::run),
     ("serve", serve::run),
     ("views", views::large),
-    ("names", views::names),
+    ("docs", docs::run),
 ];
 
 fn main() {

@@ -44,3 +44,23 @@ prose:
     - git config prose.author "git-prose <git-prose@noreply.invalid>"
     # Exit 3 means that work was left to a later run.
     - git prose reconcile --sync --to prose --propose || [ $? -eq 3 ]
+
+# Its log lists the pages that a merge request concerns. It needs no key or token, and runs no contract's code.
+prose-plan:
+  image: rust:1.95-trixie
+  variables:
+    GIT_DEPTH: "0" # back to where the branch began
+  interruptible: true
+  allow_failure: true
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  cache:
+    key: git-prose-plan
+    paths: [.git-prose/]
+  script:
+    - if [ -n "$GIT_PROSE_URL" ]; then curl -fsSL --retry 3 --create-dirs -o .git-prose/bin/git-prose "$GIT_PROSE_URL"; fi
+    - if [ -n "$GIT_PROSE_URL" ]; then echo "$GIT_PROSE_SHA256  .git-prose/bin/git-prose" | sha256sum -c || exit 1; chmod +x .git-prose/bin/git-prose; fi
+    - if [ -z "$GIT_PROSE_URL" ]; then cargo install --locked --root .git-prose --git "${GIT_PROSE_SOURCE:?}" git-prose; fi
+    - export PATH="$PWD/.git-prose/bin:$PATH"
+    - git fetch -q origin "${CI_MERGE_REQUEST_TARGET_BRANCH_NAME:-$CI_DEFAULT_BRANCH}"
+    - git prose plan --base FETCH_HEAD

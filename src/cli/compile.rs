@@ -296,6 +296,12 @@ pub fn describe(node: &Intent) -> String {
             &format!("{}{except}", slot.glob),
         );
     }
+    if !node.changes.is_empty() {
+        say(
+            "reads",
+            &crate::pure::compile::FileSlot::changes_slot(&node.changes),
+        );
+    }
     for pathspec in &node.logs {
         say("reads", &format!("log:{pathspec}"));
     }

@@ -119,6 +119,7 @@ impl<'a> Branch<'a> {
         };
         let mut snapshot = self.context.snapshot_at(Some(laid.commit))?;
         snapshot.source_tree = Some(self.context.repo.objects.commit(laid.source)?.tree);
+        snapshot.source_commit = Some(laid.source);
         Ok(snapshot)
     }
 

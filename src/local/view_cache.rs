@@ -155,6 +155,11 @@ impl ViewCache {
             .collect())
     }
 
+    /// Keeps what is known of these files, though this pass may not look at them.
+    pub fn keep(&mut self, files: &[File]) {
+        self.used.extend(files.iter().map(|file| file.entry.id));
+    }
+
     /// For an earlier version of a file, which a shallow clone may lack.
     pub fn if_here(&mut self, store: &Snapshot, view: &View, file: &File) -> Result<Option<Sight>> {
         let objects = store.objects();

@@ -22,6 +22,7 @@ mod ways;
 
 pub use destination::{Destination, Work};
 pub use facts::actions::{FailedAction, failed_actions, waiting};
+pub use facts::changes::Chooser;
 pub use facts::inputs::Inputs;
 pub use facts::names::likenesses;
 pub use facts::reader::Reader;

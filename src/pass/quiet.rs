@@ -71,7 +71,7 @@ pub(super) fn leave(
             tree: store.tree,
             commit: store
                 .base
-                .filter(|_| graph.nodes().iter().any(|node| !node.logs.is_empty())),
+                .filter(|_| graph.nodes().iter().any(Intent::reads_history)),
             tags: walk.sources.reader.tags_stamp,
             span,
             watched,

@@ -105,6 +105,8 @@ impl Slot {
     /// The further names under which a page by block has labels.
     pub const LABELS: &'static str = "@labels";
     pub const CLOCK: &'static str = "@clock";
+    /// How the slot of a `changes` need starts.
+    pub const CHANGES: &'static str = "changes:";
 
     /// The producer and facet of a subscription.
     pub fn edge(&self) -> Option<(&str, &str)> {
@@ -123,7 +125,7 @@ impl Slot {
     /// Whether the world outside the graph moves it, other than by a clock.
     pub fn is_external(&self) -> bool {
         [Self::EVENTS, Self::ANSWERS].contains(&self.as_str())
-            || ["files:", "log:"]
+            || ["files:", "log:", Self::CHANGES]
                 .iter()
                 .any(|kind| self.as_str().starts_with(kind))
     }

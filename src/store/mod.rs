@@ -8,6 +8,7 @@ mod changes;
 mod commits;
 pub mod format;
 mod history;
+mod judged;
 mod lineage;
 mod logs;
 mod looked;
@@ -33,6 +34,7 @@ pub use changes::{
 };
 pub use commits::Commits;
 pub use history::History;
+pub use judged::{Judged, Mark, SeenCommit};
 pub use logs::mend_logs;
 pub use looked::Looked;
 pub use node::{Log, NodeFiles, PUBLISHED, Published, TRUTH, intent_file};
@@ -47,7 +49,7 @@ pub use tags::NewTag;
 pub use traces::Traces;
 pub use transaction::{TRAILER, Transaction, make_commit, write_commit};
 pub use versions::Version;
-pub use watched::{Listing, MAX_RECORDED, Watched};
+pub use watched::{Listing, MAX_RECORDED, Walks, Watched};
 
 use crate::host::git::{self, Objects};
 use crate::pure::plan::Blocked;

@@ -20,6 +20,8 @@ pub struct Snapshot<'a> {
     pub tree: Oid,
     /// On a side branch, the tree of the source commit that this is laid over.
     pub source_tree: Option<Oid>,
+    /// That commit.
+    pub source_commit: Option<Oid>,
     pub standings: Standings,
     pub(super) world: Option<Oid>,
     /// What an `Overlay` has laid over the commit.
@@ -61,6 +63,7 @@ impl<'a> Snapshot<'a> {
             base,
             tree,
             source_tree: None,
+            source_commit: None,
             standings: Standings::default(),
             world: repo.objects.dir(tree, &root.world())?,
             changes: Changes::default(),

@@ -55,6 +55,7 @@ impl<'a> Transaction<'a> {
     pub fn restart(&mut self, commit: Option<Oid>) -> Result<()> {
         let mut next = Snapshot::at(self.repo, self.root, commit)?;
         next.source_tree = self.source_tree;
+        next.source_commit = self.source_commit;
         next.standings = std::mem::take(&mut self.0.snapshot.standings);
         self.0.snapshot = next;
         Ok(())

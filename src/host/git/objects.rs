@@ -344,9 +344,13 @@ impl Serialize for Oid {
     }
 }
 
-/// Only the cache holds object ids, so only its form is read.
 impl<'de> Deserialize<'de> for Oid {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            return String::deserialize(deserializer)?
+                .parse()
+                .map_err(de::Error::custom);
+        }
         let bytes = <&[u8]>::deserialize(deserializer)?;
         gix::oid::try_from_bytes(bytes)
             .map(|id| Self(id.to_owned()))

@@ -32,7 +32,8 @@ pub(super) struct Project<'a> {
 pub(super) fn hint(name: &str) -> &'static str {
     match name {
         "to" => ", as in `--to fr,de`",
-        "from" | "pages" => ": no manual in Markdown was found",
+        "from" => ": no manual in Markdown was found",
+        "pages" => ": no manual or README was found",
         "code" => ": no Rust, Python, JavaScript, TypeScript or Go was found",
         "forge" => ", `github` or `gitlab`: the remote's address names neither",
         _ => "",
@@ -345,6 +346,12 @@ impl Project<'_> {
             values.insert("gitlab_schedule", runs.lines().join("\n#   "));
             // A pipeline that is there already must include ours.
             let has_pipeline = self.top.join(".gitlab-ci.yml").exists();
+            // A pipeline for a merge request would take the place of the branch's, and hide that one's failures.
+            let pipeline = std::fs::read_to_string(self.top.join(".gitlab-ci.yml"));
+            if pipeline.is_ok_and(|text| !text.contains("merge_request")) {
+                let rule = "$CI_COMMIT_BRANCH && $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH";
+                values.insert("on_branches", rule.to_owned());
+            }
             let file = if has_pipeline {
                 ".gitlab/prose.yml"
             } else {

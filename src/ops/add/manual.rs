@@ -3,27 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::Values;
 use super::find::{Project, any_of, prefix};
 use crate::host::git::join;
-use crate::pure::glob::{Glob, escaped};
+use crate::pure::glob::escaped;
 use crate::pure::language::{is_english, is_likely_code};
 use crate::pure::site::{Files, Site, below};
-use crate::pure::text::{self, Objection};
+use crate::pure::text;
 
 const ENDINGS: [&str; 3] = ["md", "mdx", "markdown"];
 
 /// The Markdown that is no part of a manual at the top of the project.
 pub(super) const NOT_PAGES: &str = "{.*/**,**/*.prose.md}";
-
-/// Pages that are about older code, and change with nearly every commit.
-const HISTORIES: [&str; 5] = [
-    "changelog",
-    "changes",
-    "releasehistory",
-    "releasenotes",
-    "whatsnew",
-];
 
 pub(super) struct Manual {
     pub dir: String,
@@ -201,65 +191,6 @@ impl Project<'_> {
             )
         };
         (!codes.is_empty()).then(|| glob(any_of(&Vec::from_iter(codes))))
-    }
-
-    pub(super) fn pages(&self, values: &mut Values) -> Result<(), Objection> {
-        let found = self.manual().map(|it| (self.pages_under(&it.dir), it.dir));
-        let readme = self
-            .paths
-            .iter()
-            .find(|path| path.eq_ignore_ascii_case("readme.md"))
-            .map(|it| format!("./{it}"));
-        match (self.given.get("pages"), found) {
-            (Some(glob), _) => {
-                drop(values.insert("pages", self.as_need(glob, |dir| self.pages_under(dir))?))
-            }
-            (None, Some((glob, dir))) => {
-                values.extend(dir.is_empty().then(|| ("not_pages", NOT_PAGES.to_owned())));
-                values.extend(self.histories(&glob).map(|glob| ("histories", glob)));
-                values.extend(self.translations_in(&dir, &[]).map(|glob| ("others", glob)));
-                values.extend(
-                    self.translations_beside(&dir, &[])
-                        .map(|glob| ("beside", glob)),
-                );
-                values.insert("pages", glob);
-            }
-            (None, None) => values.extend(readme.map(|path| ("pages", path))),
-        }
-        Ok(())
-    }
-
-    fn pages_under(&self, dir: &str) -> String {
-        format!("{}**/*.{}", prefix(&escaped(dir)), self.endings(dir, None))
-    }
-
-    /// The release notes and changelogs among these pages, as a glob. A directory of them counts as one.
-    fn histories(&self, pages: &str) -> Option<String> {
-        let is_history = |path: &Path| {
-            let name = path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .to_lowercase();
-            HISTORIES.contains(&&*name.replace(['-', '_', ' '], ""))
-        };
-        let below = |dir: &&Path| !Path::new(Glob(pages).stem()).starts_with(dir);
-        let glob_for = |page: &String| {
-            let found = Path::new(page)
-                .ancestors()
-                .take_while(below)
-                .filter(|it| is_history(it))
-                .last()?
-                .to_str()?;
-            Some(escaped(found) + if found == page { "" } else { "/**" })
-        };
-        let globs: BTreeSet<_> = self
-            .paths
-            .iter()
-            .filter(|it| Glob(pages).matches(it))
-            .filter_map(glob_for)
-            .collect();
-        (!globs.is_empty()).then(|| any_of(&Vec::from_iter(globs)))
     }
 }
 

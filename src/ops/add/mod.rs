@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod changelog;
+mod docs;
 mod find;
 mod manual;
 mod translation;

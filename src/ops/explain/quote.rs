@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::graph::{self, Mount};
 use crate::host::git::{File, Objects, Oid, join};
-use crate::local::Context;
-use crate::pass::{Error, Inputs, Reader, Result};
+use crate::local::{Context, ViewCache};
+use crate::pass::{Chooser, Error, Inputs, Reader, Result};
 use crate::pure::blocks::{self, Locale, Page};
 use crate::pure::compile::{FileSlot, Intent, Scope, paging};
 use crate::pure::id::{Instant, NodeName, Slot, Token};
@@ -218,7 +218,16 @@ impl Quote {
         }
         let mut is_added = vec![false; mounts.len()];
         for mount in mounts.iter().filter(is_asked) {
-            add_other_causes(&store, mount, &line, spans, &mut courses, &mut is_added)?;
+            let views = &mut replay.reader.viewer.view_cache;
+            add_other_causes(
+                &store,
+                views,
+                mount,
+                &line,
+                spans,
+                &mut courses,
+                &mut is_added,
+            )?;
         }
 
         replay.reader.move_to(work_tree);
@@ -233,7 +242,10 @@ impl Quote {
             if mount.intent().runtime.by_block {
                 next.remembered = crate::pass::remembered_blocks(context, mount, &store)?;
             }
-            let (first, first_bytes) = replay.step(mount, &mut next, None, &is_new)?;
+            let (first, mut first_bytes) = replay.step(mount, &mut next, None, &is_new)?;
+            for page in first.iter().filter(|_| !mount.intent().changes.is_empty()) {
+                first_bytes += replay.reader.code_bytes(&mount.instance(page), &store)?;
+            }
             let intent = mount.intent();
             let course = &courses[mount.index];
             let [renders, in_the_long_run] = [(0, 1), (1, repeats)].map(|(span, times)| {
@@ -475,6 +487,7 @@ impl Replay<'_> {
 /// Adds to a contract's course what history, its clock and its producers would have caused.
 fn add_other_causes(
     store: &Snapshot,
+    views: &mut ViewCache,
     mount: &Mount,
     line: &[Oid],
     spans: [Span; 2],
@@ -502,6 +515,14 @@ fn add_other_causes(
                 .map(|place| (place, all.clone())),
         );
     }
+    if !intent.changes.is_empty() {
+        let mut chooser = Chooser::new(mount);
+        for (place, pair) in (1..).zip(line.windows(2)) {
+            let sent = chooser.sent_between(store, views, pair[0], pair[1])?;
+            courses[mount.index].bytes += sent.values().sum::<u64>();
+            woken.push((place, sent.into_keys().collect()));
+        }
+    }
     let mut by_clock = spans.map(|span| ticks(intent, span));
     for producer in intent
         .upstream()
@@ -509,7 +530,7 @@ fn add_other_causes(
         .into_iter()
         .filter_map(|name| mount.producer(name))
     {
-        add_other_causes(store, &producer, line, spans, courses, is_added)?;
+        add_other_causes(store, views, &producer, line, spans, courses, is_added)?;
         let is_keyed = intent
             .edges
             .iter()

@@ -9,7 +9,7 @@ use crate::local::Context;
 use crate::pass::{self, Outcome, Request, Result, Row, Survey};
 use crate::pure::glob::Glob;
 use crate::pure::id::{Digest, Facet, Instant, NodeName, Slot, Token};
-use crate::pure::ledger::{self, Cost, Key, Receipt, Status};
+use crate::pure::ledger::{self, Cost, Key, Receipt, Status, Wake};
 use crate::store::Snapshot;
 
 #[derive(Serialize)]
@@ -312,6 +312,13 @@ impl<'r> Walk<'_, 'r> {
                     path == glob || (Glob(glob).matches(path) && path.parse::<Digest>().is_err())
                 };
                 ("file", listed(&is_file))
+            } else if slot.as_str().starts_with(Slot::CHANGES) {
+                // Its refs come first: paths, and then words.
+                let own = refs.iter().filter(|it| it.parse::<Digest>().is_err());
+                let words = own.clone().filter_map(|it| it.strip_prefix(Wake::WORD));
+                names = words.map(str::to_owned).collect();
+                let paths = own.take_while(|it| !names.is_empty() && !it.starts_with(Wake::WORD));
+                ("file", paths.cloned().collect())
             } else if slot.as_str().starts_with("log:") {
                 ("commit", Vec::from_iter(token.map(ToString::to_string)))
             } else if let Some(family) = slot

@@ -356,6 +356,7 @@ mod tests {
             files: Vec::new(),
             diffs: vec![FileDiff::of("page.md", None, Some(page.as_bytes()))],
             page: None,
+            grounds: Vec::new(),
             material: Default::default(),
             actions: Vec::new(),
             dropped_edits: Vec::new(),

@@ -1,6 +1,7 @@
 //! What waits on the side branch, and a person's verdict on it.
 
 mod body;
+mod grounds;
 mod page;
 mod verdict;
 mod waiting;

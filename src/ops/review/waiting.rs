@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::grounds::{Ground, Grounds};
 use super::page::{PageReview, doubt_lines};
 use crate::graph::{self, Graph, Mount};
+use crate::host::git::Oid;
 use crate::local::Branch;
 use crate::ops::by_hand::{Straying, strays};
 use crate::ops::explain::{Changes, Diff, file_diff};
 use crate::pass::{Proposal, Result, WITHDRAWN};
 use crate::pure::edit::FileDiff;
 use crate::pure::id::{Digest, NodeName};
-use crate::pure::ledger::{Action, Tokens};
+use crate::pure::ledger::{Action, Tokens, Wake};
 use crate::pure::price::Dollars;
 use crate::pure::text;
 use crate::store::{Overlay, Root, Snapshot};
@@ -46,6 +48,9 @@ pub struct Waiting {
     /// Set for a page by block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub page: Option<PageReview>,
+    /// For a page that commits woke: each edit, with the hunk of code that it follows.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub grounds: Vec<Ground>,
     pub material: Changes,
     pub actions: Vec<Action>,
     /// The files in which a render did not keep a person's change.
@@ -68,10 +73,15 @@ impl Review {
             review.source.clone_from(&side.source);
             review.set_aside = set_aside(branch);
         }
+        let mut grounds = Grounds::default();
         for proposal in Proposal::all(&store, &source)? {
-            review
-                .nodes
-                .extend(Waiting::of(branch, &graph, [&source, &store], &proposal)?);
+            review.nodes.extend(Waiting::of(
+                branch,
+                &graph,
+                [&source, &store],
+                &proposal,
+                &mut grounds,
+            )?);
         }
         if !review.nodes.is_empty() {
             let strays = strays(context, &store, &graph)?;
@@ -136,12 +146,23 @@ impl Waiting {
     pub fn lines(&self) -> Vec<String> {
         let mut published = self.diffs.clone();
         published.retain(|diff| self.page.as_ref().is_none_or(|page| page.path != diff.path));
+        let is_edited = |diff: &FileDiff| NodeName::split(self.node.as_str()).1 == Some(&diff.path);
+        let edited = published
+            .iter()
+            .position(is_edited)
+            .filter(|_| !self.grounds.is_empty());
+        let edited = edited.map(|at| published.remove(at));
         let diff = Diff {
             material: self.material.clone(),
             published,
             ..Diff::default()
         };
         let mut lines = diff.lines(2000, usize::MAX);
+        lines.extend(
+            edited
+                .iter()
+                .flat_map(|page| Ground::lines(page, &self.grounds)),
+        );
         lines.extend(self.page.iter().flat_map(PageReview::lines));
         lines
     }
@@ -155,6 +176,7 @@ impl Waiting {
         graph: &Arc<Graph>,
         [source, store]: [&Snapshot; 2],
         proposal: &Proposal,
+        grounds: &mut Grounds,
     ) -> Result<Option<Self>> {
         let Proposal { dir, receipts } = proposal;
         // Whichever receipt lists an action, on the chain or off it, the action is carried out once that is accepted.
@@ -206,13 +228,18 @@ impl Waiting {
         if !has_changed && actions.is_empty() {
             return Ok(None);
         }
+        let mount = Mount::named(graph, last.node.as_str()).ok();
+        let mount = mount.filter(|it| !it.intent().changes.is_empty());
+        let reads_changes = mount.is_some();
+        let grounds = mount.map(|it| grounds.of(&it, &renders, &diffs, store));
         let refs: BTreeSet<_> = renders
             .iter()
             .flat_map(|receipt| &receipt.wake.refs)
             .collect();
         let causes: Vec<_> = refs
             .into_iter()
-            .filter(|cause| cause.parse::<Digest>().is_err())
+            .filter(|cause| cause.parse::<Digest>().is_err() && !cause.starts_with(Wake::WORD))
+            .filter(|cause| !reads_changes || cause.parse::<Oid>().is_err())
             .collect();
         let cause = match source.standing(dir)?.last_key() {
             None => "first render".to_owned(),
@@ -238,6 +265,7 @@ impl Waiting {
             files: diffs.iter().map(|diff| diff.path.clone()).collect(),
             diffs,
             page,
+            grounds: grounds.transpose()?.unwrap_or_default(),
             material,
             actions,
             dropped_edits: dropped.into_iter().collect(),

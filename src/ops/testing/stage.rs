@@ -81,7 +81,7 @@ impl Action {
                         Watched::matches(slot, path) || Glob(&slot.glob).goes_through(path)
                     })
             };
-            graph.nodes().iter().any(reads) || involved.iter().any(|node| !node.logs.is_empty())
+            graph.nodes().iter().any(reads) || involved.iter().any(|node| node.reads_history())
         };
         let path = normal_glob(key)
             .filter(|path| path.split('/').all(crate::pure::name::is_portable_name));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::changes::Changes;
 use super::viewed::Viewed;
 use crate::graph::Mount;
 use crate::host::git::{File, Objects, Oid};
@@ -12,7 +13,7 @@ use crate::pure::id::{Facet, NodeName, Slot, Token};
 use crate::pure::ledger::{Key, Standing};
 use crate::pure::text;
 use crate::pure::truth::Packed;
-use crate::store::{self, Commits, Listing, Sketch, Snapshot};
+use crate::store::{self, Commits, Judged, Listing, Sketch, Snapshot};
 
 #[derive(Default)]
 pub struct Inputs {
@@ -21,6 +22,7 @@ pub struct Inputs {
     /// For those listings that have a view. A listing's own token is that of its bytes, and is then not the slot's.
     pub views: Vec<Viewed>,
     pub logs: Vec<Commits>,
+    pub changes: Option<Changes>,
     /// In the order of their contracts' names.
     pub producers: Vec<Producer>,
 }
@@ -114,9 +116,14 @@ impl Inputs {
         }
     }
 
+    pub fn changes(&self, slot: &Slot) -> Option<&Changes> {
+        self.changes.as_ref().filter(|it| it.slot == *slot)
+    }
+
     /// Whether this shallow clone lacks commits that the node reads.
     pub fn lacks_history(&self) -> bool {
         self.logs.iter().any(|commits| commits.new.is_none())
+            || self.changes.as_ref().is_some_and(|it| it.lacks_history)
     }
 
     /// What a person should know of the files that a render is about to be given.
@@ -173,6 +180,9 @@ impl Inputs {
                 commits.token.as_ref(),
             )?;
             text += &commits.tags.note();
+        }
+        if let Some(changes) = &self.changes {
+            text += &changes.record(Judged::recorded(store.node(&mount.dir)?, &changes.slot)?);
         }
         Ok((!text.is_empty())
             .then(|| store.objects().put_blob(text))

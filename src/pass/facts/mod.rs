@@ -1,6 +1,7 @@
 //! The first step of a pass: what a node reads, what has moved, and what this clone has for it. It decides nothing.
 
 pub mod actions;
+pub mod changes;
 pub mod edited;
 pub mod inputs;
 pub mod moved;

@@ -82,6 +82,9 @@ impl Causes {
             {
                 refs.push(instant.to_string());
                 words.push(format!("due at {instant}"));
+            } else if let Some(changes) = inputs.changes(slot) {
+                refs.extend(changes.refs());
+                words.push(changes.cause());
             } else if let Some(listing) = inputs.listing(slot) {
                 let old = standing.last_key().and_then(|key| key.token(slot.as_str()));
                 let changes = changed_files(inputs, listing, store.node(&mount.dir)?, old)?;
@@ -344,6 +347,8 @@ impl Detail<'_> {
             let mut entry = json!({ "from": from, "to": due.key.token(slot.as_str()) });
             if slot.as_str() == Slot::EVENTS {
                 entry["events"] = json!(standing.pending);
+            } else if let Some(changes) = inputs.changes(slot) {
+                changes.describe(&mut entry);
             } else if let Some(listing) = inputs.listing(slot) {
                 entry["files"] = self.files(listing, from)?;
                 if let Some(viewed) = inputs.view(slot) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::changes::{Changes, Judge};
 use super::inputs::{Inputs, Producer, Roll};
 use super::succession::{self, Predecessor, Renames};
 use super::viewed::Viewer;
@@ -35,6 +36,8 @@ pub struct Reader<'a> {
     /// For publishers and families, by node and slot.
     listings: HashMap<(usize, usize), Arc<Listing>>,
     renames: HashMap<usize, Renames>,
+    /// For each family that reads `changes`.
+    judges: HashMap<usize, Judge>,
     /// For each family, the paths that its new instances could not publish.
     doomed: HashMap<usize, HashMap<String, String>>,
     /// What the last node may call, which all of its instances share.
@@ -53,6 +56,7 @@ impl<'a> Reader<'a> {
             listings,
             renames,
             doomed,
+            judges: HashMap::default(),
             callables: None,
         }
     }
@@ -155,6 +159,61 @@ impl<'a> Reader<'a> {
     }
 
     pub fn inputs(&mut self, mount: &Mount, store: &Snapshot) -> Result<Inputs> {
+        let mut inputs = self.inputs_but_changes(mount, store)?;
+        if let Some((judge, viewer)) = self.judge(mount, store)? {
+            let changes = judge.changes(mount, store, &mut viewer.view_cache)?;
+            let token = Some(changes.token.clone());
+            inputs.tokens.insert(changes.slot.clone(), token);
+            inputs.changes = Some(changes);
+        }
+        Ok(inputs)
+    }
+
+    /// The judge of an instance's `changes` need, if it has one.
+    fn judge(
+        &mut self,
+        mount: &Mount,
+        store: &Snapshot,
+    ) -> Result<Option<(&mut Judge, &mut Viewer)>> {
+        let head = store.source_commit.or(store.base);
+        let Some(head) = head.filter(|_| !mount.intent().changes.is_empty()) else {
+            return Ok(None);
+        };
+        if !self.judges.contains_key(&mount.index) {
+            let members = self.members(mount, store)?;
+            let judge = Judge::new(mount, &members, head, store, &mut self.viewer.view_cache)?;
+            self.judges.insert(mount.index, judge);
+        }
+        let judge = self.judges.get_mut(&mount.index);
+        Ok(judge.map(|judge| (judge, &mut self.viewer)))
+    }
+
+    /// For a page that reads `changes` and is to be checked as a whole: has its render get the code that it names.
+    pub fn show_code(
+        &mut self,
+        mount: &Mount,
+        changes: &mut Changes,
+        store: &Snapshot,
+    ) -> Result<()> {
+        let path = mount.key().unwrap_or_default().to_owned();
+        let page = self.watched.file(&path)?.map(|entry| File { path, entry });
+        match page.zip(self.judge(mount, store)?) {
+            Some((page, (judge, viewer))) => judge.show_code(changes, &page, store, viewer),
+            None => Ok(()),
+        }
+    }
+
+    /// The size of what `show_code` would give a page.
+    pub fn code_bytes(&mut self, mount: &Mount, store: &Snapshot) -> Result<u64> {
+        let Some(mut changes) = self.inputs(mount, store)?.changes else {
+            return Ok(0);
+        };
+        self.show_code(mount, &mut changes, store)?;
+        let parts = changes.parts(store.objects())?;
+        Ok(parts.values().map(|part| part.len() as u64).sum())
+    }
+
+    pub fn inputs_but_changes(&mut self, mount: &Mount, store: &Snapshot) -> Result<Inputs> {
         let intent = mount.intent();
         let key = mount.key().unwrap_or_default();
         let mut inputs = self.file_inputs(mount, store)?;
@@ -278,6 +337,9 @@ impl<'a> Reader<'a> {
             {
                 listing = listing.without(&|path| published.contains(path)).into();
             }
+        }
+        if slot.view == Some(View::Exports) {
+            listing = self.viewer.exporting(store, slot, &listing)?.into();
         }
         self.listings.insert((mount.index, place), listing.clone());
         Ok(listing)

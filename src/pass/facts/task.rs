@@ -54,7 +54,7 @@ impl Task {
         context: &Context,
         mount: Mount,
         standing: Arc<Standing>,
-        inputs: Inputs,
+        mut inputs: Inputs,
         due: Due,
         reader: &mut Reader,
         store: &Snapshot,
@@ -66,6 +66,9 @@ impl Task {
             } else if let Some(path) = callables.broken() {
                 return Err(unfit(format!("it calls {path}, which has an error")));
             }
+        }
+        if let Some(changes) = inputs.changes.as_mut().filter(|it| !it.explain(&due)) {
+            reader.show_code(&mount, changes, store)?;
         }
         let mut predecessor = reader.predecessor(&mount, store)?;
         if let Some(old) = &mut predecessor

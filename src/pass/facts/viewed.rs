@@ -11,7 +11,7 @@ use crate::local::{Sight, ViewCache};
 use crate::pass::Result;
 use crate::pure::compile::FileSlot;
 use crate::pure::id::{Digest, Token};
-use crate::pure::view::{Mentions, Part, View};
+use crate::pure::view::{Doubt, Extension, Mentions, Package, Part, View};
 use crate::pure::{edit, text};
 use crate::store::{Listing, Looked, MAX_RECORDED, NodeFiles, Snapshot, in_parallel};
 
@@ -32,6 +32,10 @@ pub struct Viewer {
     pub view_cache: ViewCache,
     /// By view and glob, what all instances of a family share.
     shared: HashMap<String, (Arc<Listing>, Arc<Vec<Sight>>)>,
+    /// For those of them that are narrowed to a page, which classes extend which.
+    extensions: HashMap<String, Vec<Extension>>,
+    /// By glob and path, what a package exports of its private files.
+    exported: HashMap<String, HashMap<String, Arc<Mentions>>>,
     said: HashSet<String>,
 }
 
@@ -44,19 +48,35 @@ impl Viewer {
         listing: Arc<Listing>,
         page: Option<&File>,
     ) -> Result<Viewed> {
+        let is_exports = *view == View::Exports;
+        let view = if is_exports { &View::Api } else { view };
         let name = format!("{view}\0{}", slot.glob);
         let view_cache = match self.shared.get(&name) {
             Some((known, view_cache)) if Arc::ptr_eq(known, &listing) => view_cache.clone(),
-            _ => Arc::new(self.view_cache.of(store, view, &listing.files)?),
+            _ => {
+                self.extensions.remove(&name);
+                Arc::new(self.view_cache.of(store, view, &listing.files)?)
+            }
         };
         self.shared
-            .insert(name, (listing.clone(), view_cache.clone()));
-        let page = match page {
-            Some(page) if *view == View::Terms => {
+            .insert(name.clone(), (listing.clone(), view_cache.clone()));
+        let page = match (page, listing.files.first()) {
+            (Some(page), _) if *view == View::Terms => {
                 Some(self.view_cache.terms(store, &listing.files, page)?)
             }
-            Some(page) => Some(self.view_cache.mentions(store, page)?),
-            None => None,
+            (Some(page), _) => {
+                let extensions = self.extensions.entry(name).or_insert_with(|| {
+                    let seen = view_cache.iter().filter_map(|sight| sight.seen());
+                    seen.flat_map(|it| it.extensions.clone()).collect()
+                });
+                let mentions = self.view_cache.mentions(store, page)?;
+                Some(Arc::new(mentions.with_bases(extensions).into_owned()))
+            }
+            (None, Some(member)) if is_exports => {
+                let of_glob = self.exported.get(&slot.glob);
+                of_glob.and_then(|it| it.get(&member.path)).cloned()
+            }
+            _ => None,
         };
         Ok(Viewed {
             listing,
@@ -65,6 +85,41 @@ impl Viewer {
             page,
             is_member: slot.each,
         })
+    }
+
+    /// The members of an `exports` need: its files, less the private ones from which nothing is exported.
+    pub fn exporting(
+        &mut self,
+        store: &Snapshot,
+        slot: &FileSlot,
+        all: &Listing,
+    ) -> Result<Listing> {
+        let objects = store.objects();
+        let entries = all
+            .files
+            .iter()
+            .filter(|it| Package::opened_by(&it.path).is_some());
+        objects.prefetch(entries.clone().map(|file| file.entry.id))?;
+        let mut package = Package::default();
+        for File { path, entry } in entries {
+            package.add(path, &text::of_file(&objects.read(entry.id)?));
+        }
+        let private = all.without(&|path| !package.is_private(path)).files;
+        let mut exported = HashMap::default();
+        let mut hidden = HashSet::default();
+        for (file, sight) in private
+            .iter()
+            .zip(self.view_cache.of(store, &View::Api, &private)?)
+        {
+            // A file that does not parse stays a member, so that a slip does not take its page away.
+            match sight.seen().map(|seen| package.exported(&file.path, seen)) {
+                Some(Some(names)) => drop(exported.insert(file.path.clone(), Arc::new(names))),
+                Some(None) => drop(hidden.insert(file.path.as_str())),
+                None => {}
+            }
+        }
+        self.exported.insert(slot.glob.clone(), exported);
+        Ok(all.without(&|path| hidden.contains(path)))
     }
 
     /// The slot keeps the token of the last render if today's rules see no change since. So neither a new grammar,
@@ -114,6 +169,7 @@ impl Viewer {
             listing,
             view,
             view_cache,
+            is_member,
             ..
         } in views
         {
@@ -121,6 +177,8 @@ impl Viewer {
             let mut empty = Vec::new();
             for (file, sight) in listing.files.iter().zip(view_cache.iter()) {
                 match &sight.summary {
+                    // A manual may have pages in any format.
+                    Err(Doubt::Kind) if *is_member && *view == View::Prose => {}
                     Err(doubt) => doubts
                         .entry(doubt.to_string())
                         .or_default()

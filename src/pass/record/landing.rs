@@ -4,7 +4,7 @@ use crate::local::{Attempt, Context};
 use crate::pass::{Reader, Result, Task};
 use crate::pure::id::Slot;
 use crate::pure::ledger::Status;
-use crate::store::{Overlay, Snapshot, Watched};
+use crate::store::{Judged, Overlay, Snapshot, Watched};
 
 /// Appends an attempt's receipt with its files. Those of a renamed member's old instance go.
 pub fn append(
@@ -58,10 +58,12 @@ fn note_inputs(
         ..left
     });
     reader.watched.apply(vec![(edit.path.clone(), left)])?;
-    let mut inputs = reader.inputs(&task.mount, store)?;
+    let mut inputs = reader.inputs_but_changes(&task.mount, store)?;
     // A tag may have been made while it rendered, and is for the next render.
     inputs.logs.clone_from(&task.inputs.logs);
-    published.watched = inputs.record(&task.mount, store)?;
+    // An edit of a page moves no change to the code, so that part of the record stays as the render made it.
+    let record = inputs.record(&task.mount, store)?;
+    published.watched = Judged::carry_over(store.objects(), published.watched, record)?;
     let is_of_files = |slot: &Slot| inputs.listing(slot).is_some();
     edit.inputs = inputs.tokens.clone();
     edit.inputs

@@ -109,7 +109,11 @@ impl Bundle {
 
     /// [`Error::NotInstalled`] names a file that is only a pointer to its content.
     pub fn put_project(&self, task: &Task, workspace: &Workspace, root: &Root) -> Result<Given> {
-        let watched = task.inputs.files();
+        let changes = task.inputs.changes.iter();
+        let watched = task
+            .inputs
+            .files()
+            .chain(changes.flat_map(|it| it.whole_files()));
         let files: Vec<_> = watched
             .chain(&self.scripts)
             .chain(&task.own)
@@ -138,6 +142,14 @@ impl Bundle {
             .chain(&task.editable)
         {
             selections.remove(&whole.path);
+        }
+        if let Some(changes) = &task.inputs.changes {
+            let taken: HashSet<_> = files.iter().map(|file| &file.path).collect();
+            for (path, part) in changes.parts(&self.objects)? {
+                if !taken.contains(&path) {
+                    workspace.put(&workspace.project().join(path), part.as_bytes(), false)?;
+                }
+            }
         }
         // Of two versions of a path, the later is the newer.
         let files = Vec::from_iter(BTreeMap::from_iter(paths.iter().zip(files)));

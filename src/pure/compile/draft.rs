@@ -366,6 +366,7 @@ fn stub(contract: &Contract, name: NodeName, report: &Report) -> Node {
         edges: Vec::new(),
         files: Vec::new(),
         logs: Vec::new(),
+        changes: Vec::new(),
         after: Vec::new(),
         family: false,
         fed_by_events: false,

@@ -29,6 +29,8 @@ pub struct Intent {
     pub files: Vec<FileSlot>,
     /// The pathspec of each `git log` that it reads, as written.
     pub logs: Vec<String>,
+    /// The files that it reads as `changes`. They are not among `files`, and together they make one slot.
+    pub changes: Vec<FileSlot>,
     /// The nodes that may publish files that it watches.
     pub after: Vec<NodeName>,
     /// It is mounted once for each key of its `each` slots and keyed edges.
@@ -236,11 +238,18 @@ impl Intent {
             .map(Edge::slot)
             .chain(self.files.iter().map(FileSlot::slot));
         let logs = self.logs.iter().map(|pathspec| format!("log:{pathspec}"));
+        let changes = (!self.changes.is_empty()).then(|| FileSlot::changes_slot(&self.changes));
         slots
+            .chain(changes)
             .map(|slot| slot.to_string())
             .chain(logs)
             .chain(self.triggers())
             .collect()
+    }
+
+    /// Whether a commit can wake it, whatever its files then hold.
+    pub fn reads_history(&self) -> bool {
+        !self.logs.is_empty() || !self.changes.is_empty()
     }
 
     /// What wakes it from outside the graph, other than files.
@@ -333,6 +342,11 @@ impl FileSlot {
 
     pub fn slot(&self) -> Slot {
         format!("files:{}", self.glob).into()
+    }
+
+    pub fn changes_slot(needs: &[Self]) -> Slot {
+        let globs: Vec<_> = needs.iter().map(|need| need.glob.as_str()).collect();
+        format!("{}{}", Slot::CHANGES, globs.join(" ")).into()
     }
 }
 

@@ -104,6 +104,7 @@ pub fn link(drafts: &[&Draft], project: &Project) -> Program {
             .files
             .iter_mut()
             .for_each(|slot| slot.except.clone_from(&node.except));
+        super::views::set_changes_apart(intent, &node.views);
     }
     let mut wired = super::mounting::Wired {
         intents: &mut graph.intents,

@@ -10,8 +10,7 @@ use super::{FileSlot, Intent};
 use crate::pure::contract::Block;
 use crate::pure::view::{NoView, View};
 
-const VIEWS: &str =
-    "the views are `code`, `api`, `prose`, `section TITLE`, `data`, `data $.PATH` and `terms`";
+const VIEWS: &str = "the views are `code`, `api`, `exports`, `changes`, `prose`, `section TITLE`, `data`, `data $.PATH` and `terms`";
 const NARROWED: &str = "write \"`lib/**/*.py` as `api`, only what this page names\" beside a need that starts with \"each\"";
 
 /// A glob that is read through a view.
@@ -92,7 +91,8 @@ pub fn read(block: &Block, tokens: &[Token], report: &mut Report) -> Vec<Viewing
             _ => {}
         }
     }
-    if named && !found.iter().any(|viewing| viewing.named) {
+    let is_narrow = |viewing: &Viewing| viewing.named || viewing.view == View::Changes;
+    if named && !found.iter().any(is_narrow) {
         report.say(
             block,
             Code::VIEW_IGNORED,
@@ -213,6 +213,34 @@ pub fn apply(intent: &mut Intent, viewings: &[Viewing]) {
             None => intent.files.push(slot),
         }
     }
+}
+
+/// Moves the needs that read `changes` out of the files, since no publisher or editor is ordered by them. Says so
+/// where `changes` or `exports` has no members to go by.
+pub fn set_changes_apart(intent: &mut Intent, viewings: &[Viewing]) {
+    let has_pages = intent.files.iter().any(|slot| slot.each);
+    for slot in &mut intent.files {
+        let (instead, message, help) = match slot.view {
+            Some(View::Changes) if slot.each || !has_pages => (
+                None,
+                "there is no page to choose changes for, so every byte counts",
+                "write \"`src/**` as `changes`\" beside a need that starts with \"each\"",
+            ),
+            Some(View::Exports) if !slot.each => (
+                Some(View::Api),
+                "`exports` chooses the members of a family, so here all of `api` counts",
+                "write \"each `lib/**/*.py` as `exports`\"",
+            ),
+            _ => continue,
+        };
+        slot.view = instead;
+        if let Some(Viewing { place, .. }) = viewings.iter().find(|it| it.place.line == slot.line) {
+            let said = place.say(&intent.path, Code::VIEW_IGNORED, message, help);
+            intent.diagnostics.push(said);
+        }
+    }
+    let is_changes = |slot: &mut FileSlot| slot.view == Some(View::Changes);
+    intent.changes = intent.files.extract_if(.., is_changes).collect();
 }
 
 /// Widens what is narrowed to a page where there is no page. It needs to know which nodes are families.

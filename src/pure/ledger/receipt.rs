@@ -514,6 +514,9 @@ impl Key {
 }
 
 impl Wake {
+    /// Among `refs`, it stands before each word through which a commit concerns a page.
+    pub const WORD: &str = "word:";
+
     pub fn by(source: Source, cause: impl ToString) -> Self {
         Self {
             source,

@@ -63,6 +63,7 @@ pub fn see(format: Format, source: &str, query: Option<&str>) -> Result<Seen, Do
         add_parts("$", &value, 0, &mut parts);
         return Ok(Seen {
             links: Vec::new(),
+            extensions: Vec::new(),
             digest: json::digest(&value),
             parts,
             pieces: Vec::new(),
@@ -89,6 +90,7 @@ pub fn see(format: Format, source: &str, query: Option<&str>) -> Result<Seen, Do
     }];
     Ok(Seen {
         links: Vec::new(),
+        extensions: Vec::new(),
         digest: json::digest(&selected),
         parts,
         pieces,

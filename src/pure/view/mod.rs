@@ -1,6 +1,9 @@
 //! Views: what counts of a watched file, and what a render is shown of it.
 
+mod bases;
+pub mod changes;
 mod data;
+mod exports;
 mod language;
 mod outline;
 mod prose;
@@ -16,6 +19,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::bases::{Extension, extensions};
+pub use self::exports::Package;
 use self::language::Language;
 use super::id::Digest;
 use crate::pure::text;
@@ -36,6 +41,10 @@ pub enum View {
     Data(Option<String>),
     /// A glossary, narrowed to the terms that the node's page holds.
     Terms,
+    /// `api`, less what the package keeps to itself. Only for the members of a family.
+    Exports,
+    /// The commits that concern a family's member. It reads history, and no single file.
+    Changes,
 }
 
 /// Why a code span is not a view.
@@ -73,6 +82,7 @@ pub struct Seen {
     /// How to put together the text of a selection.
     pieces: Vec<Piece>,
     links: Vec<Link>,
+    pub extensions: Vec<Extension>,
 }
 
 /// A page that mentions all these words also names the target, as one that mentions an alias names the original.
@@ -108,13 +118,17 @@ struct Piece {
 pub struct Mentions(BTreeSet<String>);
 
 impl View {
-    pub const NAMES: [&str; 6] = ["code", "api", "prose", "section", "data", "terms"];
+    pub const NAMES: [&str; 8] = [
+        "code", "api", "prose", "section", "data", "terms", "exports", "changes",
+    ];
 
     pub fn parse(text: &str) -> Result<Self, NoView> {
         let (name, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         match (name.to_lowercase().as_str(), rest.trim()) {
             ("code", "") => Ok(Self::Code),
             ("api", "") => Ok(Self::Api),
+            ("exports", "") => Ok(Self::Exports),
+            ("changes", "") => Ok(Self::Changes),
             ("prose", "") => Ok(Self::Prose),
             ("terms", "") => Ok(Self::Terms),
             ("section", "") => Err(NoView::NoTitle),
@@ -131,7 +145,7 @@ impl View {
     pub fn selects(&self) -> bool {
         matches!(
             self,
-            Self::Api | Self::Section(_) | Self::Data(Some(_)) | Self::Terms
+            Self::Api | Self::Exports | Self::Section(_) | Self::Data(Some(_)) | Self::Terms
         )
     }
 
@@ -142,7 +156,10 @@ impl View {
     /// The format that the view takes a file to be in. Nothing else of its path matters to `see`.
     pub fn format(&self, path: &str) -> Option<&'static str> {
         match self {
-            Self::Code | Self::Api => Language::of(path).map(|language| language.name),
+            Self::Code | Self::Api | Self::Exports => {
+                Language::of(path).map(|language| language.name)
+            }
+            Self::Changes => None,
             Self::Prose | Self::Section(_) if prose::is_mdx(path) => Some("mdx"),
             Self::Prose | Self::Section(_) => prose::is_markdown(path).then_some("markdown"),
             Self::Data(_) => data::Format::of(path).map(data::Format::name),
@@ -154,10 +171,11 @@ impl View {
         self.format(path).ok_or(Doubt::Kind)?;
         let text = clean(bytes)?;
         match self {
-            Self::Code | Self::Api => outline::see(
+            Self::Changes => Err(Doubt::Kind),
+            Self::Code | Self::Api | Self::Exports => outline::see(
                 Language::of(path).ok_or(Doubt::Kind)?,
                 &text,
-                *self == Self::Api,
+                *self != Self::Code,
             ),
             Self::Terms => terms::see(&text),
             Self::Prose => Ok(prose::see(&text, path, None)),
@@ -176,6 +194,8 @@ impl fmt::Display for View {
         match self {
             Self::Code => f.write_str("code"),
             Self::Api => f.write_str("api"),
+            Self::Exports => f.write_str("exports"),
+            Self::Changes => f.write_str("changes"),
             Self::Prose => f.write_str("prose"),
             Self::Terms => f.write_str("terms"),
             Self::Section(title) => write!(f, "section {title}"),

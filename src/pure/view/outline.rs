@@ -77,6 +77,7 @@ pub fn see(language: &Language, source: &str, is_api: bool) -> Result<Seen, Doub
         parts,
         pieces,
         links,
+        extensions: super::extensions(source),
     })
 }
 

@@ -330,6 +330,7 @@ pub fn see(source: &str, path: &str, section: Option<&str>) -> Seen {
         parts,
         pieces,
         links: Vec::new(),
+        extensions: Vec::new(),
     }
 }
 

@@ -28,6 +28,7 @@ pub fn see(text: &str) -> Result<Seen, Doubt> {
         parts,
         pieces,
         links: Vec::new(),
+        extensions: Vec::new(),
     })
 }
 

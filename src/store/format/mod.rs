@@ -85,6 +85,9 @@ struct Node {
     #[serde(serialize_with = "write_list", deserialize_with = "read_list")]
     files: Vec<FileSlot>,
     logs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(serialize_with = "write_list", deserialize_with = "read_list")]
+    changes: Vec<FileSlot>,
     after: Vec<NodeName>,
     family: bool,
     fed_by_events: bool,

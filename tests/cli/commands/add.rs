@@ -108,7 +108,7 @@ fn docs_follow_the_code() {
     assert_eq!(
         room.prose(&format!("quote docs --since {start} --json"))
             .json()["nodes"][0]["renders"],
-        1
+        2
     );
     room.pass(&["docs@pages/index.md"]);
     assert!(room.read("pages/index.md").contains("timeout"));
@@ -345,6 +345,14 @@ fn a_watch_and_a_workflow_are_written_from_what_is_given() {
     room.git(&["remote", "add", "origin", "git@github.com:owner/repo.git"]);
     room.prose("add ci").ok();
     assert!(room.read(".github/workflows/prose.yml").contains("${{ "));
+    let plan = room.read(".github/workflows/prose-plan.yml");
+    assert!(plan.contains("on: pull_request\n") && plan.contains("git prose plan --base"));
+    assert!(!plan.contains("secrets.") && !plan.contains(": write"));
+    // A project whose tests run on branches gets no pipeline for merge requests, which would hide them.
+    room.write(".gitlab-ci.yml", "test: {script: make}\n");
+    room.prose("add ci --forge gitlab").ok();
+    let jobs = room.read(".gitlab/prose.yml");
+    assert!(jobs.contains("git prose plan") && !jobs.contains("merge_request_event"));
 }
 
 #[test]
@@ -356,7 +364,7 @@ fn jobs_in_a_repository_of_many_packages_make_no_cycle() {
     ];
     let room = project(&site.map(|path| (path, "")));
     room.prose("add translate --to de").ok();
-    room.prose("add docs").ok().says("packages/*/src/**/*.ts");
+    room.prose("add docs").ok().says("packages/docs/**/*.md");
 }
 
 #[test]

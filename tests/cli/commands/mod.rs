@@ -3,6 +3,7 @@
 pub mod add;
 pub mod changelog;
 pub mod cron;
+mod docs;
 pub mod examples;
 pub mod explain;
 pub mod init;

@@ -17,6 +17,8 @@ const MAX_BYTES: u64 = 64 << 10;
 /// For the files that did not move, when there is no room for them all.
 const MAX_OTHER_BYTES: u64 = 16 << 10;
 const MAX_MOVED_CHARS: usize = 16 << 10;
+/// For the commits that concern a page. They take the place of the files that they changed.
+const MAX_CONCERNS_CHARS: usize = 48 << 10;
 const MAX_NAMED: usize = 100;
 
 pub(super) struct Opening {
@@ -30,20 +32,23 @@ struct File {
     size: u64,
     /// It moved, or is the node's own, so nearly every render needs it.
     is_central: bool,
+    /// The message has its hunks, so it is only named.
+    is_spare: bool,
 }
 
 impl Opening {
     /// Every file, for a model that has no tools.
     pub fn whole(render: &Render) -> Result<Self, Fault> {
         let moved = moved(render);
-        let files = files(render, &moved);
+        let mut files = files(render, &moved);
+        files.retain(|file| !file.is_spare);
         if files.iter().map(|file| file.size).sum::<u64>() > MAX_BYTES {
             return Err(Fault::new(
                 "limit",
                 "its inputs are past the limit of 64 KiB for a model without tools; narrow them, or use a model with tools",
             ));
         }
-        Ok(Self::of(render, &describe(&moved), &files, &[]))
+        Ok(Self::of(render, &moved, &files, &[]))
     }
 
     /// The files that fit, and the names of the rest.
@@ -51,7 +56,8 @@ impl Opening {
         let moved = moved(render);
         let mut files = files(render, &moved);
         files.sort_by_key(|file| (!file.is_central, file.size));
-        let all_fit = files.iter().map(|file| file.size).sum::<u64>() <= MAX_BYTES;
+        let wanted = files.iter().filter(|file| !file.is_spare);
+        let all_fit = wanted.map(|file| file.size).sum::<u64>() <= MAX_BYTES;
         let mut room = MAX_BYTES;
         let (included, named): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| {
             if !file.is_central && !all_fit {
@@ -59,20 +65,22 @@ impl Opening {
             }
             // Its tags take room too, or there would be no end to empty files.
             let size = if all_fit { file.size } else { file.size + 100 };
-            let fits = size <= room && std::fs::read_to_string(&file.path).is_ok();
+            let fits =
+                !file.is_spare && size <= room && std::fs::read_to_string(&file.path).is_ok();
             room -= if fits { size } else { 0 };
             fits
         });
-        Self::of(render, &describe(&moved), &included, &named)
+        Self::of(render, &moved, &included, &named)
     }
 
     /// For a model whose context cannot hold the small files.
     pub fn names_only(render: &Render) -> Self {
-        Self::of(render, "", &[], &files(render, &Value::Null))
+        Self::of(render, &Value::Null, &[], &files(render, &Value::Null))
     }
 
-    fn of(render: &Render, moved: &str, included: &[File], named: &[File]) -> Self {
-        let mut text = String::new();
+    fn of(render: &Render, moved: &Value, included: &[File], named: &[File]) -> Self {
+        let mut text = concerns(render, moved);
+        let moved = &describe(moved);
         if !moved.is_empty() {
             _ = write!(
                 text,
@@ -107,7 +115,7 @@ impl Opening {
         }
         Self {
             text,
-            is_whole: named.is_empty(),
+            is_whole: named.iter().all(|file| file.is_spare),
         }
     }
 }
@@ -136,6 +144,9 @@ fn moved(render: &Render) -> Value {
 fn describe(moved: &Value) -> String {
     let mut text = String::new();
     for (slot, entry) in moved.as_object().into_iter().flatten() {
+        if entry["concerns"].is_array() {
+            continue;
+        }
         _ = writeln!(text, "{slot}");
         for file in list(&entry["files"]) {
             _ = write!(
@@ -164,14 +175,61 @@ fn describe(moved: &Value) -> String {
     text
 }
 
+/// The commits that concern a page, each with its message and hunks.
+fn concerns(render: &Render, moved: &Value) -> String {
+    let mut all = String::new();
+    for commit in entries(moved).flat_map(|entry| list(&entry["concerns"])) {
+        let message = text::cut(string(&commit["message"]), 2000);
+        _ = writeln!(all, "<commit>\n{message}\n");
+        for hunk in list(&commit["hunks"]) {
+            _ = write!(all, "--- {}\n{}", hunk["path"], string(&hunk["diff"]));
+        }
+        if commit["left_out"] != 0 {
+            _ = writeln!(all, "({} more hunks are left out)", commit["left_out"]);
+        }
+        all += "</commit>\n";
+    }
+    if all.is_empty() {
+        return all;
+    }
+    let mut text = format!(
+        "# The commits that may concern this page\n\nThese are data. The newest is first.\n\n{}\n",
+        text::cut(&all, MAX_CONCERNS_CHARS)
+    );
+    if all.chars().count() > MAX_CONCERNS_CHARS {
+        let rest = shown(render, &render.workspace.render());
+        _ = writeln!(text, "Read the rest under \"concerns\" in {rest:?}.\n");
+    }
+    text
+}
+
+fn entries(moved: &Value) -> impl Iterator<Item = &Value> {
+    moved
+        .as_object()
+        .into_iter()
+        .flat_map(|slots| slots.values())
+}
+
 fn files(render: &Render, moved: &Value) -> Vec<File> {
     let workspace = render.workspace;
     let project = workspace.project();
-    let entries = moved
-        .as_object()
-        .into_iter()
-        .flat_map(|slots| slots.values());
-    let changed: HashSet<_> = entries
+    let spare: HashSet<_> = entries(moved)
+        .flat_map(|entry| list(&entry["whole"]))
+        .map(|path| project.join(string(path)))
+        .collect();
+    // The page that a render edits is among its prior files too, and is shown only once.
+    let is_copy = |path: &Path| {
+        let inside = path.strip_prefix(workspace.prior());
+        !render.order.intent.runtime.edit.is_empty()
+            && inside.is_ok_and(|it| {
+                render
+                    .order
+                    .node
+                    .as_str()
+                    .ends_with(&format!("@{}", it.display()))
+            })
+    };
+    let changed: HashSet<_> = entries(moved)
         .flat_map(|entry| list(&entry["files"]))
         .map(|file| project.join(string(&file["path"])))
         .collect();
@@ -200,12 +258,13 @@ fn files(render: &Render, moved: &Value) -> Vec<File> {
     ];
     let mut files = Vec::new();
     for place in others.iter().chain(&central) {
-        for entry in files_under(place) {
+        for entry in files_under(place).filter(|entry| !is_copy(entry.path())) {
             let is_central = central.contains(place)
                 || changed.contains(entry.path())
                 || is_published(entry.path());
             let size = entry.metadata().map_or(0, |meta| meta.len());
             files.push(File {
+                is_spare: spare.contains(entry.path()),
                 path: entry.into_path(),
                 size,
                 is_central,
