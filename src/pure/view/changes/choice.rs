@@ -13,10 +13,9 @@ use super::words::{self, Page, Term};
 use crate::pure::id::Digest;
 use crate::pure::view::{Extension, Part, Seen};
 
-/// The nearest so many pages are chosen, however far they are. Further ones are, up to the square root of all pages,
-/// if they are at least a third as near as the nearest.
+/// The nearest so many pages are chosen. Further ones are, up to the square root of all pages, if they are at least
+/// a third as near as the nearest. One that shares only words of its prose must be half as near, whatever its rank.
 const ALWAYS_NEAREST: usize = 3;
-const LEAST_SHARE_OF_NEAREST: u64 = 3;
 /// The usual constants of the ranking, which is Okapi BM25.
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
@@ -35,6 +34,8 @@ pub struct Change {
     lost: BTreeMap<String, String>,
     /// The same for what stood alone in quotes, as the name of a flag does.
     lost_literals: BTreeMap<String, String>,
+    /// The same for what an added line calls deprecated.
+    deprecated: BTreeMap<String, String>,
     declarations: Vec<Declarations>,
     /// The names of the public declarations that no changed file has any more.
     removed: HashSet<String>,
@@ -82,6 +83,8 @@ struct Shared<'c> {
     score: u64,
     /// What each word adds to the score. One that is only nearby is left out.
     words: BTreeMap<&'c str, u64>,
+    /// One of those words is a name, and not only a word of the page's prose.
+    has_name: bool,
     /// The page gives as code something that the change took away.
     is_contradicted: bool,
 }
@@ -124,6 +127,7 @@ impl Change {
             terms: weighted(subject, &hunks),
             lost: lost_tokens(files, &hunks),
             lost_literals: lost_literals(files, &hunks),
+            deprecated: deprecated(&hunks),
             removed: removed.map(|part| part.name.clone()).collect(),
             declarations,
             hunks,
@@ -177,7 +181,11 @@ impl Change {
                 .lost_literals
                 .iter()
                 .filter(|(key, _)| page.flags.contains(*key));
-            for (_, token) in names.chain(flags) {
+            let deprecated = self
+                .deprecated
+                .iter()
+                .filter(|(key, _)| page.names.contains(*key));
+            for (_, token) in names.chain(flags).chain(deprecated) {
                 shared.contradict(token);
             }
         }
@@ -188,8 +196,12 @@ impl Change {
         let most = (pages.len() as f64).sqrt().round() as usize;
         let mut chosen = Vec::new();
         for (rank, (page, shared)) in ranked.into_iter().enumerate() {
-            let is_near = rank < most && shared.score * LEAST_SHARE_OF_NEAREST >= best;
-            if rank < ALWAYS_NEAREST || is_near || shared.is_contradicted {
+            let is_near = if shared.has_name {
+                rank < ALWAYS_NEAREST || shared.score * 3 >= best
+            } else {
+                shared.score * 2 >= best
+            };
+            if (is_near && rank < most.max(ALWAYS_NEAREST)) || shared.is_contradicted {
                 chosen.push(self.concern(page, shared));
             }
         }
@@ -222,6 +234,8 @@ impl Change {
                 let length = f64::from(pages[at].length) / mean_length;
                 let score = weight * count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length));
                 shared[at].add((!it.is_nearby).then_some(&it.spelling), score);
+                let is_name = term.is_compound || pages[at].terms_in_code.contains(term);
+                shared[at].has_name |= is_name && !it.is_nearby;
             }
         }
     }
@@ -244,9 +258,10 @@ impl Change {
                 for part in changed.parts.iter().filter(|part| is_named(part)) {
                     naming.entry(&part.name).or_default().insert(at);
                     let has = |key| page.names.contains(key) || page.numbers.contains(key);
-                    if self.removed.contains(&part.name) || dropped.iter().any(has) {
+                    if self.removed.contains(&part.name) {
                         shared[at].contradict(&part.name);
                     }
+                    shared[at].is_contradicted |= dropped.iter().any(has);
                 }
             }
         }
@@ -254,6 +269,7 @@ impl Change {
             let score = NAME_WEIGHT * rarity(named_by.len(), pages.len());
             for at in named_by {
                 shared[at].add(Some(name), score);
+                shared[at].has_name = true;
             }
         }
     }
@@ -280,6 +296,12 @@ impl Change {
         let scores: Vec<_> = self.hunks.iter().map(score).collect();
         let (mut near, rest): (Vec<_>, Vec<_>) = (0..scores.len()).partition(|at| scores[*at] > 0);
         near.sort_by_key(|at| Reverse(scores[*at]));
+        // Where a commit makes one change in many places, the repeats give way to its other changes.
+        let mut known = HashSet::default();
+        near.sort_by_cached_key(|at| {
+            let changed = self.hunks[*at].side('-').chain(self.hunks[*at].side('+'));
+            !known.insert(changed.map(str::trim).collect::<Vec<_>>())
+        });
         let related = self.related(&near, rest);
         let mut room = MAX_HUNK_BYTES;
         let mut fits = |at: &usize| {
@@ -419,6 +441,19 @@ fn lost_literals(files: &[ChangedFile], hunks: &[Hunk]) -> BTreeMap<String, Stri
         lost.remove(literal);
     }
     by_key(lost)
+}
+
+/// The first name in quotes on each line that deprecates something. A later one is what to use instead.
+fn deprecated(hunks: &[Hunk]) -> BTreeMap<String, String> {
+    fn first_name(line: &str) -> Option<&str> {
+        let (quoted, _) = line.rsplit_once(['"', '\'', '`'])?;
+        let pieces = quoted.split(['"', '\'', '`']).skip(1);
+        let mut bare = pieces.map(|it| it.trim_start_matches('-'));
+        bare.find(|it| words::tokens(it).next() == Some(it))
+    }
+    let added = hunks.iter().flat_map(|hunk| hunk.side('+'));
+    let lines = added.filter(|line| line.to_lowercase().contains("deprecated"));
+    by_key(lines.filter_map(first_name).filter(is_telling).collect())
 }
 
 fn by_key(tokens: BTreeSet<&str>) -> BTreeMap<String, String> {

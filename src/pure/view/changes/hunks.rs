@@ -81,12 +81,11 @@ impl<'a> Outline<'a> {
     fn of(version: Option<&Version<'a>>) -> Self {
         let text = version.map_or("", |it| it.text);
         let lines: Vec<_> = text.lines().map(str::trim_end).collect();
-        let indent = |line: &str| line.len() - line.trim_start().len();
         let mut open: Vec<usize> = Vec::new();
         let mut parents = Vec::new();
         for (at, line) in lines.iter().enumerate() {
             // The `) {` that ends a long signature belongs to the line that began it.
-            if line.trim_start().starts_with(is_opening) {
+            if is_opening(line) {
                 open.truncate(open.partition_point(|it| indent(lines[*it]) < indent(line)));
                 parents.push(open.last().copied());
                 open.push(at);
@@ -100,20 +99,36 @@ impl<'a> Outline<'a> {
 
     /// The lines that this one stands under, innermost first. A comment or an attribute stands under what follows it.
     fn heads(&self, at: usize) -> impl Iterator<Item = usize> {
-        let is_preface = |at: &usize| {
-            self.lines[*at]
-                .trim_start()
-                .starts_with(['#', '/', '*', '@'])
+        let above = std::iter::successors(self.parents[at], |it| self.parents[*it]);
+        let own = self.described_by(at);
+        own.into_iter()
+            .chain(above.map(|it| self.described_by(it).unwrap_or(it)))
+    }
+
+    /// For a line that begins a comment or an attribute, the declaration below it.
+    fn described_by(&self, at: usize) -> Option<usize> {
+        let is_preface = |line: &str| line.trim_start().starts_with(['#', '/', '*', '@']);
+        let is_declaration = |it: &usize| {
+            let line = self.lines[*it];
+            let is_level = indent(line) <= indent(self.lines[at]);
+            is_level && is_opening(line) && !is_preface(line)
         };
         let below = (at..self.lines.len()).take(MAX_LINES_ABOVE);
-        let described = { below }.find(|it| !is_preface(it)).filter(|it| *it > at);
-        let above = std::iter::successors(self.parents[at], |it| self.parents[*it]);
-        described.into_iter().chain(above)
+        let mut below =
+            below.take_while(|it| is_preface(self.lines[at]) && !self.lines[*it].is_empty());
+        below.find(is_declaration)
     }
 }
 
-fn is_opening(c: char) -> bool {
-    c.is_alphanumeric() || matches!(c, '_' | '"' | '\'' | '.' | '$' | '<' | '-')
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// Whether other lines can stand under this one.
+fn is_opening(line: &str) -> bool {
+    let start = line.trim_start();
+    start.starts_with("#[")
+        || start.starts_with(|c: char| c.is_alphanumeric() || "_\"'.$<-@".contains(c))
 }
 
 impl<'a> ChangedFile<'a> {

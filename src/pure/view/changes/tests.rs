@@ -179,3 +179,21 @@ fn any_text_can_be_compared() {
         }
     }
 }
+
+#[test]
+fn an_attribute_belongs_to_the_field_below_it() {
+    let old =
+        "struct O {\n    cold: bool,\n\n    #[arg(\n        long,\n    )]\n    hot: bool,\n}\n";
+    let new = old.replace("long,", "long,\n        short,");
+    assert_eq!(
+        chosen(("a.rs", Some(old), Some(&new)), &["--cold", "--hot"]),
+        [1]
+    );
+}
+
+#[test]
+fn a_deprecation_concerns_every_page_that_has_the_name() {
+    let new = "warn(\"'pints' is deprecated; use 'litres'\")\n";
+    let pages = [vec!["`pints`"; 9], vec![OTHER; 7]].concat();
+    assert_eq!(chosen(("a.rb", Some(""), Some(new)), &pages).len(), 9);
+}

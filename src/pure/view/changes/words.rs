@@ -35,7 +35,9 @@ pub struct Page {
     pub(super) length: u32,
     /// The keys of the tokens that it gives as code.
     pub(super) names: HashSet<String>,
-    /// Those of them that it gives as flags.
+    /// The terms of those tokens.
+    pub(super) terms_in_code: HashSet<Term>,
+    /// The keys of its flags.
     pub(super) flags: HashSet<String>,
     pub(super) numbers: HashSet<String>,
     pub mentions: Mentions,
@@ -65,9 +67,11 @@ impl Page {
         let flags = text.split("--").skip(1);
         for flag in flags.filter(|rest| rest.starts_with(char::is_alphabetic)) {
             page.flags.extend(tokens(flag).next().map(key));
+            code.extend(tokens(flag).next());
         }
         page.names = code.iter().copied().map(key).collect();
-        page.names.extend(page.flags.iter().cloned());
+        let in_code = code.iter().copied().flat_map(terms);
+        page.terms_in_code = in_code.map(|(term, _)| term).collect();
         let mentioned = code.iter().flat_map(|token| token.split('-'));
         page.mentions = Mentions(mentioned.map(str::to_owned).collect());
         page
