@@ -13,6 +13,7 @@ use crate::pass::Result;
 use crate::pure::compile::paging;
 use crate::pure::id::{Digest, Instant, NodeDir, Slot, Token};
 use crate::pure::ledger::{Cost, Files, Key, Receipt, Source, Standing, Status, Wake};
+use crate::store::merge::Aside;
 use crate::store::{History, Listing, Looked, Overlay, Owners, Sketch, Snapshot, Watched};
 
 /// The percentage that git, too, takes for a rename.
@@ -114,6 +115,10 @@ pub fn renames(
             sketches.extend(
                 old_sketch(&origin.instance(old.key()), store)?.map(|sketch| (place, sketch)),
             );
+            // The side that a merge did not choose may have read a later version.
+            for aside in store.node(&old.mount.dir)?.asides(&Aside::Page)? {
+                sketches.extend(Sketch::recorded(aside)?.map(|sketch| (place, sketch)));
+            }
         }
     }
 

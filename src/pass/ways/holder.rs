@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::recall::{Paths, Recalled};
 use crate::graph::{Graph, Mount};
 use crate::local::Context;
 use crate::pass::facts::succession::instance_in;
 use crate::pass::{Error, Result};
-use crate::pure::blocks::{Authors, Key, Known};
+use crate::pure::blocks::{Authors, Key, Known, Lookup};
 use crate::pure::id::{Digest, NodeDir, NodeName};
 use crate::store::Snapshot;
 use crate::store::merge::Aside;
@@ -18,8 +16,7 @@ use crate::store::merge::Aside;
 #[derive(Default)]
 pub struct Holder {
     pub known: Vec<Known>,
-    /// The places in `known`, by the words of their blocks.
-    places: HashMap<Key, Vec<usize>>,
+    lookup: Lookup,
     /// Only commits that this shallow clone lacks can say which source a person's text in it is for.
     pub lacks_history: bool,
 }
@@ -60,26 +57,17 @@ impl Holder {
         let authors = Authors::people_if(!recalled.is_made_under(wanted));
         let mut known = recalled.known(&source, blob, authors, wanted, store)?;
         known.retain(|known| !known.is_untranslated());
-        let mut places: HashMap<_, Vec<_>> = HashMap::default();
-        for (at, known) in known.iter().enumerate() {
-            if let Some(words) = known.words() {
-                places.entry(words).or_default().push(at);
-            }
-        }
         Ok(Self {
+            lookup: Lookup::of(&known),
             known,
-            places,
             lacks_history,
         })
     }
 
-    /// Its results for these words, each with its place among all of its results.
-    pub fn with_words(&self, words: Key) -> impl Iterator<Item = (usize, &Known)> {
-        self.places
-            .get(&words)
-            .into_iter()
-            .flatten()
-            .map(|at| (*at, &self.known[*at]))
+    /// Its best results for a block that has this key and these words, each with its place among all of its results.
+    pub fn results_for(&self, keys: [Key; 2]) -> impl Iterator<Item = (usize, &Known)> {
+        let places = self.lookup.places(keys);
+        places.into_iter().map(|at| (at, &self.known[at]))
     }
 }
 

@@ -112,7 +112,9 @@ impl Memories {
         plan: &Plan,
         store: &Snapshot,
     ) -> Result<Found> {
-        let missing = plan.missing();
+        let mut missing = plan.missing();
+        let mut seen = HashSet::default();
+        missing.retain(|missing| seen.insert(missing.key));
         let mut found = Found::default();
         if missing.is_empty() || seeker.mount.key().is_none() {
             return Ok(found);
@@ -121,13 +123,14 @@ impl Memories {
         let mut chosen = BTreeMap::new();
         for missing in &missing {
             let mut read = 0;
-            for (place, is_edited) in index.holders([missing.key, missing.words], seeker, store)? {
+            let keys = [missing.key, missing.words];
+            for (place, is_edited) in index.holders(keys, seeker, store)? {
                 if read >= MAX_READ && !is_edited {
                     continue;
                 }
                 let holder = index.read(context, place, seeker.context, store)?;
                 let mut is_of_use = false;
-                for (at, known) in holder.with_words(missing.words) {
+                for (at, known) in holder.results_for(keys) {
                     if seeker.authors.include(known) && plan.can_use(missing, known) {
                         found.lacks_history |= holder.lacks_history && known.rank().is_persons;
                         chosen.insert((index.pages[place].dir.clone(), at), known.clone());

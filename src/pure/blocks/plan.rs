@@ -205,10 +205,15 @@ impl Plan {
 
     fn choose_steps(&mut self, is_stale: bool) {
         let places = self.pair();
-        let keys = self.source.keys();
+        // A new target does not bring back a block that a person removed.
+        let is_same = |piece: &Piece, entry: &Entry| match entry.edit {
+            Some(Edit::Removed) => self.source.has_words_of(piece, entry),
+            _ => entry.source == Some(piece.key),
+        };
+        let pieces = &self.source.pieces;
         let same = places.left.iter().zip(&self.olds);
         let same = Vec::from_iter(
-            same.map(|(place, old)| place.filter(|it| keys[*it] == old.entry.source)),
+            same.map(|(place, old)| place.filter(|it| is_same(&pieces[*it], &old.entry))),
         );
         self.shrink_joins(&same, &places.left);
         let stands = |old: &usize| same[*old].is_some();

@@ -1,9 +1,12 @@
 //! Before a block is asked for, its result is looked for among those that the page and the rest of its job know.
 
-use foldhash::{HashMap, HashSet};
+use std::ops::Range;
+
+use foldhash::HashSet;
 
 use super::doubt::Doubt;
 use super::likeness::Sample;
+use super::lookup::Lookup;
 use super::memory::{Entry, Known};
 use super::page::{Key, Kind, Page, Piece, Quoting};
 use super::plan::{Action, Ask, Old, Plan, Step};
@@ -17,6 +20,13 @@ pub struct Missing {
     /// Names it whatever its links lead to.
     pub words: Key,
     place: usize,
+}
+
+/// The page that knows a result. Of equal results, the greater's is used.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Home {
+    Other,
+    Own,
 }
 
 /// A known result, with the targets of the block that it is for.
@@ -34,23 +44,45 @@ impl Plan {
 
     /// Keeps the result of each block in which only targets changed. `own` are the results that this page knows.
     pub fn relink(&mut self, own: &[Known]) {
-        let format = self.source.format;
         let mut relinked = self.missing_where(|step| step.old.is_some());
-        relinked.retain(|missing| {
-            let old = self.steps[missing.place]
-                .old
-                .map(|old| &self.olds[old].entry);
-            old.and_then(|old| Some((old.source?, &old.text)))
-                .is_some_and(|(key, text)| {
-                    key != missing.key && format.words_key(key, text) == missing.words
-                })
-        });
-        self.take_known(&relinked, own, &[]);
-        let is_settled = |place: usize| {
-            self.steps[place].action != Action::Ask && relinked.iter().any(|it| it.place == place)
-        };
+        relinked.retain(|missing| self.is_relinked(missing.place));
+        if relinked.is_empty() {
+            return;
+        }
+        let lookup = Lookup::of(own);
+        let mut settled = HashSet::default();
+        for missing in &relinked {
+            let step = self.steps[missing.place];
+            let (Action::Ask, Some(old)) = (step.action, step.old) else {
+                continue;
+            };
+            let old = &self.olds[old];
+            let shown = self.texts(old).first().copied();
+            let places = lookup.places(old.entry.source.into_iter().chain([missing.key]));
+            let mut found = Vec::from_iter(places.into_iter().map(|at| (&own[at], Home::Own)));
+            // Another block with these words may rightly have another result.
+            found.retain(|(known, _)| {
+                known.source() == Some(missing.key) || shown == Some(known.result.as_str())
+            });
+            settled.extend(self.take_best(missing, found));
+        }
         self.doubts
-            .retain(|(doubt, place)| *doubt != Doubt::Beside || !is_settled(*place));
+            .retain(|(doubt, place)| *doubt != Doubt::Beside || !settled.contains(place));
+        self.asks.clear();
+        self.list_asks();
+    }
+
+    /// Whether only targets changed in this piece of the source, with the blocks that a person joined to it.
+    fn is_relinked(&self, place: usize) -> bool {
+        let Some(old) = self.steps[place].old else {
+            return false;
+        };
+        let members = std::iter::once(&old).chain(&self.olds[old].joined);
+        let entries = members.map(|member| &self.olds[*member].entry);
+        let mut pairs = entries.zip(&self.source.pieces[place..]);
+        let is_changed = |(entry, piece): (&Entry, &Piece)| entry.source != Some(piece.key);
+        pairs.clone().any(is_changed)
+            && pairs.all(|(entry, piece)| self.source.has_words_of(piece, entry))
     }
 
     /// In the order of the source.
@@ -79,24 +111,12 @@ impl Plan {
 
     /// Takes the best known result for each block that is missing. Of equals, the page's own wins, and then the first.
     pub fn recall(&mut self, own: &[Known], others: &[Known]) {
-        if !own.is_empty() || !others.is_empty() {
-            self.take_known(&self.missing(), own, others);
-        }
-    }
-
-    fn take_known(&mut self, missing: &[Missing], own: &[Known], others: &[Known]) {
-        if missing.is_empty() {
+        let missing = self.missing();
+        if missing.is_empty() || (own.is_empty() && others.is_empty()) {
             return;
         }
-        let mut by_words: HashMap<_, Vec<_>> = HashMap::default();
-        for (list, is_own) in [(own, true), (others, false)] {
-            for known in list {
-                by_words
-                    .entry(known.words())
-                    .or_default()
-                    .push((known, is_own));
-            }
-        }
+        let lists = [(own, Home::Own), (others, Home::Other)];
+        let lists = lists.map(|(list, home)| (list, Lookup::of(list), home));
         // The plan had these results, and asks so that a person's work is seen beside them.
         let mut passed_over = HashSet::default();
         for known in own.iter().filter(|known| known.is_live) {
@@ -105,29 +125,36 @@ impl Plan {
                 passed_over.insert(known.entry.source);
             }
         }
-        for missing in missing {
+        for missing in &missing {
             let step = self.steps[missing.place];
             if step.action != Action::Ask || passed_over.contains(&Some(missing.key)) {
                 continue;
             }
-            let replaced = step.old.and_then(|old| self.olds[old].entry.source);
-            let mut found = by_words
-                .get(&Some(missing.words))
-                .cloned()
-                .unwrap_or_default();
-            found.sort_by_key(|(known, is_own)| {
-                let rank = known.rank();
-                let source = known.entry.source;
-                let is_exact = source == Some(missing.key);
-                let nearness = (*is_own, rank.is_live, source == replaced);
-                std::cmp::Reverse((rank.is_persons, rank.revision, is_exact, nearness))
-            });
-            if let Some(fitted) = found.iter().find_map(|(known, _)| self.fit(missing, known)) {
-                self.put(missing.place, fitted);
+            let mut found = Vec::new();
+            for (list, lookup, home) in &lists {
+                let places = lookup.places([missing.key, missing.words]);
+                found.extend(places.into_iter().map(|at| (&list[at], *home)));
             }
+            self.take_best(missing, found);
         }
         self.asks.clear();
         self.list_asks();
+    }
+
+    /// Keeps the best of these results that fits, and returns the places of the source that it stands for.
+    fn take_best(&mut self, missing: &Missing, mut found: Vec<(&Known, Home)>) -> Range<usize> {
+        found.sort_by_key(|(known, home)| {
+            let rank = known.rank();
+            let is_exact = known.source() == Some(missing.key);
+            let nearness = (is_exact, *home, rank.is_live);
+            std::cmp::Reverse((rank.is_persons, rank.revision, nearness))
+        });
+        let Some(fitted) = found.iter().find_map(|(known, _)| self.fit(missing, known)) else {
+            return Range::default();
+        };
+        let end = missing.place + 1 + fitted.known.joined.len();
+        self.put(missing.place, fitted);
+        missing.place..end
     }
 
     fn fit<'k>(&self, missing: &Missing, known: &'k Known) -> Option<Fitted<'k>> {
@@ -136,15 +163,20 @@ impl Plan {
         let piece = &self.source.pieces[missing.place];
         let follows = |(member, place): (&Entry, usize)| {
             let next = self.source.pieces.get(place);
-            next.is_some_and(|next| member.source == Some(next.key) && next.kind.is_running_text())
+            next.is_some_and(|it| it.kind.is_running_text() && self.source.has_words_of(it, member))
                 && self.steps[place].action == Action::Ask
         };
         if !self.brief.allows(entry) || !joined.iter().zip(missing.place + 1..).all(follows) {
             return None;
         }
         let mut whole = format!("{}{PARTING}{}", known.result, known.rest);
-        if entry.source != Some(piece.key) {
-            whole = format.retarget(&whole, &entry.text, &piece.text)?;
+        let entries = std::iter::once(entry).chain(joined);
+        let pieces = &self.source.pieces[missing.place..=missing.place + joined.len()];
+        let mut pairs = entries.clone().zip(pieces);
+        if pairs.any(|(entry, piece)| entry.source != Some(piece.key)) {
+            let old = Vec::from_iter(entries.map(|entry| entry.text.as_str()));
+            let new = Vec::from_iter(pieces.iter().map(|piece| piece.text.as_str()));
+            whole = format.retarget(&whole, &old.join("\n\n"), &new.join("\n\n"))?;
         }
         let (result, rest) = whole.split_once(PARTING)?;
         let is_running = entry.kind.is_running_text() && piece.kind.is_running_text();

@@ -4,7 +4,8 @@ use foldhash::HashSet;
 
 use super::likeness::Traits;
 use super::markdown;
-use super::page::{Format, Key, Page, Target};
+use super::memory::Entry;
+use super::page::{Format, Key, Page, Piece, Target};
 use super::plan::Ask;
 
 /// Pairing localized targets takes quadratic time, so it is not tried for more than these.
@@ -17,6 +18,14 @@ struct Linked<'a> {
 }
 
 impl Page {
+    /// Whether this piece of it is the entry's source, but for what its links lead to.
+    pub(super) fn has_words_of(&self, piece: &Piece, entry: &Entry) -> bool {
+        let words = |key, text| self.format.words_key(key, text);
+        entry.source.is_some_and(|key| {
+            key == piece.key || words(key, &entry.text) == words(piece.key, piece.words())
+        })
+    }
+
     /// For each distinct block, what names it whatever its links lead to, and its length.
     pub fn sizes(&self) -> Vec<(Key, u64)> {
         let mut seen = HashSet::default();

@@ -2,7 +2,7 @@
 
 use crate::host::git::{Edits, Entry, File, Oid};
 use crate::pure::id::NodeDir;
-use crate::store::node::{ASIDE, Aside};
+use crate::store::node::{ASIDE, Aside, WATCHED};
 
 use crate::store::{NodeFiles, Overlay, Result};
 
@@ -68,14 +68,12 @@ impl Overlay<'_> {
             .iter()
             .map(|(path, entry)| (format!("{OUTPUTS}/{path}"), *entry))
             .collect();
-        edits.insert(
-            part.to_owned(),
-            NodeFiles {
-                objects,
-                tree: *state,
-            }
-            .entry(part)?,
-        );
+        let state = NodeFiles::at(objects, *state);
+        edits.insert(part.to_owned(), state.entry(part)?);
+        if matches!(kind, Aside::Page) {
+            // The sketch of this side's source recognises it after a rename.
+            edits.insert(WATCHED.to_owned(), state.entry(WATCHED)?);
+        }
         edits.insert(BASE.to_owned(), base.map(Entry::file));
         self.put_aside(dir, kind, objects.edit(None, &edits)?)
     }

@@ -61,7 +61,9 @@ pub fn compare(source: &Words, result: &Words) -> Option<Suspicion> {
             let mut parts = others.iter().flat_map(Number::parts);
             parts.any(|other| other == part || (has_clock && other.abs_diff(part) == 12))
         };
-        number.value.len() < 2 || others.iter().any(is_same) || number.parts().all(has_part)
+        number.value.len() < 2
+            || others.iter().any(is_same)
+            || (!number.has_padded_group() && number.parts().all(has_part))
     };
     let has_month = source
         .list
@@ -97,6 +99,12 @@ impl Number {
         self.written
             .split('.')
             .map(|part| part.parse().unwrap_or(u64::MAX))
+    }
+
+    /// Whether it has a part such as `000`, as no date, time or list has.
+    fn has_padded_group(&self) -> bool {
+        let mut groups = self.written.split('.').skip(1);
+        groups.any(|group| group.len() == 3 && group.starts_with('0'))
     }
 
     /// Its digits, without the zeros around them.

@@ -65,6 +65,8 @@ fn a_number_may_be_written_in_any_way_but_not_changed() {
         ("45 days", "90 jours", "it lacks the number 45"),
         ("45 days", "450 jours", "it lacks the number 45"),
         ("100 keys", "1 000 clés", "it lacks the number 100"),
+        ("1,000", "1 000 000", "it lacks the number 1000"),
+        ("2,500", "2.500.000", "it adds the number 2500000"),
         ("1.5 GB", "15 Go", "it lacks the number 1.5"),
         ("Python 3.10", "Python 3.11", "it lacks the number 3.10"),
         ("Python 3.10", "Python 3.1", "it lacks the number 3.10"),

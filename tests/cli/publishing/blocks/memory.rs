@@ -37,6 +37,29 @@ fn a_clone_of_one_commit_finds_what_was_retired() {
 }
 
 #[test]
+fn a_new_target_undoes_nothing_that_a_person_did() {
+    let room = translated();
+    let source = "See [it](v1/a).\n\nBuy [leaves](v1/b) in England.\n\n## Pots\n\nSee [it](v1/c).\n\n## Cups\n\n\
+        Warm the kettle gently.\n\nPour [the boiling water](v1/d).\n";
+    room.commit_file("en/b.md", source);
+    pass(&room);
+    edit(&room, "fr/b.md", "«See [it](v1/a).»", "«See [lui](v1/a).»");
+    edit(&room, "fr/b.md", "«See [it](v1/c).»", "«See [elle](v1/c).»");
+    edit(&room, "fr/b.md", "«Buy [leaves](v1/b) in England.»\n\n", "");
+    edit(&room, "fr/b.md", "gently.»\n\n", "gently.» ");
+    edit(&room, "en/b.md", "Pots", "Pans");
+    assert_eq!(pass(&room), ["Pans"]);
+    edit(&room, "fr/b.md", "[lui]", "[celui-ci]");
+    let page = room.read("fr/b.md");
+    room.commit_file(
+        "en/b.md",
+        source.replace("Pots", "Pans").replace("v1", "v2"),
+    );
+    assert_eq!(pass(&room), NOTHING);
+    assert_eq!(room.read("fr/b.md"), page.replace("v1", "v2"));
+}
+
+#[test]
 fn a_correction_outlasts_its_page_however_that_goes() {
     for goes_with_it in [vec![], vec!["fr/a.md"]] {
         let room = corrected();

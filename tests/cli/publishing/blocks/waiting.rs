@@ -142,3 +142,38 @@ fn text_that_only_a_dropped_commit_had_is_not_remembered() {
     edit(&room, "en/a.md", "four", "three");
     assert_eq!(pass(&room), NOTHING);
 }
+
+#[test]
+fn a_note_follows_a_renamed_page_whose_source_is_known_only_from_what_waits() {
+    let room = proposing();
+    let more = String::from_iter((0..5).map(|n| format!("This is step {n} of the rest.\n\n")));
+    edit(&room, "en/a.md", "Wait", &format!("{more}Wait"));
+    assert_eq!(pass(&room).len(), 5);
+    edit(&room, "fr/a.md", "water.»", "water.»\n\nNote : prudence.");
+    room.git(&["mv", "en/a.md", "en/b.md"]);
+    edit(&room, "en/b.md", "three", "four");
+    assert_eq!(pass(&room), ["Wait four minutes."]);
+    room.prose("accept").ok();
+    assert!(room.read("fr/b.md").contains("prudence"));
+    assert!(!room.exists("fr/a.md"));
+    room.assert_sound();
+}
+
+#[test]
+fn a_note_on_a_page_whose_first_render_was_reverted_comes_back_with_the_page() {
+    let room = proposing();
+    room.git(&["mv", "en/a.md", "en/b.md"]);
+    edit(&room, "en/b.md", "three", "four");
+    pass(&room);
+    room.git(&["merge", "--squash", "bot"]);
+    room.commit();
+    room.git(&["switch", "-q", "bot"]);
+    edit(&room, "fr/b.md", "water.»", "water.»\n\nNote : prudence.");
+    room.git(&["switch", "-q", "main"]);
+    room.git(&["revert", "--no-edit", "HEAD"]);
+    assert_eq!(pass(&room), NOTHING);
+    edit(&room, "en/b.md", "hot", "cold");
+    pass(&room);
+    room.prose("accept").ok();
+    assert!(room.read("fr/b.md").contains("prudence"));
+}

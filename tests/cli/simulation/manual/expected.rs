@@ -183,7 +183,8 @@ impl Expected {
             let name = home(&self.seen, &work.text).unwrap();
             let page = translations.get(name).map_or("", String::as_str);
             let is_kept = if self.may_be_behind(name, &self.seen[name]) {
-                work.is_in(translations)
+                // Work on a page whose first render was taken back waits in state, and is checked once the page is back.
+                work.is_in(translations) || page.is_empty()
             } else {
                 work.is_on(page)
             };
