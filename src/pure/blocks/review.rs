@@ -62,9 +62,19 @@ impl Plan {
                 }
                 (Action::Keep(old), _) if self.olds[old].entry.edit.is_none() => {
                     let Entry { terms, doubt, .. } = &self.olds[old].entry;
-                    marks
-                        .entry(piece.key)
-                        .or_insert((terms.clone(), doubt.clone()));
+                    let mut doubt = doubt.clone();
+                    if let Some(mark) = &doubt
+                        && *terms != self.brief.glossary.keys(&piece.text)
+                    {
+                        // The term that it lacked may have left the glossary.
+                        let proposed = mark.proposed;
+                        let result = self.texts(&self.olds[old]).join("\n\n");
+                        doubt = self.brief.suspect(&piece.text, &result).map(|why| Mark {
+                            reason: why.to_string(),
+                            proposed,
+                        });
+                    }
+                    marks.entry(piece.key).or_insert((terms.clone(), doubt));
                 }
                 _ => {}
             }

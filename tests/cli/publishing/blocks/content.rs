@@ -71,6 +71,7 @@ fn a_term_wakes_only_its_pages_and_buys_only_a_models_blocks() {
     room.commit_file("terms.txt", "cup = tasse\n");
     super::texts(&room);
     assert!(pass(&room).is_empty());
+    room.prose("status --check").ok();
     room.assert_sound();
 }
 
