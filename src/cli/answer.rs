@@ -56,7 +56,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .config(&format!("branch.{}.remote", done.branch))
         .is_some()
     {
-        "`git prose reconcile` goes on with it, and so does any clone once you push"
+        "`git prose reconcile` goes on with it; push it for other clones and for `--sync`"
     } else {
         "`git prose reconcile` goes on with it"
     };

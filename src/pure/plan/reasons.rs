@@ -18,6 +18,10 @@ pub enum Hold {
     ProducerHeld(NodeName),
     #[error("its producer `{0}` failed, and has never published")]
     ProducerUnborn(NodeName),
+    #[error(
+        "its producer `{0}` failed, and the answer that its last result rests on was for an earlier render"
+    )]
+    ProducerUnapproved(NodeName),
     #[error("its producer `{0}` failed, and has never published `{1}`")]
     ProducerLacks(NodeName, Facet),
     #[error("it watches a name that is not UTF-8: {}; rename the file, or leave it out with a `!glob`", list(.0, 3))]

@@ -1,7 +1,7 @@
 //! How a node's turn ended, and what that means for its subscribers.
 
 use super::Hold;
-use crate::pure::id::{Facet, NodeName};
+use crate::pure::id::{Facet, NodeName, Slot};
 use crate::pure::ledger::Standing;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Upstream {
     pub name: NodeName,
     pub turn: Turn,
     has_truth: bool,
+    /// Its truth rests on a person's answer.
+    was_approved: bool,
     /// A facet that is subscribed to, and that it has never published.
     lacks: Option<Facet>,
 }
@@ -43,6 +45,9 @@ impl Upstream {
             name: name.clone(),
             turn,
             has_truth: standing.world_model.is_some(),
+            was_approved: standing
+                .last_key()
+                .is_some_and(|key| key.token(Slot::ANSWERS).is_some()),
             lacks: facets.iter().find(lacks).cloned(),
         }
     }
@@ -52,6 +57,7 @@ impl Upstream {
         match self.turn {
             Turn::Held => Some(Hold::ProducerHeld(self.name.clone())),
             Turn::Failed if !self.has_truth => Some(Hold::ProducerUnborn(self.name.clone())),
+            Turn::Failed if self.was_approved => Some(Hold::ProducerUnapproved(self.name.clone())),
             Turn::Failed => Some(Hold::ProducerLacks(self.name.clone(), self.lacks.clone()?)),
             _ => None,
         }

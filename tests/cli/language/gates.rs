@@ -104,6 +104,30 @@ fn what_reads_a_node_waits_for_its_answer() {
 }
 
 #[test]
+fn a_refusal_lets_nothing_go_on_with_the_last_approval() {
+    let room = Room::new();
+    let script =
+        "let said = gate \"Ship it?\"\nif said != \"yes\":\n  throw \"refused\"\nreturn { said }";
+    room.node("ship").requires("`v.txt`").executes(script);
+    let deploy = room.node("deploy").requires("the whole truth of `ship`");
+    deploy.requires("`v.txt`").render("input ship");
+    room.commit_file("v.txt", "1");
+    room.pass(&[]);
+    room.prose("answer ship yes").ok();
+    room.pass(&["deploy"]);
+    room.commit_file("v.txt", "2");
+    room.pass(&[]);
+    room.prose("answer ship no").ok();
+    room.prose("reconcile")
+        .exits(1)
+        .ran(&[])
+        .says("for an earlier render");
+    room.prose("trigger ship").ok().ran(&[]).says("it asks");
+    room.prose("answer ship yes").ok();
+    room.pass(&["deploy"]);
+}
+
+#[test]
 fn the_clock_neither_ends_a_question_nor_buys_its_calls_again() {
     let room = shipping();
     room.node("ship").continuity("self-driven: hourly").executes(
