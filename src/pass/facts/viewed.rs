@@ -67,7 +67,9 @@ impl Viewer {
             (Some(page), _) => {
                 let extensions = self.extensions.entry(name).or_insert_with(|| {
                     let seen = view_cache.iter().filter_map(|sight| sight.seen());
-                    seen.flat_map(|it| it.extensions.clone()).collect()
+                    let mut all: Vec<_> = seen.flat_map(|it| it.extensions.clone()).collect();
+                    all.sort();
+                    all
                 });
                 let mentions = self.view_cache.mentions(store, page)?;
                 Some(Arc::new(mentions.with_bases(extensions).into_owned()))

@@ -14,13 +14,13 @@ const MODIFIERS: [&str; 4] = ["export", "default", "abstract", "declare"];
 /// The bases of a class may follow its name on further lines.
 const MAX_HEAD_BYTES: usize = 400;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Extension {
     heir: String,
     base: String,
 }
 
-/// Each base of each class or interface in a source file.
+/// Each base of each class or interface in a source file, sorted.
 pub fn extensions(source: &str) -> Vec<Extension> {
     let mut found = Vec::new();
     for keyword in ["class ", "interface "] {
@@ -46,6 +46,7 @@ pub fn extensions(source: &str) -> Vec<Extension> {
             }));
         }
     }
+    found.sort();
     found
 }
 
@@ -66,14 +67,17 @@ fn head(text: &str) -> String {
 }
 
 impl Mentions {
-    /// These mentions, and the bases of each class among them, however far up.
+    /// These mentions, and the bases of each class among them, however far up. The extensions must be sorted.
     pub fn with_bases(&self, extensions: &[Extension]) -> Cow<'_, Self> {
-        let mut bases = HashSet::default();
-        let mut is_growing = true;
-        while std::mem::take(&mut is_growing) {
-            for Extension { heir, base } in extensions {
-                if (self.0.contains(heir) || bases.contains(heir)) && !self.0.contains(base) {
-                    is_growing |= bases.insert(base);
+        let mut bases: HashSet<&String> = HashSet::default();
+        let mut waiting: Vec<&String> = self.0.iter().collect();
+        while let Some(heir) = waiting.pop() {
+            let first = extensions.partition_point(|it| it.heir < *heir);
+            for Extension { base, .. } in
+                extensions[first..].iter().take_while(|it| it.heir == *heir)
+            {
+                if !self.0.contains(base) && bases.insert(base) {
+                    waiting.push(base);
                 }
             }
         }

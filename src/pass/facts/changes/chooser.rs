@@ -366,6 +366,7 @@ impl Chooser {
         let heirs = files.iter().filter(|file| has_heirs(file));
         let known = heirs.filter_map(|file| self.extensions.get(&file.entry.id));
         around.extensions = known.flatten().cloned().collect();
+        around.extensions.sort();
         Ok(around)
     }
 }

@@ -92,9 +92,10 @@ fn code_in<'t>(text: &'t str, path: &str) -> Vec<&'t str> {
     let mut in_fence = false;
     for line in text.lines() {
         let start = line.trim_start();
-        if start.starts_with("```") || (is_markdown && start.starts_with("~~~")) {
-            in_fence = !in_fence;
-        } else if path.ends_with(".adoc") && line.trim_end() == "----" {
+        let is_fence = start.starts_with("```")
+            || (is_markdown && start.starts_with("~~~"))
+            || (path.ends_with(".adoc") && line.trim_end() == "----");
+        if is_fence {
             in_fence = !in_fence;
         } else if in_fence || (!is_markdown && line.starts_with("  ")) {
             code.push(line);
