@@ -193,7 +193,13 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.done(&format!("  {note}"));
     }
     if nodes.is_empty() {
-        ui.done("Its first lines say what to set on the forge. On GitLab, a pipeline that you have must `include` it.");
+        let first = files.first().map_or("it", |file| file.as_ref());
+        ui.done(&format!(
+            "The first lines of {first} say what to set on the forge."
+        ));
+        if first.contains("gitlab") {
+            ui.done("A pipeline that you have must `include` it.");
+        }
     } else if !added.to_adopt.is_empty() {
         ui.done(
             "Some of its pages are there already. `adopt` takes them over, so the first pass costs less than this:",

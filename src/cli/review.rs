@@ -157,9 +157,11 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             .for_each(|line| ui.line(&format!("  {line}")));
     }
     let changes = text::count(count, "change");
-    let source = review.source;
+    let source = &review.source;
     ui.note(&format!(
-        "{changes} waiting: `git prose accept` lands all on `{source}`, and `git prose reject NODE` drops one"
+        "{changes} waiting: `git prose accept` lands all on `{source}`, and `git prose reject NODE` drops all of one. \
+         To mend a part, edit it on `{}`",
+        review.branch
     ));
     Ok(Exit::Ok)
 }
@@ -170,6 +172,12 @@ pub fn accept(args: &Accept, global: &Global, ui: &Ui) -> Result {
     let nodes: Vec<_> = review.nodes.iter().map(|it| &it.node).collect();
     ui.data(&json!({ "commit": commit, "nodes": nodes }));
     ui.done(&match commit {
+        Some(id) if review.is_empty() => {
+            format!(
+                "no page changed; recorded the passes on `{}` in {id:.7}",
+                review.source
+            )
+        }
         Some(id) => {
             let what = if nodes.is_empty() {
                 format!("`{}`", review.branch)

@@ -522,13 +522,13 @@ fn show(
                     }
                 };
                 ui.note(&format!(
-                    "{} would move {}, and wake {}",
+                    "{} would change {}, and wake {}",
                     if node.as_str().contains('@') {
                         node.as_str()
                     } else {
                         "it"
                     },
-                    or_nothing(text::list(&moved, 8)),
+                    or_nothing(text::list(&moved, 8)).replace("@atomic", "its result"),
                     or_nothing(text::list(&wakes, 8))
                 ));
                 if !actions.is_empty() {

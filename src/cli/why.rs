@@ -51,7 +51,8 @@ fn describe(why: &Why) -> Vec<String> {
             .flatten()
             .collect();
         lines.push(format!("{indent}{}", one_line(&line)));
-        for cause in &hop.causes {
+        let is_new = hop.causes.iter().any(|cause| cause.kind == "new");
+        for cause in hop.causes.iter().filter(|it| !is_new || it.kind != "file") {
             let refs = text::list(&cause.refs, 8);
             let slot = cause.slot.as_ref().map_or("", |slot| slot.as_str());
             let said = match cause.kind {

@@ -23,7 +23,7 @@ pub enum Kind {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the URL of `{0}` names no project on a forge")]
+    #[error("the URL of `{0}` names no project on a forge, as https://HOST/OWNER/NAME does")]
     NoProject(String),
     #[error("it is not clear which forge {0} is; run `git config prose.forge github`, or `gitlab`")]
     Unknown(String),

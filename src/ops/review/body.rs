@@ -127,6 +127,10 @@ fn describe(review: &Review, room: usize) -> String {
         cost(bill),
         code(&review.branch),
     );
+    let changes_nothing = |it: &Waiting| it.files.is_empty() && it.actions.is_empty();
+    if review.other_files.is_empty() && review.nodes.iter().all(changes_nothing) {
+        text += "\nNo page changes. Merging only records these results.\n";
+    }
     if !review.set_aside.is_empty() {
         let paths = code(&text::list(&review.set_aside, 10));
         text += &format!(

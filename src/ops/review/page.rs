@@ -72,12 +72,21 @@ impl PageReview {
         let mut lines = Vec::new();
         for Change {
             line,
+            key,
+            replaces_correction,
             source,
             old,
             new,
         } in &self.changes
         {
-            lines.push(format!("{}:{line}", text::one_line(&self.path)));
+            let mut place = format!("{}:{line}", self.path);
+            if let Some(key) = key {
+                place += &format!(" {}", text::cut(key, 80));
+            }
+            if *replaces_correction && old != new {
+                place += " (replaces a person's correction)";
+            }
+            lines.push(text::one_line(&place).to_string());
             lines.extend(marked("source: ", source.as_deref()));
             if old == new {
                 lines.extend(marked("unchanged: ", new.as_deref()));

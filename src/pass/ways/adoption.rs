@@ -102,6 +102,7 @@ pub fn adopt_page(
         record,
         mut memory,
         page,
+        calls,
         ..
     } = Recalled::read(context, mount, predecessor, &paths, &source, store)?;
     let before = memory.clone();
@@ -134,9 +135,10 @@ pub fn adopt_page(
         || memory.has_idle_flag(&page)
         || (written.is_none() && elsewhere.is_some());
     new.memory = memory;
-    let calls = Memo::new(new.context, &[], None, false)
+    // What a failed attempt bought may be just what the page lacks.
+    let calls = Memo::new(new.context, &calls, None, false)
         .with_page(Some(json::to_value(&new)))
-        .file(true);
+        .file(!is_incomplete);
     let traces = Traces::store(store.objects(), calls, &Default::default())?;
     Ok(Adopted {
         traces,

@@ -31,6 +31,12 @@ pub struct Doubted {
 pub struct Change {
     /// In the new page, or in the old if the piece has gone.
     pub line: usize,
+    /// In a catalogue, the string's key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// The old result was a person's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replaces_correction: bool,
     /// Only a block has one.
     pub source: Option<String>,
     pub old: Option<String>,
@@ -154,6 +160,14 @@ impl Memory {
             entries.extend(link.at.map(|at| (at, link.entry)));
         }
         let known: foldhash::HashSet<_> = before.pieces.iter().map(|it| it.source).collect();
+        let links = before.line_up(&before.read(old, path)).into_iter();
+        let corrected: foldhash::HashSet<_> = links
+            .filter_map(|link| link.entry.edit.and(link.at))
+            .collect();
+        let key = |piece: &Piece| {
+            let steps = piece.leaf.as_ref()?.path.iter();
+            Some(Vec::from_iter(steps.map(|step| step.name.as_str())).join("."))
+        };
         let old = Page::cut(old, path);
         let new = Page::cut(new, path);
         let old_traits = Traits::of_all(&old.pieces);
@@ -171,6 +185,8 @@ impl Memory {
             let entry = entries.get(&at).filter(|entry| !entry.text.is_empty());
             let change = Change {
                 line,
+                key: key(&new.pieces[at]),
+                replaces_correction: pairs.right[at].is_some_and(|it| corrected.contains(&it)),
                 source: entry.map(|entry| entry.text.clone()),
                 old: pairs.right[at].map(|earlier| shown(&old, earlier)),
                 new: Some(shown(&new, at)),
@@ -184,6 +200,8 @@ impl Memory {
             if pairs.left[at].is_none() {
                 changes.push(Change {
                     line,
+                    key: key(&old.pieces[at]),
+                    replaces_correction: corrected.contains(&at),
                     source: None,
                     old: Some(shown(&old, at)),
                     new: None,

@@ -121,7 +121,7 @@ impl<'a> Asker<'a> {
         let reasons: Vec<_> = waiting.iter().map(describe).collect();
         let count = text::count(reasons.len(), "block");
         let message = format!(
-            "{count} failed twice, and a retry asks for no other: {}",
+            "{count} failed twice: {}; the other answers are kept, so a retry buys only what failed",
             text::list(&reasons, 3)
         );
         Err(Stop::failed("block_invalid", message))

@@ -72,6 +72,20 @@ fn a_catalogue_is_adopted_by_key_and_follows_its_source() {
 }
 
 #[test]
+fn a_failed_string_that_a_person_supplies_buys_no_other_again() {
+    let strings = "{\n  \"open\": \"Open\",\n  \"saved\": \"Saved to {file}\"\n}\n";
+    let room = added(&[("locales/en.json", strings)], "--to fr --from locales");
+    room.write_home("spoil", "s/{file}/{fichier}/");
+    room.prose("reconcile").exits(1).says("it lacks {file}");
+    room.commit_file("locales/fr.json", "{\"saved\": \"Dans {file}\"}\n");
+    room.prose("adopt translate-fr").ok();
+    room.write_home("asked", "");
+    assert!(pass(&room).is_empty());
+    let page = room.read("locales/fr.json");
+    assert!(page.contains("«Open»") && page.contains("Dans {file}"));
+}
+
+#[test]
 fn a_translators_branch_merges_with_a_render() {
     let room = added(&[("en.json", STRINGS)], "--to fr --from en.json");
     pass(&room);
