@@ -353,7 +353,8 @@ impl Walk<'_> {
                     self.sources.expect_files(store, &ready)?;
                 }
                 if self.memories.waiters(&mount.dir) > 0 {
-                    self.due.push_front(ready);
+                    let is_awaited = |it: &Ready| self.memories.waiters(&it.mount.dir) > 0;
+                    self.due.insert(self.due.partition_point(is_awaited), ready);
                 } else {
                     self.due.push_back(ready);
                 }

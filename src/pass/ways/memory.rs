@@ -42,6 +42,8 @@ pub struct Memories {
     /// Each page that has had to wait, and for how many pages it still does.
     waiting: Vec<(Mount, usize)>,
     has_waited: HashSet<NodeDir>,
+    /// Pages that buy a block themselves, since its claimant is too far back. That one finds it if they go first.
+    overtaking: HashSet<NodeDir>,
     /// How many renders must end, one after another, before a page has all that it is lent.
     ahead: HashMap<NodeDir, usize>,
     resumed: VecDeque<Mount>,
@@ -205,7 +207,11 @@ impl Memories {
             claimant.clone_from(dir);
         }
         let ahead = 1 + self.ahead.get(claimant).unwrap_or(&0);
-        if claimant == dir || ahead > MAX_AHEAD || self.has_waited.contains(dir) {
+        if claimant == dir || self.has_waited.contains(dir) {
+            return None;
+        }
+        if ahead > MAX_AHEAD {
+            self.overtaking.insert(dir.clone());
             return None;
         }
         let own = self.ahead.entry(dir.clone()).or_default();
@@ -247,9 +253,9 @@ impl Memories {
         }
     }
 
-    /// How many pages wait for this one.
+    /// How many pages wait for this one, or count on it to go first.
     pub fn waiters(&self, dir: &NodeDir) -> usize {
-        self.busy.get(dir).map_or(0, Vec::len)
+        self.busy.get(dir).map_or(0, Vec::len) + usize::from(self.overtaking.contains(dir))
     }
 
     pub fn take_new_waiter(&mut self) -> bool {

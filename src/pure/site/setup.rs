@@ -109,7 +109,7 @@ impl Advisor<'_> {
     /// The languages that need a build of their own, each with its directory from the site's.
     fn apart(&self) -> Vec<(&str, String)> {
         let mut apart = Vec::new();
-        for Wanted { code, dir } in self.new.iter().copied() {
+        for Wanted { code, dir } in &self.new {
             if let Some(dir) = dir.as_ref().filter(|dir| !self.site.holds(dir)) {
                 apart.push((code.as_str(), relative(&self.site.dir, dir)));
             }

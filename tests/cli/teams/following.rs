@@ -198,7 +198,7 @@ fn a_server_that_stalls_fails_the_render_at_its_deadline() {
         "- `timeout`: `1s`\n- `follow`",
     );
     room.commit();
-    room.prose("reconcile").exits(1).says("longer than 1s");
+    room.prose("trigger shop").exits(1).says("longer than 1s");
     assert_eq!(room.last_receipt("shop")["reason"]["code"], "timeout");
     assert_eq!(room.truth("shop")["stock"], 1);
 }

@@ -63,9 +63,10 @@ impl Excerpts {
         let mut bytes = 0;
         for (Place { file, line }, _) in ranked {
             let lines = &self.files[file].1;
-            for line in line.saturating_sub(LINES_ABOVE)..lines.len().min(line + LINES_BELOW + 1) {
+            let near = lines.iter().enumerate().take(line + LINES_BELOW + 1);
+            for (line, text) in near.skip(line.saturating_sub(LINES_ABOVE)) {
                 if taken.insert(Place { file, line }) {
-                    bytes += lines[line].len() + 1;
+                    bytes += text.len() + 1;
                 }
             }
             if bytes > MAX_BYTES {

@@ -40,7 +40,7 @@ pub fn is_source(path: &str, glob: &str) -> bool {
         && !stem.ends_with(".min")
         && !dirs.split('/').any(|dir| text::is_among(OTHER_DIRS, dir))
         && !text::is_among(OTHER_NAMES, &name.to_lowercase())
-        && !(!names_ending && text::is_among(OTHER_ENDINGS, &extension(name)))
+        && (names_ending || !text::is_among(OTHER_ENDINGS, &extension(name)))
 }
 
 /// The text of a file, unless it is binary or generated.

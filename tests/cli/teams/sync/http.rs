@@ -139,6 +139,7 @@ fn the_gitlab_template_pushes_past_the_runners_own_credentials() {
         .unwrap();
     let lines: Vec<_> = script
         .lines()
+        .take_while(|line| !line.is_empty())
         .filter_map(|line| line.strip_prefix("    - "))
         .collect();
     for uses_helper in [false, true] {
