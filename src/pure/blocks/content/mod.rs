@@ -75,7 +75,9 @@ impl Brief {
         if source.count() >= MIN_WORDS {
             return is_echo(language, &source, &Words::of(result));
         }
-        source.is_sentence() && !language.may_keep(&source) && is_same(text, result)
+        // A small model may drop the full stop, and change nothing else.
+        let is_kept = is_same(text.trim_end_matches('.'), result.trim_end_matches('.'));
+        source.is_sentence() && !language.may_keep(&source) && is_kept
     }
 
     /// Whether a result is a person's, or was made with every term that its block holds today.
