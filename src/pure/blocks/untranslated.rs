@@ -23,11 +23,11 @@ impl Plan {
         }
         let words = |counts: &[usize]| counts.iter().sum::<usize>();
         let is_most = echoes.len() > translated.len() || words(&echoes) > 4 * words(&translated);
-        let is_enough = echoes.len() > 1 && words(&echoes) >= MIN_WORDS;
         let keeps_some = self
             .steps
             .iter()
             .any(|step| matches!(step.action, Action::Keep(_)));
+        let is_enough = echoes.len() > 1 && (words(&echoes) >= MIN_WORDS || !keeps_some);
         let is_whole_page = translated.is_empty() && !keeps_some && self.asks.len() > 1;
         is_most && (is_enough || is_whole_page)
     }

@@ -48,13 +48,13 @@ pub fn check(source: &Page, ask: &Ask, answer: &str) -> Result<String, Refusal> 
             ));
         }
     }
-    let is_mdx = source.format == Format::Mdx
-        && !matches!(ask.kind, Kind::Title | Kind::Description | Kind::Label);
+    let is_markup = !matches!(ask.kind, Kind::Title | Kind::Description | Kind::Label);
+    let is_mdx = source.format == Format::Mdx && is_markup;
     if !faults.is_empty() {
         return Err(Refusal::Atoms(text::list(&faults, 4)));
     } else if misnested(&answer) > misnested(&ask.text) {
         return Err(Refusal::Form("its tags must open and close in order"));
-    } else if is_mdx && strays(&answer) > strays(&ask.text) {
+    } else if is_mdx && strays(&answer).len() > strays(&ask.text).len() {
         return Err(Refusal::Form(
             "MDX would read its `<` or `{` as code, so write `\\<` or `\\{`",
         ));
@@ -72,7 +72,23 @@ pub fn check(source: &Page, ask: &Ask, answer: &str) -> Result<String, Refusal> 
     {
         return Err(Refusal::LiveCode(code.to_string()));
     }
+    if is_markup && strays(&ask.text).is_empty() {
+        return Ok(without_strays(answer));
+    }
     Ok(answer)
+}
+
+/// Docusaurus reads a `.md` page as MDX too. These escapes mean the same in every dialect.
+fn without_strays(mut text: String) -> String {
+    for at in strays(&text).into_iter().rev() {
+        let escape = if text[at..].starts_with('<') {
+            "&lt;"
+        } else {
+            "\\{"
+        };
+        text.replace_range(at..=at, escape);
+    }
+    text
 }
 
 fn difference(source: &Page, text: &str, result: &str) -> Difference {
@@ -172,7 +188,7 @@ fn misnested(text: &str) -> usize {
 }
 
 /// How many marks would open a tag or an expression in MDX, and start none.
-fn strays(text: &str) -> usize {
+fn strays(text: &str) -> Vec<usize> {
     let is_stray = |at: &usize| match text.as_bytes()[*at..] {
         [b'<', b' ' | b'\t' | b'\n', ..] => false,
         [b'<' | b'{', ..] => !text[..*at].ends_with('\\'),
@@ -182,7 +198,7 @@ fn strays(text: &str) -> usize {
         .into_iter()
         .flatten()
         .filter(is_stray)
-        .count()
+        .collect()
 }
 
 fn misshapen(ask: &Ask, answer: &str) -> Option<&'static str> {

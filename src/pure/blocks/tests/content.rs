@@ -145,6 +145,11 @@ fn a_page_is_untranslated_if_most_of_its_new_blocks_are_echoes() {
             true,
         ),
         (&["The shop", "We are closed on Sunday."], true, true),
+        (
+            &["+Tea", "Wait three minutes.", "Drink it hot."],
+            true,
+            true,
+        ),
         (&["Hello, world!", "Lorem ipsum."], false, false),
     ] {
         let mut desk = Desk::new(if is_new { "" } else { "Old.\n\n" });

@@ -23,6 +23,11 @@ fn code_mends_what_it_can() {
             "まず**[手引き](b.md)**を読む",
             "まず **[手引き](b.md)** を読む",
         ),
+        (
+            "Under 5 ms in `a<b`",
+            "<5 ms dans `a<b` {",
+            "&lt;5 ms dans `a<b` \\{",
+        ),
         ("**Note:** hot", "**注意：**很烫", "**注意：** 很烫"),
         (
             "**a** and **b**",
