@@ -2,6 +2,7 @@
 #   GIT_PROSE_URL, GIT_PROSE_SHA256   the address of a release's Linux binary, and its hash
 #   GIT_PROSE_SOURCE                  or else the git URL to compile it from
 #   PROSE_AGENT, PROSE_MODEL          anthropic or openai, with its key as a secret; and a model, if not its default
+# To be told what a watch finds, set the secret PROSE_NOTIFY to a command that reads a message on standard input.
 # Under Settings, Actions, General, allow GitHub Actions to create pull requests.
 # To commit straight to the branch instead, drop `--to prose --propose`.
 name: prose
@@ -73,13 +74,14 @@ jobs:
           path: ~/.cargo/bin/git-prose
           key: ${{ steps.cache.outputs.cache-primary-key }}
 
-      # Exit 3 means that work was left to a later run.
+      # Exit 3 means that work was left to a later run. That is a failure only if the agent or its key is missing.
       - name: Reconcile
         env:
           GH_TOKEN: ${{ github.token }} # a pull request opened with this token starts no other workflow
           OPENPROSE_AGENT: ${{ vars.PROSE_AGENT }}
           OPENPROSE_DEFAULT_MODEL: ${{ vars.PROSE_MODEL }}
+          OPENPROSE_NOTIFY: ${{ secrets.PROSE_NOTIFY }}
           OPENPROSE_MAX_RENDERS: 1000 # the next run may be a day away, and the cap of 2M tokens a day still holds
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-        run: git prose reconcile --sync --to prose --propose || [ $? -eq 3 ]
+        run: git prose reconcile --sync --to prose --propose || ([ $? -eq 3 ] && git prose preflight)

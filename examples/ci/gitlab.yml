@@ -6,6 +6,7 @@
 #   PROSE_PUSH_TOKEN   a project access token with the Developer role and the scopes api and write_repository; masked.
 #                      On GitLab.com those need a paid plan. A personal access token with the same scopes works too.
 #   OPENPROSE_AGENT, OPENPROSE_DEFAULT_MODEL   such as anthropic or openai, with its key as a masked variable
+#   OPENPROSE_NOTIFY   if you want to be told what a watch finds, a command that reads a message on standard input
 # To commit straight to the default branch, drop `--to prose --propose`, and let the token push there.
 prose:
   image: rust:1.95-trixie
@@ -42,8 +43,8 @@ prose:
     - git config "branch.$CI_DEFAULT_BRANCH.remote" origin
     - git config "branch.$CI_DEFAULT_BRANCH.merge" "refs/heads/$CI_DEFAULT_BRANCH"
     - git config prose.author "git-prose <git-prose@noreply.invalid>"
-    # Exit 3 means that work was left to a later run.
-    - git prose reconcile --sync --to prose --propose || [ $? -eq 3 ]
+    # Exit 3 means that work was left to a later run. That is a failure only if the agent or its key is missing.
+    - git prose reconcile --sync --to prose --propose || ([ $? -eq 3 ] && git prose preflight)
 
 # Its log lists the pages that a merge request concerns. It needs no key or token, and runs no contract's code.
 prose-plan:

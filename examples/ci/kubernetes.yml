@@ -54,5 +54,5 @@ spec:
                   git config --global credential.helper '!f() { echo username=git-prose; echo "password=$PUSH_TOKEN"; }; f'
                   git clone --depth 1 "$REPOSITORY" repository
                   cd repository
-                  # Exit 3 means that work was left to another pod, or to a later run.
-                  git prose reconcile --sync --claim || [ $? -eq 3 ]
+                  # Exit 3 means that work was left to another pod, or to a later run. That is a failure only if the agent or its key is missing.
+                  git prose reconcile --sync --claim || ([ $? -eq 3 ] && git prose preflight)

@@ -46,7 +46,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.value(&receipts.iter().map(|(_, line)| line).collect::<Vec<_>>());
     } else {
         for (receipt, _) in &receipts {
-            ui.line(&describe(receipt));
+            let wake = receipt.wake.source.as_str();
+            ui.line(&format!("{}; {wake} wake", describe(receipt)));
         }
     }
     for dir in dirs {
@@ -119,14 +120,13 @@ pub fn describe(receipt: &Receipt) -> String {
     let what = receipt.what_happened();
     let tokens = receipt.cost.tokens;
     let cost = match receipt.cost.is_paid() {
-        true if receipt.cost.unknown => ", cost unknown".to_owned(),
-        true => format!(", {tokens}"),
+        true if receipt.cost.unknown => " (cost unknown)".to_owned(),
+        true => format!(" ({tokens})"),
         false => String::new(),
     };
     let node = text::one_line(receipt.node.as_str());
-    let wake = receipt.wake.source.as_str();
     format!(
-        "{}  {status:8}  {node}  {} ({wake} wake{cost})",
+        "{}  {status:8}  {node}  {}{cost}",
         receipt.as_of,
         text::one_line(what)
     )

@@ -82,7 +82,7 @@ pub fn why(context: &Context, name: &str) -> Result<Why> {
     let state = rows.first().map_or("current", |row| row.state());
     let mut stack = Vec::new();
     if rows.is_empty() {
-        // Of a family that is current, the instance that rendered last.
+        // Of a family that is current, the instances that rendered last.
         let mut dated = Vec::new();
         for row in report
             .latest()
@@ -96,12 +96,11 @@ pub fn why(context: &Context, name: &str) -> Result<Why> {
                 row,
             ));
         }
-        rows.extend(
-            dated
-                .into_iter()
-                .max_by_key(|(as_of, _)| *as_of)
-                .map(|(_, row)| row),
-        );
+        let latest = dated.iter().map(|(as_of, _)| *as_of).max();
+        dated.retain(|(as_of, _)| Some(*as_of) == latest);
+        rows.extend(dated.into_iter().map(|(_, row)| row));
+        rows.sort_by_key(|row| &row.node);
+        rows.truncate(ledger::MAX_LISTED);
     }
     for row in rows.into_iter().rev() {
         let is_over = matches!(row.outcome, Outcome::Current | Outcome::Failed);

@@ -122,10 +122,14 @@ fn describe(review: &Review, room: usize) -> String {
     };
     let mut text = format!(
         "{} rendered{}.\n\nMerge this to accept all of it, or push your corrections to {}. **Closing it rejects every \
-         render below** until one of its inputs moves. `git prose reject NODE --sync --to BRANCH` rejects one.\n",
+         render below** until one of its inputs moves. {} rejects one.\n",
         text::count(review.nodes.len(), "node"),
         cost(bill),
         code(&review.branch),
+        code(&format!(
+            "git prose reject NODE --sync --to {}",
+            text::shell_word(&review.branch)
+        )),
     );
     let changes_nothing = |it: &Waiting| it.files.is_empty() && it.actions.is_empty();
     if review.other_files.is_empty() && review.nodes.iter().all(changes_nothing) {

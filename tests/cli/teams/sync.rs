@@ -417,3 +417,26 @@ fn a_kill_at_any_step_of_a_replay_loses_nothing() {
         );
     });
 }
+
+#[test]
+fn a_ci_job_fails_without_an_agent_but_not_at_a_cap() {
+    let room = Room::new();
+    room.commit_file("notes.md", "tea");
+    for name in ["first", "second"] {
+        room.node(name).requires("`notes.md`").by_agent();
+    }
+    room.commit();
+    let server = room.clone_to("server", &["--bare"]);
+    let job = server.clone_to("job", &["--depth=1"]);
+    let step = include_str!("../../../examples/ci/kubernetes.yml")
+        .lines()
+        .find(|line| line.contains("git prose reconcile"))
+        .unwrap();
+    let (_, verdict) = step.split_once(" || ").unwrap();
+    assert!(include_str!("../../../examples/ci/github.yml").contains(verdict));
+    assert!(include_str!("../../../examples/ci/gitlab.yml").contains(verdict));
+    job.sh(step).exits(1).says("no agent is set");
+    job.agent("echo {} > \"$PROSE_OUT/truth.json\"");
+    job.set_env("OPENPROSE_MAX_RENDERS", "1");
+    job.sh(step).ok().says("deferred");
+}

@@ -72,7 +72,9 @@ pub fn check(source: &Page, ask: &Ask, answer: &str) -> Result<String, Refusal> 
     {
         return Err(Refusal::LiveCode(code.to_string()));
     }
-    if is_markup && strays(&ask.text).is_empty() {
+    // What stands between `<` and `>` may be a link, which is refused later and not hidden.
+    let has_brackets = answer.split_once('<').is_some_and(|it| it.1.contains('>'));
+    if is_markup && strays(&ask.text).is_empty() && !has_brackets {
         return Ok(without_strays(answer));
     }
     Ok(answer)
