@@ -96,6 +96,12 @@ impl NodeFiles<'_> {
     pub fn calls(&self) -> Result<Option<Arc<Vec<u8>>>> {
         Ok(self.objects.file(self.tree, CALLS)?)
     }
+
+    /// Whether its page may have a result that is in doubt. Few do, so the others need not be parsed.
+    pub fn may_hold_doubt(&self) -> Result<bool> {
+        let calls = self.calls()?.unwrap_or_default();
+        Ok(memchr::memmem::find(&calls, b"\"doubt\"").is_some())
+    }
 }
 
 impl Snapshot<'_> {

@@ -139,6 +139,10 @@ impl Viewer {
         else {
             return Ok(fresh);
         };
+        // A term that has gone wakes a page only to settle a doubt, which is free.
+        if viewed.view == View::Terms && store.node(&mount.dir)?.may_hold_doubt()? {
+            return Ok(fresh);
+        }
         // A release that had no views went by the bytes.
         if *last == viewed.listing.token {
             return Ok(last.clone());

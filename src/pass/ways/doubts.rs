@@ -61,9 +61,7 @@ impl Doubt {
 
     /// Those of one page. One that was made on a side branch stands only until its result is on the source.
     pub fn of(dir: &NodeDir, store: &Snapshot) -> Result<Vec<Self>> {
-        // Few records have a doubt, so the others are not parsed.
-        let calls = store.node(dir)?.calls()?.unwrap_or_default();
-        if memchr::memmem::find(&calls, b"\"doubt\"").is_none() {
+        if !store.node(dir)?.may_hold_doubt()? {
             return Ok(Vec::new());
         }
         let Some(page) = WrittenPage::read(dir, store)? else {
