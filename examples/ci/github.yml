@@ -1,7 +1,8 @@
 # Save as .github/workflows/prose.yml, and set these repository variables:
 #   GIT_PROSE_URL, GIT_PROSE_SHA256   the address of a release's Linux binary, and its hash
-#   GIT_PROSE_SOURCE                  or else the git URL to compile it from
-#   PROSE_AGENT, PROSE_MODEL          anthropic or openai, with its key as a secret; and a model, if not its default
+#   GIT_PROSE_SOURCE                  or else the git URL that you got git-prose from, to compile it
+#   PROSE_AGENT, PROSE_MODEL          anthropic or openai; and a model, if not its default
+# Set its key as the secret ANTHROPIC_API_KEY or OPENAI_API_KEY.
 # To be told what a watch finds, set the secret PROSE_NOTIFY to a command that reads a message on standard input.
 # Under Settings, Actions, General, allow GitHub Actions to create pull requests.
 # To commit straight to the branch instead, drop `--to prose --propose`.

@@ -2,10 +2,10 @@
 #   38 4 * * *
 # Set these CI/CD variables:
 #   GIT_PROSE_URL, GIT_PROSE_SHA256   the address of a release's Linux binary, and its hash
-#   GIT_PROSE_SOURCE   or else the git URL to compile it from
+#   GIT_PROSE_SOURCE   or else the git URL that you got git-prose from, to compile it
 #   PROSE_PUSH_TOKEN   a project access token with the Developer role and the scopes api and write_repository; masked.
 #                      On GitLab.com those need a paid plan. A personal access token with the same scopes works too.
-#   OPENPROSE_AGENT, OPENPROSE_DEFAULT_MODEL   such as anthropic or openai, with its key as a masked variable
+#   OPENPROSE_AGENT, OPENPROSE_DEFAULT_MODEL   such as anthropic or openai, with ANTHROPIC_API_KEY or OPENAI_API_KEY masked
 #   OPENPROSE_NOTIFY   if you want to be told what a watch finds, a command that reads a message on standard input
 # To commit straight to the default branch, drop `--to prose --propose`, and let the token push there.
 prose:

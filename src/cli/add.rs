@@ -148,7 +148,15 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .inspect_err(take_back)?;
     merge::install_driver(&context.repo, &context.root)?;
     let here = std::env::current_dir().is_ok_and(|dir| dir == top);
-    let paths: Vec<_> = files
+    // An earlier `add` may have written files that this job needs too, and that are not committed yet.
+    let store = context.snapshot()?;
+    let mut to_commit = files.clone();
+    for file in added.shared.iter().map(|path| path.to_string_lossy()) {
+        if store.objects().entry(store.tree, &file)?.is_none() {
+            to_commit.push(file);
+        }
+    }
+    let paths: Vec<_> = to_commit
         .iter()
         .map(|file| shell_word(&format!("{}{file}", if here { "" } else { ":/" })).to_string())
         .collect();
@@ -169,7 +177,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             .flat_map(|it| &it.nodes)
             .any(|it| it.needs_agent)
     {
-        next.push("git config prose.agent claude   # or codex, anthropic or openai".to_owned());
+        next.push("git config prose.agent anthropic   # or openai, claude or codex".to_owned());
     }
     next.push(
         if nodes.is_empty() {
@@ -180,7 +188,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         .to_owned(),
     );
     let is_reviewed = context.settings.to.is_some()
-        || files.iter().any(|file| file.ends_with(shared_config::NAME));
+        || to_commit.iter().any(|it| it.ends_with(shared_config::NAME));
     if is_reviewed && !nodes.is_empty() {
         next.push("git prose review   # and then `git prose accept`".to_owned());
     }
@@ -193,7 +201,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.done(&format!("  {note}"));
     }
     if nodes.is_empty() {
-        let first = files.first().map_or("it", |file| file.as_ref());
+        let main = files.iter().find(|file| !file.contains("plan"));
+        let first = main.map_or("it", |file| file.as_ref());
         ui.done(&format!(
             "The first lines of {first} say what to set on the forge."
         ));

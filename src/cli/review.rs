@@ -226,7 +226,9 @@ pub fn reject(args: &Reject, global: &Global, ui: &Ui) -> Result {
     let context = pass.open(global)?;
     let remote = pass.remote(&context)?;
     let branch = branch(&context, remote.as_ref())?;
-    let names: Vec<NodeName> = args.nodes.iter().map(|name| name.as_str().into()).collect();
+    // A name that was copied from a pull request has a space of no width after its `@`.
+    let name = |given: &String| NodeName::from(given.replace("@\u{200b}", "@").as_str());
+    let names: Vec<_> = args.nodes.iter().map(name).collect();
     let rejection = Rejection {
         names: &names,
         cause: "reject",

@@ -11,7 +11,7 @@ use crate::host::settings::{Agent, Settings};
 use crate::pure::compile::{Intent, Requirement};
 use crate::pure::truth::json;
 
-pub(super) const NO_AGENT: &str = "it has no `command`, and no agent is set; set `prose.agent` or `prose.agentCommand` with `git config`";
+pub(super) const NO_AGENT: &str = "it has no `command`, and no agent is set; set `prose.agent` or `prose.agentCommand` with `git config`, or in CI as the first lines of the workflow say";
 
 /// What a contract asks for and this clone has.
 #[derive(Default)]

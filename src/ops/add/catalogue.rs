@@ -62,7 +62,7 @@ impl Project<'_> {
         }
         let hint = seen.first().map(|first| {
             format!(
-                "saw catalogues in {}; for those, give one, as in `--from {}`",
+                "saw catalogues in {}; for those, give one, as in `--from {}`, and delete any contract that you do not want",
                 text::list(&seen, 5),
                 shell_word(first)
             )

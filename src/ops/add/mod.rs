@@ -64,6 +64,8 @@ struct Template {
 #[derive(Default)]
 pub struct Added {
     pub files: Vec<NewFile>,
+    /// The files that it needs and that were there already, such as a glossary.
+    pub shared: BTreeSet<PathBuf>,
     /// The values that were found and not given.
     pub chosen: Values,
     /// The nodes whose files exist already.
@@ -169,7 +171,7 @@ impl Job {
                     .into_iter()
                     .filter(|(name, _)| is_chosen(name)),
             );
-            let mut files = self.files(&values, top)?;
+            let mut files = self.files(&values, top, &mut added.shared)?;
             for NewFile { path, text } in files
                 .iter_mut()
                 .filter(|file| store::is_contract(&file.path.to_string_lossy()))
@@ -210,13 +212,22 @@ impl Job {
             .any(|file| store::is_contract(&file.path.to_string_lossy()))
         {
             added.files.extend(review_setting(context, top));
+            let settings = PathBuf::from(context.root.path(shared_config::NAME));
+            added
+                .shared
+                .extend(top.join(&settings).exists().then_some(settings));
         }
         added.files.sort_by(|a, b| a.path.cmp(&b.path));
         added.files.dedup_by(|a, b| a.path == b.path);
         Ok(added)
     }
 
-    fn files(&self, values: &Values, top: &Path) -> Result<Vec<NewFile>, Error> {
+    fn files(
+        &self,
+        values: &Values,
+        top: &Path,
+        shared: &mut BTreeSet<PathBuf>,
+    ) -> Result<Vec<NewFile>, Error> {
         let mut files = Vec::new();
         for file in self.file.iter().filter(|file| {
             file.when
@@ -231,6 +242,8 @@ impl Job {
                     path.display()
                 ))
                 .into());
+            } else if is_taken {
+                shared.insert(path.clone());
             }
             let mut source = PathBuf::from("jobs").join(&self.name);
             for step in file.template.components() {

@@ -210,8 +210,8 @@ impl Project<'_> {
     /// Adds the values that follow from the site's generator.
     fn fit_site(&self, site: &Site, dir: &str, target: Option<&str>, values: &mut Values) {
         let profile = site.profile();
-        if profile.titles_containers {
-            values.insert("labels", ":::".to_owned());
+        if !profile.titled_containers.is_empty() {
+            values.insert("labels", profile.titled_containers.join("`, `"));
         }
         let is_apart = |target: &&str| profile.place == Place::Apart && !site.holds(target);
         if let Some(target) = target.filter(is_apart) {

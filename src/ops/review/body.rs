@@ -76,6 +76,12 @@ impl<'a> Body<'a> {
             .chain([other_files_id(review)])
             .collect::<Vec<_>>()
             .join(" ");
+        // A shallow runner would only take away the hunks that an earlier one showed.
+        let is_held = |id| self.ids.contains(id);
+        let has_same_count = self.ids.len() == ids.split(' ').count() + 1;
+        if review.lacks_grounds && has_same_count && ids.split(' ').all(is_held) {
+            return None;
+        }
         let around = format!(
             "{}\n\n{START}\n\n{HOLDS}{ids} 123456789012{END}{}",
             self.before, self.after

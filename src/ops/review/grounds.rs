@@ -29,10 +29,12 @@ pub struct Ground {
 pub(super) struct Grounds {
     choosers: HashMap<usize, Chooser>,
     views: ViewCache,
+    /// This clone lacks a commit that woke some page.
+    pub lacks_commits: bool,
 }
 
 impl Grounds {
-    /// One for each edit. There are none unless commits woke the page, and this clone has them.
+    /// One for each edit. There are none unless commits woke the page, and this clone has them all.
     pub fn of(
         &mut self,
         page: &Mount,
@@ -52,9 +54,11 @@ impl Grounds {
         let ends = store.repo.shallow_ends();
         let mut choices = Vec::new();
         for id in refs.filter_map(|it| it.parse::<Oid>().ok()) {
-            if !ends.contains(&id) && store.objects().commit_if_here(id)?.is_some() {
-                choices.push(chooser.choose(store, &mut self.views, id)?);
+            if ends.contains(&id) || store.objects().commit_if_here(id)?.is_none() {
+                self.lacks_commits = true;
+                return Ok(Vec::new());
             }
+            choices.push(chooser.choose(store, &mut self.views, id)?);
         }
         let mut hunks = Vec::new();
         for choice in &choices {

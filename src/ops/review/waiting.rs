@@ -36,6 +36,9 @@ pub struct Review {
     /// The address under which a forge shows the side branch's files.
     #[serde(skip)]
     pub files_url: Option<String>,
+    /// This clone is too shallow to show some edit beside its hunk.
+    #[serde(skip)]
+    pub lacks_grounds: bool,
 }
 
 #[derive(Serialize)]
@@ -83,6 +86,7 @@ impl Review {
                 &mut grounds,
             )?);
         }
+        review.lacks_grounds = grounds.lacks_commits;
         if !review.nodes.is_empty() {
             let strays = strays(context, &store, &graph)?;
             let is_gone = |node: &NodeName| {
@@ -220,6 +224,18 @@ impl Waiting {
         let mut material = diff.material;
         if !last.files.is_empty() || last.edit.is_some() {
             material.leave_out("files");
+        }
+        // A page that was checked and left no doubt is nothing to read.
+        let mut is_doubt_free =
+            Mount::named(graph, last.node.as_str()).is_ok_and(|it| !it.intent().changes.is_empty());
+        material.each(&mut |change| {
+            let is_empty = change.new.is_some_and(|it| {
+                it.as_str().is_none() && !it.is_object() && it.items().next().is_none()
+            });
+            is_doubt_free &= change.path == "doubts" && change.old.is_none() && is_empty;
+        });
+        if is_doubt_free {
+            material.leave_out("doubts");
         }
         let actions: Vec<_> = listed.iter().map(|(action, _)| action.clone()).collect();
         let page = PageReview::of(dir, source, store)?;

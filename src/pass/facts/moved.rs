@@ -502,6 +502,26 @@ impl Detail<'_> {
     }
 }
 
+/// Takes the diffs out of the commits under `moved`, and gives them by commit. A command that searches `moved`
+/// for a subject then finds no line of a file.
+pub fn take_diffs(moved: &mut Value) -> Truth {
+    let slots = moved.as_object_mut().into_iter().flatten();
+    let lists = slots.filter_map(|(_, slot)| slot.get_mut("commits")?.as_array_mut());
+    let mut diffs = Truth::new();
+    for commit in lists.flatten().filter_map(Value::as_object_mut) {
+        if let Some(Value::String(diff)) = commit.remove("diff")
+            && let Some(Value::String(id)) = commit.get("id")
+        {
+            // Two needs may follow different files of one commit.
+            let known = diffs.get(id).and_then(Value::as_str).unwrap_or_default();
+            if !known.contains(&diff) {
+                diffs.insert(id.clone(), format!("{known}{diff}").into());
+            }
+        }
+    }
+    diffs
+}
+
 /// A value that is too large to repeat is left out. The render has the new one among its inputs.
 fn described(change: truth::Change) -> Value {
     if [change.old, change.new]

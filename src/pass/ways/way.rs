@@ -13,7 +13,7 @@ use crate::host::git::Objects;
 use crate::host::settings::Settings;
 use crate::local::Context;
 
-use crate::pass::facts::moved::{Causes, Detail};
+use crate::pass::facts::moved::{Causes, Detail, take_diffs};
 use crate::pass::report::{Blocks, Calls};
 use crate::pass::{Error, Result, Task};
 use crate::pure::compile::Scripted;
@@ -234,16 +234,21 @@ impl Given<'_> {
                 .and_then(|plain| edit::unified(plain, &it.edited));
             json!({ "path": it.path, "diff": diff })
         });
+        let mut moved = detail.moved(&self.bundle.producers)?;
+        let diffs = take_diffs(&mut moved);
         let mut rest = json!({
             "node": mount.name,
             "contract": self.workspace.contract().to_string_lossy(),
             "wake": { "source": due.source, "refs": self.causes.refs },
-            "moved": detail.moved(&self.bundle.producers)?,
+            "moved": moved,
             "review": self.task.review,
             "edited": edited.collect::<Vec<_>>(),
             "facets": intent.canonicalizer.facets.iter().map(|facet| &facet.name).collect::<Vec<_>>(),
             "attest": attest.map(|condition| json!({ "id": condition.id, "text": condition.text })).collect::<Vec<_>>(),
         });
+        if !diffs.is_empty() {
+            rest["diffs"] = diffs.into();
+        }
         if !self.bundle.steps.is_empty() {
             rest["steps"] = json!(self.bundle.steps);
         }

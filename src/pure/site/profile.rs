@@ -30,8 +30,8 @@ pub struct Profile {
     pub public: Option<&'static str>,
     /// The prefix by which an import or an include names a file from the site's or the pages' directory.
     pub alias: Option<Alias>,
-    /// It shows a `:::` container that has no title under the English name of its kind.
-    pub titles_containers: bool,
+    /// The marks of the containers that it shows under the English name of their kind, if they have no title.
+    pub titled_containers: &'static [&'static str],
     /// It reads `.mdx` pages too.
     pub reads_mdx: bool,
     /// The directories of its other pages, each with where it looks for their translations.
@@ -122,7 +122,7 @@ const MDBOOK: Profile = Profile {
     localizes_links: false,
     public: None,
     alias: None,
-    titles_containers: false,
+    titled_containers: &[],
     reads_mdx: false,
     other_pages: &[],
     catalogues: &[],
@@ -137,7 +137,9 @@ const MKDOCS: Profile = Profile {
         ..HTML_ANCHORS
     },
     urls: Urls::Directories,
-    labels_in_code: "`site_name` and the titles under `nav`",
+    titled_containers: &["!!!", "///"],
+    labels_in_code: "`site_name`, `site_description` and the titles under `nav`; \
+        copy them into the language's own settings, and translate them there",
     ..MDBOOK
 };
 
@@ -191,7 +193,7 @@ const VITEPRESS: Profile = Profile {
         ..HTML_ANCHORS
     },
     alias: Some(Alias::Pages("@/")),
-    titles_containers: true,
+    titled_containers: &[":::"],
     labels_in_code: "`nav` and `sidebar` with their links, \
         which each locale takes under its own `themeConfig`",
     ..MDBOOK

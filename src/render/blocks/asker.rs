@@ -287,7 +287,10 @@ impl<'a> Asker<'a> {
         };
         let read = json::parse_truth(&bytes)
             .map(results::by_id)
-            .map_err(|error| Objection(format!("the reply {error}")));
+            .map_err(|error| match bytes.is_empty() && !self.asks_provider() {
+                true => Objection("it wrote no answer to `$PROSE_OUT/truth.json`".to_owned()),
+                false => Objection(format!("the reply {error}")),
+            });
         let reply = match declared.map(Stop::Failed).or(attempt.stop) {
             None => Reply::Whole(read),
             Some(Stop::Failed(fault)) if matches!(fault.cause, Cause::CutOff | Cause::TooLong) => {

@@ -491,3 +491,15 @@ fn a_workflow_names_the_trunk_and_a_root_that_is_not_at_the_top() {
         "{workflow}"
     );
 }
+
+#[test]
+fn a_second_add_says_to_commit_what_the_first_left_uncommitted() {
+    let room = Room::new();
+    room.write("docs/a.md", "Tea.\n");
+    room.commit_file("locales/en.json", "{\"tea\": \"Tea\"}\n");
+    room.prose("add translate --to fr").ok();
+    room.prose("add translate --to fr --from locales/en.json")
+        .ok()
+        .says(".prose.md .agents/prose/prose.config glossary.fr.txt && git commit")
+        .says("git prose review");
+}

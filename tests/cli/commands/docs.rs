@@ -197,6 +197,27 @@ fn a_review_shows_each_edit_beside_its_hunk_and_a_rejection_stands() {
 }
 
 #[test]
+fn a_first_review_shows_no_empty_list_of_doubts() {
+    let review = kitchen("prose").prose("review --json").ok().json();
+    assert_eq!(review["nodes"][0]["material"], serde_json::json!([]));
+}
+
+#[test]
+fn a_clone_that_lacks_the_commit_behind_an_edit_names_no_other() {
+    let room = kitchen("prose");
+    room.prose("accept").ok();
+    room.write("lib/tea.sh", "STEEP_MINUTES=3\necho $STEEP_MINUTES\n");
+    room.git(&["commit", "-qam", "Only print it"]);
+    room.pass(&[TEA]);
+    steep(&room);
+    room.pass(&[TEA]);
+    std::fs::write(room.dir.join(".git/shallow"), room.head() + "\n").unwrap();
+    let review = room.prose("review --json").ok().json();
+    assert_eq!(review["nodes"][0]["node"], TEA);
+    assert_eq!(review["nodes"][0]["grounds"], Value::Null);
+}
+
+#[test]
 fn pages_whose_first_render_was_rejected_still_wake() {
     let room = kitchen("prose");
     room.prose(&format!("reject {README} {JAM} {TEA}")).ok();

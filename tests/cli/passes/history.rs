@@ -95,7 +95,10 @@ fn a_commit_comes_with_its_tags_and_diff_and_a_new_tag_wakes_once() {
     let render: Value = serde_json::from_str(&room.read_home("render")).unwrap();
     let commit = &render["moved"]["log:lib"]["commits"][0];
     assert_eq!(commit["tags"][0], "v1.0");
-    let diff = commit["diff"].as_str().unwrap();
+    assert!(!render["moved"].to_string().contains("+Second"));
+    let diff = render["diffs"][commit["id"].as_str().unwrap()]
+        .as_str()
+        .unwrap();
     assert!(
         diff.contains("+Second") && !diff.contains("outside"),
         "{diff}"

@@ -29,8 +29,6 @@ const TITLED_DIRECTIVES: &str =
 /// The kinds of container that show their kind if they have no title.
 const ADMONITIONS: &str =
     "attention caution danger details error hint important info note tip warning";
-/// Among a job's names for labels, this asks for a title on each `:::` container that has none.
-const CONTAINERS: &str = ":::";
 
 pub(super) struct Label {
     /// The place of the piece that holds it.
@@ -215,13 +213,16 @@ fn title(page: &Page, host: usize) -> Option<Label> {
         text,
         form: Form::Title(marks),
     };
+    // Among a job's names for labels, a container's marks ask for a title on each that has none.
+    let wants_title = |marks: &str| page.label_names.iter().any(|name| name == marks);
     if line::opens_indented(line) {
         if let Some((_, rest)) = line.split_once('"') {
             return Some(given(rest.strip_suffix('"')?, 1));
         }
         let kinds = line.trim_start_matches(['!', '?', '+', ' ']);
         let is_kinds = crate::pure::text::is_plain(kinds, "-_ ");
-        return is_kinds.then(|| supplied(capitalized(kinds), [" \"", "\""]));
+        return (is_kinds && wants_title("!!!"))
+            .then(|| supplied(capitalized(kinds), [" \"", "\""]));
     } else if line.starts_with("[!") {
         return Some(given(
             line.split_once(']')?.1.trim_start_matches(['+', '-']),
@@ -240,9 +241,10 @@ fn title(page: &Page, host: usize) -> Option<Label> {
     if line.starts_with('/') {
         return match rest.trim_start().strip_prefix('|') {
             Some(title) => (kind != "html").then(|| given(title, 0)),
-            None => is_untitled.then(|| supplied(capitalized(kind), [" | ", ""])),
+            None => (is_untitled && wants_title("///"))
+                .then(|| supplied(capitalized(kind), [" | ", ""])),
         };
-    } else if is_untitled && page.label_names.iter().any(|name| name == CONTAINERS) {
+    } else if is_untitled && wants_title(":::") {
         return Some(supplied(capitalized(kind), [" ", ""]));
     }
     let bare = match rest.rsplit_once('{') {

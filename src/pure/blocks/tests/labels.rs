@@ -78,10 +78,13 @@ fn each_label_is_a_block() {
 fn a_title_that_the_generator_supplies_is_written_out() {
     let source = "!!! note inline\n\n/// tip\n///\n\n::: warning\n:::\n\n!!! note \"\"\n";
     let mut desk = Desk::new(source);
+    assert_eq!(desk.page, source);
+    desk.labels = vec!["!!!".to_owned(), "///".to_owned()];
+    assert_eq!(desk.render(), ["Note", "Tip"]);
     let page =
         "!!! note inline \"⟦Note⟧\"\n\n/// tip | ⟦Tip⟧\n///\n\n::: warning\n:::\n\n!!! note \"\"\n";
     assert_eq!(desk.page, page);
-    desk.labels = vec![":::".to_owned()];
+    desk.labels.push(":::".to_owned());
     assert_eq!(desk.render(), ["Warning"]);
     assert_eq!(desk.page, page.replace("warning", "warning ⟦Warning⟧"));
     assert_eq!(desk.render(), [""; 0]);
@@ -92,6 +95,8 @@ fn a_label_is_corrected_moved_and_removed_with_its_markup() {
     let mut desk = Desk::new(
         "!!! note\n    One.\n\n<Card title=\"Pot\" text=\"Hot\" id=\"a\" />\n\nTwo.\n\n!!! note\n    Three.\n",
     );
+    desk.labels = vec!["!!!".to_owned()];
+    desk.render();
     desk.correct("⟦Note⟧", "NB").correct("⟦Pot⟧", "Théière");
     assert_eq!(desk.edit("id=\"a\"", "id=\"b\"").render(), [""; 0]);
     assert_eq!(desk.edit("Hot", "Very hot").render(), ["Very hot"]);
