@@ -30,6 +30,8 @@ pub struct KeptRecord {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Teller {
     Us,
+    /// The pass has no remote.
+    Alone,
     Another,
     /// The remote has state that this runner has yet to take in.
     Behind,
@@ -55,7 +57,14 @@ impl<'a> Told<'a> {
             return Ok(own);
         };
         let tree = self.context.repo.objects.commit(shared)?.tree;
-        let record = self.read(Some(tree))?.or(own).unwrap_or_default().record;
+        let own = own.unwrap_or_default().record;
+        let record = match self.read(Some(tree))? {
+            Some(KeptRecord { mut record, .. }) => {
+                record.add_private(own.private);
+                record
+            }
+            None => own,
+        };
         Ok(Some(KeptRecord {
             record,
             follows: Some(shared),

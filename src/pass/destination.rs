@@ -37,7 +37,7 @@ pub trait Destination {
 
     /// Keeps other runners from telling the news until this pass ends.
     fn claim_news(&self) -> Teller {
-        Teller::Us
+        Teller::Alone
     }
 
     /// Replaces the record that runners share, and says whether it did.

@@ -24,6 +24,9 @@ pub struct Record {
     pub conditions: BTreeMap<NodeName, Condition>,
     /// The items that `prose.notify` has not taken yet, oldest first.
     pub untold: Vec<String>,
+    /// Those of them that a pass found without `--sync`. They may tell of a commit that was never pushed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub private: Vec<String>,
     /// How many older ones did not fit among them.
     pub left_out: usize,
 }
@@ -63,7 +66,19 @@ impl Record {
         self.untold.extend(items);
         let excess = self.untold.len().saturating_sub(MAX_UNTOLD);
         self.untold.drain(..excess);
+        self.private.retain(|item| self.untold.contains(item));
         self.left_out += excess;
+    }
+
+    /// Adds items that stay in this clone.
+    pub fn add_private(&mut self, items: Vec<String>) {
+        self.private.extend(items.iter().cloned());
+        self.add_untold(items);
+    }
+
+    pub fn drop_private(&mut self) {
+        let private = std::mem::take(&mut self.private);
+        self.untold.retain(|item| !private.contains(item));
     }
 
     /// All that is untold, as one message.
@@ -78,6 +93,7 @@ impl Record {
 
     pub fn note_all_told(&mut self) {
         self.untold.clear();
+        self.private.clear();
         self.left_out = 0;
     }
 }

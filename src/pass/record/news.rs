@@ -12,6 +12,7 @@ use crate::host::git::Oid;
 use crate::pass::Result;
 use crate::pass::report::{Outcome, Report, Row};
 use crate::pure::id::{BlobId, Facet, Instant, NodeName};
+use crate::pure::ledger::Receipt;
 use crate::pure::news::{self, Condition, Mark, Record};
 use crate::pure::{text, web};
 use crate::store::{Snapshot, TRUTH, Version};
@@ -78,6 +79,30 @@ impl Newsroom<'_, '_> {
             record.marks.insert(mount.name, new);
         }
         Ok(items)
+    }
+
+    /// The record without what this clone may have learnt from commits that were never pushed.
+    pub fn for_others(&self, record: &Record) -> Result<Record> {
+        let mut shared = record.clone();
+        shared.drop_private();
+        let present = self.marks()?.into_iter();
+        shared.marks = present.map(|(mount, mark)| (mount.name, mark)).collect();
+        for (node, told) in &record.marks {
+            let is_it = |it: &Receipt| it.is_render() && it.as_of == told.as_of;
+            let files = self.store.node(&node.dir())?;
+            if shared.marks.get(node) != Some(told)
+                && !files.latest_with(told.fingerprint, is_it)?.is_empty()
+            {
+                shared.marks.insert(node.clone(), told.clone());
+            }
+        }
+        for node in record.conditions.keys() {
+            let has_row = self.report.rows.iter().any(|row| row.node == *node);
+            if !self.is_whole && !has_row && self.store.standing(&node.dir())?.tip.is_none() {
+                shared.conditions.remove(node);
+            }
+        }
+        Ok(shared)
     }
 
     /// The present version of each watch, and of each digest: a node that publishes what it makes of a watch, or on a schedule.

@@ -41,11 +41,12 @@ impl Pass<'_> {
             snapshot => Overlay::from(snapshot?),
         };
         let graph = graph::current(context, &mut store)?;
+        let is_whole = requests.iter().any(|request| request.nodes.is_none());
         let newsroom = Newsroom {
             store: &store,
             graph: &graph,
             report: &self.report,
-            is_whole: requests.iter().any(|request| request.nodes.is_none()),
+            is_whole,
         };
         let told = Told::of(context);
         told.note_caught_up(None)?;
@@ -70,16 +71,22 @@ impl Pass<'_> {
             }
         }
         match teller {
-            Teller::Us => {}
+            Teller::Us | Teller::Alone => {}
             Teller::Another | Teller::Behind => return Ok(teller),
             Teller::Each => news.items.retain(|item| self.has_rendered(item)),
         }
         let News { mut kept, items } = news;
         if has_work {
-            self.hand_over(&told, &mut kept, items)?;
+            self.hand_over(&told, &mut kept, items, teller)?;
         }
         if shares && has_work && teller == Teller::Us {
-            let commit = told.to_share(&kept.record)?;
+            let newsroom = Newsroom {
+                store: &store,
+                graph: &graph,
+                report: &self.report,
+                is_whole,
+            };
+            let commit = told.to_share(&newsroom.for_others(&kept.record)?)?;
             if self.destination.share_news(commit) {
                 kept.follows = Some(commit);
             }
@@ -92,7 +99,13 @@ impl Pass<'_> {
     }
 
     /// Gives the items to whoever listens. What the command does not take stays in the record.
-    fn hand_over(&mut self, told: &Told, kept: &mut KeptRecord, items: Vec<Item>) -> Result<()> {
+    fn hand_over(
+        &mut self,
+        told: &Told,
+        kept: &mut KeptRecord,
+        items: Vec<Item>,
+        teller: Teller,
+    ) -> Result<()> {
         let Context { repo, settings, .. } = self.context;
         if settings.prints_news {
             let printed = items.iter().filter(|item| !item.is_error);
@@ -101,7 +114,11 @@ impl Pass<'_> {
         let Some(command) = &settings.notify else {
             return Ok(());
         };
-        kept.record.add_untold(items.into_iter().map(|it| it.text));
+        let texts: Vec<_> = items.into_iter().map(|it| it.text).collect();
+        match teller {
+            Teller::Alone => kept.record.add_private(texts),
+            _ => kept.record.add_untold(texts),
+        }
         if kept.record.untold.is_empty() {
             return Ok(());
         }

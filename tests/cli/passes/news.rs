@@ -190,3 +190,32 @@ fn text_from_a_page_stays_text_and_no_committed_file_names_the_command() {
     }
     assert!(!room.home("ran").exists());
 }
+
+#[test]
+fn the_shared_record_holds_nothing_from_a_commit_that_was_not_pushed() {
+    for is_down in [false, true] {
+        let site = Site::new();
+        let room = watching(&site);
+        room.node("digest")
+            .requires("the whole truth of `tea`")
+            .requires("`title.txt`")
+            .runtime("publish", "digest.md")
+            .render("cat title.txt >digest.md; echo {}");
+        room.commit_file("title.txt", "Prices\n");
+        let server = room.clone_to("server", &["--bare"]);
+        let one = listening(server.clone_to("one", &[]));
+        one.prose("reconcile --sync").ok();
+        if is_down {
+            one.write_home("down", "");
+        }
+        one.commit_file("title.txt", "We buy Acme\n");
+        later(&one, "reconcile").exits(is_down.into());
+        one.git(&["reset", "-q", "--hard", "@{upstream}"]);
+        one.prose("reconcile --sync --now 2026-03-02T09:30:00Z")
+            .exits(is_down.into());
+        assert!(!server.git(&["log", "--all", "-p"]).contains("Acme"));
+        one.sh("rm -f ~/down").ok();
+        one.prose("reconcile --sync").ok();
+        assert_eq!(told(&one).matches("Acme").count(), 1);
+    }
+}
