@@ -283,6 +283,7 @@ fn dry_run(context: &Context, request: &Request, ui: &Ui) -> Result {
     report
         .rows
         .retain(|row| !matches!(row.outcome, Outcome::Current | Outcome::Waiting));
+    report.rows.append(&mut report.moves);
     let estimate = Estimate::of(&report.rows);
     for problem in &report.problems {
         ui.alert(problem);

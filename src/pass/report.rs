@@ -20,6 +20,8 @@ pub struct Report {
     pub rows: Vec<Row>,
     /// The nodes that still wait at a question which an earlier pass asked.
     pub asking: Vec<Row>,
+    /// In a survey: the pages that a pass would delete or put back, with no render.
+    pub moves: Vec<Row>,
     /// Spent by this pass. A restored render was paid for by another.
     pub bill: Bill,
     /// Faults that belong to no node.

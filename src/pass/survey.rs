@@ -105,6 +105,7 @@ fn walk<'a>(
     Ok(Survey {
         report: Report {
             rows: walk.tally.standing,
+            moves: walk.tally.moves,
             problems,
             ..Report::default()
         },

@@ -22,6 +22,8 @@ pub(super) struct Tally {
     pub lapses: Vec<Row>,
     /// Rows that say how a node stands, which a later round would say again.
     pub standing: Vec<Row>,
+    /// In a survey, the pages that a pass would delete or put back.
+    pub moves: Vec<Row>,
     pub warnings: Vec<String>,
     /// The span in which every node that was visited stays as it is. `None` once one is not at rest.
     pub at_rest: Option<Span>,

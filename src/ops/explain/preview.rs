@@ -92,6 +92,8 @@ impl Preview {
                 nodes.push(row.clone());
             }
         }
+        let is_new = |row: &&Row| before.moves.iter().all(|it| it.node != row.node);
+        nodes.extend(after.moves.iter().filter(is_new).cloned());
         nodes.sort_by(|a, b| a.node.cmp(&b.node));
         let already_due = same
             .iter()

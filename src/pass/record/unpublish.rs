@@ -8,7 +8,7 @@ use crate::graph::Mount;
 use crate::host::git::Entry;
 use crate::pass::facts::names::origin;
 use crate::pass::facts::succession::{Predecessor, departed, is_newcomer};
-use crate::pass::walk::Walk;
+use crate::pass::walk::{Purpose, Walk};
 use crate::pass::{Outcome, Result, Row};
 use crate::pure::ledger::{Source, Standing, Wake};
 use crate::pure::text;
@@ -68,6 +68,7 @@ impl Walk<'_> {
             return Ok(());
         }
         store.republish(&instance.dir, files)?;
+        self.foresee(instance, "put back", &paths, "its source is back");
         let summary = match paths.is_empty() {
             true => "its source is back".to_owned(),
             false => format!(
@@ -141,11 +142,9 @@ impl Walk<'_> {
                 continue;
             }
             store.unpublish(dir, &files)?;
-            let summary = format!(
-                "deleted {}, since {} is gone",
-                text::list(&paths, 3),
-                old.key()
-            );
+            let why = format!("{} is gone", old.key());
+            self.foresee(&old.mount, "delete", &paths, &why);
+            let summary = format!("deleted {}, since {why}", text::list(&paths, 3));
             self.note_move(store, &old.mount, &old.standing, summary)?;
         }
         Ok(())
@@ -166,6 +165,14 @@ impl Walk<'_> {
             instance.name
         ));
         Ok(true)
+    }
+
+    fn foresee(&mut self, instance: &Mount, verb: &str, paths: &[String], why: &str) {
+        if self.purpose != Purpose::Pass && !paths.is_empty() {
+            let reason = format!("would {verb} {}, since {why}", text::list(paths, 3));
+            let row = Row::because(&instance.name, Outcome::Skipped, reason);
+            self.tally.moves.push(row);
+        }
     }
 
     fn note_move(

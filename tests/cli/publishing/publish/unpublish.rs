@@ -90,3 +90,17 @@ fn on_a_side_branch_the_deletion_waits_for_accept() {
     assert!(!room.exists("fr/a.md"));
     room.assert_sound();
 }
+
+#[test]
+fn a_dry_run_and_a_plan_name_the_pages_that_would_go_or_come_back() {
+    let room = without_source();
+    for command in ["reconcile --dry-run", "plan --base HEAD~"] {
+        room.prose(command).ok().says("would delete fr/a.md");
+    }
+    assert!(room.exists("fr/a.md"));
+    room.pass(&[]);
+    room.git(&["revert", "--no-edit", "HEAD~"]);
+    room.prose("reconcile --dry-run")
+        .ok()
+        .says("would put back fr/a.md");
+}
