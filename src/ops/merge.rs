@@ -8,7 +8,7 @@ use crate::host::git::{Edits, Entry, Oid, Repo, Staged};
 use crate::local::CommitLock;
 use crate::pure::{glob, ledger};
 use crate::store::merge::{self, Sides};
-use crate::store::{Result, Root};
+use crate::store::{NOTES, Result, Root, merge_memory};
 
 /// Sets up a merge driver in this clone, so that a pull does not stop at a truth.
 pub fn install_driver(repo: &Repo, root: &Root) -> Result<()> {
@@ -25,22 +25,21 @@ pub fn install_driver(repo: &Repo, root: &Root) -> Result<()> {
             repo.git.command(["config", "--local", key, value]).run()?;
         }
     }
-    let line = |files: &str| {
+    let line = |files: &str, driver: &str| {
         let pattern = glob::literal_pattern(&root.dir, &format!("state/{files}"));
         format!(
-            "\"{}\" merge=prose",
+            "\"{}\" merge={driver}",
             pattern.replace('\\', "\\\\").replace('"', "\\\"")
         )
     };
-    Ok(repo.add_info_lines(
-        "attributes",
-        &[
-            "world-model/*/published/**",
-            "world-model/*/calls/**",
-            "agents/**",
-        ]
-        .map(line),
-    )?)
+    let whole = [
+        "world-model/*/published/**",
+        "world-model/*/calls/**",
+        "agents/**",
+    ];
+    let whole = whole.map(|files| line(files, "prose"));
+    let notes = NOTES.map(|ending| line(&format!("agents/**/*{ending}"), "union"));
+    Ok(repo.add_info_lines("attributes", &[whole, notes].concat())?)
 }
 
 /// Settles and stages every conflict under `state/`, and those in files that renders changed. Returns their paths.
@@ -64,10 +63,14 @@ pub fn resolve_conflicts(repo: &Repo, root: &Root) -> Result<Vec<String>> {
         verdicts(repo, root, &staged)?
     };
     // Both ledgers are kept whole, and the next pass joins them.
-    for (path, &[_, _, ours, theirs]) in conflicts.iter().filter(|(path, _)| root.is_state(path)) {
+    for (path, &[_, base, ours, theirs]) in conflicts.iter().filter(|(path, _)| root.is_state(path))
+    {
         let is_lines = !path.contains("/published/")
             && (path.ends_with(".jsonl") || path.ends_with(".gitattributes"));
         let settled = match (ours, theirs) {
+            _ if path.starts_with(&root.path(Root::MEMORIES)) => {
+                merge_memory(&repo.objects, path, [base, ours, theirs])?
+            }
             (Some(ours), Some(theirs)) if is_lines => {
                 let ours = repo.objects.read(ours.id)?;
                 let theirs = repo.objects.read(theirs.id)?;

@@ -107,6 +107,23 @@ pub fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     (!merged.is_conflicted()).then(|| merged.to_string().into())
 }
 
+/// Their text, and after it the lines that only ours has gained.
+pub fn unite(base: &[u8], ours: &[u8], theirs: &[u8]) -> Vec<u8> {
+    let is_break = |byte: &u8| *byte == b'\n';
+    let known = base.split(is_break).chain(theirs.split(is_break));
+    let known: HashSet<_> = known.map(<[u8]>::trim_ascii_end).collect();
+    let mut united = theirs.to_vec();
+    for line in ours.split_inclusive(is_break) {
+        if !known.contains(line.trim_ascii_end()) {
+            if united.last().is_some_and(|last| !is_break(last)) {
+                united.push(b'\n');
+            }
+            united.extend(line);
+        }
+    }
+    united
+}
+
 /// Both sides' changes to a text, with theirs at each line that both changed. Lines that either added are all kept.
 pub fn overlay(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     let base = spaced_lines(text(base)?);

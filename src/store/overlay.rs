@@ -124,13 +124,9 @@ impl Overlay<'_> {
         earlier: &Snapshot,
         receipt: &mut Receipt,
     ) -> Result<()> {
+        self.put_back_memory(dir, earlier)?;
         self.take_state(dir, earlier.node(dir)?.tree)?;
         self.append(dir, receipt, None)?;
-        let memory = self.root.memory(dir);
-        let remembered = earlier.entry(&memory)?;
-        if remembered != self.entry(&memory)? {
-            self.snapshot.changes.others.insert(memory, remembered);
-        }
         Ok(())
     }
 

@@ -1,8 +1,9 @@
 //! What a script leaves beside its truth: the results of its calls, and the memory of its agents and functions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::memory::merge_memory;
 use super::merge::Aside;
 use super::{Log, NodeFiles, Overlay, Result, Snapshot};
 use crate::host::git::{Edits, Entry, Objects, Oid};
@@ -12,6 +13,7 @@ use crate::pure::ledger::{self, Receipt};
 const CALLS: &str = "calls/calls.json";
 const MEMORY: &str = "memory";
 const FUNCTIONS: &str = "functions";
+const FUNCTIONS_BEFORE: &str = "functions-before";
 
 #[derive(Clone, Copy, Default)]
 pub struct Traces {
@@ -21,6 +23,8 @@ pub struct Traces {
     pub memory: Option<Oid>,
     /// A tree with a directory for each function whose memory its calls changed.
     pub functions: Option<Oid>,
+    /// The same for what its functions remembered when it began.
+    pub functions_before: Option<Oid>,
 }
 
 impl Traces {
@@ -41,7 +45,7 @@ impl Traces {
             memory: (!files.is_empty())
                 .then(|| objects.edit(None, &files))
                 .transpose()?,
-            functions: None,
+            ..Self::default()
         })
     }
 
@@ -51,6 +55,10 @@ impl Traces {
             (CALLS.to_owned(), self.calls.map(Entry::file)),
             (MEMORY.to_owned(), self.memory.map(Entry::dir)),
             (FUNCTIONS.to_owned(), self.functions.map(Entry::dir)),
+            (
+                FUNCTIONS_BEFORE.to_owned(),
+                self.functions_before.map(Entry::dir),
+            ),
         ]
         .into()
     }
@@ -60,6 +68,7 @@ impl Traces {
             calls: files.entry(CALLS)?.map(|entry| entry.id),
             memory: files.entry(MEMORY)?.and_then(Entry::as_dir),
             functions: files.entry(FUNCTIONS)?.and_then(Entry::as_dir),
+            functions_before: files.entry(FUNCTIONS_BEFORE)?.and_then(Entry::as_dir),
         })
     }
 }
@@ -101,6 +110,15 @@ impl NodeFiles<'_> {
     pub fn may_hold_doubt(&self) -> Result<bool> {
         let calls = self.calls()?.unwrap_or_default();
         Ok(memchr::memmem::find(&calls, b"\"doubt\"").is_some())
+    }
+
+    /// Those that its calls name.
+    fn functions(&self) -> Result<BTreeSet<NodeDir>> {
+        let bytes = self.calls()?.unwrap_or_default();
+        let file: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let calls = file["calls"].as_object().into_iter().flatten();
+        let names = calls.filter_map(|(_, call)| call["function"].as_str());
+        Ok(names.map(|name| NodeName::from(name).dir()).collect())
     }
 }
 
@@ -154,6 +172,29 @@ impl Overlay<'_> {
         Ok(())
     }
 
+    /// Makes the memory of a node and of its functions as in `earlier`, unless another node has called them since.
+    pub fn put_back_memory(&mut self, dir: &NodeDir, earlier: &Snapshot) -> Result<()> {
+        self.set_memory(dir, earlier.memory_tree(dir)?)?;
+        let mut functions = self.node(dir)?.functions()?;
+        functions.extend(earlier.node(dir)?.functions()?);
+        for function in functions {
+            let remembered = earlier.memory_tree(&function)?;
+            if remembered == self.memory_tree(&function)? {
+                continue;
+            }
+            let mut is_shared = false;
+            for (other, _) in self.dirs()?.iter().filter(|(other, _)| other != dir) {
+                let files = self.node(other)?;
+                is_shared |= files.entry(CALLS)? != earlier.node(other)?.entry(CALLS)?
+                    && files.functions()?.contains(&function);
+            }
+            if !is_shared {
+                self.set_memory(&function, remembered)?;
+            }
+        }
+        Ok(())
+    }
+
     /// To be followed by the receipt that names the calls.
     pub fn put_traces(&mut self, dir: &NodeDir, traces: Traces) -> Result<()> {
         if self.node(dir)?.entry(CALLS)?.map(|entry| entry.id) != traces.calls {
@@ -165,8 +206,24 @@ impl Overlay<'_> {
             self.standings
                 .learn(dir, tree, ledger::Standing::clone(&standing));
         }
-        for (function, memory) in self.objects().children(traces.functions)? {
-            self.set_memory(&function.into(), Some(memory))?;
+        // Before a kept render is restored, others may have added to that memory.
+        let objects = self.objects();
+        for (function, after) in objects.children(traces.functions)? {
+            let before = objects.dir(traces.functions_before, &function)?;
+            let function: NodeDir = function.into();
+            let now = self.memory_tree(&function)?.and_then(Entry::as_dir);
+            let mut edits = Edits::new();
+            let from = before.unwrap_or(objects.empty_tree());
+            for (path, left) in objects.edits_between(from, after.id)? {
+                let versions = [
+                    objects.entry(before, &path)?,
+                    left,
+                    objects.entry(now, &path)?,
+                ];
+                let merged = merge_memory(objects, &path, versions)?;
+                edits.insert(path, merged);
+            }
+            self.set_memory(&function, Some(Entry::dir(objects.edit(now, &edits)?)))?;
         }
         traces
             .memory

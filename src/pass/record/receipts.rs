@@ -310,6 +310,11 @@ impl Walk<'_> {
         if receipt.cost.is_paid() && receipt.id != first_id {
             receipt.origin = Some(first_id);
         }
+        if let Some(source) = &self.sources.followed
+            && attempt.receipt.cost.provider == Cost::SOURCE
+        {
+            store.put_back_memory(&ready.mount.dir, source)?;
+        }
         withhold(store, ready, &mut attempt, None)?;
         self.publish(store, ready, &mut attempt)?;
         let mut row = self.row_of(&attempt.receipt, standing, causes.words);

@@ -217,7 +217,8 @@ impl Way for Script {
         }
         let mut traces = Traces::store(&bundle.objects, memo.file(gated.is_ok()), &memory)?;
         if let Some(lent) = &lent {
-            traces.functions = self.functions.changed(lent, &bundle.objects)?;
+            self.functions
+                .note_changes(lent, &bundle.objects, &mut traces)?;
         }
         let mut gate = (answers.is_some() || resumed.is_some()).then(|| Gated {
             occasion,

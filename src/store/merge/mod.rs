@@ -12,6 +12,7 @@ pub use self::join::{Mended, find_published, join_regardless, mend, put_back};
 use self::meeting::{Meeting, Versions};
 use super::changes::{self, NodePath};
 use super::logs::unite;
+use super::memory::merge_memory;
 pub use super::node::Aside;
 use super::outputs::merge_file;
 use super::{NodeFiles, Overlay, Result, Root, Snapshot};
@@ -53,6 +54,7 @@ pub fn commits(repo: &Repo, sides: &Sides) -> Result<Merged> {
     let mut edits = Edits::new();
     let mut contested = BTreeSet::new();
     let mut later_base = Edits::new();
+    let mut has_mixed_memory = false;
     for (path, mine) in changes::delta(objects, sides.base, ours)? {
         let old = objects.entry(sides.base, &path)?;
         let other = objects.entry(theirs, &path)?;
@@ -67,6 +69,11 @@ pub fn commits(repo: &Repo, sides: &Sides) -> Result<Merged> {
             });
             edits.insert(path.clone(), unite(old, mine, other)?.map(Entry::dir));
             contested.insert(path);
+        } else if path.contains(Root::MEMORIES) && changes::is_bookkeeping(&path) {
+            let old = latest_shared(objects, &path, sides, other)?.or(old);
+            let remembered = merge_memory(objects, &path, [old, mine, other])?;
+            has_mixed_memory |= remembered != other;
+            edits.insert(path, remembered);
         } else if !changes::is_bookkeeping(&path) {
             later_base.insert(
                 path.clone(),
@@ -78,7 +85,7 @@ pub fn commits(repo: &Repo, sides: &Sides) -> Result<Merged> {
     let mut merged = Merged {
         tree: theirs,
         conflicts: Vec::new(),
-        differs_from_git: false,
+        differs_from_git: has_mixed_memory,
         groups: Vec::new(),
     };
     merged.make(objects, edits)?;

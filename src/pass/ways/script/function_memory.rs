@@ -9,7 +9,7 @@ use crate::pass::ways::way::Given;
 use crate::pure::id::{Digest, NodeDir};
 use crate::pure::truth::json;
 use crate::render::perform::{Callables, RunContext};
-use crate::store::Snapshot;
+use crate::store::{Snapshot, Traces};
 
 /// Each function that keeps a memory, with the tree that the state has of it.
 #[derive(Default)]
@@ -68,9 +68,10 @@ impl FunctionMemory {
         Ok(Some(Lent { run_context, dir }))
     }
 
-    /// A tree with a directory for each function that now remembers something else.
-    pub fn changed(&self, lent: &Lent, objects: &Objects) -> Result<Option<Oid>> {
+    /// Notes each function that now remembers something else.
+    pub fn note_changes(&self, lent: &Lent, objects: &Objects, traces: &mut Traces) -> Result<()> {
         let mut changed = Edits::new();
+        let mut earlier = Edits::new();
         for (function, before) in &self.0 {
             let dir = lent.dir.join(function.as_str());
             let mut files = Edits::new();
@@ -80,10 +81,13 @@ impl FunctionMemory {
             let after = objects.edit(None, &files)?;
             if !files.is_empty() && Some(after) != *before {
                 changed.insert(function.to_string(), Some(Entry::dir(after)));
+                earlier.extend(before.map(|tree| (function.to_string(), Some(Entry::dir(tree)))));
             }
         }
-        let tree = (!changed.is_empty()).then(|| objects.edit(None, &changed));
-        Ok(tree.transpose()?)
+        let tree = |edits: Edits| (!edits.is_empty()).then(|| objects.edit(None, &edits));
+        traces.functions = tree(changed).transpose()?;
+        traces.functions_before = tree(earlier).transpose()?;
+        Ok(())
     }
 }
 
