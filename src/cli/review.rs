@@ -103,7 +103,7 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         );
         doubts.iter().for_each(|line| ui.line(&format!("  {line}")));
     }
-    for it in &review.nodes {
+    for it in review.nodes.iter().filter(|it| !it.is_copy) {
         let bill = (it.tokens != Tokens::default()).then(|| {
             format!(
                 "; {}",
@@ -147,6 +147,9 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         it.lines()
             .iter()
             .for_each(|line| ui.line(&format!("  {line}")));
+    }
+    for line in review.copy_lines() {
+        ui.labelled("copied", &one_line(&line));
     }
     if !review.other_files.is_empty() {
         ui.labelled("also", &format!("changed on `{}`", review.branch));

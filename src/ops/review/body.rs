@@ -159,7 +159,7 @@ fn describe(review: &Review, room: usize) -> String {
         });
     }
     let mut new_pages = Vec::new();
-    for node in &review.nodes {
+    for node in review.nodes.iter().filter(|it| !it.is_copy) {
         match node
             .new_page()
             .filter(|_| node.actions.is_empty() && node.lines().is_empty())
@@ -184,6 +184,10 @@ fn describe(review: &Review, room: usize) -> String {
     }
     let to_read = sections.len();
     sections.extend(new_pages);
+    sections.extend(review.copy_lines().iter().map(|line| Section {
+        summary: format!("\nCopied: {}\n", code(line)),
+        diff: Vec::new(),
+    }));
     let mut room = room.saturating_sub(text.len());
     // However many pages are new, they leave room for the doubts.
     let reserved = sections[..to_read]
@@ -369,6 +373,7 @@ mod tests {
             summary: String::new(),
             files: Vec::new(),
             diffs: vec![FileDiff::of("page.md", None, Some(page.as_bytes()))],
+            is_copy: false,
             page: None,
             grounds: Vec::new(),
             material: Default::default(),

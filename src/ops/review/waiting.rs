@@ -48,6 +48,8 @@ pub struct Waiting {
     pub summary: String,
     pub files: Vec<String>,
     pub diffs: Vec<FileDiff>,
+    /// All that it did was to publish its source as that is, at no cost.
+    pub is_copy: bool,
     /// Set for a page by block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub page: Option<PageReview>,
@@ -137,6 +139,20 @@ impl Review {
     pub fn doubt_lines(&self) -> Vec<String> {
         let pages = self.nodes.iter().filter_map(|node| node.page.as_ref());
         Vec::from_iter(pages.flat_map(|page| &page.doubts).flat_map(doubt_lines))
+    }
+
+    /// One line for each job that copied files.
+    pub fn copy_lines(&self) -> Vec<String> {
+        let mut jobs: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for it in self.nodes.iter().filter(|it| it.is_copy) {
+            let job = NodeName::split(it.node.as_str()).0;
+            jobs.entry(job).or_default().extend(&it.files);
+        }
+        let line = |(job, files): (&str, Vec<&String>)| {
+            let count = text::count(files.len(), "file");
+            format!("{job}, {count}: {}", text::list(&files, 3))
+        };
+        jobs.into_iter().map(line).collect()
     }
 
     /// Nothing waits that a person need read.
@@ -274,7 +290,18 @@ impl Waiting {
             .iter()
             .map(|receipt| (receipt.attempt(), &receipt.cost))
             .collect();
+        let tokens: Tokens = costs.values().map(|cost| cost.tokens).sum();
+        let is_plain = page.is_none() && material.is_empty() && actions.is_empty();
+        let is_copy = match (NodeName::split(last.node.as_str()).1, &diffs[..]) {
+            (Some(from), [to]) if is_plain && dropped.is_empty() && from != to.path => {
+                let id = |path: &str| store.project_file(path).map(|it| it.map(|it| it.id));
+                let copy = id(&to.path)?;
+                tokens == Tokens::default() && copy.is_some() && id(from).is_ok_and(|it| it == copy)
+            }
+            _ => false,
+        };
         Ok(Some(Self {
+            is_copy,
             node: last.node.clone(),
             cause,
             summary: last.semantic_diff.summary.clone(),
@@ -285,7 +312,7 @@ impl Waiting {
             material,
             actions,
             dropped_edits: dropped.into_iter().collect(),
-            tokens: costs.values().map(|cost| cost.tokens).sum(),
+            tokens,
             usd: costs
                 .values()
                 .map(|cost| branch.context.settings.prices.of(cost))
