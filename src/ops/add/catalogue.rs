@@ -259,18 +259,22 @@ impl Project<'_> {
         given: &Values,
     ) -> Result<Values, Objection> {
         let sample = &sources.sample;
-        let takes_underscores =
-            sample.ends_with(".po") || sample.ends_with(".arb") || sample.contains("_locales/");
-        let usual = match given.get("site_code") {
-            _ if takes_underscores => code.replace('-', "_"),
-            site_code => site_code.map_or(code, String::as_str).to_owned(),
-        };
         let start = sample.split(CODE).next().unwrap_or_default();
         let code_in = |path: &String| {
             let code = path.strip_prefix(start)?.split(['/', '.']).next()?;
             (sample.replace(CODE, code) == *path).then(|| code.to_owned())
         };
         let codes = Vec::from_iter(self.paths.iter().filter_map(code_in));
+        let takes_underscores = sample.ends_with(".po")
+            || sample.ends_with(".arb")
+            || sample.contains("_locales/")
+            || codes
+                .iter()
+                .any(|it| it.contains('_') && language::is_likely_code(it));
+        let usual = match given.get("site_code") {
+            _ if takes_underscores => code.replace('-', "_"),
+            site_code => site_code.map_or(code, String::as_str).to_owned(),
+        };
         let normal = |code: &str| code.to_lowercase().replace('_', "-");
         let spelled = codes.iter().find(|it| normal(it) == normal(code));
         let publish = sources.publish.replace(CODE, spelled.unwrap_or(&usual));

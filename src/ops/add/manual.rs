@@ -7,7 +7,7 @@ use super::find::{Project, any_of, prefix};
 use crate::host::git::join;
 use crate::pure::glob::escaped;
 use crate::pure::language::{is_english, is_likely_code};
-use crate::pure::site::{Files, Site, below};
+use crate::pure::site::{Files, Generator, Site, below};
 use crate::pure::text;
 
 const ENDINGS: [&str; 3] = ["md", "mdx", "markdown"];
@@ -120,10 +120,14 @@ impl Project<'_> {
         let mut manual = configured
             .filter(|it| !rank(it).0)
             .or(usual.into_iter().find(|it| self.has_pages(&it.dir)))?;
+        // In such a site, `en` is a translation or a section.
+        let is_settled = manual.site.as_ref().is_some_and(|site| {
+            site.generator == Generator::Docusaurus || !is_english(site.first_language())
+        });
         if let Some(english) = self
             .dirs_in(&manual.dir)
             .into_iter()
-            .find(|name| is_english(name))
+            .find(|name| is_english(name) && !is_settled)
         {
             manual.dir = join(&manual.dir, english);
             manual

@@ -15,6 +15,9 @@ use crate::pure::site::{
 };
 use crate::pure::text::{self, Objection, shell_word};
 
+/// The hidden files that MkDocs's plugins read among the pages.
+const PLUGIN_FILES: &str = "**/.{pages,nav.yml,meta.yml,authors.yml}";
+
 impl Project<'_> {
     /// The manual that `--from` names, or else the one that is found.
     fn chosen_manual(&self) -> Result<Option<Manual>, Objection> {
@@ -29,7 +32,8 @@ impl Project<'_> {
             Place::At(_) => site.holds(&dir),
             Place::Inside | Place::Beside => below(&site.pages, &dir).is_some(),
         };
-        let sites = self.sites().into_iter().filter(builds);
+        let sites = self.sites().into_iter().map(|it| it.seen_from(&dir));
+        let sites = sites.filter(builds);
         let site = sites.max_by_key(|site| site.pages.len());
         Ok(Some(Manual { dir, site }))
     }
@@ -87,7 +91,7 @@ impl Project<'_> {
         values.insert("publish", publish);
         if let Some(site) = site {
             self.fit_site(site, dir, target.as_deref(), values);
-            values.insert("site_code", spelled);
+            values.insert("site_code", site.file_name(&code));
             let included = Vec::from_iter(self.included(site, dir).iter().map(|it| escaped(it)));
             if !included.is_empty() {
                 values.insert("included", format!("./{}", any_of(&included)));
@@ -139,7 +143,7 @@ impl Project<'_> {
         let has_beside = self.translations_beside(dir, &[]).is_some();
         let in_own_dir = swapped(dir, code, |step| manual.is_own_language(step));
         if let Some(site) = &manual.site {
-            let at = |place: &str| join(&site.dir, &place.replace("{}", code));
+            let at = |place: &str| site.path_for(place, code);
             let with_rest = |from: &str, to: String| {
                 Some(
                     join(&to, below(from, dir)?)
@@ -184,7 +188,10 @@ impl Project<'_> {
         } else if dir.is_empty() {
             Some(inside)
         } else {
-            Some(join(parent(dir), &format!("i18n/{code}")))
+            // Hugo reads each file in its `i18n` as a catalogue, and stops at a page.
+            let is_hugos = |site: &Site| site.generator == Generator::Hugo;
+            let is_free = !Site::all_in(parent(dir), self).iter().any(is_hugos);
+            is_free.then(|| join(parent(dir), &format!("i18n/{code}")))
         }
     }
 
@@ -210,6 +217,7 @@ impl Project<'_> {
     /// Adds the values that follow from the site's generator.
     fn fit_site(&self, site: &Site, dir: &str, target: Option<&str>, values: &mut Values) {
         let profile = site.profile();
+        let mut unreached = vec![format!("in {}, {}", site.settings, profile.labels_in_code)];
         if !profile.titled_containers.is_empty() {
             values.insert("labels", profile.titled_containers.join("`, `"));
         }
@@ -225,18 +233,25 @@ impl Project<'_> {
             if self.paths.iter().any(has_own) {
                 values.insert("has_copies", String::new());
             }
+            let is_read =
+                |path: &&String| below(dir, path).is_some() && Glob(PLUGIN_FILES).matches(path);
+            let hidden = Vec::from_iter(self.paths.iter().filter(is_read));
+            if !hidden.is_empty() {
+                let hidden = text::list(&hidden, 3);
+                unreached.push(format!("{hidden}, of which {target} needs its own"));
+            }
         }
-        let path = |it: &&str| join(&site.dir, &it.replace("{}", site.first_language()));
-        let catalogues = profile
-            .catalogues
-            .iter()
-            .map(path)
-            .filter(|it| self.has(it));
+        let catalogues = profile.catalogues.iter().filter_map(|pattern| {
+            let path = site.path_for(pattern, site.first_language());
+            self.paths
+                .iter()
+                .find(|it| it.eq_ignore_ascii_case(&path))
+                .cloned()
+        });
         let (unread, read): (Vec<_>, Vec<_>) = catalogues.partition(|it| it.ends_with(".toml"));
         if !read.is_empty() {
             values.insert("site_catalogues", read.join("\n"));
         }
-        let mut unreached = vec![format!("in {}, {}", site.settings, profile.labels_in_code)];
         unreached.extend(
             unread
                 .iter()
@@ -249,10 +264,12 @@ impl Project<'_> {
                 shell_word(other)
             ));
         }
-        let is_html = |path: &&String| below(dir, path).is_some() && path.ends_with(".html");
-        let html = self.paths.iter().filter(is_html).count();
-        if site.generator == Generator::Hugo && html > 0 {
-            unreached.push(format!("{} in HTML", text::count(html, "page")));
+        for ending in profile.unread_pages {
+            let is_such = |path: &&String| below(dir, path).is_some() && path.ends_with(ending);
+            let count = self.paths.iter().filter(is_such).count();
+            if count > 0 {
+                unreached.push(format!("{} in `{ending}`", text::count(count, "page")));
+            }
         }
         values.insert("unreached", unreached.join("\n"));
         if below(&site.pages, dir).is_none() {

@@ -34,6 +34,8 @@ pub struct Profile {
     pub titled_containers: &'static [&'static str],
     /// It reads `.mdx` pages too.
     pub reads_mdx: bool,
+    /// The endings of its pages in formats that no job reads.
+    pub unread_pages: &'static [&'static str],
     /// The directories of its other pages, each with where it looks for their translations.
     pub other_pages: &'static [(&'static str, &'static str)],
     /// The catalogues that hold the words of its navigation.
@@ -124,6 +126,7 @@ const MDBOOK: Profile = Profile {
     alias: None,
     titled_containers: &[],
     reads_mdx: false,
+    unread_pages: &[],
     other_pages: &[],
     catalogues: &[],
     labels_in_code: "`title` and `description`",
@@ -174,6 +177,7 @@ const DOCUSAURUS: Profile = Profile {
     ],
     catalogues: &[
         "i18n/{}/code.json",
+        "i18n/{}/docusaurus-plugin-content-blog/options.json",
         "i18n/{}/docusaurus-plugin-content-docs/current.json",
         "i18n/{}/docusaurus-theme-classic/footer.json",
         "i18n/{}/docusaurus-theme-classic/navbar.json",
@@ -211,7 +215,12 @@ const STARLIGHT: Profile = Profile {
     reads_mdx: true,
     urls: Urls::Slugs,
     public: Some("public"),
-    catalogues: &["src/content/i18n/{}.json"],
+    unread_pages: &[".mdoc"],
+    catalogues: &[
+        "src/content/i18n/{}.json",
+        "src/content/i18n/{}.yaml",
+        "src/content/i18n/{}.yml",
+    ],
     labels_in_code: "`title` and the labels under `sidebar`, which take `translations`",
     ..MDBOOK
 };
@@ -227,6 +236,7 @@ const HUGO: Profile = Profile {
     },
     urls: Urls::Slugs,
     public: Some("static"),
+    unread_pages: &[".html", ".adoc", ".org", ".rst"],
     catalogues: &[
         "i18n/{}.json",
         "i18n/{}.yaml",
@@ -237,7 +247,7 @@ const HUGO: Profile = Profile {
     ..MDBOOK
 };
 
-/// The files that show a generator, from its site's directory, each with a word that it must hold.
+/// The files that show a generator, from its site's directory, each with words of which it must hold one.
 pub(super) const SIGNS: [(Generator, &str, &str); 8] = [
     (Generator::MkDocs, "mkdocs.{yml,yaml}", ""),
     (Generator::MdBook, "book.toml", ""),
@@ -262,7 +272,11 @@ pub(super) const SIGNS: [(Generator, &str, &str); 8] = [
         "{hugo,config/_default/hugo,config/_default/config}.{toml,yaml,yml,json}",
         "",
     ),
-    (Generator::Hugo, "config.{toml,yaml,yml,json}", "baseurl"),
+    (
+        Generator::Hugo,
+        "config.{toml,yaml,yml,json}",
+        "baseurl languagecode defaultcontentlanguage",
+    ),
 ];
 
 impl Generator {

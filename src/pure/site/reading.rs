@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::paths::{below, parent, resolve};
-use super::profile::{self, Anchoring, Generator, Mark, Profile, Slugs};
-use super::settings::{data, field, keys, objects, opening, plugin, setting};
+use super::profile::{self, Anchoring, Generator, Mark, Place, Profile, Slugs};
+use super::settings::{
+    data, field, inside, keys, locales, objects, opening, option, plugin, setting,
+};
 use crate::pure::glob::Glob;
-use crate::pure::language::Language;
+use crate::pure::language::{self, Language};
 use crate::pure::name::join;
 use crate::pure::text;
 
@@ -44,6 +46,12 @@ pub struct Site {
     pub(super) prefixes_all: bool,
     /// Hugo makes addresses from patterns, and not from paths.
     pub(super) has_permalinks: bool,
+    /// The file in which Hugo's settings mount its pages. It then ignores each `contentDir`.
+    pub(super) mounts: Option<String>,
+    /// The directory that stands for `i18n` in the profile's paths.
+    translations: String,
+    /// What stands for a language's code in the profile's paths, where the settings give another name.
+    file_names: BTreeMap<String, String>,
 }
 
 impl Site {
@@ -62,7 +70,7 @@ impl Site {
     /// The sites whose settings are in this directory.
     pub fn all_in(dir: &str, files: &dyn Files) -> Vec<Self> {
         let mut sites: Vec<Self> = Vec::new();
-        for (generator, names, word) in profile::SIGNS {
+        for (generator, names, words) in profile::SIGNS {
             if sites.iter().any(|site| site.generator == generator) {
                 continue;
             }
@@ -76,7 +84,9 @@ impl Site {
             {
                 text = format!("{text}\n{}", files.read(&base));
             }
-            if word.is_empty() || text.to_lowercase().contains(word) {
+            let lower = text.to_lowercase();
+            let is_hugos = || generator == Generator::Hugo && files.has(&join(dir, "archetypes"));
+            if words.split(' ').any(|word| lower.contains(word)) || is_hugos() {
                 sites.extend(Self::read(generator, dir, path, &text, files));
             }
         }
@@ -92,7 +102,20 @@ impl Site {
         dirs.sort_by_key(|dir| (std::cmp::Reverse(dir.len()), *dir));
         dirs.dedup();
         let mut sites = dirs.into_iter().flat_map(|dir| Self::all_in(dir, files));
-        sites.find(|site| site.holds(source))
+        Some(sites.find(|site| site.holds(source))?.seen_from(source))
+    }
+
+    /// The site for a job whose source is one of its translations, which then counts as its first language.
+    pub fn seen_from(mut self, source: &str) -> Self {
+        let step = below(&self.content, source).and_then(|rest| rest.split('/').next());
+        if let Some(code) = step.filter(|code| self.languages.contains_key(*code))
+            && code != "root"
+            && self.profile().place == Place::Inside
+        {
+            self.pages = join(&self.content, code);
+            self.language = Some(code.to_owned());
+        }
+        self
     }
 
     pub fn profile(&self) -> &'static Profile {
@@ -120,6 +143,25 @@ impl Site {
         }
     }
 
+    /// What stands for a language in the paths of its catalogues. Starlight has the `lang` there, in its own letter case.
+    pub fn file_name(&self, code: &str) -> String {
+        let spelled = self.spelled(code);
+        match self.file_names.get(&spelled) {
+            Some(name) => name.clone(),
+            None if self.generator == Generator::Starlight => code.to_owned(),
+            None => spelled,
+        }
+    }
+
+    /// One of the profile's paths, for a language.
+    pub fn path_for(&self, pattern: &str, code: &str) -> String {
+        let path = pattern.replace("{}", &self.file_name(code));
+        match below("i18n", &path) {
+            Some(rest) => join(&self.translations, rest),
+            None => join(&self.dir, &path),
+        }
+    }
+
     fn read(
         generator: Generator,
         dir: &str,
@@ -134,6 +176,7 @@ impl Site {
                 manuals.find_map(|options| setting(&options, key))
             }
             Generator::Hugo => text_of(field(&data(text, &settings), key)),
+            Generator::MdBook => text_of(&data(text, &settings)["book"][key]),
             _ => setting(text, key),
         };
         // Settings that are a program may work the directory out, and then the default is the best guess.
@@ -156,6 +199,9 @@ impl Site {
             base: String::new(),
             prefixes_all: false,
             has_permalinks: false,
+            mounts: None,
+            translations: join(dir, "i18n"),
+            file_names: BTreeMap::new(),
         };
         match generator {
             Generator::MkDocs => site.read_mkdocs(text),
@@ -172,7 +218,9 @@ impl Site {
     fn first_pages(&self, files: &dyn Files) -> String {
         let code = self.first_language();
         let named = self.languages.get(code).cloned().flatten();
-        let own = [code, &code.to_lowercase()].map(|code| join(&self.content, code));
+        let base = language::base(code).filter(|base| !self.languages.contains_key(base));
+        let own = [code, &code.to_lowercase(), base.as_deref().unwrap_or(code)];
+        let own = own.map(|code| join(&self.content, code));
         let has_languages = !matches!(
             self.generator,
             Generator::Docusaurus | Generator::MkDocsSuffix
@@ -222,6 +270,21 @@ impl Site {
                 self.languages.insert(code.to_owned(), None);
             }
         }
+        if let Some(dir) = option(&text, "i18n", "path").and_then(|it| resolve(&self.dir, &it)) {
+            self.translations = dir;
+        }
+        if let Some(options) = opening(&text, "localeConfigs", '{') {
+            self.read_file_names(&text[options.end..], "path");
+        }
+    }
+
+    /// Takes each language's name in paths from this key of its options.
+    fn read_file_names(&mut self, options: &str, key: &str) {
+        for code in self.languages.keys() {
+            let name = option(options, code, key).filter(|it| text::is_plain(it, "-_"));
+            self.file_names
+                .extend(name.map(|name| (code.clone(), name)));
+        }
     }
 
     /// The file that lists its languages: that of its settings, or a module beside that.
@@ -233,9 +296,7 @@ impl Site {
             .chain(names.iter().map(|name| join(dir, name)));
         let lists = |path: &String| {
             let text = files.read(path);
-            ['[', '{']
-                .iter()
-                .any(|it| opening(&text, "locales", *it).is_some())
+            ['[', '{'].iter().any(|it| locales(&text, *it).is_some())
         };
         paths.find(lists).unwrap_or(self.settings.clone())
     }
@@ -250,8 +311,17 @@ impl Site {
 
     fn read_locales(&mut self, files: &dyn Files) {
         let text = files.read(&self.file_of_locales(files));
-        let codes = keys(&objects(&text, "locales").next().unwrap_or_default());
+        let listed = locales(&text, '{').map_or("", |it| &text[it.end..]);
+        let codes = keys(&inside(listed).0);
         self.languages = codes.into_iter().map(|code| (code, None)).collect();
+        let root = option(listed, "root", "lang");
+        let root = root.or_else(|| setting(&text, "lang").filter(|_| self.languages.is_empty()));
+        let is_other =
+            |code: &String| language::is_likely_code(code) && !language::is_english(code);
+        self.language = self.language.take().or(root.filter(is_other));
+        if self.generator == Generator::Starlight {
+            self.read_file_names(listed, "lang");
+        }
     }
 
     fn read_hugo(&mut self, text: &str, files: &dyn Files) {
@@ -260,10 +330,9 @@ impl Site {
         let first = first.map_or("en".to_owned(), |code| code.to_lowercase());
         self.base = path_of(field(&all, "baseURL").as_str().unwrap_or_default());
         self.prefixes_all = field(&all, "defaultContentLanguageInSubdir") == true;
+        let dir = self.dir.clone();
         let part = |name: &str| {
-            let paths = ["toml", "yaml", "yml", "json"]
-                .map(|ending| join(&self.dir, &format!("config/_default/{name}.{ending}")));
-            let path = paths.into_iter().find(|path| files.has(path))?;
+            let path = hugo_part(&dir, name, files)?;
             Some(data(&files.read(&path), &path))
         };
         let section = |name: &str| part(name).unwrap_or(field(&all, name).clone());
@@ -285,7 +354,44 @@ impl Site {
             self.languages.insert(code.to_lowercase(), dir);
         }
         self.language = Some(first);
+        self.read_mounts(&section("module"), files);
     }
+
+    /// Of the directories that are mounted as all of Hugo's content, the first of each language holds its pages.
+    fn read_mounts(&mut self, module: &Value, files: &dyn Files) {
+        let mut dirs: Vec<(Option<String>, String)> = Vec::new();
+        for mount in field(module, "mounts").as_array().into_iter().flatten() {
+            let target = field(mount, "target").as_str().unwrap_or_default();
+            let Some(rest) = below("content", target) else {
+                continue;
+            };
+            let file = hugo_part(&self.dir, "module", files);
+            self.mounts = file.or(Some(self.settings.clone()));
+            let newer = &field(field(field(mount, "sites"), "matrix"), "languages")[0];
+            let code = text_of(field(mount, "lang")).or(text_of(newer));
+            let dir = text_of(field(mount, "source")).and_then(|it| resolve(&self.dir, &it));
+            let is_new = |dir: &String| dirs.iter().all(|(_, known)| known != dir);
+            if let Some(dir) = dir.filter(|dir| rest.is_empty() && files.has(dir) && is_new(dir)) {
+                dirs.push((code.map(|it| it.to_lowercase()), dir));
+            }
+        }
+        for (code, dir) in dirs.into_iter().rev() {
+            match code {
+                Some(code) if self.languages.contains_key(&code) => {
+                    self.languages.insert(code, Some(dir));
+                }
+                Some(code) if code != self.first_language() => {}
+                _ => self.content = dir,
+            }
+        }
+    }
+}
+
+/// The file that holds one section of Hugo's settings.
+pub(super) fn hugo_part(dir: &str, name: &str, files: &dyn Files) -> Option<String> {
+    let path = |ending| join(dir, &format!("config/_default/{name}.{ending}"));
+    let paths = ["toml", "yaml", "yml", "json"].map(path);
+    paths.into_iter().find(|path| files.has(path))
 }
 
 /// The id in the options of one of Docusaurus's manuals, unless that is the main one.

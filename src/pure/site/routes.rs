@@ -103,7 +103,9 @@ impl<'a> Routes<'a> {
         let new = match role {
             Role::Slug | Role::Permalink => self.own_address(role, path),
             Role::Snippet => self.snippet(path),
-            Role::Import | Role::Include if path.starts_with('@') => self.aliased(path),
+            Role::Import | Role::Include | Role::Link if path.starts_with('@') => {
+                self.aliased(path)
+            }
             Role::Import if !path.starts_with('.') => None,
             Role::Link | Role::Tag if path.starts_with('/') => self.rooted(path),
             _ if path.starts_with(['/', '@', '~']) => None,
@@ -174,7 +176,10 @@ impl<'a> Routes<'a> {
         };
         // MkDocs looks such a page up among those of the language.
         let is_looked_up = site.profile().urls == Urls::Directories && path.ends_with(".md");
-        if site.profile().localizes_links || is_looked_up {
+        if site.profile().localizes_links {
+            // Docusaurus also takes the path of a page's file from the site's directory.
+            return Some(format!("/{}", self.under(&site.dir, path)?));
+        } else if is_looked_up {
             return None;
         }
         let url = below(&site.base, &path[1..])?;

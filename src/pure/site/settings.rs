@@ -44,21 +44,39 @@ fn openings(text: &str, name: &str, bracket: char) -> impl Iterator<Item = Range
     })
 }
 
+/// Where a program opens its list of languages. The options of a search box have a list of the same name.
+pub(super) fn locales(text: &str, bracket: char) -> Option<Range<usize>> {
+    let searches = ["search", "algolia"].map(|name| opening(text, name, '{'));
+    let is_in_search = |at: usize| {
+        let mut starts = searches.iter().flatten().filter(|it| it.end <= at);
+        starts.any(|it| inside(&text[it.end..at]).1)
+    };
+    openings(text, "locales", bracket).find(|it| !is_in_search(it.start))
+}
+
 /// What is inside each pair of braces that this name opens, without the objects that are nested there.
 pub(super) fn objects(text: &str, name: &str) -> impl Iterator<Item = String> {
-    openings(text, name, '{').map(|opening| {
-        let mut own = String::new();
-        let mut depth = 1;
-        for c in text[opening.end..].chars() {
-            depth += i32::from(c == '{') - i32::from(c == '}');
-            match depth {
-                0 => break,
-                1 => own.push(c),
-                _ => {}
-            }
+    openings(text, name, '{').map(|opening| inside(&text[opening.end..]).0)
+}
+
+/// The same for the text after an opening brace, and whether that brace is still open at its end.
+pub(super) fn inside(text: &str) -> (String, bool) {
+    let mut own = String::new();
+    let mut depth = 1;
+    for c in text.chars() {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        match depth {
+            0 => break,
+            1 => own.push(c),
+            _ => {}
         }
-        own
-    })
+    }
+    (own, depth > 0)
+}
+
+/// A value in the first object of this name.
+pub(super) fn option(text: &str, object: &str, key: &str) -> Option<String> {
+    setting(&objects(text, object).next()?, key)
 }
 
 /// The names of the entries in such an object.

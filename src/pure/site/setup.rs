@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::paths::{parent, relative};
 use super::profile::Generator;
-use super::reading::{Files, Site};
-use super::settings::{opening, plugin, setting};
+use super::reading::{Files, Site, hugo_part};
+use super::settings::{locales, opening, plugin, setting};
 use crate::pure::language::{self, Language};
 use crate::pure::name::join;
 use crate::pure::text::shell_word;
@@ -79,7 +79,10 @@ impl Site {
             }
             Generator::Docusaurus => setup.changes.push(advisor.docusaurus()),
             Generator::VitePress | Generator::Starlight => setup.changes.push(advisor.locales()),
-            Generator::Hugo => setup.changes = advisor.hugo(),
+            Generator::Hugo => {
+                setup.changes = advisor.hugo();
+                setup.changes.extend(advisor.hugo_mounts());
+            }
         }
         setup
     }
@@ -108,9 +111,11 @@ impl Advisor<'_> {
 
     /// The languages that need a build of their own, each with its directory from the site's.
     fn apart(&self) -> Vec<(&str, String)> {
+        // MkDocs builds any page under its directory, and mdBook only those that its summary lists.
+        let is_built = |dir: &str| self.site.generator == Generator::MkDocs && self.site.holds(dir);
         let mut apart = Vec::new();
         for Wanted { code, dir } in &self.new {
-            if let Some(dir) = dir.as_ref().filter(|dir| !self.site.holds(dir)) {
+            if let Some(dir) = dir.as_ref().filter(|dir| !is_built(dir)) {
                 apart.push((code.as_str(), relative(&self.site.dir, dir)));
             }
         }
@@ -194,8 +199,8 @@ impl Advisor<'_> {
     fn in_program(&self, bracket: char, entries: Vec<String>, whole: Vec<String>) -> Change {
         let file = self.site.file_of_locales(self.files);
         let text = self.files.read(&file);
-        if let Some(span) = opening(&text, "locales", bracket) {
-            return self.change(&file, Some(&text[span]), entries);
+        if let Some(span) = locales(&text, bracket) {
+            return self.change(&file, Some(landmark(&text, span)), entries);
         } else if text.trim().is_empty() {
             let file = if self.site.settings.ends_with(".vitepress") {
                 join(&self.site.settings, "config.mjs")
@@ -269,7 +274,7 @@ impl Advisor<'_> {
         if it.is_right_to_left() {
             fields.push((direction, "rtl".into()));
         }
-        if let Some(dir) = &it.dir {
+        if let Some(dir) = it.dir.as_ref().filter(|_| self.site.mounts.is_none()) {
             fields.push(("contentDir", relative(&self.site.dir, dir).into()));
         }
         fields
@@ -277,11 +282,7 @@ impl Advisor<'_> {
 
     fn hugo(&self) -> Vec<Change> {
         let site = self.site;
-        let part = |name: &str| {
-            let path = |ending| join(&site.dir, &format!("config/_default/{name}.{ending}"));
-            let paths = ["toml", "yaml", "yml", "json"].map(path);
-            paths.into_iter().find(|path| self.files.has(path))
-        };
+        let part = |name: &str| hugo_part(&site.dir, name, self.files);
         let of_first = part(&format!("languages.{}", site.first_language()));
         let list = part("languages");
         let file = of_first
@@ -349,6 +350,45 @@ impl Advisor<'_> {
         };
         vec![change]
     }
+
+    /// A mount for each new language that has a directory, if the settings mount the pages.
+    fn hugo_mounts(&self) -> Option<Change> {
+        let file = self.site.mounts.as_ref()?;
+        let text = self.files.read(file);
+        let is_toml = file.ends_with(".toml");
+        let mut headers = text.lines().map(str::trim);
+        let table = headers.find(|it| ["[[module.mounts]]", "[[mounts]]"].contains(it));
+        let list = opening(&text, "mounts", '[').filter(|_| table.is_none());
+        let mut lines = Vec::new();
+        for it in &self.new {
+            let code = self.site.spelled(&it.code);
+            // Hugo 0.153 replaced `lang`, and older versions do not know what took its place.
+            let language = match text.contains("matrix") {
+                true if is_toml => ("sites.matrix.languages", json!([code])),
+                true => ("sites", json!({"matrix": {"languages": [code]}})),
+                false => ("lang", json!(code)),
+            };
+            let source = json!(relative(&self.site.dir, it.dir.as_ref()?));
+            let fields = [("source", source), ("target", json!("content")), language];
+            let entry = || Value::from_iter(fields.clone());
+            match table {
+                Some(table) => lines.extend([vec![table.to_owned()], toml_lines(&fields)].concat()),
+                None if is_toml => lines.push(format!("{{{}}},", toml_lines(&fields).join(", "))),
+                None if list.is_some() => lines.push(format!("{},", entry())),
+                None => lines.push(format!("{}- {}", indent_under(&text, "mounts:")?, entry())),
+            }
+        }
+        let after = list.map_or("mounts:", |span| &text[span]);
+        Some(self.change(file, table.is_none().then_some(after), lines))
+    }
+}
+
+/// The text of a span, with enough of what comes before it that no earlier place has the same.
+fn landmark(text: &str, span: Range<usize>) -> &str {
+    let words = text[..span.start].rmatch_indices(|c: char| !c.is_whitespace());
+    let mut starts = [span.start].into_iter().chain(words.map(|(at, _)| at));
+    let start = starts.find(|at| text.find(&text[*at..span.end]) == Some(*at));
+    &text[start.unwrap_or(0)..span.end]
 }
 
 /// A string as JSON, YAML, TOML and JavaScript all read it.

@@ -11,6 +11,8 @@ pub(super) struct Attribute<'a> {
     pub owner: &'a str,
     /// It is empty for an argument that has none.
     pub name: &'a str,
+    /// The name before the last `=` outside an expression.
+    pub within: &'a str,
     /// Without its quotes.
     pub span: Range<usize>,
     pub syntax: Syntax,
@@ -66,6 +68,8 @@ fn of_markup(text: &str, span: Range<usize>) -> Vec<Attribute<'_>> {
     let runs = !is_shortcode
         && markup.contains('{')
         && !LiveCode::of(Format::Mdx, markup.as_bytes()).is_empty();
+    let is_name = |c: char| c.is_ascii_alphanumeric() || "-_:@.".contains(c);
+    let mut within = "";
     let mut depth = 0;
     let mut from = span.start;
     while let Some(next) = text[from..span.end].find(['"', '\'', '=']) {
@@ -76,6 +80,9 @@ fn of_markup(text: &str, span: Range<usize>) -> Vec<Attribute<'_>> {
         depth += text[from..at].matches('{').count();
         depth -= text[from..at].matches('}').count().min(depth);
         from = at + 1;
+        if mark == '=' && depth == 0 {
+            within = &before[before.trim_end_matches(is_name).len()..];
+        }
         let (lead, syntax) = match mark {
             '=' if rest.starts_with(['"', '\'', '{', '>', '=']) => continue,
             '=' => (before, Syntax::Unquoted),
@@ -94,9 +101,9 @@ fn of_markup(text: &str, span: Range<usize>) -> Vec<Attribute<'_>> {
             Syntax::Script(_) | Syntax::Argument => closing_quote(rest, mark),
         };
         let Some(length) = length else { break };
-        let is_name = |c: char| c.is_ascii_alphanumeric() || "-_:@.".contains(c);
         found.push(Attribute {
             owner,
+            within,
             name: &lead[lead.trim_end_matches(is_name).len()..],
             span: from..from + length,
             syntax,

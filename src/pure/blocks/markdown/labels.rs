@@ -148,7 +148,13 @@ pub(super) fn shown_attributes<'t>(
         let is_argument = it.syntax == Syntax::Argument && (name == "name" || name.is_empty());
         let is_title = is_among(TITLED_SHORTCODES, it.owner) && (is_first || !name.is_empty());
         let is_code = line::names_code(it.owner) || is_among("Code ref relref", it.owner);
+        // A component may take all its words as one object. A string could not keep a brace.
+        let is_listed = it.within == "labels"
+            && matches!(it.syntax, Syntax::Script(_))
+            && !name.is_empty()
+            && !text[it.span.clone()].contains('{');
         let is_shown = (is_among(ATTRIBUTES, &name) && it.syntax != Syntax::Unquoted)
+            || is_listed
             || (is_argument && (is_title || is_phrase(&text[it.span.clone()])));
         !it.is_in_code && ((is_shown && !is_code) || names.iter().any(is_named))
     });
@@ -168,7 +174,8 @@ fn field(page: &Page, scalar: &Scalar) -> Option<Label> {
     let is_usual = (is_among(FIELDS, last) || is_among(NESTED_FIELDS, &path))
         && !is_among(SETTINGS, path.split('.').next()?);
     let is_neighbour = is_among("prev next", &path) && is_phrase(&page.text[scalar.span.clone()]);
-    if !is_usual && !is_neighbour && !page.label_names.iter().any(is_named) {
+    let is_in_menu = last == "name" && is_among("menu menus", path.split('.').next()?);
+    if !is_usual && !is_neighbour && !is_in_menu && !page.label_names.iter().any(is_named) {
         return None;
     }
     let host = page

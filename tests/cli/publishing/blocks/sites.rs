@@ -250,3 +250,137 @@ fn more_names_for_labels_ask_for_those_alone() {
     assert_has(&room, "i18n/fr/a.md", &parts);
     room.assert_quiet();
 }
+
+#[test]
+fn review_has_one_line_for_all_copies() {
+    let files = [
+        ("mkdocs.yml", ""),
+        ("docs/a.md", "Tea.\n"),
+        ("docs/.pages", ""),
+    ];
+    let Translated { room, told } = translated("--to fr", &files);
+    told.says("docs/.pages, of which i18n/fr needs its own");
+    room.git(&["config", "prose.to", "prose"]);
+    room.write("docs/a.css", "body {}\n");
+    room.write("docs/b.png", "pot");
+    room.commit_file("docs/b.md", "Water.\n");
+    room.prose("reconcile").ok();
+    let review = room.prose("review").ok();
+    assert!(!review.stdout.contains("translated-files-fr@"));
+    review
+        .says("translated-files-fr, 2 files: i18n/fr/a.css")
+        .says("i18n/fr/b.md: new");
+}
+
+#[test]
+fn hugo_follows_its_mounts_and_gets_no_page_among_its_catalogues() {
+    let mount = "[[module.mounts]]\nsource = 'docs'\ntarget = 'content'\n";
+    let below = mount.replace("'content'", "'content/docs'");
+    for settings in [mount, &below] {
+        let files = [
+            ("config.toml", settings),
+            ("archetypes/a.md", ""),
+            ("docs/a.md", "Tea.\n"),
+        ];
+        assert_has(
+            &translated("--to fr", &files).room,
+            "docs/a.fr.md",
+            &["«Tea.»"],
+        );
+    }
+    let settings = "defaultContentLanguage: en-US\nlanguages:\n  en-US: {}\nmodule:\n  mounts:\n  - {source: pages/en, target: content, lang: en-US}\n";
+    let files = [
+        ("hugo.yaml", settings),
+        ("pages/en/a.md", "Tea.\n"),
+        ("i18n/en-US.yaml", "home:\n  other: Home\n"),
+    ];
+    let Translated { room, told } = translated("--to fr", &files);
+    told.says("after `mounts:`:\n  - {")
+        .says("\"source\":\"pages/fr\"");
+    assert_has(&room, "pages/fr/a.md", &["«Tea.»"]);
+    assert_has(&room, "i18n/fr.yaml", &["«Home»"]);
+}
+
+#[test]
+fn a_site_in_another_language_is_translated_from_that() {
+    let settings = "export default {themeConfig: {search: {options: {locales: {ja: {}}}}},\nlocales: {root: {lang: 'de'}, en: {}}}";
+    let files = [
+        ("docs/.vitepress/config.js", settings),
+        ("docs/a.md", "[Tee](/a)\n"),
+        ("docs/en/a.md", "[Tea](/en/a)\n"),
+    ];
+    for (flags, link) in [
+        ("--to fr", "[Tee](/fr/a)"),
+        ("--to fr --from docs/en", "[Tea](/fr/a)"),
+    ] {
+        let Translated { room, told } = translated(flags, &files);
+        told.says("after `, locales: {`");
+        assert_has(&room, "docs/fr/a.md", &[link]);
+    }
+}
+
+#[test]
+fn a_language_goes_where_the_settings_name_it() {
+    let docusaurus = "export default {i18n: {path: 'l10n', locales: ['en', 'pt-BR'], localeConfigs: {'pt-BR': {path: 'br'}}}}";
+    let strings = "{\"a\": \"Tea.\"}";
+    let has = |flags: &str, files: &[(&str, &str)], path: &str| {
+        let done = translated(&format!("--to pt-BR{flags}"), files);
+        assert_has(&done.room, path, &["«Tea.»"]);
+        done.told
+    };
+    let files = [
+        ("docusaurus.config.js", docusaurus),
+        ("docs/a.md", "Tea.\n"),
+    ];
+    has(
+        "",
+        &files,
+        "l10n/br/docusaurus-plugin-content-docs/current/a.md",
+    );
+    let files = [
+        ("astro.config.mjs", "starlight({})"),
+        ("src/content/docs/a.md", "Tea.\n"),
+        ("src/content/docs/b.mdoc", ""),
+        ("src/content/i18n/en.yml", "a: Tea.\n"),
+    ];
+    has("", &files, "src/content/i18n/pt-BR.yml").says("1 page in `.mdoc`");
+    let files = [("book.toml", "book.src = '.'\n"), ("a.md", "Tea.\n")];
+    has("", &files, "pt-BR/a.md").says("MDBOOK_BOOK__SRC=pt-BR");
+    has(
+        " --from l/en_US.json",
+        &[("l/en_US.json", strings)],
+        "l/pt_BR.json",
+    );
+}
+
+#[test]
+fn a_components_object_of_labels_is_sent() {
+    let page = "<Pot\n  labels={{\n    lid: { 'open': 'Open it' },\n  }}\n  style={{ font: 'Times Roman' }}\n/>\n";
+    let Translated { room, .. } = translated("--to fr", &[("docs/en/a.mdx", page)]);
+    assert_eq!(
+        room.read("docs/fr/a.mdx"),
+        page.replace("Open it", "«Open it»")
+    );
+}
+
+#[test]
+fn docusaurus_finds_a_page_by_its_path_from_the_site() {
+    let files = [
+        ("docusaurus.config.js", ""),
+        (
+            "docs/a.md",
+            "[A](@site/docs/a.md) [B](/docs/a.md#b) [C](/docs/a)\n",
+        ),
+    ];
+    let page = "i18n/fr/docusaurus-plugin-content-docs/current/a.md";
+    let links = format!("[A](@site/{page}) [B](/{page}#b) [C](/docs/a)");
+    assert_has(&translated("--to fr", &files).room, page, &[&links]);
+}
+
+#[test]
+fn a_pages_name_in_hugos_menu_is_sent() {
+    let page = "+++\n[menu.main]\nname = \"Home\"\nparent = \"top\"\n+++\n";
+    let files = [("hugo.toml", ""), ("content/a.md", page)];
+    let Translated { room, .. } = translated("--to fr", &files);
+    assert_eq!(room.read("content/a.fr.md"), page.replace("Home", "«Home»"));
+}
