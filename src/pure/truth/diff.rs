@@ -19,10 +19,24 @@ pub struct Change<'a> {
 
 /// Reports the changed fields, in key order. A list that changed length is one change.
 pub fn changes(old: Part, new: Part, report: &mut dyn FnMut(Change)) {
-    objects(&mut String::new(), old, new, report);
+    changes_within(old, new, |_| true, report);
 }
 
-fn objects(path: &mut String, old: Part, new: Part, report: &mut dyn FnMut(Change)) {
+/// Whether each item of a list is compared with the one in its place.
+type ByPlace = fn(Part) -> bool;
+
+/// The same, but a list that is not compared by place is one change too.
+pub fn changes_within(old: Part, new: Part, by_place: ByPlace, report: &mut dyn FnMut(Change)) {
+    objects(&mut String::new(), old, new, by_place, report);
+}
+
+fn objects(
+    path: &mut String,
+    old: Part,
+    new: Part,
+    by_place: ByPlace,
+    report: &mut dyn FnMut(Change),
+) {
     let mut old = old.fields().peekable();
     let mut new = new.fields().peekable();
     loop {
@@ -51,6 +65,7 @@ fn objects(path: &mut String, old: Part, new: Part, report: &mut dyn FnMut(Chang
                 path,
                 before.map(|(_, value)| value),
                 after.map(|(_, value)| value),
+                by_place,
                 report,
             );
             path.truncate(length);
@@ -58,13 +73,19 @@ fn objects(path: &mut String, old: Part, new: Part, report: &mut dyn FnMut(Chang
     }
 }
 
-fn values(path: &mut String, old: Option<Part>, new: Option<Part>, report: &mut dyn FnMut(Change)) {
+fn values(
+    path: &mut String,
+    old: Option<Part>,
+    new: Option<Part>,
+    by_place: ByPlace,
+    report: &mut dyn FnMut(Change),
+) {
     let Some((a, b)) = old.zip(new) else {
         return report(Change { path, old, new });
     };
     match (a.kind(), b.kind()) {
-        (Kind::Object, Kind::Object) => objects(path, a, b, report),
-        (Kind::List, Kind::List) if a.items().count() == b.items().count() => {
+        (Kind::Object, Kind::Object) => objects(path, a, b, by_place, report),
+        (Kind::List, Kind::List) if a.items().count() == b.items().count() && by_place(b) => {
             let length = path.len();
             for (index, (old, new)) in a
                 .items()
@@ -73,7 +94,7 @@ fn values(path: &mut String, old: Option<Part>, new: Option<Part>, report: &mut 
                 .filter(|(_, (old, new))| old != new)
             {
                 let _ = write!(path, "[{index}]");
-                values(path, Some(old), Some(new), report);
+                values(path, Some(old), Some(new), by_place, report);
                 path.truncate(length);
             }
         }

@@ -15,7 +15,7 @@ pub mod schema;
 mod tests;
 
 pub use canonical::{Fingerprints, Material};
-pub use diff::{Change, changes};
+pub use diff::{Change, changes, changes_within};
 pub use freshness::expiries;
 pub use gate::{Evidence, Postcondition, Texts, check};
 pub use packed::{Kind, Packed, Part};

@@ -23,7 +23,9 @@ pub fn changes(old: Part, new: Part, context: usize) -> Vec<String> {
         context,
     };
     let items = new.get("item");
-    truth::changes(old, new, &mut |change| lines.add(&change, items));
+    truth::changes_within(old, new, has_fixed_places, &mut |change| {
+        lines.add(&change, items)
+    });
     lines.lines
 }
 
@@ -47,7 +49,8 @@ impl Lines {
             (Some(Kind::List), Some(Kind::List))
                 if let Some((old, new)) = old.and_then(by_id).zip(new.and_then(by_id)) =>
             {
-                truth::changes(old.part(), new.part(), &mut |change| {
+                let count = self.lines.len();
+                truth::changes_within(old.part(), new.part(), has_fixed_places, &mut |change| {
                     let path = &format!("{path}.{}", change.path);
                     match change {
                         Change {
@@ -58,6 +61,10 @@ impl Lines {
                         _ => self.add(&Change { path, ..change }, items),
                     }
                 });
+                if self.lines.len() == count {
+                    self.lines
+                        .push(format!("{}: only the order changed", label(path, items)));
+                }
             }
             (Some(Kind::List), Some(Kind::List)) => {
                 let [old, new] = [old, new].map(|list| {
@@ -135,6 +142,11 @@ impl Lines {
     }
 }
 
+/// In a list of the latest so many, one new item moves all the others. Only objects with no id go by their place.
+fn has_fixed_places(list: Part) -> bool {
+    list.items().all(|item| matches!(item.kind(), Kind::Object)) && by_id(list).is_none()
+}
+
 /// A list as an object, if each of its items has an id of its own.
 fn by_id(list: Part) -> Option<Packed> {
     let mut items = BTreeMap::new();
@@ -160,9 +172,16 @@ fn label(path: &str, items: Option<Part>) -> String {
     titled().unwrap_or_else(|| path.strip_prefix("data.").unwrap_or(path).to_owned())
 }
 
+/// A line that is too long to show counts as its sentences, so that each of its changes shows.
 fn text_lines(text: &str) -> Vec<String> {
-    let lines = text.lines().filter(|line| !line.trim().is_empty());
-    lines.map(str::to_owned).collect()
+    let lines = text.lines().flat_map(|line| {
+        let is_long = line.chars().nth(MAX_LINE_CHARS).is_some();
+        line.split_inclusive(if is_long { ". " } else { "\n" })
+    });
+    lines
+        .filter(|line| !line.trim().is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 fn json(value: Part) -> String {
@@ -188,4 +207,39 @@ fn window(line: &str, skipped: usize) -> String {
         .collect();
     let mark = if skipped > 0 { "…" } else { "" };
     format!("{mark}{}", text::cut(&rest, MAX_LINE_CHARS))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::pure::truth::{Packed, Truth};
+
+    fn told(key: &str, old: Value, new: Value) -> Vec<String> {
+        let [old, new] =
+            [old, new].map(|it| Packed::of_truth(&Truth::from_iter([(key.to_owned(), it)])));
+        super::changes(old.part(), new.part(), 0)
+    }
+
+    #[test]
+    fn a_list_of_the_latest_items_tells_of_those_that_came_and_went() {
+        let list = |ids: [u32; 3]| Value::from_iter(ids.map(|id| json!({ "id": id })));
+        let lines = told("data", list([3, 2, 1]), list([4, 3, 2]));
+        assert_eq!(lines, [r#"- 1: {"id":1}"#, r#"+ {"id":4}"#]);
+        let lines = told("data", list([3, 2, 1]), list([1, 2, 3]));
+        assert_eq!(lines, ["data: only the order changed"]);
+        let lines = told("data", json!([3, 2, 1]), json!([4, 3, 2]));
+        assert_eq!(lines, ["data:", "+ 4", "- 1"]);
+    }
+
+    #[test]
+    fn each_change_in_a_long_paragraph_shows() {
+        let filler = "So it goes. ".repeat(200);
+        let text = |price: u32| json!(format!("Tea is {price}. {filler}Jam is {price}."));
+        let lines = told("text", text(3), text(4));
+        assert_eq!(
+            lines,
+            ["- Tea is 3. ", "+ Tea is 4. ", "- Jam is 3.", "+ Jam is 4."]
+        );
+    }
 }

@@ -19,6 +19,9 @@ use url::Url;
 use crate::pure::text::{self, Objection};
 use crate::pure::truth::{Truth, json};
 
+/// The ends of the media types that are read as plain text, however their text begins.
+const TEXT_TYPES: [&str; 6] = ["yaml", "yml", "toml", "csv", "ndjson", "/x-sh"];
+
 /// A reply's body, already unpacked.
 pub struct Document {
     /// The address that answered, after any redirects.
@@ -106,7 +109,9 @@ pub fn read(
     } else {
         &Value::Null
     };
-    let parsed = match text.starts_with(['{', '[']) || media.ends_with("json") {
+    let was_json = is_same_address && earlier.truth.get("data").is_some();
+    let is_text = select.is_none() && !was_json && TEXT_TYPES.iter().any(|it| media.ends_with(it));
+    let parsed = match !is_text && (text.starts_with(['{', '[']) || media.ends_with("json")) {
         true => json::parse(text.as_bytes()).map(Some),
         false => Ok(None),
     };
@@ -161,9 +166,9 @@ fn kind_of_text(text: &str, media: &str) -> Result<Kind, Error> {
     let root = feed::root(text).to_ascii_lowercase();
     let names_text = media.is_empty()
         || media.starts_with("text/")
-        || ["xml", "yaml", "yml", "toml"]
-            .iter()
-            .any(|it| media.ends_with(it));
+        || media.ends_with("xml")
+        || media.ends_with("javascript")
+        || TEXT_TYPES.iter().any(|it| media.ends_with(it));
     // Servers of plain files send this for any extension that they do not know.
     let may_be_text = media.ends_with("/octet-stream") && !text.contains('\u{fffd}');
     if ["rss", "feed", "rdf:rdf", "entry"].contains(&&*root) || root.ends_with(":feed") {

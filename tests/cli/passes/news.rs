@@ -219,3 +219,16 @@ fn the_shared_record_holds_nothing_from_a_commit_that_was_not_pushed() {
         assert_eq!(told(&one).matches("Acme").count(), 1);
     }
 }
+
+#[test]
+fn text_that_is_served_under_a_type_of_its_own_is_watched() {
+    for media in ["x-ndjson", "yaml", "csv", "x-sh"] {
+        let site = Site::new();
+        let room = listening(watching(&site));
+        for text in ["{\"costs\": 3}", "{\"costs\": 3}\n{\"costs\": 4}"] {
+            site.answer(&format!("200 OK\nContent-Type: application/{media}"), text);
+            later(&room, "reconcile").ok();
+        }
+        assert_eq!(prices(&told(&room)), ["+ {\"costs\": 4}"]);
+    }
+}
