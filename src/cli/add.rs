@@ -7,6 +7,7 @@ use serde_json::json;
 use super::Global;
 use super::error::{Error, Exit, Result};
 use super::ui::Ui;
+use crate::host::settings::Agent;
 use crate::host::shared_config;
 use crate::local::Context;
 use crate::ops::add::{self, Job, Values};
@@ -171,14 +172,20 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
             .iter()
             .map(|node| format!("git prose adopt {node}")),
     );
-    if context.settings.agent.is_none()
-        && quote
-            .iter()
-            .flat_map(|it| &it.nodes)
-            .any(|it| it.needs_agent)
-    {
-        next.push("git config prose.agent anthropic   # or openai, claude or codex".to_owned());
-    }
+    let settings = &context.settings;
+    let lacks_model = settings.model.is_none() && settings.var("OPENAI_BASE_URL").is_some();
+    let step = match settings.agent {
+        None => Some("git config prose.agent anthropic   # or openai, claude or codex"),
+        Some(Agent::OpenAi) if lacks_model => {
+            Some("git config prose.model MODEL   # most servers need one")
+        }
+        _ => None,
+    };
+    let needs_agent = quote
+        .iter()
+        .flat_map(|it| &it.nodes)
+        .any(|it| it.needs_agent);
+    next.extend(step.filter(|_| needs_agent).map(str::to_owned));
     next.push(
         if nodes.is_empty() {
             "git push"

@@ -12,6 +12,8 @@ use crate::pure::compile::{Intent, Requirement};
 use crate::pure::truth::json;
 
 pub(super) const NO_AGENT: &str = "it has no `command`, and no agent is set; set `prose.agent` or `prose.agentCommand` with `git config`, or in CI as the first lines of the workflow say";
+const NO_MODEL: &str =
+    "no model is named, and most servers need one; set `prose.model` with `git config`";
 
 /// What a contract asks for and this clone has.
 #[derive(Default)]
@@ -61,6 +63,11 @@ impl Grants {
                 .map_or(Some(NO_AGENT.to_owned()), |set| {
                     agent::lacking(set, intent, settings)
                 });
+            let is_unnamed =
+                settings.agent == Some(Agent::OpenAi) && settings.model_for(intent).is_none();
+            grants
+                .optional
+                .extend((is_unnamed && lack.is_none()).then(|| NO_MODEL.to_owned()));
             grants.required.extend(lack);
         }
         for wanted in intent

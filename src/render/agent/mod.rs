@@ -108,6 +108,8 @@ pub(super) fn explain_refusal(render: &Render, attempt: &mut Attempt) {
                 "; check the model `{model}`, which {} asks for",
                 intent.path
             );
+        } else if model.is_empty() {
+            *message += "; check `prose.model`, which is not set";
         } else {
             *message += "; check `prose.model`";
         }

@@ -177,6 +177,14 @@ pub(super) fn take(render: &Render, reply: &str) -> Result<(), Fault> {
 
 /// The object in a reply to a request for blocks. Of one that is malformed, the results before the fault count.
 pub(super) fn for_blocks(reply: &str) -> Result<Truth, Fault> {
+    // A model that is held to no schema may give the list alone.
+    let answer = past_thinking(reply)
+        .trim_start_matches("```json")
+        .trim_start();
+    let listed = results::before_break(&format!("{{\"results\": {answer}"));
+    if !listed.is_empty() {
+        return Ok(listed);
+    }
     json::parse_truth(object_in(reply).as_bytes()).or_else(|error| {
         let results = results::before_break(past_thinking(reply));
         if results.is_empty() {

@@ -15,7 +15,7 @@ use super::wire::{Conversation, Ending, Reply, Usage, Wire};
 use crate::host::settings::Settings;
 use crate::pure::text::{self, Objection};
 use crate::pure::truth::{Truth, json};
-use crate::render::agent::{Trouble, patiently, results};
+use crate::render::agent::{Trouble, no_model, patiently, results};
 use crate::render::meter::Meter;
 use crate::render::{Attempt, Render, Stop};
 
@@ -249,6 +249,9 @@ impl<'a> Client<'a> {
             Exchange::Replied(_) if gets_more_room && self.before_cut.is_empty() => Ok(None),
             Exchange::Replied(reply) => Ok(Some(reply)),
             Exchange::Complained(complaint, retry_after) => {
+                if let (None, Some(said)) = (self.caller.model, complaint.need_of_model()) {
+                    return Err(no_model(said).into());
+                }
                 if let Some(remedy) = complaint.remedy(&dialect, conversation.schema_hash(), output)
                 {
                     self.heed(remedy, &complaint);

@@ -77,8 +77,9 @@ impl Complaint {
         })
     }
 
+    /// In its words, or as the parameter at fault.
     fn mentions(&self, phrases: &[&str]) -> bool {
-        let message = self.message.to_lowercase();
+        let message = format!("{} {}", self.message, string(&self.error["param"])).to_lowercase();
         phrases.iter().any(|phrase| message.contains(phrase))
     }
 
@@ -94,6 +95,21 @@ impl Complaint {
     /// Whether a shorter request might not have been refused.
     pub fn is_about_length(&self) -> bool {
         self.is_too_large() || self.mentions(&["context"])
+    }
+
+    /// For a request that named no model: what the server said, if it needs one.
+    pub fn need_of_model(&self) -> Option<String> {
+        let needs = [
+            "required",
+            "missing",
+            "provide a",
+            "no model",
+            "not specified",
+            "model=none",
+        ];
+        let is_refusal = matches!(self.status, 400 | 404 | 422);
+        (is_refusal && self.mentions(&["model"]) && self.mentions(&needs))
+            .then(|| Trouble::answered(self.status, &self.message))
     }
 
     /// Whether the model takes no tools in any request.

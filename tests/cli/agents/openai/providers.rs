@@ -482,3 +482,41 @@ fn a_proxy_may_be_named_in_an_untracked_env_file() {
     room.prose("reconcile").ok();
     assert_eq!(room.truth("job")["n"], 7);
 }
+
+#[test]
+fn a_server_that_needs_a_model_defers_the_work_and_the_setting_is_named() {
+    let missing = json!({"detail": [{"loc": ["body", "model"], "msg": "Field required", "input": {"max_tokens": 9}}]});
+    for answer in [
+        bad_request("you must provide a model parameter"),
+        ("422 Bad", missing.to_string()),
+    ] {
+        let (room, mock) = serving(vec![answer]);
+        room.prose("preflight").ok().says("most servers need one");
+        room.prose("reconcile")
+            .exits(3)
+            .says("`prose.model`, which is not set");
+        assert_eq!(mock.take().len(), 1);
+        room.prose("add watch http://localhost/ --digest weekly")
+            .ok()
+            .says("git config prose.model");
+    }
+}
+
+#[test]
+fn a_refused_parameter_may_be_named_only_in_param_and_results_may_be_a_bare_list() {
+    let refusal =
+        json!({"message": "'low' is not supported with this model.", "param": "reasoning.effort"});
+    let list = r#"[{"id": "b1", "result": "Du thé."}, {"id": "b2", "result": "De l'eau."}]"#;
+    let mock = super::playing(vec![error("400 Bad", refusal), says(list)]);
+    let room = super::room_for(&mock).with_env("OPENPROSE_DEFAULT_MODEL", "gpt-5-pro");
+    room.commit_file("docs/en/a.md", "Some tea.\n\nSome water.\n");
+    room.prose("add translate --to fr").ok();
+    room.commit();
+    room.prose("reconcile").ok();
+    let asked = bodies(&mock);
+    let efforts: Vec<_> = asked
+        .iter()
+        .map(|it| it["reasoning_effort"].as_str())
+        .collect();
+    assert_eq!(efforts, [Some("low"), None]);
+}
