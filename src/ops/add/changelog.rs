@@ -3,6 +3,7 @@
 use super::Values;
 use super::find::Project;
 use crate::host::disk;
+use crate::pure::changelog::has_version;
 use crate::pure::compile::normal_glob;
 use crate::pure::text::{self, Objection};
 
@@ -25,7 +26,7 @@ struct Generator {
     settings: &'static [(&'static str, &'static str)],
 }
 
-const GENERATORS: [Generator; 8] = [
+const GENERATORS: [Generator; 11] = [
     Generator {
         name: "towncrier",
         mark: Some("towncrier"),
@@ -66,8 +67,30 @@ const GENERATORS: [Generator; 8] = [
         settings: &[
             (".releaserc", "semantic-release/changelog"),
             (".releaserc.json", "semantic-release/changelog"),
+            (".releaserc.yml", "semantic-release/changelog"),
+            (".releaserc.yaml", "semantic-release/changelog"),
+            ("release.config.js", "semantic-release/changelog"),
             ("package.json", "semantic-release/changelog"),
+            ("pyproject.toml", "[tool.semantic_release"),
         ],
+    },
+    Generator {
+        name: "Commitizen",
+        mark: None,
+        settings: &[
+            (".cz.toml", "update_changelog_on_bump = true"),
+            ("pyproject.toml", "update_changelog_on_bump = true"),
+        ],
+    },
+    Generator {
+        name: "conventional-changelog",
+        mark: Some("for commit guidelines"),
+        settings: &[],
+    },
+    Generator {
+        name: "github_changelog_generator",
+        mark: Some("github_changelog_generator"),
+        settings: &[(".github_changelog_generator", "")],
     },
     Generator {
         name: "release-plz",
@@ -131,8 +154,9 @@ impl Project<'_> {
         };
         let lowercase = read(changelog).to_lowercase();
         // An entry may name such a tool too, so only a comment or the opening lines count.
-        let is_remark = |line: &&str| line.starts_with("<!--") || line.starts_with("..");
+        let is_remark = |line: &&str| ["<!--", "..", "\\* "].iter().any(|it| line.starts_with(it));
         let opening = lowercase.lines().take(HEAD_LINES);
+        let opening = opening.take_while(|line| !line.starts_with("## ") || !has_version(line));
         let opening =
             opening.take_while(|line| !line.starts_with(['-', '*']) || line.starts_with("--"));
         let remarks = opening.chain(lowercase.lines().filter(is_remark));

@@ -94,6 +94,8 @@ struct Course {
     /// For each commit that woke any, the keys of the instances. A node that is no family has the empty key.
     woken: BTreeMap<usize, BTreeSet<String>>,
     bytes: u64,
+    /// How many renders would have had new commits to read.
+    with_commits: usize,
     /// Renders at due instants, its own or its producers', in each of the two spans.
     by_clock: [usize; 2],
 }
@@ -212,7 +214,11 @@ impl Quote {
                 };
                 if place > 0 && !woken.is_empty() && !is_own()? {
                     course.woken.insert(place, woken);
-                    course.bytes += bytes;
+                    course.bytes += if mount.intent().keeps_a_changelog() {
+                        0
+                    } else {
+                        bytes
+                    };
                 }
             }
         }
@@ -266,13 +272,22 @@ impl Quote {
             let model = context.settings.model_for(intent);
             let model = model.or(last.as_ref().and_then(|last| last.model.as_deref()));
             let paid = last.as_ref().and_then(|last| last.paid);
-            let first_tokens = guess(intent, paid, first.len(), first_bytes, contract as u64);
-            let tokens = guess(intent, paid, renders, course.bytes, contract as u64);
+            let mut bought = [first.len(), renders, in_the_long_run];
+            // A changelog's render is free unless it has new commits.
+            if intent.keeps_a_changelog() {
+                bought = [0, course.with_commits, course.with_commits * repeats];
+                for path in &first {
+                    bought[0] += usize::from(has_commits(&store, &mount.instance(path))?);
+                }
+                first_bytes *= u64::from(bought[0] > 0);
+            }
+            let first_tokens = guess(intent, paid, bought[0], first_bytes, contract as u64);
+            let tokens = guess(intent, paid, bought[1], course.bytes, contract as u64);
             let usd = context.settings.prices.of_tokens(model, tokens);
             let long_run = guess(
                 intent,
                 paid,
-                in_the_long_run,
+                bought[2],
                 course.bytes * repeats as u64,
                 contract as u64,
             );
@@ -333,6 +348,19 @@ fn history(context: &Context, head: Oid, start: &Start) -> Result<(Vec<Oid>, boo
         .is_some();
     line.splice(..0, parent.filter(|_| is_here));
     Ok((line, parent.is_some() && !is_here))
+}
+
+/// Whether the next render of a changelog has commits to write about.
+fn has_commits(store: &Snapshot, mount: &Mount) -> Result<bool> {
+    let standing = store.standing(&mount.dir)?;
+    for pathspec in &mount.intent().logs {
+        let node = store.node(&mount.dir)?;
+        let log = Commits::read(store, pathspec, &[], mount.key(), &standing, node)?;
+        if log.new.is_none_or(|new| !new.is_empty()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// A file that cannot be cut has no blocks.
@@ -515,6 +543,8 @@ fn add_other_causes(
                 .map(|place| (place, all.clone())),
         );
     }
+    let places: BTreeSet<_> = woken.iter().map(|(place, _)| place).collect();
+    courses[mount.index].with_commits = places.len() * all.len();
     if !intent.changes.is_empty() {
         let mut chooser = Chooser::new(mount);
         for (place, pair) in (1..).zip(line.windows(2)) {

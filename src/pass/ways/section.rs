@@ -7,13 +7,14 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::way::{Given, Ran, Way};
-use crate::host::git::{File, Mode, Oid, join};
+use crate::host::git::{Commit, File, Mode, Oid, join};
+use crate::local::Context;
 use crate::pass::{Result, Task};
 use crate::pure::changelog::{self, Document, Release, Traced};
 use crate::pure::ledger::{Cost, Reason, Tokens};
 use crate::pure::truth::{Packed, Truth, json};
 use crate::render::{self, Order, Outcome};
-use crate::store::NewTag;
+use crate::store::{NewTag, Snapshot};
 
 /// The key of the truth that lists the entries which may yet move.
 const ENTRIES: &str = "entries";
@@ -53,6 +54,10 @@ pub fn offer(task: &Task) -> Option<Box<dyn Way>> {
     }))
 }
 
+fn listed(entries: Value) -> Vec<Traced> {
+    serde_json::from_value(entries).unwrap_or_default()
+}
+
 impl Way for Section {
     fn is_free(&self) -> bool {
         self.history
@@ -63,6 +68,36 @@ impl Way for Section {
     fn estimate(&self, task: &Task) -> Option<Tokens> {
         let paid = task.standing.rendered.as_ref()?.paid;
         paid.filter(|_| !self.is_free())
+    }
+
+    /// An entry's commit may have been rebased or amended since. A release lacks it if it lacks what it became.
+    fn load(&mut self, context: &Context, task: &Task, store: &Snapshot) -> Result<()> {
+        let release = self.history.as_mut().and_then(|it| it.release.as_mut());
+        let (Some(NewTag { later, .. }), Some(head)) = (release, store.base) else {
+            return Ok(());
+        };
+        let repo = &context.repo;
+        let mut truth = store.node(&task.mount.dir)?.truth()?.unwrap_or_default();
+        let entries = listed(truth.remove(ENTRIES).unwrap_or_default());
+        let ids = entries.iter().flat_map(|entry| &entry.commits);
+        let ids: Vec<Oid> = ids.filter_map(|id| id.parse().ok()).collect();
+        let gone = repo.commits_outside(&ids, &[head])?;
+        if gone.is_empty() {
+            return Ok(());
+        }
+        let mut lacking = Vec::new();
+        for id in later.iter() {
+            lacking.push(repo.objects.commit(*id)?);
+        }
+        for id in gone.into_iter().filter(|id| ids.contains(id)) {
+            let old = repo.objects.commit(id)?;
+            let replaces = |new: &Commit| {
+                new.parents == old.parents
+                    || new.message.lines().next() == old.message.lines().next()
+            };
+            later.extend(lacking.iter().any(replaces).then_some(id));
+        }
+        Ok(())
     }
 
     fn run(&self, given: &Given) -> Result<Ran> {
@@ -176,8 +211,6 @@ impl Section {
         let Some(history) = &self.history else {
             return Ok(());
         };
-        let listed =
-            |entries: Value| -> Vec<Traced> { serde_json::from_value(entries).unwrap_or_default() };
         let known = listed(json::to_value(&given.prior.get(ENTRIES)));
         let said = listed(truth.remove(ENTRIES).unwrap_or_default());
         let mut traced = changelog::trace(&known, before, changelog, &history.commits, &said);

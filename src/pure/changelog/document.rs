@@ -305,6 +305,10 @@ impl Document {
         {
             self.replace(at..at + 1, &links);
         }
+        if let Some(open) = self.section(&None).filter(|_| is_latest) {
+            let title = &mut self.lines[open.heading.title_line];
+            *title = stamp.compared_from(title);
+        }
     }
 
     /// Adds the heading that another version of the file has for a release.

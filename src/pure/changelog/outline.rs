@@ -13,7 +13,9 @@ static STARTS_WITH_VERSION: LazyLock<Regex> = LazyLock::new(|| {
 });
 static UNRELEASED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)unreleased|not (yet )?released|in development|^\W*(upcoming|latest changes|next( release| version)?\W*$|(dev|development|main|master|head)\W*$)",
+        r"(?ix) unreleased | unpublished\W*$ | not\ (yet\ )?released | in\ development | development\ version
+        | \b(tbd|tba)\b | [-/.](xx|\?\?)[-/.] | [0-9][-.](dev|wip|snapshot)\W*$
+        | ^\W*( upcoming | latest\ changes | v?next(\ release|\ version)?\W*$ | (dev|development|main|master|head)\W*$ )",
     )
 });
 /// The line under a version's heading that says when it came out, or that it has not.
@@ -33,6 +35,15 @@ pub struct Heading {
     pub title: String,
     /// 0 for a version on a line of its own, with no mark of a heading.
     pub level: usize,
+}
+
+impl Heading {
+    /// Its title up to any address, which may hold other versions.
+    fn words(&self) -> &str {
+        let ends = ["](", "<http", "(http"].map(|start| self.title.find(start));
+        let end = ends.into_iter().flatten().min();
+        &self.title[..end.unwrap_or(self.title.len())]
+    }
 }
 
 #[derive(Clone)]
@@ -87,6 +98,19 @@ fn fence(lines: &[String], at: usize, open: Option<char>) -> Option<char> {
     }
 }
 
+/// How many lines a comment or front matter takes, if one starts at this line.
+fn unseen(lines: &[String], at: usize) -> Option<usize> {
+    let rest = &lines[at..];
+    let last = if rest[0].trim_start().starts_with("<!--") {
+        rest.iter().position(|line| line.contains("-->"))?
+    } else if at == 0 && bare(&rest[0]) == "---" && rest.get(1)?.contains(':') {
+        1 + rest[1..].iter().position(|line| bare(line) == "---")?
+    } else {
+        return None;
+    };
+    Some(last + 1)
+}
+
 pub fn headings(lines: &[String]) -> Vec<Heading> {
     let has_hashes = lines.iter().any(|line| line.starts_with("## "));
     // In reStructuredText, the order in which underlines first appear gives their levels.
@@ -97,7 +121,14 @@ pub fn headings(lines: &[String]) -> Vec<Heading> {
     };
     let mut found: Vec<Heading> = Vec::new();
     let mut open = None;
+    let mut seen_from = 0;
     for (at, line) in lines.iter().map(|line| bare(line)).enumerate() {
+        if at >= seen_from && open.is_none() {
+            seen_from = at + unseen(lines, at).unwrap_or_default();
+        }
+        if at < seen_from {
+            continue;
+        }
         if let Some(mark) = fence(lines, at, open).filter(|it| open.is_none_or(|open| open == *it))
         {
             open = open.xor(Some(mark));
@@ -152,15 +183,25 @@ fn is_bare_title(line: &str) -> bool {
 /// The parts of a changelog, from its first release or unreleased section on.
 pub fn sections(lines: &[String]) -> Vec<Section> {
     let mut sections: Vec<Section> = Vec::new();
-    for (place, heading) in headings(lines).into_iter().enumerate() {
-        let version = version::find(&heading.title).map(|it| it.as_str().to_owned());
+    let headings = headings(lines);
+    // The title of the whole file may name a version too.
+    let is_section =
+        |it: &&Heading| version::has_version(&it.title) || UNRELEASED.is_match(&it.title);
+    let has_title = headings.first().is_some_and(|first| {
+        let is_title = match headings[1..].iter().find(is_section) {
+            Some(next) => next.level != 1,
+            None => first.title.to_lowercase().contains("changelog"),
+        };
+        first.level == 1 && is_title
+    });
+    for (place, heading) in headings.into_iter().enumerate() {
+        let version = version::find(heading.words()).map(|it| it.as_str().to_owned());
         let is_release = STARTS_WITH_VERSION.is_match(&heading.title);
         let may_be_open = sections.iter().all(|section| section.is_unreleased);
         let says_unreleased = may_be_open && UNRELEASED.is_match(&heading.title);
         let starts_one = match sections.last() {
             Some(last) => heading.level <= last.heading.level,
-            // The title of the whole file may name a version too.
-            None => says_unreleased || (version.is_some() && (place > 0 || heading.level != 1)),
+            None => says_unreleased || (version.is_some() && (place > 0 || !has_title)),
         };
         if !starts_one && !is_release {
             continue;
@@ -201,6 +242,8 @@ pub fn entries(lines: &[String], section: &Section) -> Vec<Entry> {
         if let Some(heading) = heading_at(at) {
             group = Some(at..start + heading.lines.end);
             at = start + heading.lines.end;
+        } else if let Some(length) = unseen(lines, at) {
+            at += length;
         } else if is_blank(&lines[at]) || NO_ENTRY.is_match(&lines[at]) {
             at += 1;
         } else if is_label(&lines[at..end]) {

@@ -12,6 +12,7 @@ const MONTH: &str = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*";
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
         r"(?x) [0-9]{{4}} (?<mark>[-/]) [0-9]{{1,2}} [-/] [0-9]{{1,2}}
+        | (?<dotted> [0-9]{{2}} \. [0-9]{{2}} \. [0-9]{{4}} )
         | (?<words> (?: [0-9]{{1,2}} (?:st|nd|rd|th)? \s (?:of\s)? )? {MONTH} \.? ,? \s (?: [0-9]{{1,2}} (?:st|nd|rd|th)? ,? \s )? [0-9]{{4}} )"
     ))
 });
@@ -23,6 +24,9 @@ static PART_OF_DATE: LazyLock<Regex> = LazyLock::new(|| {
 static COMPARISON: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?<from>[^/\s]+?)(?<dots>\.\.\.?)(?<to>[^/\s)>]+)"));
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"https?://[^\s)>]+"));
+/// A release's name between its version and its date, with the mark before it.
+static NAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"( [-–—])? (["“'][^"”']+["”']|\([^()]*\)|\p{L}[\p{L} ]*\b)"#));
 
 /// What a new release's lines must say.
 #[derive(Clone, Copy)]
@@ -41,8 +45,17 @@ impl Stamp<'_> {
         let ends = [address, date].into_iter().flatten().map(|it| it.end());
         let end = ends.fold(old.end(), usize::max);
         let rest = earlier[end..].trim_start_matches([']', ')', '*', '_', '`', '>', ':']);
-        let kept = &earlier[old.end()..earlier.len() - rest.len()];
-        let kept = ADDRESS.replace(kept, |it: &Captures| self.address(&it[0], old.as_str()));
+        let mut kept = earlier[old.end()..earlier.len() - rest.len()].to_owned();
+        if let Some(date) = date
+            && let Some(name) = NAME.find(&earlier[old.end()..date.start()])
+            && !["release", "http"]
+                .iter()
+                .any(|it| name.as_str().to_lowercase().contains(it))
+            && name.as_str() != " on"
+        {
+            kept.replace_range(name.range(), "");
+        }
+        let kept = ADDRESS.replace(&kept, |it: &Captures| self.address(&it[0], old.as_str()));
         let title = format!("{}{}{kept}", &earlier[..old.start()], self.version);
         Some(self.dated(&title).unwrap_or(title))
     }
@@ -52,6 +65,7 @@ impl Stamp<'_> {
         let found = DATE.captures(line)?;
         let date = match found.name("mark") {
             Some(mark) => self.date.to_string().replace('-', mark.as_str()),
+            None if found.name("dotted").is_some() => self.date.strftime("%d.%m.%Y").to_string(),
             None => PART_OF_DATE
                 .replace_all(&found[0], |part: &Captures| self.part_of_date(part))
                 .into_owned(),
@@ -90,15 +104,21 @@ impl Stamp<'_> {
         }
     }
 
+    /// The line with the comparison that it links to, if any, starting from this release.
+    pub fn compared_from(&self, line: &str) -> String {
+        let from_here = |it: &Captures| [self.tag, &it["dots"], &it["to"]].concat();
+        let address = |it: &Captures| COMPARISON.replace(&it[0], from_here).into_owned();
+        ADDRESS.replace(line, address).into_owned()
+    }
+
     /// For the line `[Unreleased]: …/v1.0...HEAD`: the line that replaces it, and this release's own.
     pub fn links(&self, line: &str) -> Option<[String; 2]> {
-        let (label, address) = line.split_once("]:")?;
+        let (_, address) = line.split_once("]:")?;
         let it = COMPARISON.captures(address)?;
-        let between =
-            |from: &str, to: &str| address.replace(&it[0], &[from, &it["dots"], to].concat());
+        let own = address.replace(&it[0], &[&it["from"], &it["dots"], self.tag].concat());
         Some([
-            format!("{label}]:{}", between(self.tag, &it["to"])),
-            format!("[{}]:{}", self.version, between(&it["from"], self.tag)),
+            self.compared_from(line),
+            format!("[{}]:{own}", self.version),
         ])
     }
 }

@@ -51,8 +51,48 @@ fn a_release_is_headed_in_the_style_of_the_file() {
             "## 1.1.0 (unreleased)\n\n- old\n\n```\n## 0.1\n```\n\n## 1.0.0\n",
             "## 1.1.0\n\n- old\n\n```\n## 0.1\n```\n\n## 1.0.0\n",
         ),
+        (
+            "# tea (development version)\n\n* old\n\n# tea 1.0.0\n",
+            "# tea (development version)\n\n# tea 1.1.0\n\n* old\n\n# tea 1.0.0\n",
+        ),
+        (
+            "## 1.1.0-wip\n\n- old\n\n## 1.0.0 \"Otter\" - 31.01.2025\n",
+            "## 1.1.0 - 02.03.2026\n\n- old\n\n## 1.0.0 \"Otter\" - 31.01.2025\n",
+        ),
+        (
+            "## 1.1.0 (TBD)\n\n- old\n\n## 1.0.0 - Sea Otter (2025-01-31)\n",
+            "## 1.1.0 (2026-03-02)\n\n- old\n\n## 1.0.0 - Sea Otter (2025-01-31)\n",
+        ),
+        (
+            "## [Unreleased](https://x.example/v1.0.0...HEAD)\n\n- old\n\n## 1.0.0\n",
+            "## [Unreleased](https://x.example/v1.1.0...HEAD)\n\n## 1.1.0\n\n- old\n\n## 1.0.0\n",
+        ),
+        (
+            "## vNext\n\n<!-- Add to\n- these\n-->\n\n- old\n\n## 1.0.0\n",
+            "## vNext\n\n<!-- Add to\n- these\n-->\n\n## 1.1.0\n\n- old\n\n## 1.0.0\n",
+        ),
     ] {
         assert_eq!(released(before), after);
+    }
+}
+
+#[test]
+fn the_unreleased_section_opens_above_the_first_release_that_readers_see() {
+    for (above, heading, release) in [
+        ("", "#", "# tea 1.0.0\n\n* First\n"),
+        ("", "#", "# tea 1.0.0\n\n## Fixes\n\n# tea 0.9.0\n"),
+        ("# Changes in tea 1.0\n\n", "##", "## 1.0.1\n"),
+        ("---\ntitle: Log\nversion: 1.0\n---\n\n", "##", "## 1.0.0\n"),
+        (
+            "<!--\n## Unreleased\n\n## 0.0.0\n-->\n\n",
+            "##",
+            "## 1.0.0\n",
+        ),
+    ] {
+        let mut changelog = Document::new(&format!("{above}{release}"));
+        changelog.open();
+        let opened = format!("{above}{heading} Unreleased\n\n{release}");
+        assert_eq!(changelog.to_string(), opened);
     }
 }
 

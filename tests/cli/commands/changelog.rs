@@ -87,6 +87,37 @@ fn an_entry_that_waits_stays_out_of_a_release_that_is_headed_by_hand() {
 }
 
 #[test]
+fn an_entry_stays_out_of_a_release_that_its_commit_is_rebased_onto() {
+    let room = project();
+    change(&room, "b");
+    room.pass(&[NODE]);
+    room.git(&["checkout", "-qb", "upstream", "HEAD~"]);
+    change(&room, "a");
+    room.git(&["tag", "v1.1.0"]);
+    room.git(&["rebase", "-q", "upstream", "main"]);
+    room.pass(&[NODE; 2]);
+    assert!(accepted(&room).ends_with("b 1.1.0 a"));
+}
+
+#[test]
+fn only_renders_with_new_commits_are_quoted_as_paid() {
+    let room = Room::new();
+    room.write("CHANGELOG.md", START);
+    room.commit_file("shelf/__init__.py", "");
+    room.git(&["tag", "v1.0.0"]);
+    room.commit_file("CHANGELOG.md", &format!("{START}- Second\n"));
+    room.prose("add changelog")
+        .ok()
+        .says("1 render, for nothing")
+        .says("0 KB, for nothing");
+    change(&room, "a");
+    let quote = room.prose("quote --json").ok().json();
+    for tokens in ["first_tokens", "tokens"] {
+        assert_eq!(quote["nodes"][0][tokens]["output"], 1000);
+    }
+}
+
+#[test]
 fn a_branch_that_is_merged_after_a_tag_is_not_in_that_release() {
     let room = project();
     room.git(&["checkout", "-qb", "topic"]);
@@ -166,6 +197,7 @@ fn a_changelog_that_a_tool_writes_is_declined() {
         ),
         ("pyproject.toml", "[tool.towncrier]\n", "towncrier"),
         ("cliff.toml", "", "git-cliff"),
+        (".cz.toml", "update_changelog_on_bump = true", "Commitizen"),
     ] {
         let room = Room::new();
         room.commit_file(path, text);
