@@ -208,8 +208,8 @@ pub fn run(args: &Args, global: &Global, ui: &Ui) -> Result {
         ui.done(&format!("  {note}"));
     }
     if nodes.is_empty() {
-        let main = files.iter().find(|file| !file.contains("plan"));
-        let first = main.map_or("it", |file| file.as_ref());
+        let workflow = files.iter().find(|file| !file.ends_with("-plan.yml"));
+        let first = workflow.map_or("it", |file| file.as_ref());
         ui.done(&format!(
             "The first lines of {first} say what to set on the forge."
         ));

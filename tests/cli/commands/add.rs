@@ -483,7 +483,10 @@ fn a_clock_costs_a_month_even_in_a_repository_of_one_day() {
 fn a_workflow_names_the_trunk_and_a_root_that_is_not_at_the_top() {
     let room = project(&[("site/.agents/prose/src/a.prose.md", "")]);
     room.git(&["branch", "-m", "develop"]);
-    room.cd("site").prose("add ci --forge github").ok();
+    room.cd("site")
+        .prose("add ci --forge github")
+        .ok()
+        .says("workflows/prose.yml say what to set");
     let workflow = room.read(".github/workflows/prose.yml");
     assert!(workflow.contains(r#"branches: ["develop"]"#), "{workflow}");
     assert!(
