@@ -148,7 +148,8 @@ impl Commits {
                         store
                             .repo
                             .merge_base(old, head)?
-                            .filter(|base| *base == old),
+                            // After an amend or a rebase, a changelog still has the commits before it.
+                            .filter(|base| *base == old || kept.is_some()),
                     )
                 })
                 .transpose()?

@@ -100,6 +100,17 @@ fn an_entry_stays_out_of_a_release_that_its_commit_is_rebased_onto() {
 }
 
 #[test]
+fn an_amend_does_not_buy_the_commits_before_it_again() {
+    let room = project();
+    change(&room, "a");
+    change(&room, "b");
+    room.pass(&[NODE]);
+    room.git(&["commit", "-q", "--amend", "-m", "c"]);
+    room.pass(&[NODE]);
+    assert_eq!(accepted(&room), "Unreleased c b a");
+}
+
+#[test]
 fn only_renders_with_new_commits_are_quoted_as_paid() {
     let room = Room::new();
     room.write("CHANGELOG.md", START);
