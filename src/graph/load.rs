@@ -15,6 +15,9 @@ use crate::pure::text::Objection;
 use crate::store::merge::Mended;
 use crate::store::{self, Overlay, Snapshot, Watched, merge, trust};
 
+/// The cache that names the directory of `@forme` which was last found true to its contracts on a side branch.
+const SIDE_GRAPH: &str = "side-graph";
+
 #[derive(Default)]
 pub struct Loading<'l, 'a> {
     /// It may write to the cache.
@@ -136,6 +139,9 @@ impl Loading<'_, '_> {
             if save && (graph.is_from_the_past() || !is_confirmed) {
                 forme::confirm_promoted(store, &mut graph)?;
             }
+            if save && store.source_tree.is_some() {
+                cache.save(SIDE_GRAPH, &store.node(&NodeName::forme().dir())?.tree);
+            }
             graph.is_confirmed = true;
             return loaded(graph, false, put_off);
         }
@@ -167,15 +173,16 @@ impl Loading<'_, '_> {
 }
 
 /// The graph holds commands. One that nobody vouches for is believed only if the contracts still compile to it.
-/// Nobody vouches for one on a side branch.
+/// On a side branch only this clone vouches, once it has compared this very graph and ledger with the contracts.
 fn is_vouched_for(context: &Context, store: &Snapshot, is_confirmed: bool) -> Result<bool> {
+    let forme = NodeName::forme().dir();
     if store.source_tree.is_some() {
-        return Ok(false);
+        let compared: Option<Option<Oid>> = context.cache().load(SIDE_GRAPH);
+        return Ok(compared == Some(store.node(&forme)?.tree));
     }
     let Some(signers) = &context.settings.signers else {
         return Ok(is_confirmed);
     };
-    let forme = NodeName::forme().dir();
     Ok(trust::vouch_for(
         signers,
         store.node(&forme)?,

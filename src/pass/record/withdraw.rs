@@ -71,7 +71,6 @@ impl Proposal {
         if changed.is_empty() {
             return Ok(Vec::new());
         }
-        let mut reader = Reader::new(context.readable(store)?);
         // A contract with an error may not show its name.
         let is_sound = graph
             .program
@@ -90,6 +89,7 @@ impl Proposal {
                 Some(mount) if !mount.is_family() => false,
                 Some(mount) => {
                     if !departed.contains_key(&family) {
+                        let mut reader = Reader::new(context.readable(store)?);
                         departed.insert(family.clone(), departed_from(mount, &mut reader, store)?);
                     }
                     departed[&family].contains(&dir)
