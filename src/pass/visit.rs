@@ -88,6 +88,7 @@ impl Walk<'_> {
             other => other?,
         };
         self.mend_departed(store, family, &members)?;
+        self.account_for_departed(store, family, &members)?;
         if self.scope.is_whole
             || self.scope.named.contains(&family.name)
             || self.turns.is_awaited(family.index)
@@ -145,9 +146,44 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// What a revert took from an instance was paid for, though its member has left.
+    fn account_for_departed(
+        &mut self,
+        store: &mut Overlay,
+        family: &Mount,
+        members: &[Mount],
+    ) -> Result<()> {
+        let reverted = self.sources.reverts(store)?.dirs();
+        let mut dirs: std::collections::BTreeSet<_> = reverted.cloned().collect();
+        for member in members {
+            dirs.remove(&member.dir);
+        }
+        dirs.retain(|dir| NodeName::split(dir.as_str()).0 == family.dir.as_str());
+        for dir in dirs {
+            let dropped = self.sources.reverts(store)?.dropped(store, &dir)?;
+            if let Some(paid) = dropped.iter().find(|it| it.cost.is_paid())
+                && let Some(key) = NodeName::split(paid.node.as_str()).1
+                && let mount = family.instance(key)
+                && mount.dir == dir
+                && store.standing(&dir)?.flaw.is_none()
+                && !self.sources.has_uncommitted_state(store, &mount)?
+            {
+                self.account(store, &mount, &dropped)?;
+            }
+        }
+        Ok(())
+    }
+
     /// One node's turn.
     fn visit(&mut self, store: &mut Overlay, mount: Mount) -> Result<()> {
         loop {
+            if mount.intent().runtime.by_block
+                && let Some((taken, left)) =
+                    self.sources.reverts(store)?.overtaken(store, &mount.dir)?
+                && !self.sources.has_uncommitted_state(store, &mount)?
+            {
+                self.reject_in_part(store, &mount, taken, &left)?;
+            }
             let gathered = self.sources.gather(store, &mount, &self.turns, self.now)?;
             let is_named = self.purpose == Purpose::Pass && self.scope.named.contains(&mount.name);
             let is_woken = is_named

@@ -8,12 +8,13 @@ use std::collections::{BTreeMap, VecDeque};
 use foldhash::{HashMap, HashSet};
 
 use super::Result;
+use super::merge::OtherSide;
 use super::node::{Log, NodeFiles};
 use super::outputs::hash;
 use super::snapshot::Snapshot;
 use super::transaction::TRAILER;
 use crate::host::git::{Commit, Objects, Oid, join};
-use crate::pure::id::NodeDir;
+use crate::pure::id::{Digest, NodeDir};
 use crate::pure::ledger::{Receipt, Status};
 
 /// The first pass after a revert records it, so this only has to span the commits between two passes.
@@ -26,8 +27,8 @@ const MAX_REACH: usize = 10_000;
 pub struct Reverts {
     /// For each node that a revert changed, its directory before. Nearest first.
     changes: HashMap<NodeDir, Vec<Option<Oid>>>,
-    /// For each of those nodes, its directory after the nearest.
-    left: HashMap<NodeDir, Option<Oid>>,
+    /// For each of those nodes, the tree of the nearest.
+    left: HashMap<NodeDir, Oid>,
     /// This clone's history ends too soon to show what a likely revert took back.
     pub is_cut_off: bool,
     /// It ends at a person's commit, or before what one undid, so a deeper clone may find more.
@@ -88,7 +89,7 @@ impl Reverts {
                 Finding::Revert => {
                     for dir in suspect.ledgers.into_keys() {
                         let path = store.root.node(&dir);
-                        let after = objects.dir(suspect.commit.tree, &path)?;
+                        let after = suspect.commit.tree;
                         reverts.left.entry(dir.clone()).or_insert(after);
                         let before = objects.dir(suspect.before, &path)?;
                         reverts.changes.entry(dir).or_default().push(before);
@@ -107,11 +108,16 @@ impl Reverts {
     /// Whether some ledger has yet to record a revert.
     pub fn has_unrecorded(&self, store: &Snapshot) -> Result<bool> {
         for dir in self.changes.keys() {
-            if !self.dropped(store, dir)?.is_empty() {
+            if !self.dropped(store, dir)?.is_empty() || self.overtaken(store, dir)?.is_some() {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// The nodes that a revert changed.
+    pub fn dirs(&self) -> impl Iterator<Item = &NodeDir> {
+        self.changes.keys()
     }
 
     /// Whether a revert changed the node, and it has not rendered since.
@@ -119,13 +125,52 @@ impl Reverts {
         let Some(&tree) = self.left.get(dir) else {
             return Ok(false);
         };
-        Ok(NodeFiles {
-            objects: store.objects(),
-            tree,
-        }
-        .standing()?
-        .fingerprinted
-            == store.standing(dir)?.fingerprinted)
+        let tree = store.objects().dir(tree, &store.root.node(dir))?;
+        let left = NodeFiles::at(store.objects(), tree).standing()?;
+        Ok(left.fingerprinted == store.standing(dir)?.fingerprinted)
+    }
+
+    /// Where git has merged a revert with a later render, the page has the revert's lines and that render's record.
+    /// Returns the render that was taken back, and the page and record that the revert left, until the ledger says so.
+    pub fn overtaken(
+        &self,
+        store: &Snapshot,
+        dir: &NodeDir,
+    ) -> Result<Option<(Digest, OtherSide)>> {
+        let (Some(&tree), Some(changes), None) =
+            (self.left.get(dir), self.changes.get(dir), store.source_tree)
+        else {
+            return Ok(None);
+        };
+        let objects = store.objects();
+        let left = NodeFiles::at(objects, objects.dir(tree, &store.root.node(dir))?);
+        let standing = store.standing(dir)?;
+        let before = NodeFiles::at(objects, changes[0]).standing()?;
+        let (Some((taken, _)), Some((path, written)), None) = (
+            before.fingerprinted,
+            standing.files.first_key_value(),
+            &standing.flaw,
+        ) else {
+            return Ok(None);
+        };
+        let (present, _) = store.node(dir)?.ledger()?;
+        let tip = standing.tip.and_then(|(id, _)| present.get(id));
+        let page = objects.entry(tree, &join(&store.root.project, path))?;
+        let is_overtaken = tip.is_some_and(|tip| present.chain(tip).any(|it| it.id == taken))
+            && !present
+                .receipts()
+                .iter()
+                .any(|it| it.rejects.contains(&taken))
+            && left.ledger()?.0.get(taken).is_none()
+            && left.calls()?.is_some()
+            && page.is_some()
+            && store.project_hash(path)? != Some(*written);
+        let other = OtherSide {
+            state: left.tree,
+            files: [(path.clone(), page)].into(),
+            base: page.map(|it| it.id),
+        };
+        Ok(is_overtaken.then_some((taken, other)))
     }
 
     /// The receipts that the latest revert took from the node, oldest first, unless its ledger has recorded that since.
@@ -140,11 +185,20 @@ impl Reverts {
             let Some(tip) = ledger.tips().first().copied() else {
                 continue;
             };
-            let dropped: Vec<_> = ledger
+            let mut dropped: Vec<_> = ledger
                 .chain(tip)
                 .take_while(|it| present.get(it.id).is_none())
                 .cloned()
                 .collect();
+            // The side that a join passed over was paid for too.
+            let mut known: HashSet<_> = present.receipts().iter().map(|it| it.id).collect();
+            known.extend(ledger.chain(tip).map(|it| it.id));
+            let passed_over = ledger.receipts().iter().rev();
+            dropped.extend(
+                passed_over
+                    .filter(|it| it.cost.is_paid() && !known.contains(&it.id))
+                    .cloned(),
+            );
             let newest_of =
                 |receipts: &[Receipt]| receipts.iter().position(|it| it.status == Status::Rendered);
             let Some(newest) = newest_of(&dropped).map(|at| &dropped[at]) else {

@@ -273,7 +273,7 @@ impl<'a> Sources<'a> {
         once(&self.kept, || Kept::load(self.context))
     }
 
-    fn reverts(&self, store: &Snapshot) -> store::Result<&Reverts> {
+    pub fn reverts(&self, store: &Snapshot) -> store::Result<&Reverts> {
         once(&self.reverts, || Reverts::read(store))
     }
 }

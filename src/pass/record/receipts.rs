@@ -19,6 +19,7 @@ use crate::pure::ledger::{Cost, Files, Key, Receipt, Source, Standing, Status, T
 use crate::pure::plan::{self, Deferral, Obstacle, Turn, Verdict};
 use crate::pure::text;
 use crate::pure::truth::Fingerprints;
+use crate::store::merge::{Aside, OtherSide};
 use crate::store::{Overlay, Traces, Transaction};
 
 /// Pruning reads every transcript's record, so it waits for so many more, or for the end of the round.
@@ -387,6 +388,30 @@ impl Walk<'_> {
         // What was sent stays sent, and other clones must know that.
         receipt.outcomes = dropped.iter().flat_map(|it| it.outcomes.clone()).collect();
         self.note(store, mount, receipt, &rejected(mount))
+    }
+
+    /// Records the revert of a render that a later one built on. By the page that the revert `left`, the next render
+    /// knows the blocks that went back for older results, and does not take them for corrections.
+    pub fn reject_in_part(
+        &mut self,
+        store: &mut Overlay,
+        mount: &Mount,
+        taken: Digest,
+        left: &OtherSide,
+    ) -> Result<()> {
+        store.set_aside(&mount.dir, &Aside::Page, left)?;
+        let mut receipt = mount.receipt(
+            &*store.standing(&mount.dir)?,
+            self.now,
+            Wake::by(Source::External, "revert"),
+        );
+        receipt.rejects.push(taken);
+        self.note(
+            store,
+            mount,
+            receipt,
+            "recorded the revert of an earlier render",
+        )
     }
 
     pub fn lapse(

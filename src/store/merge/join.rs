@@ -76,6 +76,8 @@ fn try_to_mend(
             return damaged(Damaged::TruthLost);
         }
         put_back_files(store, &ledger, tips[0])?;
+        let state = with_calls_of(store, dir, &ledger, Some(tips[0].id))?;
+        store.take_state(dir, state)?;
         return Ok(Mended::PutBack);
     } else if tips.len() < 2 {
         return damaged(Damaged::Flaw(Flaw::Mismatch));

@@ -4,6 +4,7 @@ mod catalogues;
 mod conflicts;
 mod content;
 mod memory;
+mod reverts;
 mod sites;
 mod waiting;
 
