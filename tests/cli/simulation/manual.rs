@@ -100,6 +100,8 @@ struct World {
     /// The translations, as the last pass left them.
     proposed: Pages,
     laptop: Option<Laptop>,
+    /// State was reverted since the last pass.
+    has_unseen_revert: bool,
     /// The commits that the author made, and so may amend or drop.
     authored: Vec<ObjectId>,
     /// The choices of the present step.
@@ -134,6 +136,7 @@ impl World {
             expected: Expected::default(),
             proposed: Pages::new(),
             laptop: None,
+            has_unseen_revert: false,
             authored: Vec::new(),
             rng: Rng::with_seed(seed),
             serial: 0,

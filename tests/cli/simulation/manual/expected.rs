@@ -91,6 +91,8 @@ pub struct Expected {
     pub reordered: BTreeSet<String>,
     /// The sources, as the last pass found them.
     pub seen: Pages,
+    /// The sources, as the state knows them where a revert took it back. A rename is told by likeness to these.
+    pub reverted: Pages,
 }
 
 impl Expected {
@@ -118,7 +120,8 @@ impl Expected {
 
     /// The product has seen these sources.
     pub fn meet(&mut self, sources: &Pages) {
-        for (name, old) in std::mem::take(&mut self.seen) {
+        let seen = std::mem::take(&mut self.seen);
+        for (name, old) in seen.into_iter().chain(self.reverted.clone()) {
             let Some(new_name) = home(sources, &old).filter(|new_name| **new_name != name) else {
                 continue;
             };
@@ -173,6 +176,10 @@ impl Expected {
                 );
             }
         }
+        self.reverted.retain(|name, old| {
+            let page = translations.get(name);
+            page.is_some_and(|page| quotes(page) == blocks(old))
+        });
         for (name, page) in translations {
             let is_edited = page.contains('!') || self.reordered.contains(topic(page));
             if !self.seen.contains_key(name) && !is_edited && self.verdicts.is_empty() {

@@ -130,6 +130,7 @@ impl World {
         if self.way.has_side && self.main() != main {
             fail("source moved", "a pass wrote to main".to_owned());
         }
+        self.has_unseen_revert = false;
         self.expected.meet(&self.git.pages(main, "en"));
         self.expected.pay(&requests);
         self.proposed = self.proposal(room);
@@ -198,6 +199,10 @@ impl World {
 
     /// A pass in a depth-1 clone does what it does in a full one. Without `--sync`, it may defer instead.
     pub(super) fn compare_depths(&mut self) -> Option<()> {
+        // The manual says that only `--sync` fetches the history which shows a revert.
+        if self.has_unseen_revert && !self.way.has_runners {
+            return None;
+        }
         self.did("compare depths", "");
         let full = self.fresh_clone("full", &[]);
         if self.way.has_runners {

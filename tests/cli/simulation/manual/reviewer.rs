@@ -121,6 +121,18 @@ impl World {
         let before = self.git.pages(self.main(), "fr");
         let revert = self.commit(MAIN, &changes, message);
         let after = self.git.pages(revert, "fr");
+        self.has_unseen_revert = true;
+        // A render that a merge set aside is taken back with its receipt, though no page shows it.
+        let has_lost_receipts = |name: &str| {
+            let ledger = format!("%2F{name}/receipts.jsonl");
+            changes.iter().any(|it| it.path.ends_with(&ledger))
+        };
+        for (name, page) in &after {
+            if before.get(name) != Some(page) || has_lost_receipts(name) {
+                let source = pages::quotes(page).join("\n");
+                self.expected.reverted.insert(name.clone(), source);
+            }
+        }
         for sources in [self.git.pages(commit, "en"), self.expected.seen.clone()] {
             for (name, source) in &sources {
                 let translation = |pages: &pages::Pages| {
@@ -128,7 +140,7 @@ impl World {
                     versions.retain(|_, page| topic(page) == topic(source));
                     versions
                 };
-                if translation(&before) != translation(&after) {
+                if translation(&before) != translation(&after) || has_lost_receipts(name) {
                     self.expected.take_back(name, source, &after);
                 }
             }
