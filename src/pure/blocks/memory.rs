@@ -96,6 +96,9 @@ pub(super) struct Entry {
     /// How often people have corrected their own result, wherever it stood. It tells the later of two corrections.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub revision: u32,
+    /// A merge lined it up, but no record knows what a person wrote here, which may be for a newer source.
+    #[serde(skip)]
+    pub is_unrecorded: bool,
 }
 
 /// The mark in state of a result that was published in doubt.
@@ -158,6 +161,7 @@ impl Entry {
             sample: Sample::default(),
             edit,
             revision: 0,
+            is_unrecorded: false,
             terms: Vec::new(),
             doubt: None,
         }
@@ -262,6 +266,7 @@ impl Memory {
                 is_replaced = true;
                 has_taken = true;
             }
+            link.entry.is_unrecorded = link.is_fresh && !is_replaced;
             links.push(link);
             links.extend_from_slice(joined);
         }
@@ -291,7 +296,9 @@ impl Memory {
         [old_page, page]: [&Page; 2],
     ) -> Vec<Given> {
         let mut then = self.clone();
+        then.order_as(old_source);
         then.accept(old_source, old_page);
+        then.order_as(source);
         then.accept_since(source, page, Some(old_source));
         let [had, has, showed] = [old_source, source, old_page].map(Page::key_set);
         let is_new = |entry: &Entry| {
@@ -301,6 +308,34 @@ impl Memory {
                 && entry.page.is_some_and(|key| !showed.contains(&key))
         };
         then.pieces.into_iter().filter(is_new).map(Given).collect()
+    }
+
+    /// Gives each entry the place of its piece in another version of the source, where that may have moved or changed.
+    fn order_as(&mut self, source: &Page) {
+        if source.is_catalogue() {
+            return;
+        }
+        let mut place = None;
+        let mut entries = Vec::from_iter(self.pieces.iter_mut().map(|entry| {
+            place = entry.place.or(place);
+            (place, entry)
+        }));
+        entries.sort_by_key(|(place, _)| *place);
+        let old_keys = Vec::from_iter(entries.iter().map(|(_, entry)| entry.source));
+        let new_keys = source.keys();
+        let old = Vec::from_iter(entries.iter().map(|(_, entry)| Traits::new(&entry.text)));
+        let new = Traits::of_all(&source.pieces);
+        let likeness = |here: usize, there: usize| {
+            old_keys[here].and(kinship(entries[here].1.kind, source.pieces[there].kind))?;
+            Some(new[there].likeness(&old[here]))
+        };
+        let mut pairs = Pairs::of_unique(&old_keys, &new_keys, source);
+        pairs.add_equal(&old_keys, &new_keys, source);
+        pairs.add_alike(&likeness);
+        pairs.fill(&likeness);
+        for ((_, entry), place) in entries.into_iter().zip(pairs.left) {
+            entry.place = place;
+        }
     }
 
     /// Takes in what people have done to the page, with these, newest first, as results of their newer sources.
@@ -451,9 +486,18 @@ impl Memory {
 
     /// Finds each entry in the page, and makes entries for what people have added.
     pub(super) fn line_up(&self, page: &Page) -> Vec<Link> {
-        if page.is_catalogue() {
-            return self.line_up_by_name(page);
+        let mut links = if page.is_catalogue() {
+            self.line_up_by_name(page)
+        } else {
+            self.line_up_by_likeness(page)
+        };
+        for link in &mut links {
+            link.is_fresh |= std::mem::take(&mut link.entry.is_unrecorded) && link.at.is_some();
         }
+        links
+    }
+
+    fn line_up_by_likeness(&self, page: &Page) -> Vec<Link> {
         let traits = Traits::of_all(&page.pieces);
         let pairs = self.pair(page, &traits);
         let count = page.pieces.len();

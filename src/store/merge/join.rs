@@ -171,8 +171,12 @@ fn meet(store: &Snapshot, dir: &NodeDir, tips: [&Receipt; 2]) -> Result<Meeting>
                 .ledger
                 .chain(tip)
                 .take_while(|it| fork.is_none_or(|fork| fork.id != it.id));
-            own.filter_map(|it| it.from.get(path)?.as_ref()?.as_str().parse().ok())
-                .last()
+            // A render that did not change the file started from the version that it left.
+            let starts = own.filter_map(|it| match it.from.get(path) {
+                Some(from) => from.as_ref(),
+                None => it.blobs.get(path).filter(|_| it.is_render()),
+            });
+            starts.filter_map(|id| id.as_str().parse().ok()).last()
         };
         if let Some((one, other)) = start(tips[0]).zip(start(tips[1])) {
             let written = meeting.written(store, fork, path)?;

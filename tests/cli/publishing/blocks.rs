@@ -3,6 +3,7 @@
 mod catalogues;
 mod conflicts;
 mod content;
+mod dating;
 mod memory;
 mod reverts;
 mod sites;
