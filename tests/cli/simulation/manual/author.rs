@@ -64,9 +64,14 @@ impl World {
     }
 
     pub(super) fn edit(&mut self) -> Option<()> {
+        let place = self.pick_place(self.sources())?;
+        self.edit_at(place)
+    }
+
+    fn edit_at(&mut self, place: Place) -> Option<()> {
         let Place {
             name, page, block, ..
-        } = self.pick_place(self.sources())?;
+        } = place;
         let version = self.serial();
         self.did(
             "edit",
@@ -186,12 +191,19 @@ impl World {
 
     pub(super) fn amend(&mut self) -> Option<()> {
         let old = self.own_tip()?;
-        self.edit()?;
-        let new = self.git.commit(
-            self.git.tree(self.main()),
-            &[self.git.parent(old)?],
-            "Write",
-        );
+        let place = self.pick_place(self.sources())?;
+        // One commit that edits a block and its translation vouches for that translation, so an honest author would
+        // have to amend both.
+        let is_translated = |commit| pages::has(&self.git.pages(commit, "fr"), &place.block);
+        let before = self.git.parent(old)?;
+        let was_there = pages::has(&self.git.pages(before, "en"), &place.block);
+        if is_translated(old) && !is_translated(before) && !was_there {
+            return None;
+        }
+        self.edit_at(place)?;
+        let new = self
+            .git
+            .commit(self.git.tree(self.main()), &[before], "Write");
         self.git.set_tip(MAIN, new);
         self.authored.push(new);
         self.expected.rewind(&self.sources());

@@ -126,9 +126,7 @@ impl Expected {
                 continue;
             };
             // A page that was both renamed and much rewritten may count as a new one, which gets only results.
-            let new = blocks(&sources[new_name]);
-            let same = new.iter().filter(|text| old.contains(*text)).count();
-            if same * 3 < new.len().max(blocks(&old).len()) * 2 {
+            if is_much_rewritten(&blocks(&old), &sources[new_name]) {
                 self.work.retain(|work| {
                     let follows =
                         matches!(work.deed, Deed::Corrected(_)) && has(sources, &work.text);
@@ -198,7 +196,10 @@ impl Expected {
             if is_kept {
                 continue;
             }
-            if !self.was_passed_on(&work) && !self.has_gone_back(&work) {
+            if !self.was_passed_on(&work)
+                && !self.has_gone_back(&work)
+                && !self.is_left_behind(&work, &self.seen[name], translations)
+            {
                 fail("lost", format!("{work}, and fr/{name} is\n{page}"));
             }
             self.work.remove(&work);
@@ -223,6 +224,18 @@ impl Expected {
             && self.retired.iter().any(is_back)
     }
 
+    /// A page that was both renamed and much rewritten may count as a new one, which gets only results. A correction of
+    /// a text that it lacks is none, and stays in the old page.
+    fn is_left_behind(&self, work: &Work, source: &str, translations: &Pages) -> bool {
+        matches!(work.deed, Deed::Corrected(_))
+            && !has(&self.seen, &work.text)
+            && translations.iter().any(|(name, page)| {
+                !self.seen.contains_key(name)
+                    && work.is_on(page)
+                    && is_much_rewritten(&quotes(page), source)
+            })
+    }
+
     /// Takes in what happened in a clone since it parted from this history at `base`.
     pub fn join(&mut self, base: &Self, theirs: &Self) {
         self.spent += theirs.spent - base.spent;
@@ -231,6 +244,12 @@ impl Expected {
         self.retired.extend(theirs.retired.iter().cloned());
         self.shown.extend(theirs.shown.iter().cloned());
     }
+}
+
+fn is_much_rewritten(old: &[&str], page: &str) -> bool {
+    let new = blocks(page);
+    let same = new.iter().filter(|text| old.contains(text)).count();
+    same * 3 < new.len().max(old.len()) * 2
 }
 
 /// What both sides have, and what either has gained.
