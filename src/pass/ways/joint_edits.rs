@@ -122,8 +122,9 @@ impl Recalled {
             let after = self.version(commit.tree, store)?;
             let is_recorded =
                 |id: Oid| record.is_some_and(|record| id.to_string() == record.source);
-            // Between two renames, the source has a name that no pass has seen.
-            let is_unborn = after.source.is_none() && (record.is_none() || self.places.len() == 1);
+            // Between two renames, the source has a name that no pass has seen. The second may undo the first.
+            let is_away = record.is_some() && (self.places.len() > 1 || after.page.is_some());
+            let is_unborn = after.source.is_none() && !is_away;
             if is_unborn || after.source.is_some_and(is_recorded) {
                 continue;
             }

@@ -49,3 +49,13 @@ fn a_correction_that_both_sides_of_a_rebase_had_is_shown_to_the_agent_once() {
     assert_eq!(pass(&laptop), [""; 0]);
     assert_eq!(laptop.read("fr/a.md"), room.read("fr/a.md"));
 }
+
+#[test]
+fn a_commit_that_edits_both_stands_after_a_rename_that_was_undone() {
+    let room = translated();
+    edit_both(&room, "Boil the water.", "Heat the water.", "Chauffez.");
+    room.sh("git mv en/a.md en/b.md && git commit -qm Rename && git revert --no-edit HEAD")
+        .ok();
+    assert_eq!(pass(&room), [""; 0]);
+    assert!(room.read("fr/a.md").contains("Chauffez."));
+}
