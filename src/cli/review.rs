@@ -238,7 +238,11 @@ pub fn reject(args: &Reject, global: &Global, ui: &Ui) -> Result {
         note: args.message.as_deref(),
     };
     let lock = PassLock::wait(&context)?;
-    let (nodes, commit) = review::reject(&branch, &rejection)?;
+    let reject = || review::reject(&branch, &rejection);
+    let (nodes, commit) = match &remote {
+        Some(remote) => remote.deepening(reject)?,
+        None => reject()?,
+    };
     drop(lock);
     nodes
         .iter()

@@ -182,6 +182,7 @@ pub fn changed_by_people(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<St
         let named = receipts
             .iter()
             .flat_map(|it| it.files.keys().chain(it.edit.iter().map(|edit| &edit.path)));
+        let named = named.chain(receipts.iter().flat_map(|it| it.blobs.keys()));
         for path in files_before.iter().chain(named) {
             let from_top = join(&project, path);
             let Some(&entry) = files.get(&from_top) else {

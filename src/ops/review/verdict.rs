@@ -262,6 +262,7 @@ pub fn reinstate(branch: &Branch, cause: &str) -> Result<Changed> {
             .flat_map(|it| it.actions.clone())
             .collect();
         "a person took its rejection back".clone_into(&mut receipt.semantic_diff.summary);
+        name_versions(&mut receipt, paths, &store, &source)?;
         proposal.take_back(&mut store, &earlier, receipt)?;
         names.push(rejection.node.clone());
     }
@@ -342,7 +343,26 @@ fn take_back(
     let earlier_note = receipts.iter().rev().find_map(|it| it.review.clone());
     receipt.review = rejection.note.map(str::to_owned).or(earlier_note);
     "a person rejected its render".clone_into(&mut receipt.semantic_diff.summary);
+    name_versions(&mut receipt, proposal.touched(source)?, store, source)?;
     proposal.take_back(store, source, receipt)
+}
+
+/// Names each of these files that is not as the source has it, as when it keeps a reviewer's edits. The commit would
+/// otherwise pass for a person's, which `--sync` never pushes.
+fn name_versions(
+    receipt: &mut Receipt,
+    paths: BTreeSet<String>,
+    store: &Snapshot,
+    source: &Snapshot,
+) -> Result<()> {
+    for path in paths {
+        if let Some(entry) = store.project_file(&path)?
+            && Some(entry) != source.project_file(&path)?
+        {
+            receipt.blobs.insert(path, entry.id.to_string().into());
+        }
+    }
+    Ok(())
 }
 
 /// The node, if it has edited its member and no input has moved since.

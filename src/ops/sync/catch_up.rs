@@ -36,6 +36,17 @@ impl Link<'_> {
         Err(store::Error::Overtaken.into())
     }
 
+    /// Takes a step again with more history, as long as this shallow clone lacks what it must read.
+    pub fn deepening<T>(&self, step: impl Fn() -> pass::Result<T>) -> Result<T> {
+        loop {
+            match step() {
+                Err(pass::Error::Store(store::Error::Blocked(Blocked::Shallow)))
+                    if self.deepen()? => {}
+                result => return Ok(result?),
+            }
+        }
+    }
+
     /// Fetches all that the side branch's tip depends on, and chooses where to commit.
     fn fetch_side(&self, side: &Side) -> Result<()> {
         let context = self.context;

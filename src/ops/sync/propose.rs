@@ -88,7 +88,7 @@ impl Link<'_> {
             };
             (
                 "closed, which rejects",
-                review::reject(&self.branch, &rejection)?,
+                self.deepening(|| review::reject(&self.branch, &rejection))?,
             )
         };
         if commit.is_some() {

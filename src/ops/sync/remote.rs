@@ -53,6 +53,11 @@ impl<'a> Remote<'a> {
         Ok(self.link.branch.clone())
     }
 
+    /// Takes a step after `catch_up`, and fetches the history that it lacks.
+    pub fn deepening<T>(&self, step: impl Fn() -> pass::Result<T>) -> Result<T> {
+        self.link.deepening(step)
+    }
+
     /// Pushes what was committed since `catch_up`.
     pub fn push_all(&self) -> Result<()> {
         let _lock = PassLock::wait(self.link.context)?;

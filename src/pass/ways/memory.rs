@@ -49,6 +49,8 @@ pub struct Memories {
     resumed: VecDeque<Mount>,
     /// A page has begun to wait since the queue was last put in order.
     has_new_waiter: bool,
+    /// On a side branch, the memories as its source has them.
+    accepted: Option<Box<Self>>,
 }
 
 /// A page that lacks some blocks.
@@ -65,6 +67,8 @@ pub struct Seeker<'a> {
 pub struct Found {
     pub known: Vec<Known>,
     pub lacks_history: bool,
+    /// No page has a result for one of the blocks.
+    has_gap: bool,
 }
 
 struct Index {
@@ -141,9 +145,34 @@ impl Memories {
                 }
                 read += usize::from(is_of_use);
             }
+            found.has_gap |= read == 0;
         }
         found.known = chosen.into_values().collect();
         Ok(found)
+    }
+
+    /// A model's results in the other pages that have been accepted, for a page that is asked for after a rejection.
+    /// There are none if they would leave nothing to ask for, since then it was they that were rejected.
+    pub fn find_accepted(
+        &mut self,
+        context: &Context,
+        seeker: &Seeker,
+        plan: &Plan,
+        store: &Snapshot,
+    ) -> Result<Vec<Known>> {
+        let Some(source) = store.source()? else {
+            return Ok(Vec::new());
+        };
+        let seeker = Seeker {
+            authors: Authors::All,
+            ..*seeker
+        };
+        let accepted = self.accepted.get_or_insert_default();
+        let Found {
+            mut known, has_gap, ..
+        } = accepted.find(context, &seeker, plan, &source)?;
+        known.retain(|known| has_gap && !known.rank().is_persons);
+        Ok(known)
     }
 
     /// Other pages of the job in which people wrote results, for a request to take its examples from.

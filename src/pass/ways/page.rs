@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::brief;
@@ -86,11 +86,15 @@ pub fn offer(
         .record
         .as_ref()
         .is_some_and(|old| old.source != new.source);
-    let is_kicked = kicks.iter().any(Option::is_some) && !(is_rejected && is_behind);
+    // A kick that a merge has made pending again was paid for, and the page that was set aside has its results.
+    let is_served = matches!(kicks, [Some(_), None]) && has_served_events(task, store)?;
+    let has_kick = kicks.iter().any(Option::is_some) && !is_served;
+    let is_kicked = has_kick && !(is_rejected && is_behind);
     let is_as_made = recalled.was_made_as(&new);
-    let is_stale = is_kicked || !is_as_made;
-    let authors = Authors::people_if(kicks.iter().any(Option::is_some));
-    let spares = recalled.spares(&new, Authors::people_if(is_kicked || is_rejected));
+    let has_spare = recalled.others.iter().any(|other| !other.is_rejected);
+    let is_stale = is_kicked || !is_as_made || (is_served && has_spare);
+    let authors = Authors::people_if(has_kick);
+    let spares = recalled.spares(&new, Authors::people_if(is_kicked));
     let own = Authors::people_if(is_stale);
     let mut known = recalled.known(&source, Some(file.entry.id), own, new.context, store)?;
     let mut usable = known.clone();
@@ -112,6 +116,10 @@ pub fn offer(
     plan.relink(&usable);
     let found = memories.find(context, &seeker, &plan, store)?;
     plan.recall(&usable, &found.known);
+    if has_kick && is_rejected && (is_behind || recalled.record.is_none()) {
+        let accepted = memories.find_accepted(context, &seeker, &plan, store)?;
+        plan.recall(&usable, &accepted);
+    }
     lacks_history |= found.lacks_history;
     refuse_long_block(&plan, &paths.source)?;
     refuse_unwritable(&plan, &paths)?;
@@ -157,6 +165,14 @@ pub fn offer(
         lent,
         corrected,
     })))
+}
+
+/// Whether a render that no longer stands has taken each of the events that are pending.
+fn has_served_events(task: &Task, store: &Snapshot) -> Result<bool> {
+    let (ledger, _) = store.node(&task.mount.dir)?.ledger()?;
+    let renders = ledger.receipts().iter().filter(|it| it.is_render());
+    let served: HashSet<_> = renders.flat_map(|it| &it.consumed).collect();
+    Ok(task.standing.pending.iter().all(|id| served.contains(id)))
 }
 
 /// Holds the node before anything is bought for a page that could never be finished.

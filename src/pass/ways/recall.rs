@@ -13,7 +13,7 @@ use crate::pass::{Inputs, Result};
 use crate::pure::blocks::{Ask, Authors, Locale, Memory, Page, Spares, Syntax, check_format};
 use crate::pure::compile::{self, paging};
 use crate::pure::id::{BlobId, Digest, NodeDir, Slot};
-use crate::pure::ledger::{Files, Key, Tokens};
+use crate::pure::ledger::{Files, Key, Ledger, Rejected, Tokens};
 use crate::pure::truth::json;
 use crate::pure::view::View;
 use crate::render::perform::Memo;
@@ -85,8 +85,6 @@ pub struct Recalled {
     pub hash: Option<Digest>,
     /// A person committed the page for a source that was new, or moved it to where it is now to be published.
     pub is_given: bool,
-    /// A person rejected its last render, which may be among the `others`.
-    pub is_rejected: bool,
 }
 
 /// A page as a receipt names it.
@@ -102,6 +100,8 @@ pub struct OtherPage {
     pub page: Page,
     /// The version that it shares with the published page.
     base: Page,
+    /// The node stands rejected, and this page was not rendered since.
+    pub is_rejected: bool,
 }
 
 impl Paths {
@@ -324,6 +324,17 @@ pub fn trusted_calls(
     Ok(calls)
 }
 
+/// Whether a render has written this page since a rejection, and was not rejected in its turn.
+fn is_written_since(ledger: &Ledger, page: Digest, rejected: &Rejected) -> bool {
+    let receipts = ledger.receipts();
+    receipts.iter().any(|render| {
+        render.is_render()
+            && render.as_of >= rejected.as_of
+            && render.files.values().any(|hash| *hash == page)
+            && !receipts.iter().any(|it| it.rejects.contains(&render.id))
+    })
+}
+
 impl OtherPage {
     fn read(aside: NodeFiles, path: &str) -> Result<Option<Self>> {
         let Some(record) = aside
@@ -338,7 +349,12 @@ impl OtherPage {
         };
         let page = cut(Some(file.entry.id))?;
         let base = cut(aside.base()?.map(|entry| entry.id))?;
-        Ok(Some(Self { record, page, base }))
+        Ok(Some(Self {
+            record,
+            page,
+            base,
+            is_rejected: false,
+        }))
     }
 }
 
@@ -439,9 +455,13 @@ impl Recalled {
                     .calls()?
                     .filter(|_| context.settings.signers.is_none()),
             );
-            let Some(other) = OtherPage::read(aside, &paths.source)? else {
+            let Some(mut other) = OtherPage::read(aside, &paths.source)? else {
                 continue;
             };
+            if let Some(rejected) = &own.rejected {
+                let (ledger, _) = store.node(&mount.dir)?.ledger()?;
+                other.is_rejected = !is_written_since(&ledger, other.record.written, rejected);
+            }
             let mut known = other.record.memory.clone();
             known.follow(&other.page);
             if memory.merge(&known, &page) {
@@ -468,7 +488,6 @@ impl Recalled {
             held,
             hash,
             is_given,
-            is_rejected: own.rejected.is_some(),
         })
     }
 
@@ -494,11 +513,18 @@ impl Recalled {
         &self.places[0].source
     }
 
-    /// The results of the pages that merges have set aside. A model's count only under the contract that made them.
+    /// The results of the pages that merges have set aside. A model's count only under the contract that made them,
+    /// and unless they were rejected.
     pub fn spares(&self, new: &Record, authors: Authors) -> Spares {
         let mut spares = Spares::default();
-        for OtherPage { record, page, base } in &self.others {
-            let authors = if record.context == new.context {
+        for OtherPage {
+            record,
+            page,
+            base,
+            is_rejected,
+        } in &self.others
+        {
+            let authors = if record.context == new.context && !is_rejected {
                 authors
             } else {
                 Authors::People

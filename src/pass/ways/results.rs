@@ -32,7 +32,7 @@ impl Recalled {
         for other in &self.others {
             let mut results = other.record.memory.results(&other.page);
             results.retain(|known| counts(&other.record, known));
-            results.retain(|known| known.rank().is_persons || !self.is_rejected);
+            results.retain(|known| known.rank().is_persons || !other.is_rejected);
             all.extend(results);
         }
         if let Some(record) = &self.record

@@ -20,7 +20,7 @@ pub use receipt::{
     BadLine, Files, Key, MAX_LISTED, MemberEdit, Reason, Receipt, SemanticDiff, Source, Status,
     Wake,
 };
-pub use standing::{Cause, Failure, Flaw, Paused, Rendered, Standing};
+pub use standing::{Cause, Failure, Flaw, Paused, Rejected, Rendered, Standing};
 pub use trace::{Called, Traced};
 
 use crate::pure::id::Digest;

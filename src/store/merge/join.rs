@@ -9,6 +9,7 @@ use crate::pure::id::{Digest, NodeDir, NodeName, Slot};
 use crate::pure::ledger::{Flaw, Ledger, Receipt, Standing};
 use crate::pure::merge::{Verdict, Which};
 use crate::pure::plan::{Blocked, Damage, Damaged};
+use crate::store::outputs::merge_file;
 use crate::store::{Error, NodeFiles, Overlay, PUBLISHED, Published, Result, Snapshot};
 
 pub enum Mended {
@@ -158,6 +159,7 @@ fn meet(store: &Snapshot, dir: &NodeDir, tips: [&Receipt; 2]) -> Result<Meeting>
         base: None,
         forks: BTreeMap::new(),
     };
+    let by_block = Meeting::rules_of(store, dir)?.by_block;
     let mut forks = BTreeMap::new();
     let fork = meeting
         .ledger
@@ -192,6 +194,12 @@ fn meet(store: &Snapshot, dir: &NodeDir, tips: [&Receipt; 2]) -> Result<Meeting>
         // laid at the other's door, so that it is never called current without being merged with what is.
         let is_anew = |tip: &Receipt| tip.left(path) != fork.and_then(|fork| fork.left(path));
         let editor = usize::from(!is_anew(tips[0]) || tips[0].left(path) == tips[1].left(path));
+        let mut edited = here;
+        if !is_rendered && by_block {
+            let [base, own, other] = [fork, Some(tips[editor]), Some(tips[1 - editor])]
+                .map(|receipt| meeting.written(store, receipt, path));
+            edited = unmixed(store, here, [base?, own?, other?])?.or(here);
+        }
         for (place, line) in lines.iter_mut().enumerate() {
             let written = meeting.written(store, Some(tips[place]), path)?;
             let written = written.map(|id| Entry {
@@ -202,8 +210,10 @@ fn meet(store: &Snapshot, dir: &NodeDir, tips: [&Receipt; 2]) -> Result<Meeting>
             if is_lost && store.repo.is_shallow() {
                 return Err(Blocked::Shallow.into());
             }
-            let entry = if is_lost || (!is_rendered && place == editor) {
+            let entry = if is_lost {
                 here
+            } else if !is_rendered && place == editor {
+                edited
             } else {
                 written
             };
@@ -215,6 +225,24 @@ fn meet(store: &Snapshot, dir: &NodeDir, tips: [&Receipt; 2]) -> Result<Meeting>
         forks,
         ..meeting
     })
+}
+
+/// A file in which git has merged the lines of two renders, without those of the other. They are no person's edit.
+fn unmixed(
+    store: &Snapshot,
+    here: Option<Entry>,
+    versions: [Option<Oid>; 3],
+) -> Result<Option<Entry>> {
+    let objects = store.objects();
+    let [base, own, other] = versions.map(|id| {
+        let id = id.filter(|id| objects.read(*id).is_ok())?;
+        Some(Entry { id, ..here? })
+    });
+    let mixed = merge_file(objects, base, own, other)?;
+    if merge_file(objects, base, here, mixed)? != here {
+        return Ok(None);
+    }
+    merge_file(objects, mixed, here, own)
 }
 
 /// Whether a file is as some render of the node left it, or is absent as some tip has it.

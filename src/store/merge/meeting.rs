@@ -218,10 +218,12 @@ impl Meeting {
     }
 
     fn rules(&self, store: &Snapshot) -> Result<Rules> {
+        let dir = self.lines[0].nodes.keys().next();
+        dir.map_or(Ok(Rules::default()), |dir| Self::rules_of(store, dir))
+    }
+
+    pub fn rules_of(store: &Snapshot, dir: &NodeDir) -> Result<Rules> {
         let forme = store.node(&NodeName::forme().dir())?;
-        let Some(dir) = self.lines[0].nodes.keys().next() else {
-            return Ok(Rules::default());
-        };
         let path = format!("published/nodes/{}.json", NodeName::split(dir.as_str()).0);
         let bytes = forme
             .tree

@@ -161,6 +161,97 @@ fn reject_leaves_a_reviewers_edits_and_asks_again_for_only_what_it_took_back() {
 }
 
 #[test]
+fn a_correction_on_the_source_does_not_buy_again_what_was_asked_for_by_hand() {
+    for (command, count) in [("reject tr --again", 1), ("trigger tr@en/a.md", 4)] {
+        let room = listed();
+        edit(&room, "en/a.md", "One.", "One more.");
+        pass(&room);
+        room.write_home("spoil", "s/»/!»/g");
+        room.prose(command).ok();
+        assert_eq!(texts(&room).len(), count);
+        edit(&room, "fr/a.md", "«Two.»", "Deux.");
+        assert!(pass(&room).is_empty(), "{command}");
+        let page = waiting(&room, "fr/a.md");
+        assert!(page.starts_with("- «One more.!»\n- Deux."), "{page}");
+        assert_eq!(page.ends_with("«Four.!»"), count == 4, "{page}");
+        room.prose("trigger tr@en/a.md").ok();
+        assert_eq!(texts(&room).len(), 3);
+    }
+}
+
+#[test]
+fn reject_with_sync_pushes_a_rejection_that_keeps_a_reviewers_edit() {
+    let room = listed();
+    edit(&room, "en/a.md", "One.", "One more.");
+    pass(&room);
+    review(&room, "«Four.»", "Quatre.");
+    let server = room.clone_to("server", &["--mirror"]);
+    let runner = server.clone_to("runner", &["--depth=1"]);
+    runner.prose(&format!("reject {NODE} --sync")).ok();
+    assert_eq!(
+        waiting(&server, "fr/a.md"),
+        "- «One.»\n- «Two.»\n- «Three.»\n- Quatre."
+    );
+}
+
+#[test]
+fn reject_with_sync_fetches_the_history_that_a_shallow_clone_lacks() {
+    let room = listed();
+    for (old, new) in [("One.", "One more."), ("more.", "again.")] {
+        edit(&room, "en/a.md", old, new);
+        pass(&room);
+    }
+    review(&room, "«Four.»", "Quatre.");
+    edit(&room, "en/a.md", "again.", "at last.");
+    pass(&room);
+    let server = room.clone_to("server", &["--mirror"]);
+    let runner = server.clone_to("runner", &["--depth=1"]);
+    runner.prose(&format!("reject {NODE} --sync")).ok();
+    assert!(waiting(&server, "fr/a.md").starts_with("- «One.»"));
+}
+
+#[test]
+fn a_correction_on_the_source_keeps_what_was_rendered_after_an_accepted_rejection() {
+    let room = listed();
+    edit(&room, "en/a.md", "One.", "One more.");
+    pass(&room);
+    room.prose("reject tr").ok();
+    room.prose("accept").ok();
+    edit(&room, "en/a.md", "Two.", "Two more.");
+    assert_eq!(pass(&room).len(), 2);
+    edit(&room, "fr/a.md", "«Three.»", "Trois.");
+    assert!(pass(&room).is_empty());
+}
+
+#[test]
+fn the_lines_that_git_merged_from_two_renders_are_no_correction() {
+    for is_corrected in [false, true] {
+        let room = translated();
+        room.prose("init").ok();
+        room.git(&["add", "-A"]);
+        room.git(&["commit", "-q", "--allow-empty", "-m", "Set up"]);
+        room.git(&["branch", "other"]);
+        for (branch, old, new) in [("other", "Boil", "Heat"), ("main", "hot", "warm")] {
+            room.git(&["switch", "-q", branch]);
+            edit(&room, "en/a.md", old, new);
+            assert_eq!(pass(&room).len(), 1);
+        }
+        if is_corrected {
+            edit(&room, "fr/a.md", "«Wait three minutes.»", "Attendez.");
+        }
+        room.git(&["merge", "-q", "--no-edit", "other"]);
+        let merged = room.read("fr/a.md");
+        assert!(pass(&room).is_empty());
+        assert_eq!(room.read("fr/a.md"), merged);
+        room.commit_file("en/a.md", PAGE);
+        assert!(pass(&room).is_empty());
+        let page = room.read("fr/a.md");
+        assert!(page.contains("«Boil") && page.contains("hot.»"), "{page}");
+        room.assert_sound();
+    }
+}
+
+#[test]
 fn reject_follows_a_chain_of_renames() {
     let room = listed();
     for (from, to) in [("en/a.md", "en/b.md"), ("en/b.md", "en/c.md")] {

@@ -53,6 +53,26 @@ fn a_rejected_page_that_changes_again_takes_what_other_pages_have() {
 }
 
 #[test]
+fn reject_again_leaves_the_accepted_blocks_that_a_new_page_took_over() {
+    let room = proposing();
+    room.git(&["rm", "-q", "en/a.md"]);
+    room.commit_file("en/b.md", format!("{NEW}\nBoil the water.\n"));
+    let bought = pass(&room);
+    assert_eq!(bought.len(), 3);
+    room.prose("reject tr@en/b.md --again").ok();
+    assert_eq!(texts(&room), bought);
+}
+
+#[test]
+fn reject_again_asks_for_a_page_that_was_all_taken_from_others() {
+    let room = proposing();
+    room.commit_file("en/b.md", "Boil the water.\n");
+    assert_eq!(pass(&room), NOTHING);
+    room.prose("reject tr@en/b.md --again").ok();
+    assert_eq!(texts(&room), ["Boil the water."]);
+}
+
+#[test]
 fn a_page_that_was_withdrawn_is_remembered_with_its_correction() {
     for path in ["b.md", "c.md"] {
         let room = reviewed();

@@ -1,5 +1,7 @@
 //! A clone that renders by itself while `main` moves on, and then meets it again by git or by `--sync`.
 
+use gix::ObjectId;
+
 use super::expected::{Deed, Expected, Work};
 use super::pages::{Pages, reworded, topic};
 use super::passes::require;
@@ -10,6 +12,7 @@ use crate::simulation::run::fail;
 
 pub struct Laptop {
     room: Room,
+    cloned_at: ObjectId,
     /// What was expected when it was cloned.
     base: Expected,
     pub expected: Expected,
@@ -40,6 +43,7 @@ impl World {
         }
         Laptop {
             room,
+            cloned_at: self.main(),
             base: self.expected.clone(),
             expected: self.expected.clone(),
             has_own_work: false,
@@ -100,7 +104,11 @@ impl World {
 
     pub(super) fn rejoin(&mut self) -> Option<()> {
         let mut laptop = self.laptop.take()?;
-        let by_sync = !laptop.has_own_work && self.rng.bool();
+        // `--sync` pushes no commit of a person's that the remote lacks, as "Syncing" in the manual says. One that
+        // `main` has dropped since the clone is such a commit.
+        let by_sync = !laptop.has_own_work
+            && self.rng.bool()
+            && self.git.is_ancestor(laptop.cloned_at, self.main());
         if by_sync {
             self.did("rejoin by --sync", "");
         } else if !self.pull(&laptop.room) {
