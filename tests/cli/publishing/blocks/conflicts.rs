@@ -197,17 +197,20 @@ fn reject_with_sync_pushes_a_rejection_that_keeps_a_reviewers_edit() {
 #[test]
 fn reject_with_sync_fetches_the_history_that_a_shallow_clone_lacks() {
     let room = listed();
-    for (old, new) in [("One.", "One more."), ("more.", "again.")] {
-        edit(&room, "en/a.md", old, new);
-        pass(&room);
-    }
-    review(&room, "«Four.»", "Quatre.");
-    edit(&room, "en/a.md", "again.", "at last.");
+    edit(&room, "en/a.md", "One.", "One more.");
     pass(&room);
+    review(&room, "«Four.»", "Quatre.");
+    edit(&room, "en/a.md", "Two.", "Two more.");
+    room.sh("git merge -q --squash bot && git commit -qm Squash")
+        .ok();
+    pass(&room);
+    room.git(&["revert", "--no-edit", "HEAD"]);
+    room.commit_file("en/b.md", "Five.\n");
+    room.prose("reconcile tr@en/b.md").ok();
     let server = room.clone_to("server", &["--mirror"]);
     let runner = server.clone_to("runner", &["--depth=1"]);
     runner.prose(&format!("reject {NODE} --sync")).ok();
-    assert!(waiting(&server, "fr/a.md").starts_with("- «One.»"));
+    assert!(!waiting(&server, "fr/a.md").contains("Two more."));
 }
 
 #[test]
