@@ -376,9 +376,7 @@ impl<'a> Branch<'a> {
     pub fn needs_recovery(&self) -> Result<bool> {
         let repo = &self.context.repo;
         if let Some(side) = &self.side {
-            return Ok(side
-                .laid(self.context)?
-                .is_some_and(|laid| laid.notes.is_urgent));
+            return side.is_unsettled(self.context);
         }
         Ok(repo.resolve(&repo.private_ref(JOURNAL))?.is_some()
             || !leftovers::of_recent_checkouts(self.context)?.is_empty())

@@ -234,16 +234,28 @@ impl Side {
         if let Some(laid) = self.laid(context)?.filter(|laid| laid.notes.is_urgent) {
             self.commit(context, &CommitLock::acquire(repo)?, laid.commit, None)?;
         }
-        let Some(own) = repo.resolve(&self.own())?.filter(|_| !self.is_apart()) else {
-            return Ok(());
-        };
-        // The source that the keeper names is believed, and a person may have pulled a commit that names another.
-        if repo.resolve(&self.keeper())? != Some(own)
-            && trail::footing(&repo.objects, own)?.is_none_or(|footing| footing.name == self.source)
-        {
+        if let Some(own) = self.unkept(repo)? {
             repo.set_private_ref(&self.keeper(), own, &CommitLock::acquire(repo)?.0)?;
         }
         Ok(())
+    }
+
+    /// Whether `settle` would move a ref.
+    pub fn is_unsettled(&self, context: &Context) -> Result<bool> {
+        let is_urgent = self.laid(context)?.is_some_and(|it| it.notes.is_urgent);
+        Ok(is_urgent || self.unkept(&context.repo)?.is_some())
+    }
+
+    /// The branch's tip, if the keeper has yet to take it.
+    fn unkept(&self, repo: &Repo) -> Result<Option<Oid>> {
+        let Some(own) = repo.resolve(&self.own())?.filter(|_| !self.is_apart()) else {
+            return Ok(None);
+        };
+        // The source that the keeper names is believed, and a person may have pulled a commit that names another.
+        let is_due = repo.resolve(&self.keeper())? != Some(own)
+            && trail::footing(&repo.objects, own)?
+                .is_none_or(|footing| footing.name == self.source);
+        Ok(is_due.then_some(own))
     }
 }
 

@@ -264,16 +264,16 @@ impl<'a> Layer<'a> {
             notes.is_urgent = !notes.is_ahead;
             return self.computed(merged.tree, &[source], notes);
         }
-        let has_all_landed = merged.tree == self.tree(source)?
-            && notes.set_aside.is_empty()
-            && !store::has_same_state(objects, base_tree, self.tree(tip)?)?;
-        if has_all_landed {
+        let adds_nothing = merged.tree == self.tree(source)? && notes.set_aside.is_empty();
+        if adds_nothing && !store::has_same_state(objects, base_tree, self.tree(tip)?)? {
             notes.is_urgent = self.tips.exists;
             notes.landing = landing;
             return self.computed(merged.tree, &[source], notes);
         }
-        // Until a commit settles a conflict, git and the forge cannot merge the branch.
-        notes.is_urgent = merged.differs_from_git;
+        // Until a commit settles a conflict, git and the forge cannot merge the branch. After a squash they would
+        // merge from too old a base, and conflict or repeat what has landed.
+        let misleads_git = merged.differs_from_git || before.base != base_tree;
+        notes.is_urgent = misleads_git && (self.tips.exists || !adds_nothing);
         self.computed(merged.tree, &[tip, source], notes)
     }
 

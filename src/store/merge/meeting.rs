@@ -33,6 +33,8 @@ pub(super) struct Line {
     pub nodes: BTreeMap<NodeDir, Node>,
     pub files: BTreeMap<String, Entry>,
     pub is_preferred: bool,
+    /// The directory of its compiled graph.
+    pub forme: Option<Oid>,
 }
 
 #[derive(Clone, Default)]
@@ -71,7 +73,10 @@ impl Blobs for Versions<'_> {
 
 impl Line {
     fn read(state: &Snapshot, group: &Group, all: &mut Ledger) -> Result<Self> {
-        let mut line = Self::default();
+        let mut line = Self {
+            forme: state.node(&NodeName::forme().dir())?.tree,
+            ..Self::default()
+        };
         for dir in &group.dirs {
             let files = state.node(dir)?;
             let (ledger, _) = files.ledger()?;
@@ -225,11 +230,12 @@ impl Meeting {
     pub fn rules_of(store: &Snapshot, dir: &NodeDir) -> Result<Rules> {
         let forme = store.node(&NodeName::forme().dir())?;
         let path = format!("published/nodes/{}.json", NodeName::split(dir.as_str()).0);
-        let bytes = forme
-            .tree
-            .map(|tree| store.objects().file(tree, &path))
-            .transpose()?
-            .flatten();
+        // A revert of a job's first renders takes the job out of that side's graph too.
+        let graphs = [forme.tree, self.lines[0].forme, self.lines[1].forme];
+        let bytes = graphs
+            .into_iter()
+            .find_map(|tree| store.objects().file(tree?, &path).transpose())
+            .transpose()?;
         let Some(intent) = bytes.and_then(|bytes| format::read_node(&bytes)) else {
             return Ok(Rules::default());
         };

@@ -34,7 +34,7 @@ pub struct Merged {
     pub tree: Oid,
     /// The files in which people on both sides changed the same line, so that one side's is left out.
     pub conflicts: Vec<String>,
-    /// A render was set aside, or git could not have merged the two.
+    /// A render was set aside, or git without our driver may not merge the two in this way.
     pub differs_from_git: bool,
     /// The directories and files of each group of nodes that both sides changed. They are taken together or not at all.
     pub groups: Vec<Vec<String>>,
@@ -54,7 +54,7 @@ pub fn commits(repo: &Repo, sides: &Sides) -> Result<Merged> {
     let mut edits = Edits::new();
     let mut contested = BTreeSet::new();
     let mut later_base = Edits::new();
-    let mut has_mixed_memory = false;
+    let mut differs_from_git = false;
     for (path, mine) in changes::delta(objects, sides.base, ours)? {
         let old = objects.entry(sides.base, &path)?;
         let other = objects.entry(theirs, &path)?;
@@ -68,24 +68,24 @@ pub fn commits(repo: &Repo, sides: &Sides) -> Result<Merged> {
                 tree: entry.and_then(Entry::as_dir),
             });
             edits.insert(path.clone(), unite(old, mine, other)?.map(Entry::dir));
+            differs_from_git = true;
             contested.insert(path);
         } else if path.contains(Root::MEMORIES) && changes::is_bookkeeping(&path) {
             let old = latest_shared(objects, &path, sides, other)?.or(old);
             let remembered = merge_memory(objects, &path, [old, mine, other])?;
-            has_mixed_memory |= remembered != other;
+            differs_from_git |= remembered != other;
             edits.insert(path, remembered);
         } else if !changes::is_bookkeeping(&path) {
-            later_base.insert(
-                path.clone(),
-                latest_shared(objects, &path, sides, other)?.or(old),
-            );
+            let shared = latest_shared(objects, &path, sides, other)?.or(old);
+            differs_from_git |= shared != old;
+            later_base.insert(path.clone(), shared);
             contested.insert(path);
         }
     }
     let mut merged = Merged {
         tree: theirs,
         conflicts: Vec::new(),
-        differs_from_git: has_mixed_memory,
+        differs_from_git,
         groups: Vec::new(),
     };
     merged.make(objects, edits)?;

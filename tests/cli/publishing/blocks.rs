@@ -4,6 +4,7 @@ mod catalogues;
 mod conflicts;
 mod content;
 mod dating;
+mod landed;
 mod memory;
 mod reverts;
 mod sites;
