@@ -370,12 +370,18 @@ impl<'a> Layer<'a> {
                 && store::has_same_state(objects, under.tree, base_tree)?
                 && !store::has_same_state(objects, under.tree, commit.tree)?;
             if !is_plainly_new {
-                let delta = store::delta(objects, under.tree, commit.tree)?;
+                let mut delta = store::delta(objects, under.tree, commit.tree)?;
                 if store::has_receipts(objects, base_tree, &delta)? {
                     break;
                 }
                 for &tree in &later {
                     if store::has_receipts(objects, tree, &delta)? {
+                        // What people did on top may have landed with it.
+                        for (path, entry) in store::delta(objects, commit.tree, self.tree(tip)?)? {
+                            if objects.entry(tree, &path)? == entry {
+                                delta.insert(path, entry);
+                            }
+                        }
                         found.base = objects.edit(Some(base_tree), &delta)?;
                         return Ok(found);
                     }

@@ -5,7 +5,7 @@ use super::task::Task;
 use crate::host::git::Edits;
 use crate::local::Attempt;
 use crate::pass::Result;
-use crate::pure::id::{Digest, Instant, Slot, Token};
+use crate::pure::id::{Digest, Instant, NodeDir, Slot, Token};
 use crate::pure::ledger::{Cost, Receipt};
 use crate::store::{NodeFiles, Snapshot, Traces};
 
@@ -80,6 +80,9 @@ pub fn withdrawn(
             return Ok(None);
         }
     }
+    if has_absorbed_edit(&mount.dir, store, source)? {
+        return Ok(None);
+    }
     let files = source.node(&mount.dir)?;
 
     let mut receipt = free_receipt(mount, standing, due.key.clone(), now);
@@ -98,6 +101,32 @@ pub fn withdrawn(
     "its inputs are again those of the source's render"
         .clone_into(&mut receipt.semantic_diff.summary);
     attempt(receipt, files, &outputs)
+}
+
+/// Whether a render that waits started from a person's version of a file, which the source does not have.
+fn has_absorbed_edit(dir: &NodeDir, store: &Snapshot, source: &Snapshot) -> Result<bool> {
+    let (landed, _) = source.node(dir)?.ledger()?;
+    let (ledger, _) = store.node(dir)?.ledger()?;
+    let tips = ledger.tips();
+    let chain = tips.iter().take(1).flat_map(|tip| ledger.chain(tip));
+    let waiting =
+        chain.take_while(|it| landed.get(it.id).is_none() && it.cost.provider != Cost::SOURCE);
+    for receipt in waiting.filter(|it| it.is_render()) {
+        let mut older = ledger.chain(receipt).skip(1);
+        let last = older.find(|it| it.is_render());
+        for (path, left) in &receipt.blobs {
+            let Some(from) = receipt.from.get(path).map_or(Some(left), Option::as_ref) else {
+                continue;
+            };
+            let there = source.project_file(path)?.map(|it| it.id.to_string());
+            if last.is_none_or(|last| last.blobs.get(path) != Some(from))
+                && there.as_deref() != Some(from.as_str())
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// The truth and traces in a node's directory, as the result of this receipt.

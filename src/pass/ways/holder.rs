@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
+
 use super::recall::{Paths, Recalled};
 use crate::graph::{Graph, Mount};
 use crate::local::Context;
@@ -103,6 +105,9 @@ pub fn page_in(job: &Mount, dir: &NodeDir, store: &Snapshot) -> Result<Option<Mo
     }
     let (ledger, _) = store.node(dir)?.ledger()?;
     let names = ledger.receipts().iter().map(|it| it.node.as_str());
+    // A revert takes the receipts too, but the directory spells out a short name.
+    let spelt = percent_decode_str(dir.as_str()).decode_utf8_lossy();
+    let names = names.chain([&*spelt]);
     let mut pages = names.filter_map(|name| Some(job.instance(NodeName::split(name).1?)));
     Ok(pages.find(|page| page.dir == *dir))
 }

@@ -13,6 +13,7 @@ use crate::pure::ledger::{Ledger, Receipt, Status};
 use crate::pure::merge::{Blobs, Change, File, Files, Merge, Needs, Rules, Side, Verdict, Which};
 use crate::pure::plan::Blocked;
 use crate::pure::truth::Texts;
+use crate::store::logs::unite;
 use crate::store::{NodeFiles, Overlay, Result, Snapshot, format};
 
 pub(super) struct Meeting {
@@ -465,7 +466,15 @@ impl Meeting {
         for &dir in &parted {
             let node = &stands.nodes[dir];
             store.take_state(dir, node.state)?;
-            let (ledger, _) = store.node(dir)?.ledger()?;
+            let (mut ledger, _) = store.node(dir)?.ledger()?;
+            // The other side has reverted the render that stands, and its receipts with it.
+            if node.tip.is_some_and(|tip| ledger.get(tip).is_none()) {
+                let now = store.node(dir)?;
+                let own = NodeFiles::at(now.objects, node.state);
+                let united = unite(own, own, now)?;
+                store.set_node(dir, united);
+                (ledger, _) = store.node(dir)?.ledger()?;
+            }
             let tips: Vec<_> = ledger.tips().iter().map(|tip| Some(tip.id)).collect();
             // Between two renders alone a pass chooses, since it knows which is current. Pages by block are all taken in.
             let is_left_open = is_take

@@ -12,10 +12,14 @@ fn proposed() -> Room {
     room
 }
 
-fn correct(room: &Room) {
+fn on_side(room: &Room, old: &str, new: &str) {
     room.git(&["switch", "-q", "bot"]);
-    edit(room, "fr/a.md", "«Drink it hot.»", "Buvez chaud.");
+    edit(room, "fr/a.md", old, new);
     room.git(&["switch", "-q", "main"]);
+}
+
+fn correct(room: &Room) {
+    on_side(room, "«Drink it hot.»", "Buvez chaud.");
 }
 
 #[test]
@@ -58,13 +62,60 @@ fn a_correction_that_an_idle_pass_saw_outlasts_its_branch() {
 
 #[test]
 fn a_correction_outlasts_the_revert_of_a_jobs_first_renders() {
-    let room = proposed();
+    for name in ["a.md", "b.md"] {
+        let room = proposed();
+        room.sh(SQUASH).ok();
+        correct(&room);
+        room.git(&["revert", "--no-edit", "HEAD"]);
+        room.remove("en/a.md");
+        room.commit_file(&format!("en/{name}"), PAGE.replace("three", "four"));
+        pass(&room);
+        room.prose("accept").ok();
+        assert!(room.read(&format!("fr/{name}")).ends_with("Buvez chaud.\n"));
+        room.assert_sound();
+    }
+}
+
+/// A new version of the last block waits.
+fn revised() -> Room {
+    let room = translated().with_env("OPENPROSE_TO", "bot");
+    edit(&room, "en/a.md", "Drink it hot.", "Drink it warm.");
+    assert_eq!(pass(&room).len(), 1);
+    room
+}
+
+#[test]
+fn a_correction_of_a_render_that_the_source_reverted_stands_with_its_receipts() {
+    let room = revised();
     room.sh(SQUASH).ok();
-    correct(&room);
+    on_side(&room, "«Drink it warm.»", "Buvez tiède.");
     room.git(&["revert", "--no-edit", "HEAD"]);
-    edit(&room, "en/a.md", "three", "four");
-    pass(&room);
+    assert!(pass(&room).is_empty());
     room.prose("accept").ok();
-    assert!(room.read("fr/a.md").ends_with("Buvez chaud.\n"));
+    assert!(room.read("fr/a.md").ends_with("Buvez tiède.\n"));
     room.assert_sound();
+}
+
+#[test]
+fn a_correction_that_landed_and_was_reverted_is_not_proposed_again() {
+    let room = revised();
+    on_side(&room, "«Drink it warm.»", "Buvez tiède.");
+    room.sh(&format!("{SQUASH} && git revert --no-edit HEAD"))
+        .ok();
+    assert!(pass(&room).is_empty());
+    room.prose("accept").ok();
+    assert!(room.read("fr/a.md").ends_with("«Drink it hot.»\n"));
+    room.assert_sound();
+}
+
+#[test]
+fn a_note_that_a_render_took_in_stays_when_the_source_goes_back() {
+    let room = revised();
+    on_side(&room, "«Boil the water.»", "«Boil the water.»\n\nUne note.");
+    edit(&room, "en/a.md", "three", "four");
+    assert_eq!(pass(&room).len(), 1);
+    room.commit_file("en/a.md", PAGE);
+    assert!(pass(&room).is_empty());
+    room.prose("accept").ok();
+    assert!(room.read("fr/a.md").contains("Une note."));
 }

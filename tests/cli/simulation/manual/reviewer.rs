@@ -159,18 +159,30 @@ impl World {
         (output.code == Some(0)).then(|| output.stdout.trim().parse().unwrap())
     }
 
+    /// The merge that a person goes through with. Between a squash and the next pass, git may repeat a block that has
+    /// landed. Committing that would be their own edit, which stays by rule 6, so they treat it as a conflict.
+    fn sound_merge(&self, bot: ObjectId) -> Option<ObjectId> {
+        let tree = self.merged_tree(bot)?;
+        let merged = self.git.pages(self.git.commit(tree, &[], "Look"), "fr");
+        let repeats = |page: &String| {
+            let quotes = pages::quotes(page);
+            (1..quotes.len()).any(|at| quotes[..at].contains(&quotes[at]))
+        };
+        (!merged.values().any(repeats)).then_some(tree)
+    }
+
     pub(super) fn merge(&mut self) -> Option<()> {
         let bot = self.open_branch()?;
         let merge = self
             .git
-            .commit(self.merged_tree(bot)?, &[self.main(), bot], "Merge bot");
+            .commit(self.sound_merge(bot)?, &[self.main(), bot], "Merge bot");
         self.did("merge", "bot into main");
         self.move_branch(MAIN, merge);
         Some(())
     }
 
     pub(super) fn squash(&mut self) -> Option<()> {
-        let tree = self.merged_tree(self.open_branch()?)?;
+        let tree = self.sound_merge(self.open_branch()?)?;
         if tree == self.git.tree(self.main()) {
             return None;
         }
@@ -185,7 +197,7 @@ impl World {
             .filter(|bot| !self.git.is_ancestor(self.main(), *bot))?;
         let merge = self
             .git
-            .commit(self.merged_tree(bot)?, &[bot, self.main()], "Merge main");
+            .commit(self.sound_merge(bot)?, &[bot, self.main()], "Merge main");
         self.did("update branch", "with main");
         self.move_branch(BOT, merge);
         Some(())
