@@ -112,6 +112,17 @@ fn forge_graph(stranger: &Room) {
 }
 
 #[test]
+fn a_clone_that_has_checked_a_side_branchs_graph_still_notices_a_forged_one() {
+    let (server, stranger) = stranger(&manual());
+    let standing = server.clone_to("standing", &[]);
+    standing.prose("reconcile --sync --to bot").ok();
+    forge_graph(&stranger);
+    change_source(&server);
+    standing.prose("reconcile --sync --to bot").ok().ran(&[B]);
+    assert!(!server.home("marked").exists());
+}
+
+#[test]
 fn a_forged_graph_that_a_forge_merged_runs_nowhere() {
     let (server, stranger) = stranger(&manual());
     forge_graph(&stranger);
