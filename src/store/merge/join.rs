@@ -159,7 +159,7 @@ fn meet(store: &Snapshot, dir: &NodeDir, tips: [&Receipt; 2]) -> Result<Meeting>
         base: None,
         forks: BTreeMap::new(),
     };
-    let by_block = Meeting::rules_of(store, dir)?.by_block;
+    let by_block = Meeting::rules_of(store, dir, &[])?.by_block;
     let mut forks = BTreeMap::new();
     let fork = meeting
         .ledger

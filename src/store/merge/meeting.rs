@@ -225,17 +225,21 @@ impl Meeting {
 
     fn rules(&self, store: &Snapshot) -> Result<Rules> {
         let dir = self.lines[0].nodes.keys().next();
-        dir.map_or(Ok(Rules::default()), |dir| Self::rules_of(store, dir))
+        // A revert of a job's first renders takes the job out of that side's graph too.
+        let graphs = [self.lines[0].forme, self.lines[1].forme];
+        dir.map_or(Ok(Rules::default()), |dir| {
+            Self::rules_of(store, dir, &graphs)
+        })
     }
 
-    pub fn rules_of(store: &Snapshot, dir: &NodeDir) -> Result<Rules> {
+    /// Goes by the first graph that has the node: that of `store`, and then the `others`.
+    pub fn rules_of(store: &Snapshot, dir: &NodeDir, others: &[Option<Oid>]) -> Result<Rules> {
         let forme = store.node(&NodeName::forme().dir())?;
         let path = format!("published/nodes/{}.json", NodeName::split(dir.as_str()).0);
-        // A revert of a job's first renders takes the job out of that side's graph too.
-        let graphs = [forme.tree, self.lines[0].forme, self.lines[1].forme];
-        let bytes = graphs
+        let bytes = [&forme.tree]
             .into_iter()
-            .find_map(|tree| store.objects().file(tree?, &path).transpose())
+            .chain(others)
+            .find_map(|tree| store.objects().file((*tree)?, &path).transpose())
             .transpose()?;
         let Some(intent) = bytes.and_then(|bytes| format::read_node(&bytes)) else {
             return Ok(Rules::default());
