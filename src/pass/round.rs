@@ -18,7 +18,7 @@ use crate::graph::lower::Asker;
 use crate::graph::{self, Loading, Mirror};
 use crate::local::{self, Branch, Inbox};
 use crate::pure::id::NodeName;
-use crate::pure::plan::{self, Blocked, Deferral, Moment};
+use crate::pure::plan::{self, Blocked, Deferral, Moment, Want};
 use crate::render;
 use crate::store::{self, Overlay, Transaction};
 
@@ -307,6 +307,15 @@ impl<'p, 'a> Round<'p, 'a> {
                 Err(store::Error::Blocked(why)) => self.block(why),
                 other => other?,
             }
+        }
+        // A command that has not run yet is likely to cost money if it did for another member.
+        let spend = &self.pass.daily_spend;
+        if !ready.is_paid()
+            && !ready.is_known_free()
+            && spend.budget.has_paid_for(&ready.mount.name)
+            && let Some(why) = spend.counted(&self.transaction)?.lack(Want::default())
+        {
+            return Ok(Some(Deferral::Budget(why)));
         }
         let no_agent = match &self.pass.agent {
             AgentState::Unavailable(why) if ready.needs_agent() => Some(why),

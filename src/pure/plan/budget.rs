@@ -406,6 +406,11 @@ impl Budget {
         })
     }
 
+    /// Whether an instance of this node's contract has been paid for in this pass.
+    pub fn has_paid_for(&self, node: &NodeName) -> bool {
+        self.books.lock().dearest.contains_key(contract_of(node))
+    }
+
     /// The cap that what is drawn has gone past.
     pub fn overdrawn(&self) -> Option<Shortage> {
         self.limits(&self.open_books().0)

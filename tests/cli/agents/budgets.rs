@@ -39,6 +39,22 @@ fn a_pass_stops_paying_at_its_limit_however_many_jobs_run() {
 }
 
 #[test]
+fn a_cap_stops_a_familys_first_renders_once_one_has_reported_a_cost() {
+    let room = Room::new();
+    room.node("page")
+        .requires("each `en/*.md`")
+        .render(r#"echo '{"tokens": {"fresh": 100}}' > "$PROSE_REPORT"; echo {}"#);
+    for page in 1..=6 {
+        room.write(&format!("en/{page}.md"), "Tea.");
+    }
+    room.commit();
+    let report = room
+        .prose("reconcile --max-tokens 250 -j 1 --json")
+        .exits(3);
+    assert_eq!(report.json()["tokens"]["fresh"], 300);
+}
+
+#[test]
 fn the_daily_budget_is_shared_by_clones_through_the_ledgers() {
     let room = paid();
     room.set_env("OPENPROSE_MAX_TOKENS_PER_DAY", "300");
