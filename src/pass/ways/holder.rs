@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
-use super::recall::{Paths, Recalled};
+use super::recall::{Paths, Recalled, earlier_page};
 use crate::graph::{Graph, Mount};
 use crate::local::Context;
 use crate::pass::facts::succession::instance_in;
@@ -21,6 +21,8 @@ pub struct Holder {
     lookup: Lookup,
     /// Only commits that this shallow clone lacks can say which source a person's text in it is for.
     pub lacks_history: bool,
+    /// Its source is gone.
+    pub has_left: bool,
 }
 
 impl Holder {
@@ -63,6 +65,45 @@ impl Holder {
             lookup: Lookup::of(&known),
             known,
             lacks_history,
+            has_left: blob.is_none(),
+        })
+    }
+
+    /// People's results in a page whose source is gone, as of that source's last version. This walks through history.
+    pub fn read_as_it_left(context: &Context, mount: &Mount, store: &Snapshot) -> Result<Self> {
+        let paths = Paths::named(mount, store)?;
+        let nothing = paths.cut_source(&[])?;
+        let mut recalled = Recalled::read(context, mount, None, &paths, &nothing, store)?;
+        let Some(record) = &recalled.record else {
+            return Ok(Self::default());
+        };
+        let mut hash = recalled.hash;
+        if hash.is_none()
+            && let Some(id) = recalled.earlier_version(record, store)?
+        {
+            hash = Some(Digest::of(&*store.objects().read(id)?));
+            recalled.page = earlier_page(store.objects(), Some(id), &record.memory, &paths.source)?;
+        }
+        if hash.is_none_or(|hash| hash == record.written) {
+            return Ok(Self::default());
+        }
+        let Some(last) = store.last_version(&paths.source)? else {
+            return Ok(Self {
+                lacks_history: store.repo.is_shallow(),
+                ..Self::default()
+            });
+        };
+        let Ok(source) = paths.cut_source(&store.objects().read(last.id)?) else {
+            return Ok(Self::default());
+        };
+        let lacks_history = !recalled.catch_up(mount, &source, last.id, store)?;
+        let mut known = recalled.memory.results(&recalled.page);
+        known.retain(|known| known.rank().is_persons && !known.is_untranslated());
+        Ok(Self {
+            lookup: Lookup::of(&known),
+            known,
+            lacks_history,
+            has_left: true,
         })
     }
 

@@ -117,13 +117,14 @@ impl Recalled {
         let mut queue = VecDeque::from_iter(store.base);
         let mut seen = HashSet::default();
         let mut edits = Vec::new();
+        let has_moved = self.places.len() > 1 || self.version(store.tree, store)?.source.is_none();
         while let Some(id) = queue.pop_front().filter(|_| seen.len() < MAX_COMMITS) {
             let commit = objects.commit(id)?;
             let after = self.version(commit.tree, store)?;
             let is_recorded =
                 |id: Oid| record.is_some_and(|record| id.to_string() == record.source);
             // Between two renames, the source has a name that no pass has seen. The second may undo the first.
-            let is_away = record.is_some() && (self.places.len() > 1 || after.page.is_some());
+            let is_away = record.is_some() && (has_moved || after.page.is_some());
             let is_unborn = after.source.is_none() && !is_away;
             if is_unborn || after.source.is_some_and(is_recorded) {
                 continue;

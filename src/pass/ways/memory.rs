@@ -92,6 +92,7 @@ struct Indexed {
     is_edited: Option<bool>,
     /// By the context that a model's results must have.
     read: HashMap<Digest, Arc<Holder>>,
+    as_it_left: Option<Arc<Holder>>,
 }
 
 /// What is cached of one page's record.
@@ -127,8 +128,12 @@ impl Memories {
         }
         let index = self.index(context, seeker.mount, store)?;
         let mut chosen = BTreeMap::new();
+        let mut gaps = Vec::new();
+        // The pages that have left, and whose text no other page has taken over yet.
+        let mut forerunners = BTreeSet::new();
         for missing in &missing {
             let mut read = 0;
+            let mut left = Vec::new();
             let keys = [missing.key, missing.words];
             for (place, is_edited) in index.holders(keys, seeker, store)? {
                 if read >= MAX_READ && !is_edited {
@@ -144,10 +149,29 @@ impl Memories {
                     }
                 }
                 read += usize::from(is_of_use);
+                left.extend((is_of_use && holder.has_left).then_some(place));
             }
-            found.has_gap |= read == 0;
+            if read == 0 {
+                gaps.push(missing);
+            } else if read == left.len() {
+                forerunners.extend(left);
+            }
         }
-        found.known = chosen.into_values().collect();
+        found.has_gap = !gaps.is_empty();
+        // No record lists what a person wrote along with the last edits of such a page's source.
+        let mut given = BTreeMap::new();
+        for place in forerunners.into_iter().filter(|_| !gaps.is_empty()) {
+            let holder = index.read_as_it_left(context, place, store)?;
+            found.lacks_history |= holder.lacks_history;
+            for missing in &gaps {
+                for (at, known) in holder.results_for([missing.key, missing.words]) {
+                    if plan.can_use(missing, known) {
+                        given.insert((index.pages[place].dir.clone(), at), known.clone());
+                    }
+                }
+            }
+        }
+        found.known = chosen.into_values().chain(given.into_values()).collect();
         Ok(found)
     }
 
@@ -417,6 +441,7 @@ impl Index {
                 listing,
                 is_edited: None,
                 read: HashMap::default(),
+                as_it_left: None,
             });
         }
         if self.blocks.is_empty() {
@@ -491,6 +516,20 @@ impl Index {
         )?);
         page.read.insert(wanted, holder.clone());
         Ok(holder)
+    }
+
+    fn read_as_it_left(
+        &mut self,
+        context: &Context,
+        place: usize,
+        store: &Snapshot,
+    ) -> Result<Arc<Holder>> {
+        let page = &mut self.pages[place];
+        if let (None, Some(listing)) = (&page.as_it_left, &page.listing) {
+            let mount = self.family.instance(&listing.key);
+            page.as_it_left = Some(Arc::new(Holder::read_as_it_left(context, &mount, store)?));
+        }
+        Ok(page.as_it_left.clone().unwrap_or_default())
     }
 }
 

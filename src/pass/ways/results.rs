@@ -113,7 +113,7 @@ impl Recalled {
     }
 
     /// The page as it was before a person changed or deleted it, or before it was unpublished, if this clone has that.
-    fn earlier_version(&self, record: &Record, store: &Snapshot) -> Result<Option<Oid>> {
+    pub fn earlier_version(&self, record: &Record, store: &Snapshot) -> Result<Option<Oid>> {
         let Some(held) = self
             .held
             .as_ref()

@@ -426,3 +426,26 @@ fn after_any_edits_moves_splits_renames_and_reverts_no_correction_is_lost_and_no
         }
     }
 }
+
+#[test]
+fn what_a_person_translated_along_with_an_edit_follows_a_page_that_is_renamed_and_rewritten() {
+    for goes_with_it in [vec![], vec!["fr/a.md"]] {
+        let room = translated();
+        room.replace("en/a.md", "Drink it hot.", "Drink it warm.");
+        edit(&room, "fr/a.md", "«Drink it hot.»", "Buvez-le tiède.");
+        room.git(&[&["rm", "-q", "en/a.md"], &goes_with_it[..]].concat());
+        let new = "Pick the youngest leaves early in the morning, and dry them in the shade.";
+        room.commit_file("en/b.md", format!("# Tea\n\n{new}\n\nDrink it warm.\n"));
+        if goes_with_it.is_empty() {
+            let pass = shallow(&room).prose("reconcile --json");
+            pass.outcome("tr@en/b.md", "deferred");
+        }
+        assert_eq!(pass(&room), [new]);
+        assert!(room.read("fr/b.md").contains("Buvez-le tiède."));
+        // The page that left holds up no later one.
+        let clone = room.clone_to("later", &["--depth=1"]);
+        clone.write_home("asked", "");
+        clone.commit_file("en/c.md", "# Tea\n\nAdd milk.\n");
+        assert_eq!(pass(&clone), ["Add milk."]);
+    }
+}
