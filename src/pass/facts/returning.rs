@@ -35,12 +35,28 @@ pub fn undone(task: &Task, now: Instant, store: &Snapshot) -> Result<Option<Atte
     else {
         return Ok(None);
     };
+    let taker = store
+        .lineage(&other.mount.dir)?
+        .find(|receipt| Some(Token::of(receipt.id)) == taken_by)?;
     let mut receipt = free_receipt(mount, standing, key, now);
     let mut outputs = Edits::new();
     for path in before.files.into_keys() {
-        let Some(entry) = store.last_version(&path)? else {
+        let Some(mut entry) = store.last_version(&path)? else {
             return Ok(None);
         };
+        // A side branch that was rebuilt has lost the commit with the version that moved, and has an older one.
+        let moved = taker.as_ref().and_then(|it| it.from.get(&path)?.as_ref());
+        let found = Some(entry.id.to_string().into());
+        let is_built_on = |it: &Receipt| it.from.get(&path) == Some(&found);
+        if store.source_tree.is_some()
+            && let Some(id) = moved.and_then(|id| id.as_str().parse().ok())
+            && store.lineage(&mount.dir)?.find(is_built_on)?.is_some()
+        {
+            if store.objects().read(id).is_err() {
+                return Ok(None);
+            }
+            entry.id = id;
+        }
         receipt
             .files
             .insert(path.clone(), Digest::of(&**store.objects().read(entry.id)?));

@@ -197,3 +197,17 @@ fn a_note_on_a_page_whose_first_render_was_reverted_comes_back_with_the_page() {
     room.prose("accept").ok();
     assert!(room.read("fr/b.md").contains("prudence"));
 }
+
+#[test]
+fn a_block_that_waits_outlasts_a_rename_that_is_dropped() {
+    let room = proposing();
+    edit(&room, "en/a.md", "Drink", "Add milk.\n\nDrink");
+    assert_eq!(pass(&room), ["Add milk."]);
+    room.git(&["mv", "en/a.md", "en/b.md"]);
+    room.commit();
+    assert_eq!(pass(&room), NOTHING);
+    room.git(&["reset", "-q", "--hard", "HEAD~"]);
+    assert_eq!(pass(&room), NOTHING);
+    room.prose("accept").ok();
+    assert!(room.read("fr/a.md").contains("«Add milk.»"));
+}
