@@ -374,7 +374,11 @@ impl Recalled {
         let mut held = page_among(&own.files, &paths.target);
         let mut holder = own.clone();
         let mut dir = &mount.dir;
-        let mut asides = store.node(&mount.dir)?.asides(&Aside::Page)?;
+        let asides_of = |dir| -> Result<Vec<_>> {
+            let asides = store.node(dir)?.asides(&Aside::Page)?;
+            Ok(asides.into_iter().map(|aside| (dir, aside)).collect())
+        };
+        let mut asides = asides_of(&mount.dir)?;
         if let Some(old) = predecessor
             && let Ok((source, target)) = paging::paths(old.mount.intent(), old.mount.key())
             && let Some((target, hash)) = page_among(&old.files, &target)
@@ -382,7 +386,7 @@ impl Recalled {
             // This instance's own records are of the page that had its name before.
             first_record = if own.files.is_empty() { 0 } else { calls.len() };
             calls.extend(trusted_calls(context, &old.mount.dir, store)?);
-            asides.extend(store.node(&old.mount.dir)?.asides(&Aside::Page)?);
+            asides.extend(asides_of(&old.mount.dir)?);
             held = Some((target.clone(), hash));
             holder = old.standing.clone();
             dir = &old.mount.dir;
@@ -448,7 +452,7 @@ impl Recalled {
         }
         let mut contexts = Vec::from_iter(record.as_ref().map(|record| record.context));
         let mut others = Vec::new();
-        for aside in asides {
+        for (keeper, aside) in asides {
             // No receipt of this node need name these calls, so no signature can be checked.
             calls.extend(
                 aside
@@ -458,8 +462,8 @@ impl Recalled {
             let Some(mut other) = OtherPage::read(aside, &paths.source)? else {
                 continue;
             };
-            if let Some(rejected) = &own.rejected {
-                let (ledger, _) = store.node(&mount.dir)?.ledger()?;
+            if let Some(rejected) = &store.standing(keeper)?.rejected {
+                let (ledger, _) = store.node(keeper)?.ledger()?;
                 other.is_rejected = !is_written_since(&ledger, other.record.written, rejected);
             }
             let mut known = other.record.memory.clone();

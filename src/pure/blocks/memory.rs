@@ -460,6 +460,13 @@ impl Memory {
         self.set(all);
     }
 
+    /// Whether a person wrote, removed or moved any piece, be it retired.
+    pub fn has_peoples_work(&self) -> bool {
+        let retired = self.retired.iter().map(|known| &known.entry);
+        let mut entries = self.pieces.iter().chain(retired);
+        entries.any(|entry| entry.edit.is_some() || entry.place.is_some() || entry.sorted)
+    }
+
     /// Forgets which pieces people wrote, for a page that is known to be a render's.
     pub fn disown(&mut self) {
         self.pieces.iter_mut().for_each(|entry| entry.edit = None);

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use serde::Deserialize;
 
 use super::aside::OtherSide;
 use super::{Aside, Group};
 use crate::host::git::{Edits, Entry, Oid, Repo};
+use crate::pure::blocks::Memory;
 use crate::pure::id::{BlobId, Digest, NodeDir, NodeName, Slot, Token};
 use crate::pure::ledger::{Ledger, Receipt, Status};
 use crate::pure::merge::{Blobs, Change, File, Files, Merge, Needs, Rules, Side, Verdict, Which};
@@ -143,13 +145,28 @@ pub(super) fn take_back(store: &mut Overlay, source: &Snapshot, group: &Group) -
     let mut edited = merge
         .without_renders(&meeting.side(store, Which::Ours)?)
         .map_err(|Needs(_)| Blocked::Shallow)?;
-    if rules.by_block && !edited.is_empty() {
+    // A render may have taken people's work in from a page that was set aside, and then no version before it has that.
+    if rules.by_block && (!edited.is_empty() || records_peoples_work(store, group)?) {
         meeting.keep_other_side(store, Which::Theirs, &Aside::Page)?;
     }
     // A file that the source lacks would be nobody's.
     let theirs = meeting.line(Which::Theirs);
     edited.retain(|path, _| theirs.files.contains_key(path));
     meeting.put_files(store, &theirs.files_with(&edited))
+}
+
+fn records_peoples_work(store: &Snapshot, group: &Group) -> Result<bool> {
+    #[derive(Deserialize)]
+    struct Calls {
+        page: Memory,
+    }
+    for dir in &group.dirs {
+        let calls = store.node(dir)?.calls()?.unwrap_or_default();
+        if serde_json::from_slice(&calls).is_ok_and(|Calls { page }| page.has_peoples_work()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl Meeting {

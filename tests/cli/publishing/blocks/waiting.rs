@@ -45,6 +45,41 @@ fn a_correction_outlasts_the_rejection_of_a_page_that_never_landed() {
 }
 
 #[test]
+fn a_reviewers_work_outlasts_a_second_rejection() {
+    let room = reviewed();
+    room.git(&["switch", "-q", "bot"]);
+    edit(&room, "fr/b.md", "beans.»", "beans.»\n\nNote : prudence.");
+    room.git(&["switch", "-q", "main"]);
+    for _ in 0..2 {
+        room.prose("reject tr@en/b.md --again").ok();
+        assert_eq!(texts(&room), ["Coffee", "Grind the beans."]);
+    }
+    room.prose("accept").ok();
+    let page = room.read("fr/b.md");
+    assert!(
+        page.ends_with("Note : prudence.\n\nVersez doucement.\n"),
+        "{page}"
+    );
+    room.assert_sound();
+}
+
+#[test]
+fn a_note_follows_a_page_that_is_renamed_after_a_rejection_and_no_rejected_block_does() {
+    let room = proposing();
+    edit(&room, "fr/a.md", "water.»", "water.»\n\nNote : prudence.");
+    let more = String::from_iter((0..5).map(|n| format!("This is step {n} of the rest.\n\n")));
+    edit(&room, "en/a.md", "Wait", &format!("{more}Wait"));
+    assert_eq!(pass(&room).len(), 5);
+    room.prose("reject tr@en/a.md").ok();
+    room.git(&["mv", "en/a.md", "en/b.md"]);
+    edit(&room, "en/b.md", "three", "four");
+    assert_eq!(pass(&room).len(), 6);
+    room.prose("accept").ok();
+    assert!(room.read("fr/b.md").contains("prudence"));
+    room.assert_sound();
+}
+
+#[test]
 fn a_rejected_page_that_changes_again_takes_what_other_pages_have() {
     let room = reviewed();
     room.prose("reject tr@en/b.md").ok();
