@@ -40,6 +40,7 @@ pub use ways::holder::remembers_corrections;
 pub use ways::job::{Job, Made, Stakes, changed_files, semantic_diff};
 pub use ways::memory::remembered_blocks;
 pub use ways::ready::Ready;
+pub use ways::rejected::keep_peoples_work;
 pub use ways::revisions::Revisions;
 
 pub use crate::graph::{Error, Result};

@@ -7,7 +7,7 @@ use super::waiting::{Review, source_of};
 use crate::graph::{self, Graph, Mount};
 use crate::host::git::Oid;
 use crate::local::{Branch, PassLock};
-use crate::pass::{Error, Proposal, Reader, Result};
+use crate::pass::{Error, Proposal, Reader, Result, keep_peoples_work};
 use crate::pure::id::{NodeName, Slot};
 use crate::pure::ledger::{Receipt, Source, Wake};
 use crate::pure::plan::{self, Position, Verdict};
@@ -180,11 +180,17 @@ pub fn reject(branch: &Branch, rejection: &Rejection) -> Result<Changed> {
     }
     waiting.retain(|it| dirs.contains(&it.dir));
     let mut editors = Vec::new();
+    let mut pages = Vec::new();
     for proposal in &waiting {
         let mount = node_of(proposal).and_then(|node| Mount::named(&graph, node.as_str()).ok());
+        pages.extend(mount.clone().filter(|it| it.intent().runtime.by_block));
         editors.push(current_editor(branch, &store, proposal, mount)?);
     }
     store::merge::take_back(&mut store, &source, &dirs)?;
+    let proposed = branch.snapshot()?;
+    for page in &pages {
+        keep_peoples_work(page, &mut store, &proposed, &source)?;
+    }
     let rejected: Vec<_> = waiting.iter().filter_map(node_of).collect();
     for (proposal, editor) in waiting.iter().zip(editors) {
         take_back(

@@ -15,6 +15,7 @@ mod other_repository;
 mod page;
 pub mod ready;
 pub mod recall;
+pub mod rejected;
 mod results;
 pub mod revisions;
 pub mod runner;

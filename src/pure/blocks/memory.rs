@@ -467,6 +467,15 @@ impl Memory {
         entries.any(|entry| entry.edit.is_some() || entry.place.is_some() || entry.sorted)
     }
 
+    /// Whether a person wrote a piece that this page lacks.
+    pub fn has_words_beyond(&self, page: &Page) -> bool {
+        let shown = page.key_set();
+        let theirs = self.pieces.iter().filter(|entry| entry.edit.is_some());
+        theirs
+            .filter_map(|entry| entry.page)
+            .any(|key| !shown.contains(&key))
+    }
+
     /// Forgets which pieces people wrote, for a page that is known to be a render's.
     pub fn disown(&mut self) {
         self.pieces.iter_mut().for_each(|entry| entry.edit = None);

@@ -80,6 +80,34 @@ fn a_note_follows_a_page_that_is_renamed_after_a_rejection_and_no_rejected_block
 }
 
 #[test]
+fn a_reviewers_work_stays_in_the_page_when_the_render_that_took_it_in_is_rejected() {
+    let room = reviewed();
+    room.git(&["switch", "-q", "bot"]);
+    room.replace("fr/a.md", "«Wait three minutes.»", "Patientez.");
+    room.replace("fr/a.md", "Tea»", "Tea»\n\nNote : prudence.");
+    edit(&room, "fr/a.md", "«Drink it hot.»", "Buvez chaud.");
+    room.git(&["switch", "-q", "main"]);
+    edit(&room, "en/a.md", "three", "four");
+    assert_eq!(pass(&room).len(), 1);
+    edit(&room, "fr/a.md", "«Wait three minutes.»", "Attendez.");
+    assert_eq!(pass(&room).len(), 1);
+    let wanted = room
+        .read("fr/a.md")
+        .replace("Tea»", "Tea»\n\nNote : prudence.")
+        .replace("«Drink it hot.»", "Buvez chaud.");
+    room.prose("reject tr@en/a.md").ok();
+    assert_eq!(pass(&room), NOTHING);
+    room.prose("accept").ok();
+    assert_eq!(room.read("fr/a.md"), wanted);
+    edit(&room, "en/a.md", "four", "five");
+    assert_eq!(pass(&room), ["Wait five minutes."]);
+    room.prose("accept").ok();
+    let wanted = wanted.replace("Attendez.", "«Wait five minutes.»");
+    assert_eq!(room.read("fr/a.md"), wanted);
+    room.assert_sound();
+}
+
+#[test]
 fn a_rejected_page_that_changes_again_takes_what_other_pages_have() {
     let room = reviewed();
     room.prose("reject tr@en/b.md").ok();
