@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use super::outputs::hash;
 use super::{Log, NodeFiles, Result, Root, TRAILER};
 use crate::host::git::{Edits, Entry, Objects, Oid, join};
-use crate::pure::id::NodeDir;
+use crate::pure::id::{NodeDir, Slot};
 use crate::pure::ledger::{self, Receipt};
 
 /// A path at or under the directory of a node, in any root.
@@ -24,6 +24,8 @@ pub(super) struct News {
     /// The files that it had published before them.
     pub files_before: BTreeSet<String>,
     pub receipts: Vec<Receipt>,
+    /// The nodes that it had handed its files to, by receipts that a revert has since taken.
+    pub former_heirs: Vec<NodeDir>,
 }
 
 impl<'p> NodePath<'p> {
@@ -92,7 +94,18 @@ pub(super) fn news(objects: &Objects, old: Oid, new: Oid) -> Result<Vec<News>> {
         let files_before = latest
             .flat_map(|receipt| receipt.files.into_keys())
             .collect();
+        let mut former_heirs = Vec::new();
+        let handovers = ledger::lines(&newest)
+            .filter(|(_, line)| memchr::memmem::find(line, Slot::RENAMED.as_bytes()).is_some());
+        for receipt in handovers.filter_map(|(_, line)| Receipt::parse(line).ok()) {
+            if let Some(heir) = receipt.heir()
+                && after.ledger()?.0.get(receipt.id).is_none()
+            {
+                former_heirs.push(heir.dir());
+            }
+        }
         all.push(News {
+            former_heirs,
             root: root.to_owned(),
             dir: inside.into(),
             files_before,

@@ -270,6 +270,7 @@ fn groups(objects: &Objects, base: Oid, sides: &[Oid]) -> Result<BTreeMap<String
                 dirs: [news.dir].into(),
                 paths: news.files_before,
             };
+            group.dirs.extend(news.former_heirs);
             for receipt in news.receipts {
                 group.dirs.extend(receipt.heir().map(|heir| heir.dir()));
                 group.paths.extend(

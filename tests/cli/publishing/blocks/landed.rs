@@ -76,6 +76,25 @@ fn a_correction_outlasts_the_revert_of_a_jobs_first_renders() {
     }
 }
 
+#[test]
+fn a_correction_outlasts_the_revert_of_a_rename_and_follows_the_next_one() {
+    let room = translated().with_env("OPENPROSE_TO", "bot");
+    room.sh("git mv en/a.md en/b.md && git commit -qm Rename")
+        .ok();
+    assert!(pass(&room).is_empty());
+    room.sh(&format!("{SQUASH} && git revert --no-edit HEAD"))
+        .ok();
+    room.sh("git mv en/b.md en/c.md && git commit -qm Rename && git switch -q bot")
+        .ok();
+    edit(&room, "fr/b.md", "«Drink it hot.»", "Buvez chaud.");
+    room.git(&["switch", "-q", "main"]);
+    assert!(pass(&room).is_empty());
+    room.prose("accept").ok();
+    assert!(room.read("fr/c.md").ends_with("Buvez chaud.\n"));
+    assert_eq!(room.git(&["ls-files", "fr"]).trim(), "fr/c.md");
+    room.assert_sound();
+}
+
 /// A new version of the last block waits.
 fn revised() -> Room {
     let room = translated().with_env("OPENPROSE_TO", "bot");
