@@ -80,7 +80,7 @@ pub struct Expected {
     pub spent: usize,
     /// The texts that the job has had a translation for, and must still know.
     pub bought: BTreeSet<String>,
-    /// Those of them that a pass has found gone from the source.
+    /// Those of them that a pass has found gone from the source, and those that a revert put back.
     retired: BTreeSet<String>,
     /// The requests that showed the agent a person's correction.
     shown: BTreeSet<Request>,
@@ -107,6 +107,14 @@ impl Expected {
         self.verdicts.insert((name.to_owned(), source.to_owned()));
         self.bought
             .retain(|text| has(kept, text) || (!source.contains(text) && has(&self.seen, text)));
+    }
+
+    /// A revert put translations back, as one of an earlier revert does. The published pages are the job's memory, so
+    /// it knows these texts again, though `take_back` has let them go.
+    pub fn restore(&mut self, before: &Pages, after: &Pages) {
+        let back = after.values().flat_map(|page| quotes(page));
+        self.retired
+            .extend(back.filter(|text| !has(before, text)).map(str::to_owned));
     }
 
     pub fn lift(&mut self, name: &str, source: &str) {

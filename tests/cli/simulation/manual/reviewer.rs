@@ -122,6 +122,7 @@ impl World {
         let revert = self.commit(MAIN, &changes, message);
         let after = self.git.pages(revert, "fr");
         self.has_unseen_revert = true;
+        self.expected.restore(&before, &after);
         // A render that a merge set aside is taken back with its receipt, though no page shows it.
         let has_lost_receipts = |name: &str| {
             let ledger = format!("%2F{name}/receipts.jsonl");
