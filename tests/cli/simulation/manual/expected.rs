@@ -165,6 +165,30 @@ impl Expected {
         }
     }
 
+    /// The manual says that where people changed one block on both branches, one version stands and the pass names the
+    /// block. So a correction may give way there, but only to another that the page has or that the agent saw.
+    pub fn settle_rivals(&mut self, warnings: &str, translations: &Pages) {
+        for (name, source) in &self.seen {
+            for (line, number) in source.lines().zip(1..) {
+                if !warnings.contains(&format!("corrected en/{name}:{number} on two branches")) {
+                    continue;
+                }
+                let page = translations.get(name).map_or("", String::as_str);
+                let shown = self.shown.iter().filter(|it| line.contains(&it.text));
+                let rivals = Vec::from_iter(page.lines().chain(shown.map(|it| it.was.as_str())));
+                self.work.retain(|work| {
+                    let Deed::Corrected(mark) = &work.deed else {
+                        return true;
+                    };
+                    let block = format!("{} ", topic(&work.text));
+                    let is_rival =
+                        |it: &&str| it.contains(&block) && it.contains('!') && !it.contains(mark);
+                    work.is_on(page) || !line.contains(&block) || !rivals.iter().any(is_rival)
+                });
+            }
+        }
+    }
+
     /// After a pass that deferred nothing, no translation is stale and no work is lost.
     pub fn check(&mut self, translations: &Pages) {
         for (name, source) in &self.seen {

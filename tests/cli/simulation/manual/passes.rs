@@ -126,7 +126,7 @@ impl World {
     pub(super) fn pass_in(&mut self, room: &Room) -> Vec<Request> {
         let main = self.main();
         let (output, requests) = self.reconcile(room, self.sync());
-        require(output);
+        let output = require(output);
         if self.way.has_side && self.main() != main {
             fail("source moved", "a pass wrote to main".to_owned());
         }
@@ -134,6 +134,7 @@ impl World {
         self.expected.meet(&self.git.pages(main, "en"));
         self.expected.pay(&requests);
         self.proposed = self.proposal(room);
+        self.expected.settle_rivals(&output.stderr, &self.proposed);
         self.expected.check(&self.proposed);
         requests
     }
