@@ -226,6 +226,8 @@ impl<'a> Layer<'a> {
             {
                 if objects.read_if_here(earlier.tip)?.is_none() {
                     notes.wants_tip = Some(earlier.tip);
+                } else if self.still_has(earlier)? {
+                    notes.landing = Some(Landing { source, ..earlier });
                 } else if trail::footing(objects, earlier.tip)?.is_some() {
                     Laid {
                         commit: onto,
@@ -275,6 +277,39 @@ impl<'a> Layer<'a> {
         let misleads_git = merged.differs_from_git || before.base != base_tree;
         notes.is_urgent = misleads_git && (self.tips.exists || !adds_nothing);
         self.computed(merged.tree, &[tip, source], notes)
+    }
+
+    /// Whether the source has surely kept what it took from this tip and from earlier ones, whatever else it dropped.
+    fn still_has(&self, landing: Landing) -> Result<bool> {
+        let objects = &self.repo.objects;
+        let source = self.tips.source;
+        if self.repo.reaches(source, landing.source)? {
+            return Ok(true);
+        }
+        let Some(footing) = trail::footing(objects, landing.tip)? else {
+            return Ok(false);
+        };
+        let (Some(under), Some(_)) = (
+            objects.commit_if_here(footing.taken_in[0])?,
+            objects.commit_if_here(landing.source)?,
+        ) else {
+            return Ok(false);
+        };
+        let offered = store::delta(objects, under.tree, self.tree(landing.tip)?)?;
+        let now = self.tree(source)?;
+        for id in self.repo.commits_beyond(landing.source, source)? {
+            let commit = objects.commit(id)?;
+            let Some(parent) = objects.first_parent(&commit)? else {
+                return Ok(false);
+            };
+            for (path, entry) in store::delta(objects, parent.tree, commit.tree)? {
+                if offered.contains_key(&path) && objects.entry(now, &path)? != entry {
+                    return Ok(false);
+                }
+            }
+        }
+        let earlier = trail::past(objects, landing.tip)?.landing;
+        earlier.map_or(Ok(true), |earlier| self.still_has(earlier))
     }
 
     /// Whether the source has any file as the branch changed it since `base`.

@@ -138,3 +138,35 @@ fn a_note_that_a_render_took_in_stays_when_the_source_goes_back() {
     room.prose("accept").ok();
     assert!(room.read("fr/a.md").contains("Une note."));
 }
+
+#[test]
+fn an_amend_that_drops_nothing_which_landed_renders_nothing_again() {
+    let room = proposed();
+    room.sh(SQUASH).ok();
+    edit(&room, "fr/a.md", "water.»", "water.» Vite.");
+    edit(&room, "en/a.md", "the table", "the chart");
+    room.advance("1m");
+    assert_eq!(pass(&room).len(), 1);
+    room.sh(&format!("{SQUASH} && git revert --no-edit HEAD"))
+        .ok();
+    on_side(
+        &room,
+        "«See [the chart](table.md).»",
+        "Voir [ceci](table.md).",
+    );
+    edit(&room, "en/a.md", "the water", "the fresh water");
+    edit(&room, "fr/a.md", "hot.»", "hot.» Santé.");
+    room.commit_file("notes.txt", "A note.\n");
+    room.advance("1m");
+    assert_eq!(pass(&room).len(), 1);
+    for message in ["Add a note", "Add the note"] {
+        room.git(&["commit", "-q", "--amend", "-m", message]);
+        room.advance("1m");
+        let output = room.prose("reconcile").ok().to_string();
+        assert!(!output.contains("asked for"), "{output}");
+    }
+    room.prose("accept").ok();
+    let page = room.read("fr/a.md");
+    assert!(page.contains("Voir [ceci]") && page.contains("Santé."));
+    room.assert_sound();
+}
