@@ -15,7 +15,7 @@ use super::snapshot::Snapshot;
 use super::transaction::TRAILER;
 use crate::host::git::{Commit, Objects, Oid, join};
 use crate::pure::id::{Digest, NodeDir};
-use crate::pure::ledger::{Receipt, Status};
+use crate::pure::ledger::{Cost, Receipt, Status};
 
 /// The first pass after a revert records it, so this only has to span the commits between two passes.
 const MAX_COMMITS: usize = 256;
@@ -286,14 +286,27 @@ impl Suspect {
     fn leaves_files(&self, store: &Snapshot) -> Result<bool> {
         let objects = store.objects();
         for dir in self.ledgers.keys() {
-            let files_in = |tree| -> Result<_> {
+            let node_in = |tree| -> Result<_> {
                 let tree = objects.dir(tree, &store.root.node(dir))?;
-                Ok(NodeFiles { objects, tree }.standing()?.files)
+                Ok(NodeFiles { objects, tree })
             };
-            let after = files_in(self.commit.tree)?;
-            for (path, written) in files_in(self.before)? {
+            let (old, new) = (node_in(self.before)?, node_in(self.commit.tree)?);
+            let after = new.standing()?.files;
+            for (path, written) in old.standing()?.files {
                 let entry = objects.entry(self.commit.tree, &join(&store.root.project, &path))?;
-                if after.get(&path) != Some(&written) && hash(objects, entry)? == Some(written) {
+                if after.get(&path) == Some(&written) || hash(objects, entry)? != Some(written) {
+                    continue;
+                }
+                // A render that only recorded a person's version left nothing to take back.
+                let ((dropped, _), (kept, _)) = (old.ledger()?, new.ledger()?);
+                let wrote = |it: &Receipt| {
+                    it.is_render()
+                        && kept.get(it.id).is_none()
+                        && (it.blobs.is_empty()
+                            || it.from.contains_key(&path)
+                            || it.cost.provider == Cost::MANUAL)
+                };
+                if !after.contains_key(&path) || dropped.receipts().iter().any(wrote) {
                     return Ok(true);
                 }
             }

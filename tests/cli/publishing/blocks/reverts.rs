@@ -54,3 +54,19 @@ fn a_reverted_render_keeps_its_cost_though_a_join_had_passed_it_over() {
     assert!(pass(&clone).is_empty());
     assert_eq!(spent(&clone), 300);
 }
+
+#[test]
+fn a_revert_is_known_though_a_render_in_it_only_recorded_a_correction() {
+    let room = translated();
+    room.commit_file("en/b.md", "Pour the milk.\n");
+    assert_eq!(pass(&room).len(), 1);
+    edit(&room, "fr/a.md", "«Drink it hot.»", "Buvez chaud.");
+    edit(&room, "fr/a.md", "«Boil the water.»\n\n", "");
+    edit(&room, "en/a.md", "Boil the water.\n\n", "");
+    edit(&room, "en/b.md", "milk", "cream");
+    assert_eq!(pass(&room).len(), 1);
+    room.git(&["revert", "--no-edit", "HEAD"]);
+    assert!(pass(&room).is_empty());
+    assert_eq!(room.read("fr/b.md"), "«Pour the milk.»\n");
+    room.assert_sound();
+}
