@@ -198,7 +198,9 @@ fn meet(store: &Snapshot, dir: &NodeDir, tips: [&Receipt; 2]) -> Result<Meeting>
         if !is_rendered && by_block {
             let [base, own, other] = [fork, Some(tips[editor]), Some(tips[1 - editor])]
                 .map(|receipt| meeting.written(store, receipt, path));
-            edited = unmixed(store, here, [base?, own?, other?])?.or(here);
+            // Two sides that each followed a rename share no receipt, but started from one page.
+            let shared = start(tips[0]).filter(|it| fork.is_none() && start(tips[1]) == Some(*it));
+            edited = unmixed(store, here, [base?.or(shared), own?, other?])?.or(here);
         }
         for (place, line) in lines.iter_mut().enumerate() {
             let written = meeting.written(store, Some(tips[place]), path)?;

@@ -337,3 +337,21 @@ fn a_page_that_waits_for_history_goes_on_when_another_has_fetched_it() {
     shallow.prose("reconcile --sync").ok();
     assert_eq!(texts(&shallow), ["Cocoa."]);
 }
+
+#[test]
+fn a_block_is_not_bought_again_where_both_sides_followed_a_rename() {
+    let room = translated();
+    room.prose("init").ok();
+    room.sh("git mv en/a.md en/b.md && git add -A && git commit -qm Rename && git branch other")
+        .ok();
+    assert!(pass(&room).is_empty());
+    room.replace("en/b.md", "Boil the water.", "Heat the water.");
+    edit(&room, "fr/b.md", "«Boil the water.»", "Chauffez.");
+    room.git(&["switch", "-q", "other"]);
+    edit(&room, "en/b.md", "hot", "warm");
+    assert_eq!(pass(&room).len(), 1);
+    room.git(&["rebase", "-q", "main"]);
+    assert!(!pass(&room).contains(&"Drink it warm.".to_owned()));
+    assert!(room.read("fr/b.md").ends_with("«Drink it warm.»\n"));
+    room.assert_sound();
+}
