@@ -385,8 +385,18 @@ impl Meeting {
             })
         };
         let in_git = |base: &Line| base.files.get(origin).map(|entry| entry.id);
+        // A revert puts back the version that the render started from. The corrections in that are no new edit.
+        let is_put_back = |base: &Line| {
+            let since = base.nodes.keys().flat_map(|dir| {
+                self.chain(base, dir)
+                    .take_while(|it| fork.is_some_and(|fork| fork.id != it.id))
+            });
+            let mut starts = since.filter_map(|it| it.from.get(origin)?.as_ref());
+            renders.is_empty() && now.is_some() && starts.any(|id| id.as_str().parse().ok() == now)
+        };
         let base = match self.base.as_ref().filter(is_at_fork) {
             Some(base) => in_git(base),
+            None if self.base.as_ref().is_some_and(is_put_back) => now,
             None if let Some(version) = self.forks.get(origin) => Some(*version),
             None => self
                 .written(store, fork, origin)?

@@ -116,6 +116,21 @@ fn a_correction_of_a_render_that_the_source_reverted_stands_with_its_receipts() 
 }
 
 #[test]
+fn a_correction_that_a_revert_puts_back_does_not_outrank_a_later_one() {
+    let room = translated().with_env("OPENPROSE_TO", "bot");
+    edit(&room, "fr/a.md", "«Drink it hot.»", "Buvez chaud.");
+    edit(&room, "en/a.md", "Drink it hot.", "Drink it warm.");
+    assert_eq!(pass(&room).len(), 1);
+    room.sh(SQUASH).ok();
+    on_side(&room, "«Drink it warm.»", "Buvez tiède.");
+    room.git(&["revert", "--no-edit", "HEAD"]);
+    assert!(pass(&room).is_empty());
+    room.prose("accept").ok();
+    assert!(room.read("fr/a.md").ends_with("Buvez tiède.\n"));
+    room.assert_sound();
+}
+
+#[test]
 fn a_correction_that_landed_and_was_reverted_is_not_proposed_again() {
     let room = revised();
     on_side(&room, "«Drink it warm.»", "Buvez tiède.");
