@@ -200,7 +200,9 @@ fn meet(store: &Snapshot, dir: &NodeDir, tips: [&Receipt; 2]) -> Result<Meeting>
                 .map(|receipt| meeting.written(store, receipt, path));
             // Two sides that each followed a rename share no receipt, but started from one page.
             let shared = start(tips[0]).filter(|it| fork.is_none() && start(tips[1]) == Some(*it));
-            edited = unmixed(store, here, [base?.or(shared), own?, other?])?.or(here);
+            // Git merged from the version that has the corrections which both sides share.
+            let base = forks.get(path).copied().or(base?).or(shared);
+            edited = unmixed(store, here, [base, own?, other?])?.or(here);
         }
         for (place, line) in lines.iter_mut().enumerate() {
             let written = meeting.written(store, Some(tips[place]), path)?;

@@ -355,3 +355,23 @@ fn a_block_is_not_bought_again_where_both_sides_followed_a_rename() {
     assert!(room.read("fr/b.md").ends_with("«Drink it warm.»\n"));
     room.assert_sound();
 }
+
+#[test]
+fn a_block_is_not_bought_again_where_both_sides_started_from_a_correction() {
+    let room = translated();
+    room.prose("init").ok();
+    edit(&room, "fr/a.md", "«Boil the water.»", "Chauffez.");
+    room.git(&["branch", "other"]);
+    edit(&room, "en/a.md", "# Tea\n", "# Tea\n\nTake a pot.\n");
+    assert_eq!(pass(&room).len(), 1);
+    room.git(&["switch", "-q", "other"]);
+    edit(&room, "en/a.md", "three", "four");
+    assert_eq!(pass(&room).len(), 1);
+    room.git(&["rebase", "-q", "main"]);
+    assert!(pass(&room).is_empty());
+    assert!(
+        room.read("fr/a.md")
+            .contains("«Take a pot.»\n\nChauffez.\n\n«Wait four minutes.»")
+    );
+    room.assert_sound();
+}
