@@ -116,7 +116,7 @@ fn only_renders_with_new_commits_are_quoted_as_paid() {
     room.write("CHANGELOG.md", START);
     room.commit_file("shelf/__init__.py", "");
     room.git(&["tag", "v1.0.0"]);
-    room.commit_file("CHANGELOG.md", &format!("{START}- Second\n"));
+    room.commit_file("CHANGELOG.md", format!("{START}- Second\n"));
     room.prose("add changelog")
         .ok()
         .says("1 render, for nothing")
