@@ -218,8 +218,10 @@ impl Waiting {
         else {
             return Ok(None);
         };
-        let rules = Mount::named(graph, last.node.as_str())
-            .map(|mount| mount.intent().canonicalizer.clone());
+        let mount = Mount::named(graph, last.node.as_str()).ok();
+        let rules = mount.as_ref().map(|it| it.intent().canonicalizer.clone());
+        let mount = mount.filter(|it| !it.intent().changes.is_empty());
+        let reads_changes = mount.is_some();
         let diff = Diff::of(
             source.node(dir)?,
             store.node(dir)?,
@@ -242,15 +244,7 @@ impl Waiting {
             material.leave_out("files");
         }
         // A page that was checked and left no doubt is nothing to read.
-        let mut is_doubt_free =
-            Mount::named(graph, last.node.as_str()).is_ok_and(|it| !it.intent().changes.is_empty());
-        material.each(&mut |change| {
-            let is_empty = change.new.is_some_and(|it| {
-                it.as_str().is_none() && !it.is_object() && it.items().next().is_none()
-            });
-            is_doubt_free &= change.path == "doubts" && change.old.is_none() && is_empty;
-        });
-        if is_doubt_free {
+        if reads_changes && only_gains_no_doubts(&material) {
             material.leave_out("doubts");
         }
         let actions: Vec<_> = listed.iter().map(|(action, _)| action.clone()).collect();
@@ -260,9 +254,6 @@ impl Waiting {
         if !has_changed && actions.is_empty() {
             return Ok(None);
         }
-        let mount = Mount::named(graph, last.node.as_str()).ok();
-        let mount = mount.filter(|it| !it.intent().changes.is_empty());
-        let reads_changes = mount.is_some();
         let grounds = mount.map(|it| grounds.of(&it, &renders, &diffs, store));
         let refs: BTreeSet<_> = renders
             .iter()
@@ -320,6 +311,18 @@ impl Waiting {
             renders: renders.iter().map(|receipt| receipt.id).collect(),
         }))
     }
+}
+
+/// Whether the only change, if there is any, is a new and empty `doubts`.
+fn only_gains_no_doubts(material: &Changes) -> bool {
+    let mut is_all = true;
+    material.each(&mut |change| {
+        let is_empty = change.new.is_some_and(|it| {
+            it.as_str().is_none() && !it.is_object() && it.items().next().is_none()
+        });
+        is_all &= change.path == "doubts" && change.old.is_none() && is_empty;
+    });
+    is_all
 }
 
 fn set_aside(branch: &Branch) -> Vec<String> {

@@ -80,6 +80,7 @@ impl Proposal {
         let contracts: foldhash::HashMap<_, _> = Mount::all(graph)
             .map(|mount| (mount.dir.clone(), mount))
             .collect();
+        let mut reader = None;
         let mut departed = foldhash::HashMap::default();
         let mut all = Vec::new();
         for dir in changed {
@@ -89,8 +90,11 @@ impl Proposal {
                 Some(mount) if !mount.is_family() => false,
                 Some(mount) => {
                     if !departed.contains_key(&family) {
-                        let mut reader = Reader::new(context.readable(store)?);
-                        departed.insert(family.clone(), departed_from(mount, &mut reader, store)?);
+                        let reader = match &mut reader {
+                            Some(reader) => reader,
+                            none => none.insert(Reader::new(context.readable(store)?)),
+                        };
+                        departed.insert(family.clone(), departed_from(mount, reader, store)?);
                     }
                     departed[&family].contains(&dir)
                 }
